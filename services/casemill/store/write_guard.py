@@ -3,7 +3,8 @@
 A ClickHouse server fails an insert or a merge whose write fails. chDB only counts the failure, and commits
 the empty files. So an insert is not acknowledged if that count has moved. And since a damaged merge would
 soon replace good parts, their removal is stopped until the tables have been loaded again, which sets the
-damaged parts aside and brings back those that they covered.
+damaged parts aside and brings back those that they covered. That rules out packed parts, which would be
+cheaper to write: one that is cut short still loads.
 """
 
 import logging
@@ -19,7 +20,7 @@ log = logging.getLogger(__name__)
 
 MIN_FREE_BYTES = 32 * 2**20
 _LOOK_SECONDS = 0.25  # well within the tables' `old_parts_lifetime`
-_FAILURES = "SELECT sum(value) FROM system.events WHERE event = 'WriteBufferFromFileDescriptorWriteFailed'"
+_FAILURES = "SELECT value FROM system.events WHERE event = 'WriteBufferFromFileDescriptorWriteFailed'"
 _TABLES = "SELECT concat(database, '.', name) FROM system.tables WHERE engine LIKE '%MergeTree'"
 _DROPS = """
     SELECT format('ALTER TABLE {}.{} DROP DETACHED PART \\'{}\\' SETTINGS allow_drop_detached = 1',
@@ -48,7 +49,7 @@ class WriteGuard:
         raise Unavailable(f"The store cannot write to {self._folder}. Make room on its disk.")
 
     def _failures(self) -> int:
-        return int(self._ask(_FAILURES))
+        return int(self._ask(_FAILURES) or 0)
 
     def _has_room(self) -> bool:
         return shutil.disk_usage(self._folder).free >= MIN_FREE_BYTES
