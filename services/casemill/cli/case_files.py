@@ -1,12 +1,9 @@
-"""Reading cases from the user's files, and writing exported ones."""
+"""Reading cases from the user's files."""
 
 import json
-import sys
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from itertools import islice
+from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import yaml
 
@@ -14,7 +11,6 @@ from casemill.errors import BadInput
 from casemill.files.rows import MAX_ROW_CHARS, BrokenRow, FileRow, read_rows
 
 _MAX_NODES = 200_000
-_PARQUET_ROWS = 1000
 
 
 class _Loader(yaml.SafeLoader):
@@ -81,53 +77,3 @@ def _flaw(root: yaml.Node) -> str | None:
                 return "gives a key twice, and the first would be lost"
             waiting += [value for _, value in node.value]
     return f"has more than {_MAX_NODES:,} values once its aliases are expanded"
-
-
-@contextmanager
-def export_to(path: Path | None) -> Iterator[Callable[[Iterable[dict[str, Any]]], int]]:
-    """A function that writes rows and counts them. The file appears whole or not at all."""
-    if path is None or str(path) == "-":
-        yield lambda rows: _json_lines(rows, sys.stdout.buffer)
-        return
-    write = _parquet if path.suffix.lower() == ".parquet" else _json_lines
-    draft = path.with_name(f".{path.name}.part")
-    try:
-        with draft.open("wb") as file:
-            yield lambda rows: write(rows, file)
-        draft.replace(path)
-    except OSError as error:
-        raise BadInput(f"Cannot write {path}: {error.strerror}.") from None
-    finally:
-        if draft.exists():
-            draft.unlink()
-
-
-def _json_lines(rows: Iterable[dict[str, Any]], file: IO[bytes]) -> int:
-    count = 0
-    for row in rows:
-        file.write(json.dumps(row, ensure_ascii=False).encode() + b"\n")
-        count += 1
-    return count
-
-
-def _parquet(rows: Iterable[dict[str, Any]], file: IO[bytes]) -> int:
-    """Lists and mappings are columns of JSON, since tools' schemas have no one shape."""
-    import pyarrow as pa
-    from pyarrow import parquet
-
-    flat = (
-        {
-            name: json.dumps(v, ensure_ascii=False) if isinstance(v, list | dict) else v
-            for name, v in row.items()
-        }
-        for row in rows
-    )
-    batch, count = list(islice(flat, _PARQUET_ROWS)), 0
-    types = {bool: pa.bool_(), int: pa.int64()}
-    first = batch[0] if batch else {}
-    schema = pa.schema([(name, types.get(type(value), pa.string())) for name, value in first.items()])
-    with parquet.ParquetWriter(file, schema) as writer:
-        while batch:
-            writer.write_table(pa.Table.from_pylist(batch, schema))
-            batch, count = list(islice(flat, _PARQUET_ROWS)), count + len(batch)
-    return count

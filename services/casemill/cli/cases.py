@@ -10,6 +10,7 @@ from urllib.parse import quote
 import typer
 
 from casemill.cli.common import AsJson, connect, counted, print_json, print_rows, say, tell
+from casemill.cli.exports import export_to
 from casemill.errors import BadInput, CasemillError
 
 if TYPE_CHECKING:
@@ -256,8 +257,6 @@ def export_training(
     A case without a grant, or in a group with a holdout case, is refused and named. The exit code is 2 if
     all were refused.
     """
-    from casemill.cli.case_files import export_to
-
     with export_to(output) as write, connect() as api:
         export = api.post("/v1/training-exports", {"name": name, "case_ids": case_ids or []})
         for case_id, reason in export["refused"].items():

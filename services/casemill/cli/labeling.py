@@ -1,9 +1,7 @@
 """`casemill labels` and `casemill tasks`."""
 
-import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 from urllib.parse import quote
@@ -11,6 +9,7 @@ from urllib.parse import quote
 import typer
 
 from casemill.cli.common import AsJson, Cell, connect, print_json, print_rows, say, tell
+from casemill.cli.exports import written
 from casemill.errors import BadInput
 
 if TYPE_CHECKING:
@@ -221,10 +220,5 @@ def _task_path(key: str) -> str:
 
 def _download(path: str, output: Path | None, format: str | None, **query: object) -> None:
     format = format or ("csv" if output and output.suffix.lower() == ".csv" else "jsonl")
-    with connect() as api, api.open("GET", path, format=format, **query) as response:
-        try:
-            target = output.open("wb") if output else nullcontext(sys.stdout.buffer)
-        except OSError as error:
-            raise BadInput(f"Cannot write {output}: {error.strerror}.") from None
-        with target as file:
-            file.writelines(response.iter_bytes())
+    with written(output) as file, connect() as api, api.open("GET", path, format=format, **query) as response:
+        file.writelines(response.iter_bytes())

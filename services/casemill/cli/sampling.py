@@ -1,15 +1,13 @@
 """`casemill samples` and `casemill quality`."""
 
 from collections.abc import Iterable
-from contextlib import ExitStack, redirect_stdout
-from itertools import chain, islice
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from casemill.cli.common import AsJson, Cell, connect, print_json, print_rows, say, tell
-from casemill.errors import BadInput
+from casemill.cli.common import AsJson, Cell, connect, print_rows, say, tell
+from casemill.cli.exports import export_to
 
 commands = typer.Typer()
 samples = typer.Typer(help="List, add, draw and export samples.", no_args_is_help=True)
@@ -97,18 +95,9 @@ def export(
 ) -> None:
     """Write samples as JSON Lines, with their redacted messages in OpenAI's chat form. It is audited."""
     wanted = {"purpose": purpose, "source": source, "stratum": stratum, "signal": signal}
-    with connect() as api, ExitStack() as stack:
-        rows = api.rows("/v1/samples", **wanted, since=since, until=until)
-        first = list(islice(rows, 1))  # so that a refusal leaves an existing file as it is
-        if not first:
+    with export_to(output) as write, connect() as api:
+        if not write(api.rows("/v1/samples", **wanted, since=since, until=until)):
             tell("No samples match. `casemill samples list` shows the draws.")
-        if output:
-            try:
-                file = stack.enter_context(output.open("w", encoding="utf-8"))
-            except OSError as error:
-                raise BadInput(f"Cannot write {output}: {error.strerror}.") from None
-            stack.enter_context(redirect_stdout(file))
-        print_json(chain(first, rows))
 
 
 def _print_frames(frames: Iterable[Any], as_json: bool, empty: str) -> None:

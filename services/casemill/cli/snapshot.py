@@ -7,6 +7,7 @@ import typer
 
 from casemill.cli.cases import Output, Reason
 from casemill.cli.common import AsJson, connect, counted, print_json, print_rows, say, tell
+from casemill.cli.exports import export_to
 from casemill.errors import BadInput
 
 commands = typer.Typer(help="Freeze, name, compare and export sets of cases.", no_args_is_help=True)
@@ -188,8 +189,6 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Write its cases with their ids, for evaluation only. Exporting a holdout counts as a view."""
-    from casemill.cli.case_files import export_to
-
     with export_to(output) as write, connect() as api:
         count = write(api.rows(f"{_path(name)}/cases"))
         snapshot = api.get(_path(name.partition(":")[0]))
