@@ -102,7 +102,7 @@ def _marks(store: Store, row: ReportRow) -> Iterator[Mark]:
         # A summary can name a model, which would give a blind report away.
         about = page.signal if report.blind else page.summary.rstrip(".")
         yield Mark(
-            kind="open_page", detail=f"A drift page is open: {about}.", path=f"/alerts/{page.alert_id}"
+            kind="open_page", detail=f"A drift page is open: {about}.", path=f"/drift/alerts/{page.alert_id}"
         )
 
 

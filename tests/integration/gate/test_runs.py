@@ -137,6 +137,7 @@ def test_an_open_page_shows_in_reports_and_holds_those_whose_policy_says_so(case
     casemill.commit([alert, AlertChange(alert_id="a1", state="page", by="drift", why="", at=now)])
     free, held = gate(casemill, finish_run("free")), gate(casemill, finish_run("held", hold_on_page=True))
     assert (free["verdict"], marks(free), held["verdict"]) == ("PASS", ["open_page"], "INCONCLUSIVE")
+    assert casemill.http.get(free["standing"]["marks"][0]["path"]).is_success
     casemill.commit([AlertChange(alert_id="a1", state="resolved", by="sre", why="", at=now)])
     assert gate(casemill, "held")["verdict"] == "PASS"
 
