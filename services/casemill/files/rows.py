@@ -19,6 +19,7 @@ from casemill.files.tables import csv_rows, parquet_rows
 MAX_ROW_CHARS = 32 * 1024 * 1024
 
 _UNDECODED = re.compile("[\udc80-\udcff]")
+_FENCE = re.compile(r"```\w*\s*")
 _NOT_UTF8 = "not UTF-8 text; save the file as UTF-8"
 TOO_LONG = f"longer than {MAX_ROW_CHARS >> 20} MiB"
 
@@ -64,7 +65,7 @@ def _rows(file: Any, name: str) -> Iterator[tuple[int, dict[str, Any] | str]]:
     if start in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
         raise ValueError("it is a workbook or an archive; save it as CSV")
     text = io.TextIOWrapper(file, json.detect_encoding(start), errors="surrogateescape")
-    lines, head = _lines(text), []
+    lines, head = _unfenced(_lines(text)), []
     for line in lines:
         head.append(line)
         if line.strip():
@@ -85,6 +86,20 @@ def _lines(text: IO[str]) -> Iterator[str]:
         yield line
         while len(line) > MAX_ROW_CHARS and not line.endswith("\n"):
             line = text.readline(MAX_ROW_CHARS + 1)
+
+
+def _unfenced(lines: Iterator[str]) -> Iterator[str]:
+    """Rows copied from a chat come in a Markdown fence. Only the outer one is blanked: a cell may hold others."""
+    if not _FENCE.fullmatch(first := next(lines, "")):
+        yield from chain([first], lines)
+        return
+    held = ["\n"]
+    for line in lines:
+        if line.strip():
+            yield from held
+            held = []
+        held.append(line)
+    yield from () if _FENCE.fullmatch(held[0]) else held
 
 
 def _undecoded(text: str) -> bool:

@@ -38,6 +38,8 @@ SPELLINGS = {
     "headings": CSV.replace("sample_id,text", " Sample ID , TEXT"),
     "index column": ',sampleId,text\n0,a,"Hi, ""you""\nthere"\n1,b,你好\n',
     "joined": CSV.replace("b,", "sample_id,text\nb,"),
+    "fenced": f"```csv\n{CSV}```\n\n",
+    "fenced json lines": f"```\n{LINES}```",
     "gzip": gzip.compress(CSV.encode()),
     "json lines": LINES,
     "json lines from windows": ("\n" + LINES).replace("\n", "\r\n").encode("utf-16"),
@@ -51,6 +53,10 @@ SPELLINGS = {
 @pytest.mark.parametrize("spelling", SPELLINGS)
 def test_a_file_gives_the_same_rows_however_it_was_saved(read, spelling):
     assert [row.fields for row in read(SPELLINGS[spelling])] == ROWS
+
+
+def test_a_fence_inside_a_cell_stays(read):
+    assert read('```\ntext\n"Run\n```\nls\n```"\n```\n') == [FileRow(3, {"text": "Run\n```\nls\n```"})]
 
 
 def test_parquet_times_in_nanoseconds_are_read(read):
