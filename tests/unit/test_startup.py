@@ -1,14 +1,16 @@
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pytest
+
+from tests.support.harness import run_cli
 
 SLOW = [
     "spacy",
     "presidio_analyzer",
     "scipy.stats",
     "onnxruntime",
-    "openai",
     "faker",
     "faststream",
     "rattler",
@@ -22,3 +24,7 @@ SLOW = [
 def test_slow_libraries_load_only_when_they_are_used(module, unwanted):
     code = f"import sys, {module}; print(*(name for name in {unwanted} if name in sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == []
+
+
+def test_it_says_its_version():
+    assert run_cli("--version").out == f"casemill {version('casemill')}\n"

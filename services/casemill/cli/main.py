@@ -3,6 +3,7 @@
 import gc
 import io
 import sys
+from typing import Annotated
 
 import typer
 
@@ -24,7 +25,7 @@ from casemill.cli import (
     sampling,
     serve,
 )
-from casemill.cli.common import tell
+from casemill.cli.common import say, tell
 from casemill.errors import CasemillError
 
 app = typer.Typer(
@@ -54,6 +55,23 @@ for module in (
     access,
 ):
     app.add_typer(module.commands)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        say(f"casemill {version('casemill')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def _summarise(group: typer.Typer) -> None:
