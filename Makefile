@@ -2,6 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
+# Without cached bytecode, every command and service takes twice as long to start.
+unexport PYTHONDONTWRITEBYTECODE
+export UV_COMPILE_BYTECODE := 1
+
 .PHONY: install demo test test-label-studio lint format generate lock bench chaos up
 
 install: $(INSTALLED)
