@@ -18,8 +18,8 @@ from casemill.store.drift.series import (
     latest_plan,
     plan_of,
 )
-from casemill.store.drift.traffic import EPOCH, Traffic
-from casemill.store.windows import watermark, window_start
+from casemill.store.drift.traffic import Traffic
+from casemill.store.windows import EPOCH, watermark, window_start
 from casemill_contracts.base import Origin
 from casemill_contracts.events.traffic import ImportClosed
 from casemill_contracts.topics import IMPORTS

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 from pydantic import BaseModel
 
+from casemill.stats.clustered import Level
 from casemill.stats.intervals import clopper_pearson
 from casemill.stats.kappa import cohen
 from casemill.stats.paired import Pairs, tango
@@ -209,7 +210,4 @@ def _lean(items: Sequence[Item], positive: str) -> Estimate | None:
     long, short = (lean([item for item in items if (item.lengths >= cut) == side]) for side in (True, False))
     if not (long and short):
         return None
-    value = long.value - short.value
-    below = ((long.value - long.low) ** 2 + (short.high - short.value) ** 2) ** 0.5
-    above = ((long.high - long.value) ** 2 + (short.value - short.low) ** 2) ** 0.5
-    return Estimate(value=value, low=value - below, high=value + above)
+    return Estimate(**Level(**dict(long)).minus(Level(**dict(short)))._asdict())

@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 from casemill.sampling.seal import frames_for
 from casemill.step import Context
 from casemill.store.sampling.frames import FrameRow, frames_between, furthest_live_frame
-from casemill.store.sampling.sealing import EPOCH, first_live_request, waiting_windows
-from casemill.store.windows import watermark, window_start
+from casemill.store.sampling.sealing import first_live_request, waiting_windows
+from casemill.store.windows import EPOCH, watermark, window_start
 
 _END_OF_TIME = datetime(2299, 1, 1, tzinfo=UTC)
 # A request is stamped on arrival, some time before it is acknowledged.

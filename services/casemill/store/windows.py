@@ -4,11 +4,13 @@ from datetime import UTC, datetime, timedelta
 
 from casemill.store.store import Store
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+MOMENT = "DateTime64(6, 'UTC')"
+"""The type of a query's parameter that is a time."""
 
 
 def window_start(moment: datetime, width: timedelta) -> datetime:
-    return moment - (moment - _EPOCH) % width
+    return moment - (moment - EPOCH) % width
 
 
 def watermark(store: Store, settled_until: datetime, grace: timedelta) -> datetime:

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 from casemill.store.drift import topics
 from casemill.store.drift.signals import EXPOSURE, SIGNALS, Cell, Signal
-from casemill.store.drift.traffic import MOMENT, SESSION, SLICE_NAME, SLICES, Traffic, window_of
+from casemill.store.drift.traffic import SESSION, SLICE_NAME, SLICES, Traffic, window_of
 from casemill.store.feedback import feedback_of
 from casemill.store.store import Store
+from casemill.store.windows import MOMENT
 
 MAX_CATEGORIES = 50
 _SPILL = "SETTINGS max_bytes_before_external_group_by = 300000000"

@@ -10,9 +10,9 @@ from pydantic import BaseModel
 from casemill.store.drift.aggregate import Profile, Sums
 from casemill.store.drift.series import Series
 from casemill.store.drift.signals import Cell
-from casemill.store.drift.traffic import EPOCH, MOMENT
 from casemill.store.store import Store
 from casemill.store.table import TEXT_FREE_DAYS, Column, Dimension, Retention, Row, Table
+from casemill.store.windows import EPOCH, MOMENT
 
 VERSION = 1
 """Of the signals' definitions. Profiles of another version are never used as a reference."""

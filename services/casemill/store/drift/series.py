@@ -5,9 +5,9 @@ from datetime import datetime, timedelta
 from pydantic import BaseModel
 
 from casemill.store.drift.signals import Cell
-from casemill.store.drift.traffic import EPOCH, MOMENT
 from casemill.store.store import Store
 from casemill.store.table import TEXT_FREE_DAYS, Dimension, Retention, Row, Table
+from casemill.store.windows import EPOCH, MOMENT
 from casemill_contracts.base import Origin
 
 

@@ -5,10 +5,8 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from casemill.store.store import Store
+from casemill.store.windows import MOMENT
 from casemill_contracts.base import Origin
-
-MOMENT = "DateTime64(6, 'UTC')"
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 SESSION = "cityHash64(app, if(session_id = '', trace_key, session_id))"
 SLICES = """arrayFilter(s -> s.2 != '' OR s.1 = '', arrayConcat(

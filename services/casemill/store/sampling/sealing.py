@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 from casemill.settings.sampling import CONTROL
@@ -12,9 +12,8 @@ from casemill.store.sampling.frames import FrameRow, MemberRow
 from casemill.store.sampling.signals import NORMS, signals_sql
 from casemill.store.store import Store, chunks
 from casemill.store.table import UNSAMPLED_TEXT_DAYS
+from casemill.store.windows import EPOCH, MOMENT
 from casemill_contracts.base import Origin
-
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 SLICES = """arrayConcat(
     [('app', toString(app)), ('model', toString(model)), ('prompt_version', toString(prompt_version)),
@@ -22,8 +21,7 @@ SLICES = """arrayConcat(
     arrayMap(tool -> ('tool', tool), tools))"""
 """SQL for the (dimension, value) pairs of a member."""
 
-_TIME = "DateTime64(6, 'UTC')"
-_ARRIVED = f"arrived_at <= {{cutoff:{_TIME}}}"
+_ARRIVED = f"arrived_at <= {{cutoff:{MOMENT}}}"
 _SIGNAL = f"if(empty(signals), '{CONTROL}', signals[1])"
 _OF_FRAMES = "frame_id IN {frames:Array(String)}"
 
@@ -57,8 +55,8 @@ def waiting_windows(
 ) -> list[Waiting]:
     """In order of time. What is older than `since` is taken to be framed."""
     scope = (
-        f"origin = {{origin:String}} AND started_at < {{until:{_TIME}}} AND {_ARRIVED} "
-        f"AND (arrived_at >= {{since:{_TIME}}} OR started_at >= {{since:{_TIME}}})"
+        f"origin = {{origin:String}} AND started_at < {{until:{MOMENT}}} AND {_ARRIVED} "
+        f"AND (arrived_at >= {{since:{MOMENT}}} OR started_at >= {{since:{MOMENT}}})"
     )
     sql = f"""
         WITH toUnixTimestamp64Micro(started_at) AS micros
@@ -71,7 +69,7 @@ def waiting_windows(
 
 
 def first_live_request(store: Store, since: datetime) -> datetime | None:
-    sql = f"SELECT minOrNull(started_at) FROM requests WHERE origin = 'live' AND started_at >= {{since:{_TIME}}}"
+    sql = f"SELECT minOrNull(started_at) FROM requests WHERE origin = 'live' AND started_at >= {{since:{MOMENT}}}"
     first = store.scalar(sql, since=since)
     return datetime.fromisoformat(first) if first else None
 
@@ -85,7 +83,7 @@ def enrol(store: Store, frames: Sequence[FrameRow]) -> None:
         end = min(frame.window_end, frame.until)
         parameters |= {f"id{n}": frame.frame_id, f"start{n}": frame.window_start, f"end{n}": end}
         spans[f"{{id{n}:String}}"] = (
-            f"(started_at >= {{start{n}:{_TIME}}} AND started_at < {{end{n}:{_TIME}}})"
+            f"(started_at >= {{start{n}:{MOMENT}}} AND started_at < {{end{n}:{MOMENT}}})"
         )
     scope = f"origin = {{origin:String}} AND {_ARRIVED} AND ({' OR '.join(spans.values())})"
     frame_id = f"multiIf({', '.join(f'{span}, {id_}' for id_, span in spans.items())}, '')"
@@ -93,7 +91,7 @@ def enrol(store: Store, frames: Sequence[FrameRow]) -> None:
         "random_number": "bitShiftRight(sipHash64({seed:String}, toString(app), request_id), 11) / exp2(53)",
         "signals": signals_sql(first.policy, parameters),
         "exclusion": f"""multiIf({NO_TEXT}, 'no_text',
-            arrived_at < {{cutoff:{_TIME}}} - INTERVAL {UNSAMPLED_TEXT_DAYS} DAY, 'text_expired', '')""",
+            arrived_at < {{cutoff:{MOMENT}}} - INTERVAL {UNSAMPLED_TEXT_DAYS} DAY, 'text_expired', '')""",
         "tools": "arraySort(arrayDistinct(tools))",
         "frame_id": "waiting.frame_id",
         "trace_key": "waiting.trace_key",
@@ -146,7 +144,7 @@ def count_slices(store: Store, frames: Sequence[FrameRow]) -> None:
     members, parameters = _stratified(frames)
     sql = f"""
         INSERT INTO frame_slices (frame_id, dimension, value, stratum, requests, cutoff)
-        SELECT frame_id, slice.1, slice.2, stratum, count(), {{cutoff:{_TIME}}}
+        SELECT frame_id, slice.1, slice.2, stratum, count(), {{cutoff:{MOMENT}}}
         FROM ({members}) ARRAY JOIN {SLICES} AS slice WHERE slice.2 != '' GROUP BY frame_id, slice, stratum
     """
     store.execute(sql, cutoff=frames[0].cutoff, **parameters)
