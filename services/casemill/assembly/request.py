@@ -1,5 +1,6 @@
 """A request's rows, as a pure function of its trace's stored fragments."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime, timedelta
@@ -15,6 +16,7 @@ from casemill.store.traces import Stored
 from casemill_contracts.raw import MAX_FRAGMENTS, Fragment
 
 _MAX_ATTRIBUTE_CHARS = 200
+_BLOCKED = re.compile("content(?:_?filter|_?policy| management policy)")
 _LABELS = ("session_id", "user_id", "tenant", "model", "prompt_version")
 _USAGE = ("input_tokens", "output_tokens", "cached_tokens")
 
@@ -153,14 +155,7 @@ def _findings(stored: Sequence[Stored]) -> dict[str, int]:
 
 def _safety_blocked(facts: Fragment) -> bool:
     said = f"{facts.finish_reason} {facts.error} {facts.conversation.error_message}".lower()
-    marks = (
-        "content_filter",
-        "contentfilter",
-        "content_policy",
-        "contentpolicy",
-        "content management policy",
-    )
-    return any(mark in said for mark in marks)
+    return _BLOCKED.search(said) is not None
 
 
 def _unreplayable(facts: Fragment) -> str:

@@ -10,6 +10,7 @@ from casemill.text.language import language_of
 from casemill.text.refusal import is_refusal
 from casemill_contracts.chat import Conversation
 
+_CITATION_SIGNS = ("[", "【", "http", "ource", "来源")  # looking for these is ten times as fast
 _CITATION = re.compile(
     r"\[(?:\^|doc ?|source ?)?\d{1,3}(?:, ?\d{1,3}){0,9}\]|【\d|https?://|[Ss]ources?:|来源[:：]"
 )
@@ -17,6 +18,8 @@ _LOOKS_LIKE_JSON = re.compile(r'\s*(?:\{\s*["\'}]|\[\s*[{"])')
 _FENCED = re.compile(r"\s*```json\b(.*?)(?:```|\Z)", re.DOTALL)
 _TAIL_BYTES = 600
 _MIN_TAIL_BYTES = 200
+_PROBE_CHARS, _PROBES = 5, range(-180, -5, 13)
+"""In a loop, several of these pieces come again and again. That spares most answers the compressing."""
 _LOOP_RATIO = 0.2
 """A tail of prose or code compresses to about half of its size, and a loop to about a tenth."""
 
@@ -43,11 +46,14 @@ def text_signals(conversation: Conversation) -> dict[str, Any]:
 
 def _loops(answer: str) -> bool:
     """A model that loops does so to the end, so the tail is enough."""
-    tail = " ".join(answer[-4 * _TAIL_BYTES :].split()).encode()[-_TAIL_BYTES:]
+    end = answer[-4 * _TAIL_BYTES :]
+    if sum(end.count(end[at : at + _PROBE_CHARS]) > 2 for at in _PROBES) < 3:
+        return False
+    tail = " ".join(end.split()).encode()[-_TAIL_BYTES:]
     if len(tail) < _MIN_TAIL_BYTES or _LOOKS_LIKE_JSON.match(answer):
         return False
     # A small window, because setting up the default one costs more than the compressing.
-    packer = zlib.compressobj(1, wbits=-10, memLevel=2)
+    packer = zlib.compressobj(1, wbits=-10, memLevel=4)
     return len(packer.compress(tail) + packer.flush()) < _LOOP_RATIO * len(tail)
 
 
@@ -64,7 +70,7 @@ def _json_valid(answer: str, asked_for: Any) -> bool | None:
 
 
 def _cites(answer: str, conversation: Conversation) -> bool:
-    if _CITATION.search(answer):
+    if any(map(answer.__contains__, _CITATION_SIGNS)) and _CITATION.search(answer):
         return True
     bracketed = set(re.findall(r"[\[(]([^\[\]()]{1,100})[\])]", answer)) if conversation.retrievals else ()
     return any(passage.id in bracketed for each in conversation.retrievals for passage in each.passages)
