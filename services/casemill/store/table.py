@@ -28,7 +28,7 @@ _DURABLE = {
 # Statistics help no query of ours, and every insert and merge would build them.
 _NO_STATISTICS = {"auto_statistics_types": "''"}
 
-BUSY = {"min_parts_to_merge_at_once": 12}
+BUSY = {"min_parts_to_merge_at_once": 24}
 """For a table that every request is written to: fewer and wider merges rewrite each row less often."""
 
 JSON_COLUMN = "String CODEC(ZSTD(1))"

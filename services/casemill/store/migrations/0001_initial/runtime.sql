@@ -61,7 +61,7 @@ CREATE TABLE IF NOT EXISTS lineage (
 ) ENGINE = ReplacingMergeTree(precedence)
 ORDER BY (made_id, source_id, step, sample_id, case_id, note)
 TTL toDateTime(at) + INTERVAL 400 DAY
-SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '', min_parts_to_merge_at_once = 12;
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '', min_parts_to_merge_at_once = 24;
 
 CREATE TABLE IF NOT EXISTS outbox (
     `position` Int64,
@@ -71,4 +71,4 @@ CREATE TABLE IF NOT EXISTS outbox (
     `published_at` DateTime64(6, 'UTC')
 ) ENGINE = ReplacingMergeTree()
 ORDER BY (position)
-SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '', min_parts_to_merge_at_once = 12;
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '', min_parts_to_merge_at_once = 24;
