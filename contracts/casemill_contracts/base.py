@@ -7,7 +7,7 @@ field that someone forgets to mark is redacted rather than leaked.
 from enum import Enum
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, StringConstraints
+from pydantic import AwareDatetime, BaseModel, ConfigDict, StringConstraints
 
 
 class Contract(BaseModel):
@@ -21,6 +21,15 @@ class Event(Contract):
     def partition_key(self) -> str:
         """Events with the same key are handled in order, by one worker."""
         return ""
+
+
+class Stamp(Contract):
+    """Which step did something, and when."""
+
+    step: str
+    step_version: str
+    step_trace_id: str
+    at: AwareDatetime
 
 
 class Mark(Enum):

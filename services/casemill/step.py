@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar
 
+from opentelemetry import trace
 from prometheus_client import CollectorRegistry
 
 from casemill.key import Key
@@ -19,7 +20,7 @@ from casemill.settings import Settings
 from casemill.store import Store
 from casemill.store.table import Row
 from casemill.store.tenancy import table_filters
-from casemill_contracts.base import Event
+from casemill_contracts.base import Event, Stamp
 from casemill_contracts.topics import Topic
 
 T = TypeVar("T")
@@ -45,8 +46,8 @@ class Link:
     """A few text-free words for the reader, such as a stratum or a decision."""
     case_id: str = ""
     """Give it whenever the link is about one case, since a written case has no sample."""
-    source_span: tuple[str, str] | None = None
-    """The application's trace id and span id, to which the step's span links."""
+    stamp: Stamp | None = None
+    """Set if an earlier step made it, and passed its link on in an event."""
 
 
 @dataclass
@@ -58,6 +59,8 @@ class Outcome:
     links: list[Link] = field(default_factory=list)
     marks: list[Row] = field(default_factory=list)
     """Rows that say "this is done", such as a window's seal. Until they exist the work is repeated."""
+    source_spans: list[tuple[str, str]] = field(default_factory=list)
+    """The applications' trace ids and span ids, to which the step's span links."""
     more: bool = False
     """Work remains: tick again at once."""
 
@@ -66,6 +69,7 @@ class Outcome:
         self.events += other.events
         self.links += other.links
         self.marks += other.marks
+        self.source_spans += other.source_spans
         self.more |= other.more
 
 
@@ -133,6 +137,11 @@ class Context:
     def redactor(self) -> Redactor:
         """All text passes through this before it is stored."""
         return self.shared(_redactor)
+
+    def stamp(self, step: str, version: str) -> Stamp:
+        """For what the running batch or tick makes."""
+        trace_id = trace.format_trace_id(trace.get_current_span().get_span_context().trace_id)
+        return Stamp(step=step, step_version=version, step_trace_id=trace_id, at=self.now())
 
     def within(self, tenants: tuple[str, ...]) -> "Context":
         """The view of a token that is limited to tenants. What is `shared` is not limited."""

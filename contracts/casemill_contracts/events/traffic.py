@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import AwareDatetime
 
-from casemill_contracts.base import Event, Origin
+from casemill_contracts.base import Event, Origin, Stamp
 
 
 class TraceEvent(Event):
@@ -19,6 +19,10 @@ class FragmentStored(TraceEvent):
     """A redacted part of a request is in the store."""
 
     type: Literal["fragment_stored"] = "fragment_stored"
+    fragment_id: str = ""
+    request_id: str = ""
+    stamp: Stamp | None = None
+    """With the two ids, this is redaction's lineage row. Assembly writes it, in its far larger batches."""
 
 
 class RequestAssembled(TraceEvent):

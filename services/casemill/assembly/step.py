@@ -23,7 +23,7 @@ class Assembly(Step):
     span_per_item = False
 
     def handle(self, events: Sequence[FragmentStored]) -> Outcome:
-        outcome, requests = Outcome(), list[Assembled]()
+        outcome, requests = Outcome(links=list(_of_redaction(events))), list[Assembled]()
         for key, stored in fragments_of(self.context.store, (event.trace_key for event in events)).items():
             outcome.rows += _faults(key, stored)
             try:
@@ -47,6 +47,13 @@ class Assembly(Step):
                 assembled = under_trace_id(assembled)
             _add(outcome, assembled)
         return outcome
+
+
+def _of_redaction(events: Sequence[FragmentStored]) -> Iterator[Link]:
+    for event in events:
+        if event.stamp:
+            made, source = Ref("request", event.trace_key), Ref("fragment", event.fragment_id)
+            yield Link(made, source, event.request_id, trace_key=event.trace_key, stamp=event.stamp)
 
 
 def _add(outcome: Outcome, assembled: Assembled) -> None:

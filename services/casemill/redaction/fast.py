@@ -6,11 +6,12 @@ from typing import Any
 
 from casemill.errors import CasemillError
 from casemill.privacy.walk import text_fields
-from casemill.step import Link, Outcome, Ref, Step
+from casemill.step import Outcome, Step
 from casemill.store import traces
 from casemill.store.data_quality import DataFault
 from casemill.store.feedback import FeedbackRow
 from casemill.store.fragments import FragmentRow
+from casemill_contracts.base import Stamp
 from casemill_contracts.events.traffic import FragmentStored
 from casemill_contracts.raw import Fragment, RawFeedback, RawFragment
 from casemill_contracts.topics import RAW
@@ -28,16 +29,15 @@ class FastPass(Step):
     span_per_item = False
 
     def handle(self, events: Sequence[RawFragment | RawFeedback]) -> Outcome:
-        outcome = Outcome()
+        outcome, stamp = Outcome(), self.context.stamp(self.name, self.version)
         for event in events:
             if isinstance(event, RawFragment):
-                self._fragment(event, outcome)
+                self._fragment(event, stamp, outcome)
             else:
                 outcome.rows.append(self._feedback(event))
-        outcome.events = list(dict.fromkeys(outcome.events))
         return outcome
 
-    def _fragment(self, event: RawFragment, outcome: Outcome) -> None:
+    def _fragment(self, event: RawFragment, stamp: Stamp, outcome: Outcome) -> None:
         key, redactor = self.context.key, self.context.redactor
         trace_key = traces.trace_key(key, event.trace)
         try:
@@ -66,18 +66,10 @@ class FastPass(Step):
             removed=redacted.removed,
         )
         outcome.rows.append(row)
-        outcome.events.append(FragmentStored(trace_key=trace_key))
-        outcome.links.append(
-            Link(
-                made=Ref("request", trace_key),
-                source=Ref("fragment", row.fragment_id),
-                request_id=fragment.request_id or fragment.trace_id,
-                trace_key=trace_key,
-                source_span=(fragment.trace_id, fragment.span_id)
-                if fragment.trace_id and fragment.span_id
-                else None,
-            )
-        )
+        ids = {"fragment_id": row.fragment_id, "request_id": fragment.request_id or fragment.trace_id}
+        outcome.events.append(FragmentStored(trace_key=trace_key, stamp=stamp, **ids))
+        if fragment.trace_id and fragment.span_id:
+            outcome.source_spans.append((fragment.trace_id, fragment.span_id))
 
     def _feedback(self, event: RawFeedback) -> FeedbackRow:
         feedback = self.context.redactor.model(event.feedback)

@@ -9,7 +9,7 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 
 from casemill.runtime.telemetry import StepMetrics
 from casemill.runtime.transport import Delivery, Transport, group_name
-from casemill.step import Context, Link, Outcome, Step, Tick
+from casemill.step import Context, Outcome, Step, Tick
 from casemill.store.lineage import LineageRow
 from casemill.store.requests import RequestRow
 from casemill_contracts.topics import Topic, topic_of
@@ -83,8 +83,8 @@ class Runner:
         ):
             try:
                 outcome = work()
-                self._trace_items(name, span, outcome.links, span_per_item)
-                self._write(name, version, span, outcome)
+                self._trace_items(name, span, outcome, span_per_item)
+                self._write(name, version, outcome)
             except Exception as error:
                 span.set_attribute("error.type", type(error).__name__)
                 span.set_status(trace.StatusCode.ERROR)
@@ -92,11 +92,10 @@ class Runner:
                 raise
         return outcome.more
 
-    def _trace_items(self, name: str, span: trace.Span, links: Sequence[Link], span_per_item: bool) -> None:
-        sources = (link.source_span for link in links if link.source_span)
-        for trace_id, span_id in islice(sources, _MAX_SPAN_LINKS):
+    def _trace_items(self, name: str, span: trace.Span, outcome: Outcome, span_per_item: bool) -> None:
+        for trace_id, span_id in outcome.source_spans[:_MAX_SPAN_LINKS]:
             span.add_link(trace.SpanContext(int(trace_id, 16), int(span_id, 16), is_remote=True))
-        for link in links if span_per_item else ():
+        for link in outcome.links if span_per_item else ():
             ids = {
                 "request_id": link.request_id,
                 "sample_id": link.sample_id,
@@ -105,8 +104,8 @@ class Runner:
             attributes = {f"casemill.{key}": value for key, value in ids.items() if value}
             self._tracer.start_span(f"{name} {link.made.kind}", attributes=attributes).end()
 
-    def _write(self, name: str, version: str, span: trace.Span, outcome: Outcome) -> None:
-        now, trace_id = self._context.now(), trace.format_trace_id(span.get_span_context().trace_id)
+    def _write(self, name: str, version: str, outcome: Outcome) -> None:
+        own = self._context.stamp(name, version)
         lineage = (
             LineageRow(
                 made_kind=link.made.kind,
@@ -117,11 +116,8 @@ class Runner:
                 sample_id=link.sample_id,
                 trace_key=link.trace_key,
                 case_id=link.case_id,
-                step=name,
-                step_version=version,
-                step_trace_id=trace_id,
                 note=link.note,
-                at=now,
+                **vars(link.stamp or own),
             )
             for link in outcome.links
         )
