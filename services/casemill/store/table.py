@@ -25,11 +25,14 @@ _DURABLE = {
     "cleanup_delay_period_random_add": 0,
 }
 
-# Statistics help no query of ours, and every insert and merge would build them.
-_NO_STATISTICS = {"auto_statistics_types": "''"}
+_LEAN = {
+    "auto_statistics_types": "''",  # they help no query of ours, and every insert and merge would build them
+    "max_compress_block_size": 2**18,  # a merge has buffers of this size for every part and column
+}
 
-BUSY = {"min_parts_to_merge_at_once": 24}
-"""For a table that every request is written to: fewer and wider merges rewrite each row less often."""
+BUSY = {"min_parts_to_merge_at_once": 24, "merge_max_block_size": 512}
+"""For a table that every request is written to: fewer and wider merges rewrite each row less often.
+A merge holds a block of each of its parts in memory, so those are small."""
 
 JSON_COLUMN = "String CODEC(ZSTD(1))"
 
@@ -130,7 +133,7 @@ def create_statement(row: type[Row]) -> str:
             f"precedence UInt64 MATERIALIZED bitNot(toUInt64(toUnixTimestamp64Micro({table.keep_earliest})))"
         )
     lines += [f"INDEX {index}" for index in table.indexes]
-    settings = _DURABLE | _NO_STATISTICS | table.settings
+    settings = _DURABLE | _LEAN | table.settings
     return "\n".join(
         [
             f"CREATE TABLE IF NOT EXISTS {table.name} (",

@@ -6,7 +6,7 @@ CREATE TABLE IF NOT EXISTS conversations (
 ) ENGINE = ReplacingMergeTree(version)
 ORDER BY (trace_key)
 TTL toDateTime(arrived_at) + INTERVAL 7 DAY
-SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '', index_granularity = 1024, min_parts_to_merge_at_once = 24;
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '', max_compress_block_size = 262144, index_granularity = 1024, min_parts_to_merge_at_once = 24, merge_max_block_size = 512;
 
 CREATE TABLE IF NOT EXISTS requests (
     `trace_key` String,
@@ -54,4 +54,4 @@ CREATE TABLE IF NOT EXISTS requests (
 ) ENGINE = ReplacingMergeTree(version, retracted)
 ORDER BY (toStartOfHour(started_at), trace_key)
 TTL toDateTime(arrived_at) + INTERVAL 400 DAY
-SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '';
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '', max_compress_block_size = 262144;

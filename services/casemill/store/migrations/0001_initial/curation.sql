@@ -7,7 +7,7 @@ CREATE TABLE IF NOT EXISTS alias_moves (
     `at` DateTime64(6, 'UTC')
 ) ENGINE = ReplacingMergeTree()
 ORDER BY (alias, number)
-SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '';
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '', max_compress_block_size = 262144;
 
 CREATE TABLE IF NOT EXISTS case_decisions (
     `case_id` String,
@@ -25,7 +25,7 @@ CREATE TABLE IF NOT EXISTS case_decisions (
     `near` Array(String)
 ) ENGINE = ReplacingMergeTree()
 ORDER BY (case_id, case_version, at)
-SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '';
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '', max_compress_block_size = 262144;
 
 CREATE TABLE IF NOT EXISTS cases (
     `case_id` String,
@@ -57,7 +57,7 @@ CREATE TABLE IF NOT EXISTS cases (
 ) ENGINE = ReplacingMergeTree()
 ORDER BY (case_id, case_version)
 TTL toDateTime(kept_from) + INTERVAL 180 DAY
-SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '', index_granularity = 256;
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '', max_compress_block_size = 262144, index_granularity = 256;
 
 CREATE TABLE IF NOT EXISTS corpus_passages (
     `passage` Int64,
@@ -69,7 +69,7 @@ CREATE TABLE IF NOT EXISTS corpus_passages (
     `fingerprints` Array(UInt32)
 ) ENGINE = ReplacingMergeTree()
 ORDER BY (passage)
-SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '', index_granularity = 32, min_compress_block_size = 16384;
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '', max_compress_block_size = 262144, index_granularity = 32, min_compress_block_size = 16384;
 
 CREATE TABLE IF NOT EXISTS corpus_postings (
     `passage` Int64,
@@ -78,7 +78,7 @@ CREATE TABLE IF NOT EXISTS corpus_postings (
     `fingerprint` UInt32
 ) ENGINE = ReplacingMergeTree()
 ORDER BY (fingerprint, passage)
-SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '', index_granularity = 1024, min_compress_block_size = 4096;
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '', max_compress_block_size = 262144, index_granularity = 1024, min_compress_block_size = 4096;
 
 CREATE TABLE IF NOT EXISTS corpus_vectors (
     `passage` Int64,
@@ -89,7 +89,7 @@ CREATE TABLE IF NOT EXISTS corpus_vectors (
     `vector` String
 ) ENGINE = ReplacingMergeTree()
 ORDER BY (passage, start)
-SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '';
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '', max_compress_block_size = 262144;
 
 CREATE TABLE IF NOT EXISTS corpus_versions (
     `serial` Int64,
@@ -105,7 +105,7 @@ CREATE TABLE IF NOT EXISTS corpus_versions (
     `at` DateTime64(6, 'UTC')
 ) ENGINE = ReplacingMergeTree()
 ORDER BY (serial)
-SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '';
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '', max_compress_block_size = 262144;
 
 CREATE TABLE IF NOT EXISTS snapshot_marks (
     `snapshot_id` String,
@@ -117,7 +117,7 @@ CREATE TABLE IF NOT EXISTS snapshot_marks (
     precedence UInt64 MATERIALIZED bitNot(toUInt64(toUnixTimestamp64Micro(at)))
 ) ENGINE = ReplacingMergeTree(precedence)
 ORDER BY (snapshot_id, kind, cause)
-SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '';
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '', max_compress_block_size = 262144;
 
 CREATE TABLE IF NOT EXISTS snapshot_members (
     `snapshot_id` String,
@@ -128,7 +128,7 @@ CREATE TABLE IF NOT EXISTS snapshot_members (
     `split` LowCardinality(String)
 ) ENGINE = ReplacingMergeTree()
 ORDER BY (snapshot_id, case_id)
-SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '';
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '', max_compress_block_size = 262144;
 
 CREATE TABLE IF NOT EXISTS snapshots (
     `snapshot_id` String,
@@ -140,4 +140,4 @@ CREATE TABLE IF NOT EXISTS snapshots (
     precedence UInt64 MATERIALIZED bitNot(toUInt64(toUnixTimestamp64Micro(created_at)))
 ) ENGINE = ReplacingMergeTree(precedence)
 ORDER BY (snapshot_id)
-SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '';
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '', max_compress_block_size = 262144;

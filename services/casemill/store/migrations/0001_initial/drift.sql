@@ -10,7 +10,7 @@ CREATE TABLE IF NOT EXISTS alert_changes (
 ) ENGINE = ReplacingMergeTree(precedence)
 ORDER BY (alert_id, state, severity)
 TTL toDateTime(at) + INTERVAL 400 DAY
-SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '';
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '', max_compress_block_size = 262144;
 
 CREATE TABLE IF NOT EXISTS alert_deliveries (
     `alert_id` String,
@@ -19,7 +19,7 @@ CREATE TABLE IF NOT EXISTS alert_deliveries (
 ) ENGINE = ReplacingMergeTree()
 ORDER BY (alert_id, state)
 TTL toDateTime(at) + INTERVAL 400 DAY
-SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '';
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '', max_compress_block_size = 262144;
 
 CREATE TABLE IF NOT EXISTS alerts (
     `alert_id` String,
@@ -43,7 +43,7 @@ CREATE TABLE IF NOT EXISTS alerts (
 ) ENGINE = ReplacingMergeTree(judged_until)
 ORDER BY (alert_id)
 TTL toDateTime(written_at) + INTERVAL 400 DAY
-SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '';
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '', max_compress_block_size = 262144;
 
 CREATE TABLE IF NOT EXISTS drift_imports (
     `closed_at` DateTime64(6, 'UTC'),
@@ -57,7 +57,7 @@ CREATE TABLE IF NOT EXISTS drift_imports (
 ) ENGINE = ReplacingMergeTree()
 ORDER BY (closed_at)
 TTL toDateTime(closed_at) + INTERVAL 400 DAY
-SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '';
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '', max_compress_block_size = 262144;
 
 CREATE TABLE IF NOT EXISTS drift_pins (
     `series` LowCardinality(String),
@@ -68,7 +68,7 @@ CREATE TABLE IF NOT EXISTS drift_pins (
     `at` DateTime64(6, 'UTC')
 ) ENGINE = ReplacingMergeTree()
 ORDER BY (series, at)
-SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '';
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '', max_compress_block_size = 262144;
 
 CREATE TABLE IF NOT EXISTS drift_profiles (
     `series` LowCardinality(String),
@@ -93,7 +93,7 @@ CREATE TABLE IF NOT EXISTS drift_profiles (
 ) ENGINE = ReplacingMergeTree()
 ORDER BY (series, version, window_start)
 TTL toDateTime(written_at) + INTERVAL 400 DAY
-SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '', index_granularity = 16;
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '', max_compress_block_size = 262144, index_granularity = 16;
 
 CREATE TABLE IF NOT EXISTS drift_series (
     `series` LowCardinality(String),
@@ -107,4 +107,4 @@ CREATE TABLE IF NOT EXISTS drift_series (
 ) ENGINE = ReplacingMergeTree(closed_until)
 ORDER BY (series)
 TTL toDateTime(written_at) + INTERVAL 400 DAY
-SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '';
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '', max_compress_block_size = 262144;

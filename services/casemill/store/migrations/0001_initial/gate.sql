@@ -14,7 +14,7 @@ CREATE TABLE IF NOT EXISTS report_cases (
 ) ENGINE = ReplacingMergeTree(precedence)
 ORDER BY (report_id, case_id)
 TTL toDateTime(created_at) + INTERVAL 400 DAY
-SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '';
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '', max_compress_block_size = 262144;
 
 CREATE TABLE IF NOT EXISTS report_requests (
     `key_hash` String,
@@ -25,7 +25,7 @@ CREATE TABLE IF NOT EXISTS report_requests (
 ) ENGINE = ReplacingMergeTree(precedence)
 ORDER BY (key_hash)
 TTL toDateTime(at) + INTERVAL 400 DAY
-SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '';
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '', max_compress_block_size = 262144;
 
 CREATE TABLE IF NOT EXISTS report_signoffs (
     `report_id` String,
@@ -35,7 +35,7 @@ CREATE TABLE IF NOT EXISTS report_signoffs (
     precedence UInt64 MATERIALIZED bitNot(toUInt64(toUnixTimestamp64Micro(at)))
 ) ENGINE = ReplacingMergeTree(precedence)
 ORDER BY (report_id)
-SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '';
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '', max_compress_block_size = 262144;
 
 CREATE TABLE IF NOT EXISTS reports (
     `report_id` String,
@@ -50,4 +50,4 @@ CREATE TABLE IF NOT EXISTS reports (
     precedence UInt64 MATERIALIZED bitNot(toUInt64(toUnixTimestamp64Micro(created_at)))
 ) ENGINE = ReplacingMergeTree(precedence)
 ORDER BY (report_id)
-SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '';
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '', max_compress_block_size = 262144;

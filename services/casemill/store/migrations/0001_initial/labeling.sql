@@ -22,7 +22,7 @@ CREATE TABLE IF NOT EXISTS labels (
 ) ENGINE = ReplacingMergeTree()
 ORDER BY (task_id, label_id)
 TTL toDateTime(at) + INTERVAL 400 DAY
-SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '';
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '', max_compress_block_size = 262144;
 
 CREATE TABLE IF NOT EXISTS remote_tasks (
     `server` String,
@@ -33,7 +33,7 @@ CREATE TABLE IF NOT EXISTS remote_tasks (
     `deleted_at` Nullable(DateTime64(6, 'UTC'))
 ) ENGINE = ReplacingMergeTree()
 ORDER BY (server, project, task_id)
-SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '';
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '', max_compress_block_size = 262144;
 
 CREATE TABLE IF NOT EXISTS task_states (
     `task_id` String,
@@ -53,7 +53,7 @@ CREATE TABLE IF NOT EXISTS task_states (
 ) ENGINE = ReplacingMergeTree(version)
 ORDER BY (task_id)
 TTL toDateTime(at) + INTERVAL 400 DAY
-SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '';
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '', max_compress_block_size = 262144;
 
 CREATE TABLE IF NOT EXISTS task_transitions (
     `task_id` String,
@@ -70,7 +70,7 @@ CREATE TABLE IF NOT EXISTS task_transitions (
 ) ENGINE = ReplacingMergeTree()
 ORDER BY (task_id, version)
 TTL toDateTime(at) + INTERVAL 400 DAY
-SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '';
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '', max_compress_block_size = 262144;
 
 CREATE TABLE IF NOT EXISTS tasks (
     `task_id` String,
@@ -88,7 +88,7 @@ CREATE TABLE IF NOT EXISTS tasks (
 ) ENGINE = ReplacingMergeTree(labels_needed)
 ORDER BY (task_id)
 TTL toDateTime(created_at) + INTERVAL 400 DAY
-SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '';
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '', max_compress_block_size = 262144;
 
 CREATE TABLE IF NOT EXISTS withdrawals (
     `sample_id` String,
@@ -97,4 +97,4 @@ CREATE TABLE IF NOT EXISTS withdrawals (
     precedence UInt64 MATERIALIZED bitNot(toUInt64(toUnixTimestamp64Micro(at)))
 ) ENGINE = ReplacingMergeTree(precedence)
 ORDER BY (sample_id)
-SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '';
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '', max_compress_block_size = 262144;

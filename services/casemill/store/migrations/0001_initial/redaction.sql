@@ -14,7 +14,7 @@ CREATE TABLE IF NOT EXISTS feedback (
 ) ENGINE = ReplacingMergeTree(precedence)
 ORDER BY (target, feedback_id)
 TTL toDateTime(arrived_at) + INTERVAL 400 DAY
-SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '';
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '', max_compress_block_size = 262144;
 
 CREATE TABLE IF NOT EXISTS fragments (
     `trace_key` String,
@@ -28,7 +28,7 @@ CREATE TABLE IF NOT EXISTS fragments (
 ) ENGINE = ReplacingMergeTree(precedence)
 ORDER BY (trace_key, fragment_id)
 TTL toDateTime(arrived_at) + INTERVAL 400 DAY
-SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '', index_granularity = 1024, min_parts_to_merge_at_once = 24;
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '', max_compress_block_size = 262144, index_granularity = 1024, min_parts_to_merge_at_once = 24, merge_max_block_size = 512;
 
 CREATE TABLE IF NOT EXISTS samples (
     `sample_id` String,
@@ -51,4 +51,4 @@ CREATE TABLE IF NOT EXISTS samples (
 ) ENGINE = ReplacingMergeTree(precedence)
 ORDER BY (sample_id)
 TTL toDateTime(arrived_at) + INTERVAL 180 DAY
-SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '', index_granularity = 256;
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '', max_compress_block_size = 262144, index_granularity = 256;

@@ -11,7 +11,7 @@ CREATE TABLE IF NOT EXISTS blind_outputs (
 ) ENGINE = ReplacingMergeTree(precedence)
 ORDER BY (output_id)
 TTL toDateTime(created_at) + INTERVAL 180 DAY
-SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '', index_granularity = 256;
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '', max_compress_block_size = 262144, index_granularity = 256;
 
 CREATE TABLE IF NOT EXISTS results (
     `run_id` String,
@@ -46,7 +46,7 @@ CREATE TABLE IF NOT EXISTS results (
 ) ENGINE = ReplacingMergeTree(finality)
 ORDER BY (run_id, case_id, config, attempt)
 TTL toDateTime(finished_at) + INTERVAL 180 DAY
-SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '', index_granularity = 1024;
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '', max_compress_block_size = 262144, index_granularity = 1024;
 
 CREATE TABLE IF NOT EXISTS run_calls (
     `run_id` String,
@@ -61,7 +61,7 @@ CREATE TABLE IF NOT EXISTS run_calls (
 ) ENGINE = ReplacingMergeTree()
 ORDER BY (run_id, call_hash)
 TTL toDateTime(at) + INTERVAL 7 DAY
-SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '';
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '', max_compress_block_size = 262144;
 
 CREATE TABLE IF NOT EXISTS run_cases (
     `run_id` String,
@@ -87,7 +87,7 @@ CREATE TABLE IF NOT EXISTS run_cases (
 ) ENGINE = ReplacingMergeTree()
 ORDER BY (run_id, case_id)
 TTL toDateTime(created_at) + INTERVAL 180 DAY
-SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '', index_granularity = 256;
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '', max_compress_block_size = 262144, index_granularity = 256;
 
 CREATE TABLE IF NOT EXISTS run_engines (
     `run_id` String,
@@ -98,7 +98,7 @@ CREATE TABLE IF NOT EXISTS run_engines (
 ) ENGINE = ReplacingMergeTree()
 ORDER BY (run_id, config)
 TTL toDateTime(at) + INTERVAL 400 DAY
-SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '';
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '', max_compress_block_size = 262144;
 
 CREATE TABLE IF NOT EXISTS run_status (
     `run_id` String,
@@ -114,7 +114,7 @@ CREATE TABLE IF NOT EXISTS run_status (
 ) ENGINE = ReplacingMergeTree(version)
 ORDER BY (run_id)
 TTL toDateTime(at) + INTERVAL 400 DAY
-SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '';
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '', max_compress_block_size = 262144;
 
 CREATE TABLE IF NOT EXISTS runs (
     `run_id` String,
@@ -129,14 +129,14 @@ CREATE TABLE IF NOT EXISTS runs (
 ) ENGINE = ReplacingMergeTree(precedence)
 ORDER BY (run_id)
 TTL toDateTime(created_at) + INTERVAL 400 DAY
-SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '';
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '', max_compress_block_size = 262144;
 
 CREATE TABLE IF NOT EXISTS shadow_cursors (
     `shadow_id` String,
     `until` DateTime64(6, 'UTC')
 ) ENGINE = ReplacingMergeTree()
 ORDER BY (shadow_id)
-SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '';
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '', max_compress_block_size = 262144;
 
 CREATE TABLE IF NOT EXISTS shadows (
     `shadow_id` String,
@@ -149,4 +149,4 @@ CREATE TABLE IF NOT EXISTS shadows (
     `stopped_at` Nullable(DateTime64(6, 'UTC'))
 ) ENGINE = ReplacingMergeTree()
 ORDER BY (shadow_id)
-SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '';
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 2, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0, auto_statistics_types = '', max_compress_block_size = 262144;
