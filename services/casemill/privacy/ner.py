@@ -27,6 +27,8 @@ _NOT_PEOPLE = {"GPE", "LOC", "FAC", "PRODUCT", "EVENT", "LANGUAGE", "NORP", "DAT
 _LOWER_CASE = re.compile(r"(?<![\w/.@-])[a-z]{3,20}(?![\w(=/@-]|\.\w)")
 _LOWER_CASE_SURNAME = re.compile(r" (?:[a-z]\.? )?([a-z]{3,20})\b")
 _PIPES_NOT_NEEDED = ["tok2vec", "tagger", "parser", "senter", "attribute_ruler", "lemmatizer"]
+# Vectors are found by a word's hash, so the vocabulary's own spellings, 140 MB in memory, are not needed.
+_NOT_LOADED = [*_PIPES_NOT_NEEDED, "strings"]
 _UNLIKE, _ALIKE = 0.3, 0.5
 _LOADING = threading.Lock()
 
@@ -95,7 +97,7 @@ class _Reader:
 
     def __init__(self, folder: Path) -> None:
         try:
-            self._model = spacy.load(folder, exclude=_PIPES_NOT_NEEDED)
+            self._model = spacy.load(folder, exclude=_NOT_LOADED)
         except Exception as error:
             raise Unavailable(
                 f"The model in {folder} cannot be read ({type(error).__name__}). Delete the folder"
