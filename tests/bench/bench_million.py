@@ -39,7 +39,7 @@ def pages(http):
     found, waiting = {}, ["/"]
     while waiting:
         path = waiting.pop(0)
-        kind = re.sub(r"/[a-z]+_[0-9a-z]{12,}|(?<=/signals)/.*|=[^&]*", "", path)
+        kind = re.sub(r"(?<=/)[a-z]+_[0-9a-z]{12,}|(?<=/signals/).*|(?<==)[^&]*", "…", path)
         if kind not in found and not path.startswith(("/static", "/v1")):
             found[kind] = path
             links = re.findall(r'href="(/[^"#]*)', http.get(path).raise_for_status().text)

@@ -39,13 +39,16 @@ def overview(request: Request, caller: Anyone) -> Response:
     if caller.context.tenants:
         return see_other("/traffic")
     context, store = caller.context, caller.context.store
-    if not (requests := count_requests(store)):
-        return page(request, "console/welcome.html", address=str(request.base_url).rstrip("/"))
     alerts, series = all_alerts(store, _LISTED_ALERTS), next(iter(all_series(store)), None)
+    recent = _recent_requests(context, series) if series else 0
+    # Counting all requests reads them all, so it is left for when no window has any.
+    if not (requests := recent or count_requests(store)):
+        return page(request, "console/welcome.html", address=str(request.base_url).rstrip("/"))
     return page(
         request,
         "console/overview.html",
         requests=requests,
+        counted=f"in the last {RECENT_WINDOWS} windows" if recent else "in all",
         open_alerts=[alert for alert in alerts if alert.is_open],
         past_alerts=[alert for alert in alerts if not alert.is_open][:3],
         series=series,
@@ -55,6 +58,10 @@ def overview(request: Request, caller: Anyone) -> Response:
         report=next(iter(reports.newest(store, limit=1)), None),
         **VIEW,
     )
+
+
+def _recent_requests(context: Context, series: Series) -> int:
+    return sum(volumes(context.store, series.series, *last_windows(series, RECENT_WINDOWS)).values())
 
 
 def _drift(context: Context, series: Series, alerts: Sequence[Alert]) -> dict[str, Any]:
@@ -68,7 +75,6 @@ def _drift(context: Context, series: Series, alerts: Sequence[Alert]) -> dict[st
     due = series.closed_until + 2 * series.width + context.settings.grace
     return {
         "panels": panels(series.series, cells[:_PANELS], found, alerts),
-        "requests": sum(volumes(store, series.series, *last_windows(series, RECENT_WINDOWS)).values()),
         "groups": _groups(last, [alert for alert in alerts if alert.is_open]),
         "signals": len({reading.signal for reading in last if reading.verdict}),
         "slices": len({reading.slice for reading in last if reading.verdict and reading.slice}),
