@@ -9,6 +9,7 @@ from pathlib import Path
 
 import httpx2 as httpx
 
+from casemill.cli.main import collect_garbage_less_often
 from casemill.demo.engine import scripted_engine
 from casemill.settings import Settings
 from tests.support.harness import running
@@ -58,6 +59,7 @@ def finished(casemill, run_id):
 
 
 def throughput():
+    collect_garbage_less_often()  # as `casemill serve` does
     with engine_process() as (url, rate), fresh() as casemill:
         tls = httpx.create_ssl_context()
 

@@ -88,9 +88,13 @@ def _summarise(group: typer.Typer) -> None:
 _summarise(app)
 
 
-def main() -> None:
+def collect_garbage_less_often() -> None:
     # A batch is many short-lived objects without cycles. The default of 700 spends a tenth of the CPU on them.
     gc.set_threshold(20_000)
+
+
+def main() -> None:
+    collect_garbage_less_often()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # JSON is UTF-8, whatever the locale
     try:
