@@ -26,6 +26,7 @@ from tests.support.tools import Certificate
 
 REQUESTS = int(os.environ.get("BENCH_REQUESTS", "20000"))
 WARM_UP = 2000
+BACKLOG = 3 * REQUESTS
 PACED_SECONDS = 30
 TARGET_MS = 1.25
 
@@ -120,14 +121,16 @@ def backlog_rate(load, installation, count):
     for name in ("redaction", "assembly"):
         installation.processes[name].terminate()
     ingest = installation.client(installation.ingest)
-    for _ in range(0, REQUESTS, BATCH):
+    for _ in range(0, BACKLOG, BATCH):
         load.post(ingest)
     workers = [installation.worker("redaction", f"redaction-{n}") for n in range(count)]
 
     def reached(share):
-        while (done := sum(map(_handled, workers))) < share * REQUESTS:
+        # Until each has handled something, the group is still sharing out its partitions.
+        while sum(done := [_handled(worker) for worker in workers]) < share * BACKLOG or not all(done):
+            assert sum(done) < BACKLOG, "One worker cleared the backlog before the other had joined."
             time.sleep(0.1)
-        return done, time.monotonic()
+        return sum(done), time.monotonic()
 
     with ExitStack() as stack:
         for worker in workers:
@@ -135,7 +138,7 @@ def backlog_rate(load, installation, count):
             stack.callback(worker.terminate)
         for worker in workers:
             worker.wait()
-        (first, began), (last, ended), _ = reached(0.25), reached(0.85), reached(1)
+        (first, began), (last, ended), _ = reached(0.1), reached(0.85), reached(1)
     return (last - first) / (ended - began)
 
 
