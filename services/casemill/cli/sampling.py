@@ -93,7 +93,7 @@ def export(
     until: Until = None,
     _: Annotated[bool, typer.Option("--json", help="The output is JSON Lines either way.")] = False,
 ) -> None:
-    """Write samples as JSON Lines, with their redacted messages in OpenAI's chat form. It is audited."""
+    """Write samples as JSON Lines or Parquet, with their redacted messages in OpenAI's chat form. It is audited."""
     wanted = {"purpose": purpose, "source": source, "stratum": stratum, "signal": signal}
     with export_to(output) as write, connect() as api:
         if not write(api.rows("/v1/samples", **wanted, since=since, until=until)):
