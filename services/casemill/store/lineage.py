@@ -25,10 +25,11 @@ class LineageRow(Row):
         keep_earliest="at",
         retention=(Retention(TEXT_FREE_DAYS, "at"),),
         erase_by=(),
+        # A story takes several lookups, and the default of 2.5% false hits doubles its time.
         indexes=(
-            "by_source source_id TYPE bloom_filter",
-            "by_sample sample_id TYPE bloom_filter",
-            "by_request request_id TYPE bloom_filter",
+            "by_source source_id TYPE bloom_filter(0.001)",
+            "by_sample sample_id TYPE bloom_filter(0.001)",
+            "by_request request_id TYPE bloom_filter(0.001)",
         ),
         settings=BUSY,
     )

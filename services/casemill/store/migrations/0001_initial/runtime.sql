@@ -55,9 +55,9 @@ CREATE TABLE IF NOT EXISTS lineage (
     `note` String,
     `at` DateTime64(6, 'UTC'),
     precedence UInt64 MATERIALIZED bitNot(toUInt64(toUnixTimestamp64Micro(at))),
-    INDEX by_source source_id TYPE bloom_filter,
-    INDEX by_sample sample_id TYPE bloom_filter,
-    INDEX by_request request_id TYPE bloom_filter
+    INDEX by_source source_id TYPE bloom_filter(0.001),
+    INDEX by_sample sample_id TYPE bloom_filter(0.001),
+    INDEX by_request request_id TYPE bloom_filter(0.001)
 ) ENGINE = ReplacingMergeTree(precedence)
 ORDER BY (made_id, source_id, step, sample_id, case_id, note)
 TTL toDateTime(at) + INTERVAL 400 DAY
