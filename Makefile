@@ -4,7 +4,6 @@ INSTALLED := .venv/.installed
 
 # Without cached bytecode, every command and service takes twice as long to start.
 unexport PYTHONDONTWRITEBYTECODE
-export UV_COMPILE_BYTECODE := 1
 
 .PHONY: install demo test test-label-studio lint format generate lock bench chaos up
 
@@ -15,15 +14,16 @@ $(BIN)/uv:
 	$(BIN)/pip install --quiet uv
 
 $(INSTALLED): requirements.lock | $(BIN)/uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --requirement requirements.lock --editable .
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --requirement requirements.lock --editable .
 	@touch $@
 
 demo: install
 	@$(BIN)/casemill demo
 
-# In the order of the files, so that the long end-to-end tests start first.
+# In the order of the files, so that the long end-to-end tests start first. Three workers keep two cores busy
+# while tests wait for a broker or a disk.
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 lint: install
 	$(BIN)/ruff check
@@ -48,7 +48,8 @@ BENCH := .venv/bench
 $(BENCH)/.installed: requirements.lock | $(BIN)/uv
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(BENCH)
 	grep -v '^pandas==' requirements.lock > $(BENCH)/requirements.txt
-	$(BIN)/uv pip install --quiet --python $(BENCH) --requirement $(BENCH)/requirements.txt --group bench --editable .
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BENCH) \
+		--requirement $(BENCH)/requirements.txt --group bench --editable .
 	@touch $@
 
 # DATA is the folder with the public data sets; ONLY names some of the benchmarks in tests/bench/.

@@ -1,11 +1,16 @@
 import os
 import secrets
+import shutil
+from contextlib import closing
 
 import pytest
 from hypothesis import settings as hypothesis_settings
 
 from casemill.settings import Settings
 from casemill.settings.kafka import KafkaSettings
+from casemill.store import Store
+from casemill.store.connection import Pool
+from casemill.store.migrate import migrate
 from tests.support.clickhouse import Front
 from tests.support.harness import running
 from tests.support.kafka import Broker
@@ -30,9 +35,19 @@ def settings(tmp_path):
     return Settings(data_dir=tmp_path / "data")
 
 
+@pytest.fixture(scope="session")
+def empty_store(tmp_path_factory):
+    """A data folder with the tables in it. A copy of it starts in half the time of a new one."""
+    folder = tmp_path_factory.mktemp("empty")
+    with closing(Store(Pool(Settings(data_dir=folder)))) as store:
+        migrate(store)
+    return folder
+
+
 @pytest.fixture
-def casemill(settings):
+def casemill(settings, empty_store):
     """The embedded application. chDB opens one folder at a time, so a test cannot have two."""
+    shutil.copytree(empty_store, settings.data_dir, symlinks=True, dirs_exist_ok=True)
     with running(settings) as harness:
         yield harness
 

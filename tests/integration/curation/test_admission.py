@@ -68,9 +68,9 @@ def test_each_check_decides_with_its_reason(casemill):
 def test_redelivery_changes_nothing_and_a_new_label_makes_a_version(casemill):
     sample = labelled("one")
     accept_labels(casemill, sample)
-    decisions = casemill.store.where(Decision)
+    decisions = casemill.store.where(Decision, "1 ORDER BY at")
     accept_labels(casemill, sample, sample)
-    assert casemill.store.where(Decision) == decisions
+    assert casemill.store.where(Decision, "1 ORDER BY at") == decisions
     case = accept_labels(casemill, labelled("one", label="fail", checks=REFUND, revision=2))["one"]
     assert (case["case_version"], case["state"]) == (2, "accepted")
     links = casemill.store.query("SELECT source_kind, request_id FROM lineage WHERE made_kind = 'case'")
