@@ -14,7 +14,7 @@ import httpx2 as httpx
 
 from casemill.client import Api
 from tests.support.harness import run_cli
-from tests.support.tools import free_port, program, wait_until
+from tests.support.tools import ON_LOOPBACK, free_port, program, wait_until
 
 ROOT = Path(__file__).parents[2]
 KEY = secrets.token_hex(32)
@@ -66,7 +66,7 @@ class Process:
         def ready():
             assert self.process.poll() is None, self.log.read_text()
             with suppress(httpx.TransportError):
-                return httpx.get(f"{self.url}/readyz", trust_env=False, timeout=60).is_success
+                return httpx.get(f"{self.url}/readyz", timeout=60, **ON_LOOPBACK).is_success
 
         wait_until(ready, self.name, 600)
 
@@ -114,9 +114,7 @@ class Installation:
         headers = {"Authorization": f"Bearer {token or self.token}"}
         hooks = {"response": [_says_when_to_retry]}
         return Api(
-            httpx.Client(
-                base_url=process.url, headers=headers, timeout=300, trust_env=False, event_hooks=hooks
-            )
+            httpx.Client(base_url=process.url, headers=headers, timeout=300, event_hooks=hooks, **ON_LOOPBACK)
         )
 
     def cli(self, *arguments, token=None, stdin=""):

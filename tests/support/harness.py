@@ -19,6 +19,7 @@ from casemill.server import bind, listening
 from casemill.step import Outcome, Tick
 from casemill.store import dead_letters
 from casemill.store.schema import tables
+from tests.support.tools import ON_LOOPBACK
 
 
 class Clock:
@@ -81,7 +82,7 @@ class Harness:
 
     def client(self, token=None):
         headers = {"Authorization": f"Bearer {token}"} if token else {}
-        client = httpx.Client(base_url=self.url, headers=headers, timeout=300, trust_env=False)
+        client = httpx.Client(base_url=self.url, headers=headers, timeout=300, **ON_LOOPBACK)
         return self._stack.enter_context(client)
 
     def token_for(self, name, role, tenants=()):

@@ -4,6 +4,7 @@ import asyncio
 import os
 import shutil
 import socket
+import ssl
 import subprocess
 import time
 from pathlib import Path
@@ -11,6 +12,9 @@ from pathlib import Path
 from filelock import FileLock
 
 CACHE = Path(os.environ.get("CASEMILL_TEST_TOOLS", "~/.cache/casemill/test-tools")).expanduser()
+
+ON_LOOPBACK = {"trust_env": False, "verify": ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)}
+"""Options for an HTTP client, which would otherwise spend longer on loading certificates than on its calls."""
 
 
 def program(name, package):

@@ -137,12 +137,17 @@ def test_each_undated_import_has_a_whole_budget(casemill):
     assert [(frame["population"], frame["drawn"]) for frame in frames(casemill)] == [(250, 200), (3000, 200)]
 
 
-@pytest.mark.parametrize("stage", ["enrol", "cells", "lowest", "publish"])
-def test_seal_that_crashes_ends_in_the_same_frame_whatever_arrives_meanwhile(tmp_path, stage):
+@pytest.fixture(scope="module")
+def calm_seal(tmp_path_factory):
     rows = mixed_traffic()
-    with running(Settings(data_dir=tmp_path / "calm")) as casemill:
+    with running(Settings(data_dir=tmp_path_factory.mktemp("calm"))) as casemill:
         imported(casemill, rows)
-        calm = design(casemill)
+        return rows, design(casemill)
+
+
+@pytest.mark.parametrize("stage", ["enrol", "cells", "lowest", "publish"])
+def test_seal_that_crashes_ends_in_the_same_frame_whatever_arrives_meanwhile(tmp_path, stage, calm_seal):
+    rows, calm = calm_seal
     with running(Settings(data_dir=tmp_path / "crashed")) as casemill:
         casemill.commit(rows)
         closed = ImportClosed(closed_at=casemill.clock())
