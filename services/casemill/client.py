@@ -11,6 +11,7 @@ from pydantic_core import to_json
 
 from casemill.errors import BadInput, CasemillError, Unavailable
 from casemill.holder import Address, hold
+from casemill.proxies import DIRECT_TO_LOOPBACK
 from casemill.settings import Settings
 
 
@@ -90,7 +91,8 @@ def connect(settings: Settings) -> Iterator[Api]:
             base_url=address.url,
             headers={"Authorization": f"Bearer {token}"} if token else {},
             timeout=httpx.Timeout(None, connect=10),
-            trust_env=bool(settings.url),  # a proxy must never see traffic meant for loopback
+            trust_env=bool(settings.url),  # the folder's own server is on this machine, whatever its address
+            mounts=DIRECT_TO_LOOPBACK,
         )
         yield Api(stack.enter_context(http), transient=running is None)
 

@@ -8,6 +8,7 @@ import httpx2 as httpx
 from prometheus_client import Counter
 
 from casemill.ids import content_hash
+from casemill.proxies import DIRECT_TO_LOOPBACK
 from casemill.step import Context
 from casemill.store.alerts import Alert
 from casemill.store.drift.deliveries import Delivered, undelivered
@@ -102,12 +103,12 @@ class Webhook:
         problem = None
         for _ in range(_ATTEMPTS):
             try:
-                reply = httpx.post(
-                    str(self._settings.webhook_url),
-                    json=payload(alert, (console or "http://127.0.0.1:4318").rstrip("/")),
-                    headers={"Authorization": f"Bearer {token.get_secret_value()}"} if token else {},
-                    timeout=10,
-                )
+                with httpx.Client(timeout=10, mounts=DIRECT_TO_LOOPBACK) as http:
+                    reply = http.post(
+                        str(self._settings.webhook_url),
+                        json=payload(alert, (console or "http://127.0.0.1:4318").rstrip("/")),
+                        headers={"Authorization": f"Bearer {token.get_secret_value()}"} if token else {},
+                    )
             except httpx.TransportError as error:
                 return type(error).__name__
             problem = None if reply.is_success else f"HTTP {reply.status_code}"

@@ -11,6 +11,7 @@ from casemill.store.alerts import open_pages
 from casemill.store.data_quality import DataFault
 from tests.support.browser import console_page
 from tests.support.drift_traffic import HOUR, START, Mood
+from tests.support.tools import free_port
 
 CALM, BROKEN = Mood(100), Mood(200, rates={"error": 0.5})
 
@@ -40,6 +41,17 @@ def receiver():
 def settings(tmp_path, receiver):
     hook = {"webhook_url": f"http://127.0.0.1:{receiver.server_port}/", "webhook_token": "shared"}
     return Settings(data_dir=tmp_path / "data", drift=hook)
+
+
+def test_calls_to_loopback_keep_their_tokens_from_a_proxy(casemill, feeder, receiver, monkeypatch):
+    nobody = f"http://127.0.0.1:{free_port()}"
+    for name, value in {"http_proxy": nobody, "no_proxy": "", "NO_PROXY": ""}.items():
+        monkeypatch.setenv(name, value)
+    feeder.store([CALM] * 8 + [BROKEN] * 2, origin="live")
+    feeder.tick_at(10)
+    casemill.tick()
+    assert [token for token, _ in receiver.received] == ["Bearer shared"]
+    assert casemill.cli("drift", "signals").code == 0
 
 
 def test_an_alert_is_posted_until_it_arrives_and_accepting_it_makes_a_new_normal(casemill, feeder, receiver):

@@ -7,6 +7,7 @@ from typing import Any
 import httpx2 as httpx
 
 from casemill.errors import BadInput, Unavailable
+from casemill.proxies import DIRECT_TO_LOOPBACK
 from casemill.settings.labeling import LabelingSettings
 
 _PAGE = 100
@@ -74,10 +75,9 @@ class LabelStudio:
 def connect(settings: LabelingSettings) -> Iterator[LabelStudio]:
     if not (settings.label_studio_url and settings.label_studio_token):
         raise BadInput("Set labeling.label_studio_url and labeling.label_studio_token on the server first.")
-    on_loopback = settings.label_studio_url.host in ("127.0.0.1", "localhost", "[::1]")
     with httpx.Client(
         base_url=str(settings.label_studio_url),
         timeout=httpx.Timeout(_TIMEOUT_SECONDS, connect=5),
-        trust_env=not on_loopback,  # a proxy must never see traffic meant for loopback
+        mounts=DIRECT_TO_LOOPBACK,
     ) as http:
         yield LabelStudio(http, settings.label_studio_token.get_secret_value())
