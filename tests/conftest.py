@@ -14,7 +14,7 @@ from casemill.store.migrate import migrate
 from tests.support.clickhouse import Front
 from tests.support.harness import running
 from tests.support.kafka import Broker
-from tests.support.tools import Certificate
+from tests.support.tools import Certificate, free_port
 
 hypothesis_settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=60
@@ -33,6 +33,15 @@ for name in list(os.environ):
 def settings(tmp_path):
     """Override this in a module to run `casemill` with other settings."""
     return Settings(data_dir=tmp_path / "data")
+
+
+@pytest.fixture
+def dead_proxy(monkeypatch):
+    """A call that goes to the environment's proxy fails."""
+    for name in ("http_proxy", "https_proxy"):
+        monkeypatch.setenv(name, f"http://127.0.0.1:{free_port()}")
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
 
 
 @pytest.fixture(scope="session")

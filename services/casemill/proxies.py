@@ -1,4 +1,12 @@
-"""Which of our calls may go through the proxy that the environment names."""
+"""Calls to loopback bypass the environment's proxy, which has another loopback and would see their secrets."""
 
-DIRECT_TO_LOOPBACK = {f"all://{host}": None for host in ("127.0.0.1", "localhost", "[::1]")}
-"""An HTTP client's `mounts`. A proxy has another loopback than ours, and would see the call's token."""
+from urllib.parse import urlsplit
+
+_LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
+
+DIRECT_TO_LOOPBACK = {f"all://{host}": None for host in _LOOPBACK}
+"""An httpx client's `mounts`."""
+
+
+def on_loopback(url: str) -> bool:
+    return urlsplit(url).hostname in {host.strip("[]") for host in _LOOPBACK}

@@ -1,11 +1,13 @@
 import errno
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from casemill.errors import Conflict
 from casemill.settings import Settings
-from casemill.store.connection import RefusedValue
+from casemill.store import Store
+from casemill.store.connection import Pool, RefusedValue
 from casemill.store.feedback import FeedbackRow, feedback_of
 from casemill.store.installation import Fact
 from casemill.store.requests import ConversationRow, RequestRow
@@ -13,6 +15,7 @@ from casemill.store.samples import SampleRow
 from casemill.store.schema import tables
 from casemill.store.table import columns
 from casemill.store.windows import watermark
+from tests.support.clickhouse import Front
 from tests.support.harness import running
 from tests.support.rows import chat, conversation_row, request_row, sample_row
 
@@ -109,3 +112,15 @@ def test_a_different_or_missing_key_is_refused(settings):
     (settings.data_dir / "redaction.key").unlink()
     with pytest.raises(Conflict, match="key is missing"), running(settings):
         pass
+
+
+@pytest.mark.parametrize("tls", [False, True])
+def test_a_server_on_loopback_is_reached_without_the_proxy(tmp_path, certificate, dead_proxy, tls):
+    server = Front(tmp_path / "clickhouse", certificate if tls else None)
+    server.start()
+    try:
+        settings = Settings(data_dir=tmp_path, clickhouse={"url": server.url, "ca_file": certificate.public})
+        with closing(Store(Pool(settings))) as store:
+            assert store.scalar("SELECT currentDatabase()") == "casemill"
+    finally:
+        server.kill()

@@ -3,13 +3,16 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from functools import cache
 from queue import Empty, LifoQueue
 
 import clickhouse_connect
 from clickhouse_connect.driver.client import Client
 from clickhouse_connect.driver.exceptions import ClickHouseError
+from clickhouse_connect.driver.httputil import get_pool_manager
 
 from casemill.errors import BadInput, Unavailable
+from casemill.proxies import on_loopback
 from casemill.settings import Settings
 from casemill.store.write_guard import WriteGuard
 
@@ -27,6 +30,8 @@ _SESSION = {
     "prefer_external_sort_block_bytes": 2**20,
 }
 
+
+_without_proxy = cache(get_pool_manager)  # the driver never lets go of one
 
 _BAD_VALUE = re.compile(r"CANNOT_PARSE|CANNOT_CONVERT|INCORRECT_DATA|TYPE_MISMATCH|OUT_OF_RANGE|_OVERFLOW")
 _REMEDIES = {
@@ -74,6 +79,7 @@ class Pool:
             return clickhouse_connect.get_client(
                 interface="chdb", path=path, database=database, settings=_SESSION
             )
+        ca_cert = str(server.ca_file) if server.ca_file else None
         return clickhouse_connect.get_client(
             dsn=server.url,
             interface=server.url.partition(":")[0],  # the scheme of a DSN alone does not turn TLS on
@@ -81,7 +87,8 @@ class Pool:
             password=server.password.get_secret_value(),
             database=database,
             settings=_SESSION,
-            ca_cert=str(server.ca_file) if server.ca_file else None,
+            ca_cert=ca_cert,
+            pool_mgr=_without_proxy(ca_cert=ca_cert) if on_loopback(server.url) else None,
             autogenerate_session_id=False,
         )
 

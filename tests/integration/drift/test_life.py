@@ -11,7 +11,6 @@ from casemill.store.alerts import open_pages
 from casemill.store.data_quality import DataFault
 from tests.support.browser import console_page
 from tests.support.drift_traffic import HOUR, START, Mood
-from tests.support.tools import free_port
 
 CALM, BROKEN = Mood(100), Mood(200, rates={"error": 0.5})
 
@@ -43,10 +42,7 @@ def settings(tmp_path, receiver):
     return Settings(data_dir=tmp_path / "data", drift=hook)
 
 
-def test_calls_to_loopback_keep_their_tokens_from_a_proxy(casemill, feeder, receiver, monkeypatch):
-    nobody = f"http://127.0.0.1:{free_port()}"
-    for name, value in {"http_proxy": nobody, "no_proxy": "", "NO_PROXY": ""}.items():
-        monkeypatch.setenv(name, value)
+def test_calls_to_loopback_keep_their_tokens_from_a_proxy(casemill, feeder, receiver, dead_proxy):
     feeder.store([CALM] * 8 + [BROKEN] * 2, origin="live")
     feeder.tick_at(10)
     casemill.tick()
