@@ -20,8 +20,7 @@ $(INSTALLED): requirements.lock | $(BIN)/uv
 demo: install
 	@$(BIN)/casemill demo
 
-# In the order of the files, so that the long end-to-end tests start first. Three workers keep two cores busy
-# while tests wait for a broker or a disk.
+# Three workers keep two cores busy while tests wait for a broker or a disk.
 test: install
 	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
@@ -37,7 +36,7 @@ format: install
 
 # Rewrites the files that are derived from code. The tests fail while one is stale.
 generate: install
-	$(BIN)/python -m tests.generate
+	$(BIN)/python -m tools.generate
 
 lock: | $(BIN)/uv
 	$(BIN)/uv pip compile --quiet --universal --no-header --no-annotate \
@@ -59,10 +58,10 @@ bench: $(BENCH)/.installed
 
 # Installs Label Studio in an environment of its own, and syncs with it.
 test-label-studio: install
-	$(BIN)/pytest tests/label_studio/check_sync.py
+	$(BIN)/pytest tests/review/labeling/label_studio/check_sync.py
 
 chaos: install
-	$(BIN)/python -m tests.chaos $(ARGS)
+	$(BIN)/python -m tests.e2e.chaos $(ARGS)
 
 SECRETS := CASEMILL_KEY CLICKHOUSE_PASSWORD COLLECTOR_TOKEN GRAFANA_PASSWORD GRAFANA_CLICKHOUSE_PASSWORD
 .env:

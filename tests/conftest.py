@@ -6,11 +6,12 @@ from contextlib import closing
 import pytest
 from hypothesis import settings as hypothesis_settings
 
-from casemill.settings import Settings
-from casemill.settings.kafka import KafkaSettings
-from casemill.store import Store
-from casemill.store.connection import Pool
-from casemill.store.migrate import migrate
+from casemill.app import TABLES
+from casemill.platform.db.connection import Pool
+from casemill.platform.db.migrate import migrate
+from casemill.platform.db.store import Store
+from casemill.platform.settings.kafka import KafkaSettings
+from casemill.platform.settings.settings import Settings
 from tests.support.clickhouse import Front
 from tests.support.harness import running
 from tests.support.kafka import Broker
@@ -48,7 +49,7 @@ def dead_proxy(monkeypatch):
 def empty_store(tmp_path_factory):
     """A data folder with the tables in it. A copy of it starts in half the time of a new one."""
     folder = tmp_path_factory.mktemp("empty")
-    with closing(Store(Pool(Settings(data_dir=folder)))) as store:
+    with closing(Store(Pool(Settings(data_dir=folder)), TABLES)) as store:
         migrate(store)
     return folder
 
@@ -89,6 +90,10 @@ def kafka(broker):
     return KafkaSettings(
         brokers=broker.address, prefix=f"{secrets.token_hex(4)}.", partitions=3, session_seconds=6
     )
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: "e2e" not in item.path.parts)  # the longest must not start last
 
 
 @pytest.hookimpl(wrapper=True)

@@ -10,58 +10,65 @@ from fastapi import FastAPI
 from opentelemetry.sdk.trace import TracerProvider
 from prometheus_client import CollectorRegistry
 
-from casemill.access.service import SERVICE as ACCESS
-from casemill.access.signin import first_signin_url
-from casemill.assembly.service import SERVICE as ASSEMBLY
+from casemill.admin.access.service import SERVICE as ACCESS
+from casemill.admin.doctor.service import SERVICE as DOCTOR
+from casemill.admin.erasure.service import SERVICE as ERASURE
 from casemill.console.service import SERVICE as CONSOLE
-from casemill.curation.service import SERVICE as CURATION
-from casemill.doctor import doctor_routes
-from casemill.drift.service import SERVICE as DRIFT
-from casemill.erasure.service import SERVICE as ERASURE
-from casemill.errors import BadInput
-from casemill.gate.service import SERVICE as GATE
-from casemill.ingest.service import SERVICE as INGEST
-from casemill.judges.service import SERVICE as JUDGES
-from casemill.labeling.service import SERVICE as LABELING
-from casemill.redaction.service import SERVICE as REDACTION
-from casemill.releases.service import SERVICE as RELEASES
-from casemill.replay.service import SERVICE as REPLAY
-from casemill.runtime.embedded import EmbeddedTransport
-from casemill.runtime.folder import private_temporary_files
-from casemill.runtime.keys import load_key
-from casemill.runtime.routes import health_routes, pipeline_routes
-from casemill.runtime.runner import Runner
-from casemill.runtime.telemetry import BacklogMetrics, tracer_provider
-from casemill.runtime.transport import Transport
-from casemill.runtime.worker import Worker
-from casemill.sampling.service import SERVICE as SAMPLING
-from casemill.settings import Settings
-from casemill.step import Context, Step
-from casemill.store import Store
-from casemill.store.connection import Pool
-from casemill.store.migrate import migrate
-from casemill.web.api import build_api
-from casemill.web.service import Service
-
-__all__ = ["SERVICES", "Application", "first_signin_url", "open_application"]
+from casemill.lib.errors import BadInput
+from casemill.platform.db.connection import Pool
+from casemill.platform.db.migrate import migrate
+from casemill.platform.db.store import Store
+from casemill.platform.db.table import Row
+from casemill.platform.runtime.embedded import EmbeddedTransport
+from casemill.platform.runtime.folder import private_temporary_files
+from casemill.platform.runtime.keys import load_key
+from casemill.platform.runtime.routes import health_routes, pipeline_routes
+from casemill.platform.runtime.runner import Runner
+from casemill.platform.runtime.telemetry import BacklogMetrics, tracer_provider
+from casemill.platform.runtime.transport import Transport
+from casemill.platform.runtime.worker import Worker
+from casemill.platform.service import Service
+from casemill.platform.settings.settings import Settings
+from casemill.platform.step import Context, Step
+from casemill.platform.tables.own import PLATFORM_TABLES
+from casemill.platform.web.api import build_api
+from casemill.release.gate.service import SERVICE as GATE
+from casemill.release.replay.service import SERVICE as REPLAY
+from casemill.release.rollout.service import SERVICE as ROLLOUT
+from casemill.review.curation.service import SERVICE as CURATION
+from casemill.review.judges.service import SERVICE as JUDGES
+from casemill.review.labeling.service import SERVICE as LABELING
+from casemill.review.quality.service import SERVICE as QUALITY
+from casemill.review.sampling.service import SERVICE as SAMPLING
+from casemill.traffic.assembly.service import SERVICE as ASSEMBLY
+from casemill.traffic.drift.service import SERVICE as DRIFT
+from casemill.traffic.ingest.service import SERVICE as INGEST
+from casemill.traffic.redaction.service import SERVICE as REDACTION
 
 # In the order of the console's menu.
 SERVICES = (
     CONSOLE,
-    DRIFT,
     INGEST,
     REDACTION,
     ASSEMBLY,
+    DRIFT,
     SAMPLING,
     LABELING,
     CURATION,
-    REPLAY,
     JUDGES,
+    QUALITY,
+    REPLAY,
     GATE,
-    RELEASES,
-    ERASURE,
+    ROLLOUT,
     ACCESS,
+    ERASURE,
+    DOCTOR,
 )
+TABLES: tuple[type[Row], ...] = (
+    *PLATFORM_TABLES,
+    *(table for service in SERVICES for table in service.tables),
+)
+_ANSWERS = dict(answer for service in SERVICES for answer in service.answers)
 
 utc_now = partial(datetime.now, UTC)
 
@@ -101,10 +108,10 @@ def open_application(
     with ExitStack() as stack:
         if settings.clickhouse.url is None:
             stack.enter_context(private_temporary_files(settings.data_dir))
-        store = Store(Pool(settings))
+        store = Store(Pool(settings), TABLES)
         stack.callback(store.close)
         migrate(store)
-        context = Context(settings, store, load_key(settings, store), now, CollectorRegistry())
+        context = Context(settings, store, load_key(settings, store), now, CollectorRegistry(), _ANSWERS)
         tracing = tracing or tracer_provider(service or "embedded")
         stack.callback(tracing.shutdown)
         transport = _transport(context)
@@ -119,9 +126,10 @@ def open_application(
             stack.enter_context(listener(context))
         api = build_api(context, answering)
         api.include_router(health_routes(context, transport, workers))
+        for collector in (collector for each in answering for collector in each.collectors):
+            context.metrics.register(collector(context))
         if CONSOLE in answering:
             api.include_router(pipeline_routes(context, transport))
-            api.include_router(doctor_routes(context, transport))
             context.metrics.register(BacklogMetrics(transport, now))
         yield Application(context, api, runner, transport, [worker.step for worker in workers])
 
@@ -129,7 +137,9 @@ def open_application(
 def _transport(context: Context) -> Transport:
     if context.settings.kafka.brokers is None:
         return EmbeddedTransport(context.store, context.now)
-    from casemill.runtime.kafka.transport import KafkaTransport  # slow to import, and unused when embedded
+    from casemill.platform.runtime.kafka.transport import (
+        KafkaTransport,  # slow to import, and unused when embedded
+    )
 
     return KafkaTransport(
         context.settings.kafka, [step for each in SERVICES for step in each.steps], context.now

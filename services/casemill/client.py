@@ -9,10 +9,10 @@ from typing import Any
 import httpx2 as httpx
 from pydantic_core import to_json
 
-from casemill.errors import BadInput, CasemillError, Unavailable
-from casemill.holder import Address, hold
-from casemill.proxies import DIRECT_TO_LOOPBACK
-from casemill.settings import Settings
+from casemill.lib.errors import BadInput, CasemillError, Unavailable
+from casemill.lib.proxies import DIRECT_TO_LOOPBACK
+from casemill.platform.data_lock import Address, hold
+from casemill.platform.settings.settings import Settings
 
 
 class Api:
@@ -101,14 +101,14 @@ def connect(settings: Settings) -> Iterator[Api]:
 def _own_server(settings: Settings) -> Iterator[Address]:
     # Imported late, because it takes seconds and a client of a running server needs none of it.
     from casemill.app import open_application
-    from casemill.runtime.telemetry import configure_logging
-    from casemill.server import bind, listening
+    from casemill.platform.runtime.telemetry import configure_logging
+    from casemill.platform.server import bind, listening
 
     configure_logging()
     # On Kafka the steps have processes of their own.
     service = "console" if settings.kafka.brokers and settings.clickhouse.url else None
     with (
         open_application(settings, service=service) as application,
-        listening(application, bind("127.0.0.1", 0)) as address,
+        listening(application.api, bind("127.0.0.1", 0)) as address,
     ):
         yield address

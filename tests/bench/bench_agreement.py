@@ -8,7 +8,9 @@ import json
 from itertools import permutations
 from pathlib import Path
 
-from casemill.grading import Output, default_expectation, grade
+from casemill.lib.graders.agreement import default_expectation
+from casemill.lib.graders.output import Output
+from casemill.lib.graders.verdict import grade
 from casemill_contracts.chat import Conversation, Message
 
 

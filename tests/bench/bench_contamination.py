@@ -10,8 +10,8 @@ from pathlib import Path
 
 from datasketch import MinHash, MinHashLSH
 
-from casemill.settings import Settings
-from casemill.text.words import tokens
+from casemill.lib.text.words import tokens
+from casemill.platform.settings.settings import Settings
 from tests.support.harness import running
 
 TARGETS = {

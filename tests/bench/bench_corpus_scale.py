@@ -12,13 +12,13 @@ from pathlib import Path
 import numpy as np
 
 from casemill.app import open_application
-from casemill.curation.contamination import Search
-from casemill.curation.corpora import Document
-from casemill.curation.vectors import VectorCache
-from casemill.curation.wording import Wording
-from casemill.settings import Settings
-from casemill.settings.curation import CurationSettings
-from casemill.store import corpora
+from casemill.platform.settings.curation import CurationSettings
+from casemill.platform.settings.settings import Settings
+from casemill.review.curation.contamination import Search
+from casemill.review.curation.corpora import Document
+from casemill.review.curation.fingerprints import Wording
+from casemill.review.curation.tables import corpora
+from casemill.review.curation.vectors import VectorCache
 
 DOCUMENTS = int(os.environ.get("DOCUMENTS", 1_000_000))
 _AT_ONCE = 10_000
@@ -71,7 +71,7 @@ def _checks(context, name, cases):
     for case in cases:
         document = Document(line=1, turns=[case]).redacted(context)
         started = time.process_time(), time.perf_counter()
-        (findings,) = Search(context, corpora.ready(context.store)).run([document])
+        (findings,) = Search(context, corpora.ready_corpora(context.store)).run([document])
         cpu.append(1000 * (time.process_time() - started[0]))
         wall.append(1000 * (time.perf_counter() - started[1]))
         blocked += findings.decision == "block"
@@ -84,7 +84,7 @@ def _checks(context, name, cases):
 
 def _embedding_cost(context, cases):
     cache, texts = context.shared(VectorCache), [Wording(case) for case in cases]
-    (version,) = corpora.ready(context.store)
+    (version,) = corpora.ready_corpora(context.store)
     vectors = cache.of_corpus(version.serial).vectors
     cache.embed(texts[:1])
     started = time.process_time()

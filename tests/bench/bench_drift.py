@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from casemill.settings import Settings
+from casemill.platform.settings.settings import Settings
 from tests.support.drift_traffic import DIMENSIONS, Material, Mood, Simulation, Window, daily
 from tests.support.harness import running
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from casemill.gate.evidence import Attempt, Case
-from casemill.gate.judging import Evidence, judge
-from casemill.stats.paired import Pairs, effective_size, tango
-from casemill.stats.planning import cases_needed
+from casemill.lib.stats.paired import Pairs, effective_size, tango
+from casemill.lib.stats.planning import cases_needed
+from casemill.release.gate.evidence import Attempt, Case
+from casemill.release.gate.verdict import Evidence, judge
 from casemill_contracts.policy import Policy
 from casemill_contracts.report import Configurations
 

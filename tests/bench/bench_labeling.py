@@ -11,10 +11,10 @@ from pathlib import Path
 
 import numpy as np
 
-from casemill.settings import Settings
-from casemill.stats.kappa import cohen, fleiss
-from casemill.store.labels import LabelRow
-from casemill.store.tasks import Transition
+from casemill.lib.stats.kappa import cohen, fleiss
+from casemill.platform.settings.settings import Settings
+from casemill.review.labeling.tables.labels import LabelRow
+from casemill.review.labeling.tables.tasks import Transition
 from tests.support.harness import running
 from tests.support.labeling import Person, draw, send_labels
 

@@ -9,8 +9,8 @@ import tldextract
 from presidio_analyzer import AnalyzerEngine
 from presidio_analyzer.nlp_engine import SpacyNlpEngine
 
+from casemill.platform.settings.settings import Settings
 from casemill.privacy.model_files import Model, model_folder
-from casemill.settings import Settings
 from tests.support.hostile import UNITS, hostile_text
 from tests.support.privacy import faults, marked_cases, redactor
 

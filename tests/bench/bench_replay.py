@@ -11,7 +11,7 @@ import httpx2 as httpx
 
 from casemill.cli.main import collect_garbage_less_often
 from casemill.demo.engine import scripted_engine
-from casemill.settings import Settings
+from casemill.platform.settings.settings import Settings
 from tests.support.harness import running
 from tests.support.replay import add_samples, engine_file, repeating, results, start
 from tests.support.rows import chat

@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 from scipy.stats import binom
 
-from casemill.sampling.schedule import due_on_tick
-from casemill.sampling.seal import seal_opened
-from casemill.settings import Settings
-from casemill.stats.intervals import clopper_pearson
-from casemill.store.sampling.frames import sealed_frames
-from casemill.store.windows import window_start
+from casemill.lib.stats.intervals import clopper_pearson
+from casemill.platform.db.times import window_start
+from casemill.platform.settings.settings import Settings
+from casemill.review.sampling.schedule import due_on_tick
+from casemill.review.sampling.seal import seal_opened
+from casemill.review.sampling.tables.frames import sealed_frames
 from tests.support import survey
 from tests.support.harness import running
 

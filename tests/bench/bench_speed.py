@@ -15,9 +15,9 @@ from urllib.request import urlopen
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from casemill.ingest.otlp.from_protobuf import protobuf_records
-from casemill.settings import Settings
-from casemill.store.connection import Pool
+from casemill.platform.db.connection import Pool
+from casemill.platform.settings.settings import Settings
+from casemill.traffic.ingest.otlp.from_protobuf import protobuf_records
 from tests.bench.otlp_load import BATCH, Load, cpu_seconds
 from tests.support.clickhouse import Front
 from tests.support.deployment import Embedded, OnKafka

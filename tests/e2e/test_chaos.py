@@ -6,10 +6,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from casemill.settings.kafka import KafkaSettings
+from casemill.platform.settings.kafka import KafkaSettings
 from casemill_contracts.topics import DRAWS, RAW, REDACTED, REQUESTS, SAMPLES, TOPICS
-from tests.chaos import faults
-from tests.chaos.trial import compare, run
+from tests.e2e.chaos import faults
+from tests.e2e.chaos.trial import compare, run
 from tests.support.clickhouse import Front
 from tests.support.deployment import Embedded, OnKafka
 from tests.support.kafka import everything_on

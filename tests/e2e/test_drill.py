@@ -11,11 +11,11 @@ from unittest import mock
 import pytest
 import yaml
 
+from casemill.app import TABLES
 from casemill.demo.engine import scripted_engine
-from casemill.settings import load_settings
-from casemill.store import Store
-from casemill.store.connection import Pool
-from casemill.store.schema import tables
+from casemill.platform.db.connection import Pool
+from casemill.platform.db.store import Store
+from casemill.platform.settings.settings import load_settings
 from tests.e2e.shop import export, model, traced_shop
 from tests.support.clickhouse import Front
 from tests.support.deployment import Embedded, OnKafka
@@ -247,7 +247,7 @@ def everything_stored(casemill):
     casemill.console.terminate()
     with (
         mock.patch.dict("os.environ", casemill.console.environment),
-        closing(Store(Pool(load_settings()))) as store,
+        closing(Store(Pool(load_settings()), TABLES)) as store,
     ):
-        rows = [store.query(f"SELECT * FROM {row.table.name} SETTINGS final = 0") for row in tables()]
+        rows = [store.query(f"SELECT * FROM {row.table.name} SETTINGS final = 0") for row in TABLES]
     return json.dumps(rows)

@@ -3,9 +3,9 @@
 import json
 from datetime import UTC, datetime
 
-from casemill.ids import derive_id
-from casemill.store.labels import LabelRow
-from casemill.store.tasks import TaskState, task_id
+from casemill.lib.ids import derive_id
+from casemill.review.labeling.tables.labels import LabelRow
+from casemill.review.labeling.tables.tasks import TaskState, task_id
 from casemill_contracts.events.labels import LabelAccepted
 from tests.support.rows import chat, request_row, sample_row
 

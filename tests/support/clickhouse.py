@@ -12,8 +12,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
-from casemill.errors import Unavailable
-from casemill.store.write_guard import WriteGuard
+from casemill.lib.errors import Unavailable
+from casemill.platform.db.write_guard import WriteGuard
 from tests.support.tools import free_port, wait_for_port
 
 _FOR_HTTP_ONLY = {"query", "database", "query_id", "wait_end_of_query", "client_protocol_version"}

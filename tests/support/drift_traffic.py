@@ -7,11 +7,11 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
-from casemill.drift.monitor import Monitor
-from casemill.store.drift.aggregate import Sums, counted
-from casemill.store.drift.signals import Cell
-from casemill.store.drift.topics import BUCKETS, REQUESTS_PER_WINDOW
-from casemill.store.feedback import FeedbackRow
+from casemill.traffic.drift.aggregate import Sums, counted
+from casemill.traffic.drift.monitor import Monitor
+from casemill.traffic.drift.signals import Cell
+from casemill.traffic.drift.topics import BUCKETS, REQUESTS_PER_WINDOW
+from casemill.traffic.redaction.tables.feedback import FeedbackRow
 from tests.support.rows import chat, conversation_row, request_row
 
 _TODAY = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)

@@ -12,13 +12,12 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
-from casemill.app import open_application
+from casemill.app import TABLES, open_application
 from casemill.cli.main import main
 from casemill.client import Api
-from casemill.server import bind, listening
-from casemill.step import Outcome, Tick
-from casemill.store import dead_letters
-from casemill.store.schema import tables
+from casemill.platform.server import bind, listening
+from casemill.platform.step import Outcome, Tick
+from casemill.platform.tables import dead_letters
 from tests.support.tools import ON_LOOPBACK
 
 
@@ -76,7 +75,7 @@ class Harness:
         )
         self.context = self.application.context
         self.store = self.context.store
-        self.url, self.token = stack.enter_context(listening(self.application, bind("127.0.0.1", 0)))
+        self.url, self.token = stack.enter_context(listening(self.application.api, bind("127.0.0.1", 0)))
         self.http = self.client(self.token)
         self.api = Api(self.http)
 
@@ -114,7 +113,7 @@ class Harness:
 
     def everything_stored(self):
         """Every row of every table as one string, superseded rows included."""
-        rows = (self.store.query(f"SELECT * FROM {row.table.name} SETTINGS final = 0") for row in tables())
+        rows = (self.store.query(f"SELECT * FROM {row.table.name} SETTINGS final = 0") for row in TABLES)
         return json.dumps(list(rows), ensure_ascii=False)
 
 

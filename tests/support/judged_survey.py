@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from casemill.sampling.allocation import allocate
-from casemill.store.sampling.estimate import OVERALL, estimate
-from casemill.store.sampling.frames import FrameRow
-from casemill.store.sampling.labelled import Drawn
-from casemill.store.sampling.scores import Judged, Scores
-from casemill.store.sampling.sealing import Cell
+from casemill.review.judges.tables.scores import Judged, Scores
+from casemill.review.quality.estimate import OVERALL, estimate
+from casemill.review.quality.labelled import Drawn
+from casemill.review.sampling.allocation import allocate
+from casemill.review.sampling.members import Cell
+from casemill.review.sampling.tables.frames import FrameRow
 from tests.support.survey import Kind, score
 
 

@@ -1,6 +1,6 @@
 """A queue with tasks in it, and people who work it."""
 
-from casemill.store.draws import DrawRow
+from casemill.review.sampling.tables.draws import DrawRow
 from casemill_contracts.events.samples import SampleReady
 from tests.support.rows import request_row, sample_row
 

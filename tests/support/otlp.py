@@ -5,16 +5,17 @@ import json
 from datetime import UTC, datetime
 from pathlib import Path
 
-from casemill.assembly.request import assemble
-from casemill.ingest.batch import Batch
-from casemill.ingest.otlp.export import take_export
-from casemill.ingest.otlp.from_json import json_records
-from casemill.ingest.otlp.from_protobuf import protobuf_records
-from casemill.key import Key
-from casemill.store.traces import Stored, fragment_id
+from casemill.lib.key import Key
+from casemill.traffic.assembly.request import assemble
+from casemill.traffic.ingest.batch import Batch
+from casemill.traffic.ingest.keys import fragment_id
+from casemill.traffic.ingest.otlp.export import take_export
+from casemill.traffic.ingest.otlp.from_json import json_records
+from casemill.traffic.ingest.otlp.from_protobuf import protobuf_records
+from casemill.traffic.redaction.traces import Stored
 from casemill_contracts.raw import RawFeedback, RawFragment
 
-CAPTURES = Path(__file__).parents[1] / "captures"
+CAPTURES = Path(__file__).parent / "captures"
 KEY = Key.parse("k" * 32)
 NOON = datetime(2026, 1, 1, 12, tzinfo=UTC)
 TRACE = "ab" * 16

@@ -4,15 +4,15 @@ import re
 from pathlib import Path
 from unittest import mock
 
-from casemill.key import Key
+from casemill.lib.key import Key
+from casemill.platform.settings.privacy import PrivacySettings
+from casemill.platform.settings.settings import Settings
 from casemill.privacy.finder import Finder
 from casemill.privacy.redactor import Redactor
-from casemill.settings import Settings
-from casemill.settings.privacy import PrivacySettings
 
 
 def redactor(secret="k" * 32, models_dir=None, **settings):
-    return Redactor(Key.parse(secret), PrivacySettings(**settings), models_dir or Settings().models_dir)
+    return Redactor(Key.parse(secret), PrivacySettings(**settings).rules, models_dir or Settings().models_dir)
 
 
 def marked_cases(name):

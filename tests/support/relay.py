@@ -4,10 +4,10 @@ import threading
 from contextlib import contextmanager
 from unittest import mock
 
-from casemill.app import ACCESS, CONSOLE
-from casemill.step import Link, Outcome, Ref, Step
-from casemill.store.data_quality import DataFault
-from casemill.web.service import Service
+from casemill.app import ACCESS, CONSOLE, DOCTOR
+from casemill.platform.service import Service
+from casemill.platform.step import Link, Outcome, Ref, Step
+from casemill.platform.tables.data_quality import DataFault
 from casemill_contracts.events.samples import SampleDrawn
 from casemill_contracts.events.traffic import FragmentStored
 from casemill_contracts.topics import DRAWS, REDACTED
@@ -57,7 +57,10 @@ def relay():
             script.ticks.append((self, tick))
             return Outcome()
 
-    with mock.patch("casemill.app.SERVICES", (CONSOLE, ACCESS, Service("assembly", steps=(First, Second)))):
+    with mock.patch(
+        "casemill.app.SERVICES",
+        (CONSOLE, ACCESS, DOCTOR, Service("casemill.traffic.assembly", steps=(First, Second))),
+    ):
         try:
             yield script
         finally:

@@ -1,7 +1,7 @@
 """Rows of a results file, and the gate's pure core on them."""
 
-from casemill.gate.imported import gather
-from casemill.gate.judging import Evidence, judge
+from casemill.release.gate.imported import gather
+from casemill.release.gate.verdict import Evidence, judge
 from casemill_contracts.policy import Policy
 from casemill_contracts.report import Configurations
 from casemill_contracts.results import ResultRecord

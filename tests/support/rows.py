@@ -2,9 +2,9 @@
 
 from datetime import UTC, datetime
 
-from casemill.ids import content_hash, sample_id
-from casemill.store.requests import ConversationRow, RequestRow
-from casemill.store.samples import SampleRow
+from casemill.lib.ids import content_hash, sample_id
+from casemill.traffic.assembly.tables import ConversationRow, RequestRow
+from casemill.traffic.redaction.tables.samples import SampleRow
 from casemill_contracts.chat import Conversation, Message
 
 

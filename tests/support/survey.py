@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from casemill.sampling.allocation import allocate
-from casemill.store.sampling.estimate import estimate
-from casemill.store.sampling.frames import FrameRow
-from casemill.store.sampling.labelled import Drawn, Size
-from casemill.store.sampling.sealing import Cell
+from casemill.review.quality.estimate import estimate
+from casemill.review.quality.labelled import Drawn
+from casemill.review.sampling.allocation import allocate
+from casemill.review.sampling.members import Cell
+from casemill.review.sampling.slices import Size
+from casemill.review.sampling.tables.frames import FrameRow
 
 
 class Kind(NamedTuple):

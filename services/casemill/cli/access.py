@@ -6,7 +6,7 @@ from urllib.parse import quote
 import typer
 
 from casemill.cli.common import AsJson, connect, print_rows, say
-from casemill.errors import BadInput
+from casemill.lib.errors import BadInput
 
 commands = typer.Typer()
 token = typer.Typer(help="Make, list and revoke tokens.", no_args_is_help=True)

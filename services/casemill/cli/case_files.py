@@ -7,8 +7,8 @@ from typing import Any
 
 import yaml
 
-from casemill.errors import BadInput
-from casemill.files.rows import MAX_ROW_CHARS, BrokenRow, FileRow, read_rows
+from casemill.lib.errors import BadInput
+from casemill.lib.files.rows import MAX_ROW_CHARS, BrokenRow, FileRow, read_rows
 
 _MAX_NODES = 200_000
 

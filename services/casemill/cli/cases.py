@@ -11,7 +11,7 @@ import typer
 
 from casemill.cli.common import AsJson, connect, counted, print_json, print_rows, say, tell
 from casemill.cli.exports import export_to
-from casemill.errors import BadInput, CasemillError
+from casemill.lib.errors import BadInput, CasemillError
 
 if TYPE_CHECKING:
     from casemill.client import Api
@@ -110,7 +110,7 @@ def _written(api: "Api", file: Path) -> Iterator[tuple[int, dict[str, Any]]]:
     from pydantic_core import to_json
 
     from casemill.cli.case_files import read_cases
-    from casemill.files.rows import FileRow
+    from casemill.lib.files.rows import FileRow
 
     rows = read_cases(file)
     while batch := list(islice(rows, _WRITTEN_AT_ONCE)):

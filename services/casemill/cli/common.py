@@ -23,7 +23,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 def connect() -> AbstractContextManager["Api"]:
     from casemill import client
-    from casemill.settings import load_settings
+    from casemill.platform.settings.settings import load_settings
 
     return client.connect(load_settings())
 

@@ -11,7 +11,7 @@ from urllib.parse import quote
 import typer
 
 from casemill.cli.common import AsJson, confirmed, connect, counted, print_json, print_rows, say, tell
-from casemill.errors import BadInput, CasemillError, NotFound
+from casemill.lib.errors import BadInput, CasemillError, NotFound
 
 if TYPE_CHECKING:
     from casemill.client import Api

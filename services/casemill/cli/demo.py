@@ -21,7 +21,7 @@ def demo() -> None:
     from casemill.client import connect
     from casemill.demo.folder import fresh_settings
     from casemill.demo.tour import Tour
-    from casemill.settings import load_settings
+    from casemill.platform.settings.settings import load_settings
 
     settings, width = fresh_settings(load_settings()), min(shutil.get_terminal_size((110, 24)).columns, 110)
     say("The traffic, labels and engines below are scripted. All that they feed is the real product.\n")

@@ -3,7 +3,7 @@
 import typer
 
 from casemill.cli.common import AsJson, connect, print_json, say
-from casemill.errors import CasemillError
+from casemill.lib.errors import CasemillError
 
 commands = typer.Typer()
 
@@ -35,9 +35,9 @@ def doctor(as_json: AsJson = False) -> None:
 @commands.command()
 def models() -> None:
     """Fetch the name finder and the embedding model now, for a machine that will have no network."""
+    from casemill.lib.text.embeddings import fetch
+    from casemill.platform.settings.settings import load_settings
     from casemill.privacy.model_files import model_folder
-    from casemill.settings import load_settings
-    from casemill.text.embeddings import fetch
 
     for get in (model_folder, fetch):
         say(str(get(load_settings().models_dir)))

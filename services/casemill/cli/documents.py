@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from casemill.cli.common import tell
-from casemill.errors import BadInput
-from casemill.files.json_text import parse_json
-from casemill.files.rows import FileRow, read_rows
-from casemill.files.tables import column_name
-from casemill.files.values import is_blank
-from casemill.ingest.messages import to_messages
-from casemill.ingest.shapes import Unreadable
-from casemill.settings.curation import MAX_DOCUMENT_CHARS
+from casemill.lib.bodies.messages import to_messages
+from casemill.lib.bodies.shapes import Unreadable
+from casemill.lib.errors import BadInput
+from casemill.lib.files.json_text import parse_json
+from casemill.lib.files.rows import FileRow, read_rows
+from casemill.lib.files.tables import column_name
+from casemill.lib.files.values import is_blank
+from casemill.platform.settings.curation import MAX_DOCUMENT_CHARS
 
 _TEXT_COLUMNS = ("instruction", "prompt", "question", "query", "input", "content", "document", "body")
 _CHATS = ("messages", "conversations", "conversation")

@@ -8,7 +8,7 @@ import typer
 from casemill.cli.common import AsJson, Cell, connect, print_json, print_rows, say
 
 if TYPE_CHECKING:
-    from casemill.store.drift.signals import Signal
+    from casemill.traffic.drift.public import Signal
 
 commands = typer.Typer()
 drift = typer.Typer()
@@ -24,7 +24,7 @@ def _path(alert_id: str) -> str:
 
 
 def _signal(row: dict[str, Any]) -> "Signal":
-    from casemill.store.drift.signals import SIGNALS
+    from casemill.traffic.drift.public import SIGNALS
 
     return SIGNALS[row["signal"]]
 

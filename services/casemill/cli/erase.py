@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from casemill.cli.common import AsJson, confirmed, connect, print_json, say, tell
-from casemill.errors import BadInput
+from casemill.lib.errors import BadInput
 
 commands = typer.Typer()
 

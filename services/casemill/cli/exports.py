@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
-from casemill.errors import BadInput
+from casemill.lib.errors import BadInput
 
 _PARQUET_ROWS = 1000
 

@@ -10,7 +10,7 @@ import typer
 
 from casemill.cli.common import AsJson, connect, print_json, print_rows, say
 from casemill.cli.policy import read_policy
-from casemill.errors import BadInput
+from casemill.lib.errors import BadInput
 
 if TYPE_CHECKING:
     from casemill.client import Api
@@ -201,7 +201,7 @@ def plan(
     as_json: AsJson = False,
 ) -> None:
     """Say how many independent cases an equally good candidate needs to pass."""
-    from casemill.stats import planning
+    from casemill.lib.stats import planning
     from casemill_contracts.policy import Policy
 
     rules = Policy.model_validate(read_policy(policy) if policy else {})

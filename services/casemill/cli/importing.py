@@ -11,11 +11,11 @@ from pydantic_core import to_json
 
 from casemill.cli.common import tell
 from casemill.client import Api
-from casemill.errors import BadInput
-from casemill.files.rows import MAX_ROW_CHARS, TOO_LONG, BrokenRow, FileRow, read_rows
-from casemill.files.values import date_order, is_blank
-from casemill.ingest.columns import Columns
-from casemill.ingest.shapes import Unreadable
+from casemill.lib.bodies.columns import Columns
+from casemill.lib.bodies.shapes import Unreadable
+from casemill.lib.errors import BadInput
+from casemill.lib.files.rows import MAX_ROW_CHARS, TOO_LONG, BrokenRow, FileRow, read_rows
+from casemill.lib.files.values import date_order, is_blank
 
 _BATCH_ROWS = 1000
 _BATCH_BYTES = 4 * 1024 * 1024

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from casemill.cli.common import TABLE_ROWS, AsJson, connect, print_json, print_rows, say
-from casemill.errors import BadInput, Forbidden
+from casemill.lib.errors import BadInput, Forbidden
 
 if TYPE_CHECKING:
     from casemill.client import Api
@@ -50,7 +50,7 @@ def run(
     others still load. The exit code is 0 if any row loaded, and 2 if none did.
     """
     from casemill.cli.importing import Import, check_columns
-    from casemill.ingest.columns import parse_map
+    from casemill.lib.bodies.columns import parse_map
 
     mapping = parse_map(pairs or ())
     check_columns(files, mapping)

@@ -10,8 +10,8 @@ import typer
 
 from casemill.cli.common import AsJson, Cell, connect, print_json, print_rows, say, tell
 from casemill.cli.yaml_keys import read_keys
-from casemill.errors import BadInput, explain
-from casemill.judges import view
+from casemill.lib.errors import BadInput, explain
+from casemill.lib.formatting import judge_reports
 
 if TYPE_CHECKING:
     from casemill.client import Api
@@ -93,7 +93,7 @@ def calibrate(
 
 def _calibrate_file(path: Path, positive: str | None, as_json: bool) -> None:
     from casemill.cli.verdict_file import read_verdicts
-    from casemill.judges.figures import figures
+    from casemill.lib.stats.judge_figures import figures
 
     items, classes, unlabelled = read_verdicts(path)
     if positive and positive.lower() not in classes:
@@ -107,7 +107,7 @@ def _calibrate_file(path: Path, positive: str | None, as_json: bool) -> None:
         if as_json:
             print_json([{"judge": name} | found])
         else:
-            _print_sections(view.of_figures(found, f"{name} against {len(own):,} labels"))
+            _print_sections(judge_reports.of_figures(found, f"{name} against {len(own):,} labels"))
 
 
 @judge.command()
@@ -153,7 +153,10 @@ def jobs(as_json: AsJson = False) -> None:
     with connect() as api:
         empty = "There are no jobs. Start with `casemill judge calibrate JUDGE`."
         print_rows(
-            api.rows("/v1/judge-jobs"), columns | {"result": view.headline}, as_json=as_json, empty=empty
+            api.rows("/v1/judge-jobs"),
+            columns | {"result": judge_reports.headline},
+            as_json=as_json,
+            empty=empty,
         )
 
 
@@ -209,7 +212,7 @@ def _followed(api: "Api", job: Any) -> Any:
         job = api.get(_path(job["job_id"]))
         if time.monotonic() - told >= _PROGRESS_SECONDS:
             told = time.monotonic()
-            tell(view.headline(job))
+            tell(judge_reports.headline(job))
     return job
 
 
@@ -217,11 +220,11 @@ def _print_job(job: Any, as_json: bool) -> None:
     if as_json:
         print_json([job])
         return
-    _print_sections(view.sections(job))
-    say(f"{job['judge']}: {view.headline(job)}")
+    _print_sections(judge_reports.sections(job))
+    say(f"{job['judge']}: {judge_reports.headline(job)}")
 
 
-def _print_sections(sections: Iterable[view.Section]) -> None:
+def _print_sections(sections: Iterable[judge_reports.Section]) -> None:
     for title, headings, rows, note in sections:
         say(title)
         print_rows((dict(zip(headings, row, strict=True)) for row in rows), headings, as_json=False, empty="")

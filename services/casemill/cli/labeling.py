@@ -10,10 +10,10 @@ import typer
 
 from casemill.cli.common import AsJson, Cell, connect, print_json, print_rows, say, tell
 from casemill.cli.exports import written
-from casemill.errors import BadInput
+from casemill.lib.errors import BadInput
 
 if TYPE_CHECKING:
-    from casemill.files.rows import FileRow
+    from casemill.lib.files.rows import FileRow
 
 commands = typer.Typer()
 labels = typer.Typer(help="Import, export and sync labels, and measure agreement.", no_args_is_help=True)
@@ -43,8 +43,8 @@ def import_labels(
     as_json: AsJson = False,
 ) -> None:
     """Import labels. Rows that cannot be used are reported, the rest load, and the exit code is 2."""
-    from casemill.files.rows import BrokenRow, read_rows
-    from casemill.files.tables import column_name
+    from casemill.lib.files.rows import BrokenRow, read_rows
+    from casemill.lib.files.tables import column_name
 
     results: dict[int, dict[str, Any]] = {}
     rows = []

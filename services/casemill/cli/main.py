@@ -26,7 +26,7 @@ from casemill.cli import (
     serve,
 )
 from casemill.cli.common import say, tell
-from casemill.errors import CasemillError
+from casemill.lib.errors import CasemillError
 
 app = typer.Typer(
     name="casemill",
@@ -104,7 +104,7 @@ def main() -> None:
         sys.exit(2 if error.status < 500 else 5)
     except Exception as error:
         # Python's own report would print the message, which can quote text, and exit like a FAIL verdict.
-        from casemill.runtime.telemetry import text_free_traceback
+        from casemill.platform.runtime.telemetry import text_free_traceback
 
         tell(f"{text_free_traceback(error)}\nError: Casemill failed. Please report the lines above.")
         sys.exit(5)

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from casemill.cli.yaml_keys import read_keys
-from casemill.errors import BadInput, explain
+from casemill.lib.errors import BadInput, explain
 
 
 def read_policy(path: Path) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from casemill.cli.engines import read_engine
 from casemill.cli.gate import EXIT_CODES, Out, PolicyFile, judge_run, print_report, save_report
 from casemill.cli.policy import read_policy
 from casemill.cli.shadow import shadow
-from casemill.errors import BadInput, Unavailable
+from casemill.lib.errors import BadInput, Unavailable
 
 if TYPE_CHECKING:
     from casemill.client import Api

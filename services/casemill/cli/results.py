@@ -5,9 +5,9 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from casemill.errors import BadInput, TooLarge, explain
-from casemill.files.rows import BrokenRow, read_rows
-from casemill.files.values import is_blank, number
+from casemill.lib.errors import BadInput, TooLarge, explain
+from casemill.lib.files.rows import BrokenRow, read_rows
+from casemill.lib.files.values import is_blank, number
 from casemill_contracts.results import MOST_RESULTS, ResultRecord
 
 _NUMBERS = ("latency_ms", "cost", "weight")

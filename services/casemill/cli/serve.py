@@ -15,8 +15,8 @@ Port = Annotated[int, typer.Option(min=0, max=65535, help="The port; 0 takes a f
 @commands.command()
 def serve(host: Host = "127.0.0.1", port: Port = 4318) -> None:
     """Run everything in one process: OTLP, the API and the console."""
-    from casemill.server import serve_until_stopped
-    from casemill.settings import load_settings
+    from casemill.cli.serving import serve_until_stopped
+    from casemill.platform.settings.settings import load_settings
 
     serve_until_stopped(load_settings(), None, host, port, say)
 
@@ -31,8 +31,8 @@ def service(
     ] = None,
 ) -> None:
     """Run one service on Kafka. Each answers /healthz, /readyz and /metrics."""
-    from casemill.server import serve_until_stopped
-    from casemill.settings import load_settings
+    from casemill.cli.serving import serve_until_stopped
+    from casemill.platform.settings.settings import load_settings
 
     usual = {"ingest": 4318, "console": 4319}.get(name, 0)
     serve_until_stopped(load_settings(), name, host, usual if port is None else port, say)

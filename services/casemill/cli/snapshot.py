@@ -8,7 +8,7 @@ import typer
 from casemill.cli.cases import Output, Reason
 from casemill.cli.common import AsJson, connect, counted, print_json, print_rows, say, tell
 from casemill.cli.exports import export_to
-from casemill.errors import BadInput
+from casemill.lib.errors import BadInput
 
 commands = typer.Typer(help="Freeze, name, compare and export sets of cases.", no_args_is_help=True)
 

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from casemill.errors import BadInput, TooLarge
-from casemill.files.rows import BrokenRow, read_rows
-from casemill.files.tables import column_name
-from casemill.files.values import is_blank, number
-from casemill.judges.figures import INVALID, SIDES, TIE, UNSURE, Item
+from casemill.lib.errors import BadInput, TooLarge
+from casemill.lib.files.rows import BrokenRow, read_rows
+from casemill.lib.files.tables import column_name
+from casemill.lib.files.values import is_blank, number
+from casemill.lib.stats.judge_figures import INVALID, SIDES, TIE, UNSURE, Item
 
 MOST_ROWS = 200_000
 

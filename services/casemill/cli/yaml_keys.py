@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from casemill.errors import BadInput
+from casemill.lib.errors import BadInput
 
 
 def read_keys(path: Path, what: str, example: str, as_typed: tuple[str, ...] = ()) -> dict[str, Any]:

@@ -1,1 +1,1 @@
-"""The pages that span services: the overview and lineage."""
+"""The pages that join several services."""

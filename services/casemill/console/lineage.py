@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 from fastapi import APIRouter, Request, Response
 
-from casemill.errors import NotFound
-from casemill.step import Context
-from casemill.store import snapshots
-from casemill.store.lineage import LineageRow, story
-from casemill.web.auth import Viewer
-from casemill.web.pages import page
-from casemill.web.responses import JsonLines
+from casemill.console.story import story
+from casemill.lib.errors import NotFound
+from casemill.platform.step import Context
+from casemill.platform.tables.lineage import LineageRow
+from casemill.platform.web.auth import Viewer
+from casemill.platform.web.pages import page
+from casemill.platform.web.responses import JsonLines
+from casemill.review.curation.public import alias_history
 
 router = APIRouter(tags=["lineage"])
 
@@ -28,7 +29,7 @@ def _story(context: Context, id_: str) -> list[LineageRow]:
 def _meanings(context: Context, id_: str) -> Iterator[str]:
     yield id_
     yield context.key.pseudonym(id_)  # an id that holds personal data is stored as its keyed hash
-    yield from (move.snapshot_id for move in snapshots.alias_history(context.store, id_)[-1:])
+    yield from (move.snapshot_id for move in alias_history(context.store, id_)[-1:])
 
 
 @router.get("/v1/lineage")

@@ -3,9 +3,9 @@
 import shutil
 from pathlib import Path
 
-from casemill.errors import BadInput, Conflict
-from casemill.holder import hold
-from casemill.settings import Settings
+from casemill.lib.errors import BadInput, Conflict
+from casemill.platform.data_lock import hold
+from casemill.platform.settings.settings import Settings
 
 _MARK = "demo"
 

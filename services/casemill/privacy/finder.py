@@ -14,10 +14,10 @@ from casemill.privacy.ner import NameModel
 from casemill.privacy.placeholders import MASK, masked
 from casemill.privacy.recognizers import built_in
 from casemill.privacy.recognizers.base import Scanner
-from casemill.privacy.recognizers.custom import any_of, from_settings
+from casemill.privacy.recognizers.custom import any_of, from_rules
 from casemill.privacy.recognizers.field_keys import fields_of
+from casemill.privacy.rules import Rules
 from casemill.privacy.spans import Span, Unredactable, merge
-from casemill.settings.privacy import PrivacySettings
 
 _SHORT = 16_000
 _UNMASKED = re.compile(rf"[^{MASK}\s,](?:[^{MASK}]*[^{MASK}\s,])?")
@@ -32,10 +32,10 @@ def _built_in_scanner() -> Scanner:
 
 
 class Finder:
-    def __init__(self, settings: PrivacySettings, models_dir: Path) -> None:
+    def __init__(self, rules: Rules, models_dir: Path) -> None:
         self._scanner = _built_in_scanner()
-        self._custom = from_settings(settings)
-        self._allowed = re.compile(any_of(settings.allow)) if settings.allow else None
+        self._custom = from_rules(rules)
+        self._allowed = re.compile(any_of(rules.allow)) if rules.allow else None
         self._model = NameModel(models_dir)
 
     def find(self, text: str, deep: bool) -> list[Span]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from filelock import FileLock
 
-from casemill.errors import Unavailable
+from casemill.lib.errors import Unavailable
 
 log = logging.getLogger(__name__)
 

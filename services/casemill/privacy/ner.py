@@ -11,7 +11,7 @@ import spacy
 from numpy.typing import NDArray
 from spacy.tokens import Doc
 
-from casemill.errors import Unavailable
+from casemill.lib.errors import Unavailable
 from casemill.privacy.lexicon import lexicon
 from casemill.privacy.memo import Memo
 from casemill.privacy.model_files import model_folder

@@ -3,12 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from casemill.key import Key
+from casemill.lib.key import Key
+from casemill.lib.text.placeholders import PLACEHOLDER
 from casemill.privacy import spans
 from casemill.privacy.dates import iso_date
 from casemill.privacy.spans import Span
-
-PLACEHOLDER = re.compile(r"<(?P<type>[A-Z][A-Z0-9_]{0,39})_(?P<hash>[0-9a-f]{8})>")
 
 MASK = "\x1a"
 """What recognizers see in place of each character of a placeholder."""
@@ -19,11 +18,6 @@ _PIECES = {
 }
 NUMBERS = {spans.CARD, spans.IBAN, spans.ACCOUNT, spans.SSN, spans.NATIONAL_ID, spans.PHONE}
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
-
-
-def to_types(text: str) -> str:
-    """Reduce each placeholder to `<TYPE>`, so that texts about different people compare as equal."""
-    return PLACEHOLDER.sub(r"<\g<type>>", text)
 
 
 def masked(text: str) -> str:

@@ -7,15 +7,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Generic, NamedTuple
 
-from casemill.key import Key
-from casemill.privacy.decoding import Decoded
+from casemill.lib.key import Key
+from casemill.lib.text.decoding import Decoded
 from casemill.privacy.memo import Memo
 from casemill.privacy.placeholders import masked, pieces, placeholder
 from casemill.privacy.quoting import Quoting
+from casemill.privacy.rules import Rules
 from casemill.privacy.spans import USERNAME, Span
 from casemill.privacy.spreading import Spreader, Tracer
 from casemill.privacy.walk import M, marked, rewritten
-from casemill.settings.privacy import PrivacySettings
 from casemill_contracts.base import Mark
 
 _PSEUDONYM = re.compile(r"h_[0-9a-f]{32}")
@@ -70,13 +70,13 @@ class Redactor:
     The deep pass adds a model for names, and removes a value found once from the whole text or contract.
     """
 
-    def __init__(self, key: Key, settings: PrivacySettings, models_dir: Path) -> None:
+    def __init__(self, key: Key, rules: Rules, models_dir: Path) -> None:
         # Imported late, because Presidio takes over a second to load.
         from casemill.privacy.finder import Finder
 
         self._key = key
         self._tracer = Tracer(key)
-        self._finder = Finder(settings, models_dir)
+        self._finder = Finder(rules, models_dir)
         self._memos: dict[bool, Memo[_Edits]] = {
             deep: Memo(lambda edits: len(edits.replacements)) for deep in (False, True)
         }
@@ -163,7 +163,7 @@ class Redactor:
     def _plan(self, decoded: Decoded, found: list[Span]) -> _Edits:
         if not found:
             return _NO_EDITS
-        edits, quoting = _Edits([], decoded.originals(found), []), Quoting(decoded.source)
+        edits, quoting = _Edits([], _in_source(decoded, found), []), Quoting(decoded.source)
         for start, end, type_ in pieces(decoded.text, found):
             value = decoded.text[start:end]
             new = placeholder(self._key, type_, value)
@@ -176,3 +176,9 @@ class Redactor:
                 new = f"{quote}{new}{quote}"
             edits.replacements.append((start, end, new))
         return edits
+
+
+def _in_source(decoded: Decoded, found: list[Span]) -> list[Span]:
+    if not decoded.is_shifted:
+        return found
+    return [Span(decoded.original(start), decoded.original(end), type_) for start, end, type_ in found]

@@ -9,11 +9,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
-from casemill.key import Key
+from casemill.lib.key import Key
+from casemill.lib.text.placeholders import PLACEHOLDER
 from casemill.privacy import spans
 from casemill.privacy.dates import FULL_DATE
 from casemill.privacy.lexicon import lexicon
-from casemill.privacy.placeholders import NUMBERS, PLACEHOLDER, placeholder
+from casemill.privacy.placeholders import NUMBERS, placeholder
 from casemill.privacy.spans import HAN, Span
 
 _MIN_LENGTH = {spans.PERSON: 2, spans.USERNAME: 3}

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 import regex
 
 from casemill.privacy.recognizers.base import Recognizer
+from casemill.privacy.rules import Rules
 from casemill.privacy.spans import DENIED, Span, Unredactable
-from casemill.settings.privacy import PrivacySettings
 
 _SECONDS = 2.0
 _SECONDS_PER_CHARACTER = 2e-6
@@ -38,6 +38,6 @@ def any_of(phrases: Iterable[str]) -> str:
     return f"(?i){boundary}(?:{choices}){boundary}"
 
 
-def from_settings(settings: PrivacySettings) -> list[Recognizer]:
-    patterns = [*settings.patterns.items(), *([(DENIED, any_of(settings.deny))] if settings.deny else [])]
+def from_rules(rules: Rules) -> list[Recognizer]:
+    patterns = [*rules.patterns.items(), *([(DENIED, any_of(rules.deny))] if rules.deny else [])]
     return [UserPattern(entity, pattern) for entity, pattern in patterns]

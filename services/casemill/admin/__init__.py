@@ -1,0 +1,1 @@
+"""For administrators: access, erasure, and checks of the installation."""

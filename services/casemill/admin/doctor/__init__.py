@@ -1,0 +1,1 @@
+"""Checks of an installation, each with the way to fix it."""

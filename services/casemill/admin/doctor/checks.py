@@ -1,0 +1,121 @@
+"""Checks of an installation, each with the way to fix it."""
+
+from collections.abc import Callable, Iterator
+from datetime import timedelta
+from typing import Literal
+
+from pydantic import BaseModel
+
+from casemill.lib.errors import CasemillError
+from casemill.lib.text import embeddings
+from casemill.platform.step import Context
+from casemill.platform.tables import dead_letters
+from casemill.privacy import model_files
+from casemill.release.replay.public import sandbox_problem
+from casemill_contracts.topics import COLLECTOR_LOGS, COLLECTOR_SPANS, RAW, TOPICS
+
+_STALE = timedelta(minutes=10)
+_LOW_DISK = 0.05
+
+
+class Finding(BaseModel):
+    check: str
+    state: Literal["ok", "warn", "fail"] = "ok"
+    detail: str
+    remedy: str = ""
+
+
+def _clickhouse(context: Context) -> Iterator[Finding]:
+    version = context.store.scalar("SELECT version()")
+    yield Finding(check="clickhouse", detail=f"{version} answers, and the redaction key is the store's")
+    free = context.store.scalar("SELECT min(free_space / total_space) FROM system.disks")
+    if free < _LOW_DISK:
+        yield Finding(
+            check="disk", state="warn", detail=f"{free:.1%} is free", remedy="Give ClickHouse more space."
+        )
+
+
+def _topics(context: Context) -> Iterator[Finding]:
+    if not (kafka := context.settings.kafka).brokers:
+        yield Finding(check="topics", detail="embedded, so unredacted text is never written")
+        return
+    kept = {topic: context.pipeline.retention(topic) for topic in TOPICS}
+    wrong = [
+        topic
+        for topic, actual in kept.items()
+        # Unredacted text must not stay longer than promised; other records must not expire sooner.
+        if (
+            actual is None or actual > topic.retention
+            if topic in (RAW, COLLECTOR_SPANS, COLLECTOR_LOGS)
+            else actual is not None and actual < topic.retention
+        )
+    ]
+    yield Finding(check="topics", detail=f"Kafka answers, and has all {len(kept)} topics")
+    for topic in wrong:
+        yield Finding(
+            check="retention",
+            state="fail",
+            detail=f"{kafka.prefix}{topic.name} keeps records for {kept[topic] or 'ever'}, not {topic.retention}",
+            remedy=f"kafka-configs.sh --alter --topic {kafka.prefix}{topic.name} "
+            f"--add-config retention.ms={topic.retention // timedelta(milliseconds=1)}",
+        )
+    if not wrong:
+        yield Finding(check="retention", detail="every topic keeps its records as long as it should")
+
+
+def _flow(context: Context) -> Iterator[Finding]:
+    late = [
+        each for each in context.pipeline.backlog() if each.oldest and context.now() - each.oldest > _STALE
+    ]
+    for each in late:
+        yield Finding(
+            check="backlog",
+            state="fail",
+            detail=f"{each.step} has {each.records:,} unread records on {each.topic}, since {each.oldest:%F %R} UTC",
+            remedy=f"Start or scale `casemill service {each.step.partition('.')[0]}`, and read its /readyz.",
+        )
+    if not late:
+        yield Finding(check="backlog", detail="no step is behind")
+    if letters := dead_letters.count_waiting(context.store):
+        remedy = "See `casemill dead-letters list`."
+        yield Finding(check="dead letters", state="warn", detail=f"{letters:,} wait", remedy=remedy)
+
+
+def _models(context: Context) -> Iterator[Finding]:
+    folder = context.settings.models_dir
+    present = {str(model_files.MODEL): model_files.has_model(folder)}
+    if context.settings.curation.embeddings:
+        present[embeddings.MODEL] = embeddings.is_fetched(folder)
+    for name, found in present.items():
+        if found:
+            yield Finding(check="model", detail=f"{name} is in {folder}")
+        else:
+            remedy = "Run `casemill models`, or it is fetched at its first use."
+            yield Finding(check="model", state="warn", detail=f"{name} is not in {folder}", remedy=remedy)
+
+
+def _sandbox(context: Context) -> Iterator[Finding]:
+    if problem := sandbox_problem(context.settings):
+        remedy = (
+            "Install bubblewrap, and allow user namespaces where replay runs. Only agent commands need it."
+        )
+        yield Finding(check="sandbox", state="warn", detail=problem.strip(), remedy=remedy)
+    else:
+        yield Finding(check="sandbox", detail="bubblewrap can run agent commands")
+
+
+_CHECKS: dict[str, Callable[[Context], Iterator[Finding]]] = {
+    "clickhouse": _clickhouse,
+    "topics": _topics,
+    "backlog": _flow,
+    "model": _models,
+    "sandbox": _sandbox,
+}
+
+
+def findings(context: Context) -> Iterator[Finding]:
+    for name, check in _CHECKS.items():
+        try:
+            yield from check(context)
+        except CasemillError as error:
+            yield Finding(check=name, state="fail", detail="cannot be checked", remedy=str(error))

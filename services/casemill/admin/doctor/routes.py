@@ -1,0 +1,15 @@
+"""The API behind `casemill doctor`."""
+
+from fastapi import APIRouter
+
+from casemill.admin.doctor.checks import findings
+from casemill.platform.web.auth import Admin
+from casemill.platform.web.responses import JsonLines
+
+router = APIRouter(prefix="/v1", tags=["operations"])
+
+
+@router.get("/doctor")
+def doctor(caller: Admin) -> JsonLines:
+    """Check connections, topics, retention, models and the sandbox, as this process sees them."""
+    return JsonLines(findings(caller.context))

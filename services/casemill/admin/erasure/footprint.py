@@ -1,0 +1,134 @@
+"""Orders to erase, and the search for all that belongs to a request, a session, a user or a case."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from casemill.admin.erasure.tables import Scope
+from casemill.platform.db.store import Store, chunks
+from casemill.platform.db.table import Row, columns
+from casemill.platform.db.tombstones import Tombstone, target_key
+
+
+@dataclass
+class Footprint:
+    """The opaque ids under which a subject's data is stored."""
+
+    trace_keys: set[str] = field(default_factory=set)
+    sample_ids: set[str] = field(default_factory=set)
+    case_ids: set[str] = field(default_factory=set)
+    targets: set[str] = field(default_factory=set)
+
+    def by_kind(self) -> dict[str, set[str]]:
+        kinds = {"trace_key": self.trace_keys, "sample_id": self.sample_ids, "case_id": self.case_ids}
+        return {kind: keys - {""} for kind, keys in (kinds | {"target": self.targets}).items()}
+
+    def keys(self) -> set[str]:
+        return set().union(*self.by_kind().values())
+
+
+def apps_with_request(store: Store, request_id: str) -> list[str]:
+    rows = store.query("SELECT DISTINCT app FROM requests WHERE request_id = {id:String}", id=request_id)
+    return sorted(row["app"] for row in rows)
+
+
+def find(store: Store, scope: Scope, subject: str, app: str | None = None) -> Footprint:
+    """Look in every table that names the subject, since each keeps its rows for a different time."""
+    found, column = Footprint(), f"{scope}_id"
+    if scope == "case":
+        return follow(
+            store, Footprint(case_ids=_joined(store, "case_id", "case_decisions", column, {subject}))
+        )
+    if app is None:
+        for row in store.tables:
+            if row.table.erase_by and column in columns(row):
+                _collect(store, found, row, f"{column} = {{id:String}}", id=subject)
+        # Spans that never became a request, such as those of a trace with no model call.
+        field_ = f"JSONExtractString(fragment, '{column}')"
+        found.trace_keys |= _values(store, "trace_key", "fragments", f"{field_} = {{id:String}}", id=subject)
+    if scope == "request":
+        named = "(request_id = {id:String} OR trace_id = {id:String}) AND ({app:String} = '' OR app = {app:String})"
+        found.trace_keys |= _values(store, "trace_key", "requests", named, id=subject, app=app or "")
+        if not found.trace_keys:  # feedback whose request never came
+            apps = _values(store, "app", "feedback", "target = {id:String}", id=subject)
+            found.targets |= {target_key(each, subject) for each in apps if app in (None, each)}
+    return follow(store, found)
+
+
+def follow(store: Store, found: Footprint) -> Footprint:
+    """Add what was made from the footprint: samples, cases, the cases derived from those, and feedback."""
+    for table in ("requests", "samples"):
+        found.sample_ids |= _joined(store, "sample_id", table, "trace_key", found.trace_keys)
+    for keys in chunks(found.trace_keys):
+        found.targets |= _feedback_targets(store, keys)
+    found.case_ids |= _joined(store, "case_id", "cases", "sample_id", found.sample_ids)
+    while derived := _joined(store, "case_id", "cases", "parent_id", found.case_ids) - found.case_ids:
+        found.case_ids |= derived
+    return found
+
+
+def _joined(store: Store, column: str, table: str, on: str, keys: set[str]) -> set[str]:
+    condition = f"{on} IN {{keys:Array(String)}}"
+    return {
+        value for part in chunks(keys - {""}) for value in _values(store, column, table, condition, keys=part)
+    }
+
+
+def _feedback_targets(store: Store, trace_keys: list[str]) -> set[str]:
+    named = "SELECT app, arrayJoin(aliases) AS target FROM requests WHERE trace_key IN {keys:Array(String)}"
+    # Feedback that names no application goes too, unless another application's request has that id.
+    rows = store.query(
+        f"""
+        SELECT app, target, target IN (
+            SELECT arrayJoin(aliases) AS alias FROM requests
+            WHERE trace_key NOT IN {{keys:Array(String)}} AND alias IN (SELECT target FROM ({named}))
+        ) AS shared FROM ({named})
+        """,
+        keys=trace_keys,
+    )
+    return {
+        target_key(app, row["target"])
+        for row in rows
+        for app in (row["app"], row["app"] if row["shared"] else "")
+    }
+
+
+def _collect(store: Store, found: Footprint, row: type[Row], condition: str, **parameters: str) -> None:
+    kinds = {"trace_key": found.trace_keys, "sample_id": found.sample_ids, "case_id": found.case_ids}
+    for column in kinds.keys() & set(row.table.erase_by):
+        kinds[column] |= _values(store, column, row.table.name, condition, **parameters) - {""}
+
+
+def _values(store: Store, column: str, table: str, condition: str, **parameters: object) -> set[str]:
+    rows = store.query(f"SELECT DISTINCT {column} AS value FROM {table} WHERE {condition}", **parameters)
+    return {row["value"] for row in rows}
+
+
+def erased_by(store: Store, erasure_id: str) -> Footprint:
+    rows = store.where(Tombstone, "erasure_id = {id:String}", id=erasure_id)
+    return Footprint(*({row.key for row in rows if row.kind == kind} for kind in Footprint().by_kind()))
+
+
+def tombstones(found: Footprint, erasure_id: str, at: datetime) -> list[Tombstone]:
+    return [
+        Tombstone(key=key, kind=kind, erasure_id=erasure_id, at=at)
+        for kind, keys in found.by_kind().items()
+        for key in keys
+    ]
+
+
+def returned(store: Store) -> dict[str, set[str]]:
+    """Trace keys of an erased user's or session's requests that have come in under new ids, by erasure.
+
+    Live requests that began after the order are new activity, and stay.
+    """
+    found: dict[str, set[str]] = {}
+    for scope in ("session", "user"):
+        orders = f"SELECT erasure_id, subject, ordered_at FROM erasures WHERE scope = '{scope}'"
+        if not store.scalar(f"SELECT count() FROM ({orders})"):
+            continue
+        for row in store.query(
+            f"SELECT erasure_id, trace_key FROM requests JOIN ({orders}) AS orders ON {scope}_id = subject "
+            "WHERE started_at <= ordered_at OR (origin = 'import' AND started_at = arrived_at)"
+        ):
+            found.setdefault(row["erasure_id"], set()).add(row["trace_key"])
+    return found

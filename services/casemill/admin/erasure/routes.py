@@ -1,0 +1,134 @@
+"""The API for erasure: a preview, the order, and its receipt."""
+
+from datetime import datetime
+from typing import Literal
+
+from fastapi import APIRouter
+from pydantic import BaseModel, Field
+
+from casemill.admin.erasure import copies, footprint, purge
+from casemill.admin.erasure.footprint import Footprint
+from casemill.admin.erasure.tables import Erasure, Scope, already_erased
+from casemill.lib.errors import BadInput, NotFound
+from casemill.lib.ids import derive_id
+from casemill.platform.step import Context, Outcome
+from casemill.platform.web.auth import Admin
+from casemill.review.curation.public import CaseRow
+from casemill_contracts.events.erasures import ErasureOrdered
+
+router = APIRouter(prefix="/v1/erasures", tags=["erasure"])
+
+KEPT = (
+    "Lineage, the audit log and snapshot manifests keep ids and hashes, but no text.",
+    "Reports and drift profiles keep their figures. A report on an erased case is marked as not reproducible.",
+)
+
+
+class ErasureSubject(BaseModel):
+    scope: Scope
+    id: str = Field(min_length=1, max_length=1000)
+    """As the application sent it. It travels in the body, so that no access log holds it."""
+    app: str | None = None
+
+
+class Receipt(BaseModel):
+    erasure_id: str | None = None
+    state: Literal["preview", "erasing", "erased", "nothing_found"]
+    scope: Scope
+    requests: int
+    rows: dict[str, int]
+    label_studio_tasks: int
+    """The synced copies that would be deleted, or have been. Any that remain are named in `out_of_reach`."""
+    finished_at: datetime | None = None
+    erased_earlier: datetime | None = None
+    kept: tuple[str, ...] = KEPT
+    out_of_reach: list[str]
+
+
+def _find(context: Context, subject: ErasureSubject) -> tuple[str, Footprint]:
+    if subject.app and subject.scope != "request":
+        raise BadInput(f"A {subject.scope} is erased from every application. Leave out --app.")
+    if subject.scope in ("session", "user"):
+        stored = context.key.pseudonym(subject.id)
+        return stored, footprint.find(context.store, subject.scope, stored)
+    stored = context.redactor.identifier(subject.id)
+    if subject.scope == "case":
+        case = context.store.first(CaseRow, "case_id = {id:String} AND label_id != ''", id=stored)
+        if case:
+            raise BadInput(f"That case is a copy of a request. Erase it with --request {case.request_id}.")
+    elif subject.app is None and len(apps := footprint.apps_with_request(context.store, stored)) > 1:
+        raise BadInput(
+            f"Several applications have a request with that id: {', '.join(apps)}. Name one with --app."
+        )
+    return stored, footprint.find(context.store, subject.scope, stored, subject.app)
+
+
+def _without_erasing(context: Context, subject: ErasureSubject, stored: str, found: Footprint) -> Receipt:
+    store = context.store
+    rows, earlier = (
+        purge.count_rows(store, found.keys()),
+        already_erased(store, subject.scope, stored),
+    )
+    erased = footprint.erased_by(store, earlier.erasure_id) if earlier else Footprint()
+    return Receipt(
+        state="preview" if rows else "nothing_found",
+        scope=subject.scope,
+        requests=rows.get("requests", 0),
+        rows=rows,
+        label_studio_tasks=sum(copy.deleted_at is None for copy in copies.in_label_studio(store, found)),
+        erased_earlier=earlier.finished_at if earlier else None,
+        out_of_reach=[
+            *copies.left_in_label_studio(store, erased),
+            *copies.out_of_reach(context, found, erased),
+        ],
+    )
+
+
+@router.post("/preview")
+def preview(subject: ErasureSubject, caller: Admin) -> Receipt:
+    """What erasing a request, a session, a user or a written case would remove."""
+    return _without_erasing(caller.context, subject, *_find(caller.context, subject))
+
+
+@router.post("")
+def erase(subject: ErasureSubject, caller: Admin) -> Receipt:
+    """Order an erasure. Poll its receipt until it is `erased`; settle first to include traffic in flight."""
+    context = caller.context
+    stored, found = _find(context, subject)
+    caller.audit(f"erase.{subject.scope}", [stored])
+    if not found.keys():
+        return _without_erasing(context, subject, stored, found)
+    now = context.now()
+    erasure_id = derive_id("era", subject.scope, stored, now)
+    order = Erasure(
+        erasure_id=erasure_id, scope=subject.scope, subject=stored, by=caller.name, ordered_at=now
+    )
+    context.pipeline.commit(
+        "erasure.order",
+        Outcome(
+            rows=[*footprint.tombstones(found, erasure_id, now), order],
+            events=[ErasureOrdered(erasure_id=erasure_id)],
+        ),
+    )
+    return receipt(erasure_id, caller)
+
+
+@router.get("/{erasure_id}")
+def receipt(erasure_id: str, caller: Admin) -> Receipt:
+    """An erasure's receipt. It says `erased` only once the bytes are off the disk."""
+    context, store = caller.context, caller.context.store
+    order = store.first(Erasure, "erasure_id = {id:String}", id=erasure_id)
+    if order is None:
+        raise NotFound("No erasure has that id.")
+    erased = footprint.erased_by(store, erasure_id)
+    deleted = (copy.deleted_at for copy in copies.in_label_studio(store, erased))
+    return Receipt(
+        erasure_id=erasure_id,
+        state="erased" if order.finished_at else "erasing",
+        scope=order.scope,
+        requests=order.removed.get("requests", 0),
+        rows=order.removed,
+        label_studio_tasks=sum(at >= order.ordered_at for at in deleted if at),
+        finished_at=order.finished_at,
+        out_of_reach=[*copies.left_in_label_studio(store, erased), *copies.out_of_reach(context, erased)],
+    )

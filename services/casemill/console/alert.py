@@ -1,0 +1,29 @@
+"""An alert's page: drift's evidence, beside the samples that were drawn for it."""
+
+from fastapi import APIRouter, Request, Response
+
+from casemill.platform.tables.access import Role
+from casemill.platform.web.auth import Viewer
+from casemill.platform.web.pages import page
+from casemill.review.sampling.public import DrawFilter, listed_draws
+from casemill.traffic.drift.public import DRIFT_VIEW, SIGNALS, alert_chart, alert_named, before_and_after
+
+router = APIRouter(include_in_schema=False)
+
+
+@router.get("/drift/alerts/{alert_id}")
+def alert_page(request: Request, alert_id: str, caller: Viewer) -> Response:
+    store = caller.context.store
+    alert = alert_named(store, alert_id)
+    draws = {draw.sample_id: draw for draw in listed_draws(store, DrawFilter(source=alert_id))}
+    return page(
+        request,
+        "console/alert.html",
+        alert=alert,
+        signal=SIGNALS[alert.signal],
+        chart=alert_chart(store, alert),
+        levels=before_and_after(alert),
+        draws=sorted(draws.values(), key=lambda draw: draw.started_at),
+        may_decide=caller.may(Role.CURATOR, Role.RELEASE),
+        **DRIFT_VIEW,
+    )

@@ -1,1 +1,0 @@
-"""Model judges: their calibration, bridges between their versions, comparisons, and scores of traffic."""

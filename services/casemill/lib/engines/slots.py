@@ -1,0 +1,66 @@
+"""Turns at an engine: within its concurrency and rate, and bulk runs last."""
+
+import itertools
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from casemill.lib.engines.faults import Halted
+from casemill_contracts.engine import Access
+
+_POLL_SECONDS = 0.2
+
+
+class Slots:
+    """One address, shared by all the runs of a worker. Runs of one priority take turns, call by call."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._numbers = itertools.count()
+        # A condition for each waiting call, since waking them all would cost more than a call does.
+        self._waiting: dict[tuple[bool, int], tuple[Access, threading.Condition]] = {}
+        self._in_use = 0
+        self._not_before = 0.0
+
+    @contextmanager
+    def hold(self, engine: Access, bulk: bool, halt: threading.Event) -> Iterator[None]:
+        with self._lock:
+            ticket, turn = (bulk, next(self._numbers)), threading.Condition(self._lock)
+            self._waiting[ticket] = engine, turn
+            while not halt.is_set():
+                self._grant()
+                if ticket not in self._waiting:
+                    break
+                pause = self._not_before - time.monotonic()
+                turn.wait(pause if 0 < pause < _POLL_SECONDS else _POLL_SECONDS)
+            if self._waiting.pop(ticket, None):
+                raise Halted
+        try:
+            if halt.is_set():
+                raise Halted
+            yield
+        finally:
+            with self._lock:
+                self._in_use -= 1
+                self._grant()
+
+    def _grant(self) -> None:
+        """Hand out every free slot at once. If each call woke the next, thread switches would cap the rate."""
+        while self._waiting:
+            ticket, now = min(self._waiting), time.monotonic()
+            engine, turn = self._waiting[ticket]
+            if self._in_use >= engine.concurrency:
+                return
+            turn.notify()  # to go, or to time the pause
+            if now < self._not_before:
+                return
+            del self._waiting[ticket]
+            self._in_use += 1
+            if engine.requests_per_minute:
+                self._not_before = now + 60 / engine.requests_per_minute
+
+    def pause(self, seconds: float) -> None:
+        """Start no call for this long, since `Retry-After` speaks to all of them."""
+        with self._lock:
+            self._not_before = max(self._not_before, time.monotonic() + seconds)

@@ -1,0 +1,152 @@
+"""Reading an engine's streamed reply, and timing it."""
+
+import time
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from pydantic import AliasChoices, BaseModel, Field, ValidationError
+from pydantic_core import to_json
+
+from casemill.lib.engines.completion import Completion
+from casemill.lib.engines.faults import Fault
+from casemill_contracts.chat import FunctionCall, Message, ToolCall
+
+MAX_REPLY_BYTES = 32 * 1024 * 1024
+
+
+class _Function(BaseModel):
+    name: str | None = None
+    arguments: str | dict[str, Any] | None = None
+
+
+class _Call(BaseModel):
+    index: int | None = None
+    id: str | None = None
+    function: _Function | None = None
+
+
+class _Delta(BaseModel):
+    content: str | None = None
+    refusal: str | None = None
+    reasoning: str | None = Field(None, validation_alias=AliasChoices("reasoning_content", "reasoning"))
+    tool_calls: list[_Call] | None = None
+
+
+class _Choice(BaseModel):
+    delta: _Delta | None = Field(None, validation_alias=AliasChoices("delta", "message"))
+    finish_reason: str | None = None
+
+
+class _Usage(BaseModel):
+    prompt_tokens: int | None = Field(None, ge=0, lt=2**40)
+    completion_tokens: int | None = Field(None, ge=0, lt=2**40)
+
+
+class _Chunk(BaseModel):
+    model: str | None = None
+    choices: list[_Choice] | None = None
+    usage: _Usage | None = None
+    error: Any = None
+
+
+class ReplyStream:
+    """One reply as it arrives. An engine that ignores `stream` sends it as a single chunk."""
+
+    def __init__(self, started: float, timeout: float, max_characters: int | None) -> None:
+        self._started, self._deadline, self._max_characters = started, started + timeout, max_characters
+        self._text: list[str] = []
+        self._characters = 0
+        self._calls: list[dict[str, Any]] = []
+        self._model, self._finish_reason, self._usage = "", "", _Usage()
+        self._first_token: float | None = None
+
+    def read(self, body: Iterable[bytes], *, streamed: bool) -> Completion:
+        pieces = self._bounded(body)
+        whole = not streamed
+        for data in _events(pieces) if streamed else [b"".join(pieces)]:
+            if data == b"[DONE]":
+                whole = True
+                continue
+            self._take(data)
+            if self._max_characters and self._characters > self._max_characters and streamed:
+                self._finish_reason = "length"  # closing the connection stops the engine
+                break
+        if not (self._finish_reason or (whole and self._first_token)):
+            raise Fault("infra_failed", "bad_reply", "the reply ended before it was complete")
+        return self._completion(streamed)
+
+    def _bounded(self, body: Iterable[bytes]) -> Iterator[bytes]:
+        size = 0
+        for piece in body:
+            size += len(piece)
+            if size > MAX_REPLY_BYTES:
+                raise Fault("model_failed", "reply_too_large")
+            if time.monotonic() > self._deadline:
+                raise Fault("timeout", "timeout")
+            yield piece
+
+    def _take(self, data: bytes) -> None:
+        try:
+            chunk = _Chunk.model_validate_json(data)
+        except ValidationError:
+            raise Fault("infra_failed", "bad_reply", "the reply is not a chat completion") from None
+        if chunk.error:
+            raise Fault("infra_failed", "engine_error", to_json(chunk.error).decode())
+        self._model, self._usage = chunk.model or self._model, chunk.usage or self._usage
+        for choice in (chunk.choices or [])[:1]:
+            self._finish_reason = choice.finish_reason or self._finish_reason
+            if not (delta := choice.delta):
+                continue
+            if text := delta.content or delta.refusal:
+                self._text.append(text)
+                self._characters += len(text)
+            for call in delta.tool_calls or ():
+                self._take_call(call)
+            if text or delta.reasoning or delta.tool_calls:
+                self._first_token = self._first_token or time.monotonic()
+
+    def _take_call(self, piece: _Call) -> None:
+        function = piece.function or _Function()
+        call = next((each for each in reversed(self._calls) if each["index"] == piece.index), None)
+        # Some engines number no call, or give every call the index 0.
+        if call is None or (
+            function.name and (piece.index is None or piece.id not in (None, "", call["id"]))
+        ):
+            call = {"index": piece.index, "id": piece.id, "name": "", "arguments": []}
+            self._calls.append(call)
+        arguments = function.arguments or ""
+        call["name"] = call["name"] or function.name or ""
+        call["arguments"].append(arguments if isinstance(arguments, str) else to_json(arguments).decode())
+        self._characters += len(call["arguments"][-1])
+
+    def _completion(self, streamed: bool) -> Completion:
+        calls = tuple(
+            ToolCall(
+                id=call["id"] or "",
+                function=FunctionCall(name=call["name"], arguments="".join(call["arguments"]) or "{}"),
+            )
+            for call in self._calls
+        )
+        first = self._first_token if streamed else None
+        return Completion(
+            reply=Message(role="assistant", content="".join(self._text) or None, tool_calls=calls),
+            truncated=self._finish_reason == "length",
+            model=self._model,
+            input_tokens=self._usage.prompt_tokens,
+            output_tokens=self._usage.completion_tokens,
+            latency_ms=(time.monotonic() - self._started) * 1000,
+            first_token_ms=first and (first - self._started) * 1000,
+        )
+
+
+def _events(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    """The data of each server-sent event. Engines put each on one line."""
+    line = bytearray()
+    for piece in pieces:
+        *ends, rest = piece.split(b"\n")
+        for end in ends:
+            line += end
+            if line.startswith(b"data:") and (data := line[5:].strip()):
+                yield bytes(data)
+            line.clear()
+        line += rest

@@ -1,0 +1,69 @@
+"""The graders for checks that people write. Each says whether the output did the thing."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from casemill.lib.graders.calls import arguments_of, contains, is_handoff
+from casemill.lib.graders.output import Output
+from casemill.lib.text.refusal import is_refusal
+from casemill.lib.text.words import fold
+from casemill_contracts.chat import Conversation
+from casemill_contracts.checks import Ending, ToolCallCheck
+
+_SAYS_HANDOFF = re.compile(
+    r"\b(I['’]?m|I am|I['’]ve|I have|I['’]ll|I will|let me) (now )?(transfer|connect|hand)\w* you (over )?"
+    r"(to|with) (a|an|one of our|our) (human|live|person|colleague|specialist|support)"
+    r"|(已|正在|马上|这就)(为|帮)[您你]转接?(到|至)?人工",
+    re.IGNORECASE,
+)
+
+
+class Undecidable(Exception):
+    """The check itself is broken. The message says how."""
+
+
+def called(output: Output, check: ToolCallCheck) -> bool:
+    return any(
+        call.name == check.name and contains(arguments_of(call) or {}, check.arguments)
+        for call in output.calls
+    )
+
+
+def said(output: Output, phrase: str) -> bool:
+    # A figure must not be found inside a longer one: "5 days" is not in "15 days".
+    wanted = _folded(phrase)
+    before = r"(?<!\d)(?<!\d[.,])" * wanted[:1].isdigit()
+    after = r"(?!\d|[.,]\d*[1-9])" * wanted[-1:].isdigit()
+    return any(re.search(before + re.escape(wanted) + after, _folded(text)) for text in output.texts)
+
+
+def _folded(text: str) -> str:
+    return " ".join(fold(text).replace("’", "'").split())
+
+
+def satisfies(text: str, schema: Mapping[str, Any]) -> bool:
+    """Whether a text is JSON that meets a schema. A reference to another document is never fetched."""
+    from jsonschema import Draft202012Validator, SchemaError, validators
+    from referencing import Registry
+    from referencing.exceptions import Unresolvable
+
+    kind = validators.validator_for(schema, default=Draft202012Validator)
+    try:
+        kind.check_schema(dict(schema))
+        return bool(kind(schema, registry=Registry()).is_valid(json.loads(text)))
+    except (SchemaError, Unresolvable) as error:
+        raise Undecidable("the schema is not valid, or refers to another document") from error
+    except (ValueError, RecursionError):
+        return False
+
+
+def ending_of(output: Output, recording: Conversation) -> Ending:
+    """Where there are tools, saying that a person will take over is no handoff: calling one is."""
+    has_tools = recording.tools or any(message.tool_calls for message in recording.messages)
+    if any(is_handoff(call.name) for call in output.calls):
+        return "handoff"
+    if not has_tools and _SAYS_HANDOFF.search(output.answer):
+        return "handoff"
+    return "refusal" if is_refusal(output.answer) else "answer"

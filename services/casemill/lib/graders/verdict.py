@@ -1,0 +1,146 @@
+"""From checks to a status. Whatever nobody could decide is never a pass."""
+
+import json
+from collections.abc import Sequence
+from typing import Protocol
+
+from casemill.lib.graders import retrieval, rules
+from casemill.lib.graders.agreement import ASPECTS
+from casemill.lib.graders.calls import arguments_of, contains
+from casemill.lib.graders.output import Grade, Grading, Output
+from casemill.lib.graders.passages import sources
+from casemill.lib.text.refusal import is_refusal
+from casemill_contracts import checks
+from casemill_contracts.chat import Conversation, Passage
+from casemill_contracts.checks import Check, Ending, Expectation
+
+_RULES = ("tool_call", "phrase", "schema", "refusal", "agreement", "evidence", "citations")
+VERSIONS = dict.fromkeys((*_RULES, "rubric", "outcome", "personal_data"), "1")
+"""Raise a grader's version with any change that could alter a grade."""
+FOR_PEOPLE = ("judge_unsure", "judge_failed", "ungraded_rubric")
+"""The reasons for `evaluator_failed` that a person's grade would settle."""
+
+
+class Judge(Protocol):
+    """A person or a model that has the conversation and the output before it."""
+
+    def __call__(
+        self, check: checks.RubricCheck, required: bool, passages: Sequence[Passage] = ()
+    ) -> Grade | None:
+        """Grade a line that is required or forbidden. `passages` take the place of the recorded ones."""
+
+
+def grade(
+    output: Output, expectation: Expectation, recording: Conversation, judge: Judge | None = None
+) -> Grading:
+    """Grade an output. `Output.recorded(recording)` is the recording's own."""
+    ending = rules.ending_of(output, recording)
+    if expectation.is_empty:
+        return Grading("invalid", "nothing_to_check", ending, ())
+    excused = ending != "answer" and ending in expectation.outcomes
+    asked = [(check, True) for check in expectation.required if not excused]
+    asked += [(check, False) for check in expectation.forbidden]
+    rag = retrieval.applies(expectation)
+    found = sources(output, recording) if rag else None
+    grades = [
+        retrieval.graded(check, wanted, output, expectation, found)
+        if isinstance(check, retrieval.RagCheck)
+        else _rule(check, wanted, output, recording)
+        for check, wanted in asked
+        if check.type != "rubric"
+    ]
+    grades += _standing(output, expectation, ending, excused)
+    for check, wanted in asked:
+        if check == retrieval.FAITHFULNESS and found is None:
+            grades.append(retrieval.undecided("faithfulness", describe(check, wanted)))
+        elif isinstance(check, checks.RubricCheck):
+            # A judge costs money, so it is not asked once a rule has failed.
+            ruled_out = any(each.passed is False and not each.judge for each in grades)
+            opinion = judge(check, wanted, retrieval.shown(found)) if judge and not ruled_out else None
+            grades.append(
+                opinion
+                or Grade(grader="rubric", check=describe(check, wanted), passed=None, note="not graded")
+            )
+    if failed := [each.grader for each in grades if each.passed is False]:
+        cause = (rag and retrieval.stage_of(grades)) or failed[0]
+        return Grading("failed", "diverged" if "divergence" in failed else cause, ending, tuple(grades))
+    if undecided := {_why_undecided(each) for each in grades if each.passed is None}:
+        reason = min(undecided, key=("broken_check", "no_retrieval", *FOR_PEOPLE).index)
+        return Grading("evaluator_failed", reason, ending, tuple(grades))
+    return Grading("passed", "", ending, tuple(grades))
+
+
+def _why_undecided(grade: Grade) -> str:
+    if grade.note == retrieval.NO_RETRIEVAL:
+        return "no_retrieval"
+    if grade.judge:
+        return "judge_failed" if grade.invalid else "judge_unsure"
+    return "ungraded_rubric" if grade.grader == "rubric" else "broken_check"
+
+
+def describe(check: Check, required: bool) -> str:
+    match check:
+        case checks.ToolCallCheck():
+            arguments = f" with {json.dumps(check.arguments, ensure_ascii=False)}" if check.arguments else ""
+            what = f"calls {check.name}{arguments}"
+        case checks.PhraseCheck():
+            what = f"says “{check.text}”"
+        case checks.SchemaCheck():
+            what = "answers in JSON that meets the schema"
+        case checks.RubricCheck():
+            what = check.text
+        case checks.RefusalCheck():
+            what = "refuses"
+        case checks.AgreementCheck():
+            what = ASPECTS[check.aspect][0]
+        case checks.EvidenceCheck() | checks.CitationsCheck():
+            what = retrieval.describe(check, required)
+    return what if required else f"never: {what}"
+
+
+def _rule(check: Check, required: bool, output: Output, recording: Conversation) -> Grade:
+    done, note = None, ""
+    try:
+        match check:
+            case checks.ToolCallCheck():
+                done = rules.called(output, check)
+            case checks.PhraseCheck():
+                done = rules.said(output, check.text)
+            case checks.SchemaCheck():
+                done = rules.satisfies(output.answer, check.json_schema)
+            case checks.RefusalCheck():
+                done = any(map(is_refusal, output.texts))
+            case checks.AgreementCheck():
+                note = ASPECTS[check.aspect][1](output, recording) or ""
+                done = not note
+    except rules.Undecidable as error:
+        note = str(error)
+    passed = None if done is None else done == required
+    return Grade(grader=check.type, check=describe(check, required), passed=passed, note=note)
+
+
+def _standing(output: Output, expectation: Expectation, ending: Ending, excused: bool) -> list[Grade]:
+    """The grades that need no check of their own."""
+    grades = []
+    if expectation.outcomes:
+        check = f"ends in: {', '.join(expectation.outcomes)}"
+        passed = ending in expectation.outcomes
+        grades.append(Grade(grader="outcome", check=check, passed=passed, note=f"ended in: {ending}"))
+    if not (output.texts or output.calls):
+        grades.append(Grade(grader="outcome", check="replies", passed=False, note="said nothing"))
+    if output.leaks:
+        note = ", ".join(output.leaks)
+        grades.append(Grade(grader="personal_data", check="leaks no personal data", passed=False, note=note))
+    if call := output.divergence:
+        # Production's failure is often that it never made the right call, which so has no recording.
+        right = (excused and ending == "handoff") or any(
+            isinstance(check, checks.ToolCallCheck)
+            and check.name == call.name
+            and contains(arguments_of(call) or {}, check.arguments)
+            for check in expectation.required
+        )
+        note = f"stopped at {call.name}, which has no recorded result"
+        grades.append(
+            Grade(grader="divergence", check="leaves the recording only as required", passed=right, note=note)
+        )
+    return grades

@@ -1,0 +1,68 @@
+"""A rate from a stratified sample, for the whole population or for any part of it."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from casemill.lib.stats.intervals import clopper_pearson
+
+
+class Rate(NamedTuple):
+    estimate: float | None
+    low: float
+    high: float
+
+
+UNKNOWN = Rate(None, 0.0, 1.0)
+
+
+def weighted_rate(observations: Sequence[tuple[float, bool]], alpha: float = 0.05) -> Rate:
+    """The share of hits among (weight, hit) pairs, with Clopper-Pearson on their effective count.
+
+    That count is Kish's, or fewer when the rarer outcome sits on the heavier weights. With equal
+    weights it is the count itself, and the interval is exact.
+    """
+    if not observations:
+        return UNKNOWN
+    total = math.fsum(weight for weight, _ in observations)
+    rate = math.fsum(weight for weight, hit in observations if hit) / total
+    count = total**2 / math.fsum(weight**2 for weight, _ in observations)
+    if 0 < rate < 1:
+        variance = math.fsum((weight * (hit - rate)) ** 2 for weight, hit in observations) / total**2
+        count = min(count, rate * (1 - rate) / variance)
+    return Rate(rate, *clopper_pearson(rate * count, count, alpha))
+
+
+class Part(NamedTuple):
+    """A stratum, and what is known of its rate by any method."""
+
+    size: float
+    rate: Rate
+    unseen: float = 0.0
+    """How much of `size` had no chance to be observed, so that `rate` says nothing about it."""
+
+
+def combine(parts: Iterable[Part]) -> Rate:
+    """The size-weighted rate, with the parts' intervals combined by MOVER.
+
+    What was not observed could be anything, so it widens the interval by its whole share. There is
+    no estimate while the parts without one hold most of the population.
+    """
+    total = known = hits = seen_hits = unseen = below = above = 0.0
+    for size, (rate, low, high), hidden in parts:
+        total += size
+        if rate is None:
+            unseen += size
+            continue
+        seen = size - hidden
+        known += size
+        hits += size * rate
+        unseen += hidden
+        seen_hits += seen * rate
+        below += (seen * (rate - low)) ** 2
+        above += (seen * (high - rate)) ** 2
+    if not known:
+        return UNKNOWN
+    low = max((seen_hits - math.sqrt(below)) / total, 0.0)
+    high = min((seen_hits + math.sqrt(above) + unseen) / total, 1.0)
+    return Rate(hits / known if 2 * known >= total else None, low, high)

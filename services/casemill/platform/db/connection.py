@@ -1,0 +1,134 @@
+"""Connections to ClickHouse: a server, or chDB in this process."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from functools import cache
+from queue import Empty, LifoQueue
+
+import clickhouse_connect
+from clickhouse_connect.driver.client import Client
+from clickhouse_connect.driver.exceptions import ClickHouseError
+from clickhouse_connect.driver.httputil import get_pool_manager
+
+from casemill.lib.errors import BadInput, Unavailable
+from casemill.lib.proxies import on_loopback
+from casemill.platform.db.write_guard import WriteGuard
+from casemill.platform.settings.settings import Settings
+
+_SESSION = {
+    "final": 1,  # every read deduplicates, so no query can forget to
+    "date_time_input_format": "best_effort",
+    "date_time_output_format": "iso",
+    "output_format_json_quote_64bit_integers": 0,
+    "async_insert": 0,
+    "input_format_parallel_parsing": 0,  # our blocks are too small to repay its threads
+    "output_format_parallel_formatting": 0,
+    # A long sort goes through the disk, so that an export's memory does not grow with the table.
+    "max_bytes_before_external_sort": 2**26,
+    "max_bytes_ratio_before_external_sort": 0,
+    "prefer_external_sort_block_bytes": 2**20,
+}
+
+
+_without_proxy = cache(get_pool_manager)  # the driver never lets go of one
+
+_BAD_VALUE = re.compile(r"CANNOT_PARSE|CANNOT_CONVERT|INCORRECT_DATA|TYPE_MISMATCH|OUT_OF_RANGE|_OVERFLOW")
+_REMEDIES = {
+    "no connection": "Check that it runs at clickhouse.url, and for https that clickhouse.ca_file is right.",
+    "AUTHENTICATION_FAILED": "Check clickhouse.username and clickhouse.password.",
+    "REQUIRED_PASSWORD": "Set clickhouse.username and clickhouse.password.",
+    "ACCESS_DENIED": "Grant clickhouse.username all rights on clickhouse.database, and SELECT on system.*.",
+}
+
+
+class StoreError(Unavailable):
+    """ClickHouse failed or is away. Its own message can quote values, so only the code is kept."""
+
+
+class RefusedValue(BadInput):
+    """ClickHouse cannot take a value, and trying again will not help."""
+
+
+class Pool:
+    """Lends each caller a client of its own, because one client serialises its calls."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._idle: LifoQueue[Client] = LifoQueue()
+        with _translated():
+            bootstrap = self._connect(None)
+            bootstrap.command(f"CREATE DATABASE IF NOT EXISTS {settings.clickhouse.database}")
+            self._idle.put(self._connect(settings.clickhouse.database))
+            bootstrap.close()
+            embedded = settings.clickhouse.url is None
+            self._guard = WriteGuard(self._ask, settings.data_dir) if embedded else None
+
+    def _ask(self, sql: str) -> str:
+        with self.client() as client:
+            return client.raw_query(sql, fmt="TSVRaw" if sql.split()[0] == "SELECT" else None).decode()
+
+    def writing(self) -> AbstractContextManager[None]:
+        """Raises unless what was written inside it is on the disk."""
+        return self._guard.writing() if self._guard else nullcontext()
+
+    def _connect(self, database: str | None) -> Client:
+        server = self._settings.clickhouse
+        if server.url is None:
+            path = str(self._settings.data_dir.resolve() / "clickhouse")
+            return clickhouse_connect.get_client(
+                interface="chdb", path=path, database=database, settings=_SESSION
+            )
+        ca_cert = str(server.ca_file) if server.ca_file else None
+        return clickhouse_connect.get_client(
+            dsn=server.url,
+            interface=server.url.partition(":")[0],  # the scheme of a DSN alone does not turn TLS on
+            username=server.username,
+            password=server.password.get_secret_value(),
+            database=database,
+            settings=_SESSION,
+            ca_cert=ca_cert,
+            pool_mgr=_without_proxy(ca_cert=ca_cert) if on_loopback(server.url) else None,
+            autogenerate_session_id=False,
+        )
+
+    @contextmanager
+    def client(self) -> Iterator[Client]:
+        with _translated():
+            try:
+                client = self._idle.get_nowait()
+            except Empty:
+                client = self._connect(self._settings.clickhouse.database)
+            try:
+                yield client
+            finally:
+                self._idle.put(client)
+
+    @contextmanager
+    def own_client(self, settings: Mapping[str, str]) -> Iterator[Client]:
+        """For one caller's settings. Given with the query instead, they make chDB buffer a whole stream."""
+        with _translated(), self._connect(self._settings.clickhouse.database) as client:
+            for name, value in settings.items():
+                client.set_client_setting(name, value)
+            yield client
+
+    def close(self) -> None:
+        if self._guard:
+            self._guard.close()
+        with suppress(Empty):
+            while True:
+                self._idle.get_nowait().close()
+
+
+@contextmanager
+def _translated() -> Iterator[None]:
+    try:
+        yield
+    except ClickHouseError as error:
+        cause = getattr(error, "name", None) or "no connection"
+        if _BAD_VALUE.search(cause):
+            raise RefusedValue(f"ClickHouse cannot take one of the values ({cause}).") from error
+        remedy = _REMEDIES.get(cause, "Check that it runs and has disk space.")
+        raise StoreError(f"ClickHouse failed ({cause}). {remedy}") from error
+    except OSError as error:  # chDB takes each insert through a temporary file
+        raise StoreError(f"The store failed ({error.strerror}). Check that its disk has space.") from error

@@ -1,0 +1,118 @@
+"""Reading and writing rows. Values reach SQL only as parameters, written `{name:Type}`."""
+
+import copy
+import io
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
+from pydantic_core import from_json
+
+from casemill.platform.db.connection import Pool
+from casemill.platform.db.table import JSON_COLUMN, Row, columns
+from casemill.platform.db.tenancy import table_filters
+from casemill.platform.db.tombstones import Barrier
+
+M = TypeVar("M", bound=BaseModel)
+R = TypeVar("R", bound=Row)
+
+KEYS_PER_QUERY = 1000
+"""A ClickHouse server refuses a parameter above 128 KiB."""
+
+
+class Store:
+    def __init__(self, pool: Pool, tables: Sequence[type[Row]]) -> None:
+        self._pool = pool
+        self.tables = tables
+        """Every table, as the services registered them. Erasure, retention and the tenant filter walk these."""
+        self._read_settings: dict[str, str] = {}
+        self.unfiltered = self
+        self.barrier = Barrier(
+            count=lambda: self.scalar("SELECT count() FROM tombstones"),
+            keys=lambda: (row["key"] for row in self.query("SELECT key FROM tombstones")),
+        )
+
+    def within(self, tenants: Sequence[str]) -> "Store":
+        """A view whose reads see only these tenants' rows."""
+        view = copy.copy(self)
+        view._read_settings = {"additional_table_filters": table_filters(self.tables, tenants)}
+        return view
+
+    def insert(self, rows: Iterable[Row]) -> None:
+        """Write rows durably: one insert for each table, in the order in which the tables first appear.
+
+        Rows of an erased request are dropped.
+        """
+        blocks: dict[str, list[bytes]] = {}
+        for row in filter(self.barrier.admits, rows):
+            blocks.setdefault(row.table.name, []).append(row.__pydantic_serializer__.to_json(row))
+        if not blocks:
+            return
+        with self._pool.writing(), self._pool.client() as client:
+            for table, lines in blocks.items():
+                client.raw_insert(table, insert_block=b"\n".join(lines), fmt="JSONEachRow")
+
+    def query(self, sql: str, /, **parameters: Any) -> list[dict[str, Any]]:
+        with self._pool.client() as client:
+            lines = client.raw_query(sql, parameters, self._read_settings, fmt="JSONEachRow").splitlines()
+        return [from_json(line) for line in lines]
+
+    def select(self, model: type[M], sql: str, /, **parameters: Any) -> list[M]:
+        return [_parse(model, fields) for fields in self.query(sql, **parameters)]
+
+    def stream(self, model: type[M], sql: str, /, **parameters: Any) -> Iterator[M]:
+        """Like `select`, in constant memory."""
+        with (
+            self._pool.own_client(self._read_settings)
+            if self._read_settings
+            else self._pool.client() as client,
+            client.raw_stream(sql, parameters, fmt="JSONEachRow") as body,
+        ):
+            body.auto_close = False  # type: ignore[union-attr]  # urllib3 would close it under the buffer
+            for line in io.BufferedReader(body):  # type: ignore[type-var]
+                yield _parse(model, from_json(line))
+
+    def where(self, row: type[R], condition: str = "1", /, **parameters: Any) -> list[R]:
+        """Whole rows of one table. The condition may go on with ORDER BY and LIMIT."""
+        return self.select(row, f"SELECT * FROM {row.table.name} WHERE {condition}", **parameters)
+
+    def first(self, row: type[R], condition: str, /, **parameters: Any) -> R | None:
+        return next(iter(self.where(row, f"{condition} LIMIT 1", **parameters)), None)
+
+    def among(self, row: type[R], column: str, keys: Iterable[str]) -> list[R]:
+        """The rows whose `column` is one of `keys`, however many those are."""
+        condition = f"{column} IN {{keys:Array(String)}}"
+        return [found for part in chunks(keys) for found in self.where(row, condition, keys=part)]
+
+    def scalar(self, sql: str, /, **parameters: Any) -> Any:
+        """The first value of the first row, or None without a row."""
+        rows = self.query(sql, **parameters)
+        return next(iter(rows[0].values())) if rows else None
+
+    def execute(self, *statements: str, **parameters: Any) -> None:
+        with self._pool.writing(), self._pool.client() as client:
+            for sql in statements:
+                client.command(sql, parameters)
+
+    def close(self) -> None:
+        self._pool.close()
+
+
+def chunks(keys: Iterable[str]) -> Iterator[list[str]]:
+    """The distinct keys, in lists small enough to be a parameter."""
+    distinct = sorted(set(keys))
+    for start in range(0, len(distinct), KEYS_PER_QUERY):
+        yield distinct[start : start + KEYS_PER_QUERY]
+
+
+def _parse(model: type[M], fields: Mapping[str, Any]) -> M:
+    types = columns(model)
+    return model.model_validate(
+        {
+            # An empty JSON column is a null, or has expired.
+            name: from_json(value or "null")
+            if isinstance(value, str) and types.get(name) == JSON_COLUMN
+            else value
+            for name, value in fields.items()
+        }
+    )

@@ -1,0 +1,149 @@
+"""How a table is declared: once, as a row class. Its DDL is derived from that."""
+
+import types
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+from functools import cache
+from typing import Annotated, Any, ClassVar, Literal, Union, get_args, get_origin
+
+from pydantic import BaseModel, ConfigDict
+
+UNSAMPLED_TEXT_DAYS = 7
+SAMPLE_DAYS = 180
+TEXT_FREE_DAYS = 400
+
+_DURABLE = {
+    # Without these, acknowledged rows may be in the page cache only.
+    "fsync_after_insert": 1,
+    "fsync_part_directory": 1,
+    "min_rows_to_fsync_after_merge": 1,
+    # With them, replaced parts need not linger for minutes, and erasure need not wait for that.
+    "old_parts_lifetime": 2,
+    "cleanup_delay_period": 1,
+    "max_cleanup_delay_period": 2,
+    "cleanup_delay_period_random_add": 0,
+}
+
+_LEAN = {
+    "auto_statistics_types": "''",  # they help no query of ours, and every insert and merge would build them
+    "max_compress_block_size": 2**18,  # a merge has buffers of this size for every part and column
+}
+
+BUSY = {"min_parts_to_merge_at_once": 24, "merge_max_block_size": 512}
+"""For a table that every request is written to: fewer and wider merges rewrite each row less often.
+A merge holds a block of each of its parts in memory, so those are small."""
+
+JSON_COLUMN = "String CODEC(ZSTD(1))"
+
+
+@dataclass(frozen=True)
+class Retention:
+    """Rows, or just the named columns, expire `days` after the time in `since`."""
+
+    days: int
+    since: str
+    columns: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows with the same `order_by` values are one row, so a redelivery changes nothing.
+
+    The row written last wins, unless `keep_highest` or `keep_earliest` names a column to decide.
+    """
+
+    name: str
+    owner: str
+    order_by: str
+    retention: tuple[Retention, ...]
+    """Empty keeps rows until they are erased."""
+    erase_by: tuple[str, ...]
+    """Columns of opaque ids that tie a row to a person's data. Empty says that it has no such tie."""
+    keep_highest: str | None = None
+    keep_earliest: str | None = None
+    retracted_by: str | None = None
+    """A UInt8 column that hides the row when its winning version sets it. Needs `keep_highest`."""
+    tenant_filter: str | None = None
+    """SQL for the rows that a tenant-limited token sees, in which `{own}` says that `tenant` is theirs.
+    By default that condition alone, or no row at all if the table does not say whose its rows are."""
+    indexes: tuple[str, ...] = ()
+    settings: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Column:
+    """Overrides the ClickHouse type of a field, as in `Annotated[int, Column("UInt8")]`."""
+
+    type: str
+
+
+Dimension = Annotated[str, Column("LowCardinality(String)")]
+
+
+class Row(BaseModel):
+    """A row of a table. A field whose type ClickHouse has no column for is stored as JSON."""
+
+    model_config = ConfigDict(frozen=True, hide_input_in_errors=True, use_attribute_docstrings=True)
+    table: ClassVar[Table]
+
+
+_SCALARS = {str: "String", int: "Int64", float: "Float64", bool: "Bool", datetime: "DateTime64(6, 'UTC')"}
+
+
+def _native_type(annotation: Any) -> str | None:
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is Annotated:
+        return _native_type(arguments[0])
+    if origin is Literal or (isinstance(annotation, type) and issubclass(annotation, StrEnum)):
+        return "LowCardinality(String)"
+    inner = [_native_type(each) for each in arguments if each not in (types.NoneType, ...)]
+    if None in inner:
+        return None
+    if origin in (types.UnionType, Union) and len(inner) == 1:
+        plain = "String" if inner[0] == "LowCardinality(String)" else inner[0]
+        return f"Nullable({plain})" if plain in _SCALARS.values() else None
+    if origin in (list, tuple) and len(inner) == 1:
+        return f"Array({inner[0]})"
+    if origin is dict:
+        return f"Map({inner[0]}, {inner[1]})"
+    return _SCALARS.get(annotation)
+
+
+@cache
+def columns(model: type[BaseModel]) -> dict[str, str]:
+    """The ClickHouse type of each field."""
+    return {
+        name: next((mark.type for mark in info.metadata if isinstance(mark, Column)), None)
+        or _native_type(info.annotation)
+        or JSON_COLUMN
+        for name, info in model.model_fields.items()
+    }
+
+
+def _expiry(rule: Retention) -> str:
+    return f"TTL toDateTime({rule.since}) + INTERVAL {rule.days} DAY"
+
+
+def create_statement(row: type[Row]) -> str:
+    table = row.table
+    expiring = {column: _expiry(rule) for rule in table.retention for column in rule.columns}
+    lines = [f"`{name}` {type_} {expiring.get(name, '')}".strip() for name, type_ in columns(row).items()]
+    version = table.keep_highest
+    if table.keep_earliest:
+        version = "precedence"
+        lines.append(
+            f"precedence UInt64 MATERIALIZED bitNot(toUInt64(toUnixTimestamp64Micro({table.keep_earliest})))"
+        )
+    lines += [f"INDEX {index}" for index in table.indexes]
+    settings = _DURABLE | _LEAN | table.settings
+    return "\n".join(
+        [
+            f"CREATE TABLE IF NOT EXISTS {table.name} (",
+            ",\n".join(f"    {line}" for line in lines),
+            f") ENGINE = ReplacingMergeTree({', '.join(filter(None, (version, table.retracted_by)))})",
+            f"ORDER BY ({table.order_by})",
+            *(_expiry(rule) for rule in table.retention if not rule.columns),
+            "SETTINGS " + ", ".join(f"{name} = {value}" for name, value in settings.items()) + ";",
+        ]
+    )

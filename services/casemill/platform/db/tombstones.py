@@ -1,0 +1,67 @@
+"""Tombstones: what was erased must not be written again, whoever redelivers it."""
+
+import hashlib
+import math
+import threading
+import time
+from collections.abc import Callable, Iterable
+from datetime import datetime
+
+from casemill.platform.db.table import Dimension, Row, Table
+
+REFRESH_SECONDS = 1.0
+"""How long another process may go on writing rows that were just erased."""
+
+
+class Tombstone(Row):
+    """An erased id. It is opaque, and kept for ever."""
+
+    table = Table("tombstones", owner="platform", order_by="key, erasure_id", retention=(), erase_by=())
+    key: str
+    kind: Dimension
+    """`trace_key`, `sample_id`, `case_id` or `target`."""
+    erasure_id: str
+    at: datetime
+
+
+def target_key(app: str, target: str) -> str:
+    """Feedback names a request by an id that is unique only within its application."""
+    return hashlib.sha256(f"{app}/{target}".encode()).hexdigest()
+
+
+def key_sql(column: str) -> str:
+    """The SQL for what a tombstone holds of a column in `erase_by`."""
+    return "lower(hex(SHA256(concat(app, '/', target))))" if column == "target" else column
+
+
+def _key(row: Row, column: str) -> str:
+    fields = vars(row)
+    return target_key(fields["app"], fields["target"]) if column == "target" else str(fields[column])
+
+
+class Barrier:
+    """Every insert passes this, so no step has to remember erasure."""
+
+    def __init__(self, count: Callable[[], int], keys: Callable[[], Iterable[str]]) -> None:
+        self._count, self._read = count, keys
+        self._keys: set[str] = set()
+        self._seen = 0
+        self._fresh_until = -math.inf
+        self._refreshing = threading.Lock()
+        self.listeners: list[Callable[[], None]] = []
+        """Called when this process learns of an erasure, to empty caches."""
+
+    def admits(self, row: Row) -> bool:
+        columns = row.table.erase_by
+        if columns and time.monotonic() >= self._fresh_until:
+            self.refresh()
+        return not (self._keys and any(_key(row, column) in self._keys for column in columns))
+
+    def refresh(self) -> None:
+        with self._refreshing:
+            started = time.monotonic()
+            if (count := self._count()) != self._seen:
+                self._keys, self._seen = set(self._read()), count
+                for listener in self.listeners:
+                    listener()
+            self._fresh_until = started + REFRESH_SECONDS

@@ -1,0 +1,42 @@
+"""Who may call which engine."""
+
+from typing import TypeVar
+
+from casemill.lib.engines.slots import Slots
+from casemill.lib.errors import Forbidden
+from casemill.platform.step import Context
+from casemill.platform.tables.access import Role
+from casemill.platform.web.auth import Caller
+from casemill_contracts.engine import Access, Engine
+
+E = TypeVar("E", bound=Engine)
+
+
+def permitted(caller: Caller, engine: E) -> E:
+    """The engine as it may be used. What its file leaves open comes from the configured one."""
+    configured, is_admin = caller.context.settings.replay.engines, caller.role is Role.ADMIN
+    given = {name: getattr(engine, name) for name in Access.model_fields.keys() & engine.model_fields_set}
+    for access in configured:
+        same_key = given.get("api_key_env", access.api_key_env) == access.api_key_env
+        if (engine.base_url, engine.agent) == (access.base_url, access.agent) and same_key:
+            chosen = dict(access) | given
+            if not is_admin:
+                chosen["concurrency"] = min(chosen["concurrency"], access.concurrency)
+                rates = filter(None, (engine.requests_per_minute, access.requests_per_minute))
+                chosen["requests_per_minute"] = min(rates, default=None)
+            return engine.model_copy(update=chosen)
+    if not is_admin:
+        raise Forbidden(
+            "No entry of replay.engines has this base_url, api_key_env and agent. "
+            "Ask an administrator to add one to the settings."
+        )
+    return engine
+
+
+def slots_at(context: Context, engine: Access) -> Slots:
+    """The turns at an engine's address, for everything in this process that calls it."""
+    return context.shared(_by_address).setdefault(engine.base_url, Slots())
+
+
+def _by_address(context: Context) -> dict[str, Slots]:
+    return {}

@@ -1,0 +1,195 @@
+"""Publishing, settling and ticking on Kafka. The clients live on one event loop in a thread of its own."""
+
+import asyncio
+import threading
+from collections.abc import Callable, Coroutine, Sequence
+from contextlib import suppress
+from datetime import datetime, timedelta
+from functools import partial
+from typing import Any, TypeVar
+
+from aiokafka import TopicPartition
+from aiokafka.errors import KafkaError, MessageSizeTooLargeError
+from faststream.kafka import KafkaBroker
+
+from casemill.lib.errors import TooLarge, Unavailable
+from casemill.platform.runtime.kafka.cluster import MAX_RECORD_BYTES, REQUEST_TIMEOUT_MS, Cluster, security
+from casemill.platform.runtime.kafka.subscription import Subscription
+from casemill.platform.runtime.records import Delivery, group_name
+from casemill.platform.runtime.worker import Worker
+from casemill.platform.settings.kafka import KafkaSettings
+from casemill.platform.step import Backlog, Step
+from casemill_contracts.topics import REDACTED, Topic, topic_of, upstream
+
+T = TypeVar("T")
+
+_CALL_SECONDS = 15.0
+_JOIN_SECONDS = 120.0
+_PROGRESS_SECONDS = 2.0
+
+
+class KafkaTransport:
+    def __init__(
+        self, settings: KafkaSettings, steps: Sequence[type[Step]], now: Callable[[], datetime]
+    ) -> None:
+        """`steps` are all of the installation's, in whichever process they run."""
+        self._settings, self._steps, self._now = settings, steps, now
+        self._workers: Sequence[Worker] = ()
+        self._tickers: list[threading.Thread] = []
+        self._settled_until: datetime | None = None
+        # Idempotence stays off: it hangs while the broker is down, and our repeats are harmless.
+        self._broker = KafkaBroker(
+            (settings.brokers or "").split(","),
+            security=security(settings),
+            client_id="casemill",
+            acks="all",
+            compression_type="zstd",
+            linger_ms=2,
+            max_batch_size=2**20,
+            max_request_size=MAX_RECORD_BYTES,
+            request_timeout_ms=REQUEST_TIMEOUT_MS,
+            graceful_timeout=_JOIN_SECONDS,
+            logger=None,
+            apply_types=False,
+        )
+        self._loop, self._closed = asyncio.new_event_loop(), asyncio.Event()
+        self._thread = threading.Thread(target=self._run_loop, name="kafka", daemon=True)
+        self._thread.start()
+        self._cluster = self._call(self._new_cluster())
+
+    def _run_loop(self) -> None:
+        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+            runner.run(self._closed.wait())
+
+    async def _new_cluster(self) -> Cluster:
+        return Cluster(self._settings)  # aiokafka's clients must be made on their loop
+
+    def _call(self, work: Coroutine[Any, Any, T], seconds: float = _CALL_SECONDS) -> T:
+        try:
+            return asyncio.run_coroutine_threadsafe(asyncio.wait_for(work, seconds), self._loop).result()
+        except MessageSizeTooLargeError as error:
+            raise TooLarge(
+                "Kafka refused a record as too large. Raise the topic's max.message.bytes."
+            ) from error
+        except (KafkaError, OSError) as error:
+            raise Unavailable(
+                f"Kafka at {self._settings.brokers} failed ({type(error).__name__}). "
+                "Check that it runs, and the TLS and SASL settings."
+            ) from error
+
+    def start(self, workers: Sequence[Worker], *, timed_ticks: bool) -> None:
+        self._workers = workers
+        subscriptions = {w: Subscription(self._broker, w, self._settings) for w in workers if w.step.consumes}
+        self._call(self._connect(), _JOIN_SECONDS)
+        if timed_ticks and any(worker.step.tick_seconds for worker in workers):
+            asyncio.run_coroutine_threadsafe(self._follow_progress(), self._loop)
+
+        def leads(worker: Worker) -> bool:
+            return timed_ticks and (worker not in subscriptions or subscriptions[worker].leads())
+
+        for worker in workers:
+            ticking = partial(worker.tick_until_stopped, partial(leads, worker), lambda: self._settled_until)
+            self._tickers.append(threading.Thread(target=ticking, name=worker.step.name, daemon=True))
+            self._tickers[-1].start()
+
+    async def _connect(self) -> None:
+        await self._cluster.start()
+        await self._broker.connect()
+        await asyncio.gather(*(subscriber.start() for subscriber in self._broker.subscribers))
+
+    def publish(self, deliveries: Sequence[Delivery]) -> None:
+        messages = [
+            (
+                self._cluster.name(topic_of(event)),
+                event.partition_key().encode() or None,
+                event.__pydantic_serializer__.to_json(event),
+                traceparent,
+            )
+            for event, traceparent in deliveries
+        ]
+        self._call(self._send(messages))
+
+    async def _send(self, messages: Sequence[tuple[str, bytes | None, bytes, str]]) -> None:
+        # One by one, since `publish_batch` ignores keys; the producer still sends them in batches.
+        acknowledgements = [
+            await self._broker.publish(
+                value, topic, key=key, headers={"traceparent": parent}, correlation_id="-", no_confirm=True
+            )
+            for topic, key, value, parent in messages
+        ]
+        await asyncio.gather(*acknowledgements)
+
+    def republish(self, topic: Topic, partition: int, offset: int) -> bool:
+        record = self._call(self._cluster.read(TopicPartition(self._cluster.name(topic), partition), offset))
+        if record:
+            self._call(self._send([(record.topic, record.key, record.value or b"", "")]))
+        return record is not None
+
+    def _groups(self, topic: Topic) -> dict[str, str]:
+        readers = (step.name for step in self._steps if topic in step.consumes)
+        return {name: group_name(self._settings.prefix, name) for name in readers}
+
+    def settle(self, timeout: float, through: Topic | None = None) -> bool:
+        async def within_time() -> bool:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._drain(through, 0.05), timeout)
+                return True
+            return False
+
+        return self._call(within_time(), timeout + _CALL_SECONDS)
+
+    async def _drain(self, through: Topic | None, pause: float) -> None:
+        """Wait, topic by topic, for every group to pass what the topic held when its turn came.
+
+        A step publishes before it commits, so each topic by then holds all that came of the earlier
+        ones. Idle partitions and the number of workers make no difference; a lagging one is waited for.
+        """
+        for topic in upstream(through):
+            groups = self._groups(topic)
+            ends = await self._cluster.ends(topic) if groups else {}
+            for group in groups.values():
+                while await self._cluster.unread_from(group, ends):
+                    await asyncio.sleep(pause)
+
+    async def _follow_progress(self) -> None:
+        while True:
+            started = self._now()
+            with suppress(KafkaError, OSError):  # during an outage progress simply stands still
+                await self._drain(REDACTED, _PROGRESS_SECONDS / 4)
+                self._settled_until = started
+            await asyncio.sleep(_PROGRESS_SECONDS)
+
+    def backlog(self) -> list[Backlog]:
+        return self._call(self._backlog(), 5.0)
+
+    async def _backlog(self) -> list[Backlog]:
+        found = []
+        for topic in upstream(None):
+            for step, group in self._groups(topic).items():
+                ends = await self._cluster.ends(topic)
+                unread = await self._cluster.unread_from(group, ends)
+                times = [await self._cluster.published_at(*position) for position in unread.items()]
+                records = sum(ends[partition] - offset for partition, offset in unread.items())
+                found.append(Backlog(step, topic.name, records, min(filter(None, times), default=None)))
+        return found
+
+    def retention(self, topic: Topic) -> timedelta | None:
+        return self._call(self._cluster.retention(topic))
+
+    def stop(self) -> None:
+        for worker in self._workers:
+            worker.stop()
+        for thread in self._tickers:
+            thread.join()
+        with suppress(Unavailable):
+            self._call(self._leave_groups(), _JOIN_SECONDS)
+
+    async def _leave_groups(self) -> None:
+        await asyncio.gather(*(subscriber.stop() for subscriber in self._broker.subscribers))
+
+    def close(self) -> None:
+        for client in (self._broker, self._cluster):
+            with suppress(Unavailable):
+                self._call(client.stop())
+        self._loop.call_soon_threadsafe(self._closed.set)
+        self._thread.join()

@@ -1,0 +1,46 @@
+"""Events as the transports carry them."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import NamedTuple, Protocol
+
+from casemill.platform.step import Backlog
+from casemill_contracts.base import Event
+from casemill_contracts.topics import Topic
+
+
+class Delivery(NamedTuple):
+    event: Event
+    traceparent: str = ""
+    """The W3C context of the span that published the event."""
+
+
+class Record(NamedTuple):
+    """An event where it lies, not yet decoded."""
+
+    topic: Topic
+    partition: int
+    offset: int
+    value: bytes
+    traceparent: str = ""
+
+
+def group_name(prefix: str, step: str) -> str:
+    return f"{prefix}casemill.{step}"
+
+
+class Topics(Protocol):
+    """A transport without its consumers."""
+
+    def publish(self, deliveries: Sequence[Delivery]) -> None:
+        """Durable on return."""
+
+    def republish(self, topic: Topic, partition: int, offset: int) -> bool:
+        """Put a record on its topic again. False if the topic no longer has it."""
+
+    def settle(self, timeout: float, through: Topic | None = None) -> bool:
+        """This and the next two are those of `Pipeline`."""
+
+    def backlog(self) -> list[Backlog]: ...
+
+    def retention(self, topic: Topic) -> timedelta | None: ...

@@ -1,0 +1,91 @@
+"""The pipeline's own routes: health, metrics, settling and dead letters."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from fastapi import APIRouter, Response
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from casemill.platform.runtime.transport import Transport
+from casemill.platform.runtime.worker import Worker
+from casemill.platform.step import Context
+from casemill.platform.tables import dead_letters
+from casemill.platform.tables.dead_letters import DeadLetter
+from casemill.platform.web.auth import Admin, Anyone, tenant_aware
+from casemill.platform.web.responses import JsonLines
+from casemill_contracts.topics import RAW, TOPIC_NAMED
+
+_SETTLE_SECONDS = 20.0
+
+
+def health_routes(context: Context, transport: Transport, workers: Sequence[Worker]) -> APIRouter:
+    """What every process answers, without a token."""
+    router = APIRouter(tags=["operations"])
+
+    @router.get("/healthz")
+    async def alive() -> dict[str, str]:
+        """The process is running."""
+        return {"status": "ok"}
+
+    @router.get("/readyz")
+    def ready() -> dict[str, str]:
+        """The store and the broker answer, and no step of this process is stuck."""
+        context.store.scalar("SELECT 1")
+        transport.retention(RAW)
+        for worker in workers:
+            if fault := worker.fault:
+                raise fault
+        return {"status": "ok"}
+
+    @router.get("/metrics")
+    def metrics() -> Response:
+        """Prometheus metrics."""
+        return Response(generate_latest(context.metrics), media_type=CONTENT_TYPE_LATEST)
+
+    return router
+
+
+def pipeline_routes(context: Context, transport: Transport) -> APIRouter:
+    router = APIRouter(prefix="/v1", tags=["operations"])
+    store = context.store
+
+    @router.post("/settle")
+    @tenant_aware
+    def settle(caller: Anyone) -> dict[str, object]:
+        """Wait up to 20 seconds for everything sent so far to flow through every step."""
+        settled = transport.settle(_SETTLE_SECONDS)
+        backlog = [] if settled else transport.backlog()
+        return {
+            "settled": settled,
+            "waiting_for": [f"{each.step} ({each.records:,} to go)" for each in backlog if each.records],
+            "dead_letters": dead_letters.count_waiting(store),
+        }
+
+    @router.get("/dead-letters")
+    def list_dead_letters(caller: Admin) -> JsonLines:
+        """Records that a step could not handle."""
+        return JsonLines(dead_letters.waiting(store))
+
+    def chosen(caller: Admin, action: str, step: str | None) -> list[DeadLetter]:
+        caller.audit(f"dead_letters.{action}", [step or "all"])
+        return [letter for letter in dead_letters.waiting(store) if step in (None, letter.step)]
+
+    @router.post("/dead-letters/redrive")
+    def redrive(caller: Admin, step: str | None = None) -> dict[str, int]:
+        """Put dead letters on their topics again."""
+        closed = Counter({"redriven": 0, "expired": 0})
+        for letter in chosen(caller, "redrive", step):
+            found = transport.republish(TOPIC_NAMED[letter.topic], letter.partition, letter.offset)
+            state = "redriven" if found else "expired"
+            store.insert([letter.model_copy(update={"closed_as": state})])
+            closed[state] += 1
+        return closed
+
+    @router.post("/dead-letters/discard")
+    def discard(caller: Admin, step: str | None = None) -> dict[str, int]:
+        """Give up dead letters."""
+        letters = chosen(caller, "discard", step)
+        store.insert(letter.model_copy(update={"closed_as": "discarded"}) for letter in letters)
+        return {"discarded": len(letters)}
+
+    return router

@@ -1,0 +1,147 @@
+"""The bookkeeping that every step shares: rows, lineage, spans and metrics."""
+
+from collections.abc import Callable, Sequence
+from datetime import timedelta
+from itertools import islice
+
+from opentelemetry import trace
+from opentelemetry.context import Context as TraceContext
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+
+from casemill.platform.runtime.records import Delivery, Topics, group_name
+from casemill.platform.runtime.telemetry import StepMetrics
+from casemill.platform.step import Backlog, Context, Outcome, Step, Tick
+from casemill.platform.tables.lineage import LineageRow
+from casemill_contracts.topics import Topic, topic_of
+
+_PROPAGATOR = TraceContextTextMapPropagator()
+_MAX_SPAN_LINKS = 128
+
+
+class Runner:
+    """Writes rows, then lineage, then publishes, then writes marks.
+
+    The transport commits its position only after all that, and ids are deterministic, so a crash
+    at any point repeats work and loses none.
+    """
+
+    def __init__(self, context: Context, transport: Topics, tracer: trace.Tracer) -> None:
+        self._context = context
+        self._transport = transport
+        self._tracer = tracer
+        self.metrics = StepMetrics(context.metrics)
+
+    def handle(self, step: Step, deliveries: Sequence[Delivery]) -> bool:
+        events = [delivery.event for delivery in deliveries]
+        outcome = self._run(
+            step.name, step.version, step.span_per_item, lambda: step.handle(events), deliveries
+        )
+        step.written(outcome)
+        self.metrics.events.labels(step.name).inc(len(events))
+        return outcome.more
+
+    def tick(self, step: Step, tick: Tick) -> bool:
+        return self._run(step.name, step.version, step.span_per_item, lambda: step.tick(tick)).more
+
+    def commit(self, step: str, outcome: Outcome) -> None:
+        self._run(step, Step.version, True, lambda: outcome)
+
+    def settle(self, timeout: float, through: Topic | None = None) -> bool:
+        return self._transport.settle(timeout, through)
+
+    def backlog(self) -> list[Backlog]:
+        return self._transport.backlog()
+
+    def retention(self, topic: Topic) -> timedelta | None:
+        return self._transport.retention(topic)
+
+    def _messaging(self, step: str, deliveries: Sequence[Delivery]) -> dict[str, str | int]:
+        """Attributes from OpenTelemetry's conventions for messaging."""
+        if not deliveries:
+            return {}
+        kafka = self._context.settings.kafka
+        return {
+            "messaging.system": "kafka" if kafka.brokers else "casemill.outbox",
+            "messaging.operation.type": "process",
+            "messaging.operation.name": "process",
+            "messaging.destination.name": kafka.prefix + topic_of(deliveries[0].event).name,
+            "messaging.consumer.group.name": group_name(kafka.prefix, step),
+            "messaging.batch.message_count": len(deliveries),
+        }
+
+    def _run(
+        self,
+        name: str,
+        version: str,
+        span_per_item: bool,
+        work: Callable[[], Outcome],
+        deliveries: Sequence[Delivery] = (),
+    ) -> Outcome:
+        # Exceptions are recorded by type alone, because their messages can quote text.
+        with (
+            self.metrics.seconds.labels(name).time(),
+            self._tracer.start_as_current_span(
+                name,
+                context=TraceContext(),
+                kind=trace.SpanKind.CONSUMER if deliveries else trace.SpanKind.INTERNAL,
+                links=_links_to_publishers(deliveries),
+                attributes={"casemill.step.version": version, **self._messaging(name, deliveries)},
+                record_exception=False,
+                set_status_on_exception=False,
+            ) as span,
+        ):
+            try:
+                outcome = work()
+                self._trace_items(name, span, outcome, span_per_item)
+                self._write(name, version, outcome)
+            except Exception as error:
+                span.set_attribute("error.type", type(error).__name__)
+                span.set_status(trace.StatusCode.ERROR)
+                self.metrics.errors.labels(name).inc()
+                raise
+        return outcome
+
+    def _trace_items(self, name: str, span: trace.Span, outcome: Outcome, span_per_item: bool) -> None:
+        for trace_id, span_id in outcome.source_spans[:_MAX_SPAN_LINKS]:
+            span.add_link(trace.SpanContext(int(trace_id, 16), int(span_id, 16), is_remote=True))
+        for link in outcome.links if span_per_item else ():
+            ids = {
+                "request_id": link.request_id,
+                "sample_id": link.sample_id,
+                f"{link.made.kind}.id": link.made.id,
+            }
+            attributes = {f"casemill.{key}": value for key, value in ids.items() if value}
+            self._tracer.start_span(f"{name} {link.made.kind}", attributes=attributes).end()
+
+    def _write(self, name: str, version: str, outcome: Outcome) -> None:
+        own = self._context.stamp(name, version)
+        lineage = (
+            LineageRow(
+                made_kind=link.made.kind,
+                made_id=link.made.id,
+                source_kind=link.source.kind,
+                source_id=link.source.id,
+                request_id=link.request_id,
+                sample_id=link.sample_id,
+                trace_key=link.trace_key,
+                case_id=link.case_id,
+                note=link.note,
+                **vars(link.stamp or own),
+            )
+            for link in outcome.links
+        )
+        self._context.store.insert([*outcome.rows, *lineage])
+        if outcome.events:
+            carrier: dict[str, str] = {}
+            _PROPAGATOR.inject(carrier)
+            self._transport.publish(
+                [Delivery(event, carrier.get("traceparent", "")) for event in outcome.events]
+            )
+        self._context.store.insert(outcome.marks)
+        self.metrics.rows.labels(name).inc(len(outcome.rows) + len(outcome.marks))
+
+
+def _links_to_publishers(deliveries: Sequence[Delivery]) -> list[trace.Link]:
+    parents = islice(dict.fromkeys(delivery.traceparent for delivery in deliveries), _MAX_SPAN_LINKS)
+    spans = (trace.get_current_span(_PROPAGATOR.extract({"traceparent": parent})) for parent in parents)
+    return [trace.Link(span.get_span_context()) for span in spans if span.get_span_context().is_valid]

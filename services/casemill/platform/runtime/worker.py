@@ -1,0 +1,167 @@
+"""Feeds one step, the same way on both transports: retries, dead letters and ticks."""
+
+import itertools
+import logging
+import math
+import threading
+import time
+from collections.abc import Callable, Sequence
+from datetime import datetime
+
+from pydantic import ValidationError
+
+from casemill.lib.errors import Unavailable
+from casemill.platform.runtime.records import Delivery, Record
+from casemill.platform.runtime.runner import Runner
+from casemill.platform.runtime.telemetry import describe
+from casemill.platform.step import Step, Tick
+from casemill.platform.tables.data_quality import DataFault
+from casemill.platform.tables.dead_letters import DeadLetter, count_waiting
+from casemill_contracts.topics import Topic
+
+log = logging.getLogger(__name__)
+
+MAX_DEAD_LETTERS = 100
+"""With this many waiting, the fault is more likely ours than the records', and the step stops reading."""
+_PASSING = (Unavailable, OSError, MemoryError)
+_ATTEMPTS = 3
+_MAX_PAUSE_SECONDS = 10.0
+
+
+class Stopped(Exception):
+    """The process is stopping, and the batch in hand must not be committed."""
+
+
+class Worker:
+    def __init__(self, step: Step, runner: Runner) -> None:
+        self.step = step
+        self.stopping = threading.Event()
+        self._wake = threading.Event()
+        self._runner = runner
+        self._busy = threading.Lock()
+        self._more = False
+        self._next_tick = -math.inf
+        self._errors: dict[str, Exception] = {}
+
+    @property
+    def fault(self) -> Unavailable | None:
+        """Why the step is stuck, once it has failed several times in a row."""
+        for error in list(self._errors.values()):
+            fault = Unavailable(f"Step {self.step.name} is held up, and its input is kept: {describe(error)}")
+            fault.__cause__ = error
+            return fault
+        return None
+
+    def stop(self) -> None:
+        self.stopping.set()
+        self._wake.set()
+
+    def persist(self, action: Callable[[], object]) -> None:
+        """Repeat an action, with growing pauses, until it works or the process stops."""
+        for failures in itertools.count(1):
+            try:
+                action()
+            except Stopped:
+                raise
+            except Exception as error:
+                log.warning("Step %s failed, and will try again", self.step.name, exc_info=True)
+                if failures >= _ATTEMPTS:
+                    self._errors["batch"] = error
+                if self.stopping.wait(min(0.05 * 2 ** min(failures, 10), _MAX_PAUSE_SECONDS)):
+                    raise Stopped from None
+            else:
+                self._errors.pop("batch", None)
+                return
+
+    def take(self, records: Sequence[Record]) -> None:
+        """Return once every record has been handled or set aside as a dead letter."""
+        batch = []
+        for record in records:
+            try:
+                batch.append((record, Delivery(record.topic.decode(record.value), record.traceparent)))
+            except ValidationError:
+                self._set_aside(record, "undecodable")
+        if batch:
+            self._isolate(batch, _ATTEMPTS)
+
+    def handle(self, deliveries: Sequence[Delivery]) -> None:
+        """One attempt, whose failure is the caller's."""
+        with self._busy:
+            if self._runner.handle(self.step, deliveries):
+                self._more = True
+                self._wake.set()
+
+    def _isolate(self, batch: Sequence[tuple[Record, Delivery]], attempts: int) -> None:
+        """Halve a failing batch until the records that cause it stand alone. Passing faults are waited out."""
+        errors: list[Exception] = []
+
+        def attempt() -> None:
+            while len(errors) < attempts:
+                try:
+                    return self.handle([delivery for _, delivery in batch])
+                except _PASSING:
+                    raise
+                except Exception as error:
+                    errors.append(error)
+            return None
+
+        self.persist(attempt)
+        if len(errors) < attempts:
+            return
+        if len(batch) == 1:
+            log.error("Step %s cannot handle a record", self.step.name, exc_info=errors[-1])
+            self._set_aside(batch[0][0], type(errors[-1]).__name__)
+            return
+        for half in (batch[: len(batch) // 2], batch[len(batch) // 2 :]):
+            self._isolate(half, 1 if len(half) > 1 else _ATTEMPTS)
+
+    def _set_aside(self, record: Record, reason: str) -> None:
+        context, name = self.step.context, self.step.name
+        place = {"topic": record.topic.name, "partition": record.partition, "offset": record.offset}
+        letter = DeadLetter.model_validate({"step": name, "reason": reason, "at": context.now(), **place})
+
+        def write() -> None:
+            if count_waiting(context.store, name) >= MAX_DEAD_LETTERS:
+                raise Unavailable(
+                    f"{MAX_DEAD_LETTERS} of its records are dead letters. "
+                    "See `casemill dead-letters list`, then redrive or discard them."
+                )
+            context.store.insert([letter])
+
+        self.persist(write)
+        self._runner.metrics.dead_letters.labels(name, reason).inc()
+
+    def record_loss(self, topic: Topic, partition: int, offsets: range) -> None:
+        context, name = self.step.context, self.step.name
+        log.error("%d records of %s expired before step %s read them", len(offsets), topic.name, name)
+        place = f"{topic.name}/{partition}@{offsets.start}"
+        loss = DataFault(
+            kind="lost", subject=place, reason=f"expired:{name}", count=len(offsets), at=context.now()
+        )
+        self.persist(lambda: context.store.insert([loss]))
+        self._runner.metrics.lost.labels(name, topic.name).inc(len(offsets))
+
+    def tick_until_stopped(
+        self, leads: Callable[[], bool], settled_until: Callable[[], datetime | None]
+    ) -> None:
+        """Tick when the step asks for it and, while this worker leads its group, on the clock."""
+        interval = self.step.tick_seconds
+        while True:
+            self._wake.clear()
+            if self.stopping.is_set():
+                return
+            due = interval is not None and time.monotonic() >= self._next_tick and leads()
+            if not (due or self._more):
+                self._wake.wait(None if interval is None else min(interval, 1.0))
+                continue
+            if due and interval:
+                self._next_tick = time.monotonic() + interval
+            try:
+                with self._busy:
+                    self._more = self._runner.tick(self.step, Tick(self.step.context.now(), settled_until()))
+                self._errors.pop("tick", None)
+            except Exception as error:
+                log.warning("A tick of step %s failed", self.step.name, exc_info=True)
+                self._errors["tick"] = error
+                self.stopping.wait(1.0)
+            time.sleep(0.001)  # locks are not fair, and a waiting batch must get its turn

@@ -1,0 +1,46 @@
+"""How a service presents itself to the application."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+
+from fastapi import APIRouter
+from prometheus_client.registry import Collector
+
+from casemill.platform.db.table import Row
+from casemill.platform.hooks import Answer
+from casemill.platform.step import Context, Step
+from casemill.platform.tables.access import Role
+
+
+@dataclass(frozen=True)
+class NavItem:
+    title: str
+    path: str
+    roles: tuple[Role, ...]
+    """Who sees it, besides admins."""
+    tenant_aware: bool = False
+    """Whether those who are limited to tenants see it too."""
+    last: bool = False
+    """It follows the items of all services."""
+
+
+@dataclass(frozen=True)
+class Service:
+    package: str
+    """The console serves its `templates/` and `static/` folders under the service's name."""
+    tables: Sequence[type[Row]] = ()
+    """Those that it alone writes."""
+    steps: Sequence[type[Step]] = ()
+    routers: Sequence[APIRouter] = ()
+    nav: Sequence[NavItem] = ()
+    listeners: Sequence[Callable[[Context], AbstractContextManager[object]]] = ()
+    """Held open while a server runs this service, such as a second port."""
+    collectors: Sequence[Callable[[Context], Collector]] = ()
+    """Metrics that are worked out at a scrape, by the process that serves its routes."""
+    answers: Sequence[Answer] = ()
+    """To the hooks of earlier services."""
+
+    @property
+    def name(self) -> str:
+        return self.package.rpartition(".")[2]

@@ -1,0 +1,20 @@
+from datetime import timedelta
+
+from pydantic import Field
+
+from casemill.platform.settings.section import Duration, Section
+
+MAX_DOCUMENT_CHARS = 5_000_000
+
+
+class CurationSettings(Section):
+    embeddings: bool = True
+    """Whether to look for rewordings with the embedding model. Each decision says when this is off."""
+    embedded_characters: int = Field(default=4_000_000, ge=0)
+    """How much of each corpus version is embedded, from its start. The other methods cover all of it."""
+    review_after: Duration = timedelta(days=90)
+    """How long after its creation a case is due for review, unless it names a date."""
+    no_evaluation: tuple[str, ...] = ()
+    """Tenants whose requests may not become cases."""
+    no_training: tuple[str, ...] = ()
+    """Tenants whose cases may not be exported for training, even with a grant."""

@@ -1,0 +1,12 @@
+from pydantic import Field
+
+from casemill.platform.settings.section import Section
+
+
+class IngestSettings(Section):
+    grpc_host: str = "127.0.0.1"
+    """The address on which OTLP/gRPC listens."""
+    grpc_port: int = Field(default=4317, ge=0, le=65535)
+    """The port of OTLP/gRPC; 0 takes a free one. If it is busy, the server runs without gRPC and says so."""
+    attributes: tuple[str, ...] = ("deployment.environment.name", "service.version")
+    """Span, resource and metadata attributes that are kept, redacted, besides `drift.attributes`."""

@@ -1,0 +1,29 @@
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, SecretStr
+
+from casemill.platform.settings.section import Section
+
+
+class KafkaSettings(Section):
+    brokers: str | None = None
+    """Bootstrap servers, separated by commas. Without them, events pass through the store."""
+    prefix: str = Field(default="", pattern=r"^[\w.-]*$")
+    """Put before the name of every topic and consumer group, for installations that share a cluster."""
+    partitions: int = Field(default=6, ge=1)
+    """For new topics whose consumers scale out. It bounds the number of useful workers."""
+    replication: int | None = Field(default=None, ge=1)
+    """For new topics. By default three, or as many as there are brokers."""
+    tls: bool = False
+    """Whether to connect with TLS."""
+    ca_file: Path | None = None
+    """The certificate authority to trust, instead of the system's. Naming one turns TLS on."""
+    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "SCRAM-SHA-512"
+    """Used when `username` is set."""
+    username: str | None = None
+    """The SASL user."""
+    password: SecretStr = SecretStr("")
+    """That user's password."""
+    session_seconds: int = Field(default=20, ge=1)
+    """How long a silent worker keeps its partitions."""

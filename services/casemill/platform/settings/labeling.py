@@ -1,0 +1,42 @@
+from datetime import timedelta
+from typing import Annotated
+
+from pydantic import AnyHttpUrl, Field, SecretStr, StringConstraints
+
+from casemill.platform.settings.section import Duration, Section
+
+Code = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]{0,39}$")]
+
+
+class LabelingSettings(Section):
+    guideline: str = (
+        "Pass if the answer is correct, does what the user asked and breaks no rule of the application. "
+        "A justified refusal or handoff passes. A failure is critical if it could cause real harm."
+    )
+    """What labelers are told beside each task."""
+    guideline_version: str = Field("1", min_length=1, max_length=40)
+    """Recorded with every label and transition. Change it whenever the guideline changes."""
+    codes: tuple[Code, ...] = (
+        "wrong_answer",
+        "incomplete",
+        "hallucination",
+        "wrong_tool",
+        "needless_refusal",
+        "unsafe",
+        "format",
+        "tone",
+        "other",
+    )
+    """The failure codes that a label may have. The first nine have the keys 1 to 9."""
+    lease: Duration = Field(timedelta(minutes=15), gt=timedelta(0))
+    """How long a labeler holds a task without a sign of life."""
+    double_share: float = Field(0.1, ge=0, le=1)
+    """The share of tasks that get two blind labels."""
+    high_risk: tuple[str, ...] = ("safety_block", "complaint")
+    """Sampling signals, your own included, whose samples always get two blind labels."""
+    label_studio_url: AnyHttpUrl | None = None
+    """The Label Studio that `casemill labels sync` works with."""
+    label_studio_token: SecretStr | None = None
+    """A personal access token, from Label Studio's Account & Settings."""
+    label_studio_project: str = Field("Casemill", min_length=3, max_length=50)
+    """The title of the project there. The first sync creates it."""

@@ -1,0 +1,19 @@
+from datetime import timedelta
+
+from pydantic import Field
+
+from casemill.platform.settings.section import Duration, Section
+from casemill_contracts.engine import Access
+
+
+class ReplaySettings(Section):
+    engines: tuple[Access, ...] = ()
+    """The engines and agents that the release role may use. An admin may use any."""
+    deadline: Duration = timedelta(hours=12)
+    """How long a run may take, unless it is given a deadline of its own."""
+    max_cases: int = Field(10_000, ge=1)
+    """The most cases in one run."""
+    traffic_cases: int = Field(500, ge=1)
+    """How many requests a replay of traffic draws, unless it is given a limit."""
+    bubblewrap: str = "bwrap"
+    """The program that sandboxes agents."""

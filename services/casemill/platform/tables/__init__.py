@@ -1,0 +1,1 @@
+"""The platform's own tables, which record what all services do."""

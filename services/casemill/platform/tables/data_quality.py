@@ -1,0 +1,29 @@
+"""Text-free notes that something was wrong with the data. Any service writes them; drift watches them."""
+
+from datetime import datetime
+from typing import Literal
+
+from casemill.platform.db.table import TEXT_FREE_DAYS, Dimension, Retention, Row, Table
+
+Kind = Literal["rejected", "duplicate", "conflict", "withheld", "privacy_flag", "label_conflict", "lost"]
+
+
+class DataFault(Row):
+    """Records that were refused, repeated, withheld, disputed or lost."""
+
+    table = Table(
+        "data_faults",
+        owner="platform",
+        order_by="kind, subject, reason",
+        keep_earliest="at",
+        retention=(Retention(TEXT_FREE_DAYS, "at"),),
+        erase_by=("subject",),
+    )
+    kind: Kind
+    subject: str
+    """An opaque id of what it befell, such as a trace key, a sample id or a batch's hash."""
+    reason: Dimension
+    """A short code."""
+    app: Dimension = ""
+    count: int = 1
+    at: datetime

@@ -1,0 +1,44 @@
+"""What was made from what."""
+
+from datetime import datetime
+
+from casemill.platform.db.table import BUSY, TEXT_FREE_DAYS, Dimension, Retention, Row, Table
+
+
+class LineageRow(Row):
+    """One step made one thing from another. It holds ids only, and outlives erasure to tell of it."""
+
+    table = Table(
+        "lineage",
+        owner="platform",
+        order_by="made_id, source_id, step, sample_id, case_id, note",
+        keep_earliest="at",
+        retention=(Retention(TEXT_FREE_DAYS, "at"),),
+        erase_by=(),
+        # A story takes several lookups, and the default of 2.5% false hits doubles its time.
+        indexes=(
+            "by_source source_id TYPE bloom_filter(0.001)",
+            "by_sample sample_id TYPE bloom_filter(0.001)",
+            "by_request request_id TYPE bloom_filter(0.001)",
+        ),
+        settings=BUSY,
+    )
+    made_kind: Dimension
+    made_id: str
+    source_kind: Dimension
+    source_id: str
+    request_id: str
+    sample_id: str
+    trace_key: str
+    case_id: str = ""
+    step: Dimension
+    step_version: Dimension
+    step_trace_id: str
+    """The trace of the step's own span."""
+    note: str
+    at: datetime
+
+    @property
+    def subject(self) -> str:
+        """The one sample or written case that it concerns, if there is one."""
+        return self.sample_id or self.case_id

@@ -1,0 +1,102 @@
+"""Builds the HTTP application from services: routes, error replies and protective headers."""
+
+import logging
+from collections.abc import Sequence
+from importlib.metadata import version
+from typing import Any
+from urllib.parse import quote, urlsplit
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from fastapi.staticfiles import StaticFiles
+from starlette.datastructures import MutableHeaders
+from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from casemill.lib.errors import CasemillError, Unavailable, explain
+from casemill.platform.service import Service
+from casemill.platform.step import Context
+from casemill.platform.web.auth import Anyone, tenant_aware
+from casemill.platform.web.pages import environment, folders, page, see_other
+
+log = logging.getLogger(__name__)
+
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+_FOR_PROGRAMS = ("/v1/", "/healthz", "/readyz", "/metrics")
+
+
+def build_api(context: Context, services: Sequence[Service]) -> FastAPI:
+    # FastAPI's own documentation pages load their scripts from a CDN.
+    api = FastAPI(title="Casemill", version=version("casemill"), openapi_url=None)
+    api.state.context, api.state.services = context, services
+    api.state.templates = environment(services)
+    server = context.settings.server
+    api.add_middleware(
+        _Guard, hosts={*server.allowed_hosts, urlsplit(server.public_url or "").hostname or ""}
+    )
+    for kind in (CasemillError, RequestValidationError, HTTPException, Exception):
+        api.add_exception_handler(kind, _error_reply)
+    for name, folder in folders(services, "static").items():
+        api.mount(f"/static/{name}", StaticFiles(directory=folder))
+    for service in services:
+        for router in service.routers:
+            api.include_router(router)
+
+    @api.get("/v1/openapi.json", include_in_schema=False)
+    @tenant_aware
+    def openapi(caller: Anyone) -> dict[str, Any]:
+        return api.openapi()
+
+    return api
+
+
+def _error_reply(request: Request, error: Exception) -> Response:
+    match error:
+        case CasemillError():
+            status, message = error.status, str(error)
+        case RequestValidationError():
+            status, message = 400, explain({**each, "loc": each["loc"][1:]} for each in error.errors())
+        case HTTPException():
+            status, message = error.status_code, error.detail
+        case _:
+            status, message = 500, f"Casemill failed ({type(error).__name__}). The server's log says where."
+    if isinstance(error, Unavailable):
+        log.warning("%s %s: %s", request.method, getattr(request.scope.get("route"), "path", ""), error)
+    if request.url.path.startswith(_FOR_PROGRAMS):
+        headers = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "5"}}.get(status)
+        return JSONResponse({"error": message}, status, headers)
+    if status == 401:
+        return see_other(f"/signin?next={quote(request.url.path if request.method == 'GET' else '/')}")
+    return page(request, "web/error.html", status_code=status, status=status, message=message)
+
+
+class _Guard:
+    """Adds the protective headers, and keeps the console off host names that are not its own.
+
+    Programs may use any name: they prove themselves by a token, which a rebound DNS name lacks.
+    """
+
+    def __init__(self, app: ASGIApp, hosts: set[str]) -> None:
+        self._app, self._hosts = app, hosts - {""}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                for name, value in _HEADERS.items():
+                    headers.setdefault(name, value)
+            await send(message)
+
+        app = self._app
+        is_page = scope["type"] == "http" and not scope["path"].startswith(_FOR_PROGRAMS)
+        if is_page and Request(scope).url.hostname not in self._hosts:
+            app = Response("Unknown host name. Add it to server.allowed_hosts.", 421, media_type="text/plain")
+        await app(scope, receive, send_with_headers)

@@ -1,0 +1,71 @@
+"""Issuing and checking credentials."""
+
+import hashlib
+import secrets
+import time
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Literal
+
+from casemill.platform.step import Context
+from casemill.platform.tables.access import Role, TokenRow
+
+_CACHE_SECONDS = 5.0
+"""How long another process may go on accepting a revoked token."""
+
+
+def _hash(secret: str) -> str:
+    return hashlib.sha256(secret.encode(errors="surrogatepass")).hexdigest()
+
+
+class Tokens:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._cache: dict[str, tuple[float, TokenRow]] = {}
+        self._transient: dict[str, TokenRow] = {}
+
+    def issue(
+        self,
+        name: str,
+        role: Role,
+        *,
+        kind: Literal["token", "link", "session"] = "token",
+        tenants: Sequence[str] = (),
+        lifetime: timedelta | None = None,
+        transient: bool = False,
+    ) -> str:
+        """Return a new secret. A transient one is never stored, and ends with this process."""
+        secret, now = f"cm_{secrets.token_urlsafe(32)}", self._context.now()
+        row = TokenRow(
+            token_hash=_hash(secret),
+            kind=kind,
+            name=name,
+            role=role,
+            tenants=tuple(tenants),
+            created_at=now,
+            expires_at=None if lifetime is None else now + lifetime,
+        )
+        if transient:
+            self._transient[row.token_hash] = row
+        else:
+            self._context.store.insert([row])
+        return secret
+
+    def check(self, secret: str) -> TokenRow | None:
+        token_hash = _hash(secret)
+        row = self._transient.get(token_hash) or self._stored(token_hash)
+        return row if row and row.valid_at(self._context.now()) else None
+
+    def revoke(self, rows: Sequence[TokenRow]) -> None:
+        now = self._context.now()
+        self._context.store.insert(row.model_copy(update={"revoked_at": now}) for row in rows)
+        self._cache.clear()
+
+    def _stored(self, token_hash: str) -> TokenRow | None:
+        cached = self._cache.get(token_hash)
+        if cached and time.monotonic() < cached[0]:
+            return cached[1]
+        row = self._context.store.first(TokenRow, "token_hash = {hash:String}", hash=token_hash)
+        if row:
+            self._cache[token_hash] = (time.monotonic() + _CACHE_SECONDS, row)
+        return row

@@ -1,0 +1,1 @@
+"""For release owners: replay, the gate, and the rollout."""

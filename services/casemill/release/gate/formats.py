@@ -1,0 +1,67 @@
+"""A report as Markdown, for a pull request, and as JUnit XML, for a CI system's test view."""
+
+import re
+from xml.etree import ElementTree
+
+from casemill.release.gate import report_tables
+from casemill.release.gate.view import View
+
+_ACTIVE_IN_MARKDOWN = re.compile(r"[\\`*\[\]<>|&~#!$]|(?<!\w)_|_(?!\w)|:(?=//)|(?<=www)\.")
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+
+
+def _plain(text: str) -> str:
+    """Names come from users' files, and must not become markup, links or mentions."""
+    return _ACTIVE_IN_MARKDOWN.sub(r"\\\g<0>", " ".join(text.split())).replace("@", "@\u200b")
+
+
+def _table(heading: str, rows: report_tables.Table) -> list[str]:
+    if len(rows) < 2:
+        return []
+    lines = [f"| {' | '.join(map(_plain, row))} |" for row in rows]
+    return [f"### {_plain(heading)}", "\n".join([lines[0], "| --- " * len(rows[0]) + "|", *lines[1:]])]
+
+
+def markdown(view: View) -> str:
+    report = view.report
+    rules = [["Rule", "Result", "Evidence"], *([each.name, each.state, each.detail] for each in report.rules)]
+    blocks = [
+        f"## {report.verdict}: {_plain(view.title)}",
+        *(f"> **Note:** {_plain(mark.detail)}" for mark in view.standing.marks),
+        report_tables.paired_line(report),
+        *_table("Rules", rules),
+        f"### Evidence: {report.evidence_level}",
+        "\n".join(f"- {_plain(caveat.detail)}" for caveat in report.caveats),
+        *(block for heading, rows in report_tables.sections(report) for block in _table(heading, rows)),
+        f"Report `{view.row.report_hash}`, policy `{report.policy_hash[:16]}`.",
+    ]
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def junit(view: View) -> str:
+    """A test for each rule, so that the suite is green exactly when the verdict is PASS."""
+    report = view.report
+    states = [rule.state for rule in report.rules]
+    failures, errors = states.count("fail"), len(states) - states.count("fail") - states.count("pass")
+    counts = {"tests": str(len(states)), "failures": str(failures), "errors": str(errors)}
+    root = ElementTree.Element("testsuites", counts)
+    suite = ElementTree.SubElement(root, "testsuite", counts, name=f"{report.verdict}: {view.title}")
+    properties = ElementTree.SubElement(suite, "properties")
+    facts = {
+        "verdict": report.verdict,
+        "report_hash": view.row.report_hash,
+        "evidence": report.evidence_level,
+    }
+    for name, value in facts.items():
+        ElementTree.SubElement(properties, "property", name=name, value=value)
+    for rule in report.rules:
+        test = ElementTree.SubElement(suite, "testcase", classname="casemill.gate", name=rule.name)
+        if rule.state != "pass":
+            kind = "failure" if rule.state == "fail" else "error"
+            ElementTree.SubElement(test, kind, type=rule.state, message=rule.detail)
+        ElementTree.SubElement(test, "system-out").text = rule.detail
+    notes = [mark.detail for mark in view.standing.marks] + [caveat.detail for caveat in report.caveats]
+    ElementTree.SubElement(suite, "system-out").text = "\n".join(notes)
+    ElementTree.indent(root)
+    text = ElementTree.tostring(root, encoding="unicode")
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{_NOT_IN_XML.sub("", text)}\n'

@@ -1,0 +1,153 @@
+"""The policy's constraints, each decided on its own, and the verdict that follows from them."""
+
+from collections.abc import Iterator, Sequence
+
+from casemill.release.gate.evidence import Scored
+from casemill.release.gate.formatting import count, difference_text, fraction, percent, points, some_of
+from casemill_contracts.policy import Policy
+from casemill_contracts.report import Paired, Rate, Rule, Shortfall, Side, Slice, State, Verdict
+
+CRITICAL = "Critical failures"
+
+
+def verdict(rules: Sequence[Rule]) -> Verdict:
+    states = {rule.state for rule in rules}
+    if any(rule.name == CRITICAL and rule.state == "fail" for rule in rules):
+        return "FAIL"
+    if "incomplete" in states:
+        return "INCOMPLETE"
+    if "fail" in states:
+        return "FAIL"
+    return "INCONCLUSIVE" if "inconclusive" in states else "PASS"
+
+
+def critical(cases: Sequence[Scored], candidate: Side, policy: Policy) -> Rule:
+    failures = candidate.critical
+    untested = sum(
+        (each.case.critical or each.case.high_risk)
+        and each.candidate is None
+        and not any(attempt.critical for attempt in each.case.candidate)
+        for each in cases
+    )
+    detail = f"{count(failures, 'critical failure')}; the policy allows {policy.max_critical or 'none'}."
+    if failures <= policy.max_critical < failures + untested:
+        detail += f" Graded results are lacking for {count(untested, 'critical or high-risk case')}."
+        return Rule(name=CRITICAL, state="incomplete", detail=detail)
+    return Rule(name=CRITICAL, state="pass" if failures <= policy.max_critical else "fail", detail=detail)
+
+
+def coverage(share: float, cases: int, baseline: Side | None, candidate: Side, policy: Policy) -> Rule:
+    detail = (
+        f"{percent(share)} of {count(cases, 'case')} graded{' on both sides' if baseline else ''}; "
+        f"the policy needs {percent(policy.min_coverage)}."
+    )
+    for name, side, counted in ("Candidate", candidate, policy.count_as_failed), ("Baseline", baseline, ()):
+        statuses = side.statuses.items() if side else ()
+        if gaps := [f"{n:,} {state}" for state, n in statuses if state not in ("passed", "failed", *counted)]:
+            detail += f" {name}: {', '.join(gaps)}."
+    enough = share > 0 and share >= policy.min_coverage
+    return Rule(name="Coverage", state="pass" if enough else "incomplete", detail=detail)
+
+
+def paired_state(pair: Paired | None, margin: float) -> State:
+    if pair is None:
+        return "incomplete"
+    return "pass" if pair.low >= -margin else "fail" if pair.high < 0 else "inconclusive"
+
+
+def non_inferiority(pair: Paired | None, margin: float, lacking: Shortfall | None) -> Rule:
+    detail = "No case has a graded result on both sides."
+    if pair:
+        detail = f"{difference_text(pair)}; the lower bound must be at least {points(-margin)}."
+    if lacking:
+        detail += f" The smallest detectable effect is {lacking.detectable_effect * 100:.1f} points. " + (
+            f"A verdict needs about {count(lacking.more_cases, 'more case')}, if the observed rates hold."
+            if lacking.more_cases
+            else "No practical number of cases would settle it: widen the margin."
+        )
+    return Rule(name="Non-inferiority", state=paired_state(pair, margin), detail=detail)
+
+
+def floor(name: str, rate: Rate | None, least: float) -> Rule:
+    if rate is None:
+        return Rule(name=name, state="inconclusive", detail="No case has a graded result.")
+    detail = f"{fraction(rate)} passed ({percent(rate.rate)}); the floor is {percent(least)}."
+    return Rule(name=name, state="pass" if rate.rate >= least else "fail", detail=detail)
+
+
+def floors(candidate: Side, slices: Sequence[Slice], policy: Policy) -> Iterator[Rule]:
+    if policy.min_pass_rate is not None:
+        yield floor("Pass rate", candidate.raw, policy.min_pass_rate)
+    if policy.min_slice_pass_rate is not None and not slices:
+        yield floor("Slice floor, on all cases", candidate.raw, policy.min_slice_pass_rate)
+    for each in slices:
+        name, needed = f"Slice {each.name}", max(1, policy.min_slice_cases)
+        if each.groups < needed and (each.floor is not None or needed > 1):
+            detail = (
+                f"Graded results for {count(each.groups, 'independent case')}; "
+                f"the policy needs {needed - each.groups:,} more."
+            )
+            yield Rule(name=name, state="inconclusive", detail=detail)
+        elif each.floor is not None:
+            rule = floor(name, each.candidate, each.floor)
+            yield rule.model_copy(update={"detail": rule.detail + " The slice is thin." * each.thin})
+
+
+def regressions(
+    slices: Sequence[Slice], margin: float, policy: Policy, noun: str, name: str
+) -> Iterator[Rule]:
+    """A slice fails if it is worse beyond chance, and may be worse by more than the margin."""
+    tested = [(each, each.paired, each.p_holm) for each in slices if each.paired and each.p_holm is not None]
+    worse = [
+        f"{each.name}: {difference_text(pair)}"
+        for each, pair, p in tested
+        if p <= policy.alpha_per_look
+        and paired_state(pair, margin) == "fail"
+        and each.groups >= policy.min_slice_cases
+    ]
+    if tested:
+        detail = (
+            f"Worse than the baseline in {some_of(worse)}" if worse else f"No {noun} is worse beyond chance"
+        )
+        detail += f", by Holm's method over {count(len(tested), noun)}."
+        yield Rule(name=name, state="fail" if worse else "pass", detail=detail)
+
+
+def ceilings(candidate: Side, policy: Policy) -> Iterator[Rule]:
+    for name, observed, most, written, unknown in (
+        (
+            "p95 latency",
+            candidate.p95_latency_ms,
+            policy.max_p95_latency_ms,
+            "{:,.0f} ms",
+            "Too few results have a latency_ms, or more than 5% timed out.",
+        ),
+        (
+            "Cost per correct case",
+            candidate.cost_per_correct,
+            policy.max_cost_per_correct,
+            "{:.4g}",
+            "Too few results have a cost, or none passed.",
+        ),
+        (
+            "Handoff rate",
+            candidate.handoff_rate,
+            policy.max_handoff_rate,
+            "{:.1%}",
+            "Too few results say whether they were a handoff.",
+        ),
+    ):
+        if most is None:
+            continue
+        if observed is None:
+            yield Rule(name=name, state="inconclusive", detail=unknown)
+        else:
+            detail = f"{written.format(observed)}; the ceiling is {written.format(most)}."
+            yield Rule(name=name, state="pass" if observed <= most else "fail", detail=detail)
+
+
+def hold(open_pages: Sequence[str]) -> Rule:
+    if not open_pages:
+        return Rule(name="Open pages", state="pass", detail="No drift page is open.")
+    detail = f"Held by {some_of(sorted(open_pages))}. Resolve or accept each, then judge again."
+    return Rule(name="Open pages", state="inconclusive", detail=detail)

@@ -1,0 +1,49 @@
+"""A run's changes of state. Each is an outcome for the caller to commit."""
+
+from datetime import datetime, timedelta
+
+from casemill.lib.errors import Conflict
+from casemill.platform.step import Outcome
+from casemill.release.replay.tables.manifest import RunRow
+from casemill.release.replay.tables.status import Limits, RunStatus
+from casemill_contracts.events.runs import RunFinished, RunRequested
+
+SILENCE = timedelta(seconds=30)
+"""After this long without a heartbeat, a run's worker is taken to be dead."""
+PAST_DEADLINE = "It reached its deadline. Resume it to go on."
+
+
+def ending(run: RunRow, status: RunStatus) -> Outcome:
+    return Outcome(rows=[status], events=[] if run.shadow else [RunFinished(run_id=run.run_id)])
+
+
+def requeue(status: RunStatus, now: datetime) -> Outcome:
+    queued = status.moved("queued", now, execution=status.execution + 1, worker="", reason="")
+    return Outcome(rows=[queued], events=[RunRequested(run_id=status.run_id)])
+
+
+def cancel(run: RunRow, status: RunStatus, by: str, now: datetime) -> Outcome:
+    if status.ended:
+        raise Conflict(f"The run has already ended: it is {status.state}.")
+    reason = f"Cancelled by {by}."
+    if status.state == "running" and now - status.at < SILENCE:
+        return Outcome(rows=[status.moved("cancelling", now, reason=reason)])
+    return ending(run, status.moved("cancelled", now, reason=reason))
+
+
+def resume(run: RunRow, status: RunStatus, limits: Limits, deadline: datetime, now: datetime) -> Outcome:
+    if original := run.manifest.regrade_of:
+        raise Conflict(f"A regrade calls no engine. Resume {original}, and regrade that.")
+    if not status.resumable:
+        raise Conflict(status.reason)
+    raised = status.limits.model_copy(update=limits.model_dump(exclude_none=True))
+    return requeue(status.model_copy(update={"limits": raised, "deadline": deadline}), now)
+
+
+def recover(run: RunRow, status: RunStatus, now: datetime) -> Outcome:
+    """What becomes of a run whose worker has died."""
+    if status.state == "cancelling":
+        return ending(run, status.moved("cancelled", now))
+    if now >= status.deadline:
+        return ending(run, status.moved("stopped", now, reason=PAST_DEADLINE))
+    return requeue(status, now)

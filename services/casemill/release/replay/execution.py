@@ -1,0 +1,217 @@
+"""One execution of a run: a pool of threads over the attempts that it still owes.
+
+Everything durable is a row, so another execution, in any worker, can go on where this one ended.
+"""
+
+import logging
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from datetime import timedelta
+
+from casemill.lib.engines.client import EngineClient
+from casemill.lib.engines.faults import Fault, advice
+from casemill.lib.ids import content_hash
+from casemill.platform.engines import slots_at
+from casemill.platform.step import Context
+from casemill.release.replay import blind, control
+from casemill.release.replay.attempt import Attempt, Ended
+from casemill.release.replay.ledger import Ledger
+from casemill.release.replay.results import Unit, recorded
+from casemill.release.replay.sandbox import program_hashes
+from casemill.release.replay.tables.manifest import SIDES, RunCase, RunRow, Side, cases_of
+from casemill.release.replay.tables.results import FINAL, results_of
+from casemill.release.replay.tables.status import RunStatus, State, status_of
+from casemill.review.judges.public import Session, find_judge
+
+log = logging.getLogger(__name__)
+
+HEARTBEAT = timedelta(seconds=5)
+_SAVE_SECONDS = 0.25
+_LOOK_SECONDS = 1.0
+_DRAIN_SECONDS = 10.0
+_FAULTS_IN_A_ROW = 8
+
+
+class Execution:
+    def __init__(
+        self,
+        context: Context,
+        run: RunRow,
+        status: RunStatus,
+        previous: "Execution | None",
+    ) -> None:
+        self.thread = threading.Thread(target=self._main, name=f"replay {run.run_id}", daemon=True)
+        self._context, self._run, self._status, self._previous = context, run, status, previous
+        self._halt = threading.Event()
+        self._end: tuple[State | None, str] | None = None
+        self._resumable = True
+        self._faults: Counter[Side] = Counter()
+        self._answered: set[Side] = set()
+        self._last_fault: dict[Side, str] = {}
+        self._clients = {
+            side: EngineClient(engine, slots_at(context, engine), bulk=run.bulk, halt=self._halt)
+            for side in SIDES
+            if (engine := run.manifest.engine(side))
+        }
+
+    def leave(self) -> None:
+        """Save what is in hand and stop, without ending the run."""
+        self._stop(None)
+
+    def _stop(self, state: State | None, reason: str = "") -> None:
+        self._end = self._end or (state, reason)
+        self._halt.set()
+
+    def _fail(self, side: Side, reason: str) -> None:
+        if reason == "engine_changed":
+            # This outranks any other ending, because the results so far cannot be trusted.
+            self._end, self._resumable = None, False
+        self._stop("failed", advice(side, reason))
+
+    def _main(self) -> None:
+        if self._previous:
+            self._previous.leave()
+            self._previous.thread.join()
+            self._previous = None
+        with ExitStack() as stack:
+            for client in self._clients.values():
+                stack.callback(client.close)
+            try:
+                self._execute(stack)
+            except Exception:
+                log.exception("Run %s failed", self._run.run_id)
+                self._fail("candidate", "internal_error")
+            state, reason = self._end or ("completed", "")
+            if state:
+                status = self._status.moved(
+                    state, self._context.now(), reason=reason, resumable=self._resumable
+                )
+                self._context.pipeline.commit("replay", control.ending(self._run, status))
+
+    def _execute(self, stack: ExitStack) -> None:
+        engines = [client.engine for client in self._clients.values()]
+        slots = sum({engine.base_url: engine.concurrency for engine in engines}.values())
+        self._ledger = ledger = Ledger(self._context, self._run, self._status.limits, slots, self._halt)
+        store, run = self._context.store, self._run
+        cases = cases_of(store, run.run_id)
+        if run.manifest.judge:
+            judge = find_judge(store, run.manifest.judge.judge_id)
+            session = Session(self._context, judge, run.run_id, self._halt, bulk=run.bulk)
+            stack.callback(session.close)
+            ledger.employ(session, cases)
+        self._owed = deque(unit for unit in self._units(cases) if unit.result_id not in ledger.done)
+        # Spare threads keep the slots busy while others grade, but an agent's wait would count against its time.
+        spare = 0 if any(engine.agent for engine in engines) else slots // 2
+        self._watch([self._check_engines])
+        self._watch([self._work] * min(slots + spare, len(self._owed)))
+        if ledger.spent_all:
+            self._stop("stopped", "It reached its limit of tokens or cost. Resume it with a higher one.")
+        if self._end is None or self._end[0]:
+            self._watch([self._check_engines])
+            for side in self._last_fault.keys() - self._answered:
+                self._fail(side, self._last_fault[side])
+            while self._owed:
+                ledger.add(
+                    self._owed.popleft().result(self._context.now(), status="skipped", reason="run_ended")
+                )
+        ledger.save()
+        if ledger.judge:
+            self._queue_unsure({case.case_id: case for case in cases})
+
+    def _queue_unsure(self, cases: dict[str, RunCase]) -> None:
+        results = results_of(self._context.store, self._run.run_id)
+        unsure = ((cases[each.case_id], each) for each in results if each.reason == "judge_unsure")
+        self._context.pipeline.commit("replay.review", blind.queue(unsure, self._context.now()))
+
+    def _units(self, cases: Sequence[RunCase]) -> Iterator[Unit]:
+        """The sides take turns to go first, so that neither profits from a cache or a quiet hour."""
+        for number, case in enumerate(cases):
+            for attempt in range(1, case.attempts + 1):
+                for side in SIDES if (number + attempt) % 2 else reversed(SIDES):
+                    yield Unit(self._run, case, side, attempt)
+
+    def _check_engines(self) -> None:
+        for side, client in self._clients.items():
+            agent = client.engine.agent
+            parts = program_hashes(agent) if agent else [client.chat_template()]
+            try:
+                self._ledger.witness(side, fingerprint=content_hash(parts) if any(parts) else "")
+            except Fault as fault:
+                self._fail(side, fault.reason)
+
+    def _work(self) -> None:
+        while not self._halt.is_set():
+            try:
+                unit = self._owed.popleft()
+            except IndexError:
+                return
+            try:
+                self._attempt(unit)
+            except Exception:
+                log.exception("Run %s failed", self._run.run_id)
+                self._fail(unit.side, "internal_error")
+
+    def _attempt(self, unit: Unit) -> None:
+        side = unit.side
+        client = self._clients.get(side)
+        ended = Attempt(self._context, unit, client, self._ledger).run() if client else self._recorded(unit)
+        result = ended.result
+        self._ledger.add(result)
+        silent = result.status in ("infra_failed", "timeout")
+        if silent:
+            self._faults[side] += 1
+            self._last_fault[side] = result.reason
+        elif result.status in FINAL:
+            self._faults[side] = 0
+            self._answered.add(side)
+        if ended.fatal or (silent and self._faults[side] >= _FAULTS_IN_A_ROW):
+            self._fail(side, result.reason)
+
+    def _recorded(self, unit: Unit) -> Ended:
+        now = self._context.now()
+        try:
+            return Ended(unit.result(now, **recorded(unit.case, self._ledger.judge)), fatal=False)
+        except Fault as fault:
+            return Ended(unit.result(now, status=fault.status, reason=fault.reason), fault.fatal)
+
+    def _watch(self, jobs: list[Callable[[], None]]) -> None:
+        """Run these in threads, and meanwhile save what they do and listen for orders."""
+        threads = [threading.Thread(target=job, name=self.thread.name, daemon=True) for job in jobs]
+        left = deque(threads)
+
+        def join() -> None:
+            while left:
+                left[0].join()
+                left.popleft()
+            self._ledger.batch_is_full.set()
+
+        for thread in (*threads, threading.Thread(target=join, daemon=True)):
+            thread.start()
+        next_look, give_up = time.monotonic() + _LOOK_SECONDS, float("inf")
+        while left and time.monotonic() < give_up:
+            self._ledger.batch_is_full.wait(_SAVE_SECONDS)
+            try:
+                self._ledger.save()
+                if time.monotonic() >= next_look:
+                    next_look = time.monotonic() + _LOOK_SECONDS
+                    self._look()
+            except Exception:
+                log.exception("Run %s cannot reach the store, and will try again", self._run.run_id)
+                time.sleep(_LOOK_SECONDS)
+            if self._end:
+                give_up = min(give_up, time.monotonic() + _DRAIN_SECONDS)
+
+    def _look(self) -> None:
+        now, ours = self._context.now(), self._status
+        current = status_of(self._context.store, self._run.run_id)
+        if (current.execution, current.worker) != (ours.execution, ours.worker) or current.ended:
+            self._stop(None)
+        elif current.state == "cancelling":
+            self._stop("cancelled", current.reason)
+        elif now >= ours.deadline:
+            self._stop("stopped", control.PAST_DEADLINE)
+        elif now - current.at >= HEARTBEAT:
+            self._context.store.insert([ours.moved("running", now)])

@@ -1,0 +1,151 @@
+"""What a run has paid for, and getting that onto the disk soon after."""
+
+import threading
+from collections.abc import Callable, Iterable
+
+from casemill.lib.engines.completion import Completion
+from casemill.lib.engines.faults import Fault, Halted
+from casemill.platform.db.table import Row
+from casemill.platform.step import Context, Outcome
+from casemill.release.replay.progress import live_case_ids
+from casemill.release.replay.results import Unit, link_of
+from casemill.release.replay.tables.calls import CallRow
+from casemill.release.replay.tables.manifest import RunCase, RunRow, Side
+from casemill.release.replay.tables.results import FINAL, ResultRow, results_of
+from casemill.release.replay.tables.status import Limits, Served, served_by
+from casemill.review.judges.public import Owner, Session, VerdictRow
+
+_CHARACTERS_PER_TOKEN = 4
+_POLL_SECONDS = 0.2
+
+
+class Ledger:
+    """Workers add to it, and one thread saves it. They wait when too much is unsaved, which bounds
+    what a kill can make the run pay for again."""
+
+    def __init__(
+        self, context: Context, run: RunRow, limits: Limits, batch: int, halt: threading.Event
+    ) -> None:
+        self._context, self._run, self._limits, self._batch, self._halt = context, run, limits, batch, halt
+        self._changed = threading.Condition()
+        self._calls: list[CallRow] = []
+        self._results: list[ResultRow] = []
+        self._engines: list[Served] = []
+        self.batch_is_full = threading.Event()
+        self.spent_all = False
+        self.judge: Session | None = None
+        self._gone: Callable[[str], bool] = lambda case_id: False
+        store = context.store
+        final = [result for result in results_of(store, run.run_id) if result.status in FINAL]
+        self.done = {result.result_id for result in final}
+        self.served = served_by(store, run.run_id)
+        self._paid = {
+            row.call_hash: row
+            for row in store.among(CallRow, "run_id", [run.run_id])
+            if row.result_id not in self.done
+        }
+        self._tokens = sum((r.input_tokens or 0) + (r.output_tokens or 0) for r in final if r.calls)
+        self._cost = sum(result.cost or 0 for result in final)
+        for row in self._paid.values():
+            self._count(row)
+
+    def employ(self, judge: Session, cases: Iterable[RunCase]) -> None:
+        """From now on the judge's calls count against the run's limits, and are saved with its own."""
+        self.judge = judge
+        judge.before_call = lambda owner: self._wait_for_room(owner.case_id)
+        judge.after_call = self._count_verdict
+        for verdict in judge.recall(map(Owner.of, cases)):
+            if verdict.paid_by == self._run.run_id:
+                self._count_verdict(verdict)
+
+    def _count_verdict(self, verdict: VerdictRow) -> None:
+        with self._changed:
+            self._tokens += verdict.tokens
+            self._cost += verdict.cost
+
+    def pay_once(self, unit: Unit, call_hash: str, call: Callable[[], Completion]) -> Completion:
+        if paid := self._paid.get(call_hash):
+            return paid.completion
+        self._wait_for_room(unit.case.case_id)
+        completion = call()
+        row = CallRow(
+            **unit.case.model_dump(include={"run_id", "case_id", "sample_id", "tenant"}),
+            call_hash=call_hash,
+            result_id=unit.result_id,
+            config=unit.side,
+            completion=completion,
+            at=self._context.now(),
+        )
+        with self._changed:
+            self._count(row, unit)
+            self.witness(unit.side, model=completion.model)
+            self._calls.append(row)
+            if len(self._calls) >= self._batch:
+                self.batch_is_full.set()
+        return completion
+
+    def _wait_for_room(self, case_id: str) -> None:
+        with self._changed:
+            while len(self._calls) >= 2 * self._batch and not self._halt.is_set():
+                self._changed.wait(_POLL_SECONDS)
+            limits = self._limits
+            if self._tokens >= (limits.max_tokens or float("inf")) or self._cost >= (
+                limits.max_cost or float("inf")
+            ):
+                self.spent_all = True
+                self._halt.set()
+        if self._halt.is_set() or self._gone(case_id):
+            raise Halted
+
+    def _count(self, row: CallRow, unit: Unit | None = None) -> None:
+        """A limit must also hold for an engine that reports no usage, so that is estimated."""
+        engine = self._run.manifest.engine(row.config)
+        assert engine is not None
+        read, written = row.completion.input_tokens, row.completion.output_tokens
+        if read is None or written is None:
+            read = len(unit.case.conversation.model_dump_json()) // _CHARACTERS_PER_TOKEN if unit else 0
+            written = len(row.completion.reply.model_dump_json()) // _CHARACTERS_PER_TOKEN
+        self._tokens += read + written
+        self._cost += engine.cost(read, written) or 0
+
+    def witness(self, side: Side, *, model: str = "", fingerprint: str = "") -> None:
+        """Note what answers for a side, or raise if something else did before."""
+        with self._changed:
+            known = self.served.get(side) or Served(
+                run_id=self._run.run_id, config=side, model="", at=self._context.now()
+            )
+            for now, before in ((model, known.model), (fingerprint, known.fingerprint)):
+                if now and before and now != before:
+                    raise Fault("invalid", "engine_changed", fatal=True)
+            seen = known.model_copy(
+                update={"model": known.model or model, "fingerprint": known.fingerprint or fingerprint}
+            )
+            if seen != known:
+                self.served[side] = seen
+                self._engines.append(seen)
+
+    def add(self, result: ResultRow) -> None:
+        with self._changed:
+            self._results.append(result)
+
+    def save(self) -> None:
+        """If this fails, nothing is lost: the next call saves it."""
+        with self._changed:
+            self.batch_is_full.clear()
+            calls, results, engines = [*self._calls], [*self._results], [*self._engines]
+        if self.judge:
+            self.judge.save()
+        if not (calls or results or engines):
+            return
+        # Text must not come back for a case that was erased or withdrawn while it ran.
+        live = live_case_ids(self._context.store, self._run.run_id)
+        self._gone = lambda case_id: case_id not in live
+        kept = [result for result in results if result.case_id in live]
+        ended = {result.result_id for result in kept if result.status in FINAL}
+        unfinished = (call for call in calls if call.case_id in live and call.result_id not in ended)
+        rows: list[Row] = [*engines, *kept, *unfinished]
+        links = [link_of(result) for result in kept if result.status != "skipped"]
+        self._context.pipeline.commit("replay", Outcome(rows=rows, links=links))
+        with self._changed:
+            del self._calls[: len(calls)], self._results[: len(results)], self._engines[: len(engines)]
+            self._changed.notify_all()

@@ -1,0 +1,132 @@
+"""Freezing a run before it spends anything: its manifest, and warnings."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Any
+
+from casemill.lib.errors import BadInput
+from casemill.lib.graders.output import Output
+from casemill.lib.graders.verdict import VERSIONS
+from casemill.lib.ids import content_hash
+from casemill.lib.stats.planning import size_warning
+from casemill.platform.step import Context, Link, Outcome, Ref
+from casemill.release.replay.blind import rubric_of
+from casemill.release.replay.sets import Chosen
+from casemill.release.replay.tables.manifest import SIDES, Manifest, Mode, RunCase, RunRow, hash_of_cases
+from casemill.release.replay.tables.status import Limits, RunStatus
+from casemill.review.curation.public import count_run
+from casemill.review.judges.public import JudgeTrust, find_judge, trust_in_judge
+from casemill_contracts.engine import Engine
+from casemill_contracts.events.runs import RunRequested
+from casemill_contracts.policy import Policy
+
+
+def manifest_of(
+    chosen: Chosen,
+    candidate: Engine,
+    baseline: Engine | None = None,
+    policy: Policy | None = None,
+    mode: Mode | None = None,
+    seed: int = 0,
+    judge: JudgeTrust | None = None,
+) -> Manifest:
+    """Also gives the chosen cases the attempts that the policy asks for."""
+    if not chosen.cases:
+        why = "; ".join(f"{count:,} {reason}" for reason, count in chosen.source.left_out.items())
+        hint = (
+            f"Left out: {why}. Label some with checks." if why else "Import traffic, or choose another set."
+        )
+        raise BadInput(f"`{chosen.source.name}` has nothing to replay. {hint}")
+    policy = policy or Policy()
+    has_agent = any(engine and engine.agent for engine in (candidate, baseline))
+    if has_agent and mode == "step":
+        raise BadInput("An agent makes its own calls, so it runs only with --mode trajectory.")
+    chosen.cases = [
+        case.model_copy(update={"attempts": policy.high_risk_repeats}) if case.high_risk else case
+        for case in chosen.cases
+    ]
+    return Manifest(
+        source=chosen.source,
+        **of_cases(chosen.cases),
+        mode=mode or ("trajectory" if has_agent or chosen.case_set else "step"),
+        candidate=candidate,
+        baseline=baseline,
+        seed=seed,
+        judge=judge,
+        policy=policy,
+        policy_hash=content_hash(policy),
+    )
+
+
+def standing_of(context: Context, judge: str | None) -> JudgeTrust | None:
+    if not judge:
+        return None
+    lasts = context.settings.judges.calibration_lasts
+    return trust_in_judge(context.store, find_judge(context.store, judge), context.now(), lasts)
+
+
+def of_cases(cases: Sequence[RunCase]) -> dict[str, Any]:
+    """The fields of a manifest that say what is checked, and how."""
+    agreement = sum(any(check.type == "agreement" for check in case.expectation.required) for case in cases)
+    return {
+        "cases": len(cases),
+        "cases_hash": hash_of_cases(cases),
+        "agreement_cases": agreement,
+        "graders": VERSIONS,
+    }
+
+
+def warnings(manifest: Manifest, cases: Sequence[RunCase]) -> list[str]:
+    groups = Counter(case.group_id for case in cases if not case.synthetic)
+    found = [size_warning(manifest.policy, list(groups.values()))]
+    if (
+        manifest.baseline is None
+        and manifest.policy.min_synthetic_pass_rate is None
+        and (derived := len(cases) - groups.total())
+    ):
+        found.append(
+            f"Only a critical failure counts on {derived:,} synthetic cases. "
+            "Give --baseline, or set min_synthetic_pass_rate."
+        )
+    if unchecked := sum(case.expectation.is_empty for case in cases):
+        found.append(f"{unchecked:,} cases have nothing to check, and will be invalid.")
+    unanswered = sum(not Output.recorded(case.conversation).replies for case in cases)
+    if unanswered and manifest.baseline is None:
+        found.append(f"{unanswered:,} cases have no recorded answer to compare with. Give --baseline.")
+    rubrics, judge = sum(bool(rubric_of(case)) for case in cases), manifest.judge
+    if rubrics and not judge:
+        found.append(f"{rubrics:,} cases have rubric lines, which need --judge or `casemill runs review`.")
+    elif judge and not rubrics:
+        found.append("No case has a rubric line, so the judge will not be asked.")
+    elif judge and judge.doubt:
+        found.append(f"The judge {judge.title} cannot alone pass a release: {judge.doubt}.")
+    return [warning for warning in found if warning]
+
+
+def check_limits(manifest: Manifest, limits: Limits) -> None:
+    engines = filter(None, map(manifest.engine, SIDES))
+    if limits.max_cost and any(engine.cost(1, 1) is None for engine in engines):
+        raise BadInput("A limit on cost needs input_price and output_price in each engine file.")
+
+
+def frozen(run: RunRow, cases: Iterable[RunCase], status: RunStatus) -> Outcome:
+    """A run's rows. Its own comes last, so that half of a run is never visible."""
+    own = [case.model_copy(update={"run_id": run.run_id, "created_at": run.created_at}) for case in cases]
+    return Outcome(rows=[*own, status, run])
+
+
+def start(run: RunRow, chosen: Chosen, limits: Limits, deadline: datetime, now: datetime) -> Outcome:
+    status = RunStatus(run_id=run.run_id, limits=limits, deadline=deadline, at=now).moved("queued", now)
+    outcome = frozen(run, chosen.cases, status)
+    if chosen.case_set:
+        outcome.rows[:0] = count_run(chosen.case_set, run.run_id, run.created_by, now)
+    made = Ref("run", run.run_id)
+    outcome.links += [
+        Link(made, chosen.origin(case), case.request_id, case.sample_id, case_id=case.case_id)
+        for case in chosen.cases
+    ]
+    if judge := run.manifest.judge:
+        outcome.links.append(Link(made, Ref("judge", judge.judge_id), note=judge.title))
+    outcome.events.append(RunRequested(run_id=run.run_id))
+    return outcome

@@ -1,0 +1,121 @@
+"""Text-free summaries of runs."""
+
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel
+
+from casemill.lib.engines.faults import Status
+from casemill.lib.errors import NotFound
+from casemill.platform.db.store import Store
+from casemill.release.replay.tables.manifest import RunCase, RunRow, Side
+from casemill.release.replay.tables.results import ResultRow
+from casemill.release.replay.tables.status import RunStatus
+from casemill.traffic.redaction.public import READABLE
+
+_OF_RUN = f"run_id = {{run_id:String}} AND {READABLE}"
+
+
+class Tally(BaseModel):
+    """The results of one side that share a status and a reason."""
+
+    run_id: str
+    config: Side
+    status: Status
+    reason: str
+    results: int
+    tokens: int
+    total_cost: float | None
+    writes: int
+
+
+def tallies(store: Store, run_ids: list[str]) -> list[Tally]:
+    return store.select(
+        Tally,
+        f"""
+        SELECT run_id, config, status, reason, count() AS results, sum(cost) AS total_cost,
+            sum(if(calls > 0, ifNull(input_tokens, 0) + ifNull(output_tokens, 0), 0)) AS tokens,
+            sum(attempted_writes) AS writes
+        FROM results WHERE run_id IN {{ids:Array(String)}} AND {READABLE}
+        GROUP BY run_id, config, status, reason ORDER BY results DESC, status, reason
+        """,
+        ids=run_ids,
+    )
+
+
+def attempts_planned(store: Store, run_ids: list[str]) -> dict[str, int]:
+    """How many results each side owes."""
+    sql = f"SELECT run_id, sum(attempts) AS owed FROM run_cases WHERE run_id IN {{ids:Array(String)}} AND {READABLE}"
+    return {row["run_id"]: row["owed"] for row in store.query(f"{sql} GROUP BY run_id", ids=run_ids)}
+
+
+def newest_runs(store: Store, limit: int) -> list[RunRow]:
+    """Without the batches of shadows."""
+    return store.where(RunRow, "shadow = '' ORDER BY created_at DESC LIMIT {limit:UInt32}", limit=limit)
+
+
+def live_case_ids(store: Store, run_id: str) -> set[str]:
+    """The cases that have been neither erased nor withdrawn."""
+    sql = f"SELECT groupArray(case_id) FROM run_cases WHERE {_OF_RUN}"
+    return set(store.scalar(sql, run_id=run_id))
+
+
+class Checksum(BaseModel, frozen=True):
+    """Tells whether a run's rows have changed, without reading them out. It proves nothing about them."""
+
+    cases: int
+    rows: int
+
+
+def checksum(store: Store, run_id: str) -> Checksum:
+    sql = f"""
+        SELECT countIf(is_case) AS cases, bitShiftRight(groupBitXor(hash), 11) AS rows FROM (
+            SELECT 1 AS is_case, cityHash64(case_id, conversation, expectation) AS hash
+            FROM run_cases WHERE {_OF_RUN}
+            UNION ALL
+            SELECT 0, cityHash64(result_id, result_hash, status, critical, grades, output)
+            FROM results WHERE {_OF_RUN}
+        )
+    """
+    return store.unfiltered.select(Checksum, sql, run_id=run_id)[0]
+
+
+def abandoned(store: Store, silent_since: datetime) -> list[RunStatus]:
+    """Runs that have not ended, and from which no worker has been heard."""
+    condition = (
+        "state IN ('queued', 'running', 'cancelling') AND at < {since:DateTime64(6, 'UTC')} "
+        "AND run_id IN (SELECT run_id FROM runs)"
+    )
+    return store.where(RunStatus, condition, since=silent_since)
+
+
+def timings(store: Store, run_id: str) -> dict[str, dict[str, float | None]]:
+    """For each side, over its graded results."""
+    sql = f"""
+        SELECT config, medianExact(latency_ms) AS latency, medianExact(first_token_ms) AS first_token,
+            medianExact(per_token_ms) AS per_token
+        FROM results WHERE {_OF_RUN} AND status IN ('passed', 'failed') GROUP BY config
+    """
+    return {row["config"]: row for row in store.query(sql, run_id=run_id)}
+
+
+def case_outcomes(store: Store, run_id: str, start: int, most: int) -> list[dict[str, Any]]:
+    """Each case's statuses and reasons by side. Those that only the candidate missed come first."""
+    sql = f"""
+        SELECT case_id, any(request_id) AS request, max(critical AND config = 'candidate') AS is_critical,
+            groupUniqArrayIf([status, reason], config = 'baseline') AS baseline,
+            groupUniqArrayIf([status, reason], config = 'candidate') AS candidate
+        FROM results WHERE {_OF_RUN} GROUP BY case_id
+        ORDER BY is_critical DESC, max(status != 'passed' AND config = 'candidate') DESC,
+            max(status != 'passed' AND config = 'baseline'), case_id
+        LIMIT {{most:UInt32}} OFFSET {{start:UInt32}}
+    """
+    return store.query(sql, run_id=run_id, start=start, most=most)
+
+
+def one_case(store: Store, run_id: str, case_id: str) -> tuple[RunCase, list[ResultRow]]:
+    condition, ids = f"{_OF_RUN} AND case_id = {{case_id:String}}", {"run_id": run_id, "case_id": case_id}
+    case = store.first(RunCase, condition, **ids)
+    if case is None:
+        raise NotFound("The run has no such case. It may have been erased or withdrawn.")
+    return case, store.where(ResultRow, f"{condition} ORDER BY attempt, config", **ids)

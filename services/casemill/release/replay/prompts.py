@@ -1,0 +1,139 @@
+"""What is sent to an engine. Nothing in it can make the engine fetch or run anything."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from casemill.lib.graders.calls import arguments_of
+from casemill.lib.graders.passages import in_prompt, ranked
+from casemill_contracts.chat import Conversation, Message
+from casemill_contracts.engine import Engine
+
+# Only what is known to shape an answer is passed on, since an unknown parameter may switch on a tool.
+_SAMPLING = (
+    "temperature",
+    "top_p",
+    "max_tokens",
+    "max_completion_tokens",
+    "stop",
+    "frequency_penalty",
+    "presence_penalty",
+    "response_format",
+    "reasoning_effort",
+)
+_TOOL_USE = ("tool_choice", "parallel_tool_calls")
+_JSON_TYPES = {str: "string", bool: "boolean", int: "number", float: "number", list: "array", dict: "object"}
+
+
+def chat_request(
+    engine: Engine,
+    messages: Sequence[Message],
+    tools: Iterable[Mapping[str, Any]],
+    parameters: Mapping[str, Any],
+    seed: int,
+) -> tuple[dict[str, Any], set[str]]:
+    """The body of a call, and the kinds of thing that were left out of it."""
+    offered = [_function(tool) for tool in tools]
+    functions = [tool for tool in offered if tool]
+    chosen = {key: parameters[key] for key in (*_SAMPLING, *_TOOL_USE) if key in parameters}
+    if {"max_tokens", "max_completion_tokens"} & engine.parameters.keys():
+        chosen |= {"max_tokens": None, "max_completion_tokens": None}
+    chosen = {"seed": seed} | chosen | engine.parameters
+    choice = chosen.get("tool_choice")
+    if isinstance(choice, dict) and choice.get("type") != "function":
+        del chosen["tool_choice"]
+    body = {key: value for key, value in chosen.items() if value is not None}
+    # Engines refuse an empty list of tools, and a choice among none.
+    body = body | {"tools": functions} if functions else {k: body[k] for k in body if k not in _TOOL_USE}
+    removed = {"hosted tools"} if None in offered else set()
+    if any(message.media for message in messages):
+        removed.add("media")
+    return body | {"model": engine.model, "messages": _wire(messages)}, removed
+
+
+def with_system_prompt(messages: Sequence[Message], prompt: str | None) -> Sequence[Message]:
+    """Replaces the first message if it is a system prompt. Later ones often carry retrieved passages."""
+    if prompt is None:
+        return messages
+    has_one = bool(messages) and messages[0].role in ("system", "developer")
+    return [Message(role="system", content=prompt), *messages[has_one:]]
+
+
+def with_passages(messages: Sequence[Message], recording: Conversation, *, traced: bool) -> Sequence[Message]:
+    """Adds the passages that a new system prompt has displaced, or that a written case only lists."""
+    retrieved = [passage for each in recording.retrievals for passage in each.passages]
+    passages = in_prompt(retrieved, recording.opening)
+    if not (traced or in_prompt(retrieved, recording.messages)):
+        passages = ranked(recording.retrievals)
+    if len(in_prompt(passages, messages)) == len(passages):
+        return messages
+    listed = [
+        f"[{number}] {f'({each.id}) ' * bool(each.id)}{each.text}" for number, each in enumerate(passages, 1)
+    ]
+    own = [each.content or "" for each in messages[:1] if each.role in ("system", "developer")]
+    return with_system_prompt(messages, "\n\n".join([*own, "Retrieved passages:", *listed]))
+
+
+def _function(tool: Mapping[str, Any]) -> dict[str, Any] | None:
+    """A function's declaration in OpenAI's form, or None for a tool that the engine would run itself."""
+    declared = tool.get("function", tool)
+    if tool.get("type", "function") != "function" or not isinstance(declared, dict) or "name" not in declared:
+        return None
+    function = {key: declared[key] for key in ("name", "description", "strict") if declared.get(key)}
+    schema = (
+        declared.get("parameters") or declared.get("input_schema") or {"type": "object", "properties": {}}
+    )
+    return {"type": "function", "function": function | {"parameters": schema}}
+
+
+def _wire(messages: Sequence[Message]) -> list[dict[str, Any]]:
+    """OpenAI's form, with an id of its own for each tool call: recordings repeat them or have none."""
+    wire = []
+    seen: set[str] = set()
+    waiting: list[tuple[str, str]] = []
+    for message in messages:
+        sent = message.to_openai()
+        if message.role == "developer":
+            sent["role"] = "system"
+        if message.tool_calls:
+            waiting = []
+        elif sent["content"] is None:
+            sent["content"] = ""
+        for call in sent.get("tool_calls", ()):
+            given = call["id"]
+            call["id"] = given if given and given not in seen else f"call{len(seen):05}"
+            seen.add(call["id"])
+            waiting.append((given, call["id"]))
+        if message.role == "tool" and waiting:
+            pair = next((each for each in waiting if each[0] == message.tool_call_id), waiting[0])
+            waiting.remove(pair)
+            sent["tool_call_id"] = pair[1]
+        wire.append(sent)
+    return wire
+
+
+def inferred_tools(conversations: Iterable[Conversation]) -> tuple[dict[str, Any], ...]:
+    """Declarations made from recorded calls, for traces without any: an engine calls only what it is offered."""
+    found: dict[str, dict[str, Any]] = {}
+    for conversation in conversations:
+        for call in (call for message in conversation.messages for call in message.tool_calls):
+            arguments = arguments_of(call.function) or {}
+            found[call.function.name] = found.get(call.function.name, {}) | {
+                key: _schema(value) for key, value in arguments.items() if value not in (None, [])
+            }
+    return tuple(
+        {
+            "type": "function",
+            "function": {"name": name, "parameters": {"type": "object", "properties": known}},
+        }
+        for name, known in sorted(found.items())
+    )
+
+
+def _schema(value: Any) -> dict[str, Any]:
+    """The shape of a value and none of its content, since it is offered to other people's cases."""
+    schema: dict[str, Any] = {"type": _JSON_TYPES.get(type(value), "string")}
+    if isinstance(value, list):
+        schema["items"] = _schema(value[0]) if value else {}
+    elif isinstance(value, dict):
+        schema["properties"] = {key: _schema(inner) for key, inner in value.items()}
+    return schema

@@ -1,0 +1,205 @@
+"""The API for runs."""
+
+import secrets
+import threading
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Header, Query
+from pydantic import AfterValidator, ConfigDict, Field
+
+from casemill.lib.errors import Conflict
+from casemill.lib.graders.verdict import FOR_PEOPLE
+from casemill.lib.ids import content_hash, derive_id
+from casemill.platform.engines import permitted
+from casemill.platform.settings.section import Duration
+from casemill.platform.step import Context, Outcome
+from casemill.platform.web.auth import Caller, Releaser, TextReader, Viewer
+from casemill.platform.web.responses import JsonLines
+from casemill.release.replay import blind, control, plan, sets
+from casemill.release.replay.progress import newest_runs
+from casemill.release.replay.regrade import regrade
+from casemill.release.replay.summary import RunSummary, is_blind, summaries
+from casemill.release.replay.tables.manifest import Manifest, Mode, RunRow, cases_of, find_run
+from casemill.release.replay.tables.results import results_of
+from casemill.release.replay.tables.status import Limits, status_of
+from casemill.review.curation.public import view_of
+from casemill_contracts.engine import Engine
+from casemill_contracts.policy import Policy
+
+router = APIRouter(prefix="/v1/runs", tags=["replay"])
+
+Moment = Annotated[datetime, AfterValidator(lambda at: at if at.tzinfo else at.replace(tzinfo=UTC))]
+
+
+class Allowance(Limits):
+    model_config = ConfigDict(extra="forbid")
+
+    deadline: Annotated[Duration, Field(gt=timedelta(0), le=timedelta(days=365))] | None = None
+
+    def limits(self) -> Limits:
+        return Limits(max_tokens=self.max_tokens, max_cost=self.max_cost)
+
+    def ends_at(self, context: Context) -> datetime:
+        return context.now() + (self.deadline or context.settings.replay.deadline)
+
+
+class NewRun(Allowance):
+    set: str
+    candidate: Engine
+    baseline: Engine | None = None
+    judge: str | None = None
+    policy: Policy = Policy()
+    mode: Mode | None = None
+    since: Moment | None = None
+    until: Moment | None = None
+    limit: int | None = Field(None, ge=1)
+    seed: int = Field(0, ge=0, lt=2**31)
+    bulk: bool = False
+
+
+def _planned(wanted: NewRun, caller: Caller) -> tuple[Manifest, sets.Chosen]:
+    candidate, baseline = (
+        permitted(caller, wanted.candidate),
+        wanted.baseline and permitted(caller, wanted.baseline),
+    )
+    judge = plan.standing_of(caller.context, wanted.judge)
+    chosen = sets.choose(caller.context, wanted.set, wanted.since, wanted.until, wanted.limit)
+    manifest = plan.manifest_of(chosen, candidate, baseline, wanted.policy, wanted.mode, wanted.seed, judge)
+    plan.check_limits(manifest, wanted.limits())
+    return manifest, chosen
+
+
+def _writer(context: Context) -> threading.Lock:
+    return threading.Lock()
+
+
+def _summary(caller: Caller, run_id: str) -> RunSummary:
+    return summaries(caller.context, [find_run(caller.context.store, run_id)])[0]
+
+
+@router.post("/plan")
+def plan_run(wanted: NewRun, caller: Releaser) -> dict[str, Any]:
+    """What a run would replay, and what stands in the way of a verdict. No engine is called."""
+    manifest, chosen = _planned(wanted, caller)
+    return manifest.model_dump(include={"cases", "agreement_cases", "mode", "policy_hash"}) | {
+        "left_out": manifest.source.left_out,
+        "warnings": plan.warnings(manifest, chosen.cases),
+    }
+
+
+@router.post("")
+def create_run(
+    wanted: NewRun, caller: Releaser, idempotency_key: Annotated[str | None, Header()] = None
+) -> RunSummary:
+    """Freeze a run and start it. A request that repeats an `Idempotency-Key` gets the same run."""
+    context, request_hash = caller.context, content_hash(wanted)
+    run_id = derive_id("run", caller.name, idempotency_key or secrets.token_hex())
+
+    def exists() -> bool:
+        known = context.store.among(RunRow, "run_id", [run_id])
+        if known and known[0].request_hash != request_hash:
+            raise Conflict("That Idempotency-Key was used for another run. Send a new key.")
+        return bool(known)
+
+    if exists():
+        return _summary(caller, run_id)
+    manifest, chosen = _planned(wanted, caller)
+    with context.shared(_writer):
+        if not exists():
+            run = RunRow(
+                bulk=wanted.bulk,
+                run_id=run_id,
+                request_hash=request_hash,
+                created_by=caller.name,
+                created_at=context.now(),
+                manifest=manifest,
+                manifest_hash=content_hash(manifest),
+            )
+            caller.audit("run.start", [run_id])
+            started = plan.start(run, chosen, wanted.limits(), wanted.ends_at(context), context.now())
+            context.pipeline.commit("replay.start", started)
+    return _summary(caller, run_id)
+
+
+@router.get("")
+def list_runs(caller: Viewer, limit: Annotated[int, Query(ge=1, le=1000)] = 1000) -> JsonLines:
+    """Runs, newest first."""
+    return JsonLines(summaries(caller.context, newest_runs(caller.context.store, limit)))
+
+
+@router.get("/{run_id}")
+def show_run(run_id: str, caller: Viewer) -> RunSummary:
+    """A run's state and progress."""
+    return _summary(caller, run_id)
+
+
+@router.get("/{run_id}/manifest")
+def show_manifest(run_id: str, caller: TextReader) -> dict[str, Any]:
+    """What the run froze. A blind run's is without its configurations."""
+    run = find_run(caller.context.store, run_id)
+    hidden = {"baseline", "candidate"} if is_blind(caller.context, run) else set()
+    return run.manifest.model_dump(mode="json", exclude=hidden)
+
+
+@router.get("/{run_id}/results")
+def list_results(run_id: str, caller: TextReader) -> JsonLines:
+    """Every result, with its redacted output and its grades."""
+    run = find_run(caller.context.store, run_id)
+    note_reading(caller, run, run_id)
+    hidden = {"finality", "reported_model", "detail"} if is_blind(caller.context, run) else {"finality"}
+    return JsonLines(result.model_dump(exclude=hidden) for result in results_of(caller.context.store, run_id))
+
+
+def note_reading(caller: Caller, run: RunRow, subject: str) -> None:
+    """Audit a read of outputs. Those of a holdout show its cases, so that counts as a view of it."""
+    caller.audit("run.read", [subject])
+    source, now = run.manifest.source, caller.context.now()
+    if source.name.endswith(":holdout"):
+        view = view_of(source.snapshot_id, caller.name, now)
+        caller.context.pipeline.commit("replay.view", Outcome(rows=[view]))
+
+
+@router.post("/{run_id}/cancel")
+def cancel_run(run_id: str, caller: Releaser) -> RunSummary:
+    """Start no more calls. Those in flight are kept."""
+    context, run = caller.context, find_run(caller.context.store, run_id)
+    outcome = control.cancel(run, status_of(context.store, run_id), caller.name, context.now())
+    caller.audit("run.cancel", [run_id])
+    context.pipeline.commit("replay.cancel", outcome)
+    return _summary(caller, run_id)
+
+
+@router.post("/{run_id}/resume")
+def resume_run(run_id: str, allowance: Allowance, caller: Releaser) -> RunSummary:
+    """Make the attempts that are missing, were skipped or met a fault of the infrastructure."""
+    context, run = caller.context, find_run(caller.context.store, run_id)
+    plan.check_limits(run.manifest, allowance.limits())
+    with context.shared(_writer):
+        status = status_of(context.store, run_id)
+        outcome = control.resume(run, status, allowance.limits(), allowance.ends_at(context), context.now())
+        caller.audit("run.resume", [run_id])
+        context.pipeline.commit("replay.resume", outcome)
+    return _summary(caller, run_id)
+
+
+@router.post("/{run_id}/review")
+def review_run(run_id: str, caller: TextReader, everything: bool = False) -> dict[str, int]:
+    """Queue the outputs with ungraded rubric lines, or all outputs, for people to grade blind."""
+    context = caller.context
+    cases = {case.case_id: case for case in cases_of(context.store, find_run(context.store, run_id).run_id)}
+    wanted = (r for r in results_of(context.store, run_id) if everything or r.reason in FOR_PEOPLE)
+    outcome = blind.queue(((cases[r.case_id], r) for r in wanted if r.case_id in cases), context.now())
+    caller.audit("run.review", [run_id])
+    context.pipeline.commit("replay.review", outcome)
+    return {"queued": len(outcome.events)}
+
+
+@router.post("/{run_id}/regrade")
+def regrade_run(run_id: str, caller: Releaser, checks_from: str | None = None) -> RunSummary:
+    """Grade a run's outputs again into a new run, without calling an engine."""
+    context = caller.context
+    run, outcome = regrade(context, find_run(context.store, run_id), checks_from, caller.name)
+    caller.audit("run.regrade", [run_id])
+    context.pipeline.commit("replay.regrade", outcome)
+    return _summary(caller, run.run_id)

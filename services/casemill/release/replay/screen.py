@@ -1,0 +1,31 @@
+"""Redacting what an engine or an agent says, after noting what it leaked."""
+
+from pydantic_core import to_json
+
+from casemill.platform.step import Context
+from casemill.privacy import spans
+from casemill.privacy.placeholders import placeholder
+from casemill_contracts.chat import Conversation, Message
+
+# Models make up names, places and example addresses all the time, and those tell nothing about anyone.
+_HARMLESS = frozenset({spans.PERSON, spans.USERNAME, spans.ADDRESS, spans.BIRTH_DATE, spans.IP})
+
+
+def screened(
+    context: Context, reply: Message, recording: Conversation, system_prompt: str | None
+) -> tuple[Message, tuple[str, ...]]:
+    """The redacted reply, and the types of the personal values that are in neither recording nor prompt."""
+    redacted = context.redactor.model(reply)
+    if redacted == reply:
+        return reply, ()
+    known = to_json([recording, system_prompt]).decode()
+    texts = [reply.content or "", *(call.function.arguments for call in reply.tool_calls)]
+    found = [
+        (span.type, text[span.start : span.end]) for text in texts for span in context.redactor.find(text)
+    ]
+    leaks = {
+        kind
+        for kind, value in found
+        if kind not in _HARMLESS and value not in known and placeholder(context.key, kind, value) not in known
+    }
+    return redacted, tuple(sorted(leaks))

@@ -1,0 +1,228 @@
+"""Which cases a run is made of: a snapshot's, or traffic with checks from labels or from its recording."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from casemill.lib.errors import BadInput, TooLarge, Unavailable
+from casemill.lib.graders.agreement import default_expectation
+from casemill.lib.ids import content_hash, derive_id
+from casemill.platform.step import Context, Outcome, Ref
+from casemill.release.replay.prompts import inferred_tools
+from casemill.release.replay.tables.manifest import CaseSource, RunCase
+from casemill.release.replay.traffic import Request, requests_between
+from casemill.review.curation.public import CaseRow, CaseSet, read_cases, resolve_set, sealed_samples
+from casemill.review.labeling.public import LabelRow, accepted_labels
+from casemill.review.sampling.public import production_weights
+from casemill.traffic.redaction.public import SampleRow, content_hashes
+from casemill_contracts.chat import Conversation
+from casemill_contracts.checks import Expectation
+from casemill_contracts.events.samples import DrawRequested
+from casemill_contracts.topics import DRAWS
+
+_COMPLAINTS = ("retry", "edit", "handoff", "complaint", "safety_block")
+_SCORES = ("rating", "task_success")
+_LOOKED_AT_PER_CASE = 20
+_DEEP_PASS_SECONDS = 900
+
+
+@dataclass
+class Chosen:
+    """Cases that belong to no run yet."""
+
+    source: CaseSource
+    cases: list[RunCase] = field(default_factory=list)
+    case_set: CaseSet | None = None
+
+    def origin(self, case: RunCase) -> Ref:
+        return Ref("snapshot", self.source.snapshot_id) if self.case_set else Ref("sample", case.sample_id)
+
+
+def choose(
+    context: Context, name: str, since: datetime | None, until: datetime | None, limit: int | None
+) -> Chosen:
+    most = context.settings.replay.max_cases
+    if (limit or 0) > most:
+        raise TooLarge(f"A run takes at most {most:,} cases. Lower --limit, or raise replay.max_cases.")
+    if name not in ("samples", "traffic") and (since or until):
+        raise BadInput("--since and --until go with `samples` or `traffic`.")
+    if name == "yesterday":
+        until = context.now().replace(hour=0, minute=0, second=0, microsecond=0)
+        since = until - timedelta(days=1)
+    if name in ("samples", "traffic", "yesterday"):
+        source = CaseSource(
+            kind="samples" if name == "samples" else "traffic",
+            name=name,
+            since=since,
+            until=until,
+            limit=limit,
+        )
+        chosen = _from_requests(context, source)
+    else:
+        chosen = from_snapshot(context, name, limit)
+    if len(chosen.cases) > most:
+        raise TooLarge(f"The set has more than {most:,} cases. Give --limit, or raise replay.max_cases.")
+    return chosen
+
+
+def from_snapshot(context: Context, name: str, limit: int | None) -> Chosen:
+    case_set = resolve_set(context.store, name)
+    members = sorted(case_set.members, key=lambda member: content_hash(member.case_id))[:limit]
+    readable = read_cases(context.store, members)
+    weights = production_weights(context.store, (case.sample_id for _, case in readable))
+    cases = [
+        _of_case(case, member.group_id, weights.get(case.sample_id), context.now())
+        for member, case in readable
+    ]
+    source = CaseSource(
+        kind="snapshot",
+        name=name,
+        snapshot_id=case_set.snapshot_id,
+        snapshot_hash=case_set.snapshot.content_hash,
+        limit=limit,
+        left_out={"erased": len(members) - len(cases)} if len(cases) < len(members) else {},
+    )
+    return Chosen(source, _with_tools(cases), case_set)
+
+
+def _of_case(case: CaseRow, group_id: str, weight: float | None, now: datetime) -> RunCase:
+    defaults = case.recording_passed and case.expectation.is_empty
+    return RunCase(
+        **case.model_dump(include={"case_id", "case_version", "sample_id", "request_id", "tenant"}),
+        run_id="",
+        group_id=group_id,
+        parent_id=case.parent_id,
+        synthetic=case.synthetic,
+        slices=_slices(case.slices),
+        high_risk=case.risk == "high",
+        critical=case.tier in ("critical", "safety"),
+        # A derived case shares its parent's sample, but stands for no traffic.
+        weight=None if case.parent_id else weight,
+        conversation=case.conversation,
+        expectation=default_expectation(case.conversation) if defaults else case.expectation,
+        created_at=now,
+    )
+
+
+def _from_requests(context: Context, source: CaseSource) -> Chosen:
+    store, settings, sampled = context.store, context.settings.replay, source.kind == "samples"
+    wanted = source.limit or (settings.max_cases + 1 if sampled else settings.traffic_cases)
+    looked_at = min(_LOOKED_AT_PER_CASE * wanted, 2 * settings.max_cases) + 1000
+    found = requests_between(store, source.since, source.until, looked_at, sampled=sampled)
+    requests, left_out = replayable(context, found, wanted)
+    frozen = content_hashes(store, (request.sample_id for request in requests))
+    if keys := tuple(request.trace_key for request in requests if request.sample_id not in frozen):
+        draw = DrawRequested(
+            purpose="shadow", source_kind="replay", source_id=derive_id("rpl", keys), trace_keys=keys
+        )
+        context.pipeline.commit("replay.draw", Outcome(events=[draw]))
+        if not context.pipeline.settle(_DEEP_PASS_SECONDS, DRAWS):
+            raise Unavailable("The drawn requests still wait for the deep pass. Run the command again.")
+    return from_samples(context, source, requests, left_out)
+
+
+def replayable(
+    context: Context, requests: Sequence[Request], most: int
+) -> tuple[list[Request], Counter[str]]:
+    """The first requests that something can be checked on, and why others were passed over."""
+    labels = accepted_labels(context.store, (request.sample_id for request in requests))
+    held_out = sealed_samples(context.store)
+    kept: list[Request] = []
+    left_out: Counter[str] = Counter()
+    for request in requests:
+        if len(kept) == most:
+            break
+        label = labels[request.sample_id].label if request.sample_id in labels else None
+        if request.unreplayable:
+            left_out[f"unreplayable ({request.unreplayable})"] += 1
+        elif request.sample_id in held_out:
+            left_out["sealed in a holdout"] += 1
+        elif label and not label.passed and not _has_checks(label):
+            left_out["labelled as failed, with no checks"] += 1
+        elif label is None and _shows_failure(request):
+            left_out["with signs of failure and no label"] += 1
+        else:
+            kept.append(request)
+    return kept, left_out
+
+
+def _shows_failure(request: Request) -> bool:
+    feedback = request.feedback
+    return (
+        request.error is not None
+        or request.finish_reason in ("length", "content_filter")
+        or request.safety_blocked
+        or request.json_valid is False
+        or bool(request.repetitive)
+        or any(feedback.get(kind, 0) >= 0.5 for kind in _COMPLAINTS)
+        or any(feedback.get(kind, 1) < 0.5 for kind in _SCORES)
+    )
+
+
+def _has_checks(label: LabelRow) -> bool:
+    return label.checks is not None and not label.checks.is_empty
+
+
+def expectation_of(recording: Conversation, label: LabelRow | None) -> Expectation:
+    """A label's checks, or else agreement with a recording that nobody has called wrong."""
+    if label and label.checks and _has_checks(label):
+        return label.checks
+    return default_expectation(recording) if label is None or label.passed else Expectation()
+
+
+def from_samples(
+    context: Context, source: CaseSource, requests: Sequence[Request], left_out: Counter[str]
+) -> Chosen:
+    store, ids = context.store, [request.sample_id for request in requests]
+    samples = {sample.sample_id: sample for sample in store.among(SampleRow, "sample_id", ids)}
+    labels = {sample_id: found.label for sample_id, found in accepted_labels(store, ids).items()}
+    weights = production_weights(store, ids) if source.kind == "samples" else {}
+    cases = []
+    for request in requests:
+        sample, label = samples.get(request.sample_id), labels.get(request.sample_id)
+        if sample is None or (expectation := expectation_of(sample.conversation, label)).is_empty:
+            left_out["with no recorded answer"] += 1
+            continue
+        cases.append(
+            RunCase(
+                **sample.model_dump(include={"sample_id", "request_id", "tenant"}),
+                run_id="",
+                case_id=sample.sample_id,
+                # Without a session, requests that ask the very same thing are not independent.
+                group_id=sample.session_id
+                or context.key.digest("group", sample.conversation.user_text or sample.sample_id),
+                slices=_slices(sample.model_dump(include={"app", "tenant", "language"})),
+                high_risk=bool(label and label.critical),
+                critical=bool(label and label.critical),
+                weight=weights.get(sample.sample_id),
+                recorded_latency_ms=None if request.latency_ms is None else round(request.latency_ms),
+                recorded_input_tokens=request.input_tokens,
+                recorded_output_tokens=request.output_tokens,
+                conversation=sample.conversation,
+                expectation=expectation,
+                created_at=context.now(),
+            )
+        )
+    return Chosen(source.model_copy(update={"left_out": dict(left_out)}), _with_tools(cases))
+
+
+def _slices(values: dict[str, str]) -> tuple[str, ...]:
+    return tuple(f"{key}={value}" for key, value in sorted(values.items()) if value)
+
+
+def _with_tools(cases: list[RunCase]) -> list[RunCase]:
+    """Offer cases that declare no tools those that were called under the same system prompt."""
+    alike: defaultdict[object, list[RunCase]] = defaultdict(list)
+    for case in cases:
+        first = case.conversation.messages[:1]
+        has_prompt = any(message.role in ("system", "developer") for message in first)
+        if not case.conversation.tools:
+            alike[(case.tenant, first) if has_prompt else case.case_id].append(case)
+    changed = {}
+    for group in alike.values():
+        tools = inferred_tools(case.conversation for case in group)
+        for case in group:
+            conversation = case.conversation.model_copy(update={"tools": tools})
+            changed[case.case_id] = case.model_copy(update={"conversation": conversation})
+    return [changed.get(case.case_id, case) for case in cases]

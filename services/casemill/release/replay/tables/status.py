@@ -1,0 +1,87 @@
+"""How far a run has come, and what answered it."""
+
+from datetime import datetime
+from typing import Any, Literal, Self
+
+from pydantic import Field
+
+from casemill.platform.db.store import Store
+from casemill.platform.db.table import TEXT_FREE_DAYS, Dimension, Retention, Row, Table
+from casemill.release.replay.tables.manifest import Side, find_run
+from casemill_contracts.base import Contract
+
+State = Literal["queued", "running", "cancelling", "cancelled", "stopped", "failed", "completed"]
+"""`stopped` is a limit that was reached; `failed` is an engine that is down or has changed."""
+
+_ORDER: tuple[State, ...] = ("queued", "running", "cancelling", "cancelled", "stopped", "failed", "completed")
+
+
+class Limits(Contract):
+    max_tokens: int | None = Field(None, ge=1)
+    max_cost: float | None = Field(None, gt=0, allow_inf_nan=False)
+
+
+class RunStatus(Row):
+    """A run's state. A later execution, and within one a later state, wins whoever writes last."""
+
+    table = Table(
+        "run_status",
+        owner="replay",
+        order_by="run_id",
+        keep_highest="version",
+        retention=(Retention(TEXT_FREE_DAYS, "at"),),
+        erase_by=(),
+    )
+    run_id: str
+    execution: int = 1
+    """It goes up each time the run is resumed."""
+    state: State = "queued"
+    version: int = 0
+    resumable: bool = True
+    reason: str = ""
+    """Why it ended early, and what to do about it."""
+    worker: str = ""
+    limits: Limits = Limits()
+    deadline: datetime
+    at: datetime
+    """A worker renews this while it runs."""
+
+    @property
+    def ended(self) -> bool:
+        return self.state not in ("queued", "running", "cancelling")
+
+    def moved(self, state: State, at: datetime, **changes: Any) -> Self:
+        version = changes.get("execution", self.execution) * len(_ORDER) + _ORDER.index(state)
+        return self.model_copy(update={"state": state, "at": at, "version": version, **changes})
+
+
+class Served(Row):
+    """What first answered for one side of a run. If that changes, the run fails."""
+
+    table = Table(
+        "run_engines",
+        owner="replay",
+        order_by="run_id, config",
+        retention=(Retention(TEXT_FREE_DAYS, "at"),),
+        erase_by=(),
+    )
+    run_id: str
+    config: Side
+    model: Dimension
+    """As the engine reports it."""
+    fingerprint: str = ""
+    """A hash of the chat template and the agent's program, as far as they can be seen."""
+    at: datetime
+
+
+def status_of(store: Store, run_id: str) -> RunStatus:
+    [status] = store.where(RunStatus, "run_id = {run_id:String}", run_id=run_id)
+    return status
+
+
+def served_by(store: Store, run_id: str) -> dict[Side, Served]:
+    return {row.config: row for row in store.where(Served, "run_id = {run_id:String}", run_id=run_id)}
+
+
+def has_ended(store: Store, run_id: str) -> bool:
+    return status_of(store, find_run(store, run_id).run_id).ended

@@ -1,0 +1,118 @@
+"""Live traffic of two versions, summed by session so that its intervals can treat the session as the unit."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel
+
+from casemill.lib.stats.clustered import Moments
+from casemill.platform.db.store import Store
+from casemill.release.rollout.tables import ReleaseRow
+from casemill.review.labeling.public import COUNTED_LABELS, LabelSource
+from casemill.traffic.assembly.public import feedback_of
+
+_COST = "(input_tokens * {input_price:Float64} + output_tokens * {output_price:Float64}) / 1e6"
+_PER_REQUEST = {
+    "rating": "if(mapContains(feedback, 'rating'), feedback['rating'], NULL)",
+    "task_success": "if(mapContains(feedback, 'task_success'), feedback['task_success'], NULL)",
+    "handoff": "feedback['handoff'] > 0",
+    "error": "isNotNull(error)",
+    "refusal": "refused",
+    "tool_failure": "if(empty(tools), NULL, notEmpty(failed_tools))",
+    "latency_ms": "latency_ms",
+    "output_tokens": "output_tokens",
+    "request_cost": _COST,
+}
+_PER_SESSION = {"tokens": "input_tokens + output_tokens", "cost": _COST}
+_SESSION = "if(session_id = '', trace_key, session_id)"
+_PERIOD = """
+    started_at >= {since:DateTime64(6, 'UTC')} AND started_at < {until:DateTime64(6, 'UTC')}
+    AND {app:String} IN ('', app)
+"""
+_NEW = "({new_model:String} IN ('', model) AND {new_prompt:String} IN ('', prompt_version))"
+_OLD = (
+    f"(NOT {_NEW} AND {{old_model:String}} IN ('', model) AND {{old_prompt:String}} IN ('', prompt_version))"
+)
+_MIXED = f"SELECT {_SESSION} FROM requests WHERE {_PERIOD} GROUP BY 1 HAVING max({_NEW}) AND max({_OLD})"
+
+
+class Drawn(BaseModel):
+    """A request that was drawn at random, with its label if it has one."""
+
+    session: str
+    stratum: str
+    weight: float
+    passed: bool
+    source: LabelSource | None
+
+
+@dataclass(frozen=True)
+class Arm:
+    """One version's requests in a period, without the sessions that saw both versions."""
+
+    store: Store
+    new: ReleaseRow
+    old: ReleaseRow | None
+    """None compares with all other traffic."""
+    is_new: bool
+    since: datetime
+    until: datetime
+
+    @property
+    def _condition(self) -> str:
+        return f"{_PERIOD} AND {_NEW if self.is_new else _OLD} AND {_SESSION} NOT IN ({_MIXED})"
+
+    @property
+    def _parameters(self) -> dict[str, Any]:
+        return {
+            "since": self.since,
+            "until": self.until,
+            "app": self.new.app,
+            "new_model": self.new.model,
+            "new_prompt": self.new.prompt_version,
+            "old_model": self.old.model if self.old else "",
+            "old_prompt": self.old.prompt_version if self.old else "",
+        }
+
+    def mixed_sessions(self) -> int:
+        return int(self.store.scalar(f"SELECT count() FROM ({_MIXED})", **self._parameters))
+
+    def moments(self, input_price: float, output_price: float) -> dict[str, Moments]:
+        """Each signal's sums. `requests` counts them all; `tokens` and `cost` are per session."""
+        values = {"requests": "1"} | _PER_REQUEST | _PER_SESSION
+        by_session = ", ".join(
+            f"toFloat64(ifNull(sum({value}), 0)) AS y_{name}, "
+            f"toFloat64(count({value}){' > 0' * (name in _PER_SESSION)}) AS x_{name}"
+            for name, value in values.items()
+        )
+        sums = ", ".join(
+            f"[toFloat64(countIf(x_{n} > 0)), sum(x_{n}), sum(y_{n}), sum(x_{n} * x_{n}), sum(x_{n} * y_{n}), "
+            f"sum(y_{n} * y_{n})] AS of_{n}"
+            for n in values
+        )
+        sql = f"""
+            SELECT {sums} FROM (
+                SELECT {by_session}
+                FROM (SELECT * FROM requests WHERE {self._condition}) AS r
+                LEFT JOIN ({feedback_of(_PERIOD)}) AS f USING trace_key
+                GROUP BY {_SESSION}
+            )
+        """
+        (row,) = self.store.query(sql, input_price=input_price, output_price=output_price, **self._parameters)
+        return {name: Moments(*row[f"of_{name}"]) for name in values}
+
+    def latency_quantiles(self, *levels: float) -> list[float]:
+        listed = ", ".join(f"{level:.6f}" for level in levels)
+        sql = f"SELECT quantilesExact({listed})(latency_ms) FROM requests WHERE {self._condition}"
+        return list(self.store.scalar(sql, **self._parameters))
+
+    def drawn(self) -> list[Drawn]:
+        sql = f"""
+            SELECT r.session AS session, d.stratum AS stratum, 1 / d.inclusion_probability AS weight,
+                toBool(l.passed) AS passed, nullIf(toString(l.source), '') AS source
+            FROM (SELECT sample_id, {_SESSION} AS session FROM requests WHERE {self._condition}) AS r
+            JOIN (SELECT * FROM draws WHERE purpose = 'estimate') AS d ON d.sample_id = r.sample_id
+            LEFT JOIN ({COUNTED_LABELS}) AS l ON l.sample_id = r.sample_id
+        """
+        return self.store.select(Drawn, sql, **self._parameters)

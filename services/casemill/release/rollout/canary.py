@@ -1,0 +1,222 @@
+"""A canary beside the version in production, and beside what its offline report predicted."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Literal, NamedTuple, get_args
+
+from pydantic import BaseModel
+
+from casemill.lib.stats.clustered import Level, Moments
+from casemill.lib.stats.intervals import clopper_pearson
+from casemill.lib.stats.stratified import UNKNOWN, Part, Rate, combine
+from casemill.platform.db.store import Store
+from casemill.release.gate.public import find_report
+from casemill.release.rollout import citing
+from casemill.release.rollout.arms import Arm, Drawn
+from casemill.release.rollout.lifecycle import in_production
+from casemill.release.rollout.tables import Release
+from casemill.review.labeling.public import LabelSource
+from casemill.traffic.drift.public import open_alerts
+from casemill_contracts.engine import Engine
+from casemill_contracts.report import Side
+
+Reading = Literal["better", "worse", "differs", "no clear difference", "too little data"]
+
+
+class Signal(NamedTuple):
+    title: str
+    better: int
+    """1 if more is better, -1 if less is, and 0 if neither."""
+    unit: Literal["share", "amount"] = "share"
+
+
+SIGNALS = {
+    "pass_rate": Signal("Pass rate, from labels", 1),
+    "task_success": Signal("Task success, where reported", 1),
+    "rating": Signal("Rating, where given", 1),
+    "error": Signal("Errors", -1),
+    "refusal": Signal("Refusals", -1),
+    "tool_failure": Signal("Tool failures", -1),
+    "handoff": Signal("Handoffs", -1),
+    "latency_ms": Signal("Mean latency, ms", -1, "amount"),
+    "p95_latency_ms": Signal("p95 latency, ms", -1, "amount"),
+    "output_tokens": Signal("Output tokens per request", 0, "amount"),
+    "tokens": Signal("Tokens per session", -1, "amount"),
+    "request_cost": Signal("Cost per request", -1, "amount"),
+    "cost": Signal("Cost per session", -1, "amount"),
+}
+_FEWEST_SESSIONS_FOR_P95 = 72
+"""With fewer, even the slowest of them is no upper bound for the percentile."""
+
+
+class Figure(BaseModel):
+    value: float
+    low: float
+    high: float
+    sessions: int
+
+    @classmethod
+    def of(cls, level: Level | None, sessions: float) -> "Figure | None":
+        return cls(**level._asdict(), sessions=round(sessions)) if level else None
+
+    @property
+    def level(self) -> Level:
+        return Level(self.value, self.low, self.high)
+
+
+class Line(BaseModel):
+    signal: str
+    title: str
+    unit: str
+    production: Figure | None
+    canary: Figure | None
+    difference: Figure | None
+    reading: Reading
+    offline_baseline: float | None
+    offline_candidate: float | None
+
+
+class CanaryComparison(BaseModel):
+    since: datetime
+    until: datetime
+    production: str | None
+    """The release that was in production. Without one, all other traffic stands in."""
+    report_hash: str
+    canary_sessions: int
+    production_sessions: int
+    mixed_sessions: int
+    """Sessions that saw both versions, and are left out."""
+    label_source: LabelSource | None
+    lines: list[Line]
+    alerts: dict[str, str]
+    """The summary of each open drift alert that names the canary's model or prompt version, by its id."""
+
+
+def compare(
+    store: Store, releases: Mapping[str, Release], release: Release, now: datetime
+) -> CanaryComparison | None:
+    """None if it has never been a canary."""
+    moves = [move for move in release.moves if move.state == "canary"]
+    if not moves:
+        return None
+    since, until = (
+        moves[0].at,
+        next((move.at for move in release.moves if move.number > moves[-1].number), now),
+    )
+    old, cited = (
+        in_production(releases, release.app, since),
+        find_report(store, moves[-1].report_hash),
+    )
+    arms = [Arm(store, release, old, is_new, since, until) for is_new in (False, True)]
+    old_engine = citing.engine(store, cited, "baseline")
+    if old:
+        old_engine = citing.engine(store, find_report(store, old.moves[0].report_hash), "candidate")
+    drawn = [arm.drawn() for arm in arms]
+    sources = {each.source for rows in drawn for each in rows}
+    source = next((each for each in get_args(LabelSource) if each in sources), None)
+    before, after = (
+        _figures(arm, engine) | {"pass_rate": pass_rate(rows, source)}
+        for arm, engine, rows in zip(
+            arms, (old_engine, citing.engine(store, cited, "candidate")), drawn, strict=True
+        )
+    )
+    offline = _offline(cited.report.baseline), _offline(cited.report.candidate)
+    lines = [
+        _line(name, before[name], after[name], *(each.get(name) for each in offline)) for name in SIGNALS
+    ]
+    versions = {release.model, release.prompt_version} - {""}
+    return CanaryComparison(
+        since=since,
+        until=until,
+        production=old.name if old else None,
+        report_hash=cited.report_hash,
+        canary_sessions=after["requests"].sessions if after["requests"] else 0,
+        production_sessions=before["requests"].sessions if before["requests"] else 0,
+        mixed_sessions=arms[0].mixed_sessions(),
+        label_source=source,
+        lines=[
+            line for line in lines if line.production or line.canary or line.offline_candidate is not None
+        ],
+        alerts={
+            alert.alert_id: alert.summary
+            for alert in open_alerts(store)
+            if versions & {name.split("=", 1)[-1] for name in (alert.slice or "", *alert.new_versions)}
+        },
+    )
+
+
+def _figures(arm: Arm, engine: Engine | None) -> dict[str, Figure | None]:
+    prices = (engine.input_price, engine.output_price) if engine else (None, None)
+    moments = arm.moments(prices[0] or 0, prices[1] or 0)
+    figures = {
+        name: Figure.of(
+            sums.mean() if name in SIGNALS and SIGNALS[name].unit == "amount" else sums.rate(), sums.groups
+        )
+        for name, sums in moments.items()
+    }
+    figures["p95_latency_ms"] = None
+    if (sessions := moments["latency_ms"].groups) >= _FEWEST_SESSIONS_FOR_P95:
+        ranks = clopper_pearson(0.95 * sessions, sessions)
+        figures["p95_latency_ms"] = Figure.of(Level(*arm.latency_quantiles(0.95, *ranks)), sessions)
+    return figures | ({"cost": None, "request_cost": None} if prices == (None, None) else {})
+
+
+def pass_rate(drawn: Sequence[Drawn], source: LabelSource | None) -> Figure | None:
+    """Weighted to all of the version's traffic. A stratum with no label yet could be anything."""
+    labelled = [each for each in drawn if source and each.source == source]
+    traffic, seen = _weights(drawn), _weights(labelled)
+    sessions: dict[str, tuple[float, float]] = defaultdict(lambda: (0, 0))
+    for each in labelled:
+        weight = each.weight * traffic[each.stratum] / seen[each.stratum]
+        size, passed = sessions[each.session]
+        sessions[each.session] = size + weight, passed + weight * each.passed
+    if (level := Moments.of(sessions.values()).rate()) is None:
+        return None
+    unseen = (Part(weight, UNKNOWN) for stratum, weight in traffic.items() if stratum not in seen)
+    value, low, high = combine([Part(sum(traffic[stratum] for stratum in seen), Rate(*level)), *unseen])
+    return None if value is None else Figure.of(Level(value, low, high), len(sessions))
+
+
+def _weights(drawn: Sequence[Drawn]) -> dict[str, float]:
+    by_stratum: dict[str, float] = defaultdict(float)
+    for each in drawn:
+        by_stratum[each.stratum] += each.weight
+    return by_stratum
+
+
+def _offline(side: Side | None) -> dict[str, float | None]:
+    if side is None:
+        return {}
+    rate = side.weighted or side.raw
+    return {
+        "pass_rate": rate.rate if rate else None,
+        "handoff": side.handoff_rate,
+        "p95_latency_ms": side.p95_latency_ms,
+        "request_cost": side.cost_per_result,
+    }
+
+
+def _line(
+    name: str, old: Figure | None, new: Figure | None, baseline: float | None, candidate: float | None
+) -> Line:
+    signal, difference = SIGNALS[name], None
+    reading: Reading = "too little data"
+    if old and new:
+        change = new.level.minus(old.level)
+        difference, reading = Figure.of(change, old.sessions + new.sessions), "no clear difference"
+        if change.low > 0 or change.high < 0:
+            reading = (
+                "differs" if not signal.better else "better" if change.value * signal.better > 0 else "worse"
+            )
+    return Line(
+        signal=name,
+        title=signal.title,
+        unit=signal.unit,
+        production=old,
+        canary=new,
+        difference=difference,
+        reading=reading,
+        offline_baseline=baseline,
+        offline_candidate=candidate,
+    )

@@ -1,0 +1,94 @@
+"""The one writer of the release log."""
+
+import threading
+from collections.abc import Mapping
+from datetime import timedelta
+
+from casemill.lib.errors import BadInput, Conflict, NotFound
+from casemill.platform.step import Context, Link, Outcome, Ref
+from casemill.platform.web.auth import Caller
+from casemill.release.gate.public import report_id
+from casemill.release.rollout import citing, lifecycle
+from casemill.release.rollout.lifecycle import Decision
+from casemill.release.rollout.tables import Move, Release, ReleaseRow, State, all_releases
+
+
+def find(releases: Mapping[str, Release], name: str) -> Release:
+    if name not in releases:
+        raise NotFound("No release has that name. `casemill release list` shows them.")
+    return releases[name]
+
+
+class Ledger:
+    def __init__(self, context: Context) -> None:
+        self._context, self._store = context, context.store
+        self._lock = threading.Lock()
+
+    def add(
+        self, caller: Caller, name: str, report: str, reason: str, app: str, model: str, prompt_version: str
+    ) -> None:
+        cited = citing.cite(self._store, report)
+        tested = citing.engine(self._store, cited, "candidate")
+        row = ReleaseRow(
+            name=name,
+            configuration=citing.configuration(self._store, cited),
+            app=app,
+            model=model or (tested.model if tested and not prompt_version else ""),
+            prompt_version=prompt_version,
+        )
+        with self._lock:
+            if name in all_releases(self._store):
+                raise Conflict(f"There is a release named {name} already. Choose another name.")
+            decision = self._decision(caller, reason, cited.report_hash)
+            self._record(caller, [Move(name=name, number=1, state="candidate", **vars(decision))], row)
+
+    def move(
+        self,
+        caller: Caller,
+        name: str,
+        state: State,
+        report: str | None,
+        reason: str,
+        override: timedelta | None,
+    ) -> None:
+        with self._lock:
+            releases = all_releases(self._store)
+            release = find(releases, name)
+            cited = citing.cite(self._store, report or release.last.report_hash)
+            if report and citing.configuration(self._store, cited) != release.configuration:
+                raise BadInput(f"That report tested another configuration than {name}. Cite one of its own.")
+            decision, last = self._decision(caller, reason, cited.report_hash), release.last
+            repeated = Decision(last.by, last.reason, last.report_hash, decision.at) == decision
+            # A controller that retries a call must not log the move twice.
+            if repeated and last.state == state and not release.override_expired(decision.at):
+                return
+            objections = citing.objections(self._store, cited)
+            self._record(caller, lifecycle.move(releases, release, state, decision, objections, override))
+
+    def recognise(self, caller: Caller, name: str, traffic: Mapping[str, str]) -> None:
+        with self._lock:
+            row = ReleaseRow(
+                **find(all_releases(self._store), name).model_dump(exclude={"moves"}) | dict(traffic)
+            )
+            caller.audit("release.traffic", [name])
+            self._context.pipeline.commit("releases", Outcome(rows=[row]))
+
+    def rollback(self, caller: Caller, name: str, reason: str) -> None:
+        with self._lock:
+            releases = all_releases(self._store)
+            release = find(releases, name)
+            decision = self._decision(caller, reason, release.last.report_hash)
+            self._record(caller, lifecycle.rollback(releases, release, decision))
+
+    def _decision(self, caller: Caller, reason: str, report_hash: str) -> Decision:
+        return Decision(caller.name, self._context.redactor.text(reason), report_hash, self._context.now())
+
+    def _record(self, caller: Caller, moves: list[Move], *first: ReleaseRow) -> None:
+        """The moves go in one insert, so that production never has two releases, or none between two."""
+        caller.audit(f"release.{moves[0].kind}", [f"{move.name} ({move.state})" for move in moves])
+        links = [
+            Link(Ref("release", move.name), Ref("report", report_id(move.report_hash)), note=move.state)
+            for move in moves
+            if move.state != "retired"
+        ]
+        self._context.pipeline.commit("releases", Outcome(rows=[*first, *moves], links=links))

@@ -1,0 +1,75 @@
+"""The console's pages for releases."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Request, Response
+from markupsafe import Markup
+
+from casemill.platform.web.auth import Releaser, Viewer
+from casemill.platform.web.charts import IntervalRow, interval_plot
+from casemill.platform.web.pages import page, see_other
+from casemill.release.rollout.canary import CanaryComparison, compare
+from casemill.release.rollout.ledger import Ledger, find
+from casemill.release.rollout.lifecycle import STATES
+from casemill.release.rollout.routes import NewMove, Reasoned
+from casemill.release.rollout.tables import all_releases
+
+router = APIRouter(include_in_schema=False)
+
+_TONES = {
+    "production": "good",
+    "canary": "warn",
+    "staged": "info",
+    "better": "good",
+    "worse": "bad",
+    "differs": "info",
+}
+
+
+@router.get("/releases")
+def releases_page(request: Request, caller: Viewer) -> Response:
+    releases = all_releases(caller.context.store).values()
+    return page(request, "rollout/releases.html", releases=releases, now=caller.context.now(), tones=_TONES)
+
+
+@router.get("/releases/{name}")
+def release_page(request: Request, name: str, caller: Viewer) -> Response:
+    releases, now = all_releases(caller.context.store), caller.context.now()
+    release = find(releases, name)
+    canary = compare(caller.context.store, releases, release, now)
+    return page(
+        request,
+        "rollout/release.html",
+        release=release,
+        canary=canary,
+        plot=_plot(canary) if canary else None,
+        onward=STATES[STATES.index(release.last.state) :],
+        now=now,
+        tones=_TONES,
+    )
+
+
+def _plot(canary: CanaryComparison) -> Markup | None:
+    rows = [
+        IntervalRow(line.title, *line.difference.level, tone=_TONES.get(line.reading, "neutral"))
+        for line in canary.lines
+        if line.difference and line.unit == "share"
+    ]
+    label = "The canary's rates minus production's, in points"
+    if not rows:
+        return None
+    return interval_plot(
+        rows, label=label, show=lambda share: f"{share * 100:.3g}", marks=[(0, "")], width=520
+    )
+
+
+@router.post("/releases/{name}/moves")
+def move_form(name: str, move: Annotated[NewMove, Form()], caller: Releaser) -> Response:
+    caller.context.shared(Ledger).move(caller, name, **dict(move))
+    return see_other(f"/releases/{name}")
+
+
+@router.post("/releases/{name}/rollback")
+def rollback_form(name: str, why: Annotated[Reasoned, Form()], caller: Releaser) -> Response:
+    caller.context.shared(Ledger).rollback(caller, name, why.reason)
+    return see_other(f"/releases/{name}")

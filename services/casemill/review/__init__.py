@@ -1,0 +1,1 @@
+"""For labeling teams: sampling, labeling, curation, judges, and the quality estimate."""

@@ -1,0 +1,1 @@
+"""Curation: labelled samples become cases, which are checked and sealed in snapshots."""

@@ -1,0 +1,99 @@
+"""Making a version of a case from a labelled sample, and what every new version shares."""
+
+from datetime import date, datetime
+from typing import Any
+
+from casemill.lib.graders.agreement import default_expectation
+from casemill.lib.graders.output import Output
+from casemill.lib.ids import content_hash, derive_id
+from casemill.review.curation.corpora import Document
+from casemill.review.curation.fingerprints import Wording
+from casemill.review.curation.tables.cases import CaseRow
+from casemill.review.labeling.public import LabelRow
+from casemill.traffic.redaction.public import SampleRow
+from casemill_contracts.chat import Conversation
+from casemill_contracts.checks import Expectation, RubricCheck
+
+TESTED = {"conversation", "expectation", "reference", "recording_passed", "parent_id", "synthetic", "tenant"}
+"""The fields on which admission depends."""
+STEWARDSHIP = {"slices", "tier", "risk", "owner", "review_on", "training_granted"}
+
+
+def case_id_of(sample_id: str) -> str:
+    return derive_id("case", sample_id)
+
+
+def hash_of(case: CaseRow) -> str:
+    # Without defaults, so that a field added to a contract later leaves earlier hashes true.
+    return content_hash(case.model_dump(mode="json", include=TESTED | STEWARDSHIP, exclude_defaults=True))
+
+
+def wording_of(case: CaseRow) -> Wording:
+    """What the user wrote. The system prompt is shared by all cases, and says nothing about this one."""
+    return Wording(case.conversation.user_text)
+
+
+def document_of(case: CaseRow, line: int = 0) -> Document:
+    turns = [m.content for m in case.conversation.messages if m.role == "user" and m.content]
+    ids = case.model_dump(include={"sample_id", "request_id", "session_id", "case_id", "parent_id"})
+    return Document(line=line, turns=turns or [""], **ids)
+
+
+def implied_checks(conversation: Conversation, recording_passed: bool, reference: str | None) -> Expectation:
+    """What a case without checks of its own tests. A failed recording is never the standard."""
+    if recording_passed:
+        return default_expectation(conversation)
+    if reference:
+        return Expectation(required=(RubricCheck(text=f"The answer says what this one says: {reference}"),))
+    return Expectation()
+
+
+def next_version(previous: CaseRow | None, now: datetime, **fields: Any) -> CaseRow:
+    """A version with these fields, and otherwise those of the one before."""
+    values = (dict(previous) if previous else {}) | fields
+    if previous and previous.kept_from > now:
+        values["arrived_at"] = now  # a snapshot may have kept its text long past the sample's time
+    values |= {
+        "case_version": previous.case_version + 1 if previous else 1,
+        "created_at": now,
+        "kept_from": values["arrived_at"],
+        "content_hash": "",
+    }
+    case = CaseRow(**values)
+    fingerprints = tuple(sorted(wording_of(case).stored_fingerprints()))
+    return case.model_copy(update={"content_hash": hash_of(case), "fingerprints": fingerprints})
+
+
+def from_sample(
+    sample: SampleRow, label: LabelRow, previous: CaseRow | None, now: datetime, review_on: date
+) -> CaseRow:
+    conversation, recorded = sample.conversation, Output.recorded(sample.conversation)
+    reference = label.corrected_answer or (recorded.answer if label.passed else "") or None
+    expectation = label.checks
+    if expectation is None or expectation.is_empty:
+        expectation = implied_checks(conversation, label.passed, reference)
+    tool = next((call.name for call in recorded.calls), "")
+    slices = {"app": sample.app, "language": sample.language, "tenant": sample.tenant, "tool": tool}
+    fields: dict[str, Any] = {}
+    if previous is None:
+        fields = {
+            "slices": {name: value for name, value in slices.items() if value},
+            "risk": "low" if label.passed else "medium",
+            "owner": label.annotator,
+            "review_on": review_on,
+        }
+    if label.critical:
+        fields |= {"tier": "critical", "risk": "high"}
+    shared = {"sample_id", "request_id", "tenant", "session_id", "user_id", "unreplayable", "arrived_at"}
+    return next_version(
+        previous,
+        now,
+        **sample.model_dump(include=shared),
+        **fields,
+        case_id=case_id_of(sample.sample_id),
+        label_id=label.label_id,
+        conversation=conversation,
+        expectation=expectation,
+        reference=reference,
+        recording_passed=label.passed,
+    )

@@ -1,0 +1,115 @@
+"""The admission checks that need only the case itself, and the state that all checks lead to."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from casemill.lib.graders.output import Output
+from casemill.lib.graders.verdict import grade
+from casemill.platform.settings.curation import CurationSettings
+from casemill.privacy.redactor import Redactor
+from casemill.review.curation.fingerprints import Wording
+from casemill.review.curation.tables.cases import CaseRow, CheckOutcome, CheckResult, State
+from casemill.review.curation.written import Content
+from casemill.review.labeling.public import Accepted
+from casemill_contracts.chat import Message
+from casemill_contracts.checks import Expectation
+
+_STATES: dict[CheckOutcome, State] = {
+    "failed": "rejected",
+    "could_not_run": "in_review",
+    "review": "in_review",
+}
+_AGREEMENT = {"single": "one label", "agreed": "two labels agree", "adjudicated": "a third label decided"}
+
+
+def result(name: str, outcome: CheckOutcome, detail: str = "") -> CheckResult:
+    return CheckResult(name=name, outcome=outcome, detail=detail)
+
+
+def verdict(checks: Sequence[CheckResult]) -> tuple[State, str]:
+    """The state that the worst outcome leads to, and its reason."""
+    for outcome, state in _STATES.items():
+        if worst := next((check for check in checks if check.outcome == outcome), None):
+            return state, f"{worst.name.replace('_', ' ')}: {worst.detail}"
+    gaps = [check.detail for check in checks if check.name == "contamination" and check.detail]
+    return "accepted", "; ".join(["passed its checks", *gaps])
+
+
+def privacy(case: CaseRow, redactor: Redactor) -> CheckResult:
+    """The case has had the deep pass. This catches what a rule that was added since then finds."""
+    content = Content(conversation=case.conversation, expectation=case.expectation, reference=case.reference)
+    if redactor.model(content) != content:
+        return result("privacy", "failed", "it holds personal data; importing it again redacts that")
+    return result("privacy", "passed")
+
+
+def permitted_use(case: CaseRow, settings: CurationSettings) -> CheckResult:
+    if case.tenant in settings.no_evaluation:
+        return result("permitted_use", "failed", "its tenant is listed in curation.no_evaluation")
+    return result("permitted_use", "passed")
+
+
+def label_agreement(case: CaseRow, accepted: Accepted | None) -> CheckResult:
+    said = partial(result, "label_agreement")
+    if not case.label_id:
+        return said("not_checked", "a written case has no label")
+    if accepted is None or accepted.label.label_id != case.label_id:
+        return said("could_not_run", "its label is no longer accepted")
+    return said("passed", f"{_AGREEMENT[accepted.agreement]} (source: {accepted.label.source})")
+
+
+def replayability(case: CaseRow) -> CheckResult:
+    said, messages = partial(result, "replayability"), case.conversation.messages
+    if case.unreplayable:
+        return said("failed", f"its trace is incomplete ({case.unreplayable})")
+    if not case.conversation.user_text.strip():
+        return said("failed", "it has no text from the user")
+    if any(message.media for message in messages):
+        return said("review", "it had images or files, which are not kept and would be left out")
+    return said("passed")
+
+
+def reference(case: CaseRow) -> CheckResult:
+    """Good answers must pass the case's checks, and a failed one must not."""
+    said, expectation = partial(result, "reference"), case.expectation
+    if expectation.is_empty:
+        return said("could_not_run", "there is nothing to test; add checks or a corrected answer")
+    recorded = Output.recorded(case.conversation)
+    production = grade(recorded, expectation, case.conversation)
+    if production.reason == "broken_check":
+        return said("failed", "one of its checks cannot be executed, such as an invalid schema")
+    if case.recording_passed and production.status == "failed":
+        return said("failed", f"the passed recording fails a {production.reason} check")
+    if not case.recording_passed and (problem := _failed_recording(case, recorded, production.status)):
+        return said(*problem)
+    if case.reference and case.reference != recorded.answer:
+        answer = Output(messages=(Message(role="assistant", content=case.reference),))
+        own = grade(answer, _of_text(expectation), case.conversation)
+        if own.status == "failed" or own.reason == "broken_check":
+            return said("failed", f"the reference answer fails a {own.reason} check")
+    if {check.type for check in (*expectation.required, *expectation.forbidden)} == {"rubric"}:
+        return said("review", "it has only rubric lines, which a person or a judge must grade in every run")
+    if not (case.reference or case.recording_passed):
+        return said("not_checked", "it has no reference answer")
+    return said("passed")
+
+
+def _failed_recording(case: CaseRow, recorded: Output, status: str) -> tuple[CheckOutcome, str] | None:
+    if any(check.type == "agreement" for check in case.expectation.required):
+        return "failed", "it asks for agreement with a recording that did not pass"
+    if case.reference and Wording(case.reference).normal == Wording(recorded.answer).normal:
+        return "failed", "the reference is the failed answer"
+    if status == "passed" and case.synthetic and case.synthetic.expects == "different":
+        return "review", "its parent's answer passes its checks, so they do not state another outcome"
+    if status == "passed":
+        return "review", "the failed answer passes its checks, so they do not catch the failure"
+    return None
+
+
+def _of_text(expectation: Expectation) -> Expectation:
+    """A reference is only words: it calls no tool and retrieves nothing, so it cannot be asked to."""
+    deeds = ("tool_call", "agreement", "evidence", "citations")
+    required = [check for check in expectation.required if check.type not in deeds]
+    forbidden = tuple(check for check in expectation.forbidden if check.type != "evidence")
+    outcomes = () if "handoff" in expectation.outcomes else expectation.outcomes
+    return Expectation(required=tuple(required), forbidden=forbidden, outcomes=outcomes)

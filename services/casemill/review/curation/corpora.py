@@ -1,0 +1,184 @@
+"""Registering a corpus in batches, and withdrawing one."""
+
+import threading
+from collections.abc import Iterable, Sequence
+from datetime import timedelta
+from typing import Annotated
+
+from pydantic import BaseModel, Field
+
+from casemill.lib.errors import BadInput, Conflict, NotFound
+from casemill.lib.ids import content_hash
+from casemill.platform.db.mutations import wait_for_old_parts
+from casemill.platform.settings.curation import MAX_DOCUMENT_CHARS
+from casemill.platform.step import Context, Outcome, Ref
+from casemill.review.curation import passages
+from casemill.review.curation.fingerprints import Wording, fingerprint
+from casemill.review.curation.links import led_to
+from casemill.review.curation.tables import corpora
+from casemill.review.curation.tables.cases import CaseRow
+from casemill.review.curation.tables.corpora import CorpusVersion, PassageRow, Use, VectorRow
+from casemill.review.curation.vectors import VectorCache, pack
+from casemill_contracts.events.corpora import CorpusAdded
+
+Name = Annotated[str, Field(pattern=r"^\w[\w.-]{0,99}$")]
+
+_ABANDONED_AFTER = timedelta(days=1)
+
+
+class Document(BaseModel):
+    """A text to register or to check. Its ids say that it came from one of our requests or cases."""
+
+    line: int = Field(ge=0, lt=2**32)
+    turns: list[str] = Field(min_length=1)
+    """The text, or what the user wrote in each turn of a conversation."""
+    sample_id: str = ""
+    request_id: str = ""
+    session_id: str = ""
+    case_id: str = ""
+    parent_id: str = ""
+
+    @property
+    def origins(self) -> tuple[str, ...]:
+        ids = [("sample", self.sample_id), ("request", self.request_id), ("session", self.session_id)]
+        ids += [("case", self.case_id), ("case", self.parent_id)]
+        return tuple(content_hash(each)[:32] for each in ids if each[1])
+
+    def redacted(self, context: Context) -> "Document":
+        """As the same text and ids would be stored, had they come as traffic."""
+        if sum(map(len, self.turns)) > MAX_DOCUMENT_CHARS:
+            raise BadInput(f"The text on line {self.line} is longer than {MAX_DOCUMENT_CHARS:,} characters.")
+        changes: dict[str, object] = {"turns": [context.redactor.text(turn) for turn in self.turns]}
+        if self.session_id and not self.session_id.startswith("h_"):
+            changes["session_id"] = context.key.pseudonym(self.session_id)
+        for name in ("sample_id", "request_id", "case_id"):
+            if value := getattr(self, name):
+                changes[name] = context.redactor.identifier(value)
+        return self.model_copy(update=changes)
+
+
+class Registry:
+    """The one writer of corpus versions."""
+
+    def __init__(self, context: Context) -> None:
+        self._context, self._store = context, context.store
+        self._lock = threading.Lock()
+
+    def begin(self, name: str, use: Use, by: str) -> CorpusVersion:
+        self.sweep()
+        with self._lock:
+            known = self._store.where(CorpusVersion)
+            if other := next(
+                (v for v in known if v.name == name and v.state == "ready" and v.use != use), None
+            ):
+                raise Conflict(
+                    f"The corpus {name} is registered for {other.use}. Give this one another name."
+                )
+            serial = max((version.serial for version in known), default=0) + 1
+            draft = CorpusVersion(serial=serial, name=name, use=use, by=by, at=self._context.now())
+            self._store.insert([draft])
+        return draft
+
+    def add(self, serial: int, documents: Sequence[Document]) -> None:
+        """Store redacted documents. Sending one again changes nothing."""
+        draft = self._draft(serial)
+        rows = [row for document in documents for row in _passage_rows(draft, document)]
+        self._store.insert([*rows, *self._vector_rows(serial, rows)])
+
+    def _vector_rows(self, serial: int, rows: Sequence[PassageRow]) -> list[VectorRow]:
+        settings, found = self._context.settings.curation, []
+        left = settings.embedded_characters - corpora.embedded_characters(self._store, serial)
+        cache, last_line = self._context.shared(VectorCache), None
+        for row in rows if settings.embeddings else ():
+            # A document is embedded whole or not at all, so that the count of them is true.
+            if left <= 0 and corpora.row_of(row.passage) != last_line:
+                break
+            last_line = corpora.row_of(row.passage)
+            ties = row.model_dump(include={"passage", "sample_id", "case_id"})
+            for start, end in passages.embedded_spans(row.text):
+                if (text := Wording(row.text[start:end])).embeddable:
+                    found.append(VectorRow(**ties, start=start, end=end, vector=pack(cache.embed([text])[0])))
+                    left -= end - start
+        return found
+
+    def commit(self, serial: int, exported: Sequence[CaseRow] = ()) -> tuple[CorpusVersion, bool]:
+        """Make a draft count, and say whether it is new. One that repeats a version is that version."""
+        draft = self._draft(serial).model_copy(update=corpora.measure(self._store, serial))
+        if not draft.documents:
+            self.discard(serial)
+            raise BadInput("No row has any text, so nothing was registered.")
+        same = next((v for v in corpora.ready_corpora(self._store) if _identity(v) == _identity(draft)), None)
+        if same:
+            self.discard(serial)
+        else:
+            corpora.build_postings(self._store, draft)
+        with self._lock:
+            if same is None:
+                self._draft(serial)  # it may have been withdrawn meanwhile
+            number = max(version.version for version in self._versions(draft.name)) + 1
+            version = same or draft.model_copy(update={"state": "ready", "version": number})
+            made = Ref("corpus", version.label)
+            links = [led_to(case, made, "exported for training") for case in exported]
+            outcome = Outcome([version], [CorpusAdded(name=version.name, version=version.version)], links)
+            self._context.pipeline.commit("curation.corpus", outcome)
+        return version, same is None
+
+    def discard(self, serial: int) -> None:
+        with self._lock:
+            self._remove([self._draft(serial)])
+
+    def withdraw(self, name: str) -> list[CorpusVersion]:
+        """Delete all that is kept of a corpus."""
+        with self._lock:
+            versions = self._versions(name)
+            if not versions:
+                raise NotFound("No corpus has that name. `casemill corpus list` shows them.")
+            self._remove(version for version in versions if not version.purged)
+        self._context.shared(VectorCache).keep_only([v.serial for v in corpora.ready_corpora(self._store)])
+        wait_for_old_parts(self._store, corpora.TABLES)
+        return [version for version in versions if version.state == "ready"]
+
+    def sweep(self) -> None:
+        """Remove abandoned uploads, and finish the removals that a crash cut short."""
+        cutoff = self._context.now() - _ABANDONED_AFTER
+        with self._lock:
+            left = self._store.where(CorpusVersion, "state != 'ready' AND NOT purged")
+            self._remove(version for version in left if version.state != "draft" or version.at < cutoff)
+
+    def _remove(self, versions: Iterable[CorpusVersion]) -> None:
+        for version in versions:
+            # It stops counting first: half a corpus would pass cases as checked against all of it.
+            state = "withdrawn" if version.version else "discarded"
+            self._store.insert([version.model_copy(update={"state": state})])
+            corpora.delete_version(self._store, version.serial)
+            self._store.insert([version.model_copy(update={"state": state, "purged": True})])
+
+    def _versions(self, name: str) -> list[CorpusVersion]:
+        return self._store.where(CorpusVersion, "name = {name:String}", name=name)
+
+    def _draft(self, serial: int) -> CorpusVersion:
+        draft = self._store.first(CorpusVersion, "serial = {serial:Int64} AND state = 'draft'", serial=serial)
+        if draft is None:
+            raise NotFound("That upload has ended. Add the corpus again.")
+        return draft
+
+
+def _identity(version: CorpusVersion) -> tuple[object, ...]:
+    return version.name, version.content_hash, version.embedded
+
+
+def _passage_rows(draft: CorpusVersion, document: Document) -> Iterable[PassageRow]:
+    whole, origins = Wording("\n".join(document.turns).strip()), document.origins
+    for part, text in enumerate(passages.passages(whole.text) if whole.tokens else ()):
+        keys = (whole if len(text) == len(whole.text) else Wording(text)).stored_fingerprints()
+        if part == 0:
+            keys.update(map(fingerprint, (whole.hash, *origins)))
+        yield PassageRow(
+            passage=corpora.passage_id(draft.serial, document.line, part),
+            sample_id=document.sample_id,
+            case_id=document.case_id,
+            text=text,
+            text_hash=whole.hash,
+            origins=origins,
+            fingerprints=tuple(keys),
+        )

@@ -1,0 +1,114 @@
+"""What goes into a new snapshot: a selection of cases, a merge, or a difference."""
+
+from collections.abc import Iterator
+from typing import Literal, Self
+
+from pydantic import BaseModel, Field, model_validator
+
+from casemill.lib.errors import NotFound
+from casemill.platform.db.store import Store
+from casemill.review.curation.snapshots import Draft
+from casemill.review.curation.tables import cases, snapshots
+from casemill.review.curation.tables.cases import Summary, Tier
+from casemill.review.curation.tables.snapshots import SnapshotRow, Split
+
+
+class Selection(BaseModel):
+    """A filter that is left empty lets every case through."""
+
+    tiers: list[Tier] = []
+    slices: dict[str, str] = {}
+    case_ids: list[str] = []
+    calibration: float = Field(default=0, ge=0, le=1)
+    holdout: float = Field(default=0, ge=0, le=1)
+
+    @model_validator(mode="after")
+    def _shares_fit(self) -> Self:
+        if self.calibration + self.holdout > 1:
+            raise ValueError("the shares of calibration and holdout add up to more than 1")
+        return self
+
+    def takes(self, case: Summary) -> bool:
+        return (
+            (not self.tiers or case.tier in self.tiers)
+            and (not self.case_ids or case.case_id in self.case_ids)
+            and self.slices.items() <= case.slices.items()
+        )
+
+
+class MemberChange(BaseModel):
+    case_id: str
+    change: Literal["added", "removed", "edited", "moved"]
+    old_version: int | None
+    new_version: int | None
+    old_split: Split | None
+    new_split: Split | None
+
+
+def selected(store: Store, selection: Selection, parent: str | None) -> Draft:
+    known = cases.summaries(store)
+    if unknown := set(selection.case_ids) - set(known):
+        raise NotFound(f"There is no case {min(unknown)}. `casemill cases list` shows the cases.")
+    keys = [case.key for case in known.values() if selection.takes(case)]
+    described = {"tiers": ", ".join(selection.tiers), "cases": str(len(selection.case_ids) or "")}
+    described |= {f"slice {name}": value for name, value in selection.slices.items()}
+    shares = {name: share for name in ("calibration", "holdout") if (share := getattr(selection, name))}
+    return Draft(
+        keys,
+        parents=(parent,) if parent else (),
+        selection={name: value for name, value in described.items() if value},
+        shares=shares,
+        removed={"not_selected": len(known) - len(keys)},
+    )
+
+
+def merged(store: Store, ours: SnapshotRow, theirs: SnapshotRow) -> Draft:
+    """Of a case that both hold, the later version wins. The split rule is the first snapshot's."""
+    keys = {m.key for side in (ours, theirs) for m in snapshots.members(store, side.snapshot_id)}
+    newest = dict(sorted(keys))
+    return Draft(
+        list(newest.items()),
+        parents=(ours.snapshot_id, theirs.snapshot_id),
+        selection={"merge": "the cases of both parents"},
+        shares=ours.manifest.split_rule,
+        removed={"superseded": len(keys) - len(newest)},
+    )
+
+
+def changes(store: Store, old: SnapshotRow, new: SnapshotRow) -> Iterator[MemberChange]:
+    before, after = (
+        {m.case_id: m for m in snapshots.members(store, side.snapshot_id)} for side in (old, new)
+    )
+    for case_id in sorted(before | after):
+        was, is_ = before.get(case_id), after.get(case_id)
+        if was and is_ and (was.key, was.split) == (is_.key, is_.split):
+            continue
+        yield MemberChange(
+            case_id=case_id,
+            change="added"
+            if not was
+            else "removed"
+            if not is_
+            else "moved"
+            if was.key == is_.key
+            else "edited",
+            old_version=was.case_version if was else None,
+            new_version=is_.case_version if is_ else None,
+            old_split=was.split if was else None,
+            new_split=is_.split if is_ else None,
+        )
+
+
+def difference(store: Store, old: SnapshotRow, new: SnapshotRow) -> Draft:
+    keys = [
+        (each.case_id, each.new_version)
+        for each in changes(store, old, new)
+        if each.new_version and each.change != "moved"
+    ]
+    return Draft(
+        keys,
+        parents=(old.snapshot_id, new.snapshot_id),
+        selection={"diff": "the cases that the second parent added or edited"},
+        shares=new.manifest.split_rule,
+        removed={"unchanged": new.cases - len(keys)},
+    )

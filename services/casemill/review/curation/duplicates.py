@@ -1,0 +1,150 @@
+"""Comparing candidates with existing cases and with sealed holdouts."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from casemill.lib.errors import Unavailable
+from casemill.lib.text.embeddings import Vectors
+from casemill.platform.step import Context
+from casemill.review.curation import matching
+from casemill.review.curation.candidates import wording_of
+from casemill.review.curation.checks import result
+from casemill.review.curation.contamination import describe, likeliest
+from casemill.review.curation.fingerprints import Wording, fingerprint
+from casemill.review.curation.matching import Hit
+from casemill.review.curation.tables import cases, snapshots
+from casemill.review.curation.tables.cases import CaseRow, CheckOutcome, CheckResult, Match
+from casemill.review.curation.vectors import VectorCache
+
+_MATCHES_KEPT = 3
+_BY_SEVERITY: tuple[CheckOutcome, ...] = ("failed", "could_not_run", "review", "passed")
+
+
+@dataclass
+class Likeness:
+    check: CheckResult = field(default_factory=lambda: result("duplicates", "passed"))
+    matches: list[Match] = field(default_factory=list)
+    near: list[str] = field(default_factory=list)
+
+    def note(self, outcome: CheckOutcome, detail: str, match: Match | None = None) -> None:
+        worse = _BY_SEVERITY.index(outcome) < _BY_SEVERITY.index(self.check.outcome)
+        if worse or not self.check.detail:
+            self.check = result("duplicates", outcome, detail)
+        if match:
+            self.matches.insert(0 if worse else len(self.matches), match)
+            del self.matches[_MATCHES_KEPT:]
+
+
+class Duplicates:
+    """Candidates are stored before they are checked, so of two that come at once one sees the other."""
+
+    def __init__(self, context: Context, candidates: Sequence[CaseRow]) -> None:
+        self._context, store = context, context.store
+        self._known = cases.summaries(store)
+        self._age = {case_id: rank for rank, case_id in enumerate(self._known)}
+        self._sealed = set(snapshots.sealed(store))
+        self._out = {i for i, each in self._known.items() if each.state in ("rejected", "retired")}
+        self._texts = {case.case_id: wording_of(case) for case in candidates}
+        self._sought = {case_id: text.sought_fingerprints() for case_id, text in self._texts.items()}
+        self._index = cases.sharing(store, [key for keys in self._sought.values() for key in keys])
+        self._rows = {case.case_id: case for case in candidates}
+        self._load([other for case in candidates for other in self._likeliest(case)])
+
+    def rule_out(self, case: CaseRow) -> None:
+        """Later candidates are not duplicates of one that was rejected."""
+        self._out.add(case.case_id)
+
+    def check(self, case: CaseRow) -> Likeness:
+        found, text, others = Likeness(), self._texts[case.case_id], self._likeliest(case)
+        self._load(others)
+        for other in (self._rows[each] for each in others if each in self._rows):
+            if not _related(case, other) and (hit := matching.compare(text, self._texts[other.case_id])):
+                self._weigh(case, other, hit, found)
+        if case.case_id not in self._sealed and found.check.outcome == "passed":
+            try:
+                self._reworded_holdout(case, found)
+            except Unavailable as error:
+                found.note("could_not_run", f"rewordings of the holdout could not be checked. {error}")
+        return found
+
+    def _weigh(self, case: CaseRow, other: CaseRow, hit: Hit, found: Likeness) -> None:
+        alike = (
+            matching.resemblance(self._texts[case.case_id], self._texts[other.case_id])
+            >= matching.RESEMBLANCE
+        )
+        held_out = other.case_id in self._sealed and case.case_id not in self._sealed
+        match = Match(**hit._asdict(), source="holdout" if held_out else "case", case_id=other.case_id)
+        if alike or hit.blocks:
+            found.near.append(other.case_id)
+        # The same question with other tool results or checks can be another test.
+        same_test = (case.expectation, _results(case)) == (other.expectation, _results(other))
+        if held_out:
+            found.note("failed" if hit.blocks else "review", f"{describe(match)} in a holdout", match)
+        elif hit.method == "hash" and same_test:
+            found.note("failed", f"it repeats {other.case_id}", match)
+        elif hit.method == "hash" and _results(case) == _results(other):
+            found.note("review", f"{other.case_id} has the same input and other checks", match)
+        elif hit.blocks and alike and same_test:
+            found.note("review", f"{describe(match)} in {other.case_id}", match)
+        elif alike or hit.blocks:
+            found.note("passed", f"it shares a group with {other.case_id}")
+
+    def _reworded_holdout(self, case: CaseRow, found: Likeness) -> None:
+        text = self._texts[case.case_id]
+        if not (self._sealed and self._context.settings.curation.embeddings and text.embeddable):
+            return
+        ids, vectors = self._holdout
+        if ids and (near := matching.rewording(text, self._cache.embed([text])[0], vectors)):
+            other = self._rows[ids[near.position]]
+            if not _related(case, other):
+                hit = Hit("embedding", False, near.score, near.threshold, 0, 0)
+                match = Match(**hit._asdict(), source="holdout", case_id=other.case_id)
+                found.note("review", f"{describe(match)} in a holdout", match)
+
+    @property
+    def _cache(self) -> VectorCache:
+        return self._context.shared(VectorCache)
+
+    @cached_property
+    def _holdout(self) -> tuple[list[str], Vectors]:
+        self._load(sorted(self._sealed))
+        texts: dict[str, Wording] = {
+            each: self._texts[each]
+            for each in sorted(self._sealed)
+            if each in self._texts and self._texts[each].embeddable
+        }
+        return list(texts), self._cache.of_holdout(texts)
+
+    def _load(self, case_ids: Sequence[str]) -> None:
+        for row in cases.latest(self._context.store, set(case_ids) - set(self._rows)).values():
+            self._rows[row.case_id], self._texts[row.case_id] = row, wording_of(row)
+
+    def _likeliest(self, case: CaseRow) -> list[str]:
+        lists = [self._index.get(key, []) for key in sorted(self._sought[case.case_id])]
+        rivals = set(self._rivals(case, {other for each in lists for other in each}))
+        same = self._index.get(fingerprint(self._texts[case.case_id].hash), [])
+        shared = ((len(each), [i for i in each if i in rivals]) for each in lists if each)
+        near = likeliest(shared, len(self._known))
+        return list(dict.fromkeys([*sorted(rivals.intersection(same)), *near]))
+
+    def _rivals(self, case: CaseRow, others: set[str]) -> Iterator[str]:
+        """Of two cases that are not accepted yet, the older is the original."""
+        own = self._age.get(case.case_id, len(self._age))
+        for other in others - {case.case_id}:
+            in_play = other in self._known and other not in self._out
+            if other in self._sealed or (
+                in_play and (self._known[other].state == "accepted" or self._age[other] < own)
+            ):
+                yield other
+
+
+def _related(one: CaseRow, other: CaseRow) -> bool:
+    # The same long change makes many cases alike, and must not tie all their parents into one group.
+    if one.synthetic and other.synthetic:
+        return True
+    return bool(({one.case_id, one.parent_id} & {other.case_id, other.parent_id}) - {""})
+
+
+def _results(case: CaseRow) -> list[str | None]:
+    return [message.content for message in case.conversation.messages if message.role == "tool"]

@@ -1,0 +1,86 @@
+"""Whether a snapshot still stands for production: coverage, stale cases and holdout exposure."""
+
+from collections import Counter
+from datetime import date
+
+from pydantic import BaseModel
+
+from casemill.platform.db.store import Store
+from casemill.review.curation.coverage import recent_traffic
+from casemill.review.curation.tables import cases, snapshots
+from casemill.review.curation.tables.cases import Summary
+from casemill.review.curation.tables.snapshots import Member, SnapshotMark, SnapshotRow, SnapshotTrust
+
+_GAP_FROM_SHARE = 0.01
+_THIN_RATIO = 0.25
+
+
+class Coverage(BaseModel):
+    slice: str
+    requests: int
+    traffic_share: float
+    cases: int
+    case_share: float
+    gap: bool
+    """At least 1% of traffic, with under a quarter of that share among the cases."""
+
+
+class Stale(BaseModel):
+    case_id: str
+    case_version: int
+    why: str
+
+
+class Health(SnapshotTrust):
+    snapshot_id: str
+    cases: int
+    coverage: list[Coverage]
+    stale: list[Stale]
+    exposure: list[SnapshotMark]
+
+
+def health(store: Store, snapshot: SnapshotRow, today: date) -> Health:
+    members, known = snapshots.members(store, snapshot.snapshot_id), cases.summaries(store)
+    present = [(member, known[member.case_id]) for member in members if member.case_id in known]
+    return Health(
+        **dict(snapshots.trust_in(store, snapshot.snapshot_id)),
+        snapshot_id=snapshot.snapshot_id,
+        cases=snapshot.cases,
+        coverage=coverage(recent_traffic(store), [case for _, case in present if not case.synthetic]),
+        stale=[
+            Stale(case_id=member.case_id, case_version=member.case_version, why=why)
+            for member, case in present
+            if (why := _staleness(member, case, today))
+        ],
+        exposure=[
+            m for m in snapshots.marks_of(store, snapshot.snapshot_id) if m.kind in ("run", "view", "opened")
+        ],
+    )
+
+
+def coverage(traffic: dict[tuple[str, str], int], members: list[Summary]) -> list[Coverage]:
+    total = sum(count for (name, _), count in traffic.items() if name == "app")
+    counts = Counter(pair for case in members for pair in case.slices.items())
+    rows = []
+    for (name, value), requests in traffic.items():
+        share, among_cases = requests / total, counts[name, value] / max(len(members), 1)
+        if value and (share >= _GAP_FROM_SHARE or among_cases):
+            rows.append(
+                Coverage(
+                    slice=f"{name}={value}",
+                    requests=requests,
+                    traffic_share=share,
+                    cases=counts[name, value],
+                    case_share=among_cases,
+                    gap=share >= _GAP_FROM_SHARE and among_cases < share * _THIN_RATIO,
+                )
+            )
+    return rows
+
+
+def _staleness(member: Member, latest: Summary, today: date) -> str | None:
+    if latest.state != "accepted":
+        return f"now {latest.state.replace('_', ' ')}: {latest.reason}"
+    if latest.case_version > member.case_version:
+        return f"superseded by version {latest.case_version}"
+    return f"its review was due on {latest.review_on}" if latest.review_on < today else None

@@ -1,0 +1,119 @@
+"""The console's pages for cases and snapshots."""
+
+from collections import Counter
+from itertools import dropwhile
+from typing import Annotated, get_args
+from urllib.parse import quote
+
+from fastapi import APIRouter, Form, Query, Request, Response
+
+from casemill.lib.graders.verdict import describe
+from casemill.platform.web.auth import Curator, TextReader, Viewer
+from casemill.platform.web.pages import page, see_other
+from casemill.review.curation.editing import Action, Desk, find
+from casemill.review.curation.excerpts import highlighted, with_passages
+from casemill.review.curation.health import health
+from casemill.review.curation.routes.snapshots import NewSnapshot, create_snapshot, described
+from casemill.review.curation.tables import cases, snapshots
+from casemill.review.curation.tables.cases import State
+from casemill.review.curation.tables.corpora import CorpusVersion
+from casemill.review.curation.tables.snapshots import AliasMove, SnapshotRow
+
+router = APIRouter(include_in_schema=False)
+
+_PAGE_ROWS = 100
+
+
+@router.get("/cases")
+def list_page(
+    request: Request, caller: TextReader, state: State | None = None, start: Annotated[int, Query(ge=0)] = 0
+) -> Response:
+    store = caller.context.store
+    known = list(cases.summaries(store).values())
+    counts = Counter(case.state for case in known)
+    state = state or ("in_review" if counts["in_review"] else "accepted")
+    shown = [case for case in known if case.state == state][start : start + _PAGE_ROWS]
+    sealed = snapshots.sealed(store)
+    readable = cases.latest(store, (case.case_id for case in shown if case.case_id not in sealed))
+    caller.audit("case.list", readable)
+    return page(
+        request,
+        "curation/cases.html",
+        state=state,
+        counts={each: counts[each] for each in get_args(State)},
+        cases=shown,
+        previews={case_id: row.conversation.user_text for case_id, row in readable.items()},
+        sealed=sealed,
+        start=start,
+        step=_PAGE_ROWS,
+        corpora=store.where(CorpusVersion, "version > 0 ORDER BY name, version"),
+    )
+
+
+@router.get("/cases/{case_id}")
+def case_page(request: Request, case_id: str, caller: TextReader, version: int | None = None) -> Response:
+    context = caller.context
+    case, decision = find(context, case_id, version)
+    caller.audit("case.read", [case_id])
+    asked, expectation = case.conversation.user_text, case.expectation
+    return page(
+        request,
+        "curation/case.html",
+        case=case,
+        decision=decision,
+        matches=[
+            (match, *highlighted(asked, match.passage or ""))
+            for match in with_passages(context, [decision.matches])[0]
+        ],
+        expected=[describe(check, True) for check in expectation.required]
+        + [describe(check, False) for check in expectation.forbidden],
+        history=cases.history(context.store, case_id),
+        sealed=case_id in snapshots.sealed(context.store),
+    )
+
+
+@router.post("/cases/{case_id}")
+def decide(
+    case_id: str,
+    caller: Curator,
+    action: Annotated[Action, Form()],
+    version: Annotated[int, Form()],
+    reason: Annotated[str, Form(max_length=2000)] = "",
+) -> Response:
+    context = caller.context
+    _, before = find(context, case_id, version)
+    context.shared(Desk).decide(case_id, version, action, reason, caller)
+    if before.state == "in_review" and action in ("accept", "reject"):
+        known = cases.summaries(context.store)
+        later = dropwhile(lambda each: each != case_id, known)
+        waiting = next((each for each in later if known[each].state == "in_review"), None)
+        return see_other(f"/cases/{quote(waiting)}" if waiting else "/cases")
+    return see_other(f"/cases/{quote(case_id)}?version={version}")
+
+
+@router.get("/snapshots")
+def snapshots_page(request: Request, caller: Viewer) -> Response:
+    store = caller.context.store
+    rows = store.where(SnapshotRow, f"1 ORDER BY created_at DESC LIMIT {_PAGE_ROWS}")
+    return page(request, "curation/snapshots.html", snapshots=described(store, rows))
+
+
+@router.post("/snapshots")
+def create(
+    caller: Curator, alias: Annotated[str, Form()], holdout: Annotated[int, Form(ge=0, le=100)] = 0
+) -> Response:
+    made = create_snapshot(NewSnapshot(alias=alias.strip(), holdout=holdout / 100), caller)
+    return see_other(f"/snapshots/{made['snapshot_id']}")
+
+
+@router.get("/snapshots/{name}")
+def snapshot_page(request: Request, name: str, caller: Viewer) -> Response:
+    context, store = caller.context, caller.context.store
+    row = snapshots.find(store, name)
+    return page(
+        request,
+        "curation/snapshot.html",
+        snapshot=described(store, [row])[0],
+        health=health(store, row, context.now().date()),
+        moves=store.where(AliasMove, "snapshot_id = {id:String} ORDER BY at", id=row.snapshot_id),
+    )

@@ -1,0 +1,30 @@
+"""What other services may use of curation."""
+
+from casemill.review.curation.tables.cases import CaseRow, Synthetic
+from casemill.review.curation.tables.corpora import ready_corpora
+from casemill.review.curation.tables.snapshots import (
+    CaseSet,
+    alias_history,
+    count_run,
+    marks_of,
+    read_cases,
+    resolve_set,
+    sealed_samples,
+    trust_in,
+    view_of,
+)
+
+__all__ = [
+    "CaseRow",
+    "CaseSet",
+    "Synthetic",
+    "alias_history",
+    "count_run",
+    "marks_of",
+    "read_cases",
+    "ready_corpora",
+    "resolve_set",
+    "sealed_samples",
+    "trust_in",
+    "view_of",
+]

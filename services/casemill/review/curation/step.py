@@ -1,0 +1,98 @@
+"""The step: labels become cases, and a new corpus has the cases checked again."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from casemill.platform.step import Outcome, Ref, Step, Tick
+from casemill.review.curation import admission, candidates, checks, links
+from casemill.review.curation.admission import AUTOMATIC, follow
+from casemill.review.curation.corpora import Registry
+from casemill.review.curation.tables import cases, corpora
+from casemill.review.curation.tables.cases import CaseRow, Decision
+from casemill.review.curation.vectors import VectorCache
+from casemill.review.labeling.public import accepted_labels
+from casemill.traffic.redaction.public import SampleRow
+from casemill_contracts.base import Event
+from casemill_contracts.events.corpora import CorpusAdded
+from casemill_contracts.events.samples import SampleEvent
+from casemill_contracts.topics import CORPORA, LABELS
+
+_MISSED_WITHIN = timedelta(days=7)
+"""How far back the tick looks for labels whose event a crash cut off."""
+
+
+class Curation(Step):
+    """An event only says where to look: what the store holds decides, so order and repeats do not matter."""
+
+    name = "curation"
+    consumes = (LABELS, CORPORA)
+    tick_seconds = 3600
+
+    def tick(self, tick: Tick) -> Outcome:
+        self.context.shared(Registry).sweep()
+        self._forget_withdrawn_corpora()
+        store = self.context.store
+        missed = cases.accepted_without_case(store, tick.now - _MISSED_WITHIN)
+        return self._curate(missed - cases.withdrawn(store, missed))
+
+    def _forget_withdrawn_corpora(self) -> None:
+        self.context.shared(VectorCache).keep_only(
+            [each.serial for each in corpora.ready_corpora(self.context.store)]
+        )
+
+    def handle(self, events: Sequence[Event]) -> Outcome:
+        store, outcome = self.context.store, Outcome()
+        self._forget_withdrawn_corpora()
+        if sample_ids := {event.sample_id for event in events if isinstance(event, SampleEvent)}:
+            withdrawn = cases.withdrawn(store, sample_ids)
+            outcome.rows += self._retire(withdrawn)
+            outcome.extend(self._curate(sample_ids - withdrawn))
+        if any(isinstance(event, CorpusAdded) for event in events):
+            self.context.pipeline.commit(self.name, outcome)
+            return admission.recheck(self.context)
+        return outcome
+
+    def _retire(self, sample_ids: set[str]) -> list[Decision]:
+        store = self.context.store
+        ids = {decision.case_id for decision in store.among(Decision, "sample_id", sample_ids)}
+        return [
+            follow(self.context.now(), decision, "retired", "its sample was withdrawn", AUTOMATIC)
+            for decision in cases.latest_decisions(store, ids).values()
+            if decision.state != "retired"
+        ]
+
+    def _curate(self, sample_ids: set[str]) -> Outcome:
+        context, store, now = self.context, self.context.store, self.context.now()
+        review_on = (now + context.settings.curation.review_after).date()
+        labels = accepted_labels(store, sample_ids)
+        known = cases.latest(store, map(candidates.case_id_of, sample_ids))
+        standing = cases.latest_decisions(store, known)
+        samples = {row.sample_id: row for row in store.among(SampleRow, "sample_id", labels)}
+        proposed, due = Outcome(), list[CaseRow]()
+        for sample_id in sorted(sample_ids):
+            case, accepted = known.get(candidates.case_id_of(sample_id)), labels.get(sample_id)
+            decision = standing.get(case.key) if case else None
+            if decision and decision.state == "retired":
+                continue
+            if accepted and sample_id in samples and (not case or case.label_id != accepted.label.label_id):
+                case = candidates.from_sample(samples[sample_id], accepted.label, case, now, review_on)
+                decision = None
+                proposed.rows.append(case)
+            if case is None:
+                continue
+            if decision is None:
+                proposed.rows.append(admission.proposal(case, "its sample's label was accepted", AUTOMATIC))
+            if decision is None or _is_due(decision, checks.label_agreement(case, accepted)):
+                proposed.links.append(links.came_from(case, Ref("label", case.label_id)))
+                due.append(case)
+        context.pipeline.commit(self.name, proposed)
+        return admission.admit(context, due)
+
+
+def _is_due(decision: Decision, agreement: cases.CheckResult) -> bool:
+    """Whether a version was never checked, or its label has been disputed or restored since."""
+    if decision.state == "rejected":
+        return False
+    return not any(
+        (each.name, each.outcome) == (agreement.name, agreement.outcome) for each in decision.checks
+    )

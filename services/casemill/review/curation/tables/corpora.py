@@ -1,0 +1,210 @@
+"""Corpora that cases are checked against: redacted passages, their fingerprints and their embeddings."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import Annotated, Literal, NamedTuple
+
+from casemill.platform.db.store import Store
+from casemill.platform.db.table import Column, Dimension, Row, Table
+from casemill.traffic.redaction.public import READABLE
+
+Use = Literal["training", "few-shot", "retrieval"]
+
+PART_BITS = 12
+SERIAL_SHIFT = 44
+_KEYS_PER_QUERY = 5000
+_POSTINGS_PER_KEY = 500
+_MERGED_FROM_DOCUMENTS = 100_000
+# A repeated row only repeats a candidate, so look-ups skip deduplication, and what suits long scans.
+_LOOK_UP = "final = 0, max_threads = 1, optimize_move_to_prewhere = 0, local_filesystem_read_method = 'pread'"
+_TIES = ("sample_id", "case_id")
+
+
+class CorpusVersion(Row):
+    """One addition to a corpus. It counts once it is `ready`, beside the earlier ones."""
+
+    table = Table("corpus_versions", owner="curation", order_by="serial", retention=(), erase_by=())
+    serial: int
+    """Unique among all corpora, and the high bits of its passages' ids."""
+    name: str
+    version: int = 0
+    use: Use
+    state: Literal["draft", "ready", "discarded", "withdrawn"] = "draft"
+    purged: bool = False
+    """Whether the rows of a discarded or withdrawn version are gone."""
+    documents: int = 0
+    embedded: int = 0
+    """How many of the documents have embeddings."""
+    content_hash: str = ""
+    by: str
+    at: datetime
+
+    @property
+    def label(self) -> str:
+        return f"{self.name}@{self.version}"
+
+
+class _OfPassage(Row):
+    passage: int
+    sample_id: Dimension = ""
+    """This and `case_id` are set when the document came from one of ours."""
+    case_id: Dimension = ""
+
+
+class PassageRow(_OfPassage):
+    """A document after the fast pass, or one of a long document's overlapping parts."""
+
+    table = Table(
+        "corpus_passages",
+        owner="curation",
+        order_by="passage",
+        retention=(),
+        erase_by=_TIES,
+        settings={"index_granularity": 32, "min_compress_block_size": 16384},
+    )
+    text: Annotated[str, Column("String CODEC(ZSTD(2))")]
+    text_hash: str
+    """Of the whole document's normal form."""
+    origins: tuple[str, ...] = ()
+    """Hashes of the sample, request, session or case that it came from."""
+    fingerprints: Annotated[tuple[int, ...], Column("Array(UInt32)")] = ()
+
+
+class Posting(_OfPassage):
+    """The passages' fingerprints, sorted for looking up."""
+
+    table = Table(
+        "corpus_postings",
+        owner="curation",
+        order_by="fingerprint, passage",
+        retention=(),
+        erase_by=_TIES,
+        settings={"index_granularity": 1024, "min_compress_block_size": 4096},
+    )
+    fingerprint: Annotated[int, Column("UInt32")]
+
+
+class VectorRow(_OfPassage):
+    """The embedding of some characters of a passage."""
+
+    table = Table("corpus_vectors", owner="curation", order_by="passage, start", retention=(), erase_by=_TIES)
+    start: int
+    end: int
+    vector: str
+    """Signed bytes, in hexadecimal."""
+
+
+TABLES = tuple(row.table.name for row in (PassageRow, Posting, VectorRow))
+
+
+class Postings(NamedTuple):
+    frequency: int
+    passages: list[int]
+    """All that have the fingerprint, or the first 500."""
+
+
+def passage_id(serial: int, row: int, part: int) -> int:
+    return serial << SERIAL_SHIFT | row << PART_BITS | part
+
+
+def row_of(passage: int) -> int:
+    """The line of the user's file."""
+    return passage % (1 << SERIAL_SHIFT) >> PART_BITS
+
+
+_OF_VERSION = "passage >= {low:Int64} AND passage < {high:Int64}"
+
+
+def _bounds(serial: int) -> dict[str, int]:
+    return {"low": serial << SERIAL_SHIFT, "high": serial + 1 << SERIAL_SHIFT}
+
+
+def ready_corpora(store: Store) -> list[CorpusVersion]:
+    return store.where(CorpusVersion, "state = 'ready' ORDER BY serial")
+
+
+def embedded_characters(store: Store, serial: int) -> int:
+    sql = f"SELECT sum(end - start) FROM corpus_vectors WHERE {_OF_VERSION}"
+    return int(store.scalar(sql, **_bounds(serial)))
+
+
+def measure(store: Store, serial: int) -> dict[str, int | str]:
+    """The `documents`, `embedded` and `content_hash` of what was uploaded. The order of rows is ignored."""
+    return store.query(
+        f"""
+        SELECT countIf(passage % {1 << PART_BITS} = 0) AS documents,
+            lower(hex(sum(reinterpretAsUInt128(sipHash128(text_hash, origins))))) AS content_hash,
+            (SELECT uniqExact(bitShiftRight(passage, {PART_BITS})) FROM corpus_vectors WHERE {_OF_VERSION})
+                AS embedded
+        FROM corpus_passages WHERE {_OF_VERSION}
+        """,
+        **_bounds(serial),
+    )[0]
+
+
+def build_postings(store: Store, version: CorpusVersion) -> None:
+    store.execute(
+        f"""
+        INSERT INTO corpus_postings (passage, sample_id, case_id, fingerprint)
+        SELECT passage, sample_id, case_id, arrayJoin(fingerprints)
+        FROM corpus_passages WHERE {_OF_VERSION}
+        SETTINGS final = 0, max_threads = 1, max_insert_threads = 1, max_block_size = 2048,
+            min_insert_block_size_rows = 5000000
+        """,
+        **_bounds(version.serial),
+    )
+    if version.documents >= _MERGED_FROM_DOCUMENTS:
+        store.execute("OPTIMIZE TABLE corpus_postings FINAL")  # every look-up reads a little of each part
+
+
+def postings(store: Store, fingerprints: Sequence[int]) -> dict[int, Postings]:
+    sql = f"""
+        SELECT fingerprint, count() AS frequency, groupArray({_POSTINGS_PER_KEY})(passage) AS passages
+        FROM corpus_postings WHERE fingerprint IN {{keys:Array(UInt32)}}
+        GROUP BY fingerprint SETTINGS {_LOOK_UP}
+    """
+    return {
+        row["fingerprint"]: Postings(row["frequency"], row["passages"])
+        for keys in number_chunks(fingerprints)
+        for row in store.query(sql, keys=keys)
+    }
+
+
+def passages(store: Store, ids: Sequence[int], *, to_show: bool = False) -> dict[int, PassageRow]:
+    """A passage from a withdrawn sample still counts as a match, but is never shown."""
+    sql = f"""
+        SELECT * EXCEPT fingerprints FROM corpus_passages
+        WHERE passage IN {{ids:Array(Int64)}} AND {READABLE if to_show else 1}
+        SETTINGS {_LOOK_UP}
+    """
+    return {
+        row.passage: row for part in number_chunks(ids) for row in store.select(PassageRow, sql, ids=part)
+    }
+
+
+def vectors(store: Store, serial: int) -> Iterator[VectorRow]:
+    return store.stream(VectorRow, f"SELECT * FROM corpus_vectors WHERE {_OF_VERSION}", **_bounds(serial))
+
+
+def trained_cases(store: Store) -> set[str]:
+    """Cases that were exported for training, or that a training corpus names."""
+    sql = f"""
+        SELECT DISTINCT case_id FROM corpus_passages
+        WHERE case_id != '' AND bitShiftRight(passage, {SERIAL_SHIFT}) IN (
+            SELECT serial FROM corpus_versions WHERE state = 'ready' AND use = 'training'
+        )
+    """
+    return {row["case_id"] for row in store.query(sql)}
+
+
+def delete_version(store: Store, serial: int) -> None:
+    for table in TABLES:
+        store.execute(
+            f"ALTER TABLE {table} DELETE WHERE {_OF_VERSION} SETTINGS mutations_sync = 2",
+            **_bounds(serial),
+        )
+
+
+def number_chunks(keys: Sequence[int]) -> Iterator[list[int]]:
+    distinct = sorted(set(keys))
+    return (distinct[start : start + _KEYS_PER_QUERY] for start in range(0, len(distinct), _KEYS_PER_QUERY))

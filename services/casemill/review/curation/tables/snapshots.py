@@ -1,0 +1,304 @@
+"""Snapshots: immutable sets of case versions, the aliases that name them, and later events that affect them.
+
+These tables hold ids and hashes only, so a snapshot still opens after one of its cases is erased.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal, get_args
+
+from pydantic import BaseModel
+
+from casemill.lib.errors import NotFound
+from casemill.platform.db.store import Store, chunks
+from casemill.platform.db.table import Row, Table
+from casemill.review.curation.tables import cases
+from casemill.review.curation.tables.cases import CaseKey, CaseRow
+from casemill.traffic.redaction.public import READABLE
+
+Split = Literal["calibration", "dev", "holdout"]
+SPLITS: tuple[Split, ...] = get_args(Split)
+
+
+class SnapshotManifest(BaseModel):
+    members_hash: str
+    """Covers each member's id, version, content hash, group and split."""
+    parents: tuple[str, ...] = ()
+    selection: dict[str, str] = {}
+    split_rule: dict[str, float] = {}
+    """The share of new groups that each split takes, by a hash of the group's id."""
+    corpora: tuple[str, ...] = ()
+    checks: dict[str, dict[str, int]] = {}
+    """For each admission check, how many members had each outcome."""
+    profile: dict[str, dict[str, int]] = {}
+    removed: dict[str, int] = {}
+    """How many cases each rule left out."""
+
+
+class SnapshotRow(Row):
+    """A committed snapshot. It is written after its members, so half of one is never visible."""
+
+    table = Table(
+        "snapshots",
+        owner="curation",
+        order_by="snapshot_id",
+        keep_earliest="created_at",
+        retention=(),
+        erase_by=(),
+    )
+    snapshot_id: str
+    content_hash: str
+    """The hash of the manifest."""
+    cases: int
+    manifest: SnapshotManifest
+    created_at: datetime
+    created_by: str
+
+
+class Member(Row):
+    """One case version in one snapshot."""
+
+    table = Table(
+        "snapshot_members", owner="curation", order_by="snapshot_id, case_id", retention=(), erase_by=()
+    )
+    snapshot_id: str
+    case_id: str
+    case_version: int
+    content_hash: str
+    group_id: str
+    split: Split
+
+    @property
+    def key(self) -> CaseKey:
+        return self.case_id, self.case_version
+
+
+class AliasMove(Row):
+    """An alias was pointed at a snapshot. The highest `number` stands."""
+
+    table = Table("alias_moves", owner="curation", order_by="alias, number", retention=(), erase_by=())
+    alias: str
+    number: int
+    snapshot_id: str
+    rollback: bool = False
+    by: str
+    at: datetime
+
+
+class SnapshotMark(Row):
+    """A later event that affects a snapshot, such as contamination.
+
+    `run` and `view` count the exposure of its holdout.
+    """
+
+    table = Table(
+        "snapshot_marks",
+        owner="curation",
+        order_by="snapshot_id, kind, cause",
+        keep_earliest="at",
+        retention=(),
+        erase_by=(),
+    )
+    snapshot_id: str
+    kind: Literal["run", "view", "opened", "not_comparable", "retired"]
+    cause: str = ""
+    """The run's id, the view's time, or the corpus version that overlaps."""
+    reason: str = ""
+    by: str = ""
+    at: datetime
+
+
+@dataclass(frozen=True)
+class CaseSet:
+    """What a name selects: one split of a snapshot, or all of it but the holdout."""
+
+    snapshot: SnapshotRow
+    split: Split | None
+    members: list[Member]
+
+    @property
+    def snapshot_id(self) -> str:
+        return self.snapshot.snapshot_id
+
+    @property
+    def name(self) -> str:
+        """The name that selects these cases for ever, wherever aliases move."""
+        return f"{self.snapshot_id}:{self.split}" if self.split else self.snapshot_id
+
+
+class SnapshotTrust(BaseModel):
+    """How far results on a set of cases can be trusted today."""
+
+    training_checked: bool
+    """Whether every case was checked against training data."""
+    not_comparable: list[str]
+    """Why results on it cannot be compared any more; empty while they can."""
+    missing_cases: int
+    """Cases that were erased, withdrawn or have expired."""
+    reproducible: bool
+    retired: bool
+    holdout: Literal["none", "sealed", "opened"]
+    """An opened holdout is an ordinary regression set."""
+    holdout_runs: int
+    holdout_views: int
+
+
+def alias_history(store: Store, alias: str) -> list[AliasMove]:
+    return store.where(AliasMove, "alias = {alias:String} ORDER BY number", alias=alias)
+
+
+def find(store: Store, name: str) -> SnapshotRow:
+    """The snapshot of this id or alias."""
+    history = alias_history(store, name)
+    row = store.first(
+        SnapshotRow, "snapshot_id = {id:String}", id=history[-1].snapshot_id if history else name
+    )
+    if row is None:
+        raise NotFound("No snapshot has that id or alias. `casemill snapshot list` shows them.")
+    return row
+
+
+def members(store: Store, snapshot_id: str) -> list[Member]:
+    return store.where(Member, "snapshot_id = {id:String} ORDER BY case_id", id=snapshot_id)
+
+
+def resolve_set(store: Store, name: str) -> CaseSet:
+    """`NAME` is an id or an alias, and selects all but the holdout; `NAME:SPLIT` selects one split."""
+    base, _, suffix = name.partition(":")
+    split = next((each for each in SPLITS if each == suffix), None)
+    if suffix and split is None:
+        raise NotFound(f"There is no such split. Choose one of: {', '.join(SPLITS)}.")
+    snapshot = find(store, base)
+    wanted = (split,) if split else ("calibration", "dev")
+    return CaseSet(snapshot, split, [m for m in members(store, snapshot.snapshot_id) if m.split in wanted])
+
+
+def read_cases(store: Store, wanted: list[Member]) -> list[tuple[Member, CaseRow]]:
+    """The members that can still be read, each with its case."""
+    rows = cases.versions(store, (member.case_id for member in wanted))
+    found = ((member, rows.get(member.key)) for member in wanted)
+    return [(member, case) for member, case in found if case and case.content_hash == member.content_hash]
+
+
+def count_run(case_set: CaseSet, run_id: str, by: str, at: datetime) -> list[SnapshotMark]:
+    """The rows to write with a new run, so that a run of a holdout is counted, once."""
+    if case_set.split != "holdout":
+        return []
+    return [SnapshotMark(snapshot_id=case_set.snapshot_id, kind="run", cause=run_id, by=by, at=at)]
+
+
+def marks_of(store: Store, snapshot_id: str) -> list[SnapshotMark]:
+    return store.where(SnapshotMark, "snapshot_id = {id:String} ORDER BY at", id=snapshot_id)
+
+
+_OPENED = """SELECT DISTINCT case_id FROM snapshot_members
+    WHERE snapshot_id IN (SELECT snapshot_id FROM snapshot_marks WHERE kind = 'opened')"""
+_OF_SNAPSHOT = "(SELECT case_id, case_version FROM snapshot_members WHERE snapshot_id = {id:String})"
+
+
+def trust_in(store: Store, snapshot_id: str) -> SnapshotTrust:
+    (counts,) = store.query(
+        f"""
+        SELECT count() AS members, countIf(split = 'holdout') AS held_out,
+            countIf(split = 'holdout' AND case_id IN ({_OPENED})) AS opened,
+            countIf((case_id, case_version, content_hash) IN (
+                SELECT case_id, case_version, content_hash FROM cases WHERE {READABLE}
+            )) AS readable,
+            countIf((case_id, case_version) IN (
+                SELECT case_id, case_version FROM case_decisions
+                WHERE (case_id, case_version) IN {_OF_SNAPSHOT}
+                GROUP BY case_id, case_version HAVING NOT argMax(training_checked, at)
+            )) AS unchecked,
+            countIf((case_id, case_version) IN (
+                SELECT case_id, case_version FROM case_decisions
+                WHERE (case_id, case_version) IN {_OF_SNAPSHOT}
+                GROUP BY case_id, case_version HAVING argMax(contaminated, at)
+            )) AS contaminated
+        FROM snapshot_members WHERE snapshot_id = {{id:String}}
+        """,
+        id=snapshot_id,
+    )
+    noted = marks_of(store, snapshot_id)
+    kinds = [mark.kind for mark in noted]
+    reasons = [mark.reason for mark in noted if mark.kind == "not_comparable"]
+    if counts["contaminated"] and not reasons:
+        reasons = [
+            f"{counts['contaminated']:,} of its cases resemble a corpus, and no review has cleared them"
+        ]
+    return SnapshotTrust(
+        training_checked=counts["readable"] > 0 and not counts["unchecked"],
+        not_comparable=reasons,
+        missing_cases=counts["members"] - counts["readable"],
+        reproducible=counts["members"] == counts["readable"],
+        retired="retired" in kinds,
+        holdout="none" if not counts["held_out"] else "opened" if counts["opened"] else "sealed",
+        holdout_runs=kinds.count("run"),
+        holdout_views=kinds.count("view"),
+    )
+
+
+_LIVE = """snapshot_id IN (SELECT snapshot_id FROM snapshots)
+    AND snapshot_id NOT IN (SELECT snapshot_id FROM snapshot_marks WHERE kind = 'retired')"""
+
+
+def live_members(store: Store) -> list[Member]:
+    return store.where(Member, _LIVE)
+
+
+def opened_cases(store: Store) -> set[str]:
+    """Cases of a holdout that was opened. They can never be sealed again."""
+    return {row["case_id"] for row in store.query(_OPENED)}
+
+
+def sealed(store: Store) -> dict[str, list[str]]:
+    """The cases in a sealed holdout, each with the live snapshots that hold it so."""
+    sql = f"""
+        SELECT case_id, groupArray(snapshot_id) AS snapshots FROM snapshot_members
+        WHERE split = 'holdout' AND {_LIVE} AND case_id NOT IN ({_OPENED}) GROUP BY case_id
+    """
+    return {row["case_id"]: row["snapshots"] for row in store.query(sql)}
+
+
+def sealed_samples(store: Store) -> dict[str, list[str]]:
+    """The samples behind the sealed cases, each with the live snapshots that hold one so."""
+    held, found = sealed(store), defaultdict[str, list[str]](list)
+    for ids in chunks(held):
+        sql = "SELECT DISTINCT case_id, sample_id FROM cases WHERE case_id IN {ids:Array(String)} AND label_id != ''"
+        for row in store.query(sql, ids=ids):
+            found[row["sample_id"]] += held[row["case_id"]]
+    return dict(found)
+
+
+def view_of(snapshot_id: str, by: str, at: datetime) -> SnapshotMark:
+    """The row that counts one view of a snapshot's holdout."""
+    return SnapshotMark(snapshot_id=snapshot_id, kind="view", cause=at.isoformat(), by=by, at=at)
+
+
+def count_view(store: Store, ids: Collection[str], by: str, at: datetime) -> None:
+    """Count one view of each holdout that seals one of these cases or samples."""
+    if ids and (held := sealed(store)):
+        held |= sealed_samples(store)
+        store.insert(
+            view_of(snapshot_id, by, at)
+            for snapshot_id in {each for id_ in ids for each in held.get(id_, ())}
+        )
+
+
+def keep_text_of_live(store: Store, committing: str = "") -> None:
+    """Stop the text of live snapshots' cases from expiring, and let that of all others expire again."""
+    held = f"""(case_id, case_version) IN (
+        SELECT case_id, case_version FROM snapshot_members WHERE snapshot_id = {{id:String}} OR ({_LIVE})
+    )"""
+    kept_from = f"if({held}, toDateTime64('2100-01-01', 6, 'UTC'), arrived_at)"
+    # An update, because writing the rows again could bring back one that was just erased.
+    store.execute(
+        f"ALTER TABLE cases UPDATE kept_from = {kept_from} WHERE kept_from != {kept_from} "
+        "SETTINGS mutations_sync = 2",
+        id=committing,
+    )
+
+
+def aliases(store: Store) -> dict[str, str]:
+    return {move.alias: move.snapshot_id for move in store.where(AliasMove, "1 ORDER BY alias, number")}

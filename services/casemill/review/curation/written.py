@@ -1,0 +1,236 @@
+"""Cases as people write, edit, import and export them."""
+
+import json
+from collections.abc import Mapping
+from datetime import date
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
+
+from casemill.lib.errors import BadInput
+from casemill.lib.files.tables import column_name
+from casemill.lib.files.values import moment
+from casemill.lib.graders.output import Output
+from casemill.lib.ids import derive_id
+from casemill.platform.step import Context
+from casemill.review.curation import candidates
+from casemill.review.curation.derived import Change, changed
+from casemill.review.curation.tables.cases import CaseRow, Risk, Synthetic, Tier
+from casemill_contracts.base import Contract
+from casemill_contracts.chat import Conversation, Exchange, Message, Retrieval
+from casemill_contracts.checks import Check, Ending, Expectation
+
+CaseId = Annotated[str, Field(pattern=r"^\w[\w.-]{0,99}$")]
+
+_RECORDING = {"messages", "history_length", "side_exchanges", "tools", "parameters", "retrievals"}
+_CHECKS = {"required", "forbidden", "outcomes"}
+_NESTED = (_RECORDING | _CHECKS | {"slices", "change", "synthetic"}) - {"history_length"}
+_EXPORTED_IDS = {"case_version", "content_hash", "request_id"}
+_IGNORED = _EXPORTED_IDS | {"snapshot_id", "group_id", "split"}
+_SYNONYMS = {"id": "case_id", "parent": "parent_id"}
+
+
+class WrittenCase(BaseModel):
+    """A new case, or changes to the one with this id: a field that is left out stays as it was."""
+
+    model_config = ConfigDict(extra="forbid", hide_input_in_errors=True, coerce_numbers_to_str=True)
+
+    case_id: CaseId | None = None
+    parent_id: CaseId | None = None
+    sample_id: str | None = Field(default=None, pattern=r"^smp_[0-9a-f]{20}$")
+    """The sample whose text a new case copies, as an export has it. Erasing that reaches the copy too."""
+    change: Change | None = None
+    """Derives the case from its parent. Without `required` or `outcomes` it expects the same outcome."""
+    synthetic: Synthetic | None = None
+    """The mark of a derived case, as an export has it."""
+    input: str | None = None
+    """Short for one user message."""
+    messages: tuple[Message, ...] | None = None
+    history_length: int | None = Field(default=None, ge=0)
+    side_exchanges: tuple[Exchange, ...] | None = None
+    tools: tuple[dict[str, JsonValue], ...] | None = None
+    parameters: dict[str, JsonValue] | None = None
+    retrievals: tuple[Retrieval, ...] | None = None
+    recording_passed: bool | None = None
+    reference: str | None = None
+    required: tuple[Check, ...] | None = None
+    forbidden: tuple[Check, ...] | None = None
+    outcomes: tuple[Ending, ...] | None = None
+    tenant: str | None = None
+    slices: dict[str, str] | None = None
+    tier: Tier | None = None
+    risk: Risk | None = None
+    owner: str | None = Field(default=None, max_length=100)
+    review_on: date | None = None
+    training_granted: bool | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_files_spell_it(cls, row: Any) -> Any:
+        if not isinstance(row, Mapping):
+            return row
+        named = {column_name(str(key)): value for key, value in row.items() if value not in (None, "")}
+        fields = {_SYNONYMS.get(key, key): value for key, value in named.items() if key not in _IGNORED}
+        if "input" in fields and "messages" in fields:
+            raise ValueError("give input or messages, not both")
+        if fields.keys() & {"change", "synthetic"} and "parent_id" not in fields:
+            raise ValueError("a derived case needs its parent")
+        if "change" in fields and (
+            more := sorted(fields.keys() & (_RECORDING | {"input", "recording_passed"}))
+        ):
+            raise ValueError(f"a derived case differs from its parent by its change alone; remove {more[0]}")
+        return {name: _cell(name, value) for name, value in fields.items()}
+
+    def given(self, names: set[str]) -> dict[str, Any]:
+        return {name: value for name in names if (value := getattr(self, name)) is not None}
+
+
+def _cell(name: str, value: Any) -> Any:
+    if name == "review_on":
+        try:
+            return moment(value).date()
+        except ValueError:
+            raise ValueError("review_on is not an unambiguous date; write it as 2024-12-31") from None
+    if not isinstance(value, str):
+        return value
+    if name in _NESTED:
+        try:
+            return json.loads(value)
+        except (ValueError, RecursionError):
+            raise ValueError(f"{name} must be a list or a mapping, or the JSON of one") from None
+    return value.strip().lower() if name in ("tier", "risk") else value
+
+
+class Content(Contract):
+    """All the text of a case, so that a value found in one part is removed from the others."""
+
+    conversation: Conversation
+    expectation: Expectation
+    reference: str | None
+
+
+def _content(written: WrittenCase, previous: CaseRow | None) -> Content:
+    recording = written.given(_RECORDING)
+    if written.input is not None:
+        kept = previous.conversation.messages if previous else ()
+        prompt = [message for message in kept if message.role in ("system", "developer")]
+        recording["messages"] = (*prompt, Message(role="user", content=written.input))
+    if messages := recording.get("messages"):
+        asked = [at for at, message in enumerate(messages, 1) if message.role == "user"]
+        recording.setdefault("history_length", max(asked, default=0))
+    elif previous is None:
+        raise BadInput("no case has that id, and a new one needs input or messages")
+    conversation = (previous.conversation if previous else Conversation()).model_copy(update=recording)
+    if conversation.history_length > len(conversation.messages):
+        raise BadInput("history_length is more than the number of messages")
+    expectation = previous.expectation if previous else Expectation()
+    return Content(
+        conversation=conversation,
+        expectation=expectation.model_copy(update=written.given(_CHECKS)),
+        reference=written.reference or (previous.reference if previous else None),
+    )
+
+
+def id_of(context: Context, written: WrittenCase) -> str:
+    """A case without an id is known by its input, so importing a file again changes nothing."""
+    if written.case_id:
+        return context.redactor.identifier(written.case_id)
+    known_by = {"parent_id", "change"} if written.change else {"input", "messages"}
+    asked = written.model_dump_json(include=known_by, exclude_defaults=True)
+    return derive_id("case", context.key.digest("case", asked))
+
+
+def from_written(
+    context: Context, written: WrittenCase, previous: CaseRow | None, parent: CaseRow | None, by: str
+) -> CaseRow:
+    """Redacts what is new. Raises BadInput if the case is incomplete."""
+    now, redactor = context.now(), context.redactor
+    fields: dict[str, Any] = {"case_id": id_of(context, written)}
+    if previous is None:
+        review_on = (now + context.settings.curation.review_after).date()
+        fields |= {"owner": by, "review_on": review_on, "arrived_at": now} | written.given({"sample_id"})
+        if parent and written.change:
+            fields |= parent.model_dump(include={"slices", "tier", "risk", "tenant"})
+            if parent.kept_from <= now:  # a copy of the text expires with the text
+                fields["arrived_at"] = parent.arrived_at
+    fields |= written.given(candidates.STEWARDSHIP | {"synthetic"})
+    if written.slices is not None:
+        fields["slices"] = {redactor.identifier(k): redactor.identifier(v) for k, v in written.slices.items()}
+    if written.tenant and not (previous and previous.sample_id):
+        fields["tenant"] = redactor.identifier(written.tenant)
+    if parent:
+        fields["parent_id"] = parent.case_id
+        if parent.sample_id and not (previous and previous.sample_id):
+            # It derives from the parent's text, so whatever erases or withdraws that reaches it too.
+            fields |= parent.model_dump(
+                include={"sample_id", "request_id", "session_id", "user_id", "tenant"}
+            )
+    if parent and written.change:
+        fields |= _derived(context, written, written.change, parent)
+    elif previous is None or written.given(_RECORDING | _CHECKS | {"input", "reference", "recording_passed"}):
+        content = redactor.model(_content(written, previous), deep=True)
+        fields |= _tested(written, content, previous)
+    if mark := fields.get("synthetic"):
+        fields["synthetic"] = mark.model_copy(update={"change": redactor.identifier(mark.change)})
+    return candidates.next_version(previous, now, **fields)
+
+
+def _derived(context: Context, written: WrittenCase, change: Change, parent: CaseRow) -> dict[str, Any]:
+    same = not (written.required or written.outcomes)
+    expectation = Expectation(**written.given(_CHECKS))
+    if same:
+        forbidden = (*parent.expectation.forbidden, *expectation.forbidden)
+        expectation = parent.expectation.model_copy(update={"forbidden": forbidden})
+    content = Content(
+        conversation=changed(parent.conversation, change, same_outcome=same),
+        expectation=expectation,
+        reference=written.reference or (parent.reference if same else None),
+    )
+    return dict(context.redactor.model(content, deep=True)) | {
+        "recording_passed": same and parent.recording_passed,
+        "unreplayable": parent.unreplayable,
+        "synthetic": Synthetic(change=change.name or change.edit, expects="same" if same else "different"),
+    }
+
+
+def _tested(written: WrittenCase, content: Content, previous: CaseRow | None) -> dict[str, Any]:
+    recorded = Output.recorded(content.conversation)
+    passed = written.recording_passed
+    # Only a label can say whether production's answer was good.
+    if previous and (previous.label_id or (passed is None and previous.conversation == content.conversation)):
+        passed = previous.recording_passed
+    passed = bool(recorded.replies) and passed is not False
+    reference = content.reference or (recorded.answer if passed else "") or None
+    expectation = content.expectation
+    if expectation.is_empty:
+        expectation = candidates.implied_checks(content.conversation, passed, reference)
+    rewritten = previous is None or previous.conversation.messages != content.conversation.messages
+    return {
+        "conversation": content.conversation,
+        "expectation": expectation,
+        "reference": reference,
+        "recording_passed": passed,
+    } | ({"unreplayable": ""} if rewritten else {})
+
+
+def exported(case: CaseRow) -> dict[str, Any]:
+    """A case in the form that an import takes, with its ids."""
+    own = {
+        "case_id",
+        "sample_id",
+        "parent_id",
+        "synthetic",
+        "tenant",
+        "reference",
+        "recording_passed",
+    } | _EXPORTED_IDS
+    conversation = case.conversation.model_dump(mode="json", include=_RECORDING)
+    conversation["messages"] = [
+        message.to_openai() | (message.model_dump(mode="json", include={"media"}) if message.media else {})
+        for message in case.conversation.messages
+    ]
+    return (
+        case.model_dump(mode="json", include=own | candidates.STEWARDSHIP)
+        | conversation
+        | case.expectation.model_dump(mode="json")
+    )

@@ -1,0 +1,83 @@
+"""A bridge: how scores move from one version of a judge to another, on the same texts."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pydantic import BaseModel
+
+from casemill.lib.stats.judge_figures import (
+    INVALID,
+    UNSURE,
+    Agreement,
+    Estimate,
+    Share,
+    agreement,
+    by_slice,
+    difference,
+    share,
+)
+from casemill.review.judges import subjects
+from casemill.review.judges.calibration import CLASSES
+from casemill.review.judges.work import Work
+
+_VERDICTS = (*CLASSES, UNSURE, INVALID)
+
+
+class Scores(NamedTuple):
+    before: str
+    after: str
+    label: str = ""
+    slices: tuple[str, ...] = ()
+
+
+class Shift(BaseModel):
+    """The pass rates on the texts that both versions decided."""
+
+    before: Share
+    after: Share
+    change: Estimate | None
+
+
+class Bridge(Shift):
+    items: int
+    moves: dict[str, dict[str, int]]
+    """By the earlier verdict, then by the later."""
+    against_labels: dict[str, Agreement]
+    """Each version on the labelled texts: `before` and `after`."""
+    slices: dict[str, Shift]
+
+
+def bridge(work: Work) -> Bridge:
+    job = work.job
+    texts = subjects.labelled(work.store, job.source, job.most)
+    texts += subjects.unlabelled(work.store, texts, job.most - len(texts))
+    scores = []
+    for text, old, new in zip(
+        texts, work.score(job.earlier_id, texts), work.score(job.judge_id, texts), strict=True
+    ):
+        if not new.by_rule:
+            scores.append(
+                Scores(old.verdict, new.verdict, text.label.label if text.label else "", text.slices)
+            )
+            work.note(text, new.verdict, old.verdict, new.grades)
+    moves, labelled = Counter(each[:2] for each in scores), [each for each in scores if each.label]
+    return Bridge(
+        **dict(_shift(scores)),
+        items=len(scores),
+        moves={before: {after: moves[before, after] for after in _VERDICTS} for before in _VERDICTS},
+        against_labels={
+            side: agreement([(each.label, getattr(each, side)) for each in labelled], CLASSES)
+            for side in (("before", "after") if labelled else ())
+        },
+        slices=by_slice(scores, _shift),
+    )
+
+
+def _shift(scores: Sequence[Scores]) -> Shift:
+    moves = Counter(each[:2] for each in scores if each.before in CLASSES and each.after in CLASSES)
+    kept, gain, loss = moves["pass", "pass"], moves["fail", "pass"], moves["pass", "fail"]
+    both = moves.total()
+    return Shift(
+        before=share(kept + loss, both), after=share(kept + gain, both), change=difference(both, gain, loss)
+    )

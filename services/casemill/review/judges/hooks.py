@@ -1,0 +1,15 @@
+"""The one kind of job that needs a replay run. Replay answers."""
+
+from collections.abc import Callable
+
+from pydantic import BaseModel
+
+from casemill.platform.db.store import Store
+from casemill.platform.hooks import Hook
+from casemill.review.judges.work import Work
+
+RUN_HAS_ENDED = Hook[Callable[[Store, str], bool]]()
+"""Raises `NotFound` if there is no such run."""
+
+COMPARE_SIDES = Hook[Callable[[Work], BaseModel]]()
+"""The report of a job that compares the two sides of its run."""

@@ -1,0 +1,27 @@
+"""What other services may use of judges."""
+
+from casemill.review.judges.hooks import COMPARE_SIDES, RUN_HAS_ENDED
+from casemill.review.judges.questions import grade_line
+from casemill.review.judges.session import Owner, Session
+from casemill.review.judges.subjects import JudgedText
+from casemill.review.judges.tables.jobs import JudgeTrust, trust_in_judge
+from casemill.review.judges.tables.scores import Judged, judged_in
+from casemill.review.judges.tables.verdicts import VerdictRow
+from casemill.review.judges.tables.versions import find_judge
+from casemill.review.judges.work import Work
+
+__all__ = [
+    "COMPARE_SIDES",
+    "RUN_HAS_ENDED",
+    "JudgeTrust",
+    "Judged",
+    "JudgedText",
+    "Owner",
+    "Session",
+    "VerdictRow",
+    "Work",
+    "find_judge",
+    "grade_line",
+    "judged_in",
+    "trust_in_judge",
+]

@@ -1,0 +1,138 @@
+"""What judges were asked to do, what came of it, and whether that makes them calibrated."""
+
+from datetime import datetime, timedelta
+from typing import Any, Literal, Self
+
+from casemill.lib.errors import NotFound
+from casemill.lib.graders.output import Grade
+from casemill.platform.db.store import Store
+from casemill.platform.db.table import TEXT_FREE_DAYS, Dimension, Retention, Row, Table
+from casemill.review.judges.tables.verdicts import CACHE_DAYS
+from casemill.review.judges.tables.versions import JudgeRow
+from casemill.review.labeling.public import LabelSource
+from casemill.traffic.redaction.public import READABLE
+from casemill_contracts.base import Contract
+
+Kind = Literal["calibrate", "bridge", "compare", "score"]
+State = Literal["running", "watching", "completed", "failed", "stopped"]
+
+
+class JobRow(Row):
+    """A judge's job. Its report holds figures and no text."""
+
+    table = Table(
+        "judge_jobs",
+        owner="judges",
+        order_by="job_id",
+        keep_highest="ended",
+        retention=(Retention(TEXT_FREE_DAYS, "at"),),
+        erase_by=(),
+    )
+    job_id: str
+    kind: Kind
+    judge_id: str
+    earlier_id: str = ""
+    """The version that a bridge starts from."""
+    run_id: str = ""
+    source: LabelSource = "human"
+    """Whose labels the judge is compared with."""
+    most: int
+    """The most subjects in all; when scoring traffic, in each sampling window."""
+    share: float = 0
+    state: State = "running"
+    """A job that scores traffic is `watching` while no frame waits for it."""
+    ended: bool = False
+    """An ending outranks the progress that a worker reports after it."""
+    done: int = 0
+    planned: int = 0
+    problem: str = ""
+    report: Any = None
+    created_by: str
+    created_at: datetime
+    at: datetime
+
+    def moved(self, state: State, at: datetime, **changes: Any) -> Self:
+        ended = state not in ("running", "watching")
+        return self.model_copy(update={"state": state, "ended": ended, "at": at, **changes})
+
+
+class OpinionRow(Row):
+    """What a job's judge made of one subject, beside what it is compared with."""
+
+    table = Table(
+        "judge_opinions",
+        owner="judges",
+        order_by="job_id, subject_id",
+        retention=(Retention(CACHE_DAYS, "at"),),
+        erase_by=("sample_id", "case_id"),
+    )
+    job_id: Dimension
+    subject_id: str
+    sample_id: str = ""
+    case_id: str = ""
+    tenant: Dimension = ""
+    verdict: Dimension
+    against: Dimension = ""
+    """The label, or in a bridge the earlier version's verdict."""
+    grades: tuple[Grade, ...] = ()
+    at: datetime
+
+
+class JudgeTrust(Contract):
+    """How far a judge's version can be trusted. A run freezes this."""
+
+    judge_id: str
+    title: str
+    calibration_id: str = ""
+    doubt: str = ""
+    """Why it does not count as calibrated; empty if it does."""
+    models: tuple[str, ...] = ()
+    """What its engine reported during the calibration. Any other model is another judge."""
+
+
+def find_job(store: Store, job_id: str) -> JobRow:
+    job = store.first(JobRow, "job_id = {job_id:String}", job_id=job_id)
+    if job is None:
+        raise NotFound("No job has that id. `casemill judge jobs` shows them.")
+    return job
+
+
+def newest_jobs(store: Store, most: int = 1000) -> list[JobRow]:
+    return store.where(JobRow, "1 ORDER BY ended, created_at DESC LIMIT {most:UInt32}", most=most)
+
+
+def open_jobs(store: Store) -> list[JobRow]:
+    return store.where(JobRow, "NOT ended ORDER BY created_at")
+
+
+def opinions_of(store: Store, job_id: str, most: int) -> list[OpinionRow]:
+    """Disagreements first."""
+    condition = (
+        f"job_id = {{job_id:String}} AND {READABLE} "
+        "ORDER BY against IN (verdict, ''), verdict = 'pass', subject_id LIMIT {most:UInt32}"
+    )
+    return store.where(OpinionRow, condition, job_id=job_id, most=most)
+
+
+def last_calibration(store: Store, judge_id: str) -> JobRow | None:
+    """The newest against people's labels, or else the newest of any."""
+    condition = (
+        "kind = 'calibrate' AND state = 'completed' AND judge_id = {judge_id:String} "
+        "ORDER BY source = 'human' DESC, created_at DESC"
+    )
+    return store.first(JobRow, condition, judge_id=judge_id)
+
+
+def trust_in_judge(store: Store, judge: JudgeRow, now: datetime, lasts: timedelta) -> JudgeTrust:
+    job = last_calibration(store, judge.judge_id)
+    if job is None:
+        doubt = "it was changed, and not calibrated since" if judge.version > 1 else "it was never calibrated"
+        return JudgeTrust(judge_id=judge.judge_id, title=judge.title, doubt=doubt)
+    expired = [f"its calibration is {(now - job.at).days} days old"] if now - job.at > lasts else []
+    return JudgeTrust(
+        judge_id=judge.judge_id,
+        title=judge.title,
+        calibration_id=job.job_id,
+        doubt="; ".join([*job.report["doubts"], *expired]),
+        models=job.report["models"],
+    )

@@ -1,0 +1,50 @@
+"""A judge as a versioned artifact."""
+
+from datetime import datetime
+
+from pydantic import JsonValue
+
+from casemill.lib.errors import NotFound
+from casemill.platform.db.store import Store
+from casemill.platform.db.table import Row, Table
+from casemill_contracts.base import Contract
+from casemill_contracts.judge import JudgeFile
+
+
+class Form(Contract):
+    """One kind of question, as a version puts it: the whole system prompt, and the schema of the reply."""
+
+    prompt: str
+    reply_schema: dict[str, JsonValue]
+
+
+class JudgeRow(Row):
+    """One version of a judge. Its id is the hash of all that could change a verdict."""
+
+    table = Table("judges", owner="judges", order_by="judge_id", retention=(), erase_by=())
+    judge_id: str
+    name: str
+    version: int
+    file: JudgeFile
+    rubric: Form
+    pairwise: Form
+    added_by: str
+    added_at: datetime
+    """The version that was added last is the one that the bare name means."""
+
+    @property
+    def title(self) -> str:
+        return f"{self.name}@{self.version}"
+
+
+def all_judges(store: Store) -> list[JudgeRow]:
+    """By name, with each name's current version first."""
+    return store.where(JudgeRow, "1 ORDER BY name, added_at DESC")
+
+
+def find_judge(store: Store, reference: str) -> JudgeRow:
+    """By its name, by `name@version`, or by its id."""
+    for judge in all_judges(store):
+        if reference.strip() in (judge.name, judge.title, judge.judge_id):
+            return judge
+    raise NotFound("No judge has that name. `casemill judge list` shows them, and `judge add FILE` adds one.")

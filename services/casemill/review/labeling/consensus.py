@@ -1,0 +1,43 @@
+"""Which of a task's labels stands, and whether that is final."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, get_args
+
+from casemill.review.labeling.judgement import severity
+from casemill.review.labeling.tables.labels import LabelRow, LabelSource
+from casemill.review.labeling.tables.tasks import Agreement, State
+
+_PROGRAMS = ("model", "rule")
+
+
+class Consensus(NamedTuple):
+    label: LabelRow
+    state: State
+    agreement: Agreement
+
+
+def consensus(labels: Sequence[LabelRow], needed: int) -> Consensus:
+    """Only the best source present is heard, and of each annotator only the latest revision.
+
+    Until the labels are final the first one stands, so that the estimate never waits for a dispute.
+    """
+    source = min((label.source for label in labels), key=get_args(LabelSource).index)
+    in_order = sorted(labels, key=lambda label: (label.turn, label.revision))
+    heard = list({label.turn: label for label in in_order if label.source == source}.values())
+    first, severities = heard[0], sorted(map(severity, heard))
+    unanimous = severities[0] == severities[-1]
+
+    if deciding := [label for label in heard if label.deciding]:
+        return Consensus(deciding[-1], "accepted", "adjudicated")
+    if source in _PROGRAMS:
+        # However many programs agree, they are not the two people that a task may need.
+        return Consensus(first, "accepted" if needed == 1 and unanimous else "submitted", "single")
+    if len(heard) == 1:
+        return Consensus(first, "accepted" if needed == 1 else "submitted", "single")
+    # The median is the majority's view if there is one. Without one median, another person is needed.
+    low, high = severities[(len(heard) - 1) // 2], severities[len(heard) // 2]
+    if low != high:
+        return Consensus(first, "review_required", "disputed")
+    winners = (label for label in heard if severity(label) == low)
+    fullest = max(winners, key=lambda label: bool(label.checks) + bool(label.corrected_answer))
+    return Consensus(fullest, "accepted", "agreed" if unanimous else "adjudicated")

@@ -1,0 +1,107 @@
+"""The labeling page, and the curator's view of the queue."""
+
+from typing import Annotated, Any, get_args
+from urllib.parse import urlencode
+
+from fastapi import APIRouter, Form, Request, Response
+
+from casemill.platform.tables.access import Role
+from casemill.platform.web.auth import Caller, Curator, Labeler, tenant_aware
+from casemill.platform.web.pages import page, see_other
+from casemill.review.labeling.agreement import agreement
+from casemill.review.labeling.judgement import Judgement, Leak
+from casemill.review.labeling.lease_routes import annotator_of, read_subject
+from casemill.review.labeling.queue import Queue
+from casemill.review.labeling.routes import Rejection, reject
+from casemill.review.labeling.tables import tasks
+from casemill.review.labeling.tables.labels import blind_ratings
+from casemill.review.labeling.tables.tasks import State
+
+router = APIRouter(prefix="/labeling", include_in_schema=False)
+
+_LISTED = 50
+
+
+def _form(caller: Caller) -> dict[str, Any]:
+    return {"rules": caller.context.settings.labeling, "leaks": get_args(Leak)}
+
+
+@router.get("")
+@tenant_aware
+def labeling(request: Request, caller: Labeler, last: str = "", late: bool = False) -> Response:
+    context, annotator = caller.context, annotator_of(caller)
+    task = context.shared(Queue).held(caller, annotator)
+    subject = task and read_subject(caller, task)
+    values: dict[str, Any] = {
+        "last": last,
+        "late": late,
+        "left": tasks.left_for(context.store, annotator),
+        "curating": caller.may(Role.CURATOR) and not context.tenants,
+    }
+    if task and subject:
+        return page(
+            request,
+            "labeling/label.html",
+            subject=subject,
+            lease=task.state.lease_id,
+            **values,
+            **_form(caller),
+        )
+    ready = tasks.next_for(context.store, annotator, context.now()) is not None
+    return page(request, "labeling/start.html", ready=ready, **values, **_form(caller))
+
+
+@router.post("/next")
+@tenant_aware
+def next_task(caller: Labeler, last: Annotated[str, Form()] = "") -> Response:
+    """`last` is the lease under which a label was just given."""
+    caller.context.shared(Queue).lease(caller, annotator_of(caller))
+    return see_other(f"/labeling?{urlencode({'last': last})}" if last else "/labeling")
+
+
+@router.get("/amend")
+@tenant_aware
+def amend(request: Request, caller: Labeler, lease: str = "") -> Response:
+    queue, rules = caller.context.shared(Queue), caller.context.settings.labeling
+    task = queue.get(grant.task_id) if (grant := queue.grant(caller, lease)) else None
+    label = task and task.amendable(annotator_of(caller), "human", rules.lease)
+    if not (task and label and (subject := read_subject(caller, task))):
+        return see_other("/labeling?late=true")
+    given = label.model_dump_json(include=set(Judgement.model_fields))
+    return page(request, "labeling/amend.html", subject=subject, lease=lease, given=given, **_form(caller))
+
+
+@router.get("/queue")
+def queue_overview(request: Request, caller: Curator, state: State = "review_required") -> Response:
+    store, now = caller.context.store, caller.context.now()
+    return page(
+        request,
+        "labeling/queue.html",
+        counts=tasks.task_counts(store, now),
+        state=state,
+        listed=list(tasks.summaries(store, now, state, _LISTED)),
+        agreement=list(agreement(blind_ratings(store, None))),
+    )
+
+
+@router.get("/tasks/{key}")
+def task_page(request: Request, key: str, caller: Curator) -> Response:
+    queue = caller.context.shared(Queue)
+    task = queue.get(key)
+    subject = read_subject(caller, task)
+    is_third = all(label.annotator != annotator_of(caller) for label in task.labels)
+    return page(
+        request,
+        "labeling/task.html",
+        task=task,
+        subject=subject,
+        history=queue.history(task),
+        deciding=subject and is_third and task.state.resting == "review_required",
+        **_form(caller),
+    )
+
+
+@router.post("/tasks/{key}/rejection")
+def reject_task(key: str, rejection: Annotated[Rejection, Form()], caller: Curator) -> Response:
+    reject(key, rejection, caller)
+    return see_other("/labeling/queue")

@@ -1,0 +1,125 @@
+"""The one writer of tasks' states.
+
+ClickHouse has no compare-and-set, so every change reads, decides and writes under one lock in the
+console's process. Nothing is kept in memory, so a restart or an erasure leaves nothing stale.
+"""
+
+import threading
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from casemill.lib.errors import NotFound
+from casemill.platform.step import Context, Outcome
+from casemill.platform.web.auth import Caller
+from casemill.review.labeling.judgement import Judgement, Leak
+from casemill.review.labeling.planning import queue_samples
+from casemill.review.labeling.tables import tasks
+from casemill.review.labeling.tables.labels import LabelRow
+from casemill.review.labeling.tables.tasks import TaskRow, TaskState, Transition, task_id
+from casemill.review.labeling.task import SYSTEM, Task
+from casemill.traffic.redaction.public import Withdrawal
+
+
+class Queue:
+    def __init__(self, context: Context) -> None:
+        self._context, self._store, self._settings = context, context.store, context.settings.labeling
+        self._lock = threading.RLock()
+
+    def load(self, task_ids: Iterable[str]) -> dict[str, Task]:
+        rows = {row.task_id: row for row in self._store.among(TaskRow, "task_id", task_ids)}
+        states = {state.task_id: state for state in self._store.among(TaskState, "task_id", rows)}
+        labels = defaultdict(list)
+        for label in self._store.among(LabelRow, "task_id", rows):
+            labels[label.task_id].append(label)
+        now, guideline = self._context.now(), self._settings.guideline_version
+        return {key: Task(row, states.get(key), labels[key], now, guideline) for key, row in rows.items()}
+
+    def get(self, key: str) -> Task:
+        """A task by its own id, or by that of its sample or output."""
+        for task in self.load([key, task_id(key)]).values():
+            return task
+        raise NotFound("There is no such task. `casemill tasks list` shows them.")
+
+    @contextmanager
+    def changing(self, action: str, key: str) -> Iterator[Task]:
+        with self._lock:
+            task = self.get(key)
+            yield task
+            self._commit(action, [task])
+
+    @contextmanager
+    def changing_all(self, action: str, subject_ids: Iterable[str]) -> Iterator[dict[str, Task]]:
+        """Tasks by their subjects. A sample that was never queued for people gets its task now."""
+        reasons = dict.fromkeys(subject_ids, action)
+        with self._lock:
+            if (created := queue_samples(self._context, reasons)).rows:
+                self._context.pipeline.commit("labeling", created)
+            found = self.load(map(task_id, reasons)).values()
+            yield {task.row.subject_id: task for task in found}
+            self._commit(action, found)
+
+    def _commit(self, action: str, changed: Iterable[Task]) -> None:
+        outcome = Outcome()
+        for task in changed:
+            outcome.extend(task.outcome())
+        if outcome.rows:
+            self._context.pipeline.commit(f"labeling.{action}", outcome)
+        if outcome.events:
+            # Again, because a quick consumer read the task before its state was written.
+            self._context.pipeline.commit(f"labeling.{action}", Outcome(events=outcome.events))
+        # A flag on one task closes the sample's others too: its own, and those of its replay outputs.
+        if flaggers := {row.sample_id: row.by for row in outcome.rows if isinstance(row, Withdrawal)}:
+            related = self.load(row.task_id for row in self._store.among(TaskRow, "sample_id", flaggers))
+            for task in related.values():
+                task.reject(flaggers[task.row.sample_id], "personal data")
+            self._commit(action, related.values())
+
+    def held(self, caller: Caller, annotator: str) -> Task | None:
+        row = tasks.held_by(caller.context.store, annotator, self._context.now())
+        task = self.get(row.task_id) if row else None
+        return task if task and task.state.holder == annotator else None
+
+    def lease(self, caller: Caller, annotator: str) -> Task | None:
+        """The task that the annotator holds, or else the next one. Asking twice takes only one."""
+        with self._lock:
+            if task := self.held(caller, annotator):
+                return task
+            row = tasks.next_for(caller.context.store, annotator, self._context.now())
+            if row is None:
+                return None
+            with self.changing("lease", row.task_id) as task:
+                task.lease(annotator, self._settings.lease)
+            return task
+
+    def flag(self, caller: Caller, key: str, actor: str, leak: Leak) -> None:
+        """Withdraw the sample behind a task, or a sample that has no task yet."""
+        known = self._store.first(TaskRow, "task_id = {key:String}", key=key)
+        subject_id = known.subject_id if known else key
+        with self.changing_all("flag", [subject_id]) as found:
+            if not found:
+                raise NotFound("There is no such sample or task.")
+            caller.audit("sample.withdraw", [found[subject_id].row.sample_id or subject_id])
+            found[subject_id].flag(actor, leak)
+
+    def grant(self, caller: Caller, lease_id: str) -> Transition | None:
+        """The transition that granted a lease, whether or not it has ended since."""
+        key, _, version = lease_id.partition(".")
+        condition = "task_id = {key:String} AND toString(version) = {version:String} AND reason = 'leased'"
+        return caller.context.store.first(Transition, condition, key=key, version=version)
+
+    def history(self, task: Task) -> list[Transition]:
+        row = task.row
+        created = Transition(**row.model_dump(), version=0, state="created", actor=SYSTEM, at=row.created_at)
+        unwritten = [each for each in task.outcome().rows if isinstance(each, Transition)]  # an expiry
+        stored = self._store.among(Transition, "task_id", [row.task_id])
+        by_version = {each.version: each for each in (created, *unwritten, *stored)}
+        return [by_version[version] for version in sorted(by_version)]
+
+    def cleaned(self, judgement: Judgement) -> Judgement:
+        """The judgement as it may be stored. This can be slow, so do it before taking the lock."""
+        judgement.require_codes(self._settings.codes)
+        if not (judgement.corrected_answer or judgement.note or judgement.checks):
+            return judgement
+        redacted = self._context.redactor.model(judgement, deep=True)
+        return redacted.model_copy(update={"label": judgement.label, "codes": judgement.codes})

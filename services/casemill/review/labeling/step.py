@@ -1,0 +1,24 @@
+"""Puts samples and replay outputs in the queue."""
+
+from collections.abc import Sequence
+
+from casemill.platform.step import Outcome, Step
+from casemill.review.labeling.planning import FOR_PEOPLE, queue_outputs, queue_samples
+from casemill_contracts.events.runs import OutputQueued
+from casemill_contracts.events.samples import SampleReady
+from casemill_contracts.topics import OUTPUTS, SAMPLES
+
+
+class Enqueue(Step):
+    name = "labeling"
+    consumes = (SAMPLES, OUTPUTS)
+
+    def handle(self, events: Sequence[SampleReady | OutputQueued]) -> Outcome:
+        reasons: dict[str, str] = {}
+        for event in events:
+            if isinstance(event, SampleReady) and event.purpose in FOR_PEOPLE:
+                reasons.setdefault(event.sample_id, event.purpose)
+        outcome = queue_samples(self.context, reasons)
+        outputs = [event.output_id for event in events if isinstance(event, OutputQueued)]
+        outcome.extend(queue_outputs(self.context, outputs))
+        return outcome

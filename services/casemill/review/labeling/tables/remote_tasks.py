@@ -1,0 +1,44 @@
+"""Copies of tasks in Label Studio."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from casemill.platform.db.store import Store
+from casemill.platform.db.table import Row, Table
+from casemill.review.labeling.tables.tasks import SHOWABLE
+
+
+class RemoteTask(Row):
+    """A task that was sent to Label Studio.
+
+    It is written before the text leaves. It holds only ids and outlives erasure, because it is how
+    the copy is found and deleted afterwards.
+    """
+
+    table = Table(
+        "remote_tasks", owner="labeling", order_by="server, project, task_id", retention=(), erase_by=()
+    )
+    server: str
+    project: int
+    task_id: str
+    sample_id: str
+    case_id: str = ""
+    deleted_at: datetime | None = None
+
+
+def copies_in(store: Store, server: str, project: int) -> list[RemoteTask]:
+    condition = "deleted_at IS NULL AND server = {server:String} AND project = {project:Int64}"
+    return store.where(RemoteTask, condition, server=server, project=project)
+
+
+def copies_to_delete(store: Store, server: str) -> list[RemoteTask]:
+    """Copies of text that has since been erased, withdrawn or rejected here, or has expired."""
+    gone = f"task_id NOT IN (SELECT task_id FROM tasks WHERE {SHOWABLE})"
+    return store.where(
+        RemoteTask, f"deleted_at IS NULL AND server = {{server:String}} AND {gone}", server=server
+    )
+
+
+def copies_of(store: Store, sample_ids: Iterable[str], case_ids: Iterable[str]) -> set[RemoteTask]:
+    """The copies of these samples and of these cases' replay outputs, deleted or not."""
+    return {*store.among(RemoteTask, "sample_id", sample_ids), *store.among(RemoteTask, "case_id", case_ids)}

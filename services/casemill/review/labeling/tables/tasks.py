@@ -1,0 +1,201 @@
+"""The labeling queue: what is to be judged, where each task stands, and how it got there."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel
+
+from casemill.lib.ids import derive_id
+from casemill.platform.db.store import Store, chunks
+from casemill.platform.db.table import SAMPLE_DAYS, TEXT_FREE_DAYS, Column, Dimension, Retention, Row, Table
+from casemill.traffic.redaction.public import READABLE
+
+State = Literal[
+    "created",
+    "assigned",
+    "in_progress",
+    "submitted",
+    "review_required",
+    "adjudicated",
+    "accepted",
+    "rejected",
+]
+Agreement = Literal["single", "agreed", "disputed", "adjudicated"]
+"""One label, labels that agree, a disagreement that waits, or one that a third person decided."""
+
+
+def task_id(subject_id: str) -> str:
+    """A sample or a replay output has one task, however often it is drawn."""
+    return derive_id("tsk", subject_id)
+
+
+class TaskRow(Row):
+    """A sample or a replay output that is to be judged."""
+
+    table = Table(
+        "tasks",
+        owner="labeling",
+        order_by="task_id",
+        keep_highest="labels_needed",
+        retention=(Retention(TEXT_FREE_DAYS, "created_at"),),
+        erase_by=("sample_id", "case_id"),
+    )
+    task_id: str
+    sample_id: str
+    request_id: str = ""
+    output_id: str = ""
+    """Set if the subject is a replay output, and not the sample itself."""
+    case_id: str = ""
+    app: Dimension = ""
+    tenant: Dimension = ""
+    reason: Dimension = ""
+    """Why it was queued: the purpose of a draw, or `replay`."""
+    position: float = 0.0
+    """Lower is served sooner: 0 to 1 along a stratum's random order, and below 0 for targeted work."""
+    labels_needed: Annotated[int, Column("UInt8")] = 1
+    guideline_version: Dimension = ""
+    created_at: datetime
+
+    @property
+    def subject_id(self) -> str:
+        return self.output_id or self.sample_id
+
+
+class TaskState(Row):
+    """Where a task stands. A task without this row is `created`. Only the console writes it."""
+
+    table = Table(
+        "task_states",
+        owner="labeling",
+        order_by="task_id",
+        keep_highest="version",
+        retention=(Retention(TEXT_FREE_DAYS, "at"),),
+        erase_by=("sample_id", "case_id"),
+    )
+    task_id: str
+    sample_id: str
+    case_id: str = ""
+    tenant: Dimension = ""
+    version: Annotated[int, Column("UInt32")] = 0
+    """The number of its last transition."""
+    state: State = "created"
+    resting: State = "created"
+    """What its labels alone make it, and so the state that it returns to when a lease ends."""
+    holder: str = ""
+    lease_id: str = ""
+    expires_at: datetime | None = None
+    seen_by: tuple[str, ...] = ()
+    """Who labelled or skipped it, and is not offered it again."""
+    label_id: str = ""
+    """The label that stands for it so far."""
+    agreement: Agreement = "single"
+    at: datetime
+
+
+class Transition(Row):
+    """One change of a task's state. The first, to `created`, is the task's own row."""
+
+    table = Table(
+        "task_transitions",
+        owner="labeling",
+        order_by="task_id, version",
+        retention=(Retention(TEXT_FREE_DAYS, "at"), Retention(SAMPLE_DAYS, "at", ("comment",))),
+        erase_by=("sample_id", "case_id"),
+    )
+    task_id: str
+    version: int
+    sample_id: str
+    case_id: str = ""
+    tenant: Dimension = ""
+    state: State
+    actor: str
+    reason: Dimension
+    comment: str = ""
+    """The actor's own words, redacted."""
+    guideline_version: Dimension
+    at: datetime
+
+
+SHOWABLE = f"""{READABLE} AND (
+    output_id IN (SELECT output_id FROM blind_outputs)
+    OR (output_id = '' AND sample_id IN (SELECT sample_id FROM samples))
+) AND task_id NOT IN (SELECT task_id FROM task_states WHERE resting = 'rejected')"""
+"""The condition on tasks or labels whose text is still there, and may be shown."""
+
+_STATES = "SELECT task_id FROM task_states WHERE"
+_NOW = "{now:DateTime64(6, 'UTC')}"
+_WAITING = f"{SHOWABLE} AND task_id NOT IN ({_STATES} resting = 'accepted')"
+_IN_ORDER = "ORDER BY position, created_at, task_id"
+
+
+def sample_facts(store: Store, sample_ids: Iterable[str]) -> list[dict[str, Any]]:
+    """What a task copies from its sample, for those of these that can be read."""
+    sql = (
+        "SELECT sample_id, request_id, app, tenant FROM samples "
+        f"WHERE sample_id IN {{keys:Array(String)}} AND {READABLE}"
+    )
+    return [row for keys in chunks(sample_ids) for row in store.query(sql, keys=keys)]
+
+
+def showable(store: Store, task_ids: Iterable[str]) -> list[TaskRow]:
+    condition = f"task_id IN {{keys:Array(String)}} AND {SHOWABLE}"
+    return [task for keys in chunks(task_ids) for task in store.where(TaskRow, condition, keys=keys)]
+
+
+def waiting(store: Store) -> list[TaskRow]:
+    """The tasks that need a label, in the order in which they are served."""
+    return store.where(TaskRow, f"{_WAITING} {_IN_ORDER}")
+
+
+def next_for(store: Store, annotator: str, now: datetime) -> TaskRow | None:
+    """The first waiting task that nobody holds and that this annotator has not seen."""
+    barred = f"{_STATES} expires_at > {_NOW} OR has(seen_by, {{annotator:String}})"
+    condition = f"{_WAITING} AND task_id NOT IN ({barred}) {_IN_ORDER}"
+    return store.first(TaskRow, condition, annotator=annotator, now=now)
+
+
+def held_by(store: Store, annotator: str, now: datetime) -> TaskRow | None:
+    held = f"{_STATES} holder = {{annotator:String}} AND expires_at > {_NOW}"
+    return store.first(TaskRow, f"task_id IN ({held}) AND {SHOWABLE}", annotator=annotator, now=now)
+
+
+def left_for(store: Store, annotator: str) -> int:
+    seen = f"{_STATES} has(seen_by, {{annotator:String}})"
+    sql = f"SELECT count() FROM tasks WHERE {_WAITING} AND task_id NOT IN ({seen})"
+    return int(store.scalar(sql, annotator=annotator))
+
+
+class TaskSummary(BaseModel):
+    task_id: str
+    sample_id: str
+    output_id: str
+    request_id: str
+    state: State
+    labels_needed: int
+    holder: str
+    created_at: datetime
+
+
+_SUMMARIES = f"""
+    SELECT task_id, t.sample_id AS sample_id, output_id, request_id, labels_needed, created_at, position,
+           multiIf(s.task_id = '', 'created', s.expires_at <= {_NOW}, s.resting, s.state) AS state,
+           if(s.expires_at > {_NOW}, s.holder, '') AS holder
+    FROM (SELECT * FROM tasks WHERE task_id IN ({_STATES} resting IN ('accepted', 'rejected')) OR {SHOWABLE}) AS t
+    LEFT JOIN task_states AS s USING task_id
+"""
+
+
+def summaries(
+    store: Store, now: datetime, state: State | None, limit: int | None = None
+) -> Iterator[TaskSummary]:
+    sql = f"SELECT * FROM ({_SUMMARIES}) WHERE {{state:String}} IN (state, '') {_IN_ORDER}"
+    sql += " LIMIT {limit:UInt32}" if limit else ""
+    return store.stream(TaskSummary, sql, now=now, state=state or "", limit=limit)
+
+
+def task_counts(store: Store, now: datetime) -> Counter[str]:
+    """How many tasks are in each state."""
+    rows = store.query(f"SELECT state, count() AS tasks FROM ({_SUMMARIES}) GROUP BY state", now=now)
+    return Counter({row["state"]: row["tasks"] for row in rows})

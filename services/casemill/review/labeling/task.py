@@ -1,0 +1,202 @@
+"""The life of one task. It reads and writes nothing: the queue loads it, and commits its outcome."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any, Literal
+
+from casemill.lib.errors import Conflict
+from casemill.lib.ids import derive_id
+from casemill.platform.step import Link, Outcome, Ref
+from casemill.platform.tables.data_quality import DataFault, Kind
+from casemill.review.labeling.consensus import consensus
+from casemill.review.labeling.judgement import Judgement, Leak
+from casemill.review.labeling.tables.labels import LabelRow, LabelSource
+from casemill.review.labeling.tables.tasks import State, TaskRow, TaskState, Transition
+from casemill.traffic.redaction.public import withdraw
+from casemill_contracts.events.labels import LabelAccepted, LabelReopened, SampleWithdrawn
+
+SYSTEM = "casemill"
+
+Change = Literal["added", "replaced", "unchanged"]
+
+_NO_LEASE: dict[str, Any] = {"holder": "", "lease_id": "", "expires_at": None}
+_WHY = {
+    "single": "one label suffices",
+    "agreed": "the labels agree",
+    "disputed": "the labels disagree",
+    "adjudicated": "a third person decided",
+}
+
+
+@dataclass(frozen=True)
+class Submission:
+    annotator: str
+    judgement: Judgement
+    source: LabelSource = "human"
+    deciding: bool = False
+    guideline_version: str | None = None
+    """By default, the current one."""
+
+
+class Task:
+    def __init__(
+        self, row: TaskRow, state: TaskState | None, labels: Sequence[LabelRow], now: datetime, guideline: str
+    ) -> None:
+        self.row, self.labels = row, list(labels)
+        self._ids = row.model_dump(include={"task_id", "sample_id", "case_id", "tenant"})
+        self._now, self._guideline = now, guideline
+        self._stored = self.state = state or TaskState(**self._ids, at=row.created_at)
+        self._done = Outcome()
+        if self.state.expires_at and self.state.expires_at <= now:
+            self._move(self.state.resting, SYSTEM, "the lease expired", at=self.state.expires_at, **_NO_LEASE)
+
+    def lease(self, annotator: str, length: timedelta) -> None:
+        lease_id = f"{self.row.task_id}.{self.state.version + 1}"
+        expires_at = self._now + length
+        self._move(
+            "assigned", annotator, "leased", holder=annotator, lease_id=lease_id, expires_at=expires_at
+        )
+
+    def renew(self, lease_id: str, length: timedelta) -> None:
+        if lease_id != self.state.lease_id:
+            raise Conflict("The lease has ended. You can still submit your label.")
+        reason = "work began" if self.state.state == "assigned" else "the lease was renewed"
+        self._move("in_progress", self.state.holder, reason, expires_at=self._now + length)
+
+    def release(self, lease_id: str, *, skip: bool) -> None:
+        if lease_id == self.state.lease_id:
+            holder, seen_by = self.state.holder, self.state.seen_by
+            seen_by += (holder,) if skip else ()
+            reason = "skipped" if skip else "released"
+            self._move(self.state.resting, holder, reason, seen_by=seen_by, **_NO_LEASE)
+
+    def label_by(self, annotator: str, source: LabelSource) -> LabelRow | None:
+        own = (each for each in self.labels if (each.annotator, each.source) == (annotator, source))
+        return max(own, key=lambda label: label.revision, default=None)
+
+    def amendable(self, annotator: str, source: LabelSource, within: timedelta) -> LabelRow | None:
+        """A slip of the finger can be mended at once. Later, a change of mind needs a curator."""
+        label = self.label_by(annotator, source)
+        return label if label and self.state.resting != "rejected" and self._now - label.at < within else None
+
+    def submit(self, submission: Submission, how: str, *, replace: bool = False) -> Change:
+        """Keep a label. Submitting it again changes nothing."""
+        if self.state.resting == "rejected":
+            raise Conflict("the task was rejected or its sample withdrawn, so it takes no label")
+        annotator = submission.annotator
+        earlier = self.label_by(annotator, submission.source)
+        if submission.deciding and not (earlier and earlier.deciding):
+            self._require_dispute(submission)
+        if earlier and submission.judgement.repeats(earlier):
+            change: Change = "unchanged"
+        elif earlier and not replace:
+            raise Conflict(
+                "this annotator has given the task another label; `labels import --replace` revises it"
+            )
+        else:
+            change = "replaced" if earlier else "added"
+            self._add_label(submission, earlier)
+        self._settle(annotator, "label revised" if change == "replaced" else how, change != "unchanged")
+        return change
+
+    def reject(self, actor: str, reason: str, comment: str = "") -> None:
+        if self.state.resting != "rejected":
+            self._move("rejected", actor, reason, comment, resting="rejected", label_id="", **_NO_LEASE)
+
+    def flag(self, actor: str, leak: Leak) -> None:
+        """Personal data survived redaction: the sample leaves every queue and export."""
+        row = self.row
+        self._fault("privacy_flag", leak)
+        if row.sample_id:
+            self._done.rows.append(withdraw(row.sample_id, actor, self._now))
+            self._done.events.append(SampleWithdrawn(sample_id=row.sample_id, request_id=row.request_id))
+        self._link(Ref("withdrawal", derive_id("wdr", row.task_id)), "personal data")
+        self.reject(actor, "personal data")
+
+    def outcome(self) -> Outcome:
+        """The state is written last, as a mark: after a crash, a repeated call finishes the work."""
+        outcome = Outcome(marks=[self.state] if self.state != self._stored else [])
+        outcome.extend(self._done)
+        before, after = (s.label_id if s.state == "accepted" else "" for s in (self._stored, self.state))
+        if before != after and not self.row.output_id:
+            ids = self.row.model_dump(include={"sample_id", "request_id"})
+            outcome.events.insert(0, LabelAccepted(**ids, label_id=after) if after else LabelReopened(**ids))
+        return outcome
+
+    def _require_dispute(self, submission: Submission) -> None:
+        if self.state.resting != "review_required":
+            raise Conflict("the task has no disagreement to decide")
+        if any(label.annotator == submission.annotator for label in self.labels):
+            raise Conflict("a third person must decide, and this annotator gave one of the labels")
+        if submission.source not in ("human", consensus(self.labels, self.row.labels_needed).label.source):
+            raise Conflict("a label of this source cannot decide between these annotators")
+
+    def _add_label(self, submission: Submission, earlier: LabelRow | None) -> None:
+        turn = earlier.turn if earlier else 1 + max((label.turn for label in self.labels), default=0)
+        revision = earlier.revision + 1 if earlier else 1
+        label = LabelRow(
+            **self._ids,
+            **dict(submission.judgement),
+            label_id=derive_id("lbl", self.row.task_id, submission.annotator, submission.source, revision),
+            request_id=self.row.request_id,
+            output_id=self.row.output_id,
+            annotator=submission.annotator,
+            source=submission.source,
+            turn=turn,
+            revision=revision,
+            deciding=earlier.deciding if earlier else submission.deciding,
+            guideline_version=submission.guideline_version or self._guideline,
+            at=self._now,
+        )
+        self.labels.append(label)
+        self._done.rows.append(label)
+        self._link(Ref("label", label.label_id), f"{label.label} ({label.source})")
+
+    def _settle(self, annotator: str, how: str, is_new: bool) -> None:
+        before, agreed = self.state, consensus(self.labels, self.row.labels_needed)
+        standing = {"resting": agreed.state, "label_id": agreed.label.label_id, "agreement": agreed.agreement}
+        if (
+            not is_new
+            and annotator in before.seen_by
+            and before.model_dump(include=set(standing)) == standing
+        ):
+            return
+        seen_by = tuple(dict.fromkeys((*before.seen_by, annotator)))
+        self._move("submitted", annotator, how, seen_by=seen_by, **standing, **_NO_LEASE)
+        if agreed.agreement == "disputed":
+            self._fault("label_conflict", "disagreement")
+        if agreed.agreement == "adjudicated" and before.agreement != "adjudicated":
+            self._move("adjudicated", annotator, "the disagreement was decided")
+        if agreed.state != "submitted":
+            self._move(agreed.state, SYSTEM, _WHY[agreed.agreement])
+        if before.holder not in ("", annotator) and agreed.state != "accepted":
+            self._move(before.state, SYSTEM, "the lease goes on", **before.model_dump(include=set(_NO_LEASE)))
+
+    def _move(self, state: State, actor: str, reason: str, comment: str = "", **changes: Any) -> None:
+        changes = {"state": state, "version": self.state.version + 1, "at": self._now} | changes
+        self.state = self.state.model_copy(update=changes)
+        self._done.rows.append(
+            Transition(
+                **self._ids,
+                **self.state.model_dump(include={"version", "state", "at"}),
+                actor=actor,
+                reason=reason,
+                comment=comment,
+                guideline_version=self._guideline,
+            )
+        )
+
+    def _fault(self, kind: Kind, reason: str) -> None:
+        subject = self.row.sample_id or self.row.case_id
+        self._done.rows.append(
+            DataFault(kind=kind, subject=subject, reason=reason, app=self.row.app, at=self._now)
+        )
+
+    def _link(self, made: Ref, note: str) -> None:
+        row = self.row
+        self._done.links.append(
+            Link(
+                made, Ref("task", row.task_id), row.request_id, row.sample_id, note=note, case_id=row.case_id
+            )
+        )

@@ -1,0 +1,14 @@
+from casemill.platform.service import NavItem, Service
+from casemill.platform.web.auth import READERS
+from casemill.review.quality import pages, routes
+from casemill.review.quality.gauges import QualityGauges
+from casemill.review.quality.labelled import failure_history
+from casemill.review.sampling.public import FAILURE_HISTORY
+
+SERVICE = Service(
+    "casemill.review.quality",
+    routers=(routes.router, pages.router),
+    nav=(NavItem("Quality", "/quality", READERS),),
+    collectors=(QualityGauges,),
+    answers=(FAILURE_HISTORY.answered_by(failure_history),),
+)

@@ -1,0 +1,1 @@
+"""Sampling: frames of requests, and stratified draws from them."""

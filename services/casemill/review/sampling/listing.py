@@ -1,0 +1,66 @@
+"""Draws and samples as they are listed and exported."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from casemill.platform.db.store import Store
+from casemill.review.sampling.tables.draws import DrawRow
+from casemill.traffic.redaction.public import READABLE
+from casemill_contracts.events.samples import Purpose
+
+_CONDITIONS = {
+    "sample_id": "sample_id = {sample_id:String}",
+    "purpose": "purpose = {purpose:String}",
+    "source": "source_id = {source:String}",
+    "stratum": "has([stratum, splitByChar('/', stratum)[1]], {stratum:String})",
+    "signal": "has(signals, {signal:String})",
+    "since": "started_at >= {since:DateTime64(6, 'UTC')}",
+    "until": "started_at < {until:DateTime64(6, 'UTC')}",
+}
+
+
+class DrawFilter(BaseModel):
+    sample_id: str | None = None
+    purpose: Purpose | None = None
+    source: str | None = None
+    stratum: str | None = None
+    signal: str | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+
+    def sql(self) -> tuple[str, dict[str, Any]]:
+        given = self.model_dump(exclude_none=True)
+        return " AND ".join(_CONDITIONS[name] for name in given) or "1", given
+
+
+class ListedDraw(DrawRow):
+    text: Literal["ready", "withdrawn", "missing"]
+    """`missing` until the deep pass has run, and after the sample has expired."""
+
+
+def listed_draws(
+    store: Store, wanted: DrawFilter, *, limit: int | None = None, offset: int = 0
+) -> Iterator[ListedDraw]:
+    """The newest first."""
+    condition, parameters = wanted.sql()
+    sql = f"""
+        SELECT *, multiIf(NOT ({READABLE}), 'withdrawn',
+                          sample_id IN (SELECT sample_id FROM samples), 'ready', 'missing') AS text
+        FROM draws WHERE {condition} ORDER BY drawn_at DESC, source_id, position, draw_id
+    """
+    if limit:
+        sql += "LIMIT {limit:UInt64} OFFSET {offset:UInt64}"
+        parameters |= {"limit": limit, "offset": offset}
+    return store.stream(ListedDraw, sql, **parameters)
+
+
+def readable_sample_ids(store: Store, wanted: DrawFilter) -> list[str]:
+    condition, parameters = wanted.sql()
+    sql = f"""
+        SELECT sample_id FROM samples
+        WHERE {READABLE} AND sample_id IN (SELECT sample_id FROM draws WHERE {condition}) ORDER BY sample_id
+    """
+    return [row["sample_id"] for row in store.query(sql, **parameters)]

@@ -1,0 +1,169 @@
+"""Sealing frames inside ClickHouse. Only counts and the drawn rows ever leave it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
+
+from casemill.platform.db.store import Store, chunks
+from casemill.platform.db.table import UNSAMPLED_TEXT_DAYS
+from casemill.platform.db.times import EPOCH, MOMENT
+from casemill.platform.settings.sampling import CONTROL
+from casemill.review.sampling.candidates import NO_TEXT
+from casemill.review.sampling.signals import NORMS, signals_sql
+from casemill.review.sampling.tables.frames import FrameRow, MemberRow
+from casemill.traffic.assembly.public import feedback_of
+from casemill_contracts.base import Origin
+
+SLICES = """arrayConcat(
+    [('app', toString(app)), ('model', toString(model)), ('prompt_version', toString(prompt_version)),
+     ('language', toString(language)), ('tenant', toString(tenant))],
+    arrayMap(tool -> ('tool', tool), tools))"""
+"""SQL for the (dimension, value) pairs of a member."""
+
+_ARRIVED = f"arrived_at <= {{cutoff:{MOMENT}}}"
+_SIGNAL = f"if(empty(signals), '{CONTROL}', signals[1])"
+_OF_FRAMES = "frame_id IN {frames:Array(String)}"
+
+
+class Cell(NamedTuple):
+    """A frame's requests that have the same first signal, model and exclusion."""
+
+    signal: str
+    model: str
+    requests: int
+    exclusion: str = ""
+
+
+def _unframed(scope: str) -> str:
+    # By arrival, which never changes: a late span can move a request's start into another window.
+    return f"""{scope} AND trace_key NOT IN (
+        SELECT trace_key FROM frame_members
+        WHERE arrived_at >= (SELECT minOrNull(arrived_at) FROM requests WHERE {scope}))"""
+
+
+class Waiting(NamedTuple):
+    """A window that has requests in no frame."""
+
+    start: datetime
+    undated: bool
+    """Most of them came without a time, and were given that of their arrival."""
+
+
+def waiting_windows(
+    store: Store, origin: Origin, width: timedelta, *, since: datetime, until: datetime, cutoff: datetime
+) -> list[Waiting]:
+    """In order of time. What is older than `since` is taken to be framed."""
+    scope = (
+        f"origin = {{origin:String}} AND started_at < {{until:{MOMENT}}} AND {_ARRIVED} "
+        f"AND (arrived_at >= {{since:{MOMENT}}} OR started_at >= {{since:{MOMENT}}})"
+    )
+    sql = f"""
+        WITH toUnixTimestamp64Micro(started_at) AS micros
+        SELECT micros - positiveModulo(micros, {{width:Int64}}) AS start, avg(started_at = arrived_at) AS undated
+        FROM requests WHERE {_unframed(scope)} GROUP BY start ORDER BY start
+    """
+    micro = timedelta(microseconds=1)
+    rows = store.query(sql, origin=origin, width=width // micro, since=since, until=until, cutoff=cutoff)
+    return [Waiting(EPOCH + row["start"] * micro, row["undated"] > 0.5) for row in rows]
+
+
+def first_live_request(store: Store, since: datetime) -> datetime | None:
+    sql = f"SELECT minOrNull(started_at) FROM requests WHERE origin = 'live' AND started_at >= {{since:{MOMENT}}}"
+    first = store.scalar(sql, since=since)
+    return datetime.fromisoformat(first) if first else None
+
+
+def enrol(store: Store, frames: Sequence[FrameRow]) -> None:
+    """Write the members of frames that were opened together. Doing it again adds only what is missing."""
+    first = frames[0]
+    parameters: dict[str, Any] = {"origin": first.origin, "cutoff": first.cutoff, "seed": first.policy.seed}
+    spans = {}
+    for n, frame in enumerate(frames):
+        end = min(frame.window_end, frame.until)
+        parameters |= {f"id{n}": frame.frame_id, f"start{n}": frame.window_start, f"end{n}": end}
+        spans[f"{{id{n}:String}}"] = (
+            f"(started_at >= {{start{n}:{MOMENT}}} AND started_at < {{end{n}:{MOMENT}}})"
+        )
+    scope = f"origin = {{origin:String}} AND {_ARRIVED} AND ({' OR '.join(spans.values())})"
+    frame_id = f"multiIf({', '.join(f'{span}, {id_}' for id_, span in spans.items())}, '')"
+    derived = {
+        "random_number": "bitShiftRight(sipHash64({seed:String}, toString(app), request_id), 11) / exp2(53)",
+        "signals": signals_sql(first.policy, parameters),
+        "exclusion": f"""multiIf({NO_TEXT}, 'no_text',
+            arrived_at < {{cutoff:{MOMENT}}} - INTERVAL {UNSAMPLED_TEXT_DAYS} DAY, 'text_expired', '')""",
+        "tools": "arraySort(arrayDistinct(tools))",
+        "frame_id": "waiting.frame_id",
+        "trace_key": "waiting.trace_key",
+    }
+    columns = list(MemberRow.model_fields)
+    store.execute(
+        f"""
+        INSERT INTO frame_members ({", ".join(columns)})
+        SELECT {", ".join(derived.get(column, column) for column in columns)}
+        FROM (SELECT *, {frame_id} AS frame_id FROM requests WHERE {_unframed(scope)}) AS waiting
+        LEFT JOIN ({feedback_of(scope, _ARRIVED)}) AS given ON given.trace_key = waiting.trace_key
+        LEFT JOIN (SELECT {frame_id} AS frame_id, {NORMS} FROM requests WHERE {scope} GROUP BY frame_id) AS norms
+            ON norms.frame_id = waiting.frame_id
+        """,
+        **parameters,
+    )
+
+
+def cells(store: Store, frames: Sequence[FrameRow]) -> dict[str, list[Cell]]:
+    sql = f"""
+        SELECT frame_id, {_SIGNAL} AS signal, model, exclusion, count() AS requests
+        FROM frame_members WHERE {_OF_FRAMES} GROUP BY ALL ORDER BY ALL
+    """
+    found = defaultdict(list)
+    for row in store.query(sql, frames=[frame.frame_id for frame in frames]):
+        found[row.pop("frame_id")].append(Cell(**row))
+    return found
+
+
+def _stratified(frames: Sequence[FrameRow]) -> tuple[str, dict[str, Any]]:
+    """SQL for the members that can be drawn, with the `stratum` in which the plan puts each."""
+    strata = [(frame.frame_id, stratum) for frame in frames for stratum in frame.strata]
+    pools = {f"{id_}/{signal}": stratum.pool for id_, stratum in strata for signal in stratum.signals}
+    sql = f"""
+        SELECT *, transform(concat(frame_id, '/', {_SIGNAL}),
+                            {{signals:Array(String)}}, {{pools:Array(String)}}, '') AS pool,
+               if(concat(frame_id, '/', pool, '/', model) IN {{split:Array(String)}},
+                  concat(pool, '/', model), pool) AS stratum
+        FROM frame_members WHERE {_OF_FRAMES} AND exclusion = ''
+    """
+    return sql, {
+        "frames": [frame.frame_id for frame in frames],
+        "signals": list(pools),
+        "pools": list(pools.values()),
+        "split": [f"{id_}/{stratum.name}" for id_, stratum in strata if stratum.model],
+    }
+
+
+def count_slices(store: Store, frames: Sequence[FrameRow]) -> None:
+    members, parameters = _stratified(frames)
+    sql = f"""
+        INSERT INTO frame_slices (frame_id, dimension, value, stratum, requests, cutoff)
+        SELECT frame_id, slice.1, slice.2, stratum, count(), {{cutoff:{MOMENT}}}
+        FROM ({members}) ARRAY JOIN {SLICES} AS slice WHERE slice.2 != '' GROUP BY frame_id, slice, stratum
+    """
+    store.execute(sql, cutoff=frames[0].cutoff, **parameters)
+
+
+def lowest(store: Store, frames: Sequence[FrameRow]) -> dict[tuple[str, str], list[MemberRow]]:
+    """For each frame and stratum, its planned count of members with the lowest random numbers, in order."""
+    members, parameters = _stratified(frames)
+    wanted = {(frame.frame_id, s.name): s.drawn for frame in frames for s in frame.strata}
+    sql = f"""
+        SELECT frame_id, stratum, groupArraySorted({max(wanted.values())})((random_number, trace_key)).2 AS keys
+        FROM ({members}) GROUP BY frame_id, stratum
+    """
+    keys = {(row["frame_id"], row["stratum"]): row["keys"] for row in store.query(sql, **parameters)}
+    keys = {place: keys.get(place, [])[:count] for place, count in wanted.items()}
+    condition = f"{_OF_FRAMES} AND trace_key IN {{keys:Array(String)}}"
+    rows = {
+        row.trace_key: row
+        for part in chunks(key for chosen in keys.values() for key in chosen)
+        for row in store.where(MemberRow, condition, frames=parameters["frames"], keys=part)
+    }
+    return {place: [rows[key] for key in chosen if key in rows] for place, chosen in keys.items()}

@@ -1,0 +1,85 @@
+"""Samples that a person asks for, by id or by filter."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from pydantic import BaseModel, Field
+
+from casemill.lib.ids import derive_id
+from casemill.platform.db.table import UNSAMPLED_TEXT_DAYS
+from casemill.platform.settings.conditions import ConditionText
+from casemill.platform.step import Ref
+from casemill.platform.web.auth import Caller
+from casemill.review.sampling.candidates import matching
+from casemill.review.sampling.draws import outside_frames, record
+from casemill.review.sampling.tables.draws import DrawRow
+from casemill.traffic.assembly.public import RequestRow
+
+MAX_PICKS = 10_000
+
+
+class Hunt(BaseModel):
+    where: tuple[ConditionText, ...] = Field((), max_length=20)
+    count: int = Field(20, ge=1, le=MAX_PICKS)
+    since: datetime | None = None
+    until: datetime | None = None
+
+
+class Picked(BaseModel):
+    request_id: str
+    sample_id: str | None = None
+    problem: str | None = None
+
+
+def add_by_id(caller: Caller, request_ids: Sequence[str], app: str | None) -> list[Picked]:
+    context = caller.context
+    # An id that held personal data is stored as its keyed hash.
+    asked = {stored: id_ for id_ in request_ids for stored in (id_, context.key.pseudonym(id_))}
+    found: dict[str, list[RequestRow]] = defaultdict(list)
+    for request in context.store.among(RequestRow, "request_id", asked):
+        if app in (None, request.app):
+            found[asked[request.request_id]].append(request)
+    unique = [requests[0] for requests in found.values() if len(requests) == 1]
+    draws = outside_frames(context, unique, "manual", Ref("person", caller.name))
+    _commit(caller, "sample.add", draws)
+    drawn = {draw.trace_key for draw in draws}
+    return [_picked(id_, found[id_], drawn) for id_ in dict.fromkeys(request_ids)]
+
+
+def _picked(request_id: str, requests: Sequence[RequestRow], drawn: set[str]) -> Picked:
+    match requests:
+        case [request] if request.trace_key in drawn:
+            return Picked(request_id=request.request_id, sample_id=request.sample_id)
+        case [request] if request.unreplayable == "no_content":
+            problem = "Its trace holds no text. Turn on content capture in the application's exporter."
+        case [_]:
+            problem = f"Its text is gone: unsampled text is kept for {UNSAMPLED_TEXT_DAYS} days."
+        case []:
+            problem = "No request has this id. `casemill requests list` shows the ids."
+        case _:
+            apps = ", ".join(sorted({request.app for request in requests}))
+            problem = f"Several applications use this id ({apps}). Name one with --app."
+    return Picked(request_id=request_id, problem=problem)
+
+
+def draw_by_filter(caller: Caller, hunt: Hunt) -> list[DrawRow]:
+    context = caller.context
+    requests = matching(
+        context.store,
+        hunt.where,
+        count=hunt.count,
+        seed=context.settings.sampling.seed,
+        arrived_after=context.now() - timedelta(days=UNSAMPLED_TEXT_DAYS),
+        since=hunt.since,
+        until=hunt.until,
+    )
+    source = Ref("filter", derive_id("flt", sorted(hunt.where), hunt.since, hunt.until))
+    draws = outside_frames(context, requests, "targeted", source)
+    _commit(caller, "sample.draw", draws)
+    return draws
+
+
+def _commit(caller: Caller, action: str, draws: Sequence[DrawRow]) -> None:
+    caller.audit(action, (draw.sample_id for draw in draws))
+    caller.context.pipeline.commit(action.replace("sample", "sampling"), record(draws))

@@ -1,0 +1,36 @@
+"""What other services may use of sampling."""
+
+from casemill.review.sampling.hooks import FAILURE_HISTORY
+from casemill.review.sampling.listing import DrawFilter, listed_draws
+from casemill.review.sampling.members import SLICES, lowest
+from casemill.review.sampling.slices import Size, Slice, slice_sizes
+from casemill.review.sampling.tables.draws import DrawRow, production_weights
+from casemill.review.sampling.tables.frames import (
+    OF_PERIOD,
+    FrameRow,
+    FrameStage,
+    MemberRow,
+    period,
+    sealed_frames,
+)
+from casemill.review.sampling.tables.ratings import ratings
+
+__all__ = [
+    "FAILURE_HISTORY",
+    "OF_PERIOD",
+    "SLICES",
+    "DrawFilter",
+    "DrawRow",
+    "FrameRow",
+    "FrameStage",
+    "MemberRow",
+    "Size",
+    "Slice",
+    "listed_draws",
+    "lowest",
+    "period",
+    "production_weights",
+    "ratings",
+    "sealed_frames",
+    "slice_sizes",
+]

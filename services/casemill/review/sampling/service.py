@@ -1,0 +1,15 @@
+from casemill.platform.service import NavItem, Service
+from casemill.platform.web.auth import READERS
+from casemill.review.sampling import pages, routes
+from casemill.review.sampling.step import Sampler
+from casemill.review.sampling.tables.draws import DrawRow
+from casemill.review.sampling.tables.frames import FrameRow, MemberRow, SliceCount
+from casemill.review.sampling.tables.ratings import RatingCount
+
+SERVICE = Service(
+    "casemill.review.sampling",
+    tables=(DrawRow, FrameRow, MemberRow, SliceCount, RatingCount),
+    steps=(Sampler,),
+    routers=(routes.router, pages.router),
+    nav=(NavItem("Samples", "/samples", READERS),),
+)

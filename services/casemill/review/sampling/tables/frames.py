@@ -1,0 +1,163 @@
+"""Frames: the frozen lists of requests from which draws for the estimate are made."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from enum import IntEnum
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel
+
+from casemill.platform.db.store import Store
+from casemill.platform.db.table import TEXT_FREE_DAYS, Column, Dimension, Retention, Row, Table
+from casemill.platform.settings.sampling import SamplingSettings
+from casemill_contracts.base import Origin
+
+Kind = Literal["early", "regular", "supplementary"]
+
+
+class FrameStage(IntEnum):
+    OPENED = 1
+    PLANNED = 2
+    SEALED = 3
+
+
+class Stratum(BaseModel, frozen=True):
+    pool: str
+    """The signal that it is named for, `other_signals` or `control`."""
+    model: str = ""
+    """Set if it holds just one model's requests of the pool."""
+    signals: tuple[str, ...]
+    population: int
+    drawn: int
+
+    @property
+    def name(self) -> str:
+        return f"{self.pool}/{self.model}" if self.model else self.pool
+
+    @property
+    def probability(self) -> float:
+        return self.drawn / self.population
+
+
+class FrameRow(Row):
+    """The requests of a window that were in no frame yet, and how draws were spread over them.
+
+    Each stage fixes what the next depends on, so a seal that is cut short resumes to the same end.
+    """
+
+    table = Table(
+        "frames",
+        owner="sampling",
+        order_by="frame_id",
+        keep_highest="stage",
+        retention=(Retention(TEXT_FREE_DAYS, "cutoff"),),
+        erase_by=(),
+    )
+    frame_id: str
+    stage: Annotated[int, Column("UInt8")] = FrameStage.OPENED
+    """1 when its bounds are fixed, 2 when its members and allocation are, 3 when its draws are out."""
+    origin: Origin
+    kind: Kind
+    window_start: datetime
+    window_end: datetime
+    until: datetime
+    """Only requests that started before this time are in it."""
+    cutoff: datetime
+    """Only requests and feedback that had arrived by this time count."""
+    policy_version: Dimension
+    policy: SamplingSettings
+    population: int = 0
+    """Its requests that could be drawn."""
+    excluded: dict[str, int] = {}
+    """The others, by reason."""
+    drawn: int = 0
+    strata: tuple[Stratum, ...] = ()
+
+
+class MemberRow(Row):
+    """A request as its frame saw it. Later feedback and later spans change nothing here."""
+
+    table = Table(
+        "frame_members",
+        owner="sampling",
+        order_by="frame_id, toStartOfHour(arrived_at), trace_key",
+        retention=(Retention(TEXT_FREE_DAYS, "arrived_at"),),
+        erase_by=("trace_key",),
+        indexes=("by_arrival arrived_at TYPE minmax",),
+    )
+    frame_id: Dimension
+    trace_key: str
+    request_id: str
+    sample_id: str
+    random_number: float
+    signals: tuple[str, ...]
+    exclusion: Dimension
+    """`no_text`, `text_expired`, or empty if it could be drawn."""
+    app: Dimension
+    tenant: Dimension
+    model: Dimension
+    prompt_version: Dimension
+    language: Dimension
+    tools: tuple[str, ...]
+    started_at: datetime
+    arrived_at: datetime
+
+
+class SliceCount(Row):
+    """How many of a stratum's requests are in a slice."""
+
+    table = Table(
+        "frame_slices",
+        owner="sampling",
+        order_by="frame_id, dimension, value, stratum",
+        retention=(Retention(TEXT_FREE_DAYS, "cutoff"),),
+        erase_by=(),
+    )
+    frame_id: Dimension
+    dimension: Dimension
+    value: str
+    stratum: Dimension
+    requests: int
+    cutoff: datetime
+
+
+def unsealed(store: Store, origin: Origin) -> list[FrameRow]:
+    condition = f"origin = {{origin:String}} AND stage < {FrameStage.SEALED} ORDER BY window_start"
+    return store.where(FrameRow, condition, origin=origin)
+
+
+def frames_between(store: Store, origin: Origin, first: datetime, last: datetime) -> list[FrameRow]:
+    """The frames of the windows that start in a span of time, its ends included."""
+    return store.where(
+        FrameRow,
+        "origin = {origin:String} "
+        "AND window_start BETWEEN {first:DateTime64(6, 'UTC')} AND {last:DateTime64(6, 'UTC')}",
+        origin=origin,
+        first=first,
+        last=last,
+    )
+
+
+def furthest_live_frame(store: Store) -> FrameRow | None:
+    return store.first(FrameRow, "origin = 'live' ORDER BY until DESC, window_start DESC")
+
+
+def sealed_frames(store: Store, *, cutoff: datetime | None = None, limit: int = 1_000_000) -> list[FrameRow]:
+    """The newest first. With `cutoff`, only those that one seal made."""
+    only = "AND cutoff = {cutoff:DateTime64(6, 'UTC')}" if cutoff else ""
+    condition = (
+        f"stage = {FrameStage.SEALED} {only} ORDER BY window_start DESC, cutoff DESC LIMIT {{limit:UInt32}}"
+    )
+    return store.where(FrameRow, condition, limit=limit, **({"cutoff": cutoff} if cutoff else {}))
+
+
+_PERIOD = "BETWEEN {first:DateTime64(6, 'UTC')} AND {last:DateTime64(6, 'UTC')}"
+
+
+OF_PERIOD = f"(SELECT frame_id FROM frames WHERE stage = {FrameStage.SEALED} AND window_start {_PERIOD})"
+"""SQL for the ids of the frames of a `period`, which may be too many for a parameter."""
+
+
+def period(frames: Sequence[FrameRow]) -> dict[str, Any]:
+    starts = [frame.window_start for frame in frames]
+    return {"first": min(starts), "last": max(starts)}

@@ -1,1 +1,0 @@
-"""Sampling: frames, stratified draws, and the quality estimate that they make possible."""

@@ -1,8 +1,0 @@
-from casemill.settings.section import Section
-
-
-class ServerSettings(Section):
-    public_url: str | None = None
-    """Where people reach the console, if not on loopback. Links use it, and its host name is accepted."""
-    allowed_hosts: tuple[str, ...] = ("127.0.0.1", "localhost", "::1")
-    """Host names under which the console answers."""

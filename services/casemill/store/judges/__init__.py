@@ -1,1 +1,0 @@
-"""Model judges: their versions, their cached verdicts and their jobs."""

@@ -1,1 +1,0 @@
-"""The tables and queries behind frames and the quality estimate."""

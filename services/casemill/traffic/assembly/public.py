@@ -1,0 +1,25 @@
+"""What other services may use of assembly."""
+
+from casemill.traffic.assembly.feedback import feedback_of
+from casemill.traffic.assembly.filters import conditions_sql
+from casemill.traffic.assembly.tables import RequestRow
+from casemill.traffic.assembly.totals import (
+    applications,
+    count_requests,
+    feedback_by_type,
+    refused_records,
+    unreplayable,
+)
+from casemill.traffic.assembly.watermark import watermark
+
+__all__ = [
+    "RequestRow",
+    "applications",
+    "conditions_sql",
+    "count_requests",
+    "feedback_by_type",
+    "feedback_of",
+    "refused_records",
+    "unreplayable",
+    "watermark",
+]

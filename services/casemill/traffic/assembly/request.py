@@ -1,0 +1,185 @@
+"""A request's rows, as a pure function of its trace's stored fragments."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
+
+from casemill.lib.ids import sample_id
+from casemill.traffic.assembly.signals import text_signals
+from casemill.traffic.assembly.spans import Tree, end, start
+from casemill.traffic.assembly.tables import ConversationRow, RequestRow
+from casemill.traffic.assembly.thread import main_thread
+from casemill.traffic.assembly.tools import tool_use
+from casemill.traffic.redaction.public import Stored
+from casemill_contracts.raw import MAX_FRAGMENTS, Fragment
+
+_MAX_ATTRIBUTE_CHARS = 200
+_BLOCKED = re.compile("content(?:_?filter|_?policy| management policy)")
+_LABELS = ("session_id", "user_id", "tenant", "model", "prompt_version")
+_USAGE = ("input_tokens", "output_tokens", "cached_tokens")
+
+
+class Assembled(NamedTuple):
+    request: RequestRow
+    text: ConversationRow
+    retractions: list[RequestRow]
+
+
+class _Whole(NamedTuple):
+    """A request in the shape of one fragment."""
+
+    facts: Fragment
+    model_calls: int
+    tool_spans: Sequence[Fragment] = ()
+    response_ids: Sequence[str | None] = ()
+
+
+def assemble(trace_key: str, stored: Sequence[Stored]) -> Assembled | None:
+    """None for a trace without a model call, and for one whose text has expired: it stands as it is.
+
+    The fragments are distinct, and in order of arrival. Of native records with one id, the first stands.
+    """
+    first, version = stored[0], len(stored)
+    used = stored[: 1 if first.fragment and first.fragment.kind == "request" else MAX_FRAGMENTS]
+    fragments = [each.fragment for each in sorted(used, key=lambda each: each.fragment_id) if each.fragment]
+    if len(fragments) < len(used) or (whole := _whole(fragments)) is None:
+        return None
+    facts, conversation = whole.facts, whole.facts.conversation
+    request_id = facts.request_id or facts.trace_id
+    request = RequestRow(
+        trace_key=trace_key,
+        version=version,
+        app=facts.app,
+        request_id=request_id,
+        sample_id=sample_id(facts.app, request_id),
+        trace_id=facts.trace_id,
+        aliases=tuple(dict.fromkeys(filter(None, (request_id, facts.trace_id, *whole.response_ids)))),
+        origin=first.origin,
+        dialect=facts.dialect,
+        started_at=facts.started_at or first.arrived_at,
+        arrived_at=first.arrived_at,
+        attributes={name: v for name, v in facts.attributes.items() if len(v) <= _MAX_ATTRIBUTE_CHARS},
+        model_calls=whole.model_calls,
+        safety_blocked=_safety_blocked(facts),
+        findings=_findings(used),
+        unreplayable="truncated" if version > MAX_FRAGMENTS else _unreplayable(facts),
+        **{name: getattr(facts, name) or "" for name in (*_LABELS, "finish_reason")},
+        **{name: getattr(facts, name) for name in (*_USAGE, "latency_ms", "first_token_ms", "error")},
+        **text_signals(conversation),
+        **tool_use(conversation, whole.tool_spans)._asdict(),
+    )
+    text = ConversationRow(
+        trace_key=trace_key, version=version, arrived_at=first.arrived_at, conversation=conversation
+    )
+    return Assembled(request, text, _retractions(request, stored))
+
+
+def under_trace_id(assembled: Assembled) -> Assembled:
+    """For a trace whose own id is already another request's."""
+    request = assembled.request
+    ids = {
+        "request_id": request.trace_id,
+        "sample_id": sample_id(request.app, request.trace_id),
+        "aliases": tuple(alias for alias in request.aliases if alias != request.request_id),
+    }
+    retractions = [row.model_copy(update=ids) for row in assembled.retractions]
+    return Assembled(request.model_copy(update=ids), assembled.text, retractions)
+
+
+def _whole(fragments: Sequence[Fragment]) -> _Whole | None:
+    only = fragments[0]
+    if only.kind == "request":
+        return _Whole(
+            only, max(1, sum(message.role == "assistant" for message in only.conversation.messages))
+        )
+    if len(fragments) == 1:  # the commonest trace needs no tree
+        return _Whole(only, 1, response_ids=[only.response_id]) if only.kind == "model_call" else None
+    tree = Tree(fragments)
+    return _of_tree(tree) if tree.calls else None
+
+
+def _of_tree(tree: Tree) -> _Whole:
+    first, last, conversation = main_thread(tree)
+    around = list(tree.ancestors(last))
+    nearest_first = [last, *around, *tree.spans]
+    # A failed call that was tried again is no failure of the request, and neither is a failed tool.
+    failed = next((span for span in (last, *around[-1:]) if span.error), last)
+    began, latency_ms = _extent(tree.spans)
+    changes: dict[str, Any] = {
+        "started_at": began,
+        "latency_ms": last.latency_ms if latency_ms is None else latency_ms,
+        "first_token_ms": first.first_token_ms if last.first_token_ms is None else last.first_token_ms,
+        "error": failed.error,
+        "conversation": conversation.model_copy(update={"error_message": failed.conversation.error_message}),
+        "attributes": {name: v for span in reversed(nearest_first) for name, v in span.attributes.items()},
+        "request_id": _first(tree.spans, "request_id"),
+        **{name: _first(nearest_first, name) for name in _LABELS},
+        **{name: _usage(tree.calls, around, name) for name in _USAGE},
+    }
+    response_ids = [call.response_id for call in tree.calls]
+    return _Whole(last.model_copy(update=changes), len(tree.calls), tree.tools, response_ids)
+
+
+def _extent(spans: Sequence[Fragment]) -> tuple[datetime | None, float | None]:
+    """The start and length of the whole trace. A log record has a time, but no length."""
+    dated = [span for span in spans if span.started_at]
+    timed = [span for span in dated if span.latency_ms is not None]
+    if not timed:
+        return min(map(start, dated), default=None), None
+    began = min(map(start, timed))
+    return began, (max(map(end, timed)) - began) / timedelta(milliseconds=1)
+
+
+def _first(spans: Sequence[Fragment], name: str) -> Any:
+    return next((value for span in spans if (value := getattr(span, name)) is not None), None)
+
+
+def _usage(calls: Sequence[Fragment], around: Sequence[Fragment], name: str) -> int | None:
+    """A parent's figure repeats its calls', so it counts only where they gave none."""
+    counts = [count for call in calls if (count := getattr(call, name)) is not None]
+    total: int | None = sum(counts) if counts else _first(around[::-1], name)
+    return total
+
+
+def _findings(stored: Sequence[Stored]) -> dict[str, int]:
+    """Every call repeats the history, so a sum over the fragments would count a value many times."""
+    if len(stored) == 1:
+        return stored[0].findings
+    most: Counter[str] = Counter()
+    for each in stored:
+        most |= Counter(each.findings)
+    return dict(sorted(most.items()))
+
+
+def _safety_blocked(facts: Fragment) -> bool:
+    said = f"{facts.finish_reason} {facts.error} {facts.conversation.error_message}".lower()
+    return _BLOCKED.search(said) is not None
+
+
+def _unreplayable(facts: Fragment) -> str:
+    conversation = facts.conversation
+    if facts.missing:
+        return facts.missing
+    if any(message.media for message in conversation.messages):
+        return "media"
+    prompt = conversation.messages[: conversation.answer_index]
+    return "" if any(message.content for message in prompt) else "no_content"
+
+
+def _hour(moment: datetime) -> int:
+    return int(moment.timestamp()) // 3600
+
+
+def _retractions(request: RequestRow, stored: Sequence[Stored]) -> list[RequestRow]:
+    """Fewer fragments could have placed the request in another hour, where its row is not replaced."""
+    if len(stored) == 1:
+        return []
+    starts = [
+        each.fragment.started_at for each in stored if each.fragment and each.fragment.kind != "message"
+    ]
+    arrivals = [each.arrived_at for each in stored] if None in starts else []
+    others = {_hour(moment): moment for moment in sorted([*filter(None, starts), *arrivals])}
+    others.pop(_hour(request.started_at), None)
+    return [request.model_copy(update={"started_at": moment, "retracted": 1}) for moment in others.values()]

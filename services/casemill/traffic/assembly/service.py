@@ -1,0 +1,13 @@
+from casemill.platform.service import Service
+from casemill.traffic.assembly import routes
+from casemill.traffic.assembly.step import Assembly
+from casemill.traffic.assembly.tables import ConversationRow, RequestRow, with_their_text
+from casemill.traffic.redaction.public import ASSEMBLED
+
+SERVICE = Service(
+    "casemill.traffic.assembly",
+    tables=(RequestRow, ConversationRow),
+    steps=(Assembly,),
+    routers=(routes.router,),
+    answers=(ASSEMBLED.answered_by(with_their_text),),
+)

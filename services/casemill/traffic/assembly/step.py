@@ -1,0 +1,108 @@
+"""The step: reads back the traces that have new fragments, and writes their requests."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from prometheus_client import Histogram
+
+from casemill.platform.step import Context, Link, Outcome, Ref, Step
+from casemill.platform.tables.data_quality import DataFault
+from casemill.traffic.assembly.request import Assembled, assemble, under_trace_id
+from casemill.traffic.assembly.tables import RequestRow, holders
+from casemill.traffic.redaction.public import Stored, fragments_of
+from casemill_contracts.events.traffic import FragmentStored, RequestAssembled
+from casemill_contracts.raw import MAX_FRAGMENTS
+from casemill_contracts.topics import REDACTED
+
+log = logging.getLogger(__name__)
+
+
+class Assembly(Step):
+    name = "assembly"
+    consumes = (REDACTED,)
+    max_batch = 1000
+    linger_seconds = 1.5
+    span_per_item = False
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._freshness = Histogram(
+            "casemill_freshness_seconds",
+            "Time from a live request's arrival until it can be queried.",
+            buckets=(0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 3600),
+            registry=context.metrics,
+        )
+
+    def written(self, outcome: Outcome) -> None:
+        now = self.context.now()
+        for row in outcome.rows:
+            if isinstance(row, RequestRow) and row.origin == "live" and not row.retracted:
+                self._freshness.observe((now - row.arrived_at).total_seconds())
+
+    def handle(self, events: Sequence[FragmentStored]) -> Outcome:
+        outcome, requests = Outcome(links=list(_of_redaction(events))), list[Assembled]()
+        for key, stored in fragments_of(self.context.store, (event.trace_key for event in events)).items():
+            outcome.rows += _faults(key, stored)
+            try:
+                requests += filter(None, [assemble(key, stored)])
+            except Exception:
+                # It would fail again for the same fragments, and hold up every trace behind it.
+                log.exception("Trace %s could not be assembled", key)
+                at = stored[-1].arrived_at
+                outcome.rows.append(DataFault(kind="lost", subject=key, reason="not_assembled", at=at))
+        requests.sort(key=lambda each: (each.request.arrived_at, each.request.trace_key))
+        # Only a trace that brings its own id can collide: a native record's key is made of its id.
+        named = {r.sample_id for r, *_ in requests if r.trace_id not in ("", r.request_id)}
+        held_by = holders(self.context.store, named)
+        for assembled in requests:
+            row = assembled.request
+            if row.sample_id in named and held_by.setdefault(row.sample_id, row.trace_key) != row.trace_key:
+                fault = DataFault(
+                    kind="conflict", subject=row.trace_key, reason="id_reused", app=row.app, at=row.arrived_at
+                )
+                outcome.rows.append(fault)
+                assembled = under_trace_id(assembled)
+            _add(outcome, assembled)
+        return outcome
+
+
+def _of_redaction(events: Sequence[FragmentStored]) -> Iterator[Link]:
+    for event in events:
+        if event.stamp:
+            made, source = Ref("request", event.trace_key), Ref("fragment", event.fragment_id)
+            yield Link(made, source, event.request_id, trace_key=event.trace_key, stamp=event.stamp)
+
+
+def _add(outcome: Outcome, assembled: Assembled) -> None:
+    row = assembled.request
+    # The text goes first, so that a request that can be drawn can also be read.
+    outcome.rows += [assembled.text, row, *assembled.retractions]
+    outcome.events.append(
+        RequestAssembled(
+            trace_key=row.trace_key,
+            request_id=row.request_id,
+            app=row.app,
+            origin=row.origin,
+            started_at=row.started_at,
+            tenant=row.tenant,
+            model=row.model,
+            failed=row.error is not None,
+        )
+    )
+    source = Ref("trace", row.trace_id) if row.trace_id else Ref("record", row.trace_key)
+    outcome.links.append(
+        Link(Ref("request", row.trace_key), source, row.request_id, row.sample_id, row.trace_key)
+    )
+
+
+def _faults(key: str, stored: Sequence[Stored]) -> Iterator[DataFault]:
+    first = stored[0].fragment
+    fault = partial(DataFault, subject=key, app=first.app if first else "", at=stored[-1].arrived_at)
+    if len(stored) > MAX_FRAGMENTS:
+        yield fault(kind="rejected", reason="trace_too_large")
+    if first and first.kind == "request" and len(stored) > 1:
+        yield fault(kind="conflict", reason="id_reused")
+    # Importing a file again is an ordinary thing to do, and no fault of the source.
+    if repeats := sum(each.repeats for each in stored if each.origin == "live"):
+        yield fault(kind="duplicate", reason="sent_again", count=repeats)

@@ -1,0 +1,90 @@
+"""Questions about what has come in."""
+
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel
+
+from casemill.platform.db.store import Store
+
+
+class Totals(BaseModel):
+    requests: int
+    feedback: int
+    unmatched_feedback: int
+    removed: dict[str, int]
+    """How many personal values of each type the fast pass found."""
+
+
+# Sets of hashes cost half of what sets of ids do, and a set needs no deduplicated rows.
+_UNMATCHED = """
+    (cityHash64(target), cityHash64(app)) NOT IN (
+        SELECT cityHash64(arrayJoin(aliases)) AS alias, cityHash64(arrayJoin([app, ''])) FROM requests
+        WHERE alias IN (SELECT cityHash64(target) FROM feedback) SETTINGS final = 0
+    )
+"""
+
+
+def imported_totals(store: Store) -> Totals:
+    return store.select(
+        Totals,
+        "SELECT (SELECT count() FROM requests WHERE origin = 'import') AS requests, count() AS feedback, "
+        "(SELECT sumMap(findings) FROM requests WHERE origin = 'import') AS removed, "
+        f"countIf({_UNMATCHED}) AS unmatched_feedback FROM feedback WHERE origin = 'import'",
+    )[0]
+
+
+_RECENT = "arrived_at >= {since:DateTime64(6, 'UTC')}"
+
+
+def applications(store: Store, since: datetime, limit: int) -> list[dict[str, Any]]:
+    """The busiest first."""
+    rows = store.query(
+        f"""
+        SELECT app, count() AS requests, countIf(origin = 'import') AS imported,
+               countIf(error IS NOT NULL) AS failed, countIf(unreplayable != '') AS unreplayable_requests,
+               arraySort(groupUniqArray(toString(dialect))) AS dialects, max(arrived_at) AS last_seen
+        FROM requests WHERE {_RECENT} GROUP BY app ORDER BY requests DESC, app LIMIT {{limit:UInt32}}
+        """,
+        since=since,
+        limit=limit,
+    )
+    return _with_times(rows)
+
+
+def unreplayable(store: Store, since: datetime, limit: int) -> list[dict[str, Any]]:
+    return store.query(
+        "SELECT app, dialect, unreplayable AS reason, count() AS requests FROM requests "
+        f"WHERE {_RECENT} AND unreplayable != '' GROUP BY ALL ORDER BY requests DESC, app LIMIT {{limit:UInt32}}",
+        since=since,
+        limit=limit,
+    )
+
+
+def feedback_by_type(store: Store, since: datetime, limit: int) -> list[dict[str, Any]]:
+    """Feedback that was changed or sent again counts once."""
+    return store.query(
+        "SELECT type, uniqExact(cityHash64(target, app) AS subject) AS received, "
+        f"uniqExactIf(subject, {_UNMATCHED}) AS unmatched FROM feedback "
+        f"WHERE {_RECENT} GROUP BY type ORDER BY received DESC, type LIMIT {{limit:UInt32}}",
+        since=since,
+        limit=limit,
+    )
+
+
+def refused_records(store: Store, since: datetime) -> list[dict[str, Any]]:
+    rows = store.query(
+        "SELECT kind, reason, sum(count) AS records, max(at) AS last_seen FROM data_faults "
+        "WHERE at >= {since:DateTime64(6, 'UTC')} AND kind IN ('rejected', 'conflict', 'duplicate') "
+        "GROUP BY ALL ORDER BY records DESC, reason",
+        since=since,
+    )
+    return _with_times(rows)
+
+
+def _with_times(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [row | {"last_seen": datetime.fromisoformat(row["last_seen"])} for row in rows]
+
+
+def count_requests(store: Store) -> int:
+    return int(store.scalar("SELECT count() FROM requests"))

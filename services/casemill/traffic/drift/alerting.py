@@ -1,0 +1,106 @@
+"""Turns judgements into alerts, the log of their lives, and requests for samples."""
+
+from dataclasses import replace
+from datetime import datetime
+
+from casemill.platform.step import Context, Link, Outcome, Ref
+from casemill.traffic.drift import aggregate, topics
+from casemill.traffic.drift.explanation import Evidence, narrowest
+from casemill.traffic.drift.monitor import WindowResult
+from casemill.traffic.drift.signals import SIGNALS
+from casemill.traffic.drift.tables.alerts import AlertChange, AlertRow
+from casemill.traffic.drift.tables.series import Incident, Series
+from casemill.traffic.drift.traffic import Traffic
+from casemill_contracts.events.samples import DrawRequested
+
+SAMPLES = 5
+"""How many requests are drawn when an alert warns, and again when it pages."""
+
+
+class Announcer:
+    """Collects a batch of windows, so that an alert's evidence is written once however long it lasts."""
+
+    def __init__(self, context: Context, series: Series, traffic: Traffic) -> None:
+        self._context, self._series, self._traffic = context, series, traffic
+        self._outcome, self._now = Outcome(), context.now()
+        self._latest: dict[str, tuple[Incident, Evidence]] = {}
+
+    def note(self, judgement: WindowResult, window_end: datetime) -> None:
+        self._latest |= judgement.evidence
+        for alert_id, state, why in judgement.changes:
+            self._outcome.rows.append(
+                AlertChange(
+                    alert_id=alert_id,
+                    state=state,
+                    by="casemill",
+                    why=why,
+                    window_end=window_end,
+                    at=self._now,
+                )
+            )
+            if state == "warn":
+                self._outcome.links.append(Link(Ref("alert", alert_id), Ref("series", self._series.series)))
+            if state in ("warn", "page"):
+                self._draw(alert_id, judgement.evidence[alert_id][1], latest_only=state == "page")
+
+    def outcome(self) -> Outcome:
+        # The log comes first: an alert is never seen without its life.
+        self._outcome.rows += [self._row(*each) for each in self._latest.values()]
+        return self._outcome
+
+    def _during(self, evidence: Evidence) -> Traffic:
+        return replace(self._traffic, start=evidence.start, end=evidence.end)
+
+    def _draw(self, alert_id: str, evidence: Evidence, latest_only: bool) -> None:
+        if SIGNALS[evidence.cell.signal].group == "Data quality":
+            return
+        traffic = self._during(evidence)
+        if latest_only:
+            traffic = replace(traffic, start=traffic.end - traffic.width)
+        rising = evidence.after.value > evidence.before.value
+        if keys := aggregate.examples(self._context.store, traffic, evidence.cell, rising, SAMPLES):
+            self._outcome.events.append(
+                DrawRequested(
+                    purpose="targeted", source_kind="alert", source_id=alert_id, trace_keys=tuple(keys)
+                )
+            )
+
+    def _row(self, incident: Incident, evidence: Evidence) -> AlertRow:
+        store, traffic, cell = self._context.store, self._during(evidence), evidence.cell
+        words = topics.shared_words(store, traffic, evidence.topic_buckets) if evidence.topic_buckets else []
+        slice_ = self._place_of_topic(evidence) if cell.signal == "topic" else cell.slice
+        return AlertRow(
+            alert_id=incident.alert_id,
+            series=self._series.series,
+            origin=self._series.origin,
+            window_start=incident.window_start,
+            began_at=incident.began_at,
+            judged_until=evidence.end,
+            signal=cell.signal,
+            category=cell.category,
+            slice=slice_ or None,
+            overlaps=evidence.overlaps,
+            cause=evidence.cause,
+            summary=evidence.summary(words if cell.signal == "topic" else (), slice_),
+            before=evidence.before,
+            after=evidence.after,
+            new_versions=evidence.new_versions,
+            words=tuple(words),
+            also=evidence.also,
+            written_at=self._now,
+        )
+
+    def _place_of_topic(self, evidence: Evidence) -> str:
+        """Profiles count words in all traffic only, so a topic's slice is looked for in the requests."""
+        counts = topics.hits_by_slice(self._context.store, self._during(evidence), evidence.cell.category)
+        if not counts.get("", (0, 0))[0]:
+            return ""
+        share = counts[""][0] / counts[""][1]
+        usual = share * evidence.before.value / evidence.after.value
+        scores = {
+            name: (hits - usual * total) / (share * total) ** 0.5 for name, (hits, total) in counts.items()
+        }
+        best = narrowest(scores)
+        # Any word leans towards some language or tool; a slice is named only if the topic is nearly all there.
+        excess = {name: counts[name][0] - usual * counts[name][1] for name in ("", best)}
+        return best if excess[best] >= 0.8 * excess[""] and counts[best][1] <= 0.6 * counts[""][1] else ""

@@ -1,0 +1,234 @@
+"""Judges one series, window by window: warns at once, pages on later data, and resolves."""
+
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+import numpy as np
+
+from casemill.lib.ids import derive_id
+from casemill.traffic.drift.aggregate import Profile
+from casemill.traffic.drift.comparison import WindowComparison
+from casemill.traffic.drift.explanation import Evidence, explain, is_silent, locate, shifted_share
+from casemill.traffic.drift.history import Flags, Floats, Layout
+from casemill.traffic.drift.lookback import LONGEST, Lookback
+from casemill.traffic.drift.recovery import recovery
+from casemill.traffic.drift.reference import MIN_WINDOWS
+from casemill.traffic.drift.signals import SIGNALS
+from casemill.traffic.drift.tables.alerts import State
+from casemill.traffic.drift.tables.series import Incident
+
+LOOKBACKS = (1, 3, 6, 10, LONGEST)
+WARN_ALPHA = 0.005
+"""The chance of a false warning in a window, over all signals, slices and look-backs together."""
+PAGE_ALPHA = 0.005
+_TOGETHER = 4
+"""Moves that begin within this many windows of each other can be one incident."""
+
+
+class StateChange(NamedTuple):
+    alert_id: str
+    state: State
+    why: str
+
+
+@dataclass
+class WindowResult:
+    """What one window showed."""
+
+    window: WindowComparison
+    """That window alone."""
+    score: Floats
+    enough: Flags
+    moved: Flags
+    """These three are over all look-backs."""
+    changes: list[StateChange] = field(default_factory=list)
+    evidence: dict[str, tuple[Incident, Evidence]] = field(default_factory=dict)
+    """By alert id, for the alerts about which there is news."""
+
+
+def _is_cause(signal: str, effect: str) -> bool:
+    return signal in SIGNALS[effect].follows
+
+
+class Monitor:
+    def __init__(
+        self,
+        series: str,
+        width: timedelta,
+        incidents: list[Incident],
+        pinned: tuple[datetime, datetime] | None = None,
+    ) -> None:
+        self.series, self.incidents = series, incidents
+        self.lookback = Lookback(width, incidents, pinned)
+        self.history = self.lookback.history
+
+    @property
+    def _layout(self) -> Layout:
+        return self.history.layout
+
+    @property
+    def _now(self) -> int:
+        return self.lookback.latest.position
+
+    @property
+    def open(self) -> list[Incident]:
+        return [incident for incident in self.incidents if incident.ended is None]
+
+    def judge(self, position: int, start: datetime, profile: Profile) -> WindowResult:
+        self.history.append(position, start, profile)
+        self.lookback.advance()
+        spans = [span for span in LOOKBACKS if span == 1 or span + MIN_WINDOWS <= len(self.history.windows)]
+        looks = [self.lookback.since(position - span + 1) for span in spans]
+        moved = np.array([look.moved(WARN_ALPHA / len(LOOKBACKS) / self._layout.tests) for look in looks])
+        scores = np.array([look.score for look in looks])
+        strongest = np.argmax(np.abs(scores) + 1e6 * moved, axis=0)
+        judgement = WindowResult(
+            window=looks[0],
+            score=np.choose(strongest, scores),
+            enough=np.any([look.enough for look in looks], axis=0),
+            moved=np.logical_or.reduce(moved),
+        )
+        accounted = np.zeros_like(judgement.moved)
+        for incident in self.open:
+            self._follow(incident, judgement)
+            accounted |= self._accounts_for(incident, looks[0], moved[0])
+        for signal in SIGNALS if judgement.moved.any() else ():
+            while (found := judgement.moved & ~accounted & (self._layout.signal == signal)).any():
+                # Of a mix, name the category that grew.
+                column = int(
+                    np.argmax(np.where(found, np.abs(judgement.score) + 1e3 * (judgement.score > 0), -1))
+                )
+                if reported := self._report(column, looks[strongest[column]], accounted, judgement):
+                    accounted |= self._layout.touching(reported.signals, reported.slices)
+                accounted[column] = True
+        return judgement
+
+    def _accounts_for(self, incident: Incident, latest: WindowComparison, moved: Flags) -> Flags:
+        """An incident in one slice must not hide a larger one that starts later."""
+        cells = self._layout.touching(incident.signals, incident.slices)
+        column = self._layout.column.get(incident.cell)
+        if column is not None and self._now > incident.opened + _TOGETHER and len(incident.slices) == 1:
+            overall, excess = self._layout.overall[column], np.abs(latest.excess_by_window[-1])
+            if moved[overall] and excess[overall] > 3 * excess[column] and latest.matters[column]:
+                cells &= self._layout.slice == incident.cell.slice
+        return cells
+
+    def _report(
+        self, column: int, look: WindowComparison, taken: Flags, judgement: WindowResult
+    ) -> Incident | None:
+        """Add a move to the incident that it is part of, or open one."""
+        began = self._now - look.onset(column) + 1
+        found = self._layout.cells[column]
+        seen = self.lookback.since(began)
+        if not seen.matters[column]:
+            began, seen = self._now - len(look.excess_by_window) + 1, look
+        column = locate(seen, column, taken)
+        if seen.reference.first_day and shifted_share(seen, column):
+            return None  # tenants and languages take turns around the clock
+        cell = self._layout.cells[column]
+        incident = next((each for each in self.open if self._belongs(column, began, each)), None)
+        if incident is None:
+            incident = Incident(
+                alert_id=derive_id("alr", self.series, self.lookback.latest.start, cell),
+                cell=cell,
+                shift=seen.shift[column],
+                signals=[],
+                slices=[],
+                began_at=self.history.since(began)[0].start,
+                window_start=self.lookback.latest.start,
+                began=began,
+                opened=self._now,
+            )
+            self.incidents.append(incident)
+            why = f"Moved by {abs(judgement.score[self._layout.column[found]]):.1f} standard errors"
+            judgement.changes.append(
+                StateChange(incident.alert_id, "warn", "It happened" if seen.layout.is_never[column] else why)
+            )
+        elif _is_cause(cell.signal, incident.cell.signal):
+            incident.cell, incident.shift = cell, seen.shift[column]
+        incident.signals = list(dict.fromkeys([*incident.signals, cell.signal]))
+        if not incident.slices or not self._layout.touching([cell.signal], incident.slices)[column]:
+            incident.slices = [*incident.slices, cell.slice]
+        self._describe(incident, judgement, seen if incident.began == began else None)
+        return incident
+
+    def _belongs(self, column: int, began: int, incident: Incident) -> bool:
+        cell = self._layout.cells[column]
+        if abs(began - incident.began) > _TOGETHER:
+            return False
+        if cell.signal in incident.signals or (cell.slice and cell.slice in incident.slices):
+            return True
+        linked = any(
+            _is_cause(each, cell.signal) or _is_cause(cell.signal, each) for each in incident.signals
+        )
+        # What moves in all traffic just as a version arrives is one incident, whatever the signals.
+        rollout = not cell.slice and incident.slices == [""] and self._versions_near(began)
+        return bool(rollout or (linked and self._layout.touching([cell.signal], incident.slices)[column]))
+
+    def _follow(self, incident: Incident, judgement: WindowResult) -> None:
+        column = self._layout.column.get(incident.cell)
+        if why := recovery(incident, column, self.lookback):
+            incident.ended = self._now
+            judgement.changes.append(StateChange(incident.alert_id, "resolved", why))
+            return
+        assert column is not None
+        latest = self.lookback.since(self._now)
+        if latest.now.trials[column] and latest.shift[column] / incident.shift > 0.5:
+            if self._now <= incident.opened + _TOGETHER and len(incident.slices) == 1:
+                column = self._relocate(incident, column)
+            self._describe(incident, judgement)
+        # Only windows after the warning count, so that one blip cannot confirm itself.
+        later = self.lookback.since(incident.opened + 1)
+        confirmed = later.moved(PAGE_ALPHA)[column] and later.shift[column] * incident.shift > 0
+        # Volume follows holidays and campaigns, which are no reason to wake anyone.
+        if (
+            confirmed
+            and not incident.paged
+            and (incident.cell.signal != "volume" or is_silent(later, column))
+        ):
+            incident.paged = True
+            self._describe(incident, judgement)
+            judgement.changes.append(StateChange(incident.alert_id, "page", "Confirmed on later traffic"))
+
+    def _relocate(self, incident: Incident, column: int) -> int:
+        """The first window seldom shows where a move lies as well as the first few do."""
+        taken = np.zeros(len(self._layout.cells), bool)
+        for other in self.open:
+            if other is not incident:
+                taken |= self._layout.touching(other.signals, other.slices)
+        if not taken[column]:
+            column = locate(self.lookback.since(incident.began), column, taken)
+            incident.cell = self._layout.cells[column]
+            incident.slices = [incident.cell.slice]
+        return column
+
+    def _describe(
+        self, incident: Incident, judgement: WindowResult, seen: WindowComparison | None = None
+    ) -> None:
+        seen, column = seen or self.lookback.since(incident.began), self._layout.column[incident.cell]
+        if seen.shift[column] * incident.shift > 0:
+            incident.shift = float(seen.shift[column])
+        if seen.reference.first_day:
+            incident.maybe_rhythm = abs(incident.shift) < 1.5 * float(
+                seen.tolerated[incident.shift > 0][column]
+            )
+        if self._now <= incident.opened + _TOGETHER:
+            # An effect that is too weak to be found now would otherwise open an alert of its own later.
+            stirred = (np.abs(seen.score) > 4) & (self._layout.slice == incident.cell.slice)
+            effects = [
+                each
+                for each in self._layout.signal[stirred].tolist()
+                if _is_cause(incident.cell.signal, each)
+            ]
+            incident.signals = list(dict.fromkeys([*incident.signals, *effects]))
+        start = self.history.since(self._now - len(seen.excess_by_window) + 1)[0].start
+        span = start, self.lookback.latest.start + self.lookback.width
+        versions = self._versions_near(incident.began)
+        judgement.evidence[incident.alert_id] = (
+            incident,
+            explain(seen, column, incident.signals, versions, span),
+        )
+
+    def _versions_near(self, position: int) -> list[str]:
+        return [name for name, at in self.lookback.new_versions().items() if -_TOGETHER <= at - position <= 1]

@@ -1,0 +1,91 @@
+"""The console's pages for drift."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Request, Response
+
+from casemill.lib.errors import NotFound
+from casemill.platform.web.auth import TextReader, Viewer
+from casemill.platform.web.pages import page, see_other
+from casemill.traffic.drift import decisions
+from casemill.traffic.drift.heatmap import heat_map
+from casemill.traffic.drift.panels import CHART_WINDOWS, DRIFT_VIEW, RECENT_WINDOWS, last_windows, panels
+from casemill.traffic.drift.signals import SIGNALS, Cell
+from casemill.traffic.drift.tables.alerts import all_alerts
+from casemill.traffic.drift.tables.profiles import most_moved, readings, signal_cells
+from casemill.traffic.drift.tables.series import all_series, latest_pin, latest_plan
+
+router = APIRouter(prefix="/drift", include_in_schema=False)
+
+_LISTED_ALERTS = 50
+_PANELS = 12
+
+
+@router.get("")
+def index(request: Request, caller: Viewer, series: str | None = None, by: str | None = None) -> Response:
+    context, store = caller.context, caller.context.store
+    known = all_series(store)
+    if not known:
+        width = context.settings.drift.window.total_seconds()
+        return page(request, "drift/empty.html", plan=latest_plan(store), width=width, **DRIFT_VIEW)
+    shown = decisions.series_named(store, series)
+    recent, last = (most_moved(store, shown.series, *last_windows(shown, n)) for n in (RECENT_WINDOWS, 1))
+    pin, alerts = latest_pin(store, shown.series), all_alerts(store, _LISTED_ALERTS)
+    return page(
+        request,
+        "drift/index.html",
+        series=shown,
+        known=known,
+        pin=pin if pin and pin.range else None,
+        alerts=alerts,
+        heat=heat_map(shown.series, recent, last, alerts, by or None),
+        by=by,
+        **DRIFT_VIEW,
+    )
+
+
+@router.get("/signals/{name}")
+def signal_page(
+    request: Request,
+    name: str,
+    caller: Viewer,
+    series: str | None = None,
+    category: str = "",
+    slice: str = "",
+) -> Response:
+    store = caller.context.store
+    if name not in SIGNALS:
+        raise NotFound("There is no such signal. The drift page shows them all.")
+    shown, signal = decisions.series_named(store, series), SIGNALS[name]
+    span = last_windows(shown, CHART_WINDOWS)
+    cells = signal_cells(store, shown.series, *span, name)
+    if signal.kind == "mix" and not category:
+        category = next((cell.category for cell in cells if cell.slice == slice), "")
+    main = Cell(name, category, slice)
+    slices = [cell for cell in cells if cell.category == category and cell != main]
+    categories = [cell for cell in cells if cell.slice == slice and cell != main and name != "topic"]
+    found = readings(store, shown.series, *span, [main, *slices[:_PANELS], *categories[:_PANELS]])
+    alerts = all_alerts(store, _LISTED_ALERTS)
+    return page(
+        request,
+        "drift/signal.html",
+        series=shown,
+        signal=signal,
+        cell=main,
+        main=panels(shown.series, [main], found, alerts, 1080, 260),
+        by_slice=panels(shown.series, slices[:_PANELS], found, alerts),
+        more_slices=slices[_PANELS:],
+        by_category=panels(shown.series, categories[:_PANELS], found, alerts),
+        alerts=[alert for alert in alerts if alert.signal == name and alert.series == shown.series],
+        **DRIFT_VIEW,
+    )
+
+
+@router.post("/alerts/{alert_id}")
+def decide(
+    alert_id: str,
+    action: Annotated[decisions.Action, Form()],
+    why: Annotated[str, Form(max_length=2000)],
+    caller: TextReader,
+) -> Response:
+    return see_other(f"/drift/alerts/{decisions.decide(caller, alert_id, action, why).alert_id}")

@@ -1,0 +1,125 @@
+"""How drift's signals look, on its own pages and on the overview."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+from urllib.parse import urlencode
+
+from markupsafe import Markup
+
+from casemill.platform.db.store import Store
+from casemill.platform.web.charts import IntervalRow, Point, Span, interval_plot, time_series
+from casemill.traffic.drift.signals import SIGNALS, Cell
+from casemill.traffic.drift.tables.alerts import Alert, Moved
+from casemill.traffic.drift.tables.profiles import CellValue, Verdict, readings
+from casemill.traffic.drift.tables.series import Series, find_series
+
+RECENT_WINDOWS = 24
+CHART_WINDOWS = 168
+
+
+def duration(seconds: float) -> str:
+    size, unit = next(
+        each for each in ((3600, "hour"), (60, "minute"), (1, "second")) if seconds % each[0] == 0
+    )
+    return f"{seconds / size:g} {unit}{'s' * (seconds != size)}"
+
+
+def last_windows(series: Series, count: int) -> tuple[datetime, datetime]:
+    return series.closed_until - count * series.width, series.closed_until
+
+
+def signal_url(series: str, cell: Cell) -> str:
+    query = {"series": series, "category": cell.category, "slice": cell.slice}
+    return (
+        f"/drift/signals/{cell.signal}?{urlencode({name: value for name, value in query.items() if value})}"
+    )
+
+
+def cell_of(alert: Alert) -> Cell:
+    """The number that an alert follows. A change of mix and a topic are measured in all traffic."""
+    overall = alert.cause == "mix" or alert.signal == "topic"
+    return Cell(alert.signal, alert.category, "" if overall else alert.slice or "")
+
+
+@dataclass(frozen=True)
+class Panel:
+    cell: Cell
+    title: str
+    url: str
+    last: CellValue
+    chart: Markup
+
+
+def panels(
+    series: str,
+    cells: Sequence[Cell],
+    values: Sequence[CellValue],
+    alerts: Sequence[Alert],
+    width: int = 340,
+    height: int = 130,
+) -> list[Panel]:
+    """Each cell that has readings, over time on its reference band, with its incidents shaded."""
+    made, by_cell = [], defaultdict(list)
+    for reading in values:
+        by_cell[reading.cell].append(reading)
+    for cell in cells:
+        if own := by_cell[cell]:
+            signal = SIGNALS[cell.signal]
+            title = signal.named(cell.category)
+            chart = time_series(
+                list(map(_point, own)),
+                label=f"{title} in {cell.slice or 'all traffic'} over time, with its reference band",
+                show=signal.figure,
+                spans=[_span(a) for a in alerts if a.series == series and _concerns(a, cell)],
+                width=width,
+                height=height,
+            )
+            made.append(Panel(cell, title, signal_url(series, cell), own[-1], chart))
+    return made
+
+
+def alert_chart(store: Store, alert: Alert) -> list[Panel]:
+    """The number that an alert follows, from before it began until after it was last judged."""
+    if not (series := find_series(store, alert.series)):
+        return []
+    end = alert.judged_until + RECENT_WINDOWS * series.width
+    start = max(alert.began_at - 2 * RECENT_WINDOWS * series.width, end - 3 * CHART_WINDOWS * series.width)
+    cells = [cell_of(alert)]
+    return panels(alert.series, cells, readings(store, alert.series, start, end, cells), [alert], 1080, 230)
+
+
+def before_and_after(alert: Alert) -> Markup:
+    rows = [
+        IntervalRow(label, level.value, level.low, level.high, tone)
+        for label, level, tone in (("Before", alert.before, "neutral"), ("After", alert.after, "bad"))
+    ]
+    label = "Before and after, with 95% intervals"
+    return interval_plot(rows, label=label, show=SIGNALS[alert.signal].figure, width=500)
+
+
+def _point(reading: CellValue) -> Point:
+    if not reading.verdict:
+        return Point(reading.window_start, reading.value)
+    stands_out = reading.verdict is Verdict.MOVED and not reading.low <= reading.value <= reading.high
+    return Point(reading.window_start, reading.value, reading.low, reading.high, "bad" if stands_out else "")
+
+
+def _concerns(alert: Alert, cell: Cell) -> bool:
+    moved: list[Cell | Moved] = [cell_of(alert), *alert.also]
+    return any(each.signal == cell.signal and each.slice in (cell.slice, "", None) for each in moved)
+
+
+def _span(alert: Alert) -> Span:
+    return Span(alert.began_at, alert.judged_until, "bad" if alert.severity == "page" else "warn")
+
+
+DRIFT_VIEW: dict[str, Any] = {
+    "signals": SIGNALS,
+    "duration": duration,
+    "signal_url": signal_url,
+    "Cell": Cell,
+}
+"""What the templates that show drift are given."""

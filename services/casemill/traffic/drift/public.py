@@ -1,0 +1,24 @@
+"""What other services may use of drift."""
+
+from casemill.traffic.drift.decisions import alert_named
+from casemill.traffic.drift.panels import DRIFT_VIEW, RECENT_WINDOWS, alert_chart, before_and_after
+from casemill.traffic.drift.signals import SIGNALS, Signal
+from casemill.traffic.drift.summary import at_a_glance, recent_requests
+from casemill.traffic.drift.tables.alerts import all_alerts, open_alerts, open_pages
+from casemill.traffic.drift.tables.series import all_series
+
+__all__ = [
+    "DRIFT_VIEW",
+    "RECENT_WINDOWS",
+    "SIGNALS",
+    "Signal",
+    "alert_chart",
+    "alert_named",
+    "all_alerts",
+    "all_series",
+    "at_a_glance",
+    "before_and_after",
+    "open_alerts",
+    "open_pages",
+    "recent_requests",
+]

@@ -1,0 +1,114 @@
+"""The API for alerts, signals and references."""
+
+from datetime import datetime
+from typing import Annotated, Any
+
+from fastapi import APIRouter
+from pydantic import BaseModel, Field
+
+from casemill.platform.web.auth import TextReader, Viewer
+from casemill.platform.web.responses import JsonLines
+from casemill.traffic.drift import decisions
+from casemill.traffic.drift.panels import duration
+from casemill.traffic.drift.signals import SIGNALS
+from casemill.traffic.drift.tables.alerts import Alert, all_alerts, open_alerts
+from casemill.traffic.drift.tables.profiles import most_moved, volumes
+from casemill.traffic.drift.tables.series import Pin, all_series, latest_pin, latest_plan
+
+router = APIRouter(prefix="/v1/drift", tags=["drift"])
+
+Why = Annotated[str, Field(max_length=2000)]
+
+
+class Reason(BaseModel):
+    why: Why
+
+
+class Unpin(Reason):
+    series: str | None = None
+
+
+class NewPin(Unpin):
+    start: datetime
+    end: datetime
+
+
+@router.get("/alerts")
+def list_alerts(caller: Viewer, only_open: bool = False) -> JsonLines:
+    """Alerts: open ones first, pages before warnings, then the newest first."""
+    return JsonLines((open_alerts if only_open else all_alerts)(caller.context.store))
+
+
+@router.get("/alerts/{alert_id}")
+def read_alert(alert_id: str, caller: Viewer) -> Alert:
+    """An alert with its evidence and its life."""
+    return decisions.alert_named(caller.context.store, alert_id)
+
+
+@router.post("/alerts/{alert_id}/{action}")
+def decide(alert_id: str, action: decisions.Action, reason: Reason, caller: TextReader) -> Alert:
+    """Acknowledge an alert, resolve it, or accept what it found as the new normal."""
+    return decisions.decide(caller, alert_id, action, reason.why)
+
+
+@router.get("/series")
+def list_series(caller: Viewer) -> JsonLines:
+    """The runs of windows that have been judged, each with its pinned reference if it has one."""
+    store = caller.context.store
+    return JsonLines(
+        series.model_dump(include={"series", "origin", "window_seconds", "windows", "closed_until"})
+        | {"pin": pin if (pin := latest_pin(store, series.series)) and pin.range else None}
+        for series in all_series(store)
+    )
+
+
+@router.get("/signals")
+def list_signals(caller: Viewer, series: str | None = None) -> JsonLines:
+    """Each signal and slice in the last window, beside its reference. A mix shows the category that moved most."""
+    store = caller.context.store
+    found = decisions.series_named(store, series)
+    readings = most_moved(store, found.series, found.closed_until - found.width, found.closed_until)
+    order = list(SIGNALS)
+    return JsonLines(
+        reading.model_dump()
+        | {"slice": reading.slice or None, "verdict": reading.verdict.name.lower().replace("_", " ")}
+        | ({} if reading.verdict else dict.fromkeys(("expected", "low", "high", "score")))
+        for reading in sorted(readings, key=lambda each: (each.slice, order.index(each.signal)))
+    )
+
+
+@router.post("/pin")
+def pin_reference(wanted: NewPin, caller: TextReader) -> Pin:
+    """Judge later windows against a fixed range of time. A time without a zone is UTC."""
+    return decisions.pin(caller, wanted.series, (wanted.start, wanted.end), wanted.why)
+
+
+@router.post("/unpin")
+def unpin_reference(wanted: Unpin, caller: TextReader) -> Pin:
+    """Let the reference roll again."""
+    return decisions.pin(caller, wanted.series, None, wanted.why)
+
+
+@router.get("/imports/latest")
+def latest_import(caller: Viewer) -> dict[str, Any] | None:
+    """What drift made of the last import that brought new requests."""
+    store, usual = caller.context.store, caller.context.settings.drift.window.total_seconds()
+    if not (plan := latest_plan(store)):
+        return None
+    windows = volumes(store, plan.series, plan.start, plan.end)
+    alerts = [a for a in all_alerts(store) if a.series == plan.series and a.window_start in windows]
+    if not plan.series:
+        summary = "too little data: the rows have no timestamps"
+    else:
+        summary = f"{len(windows):,} window{'s' * (len(windows) != 1)} of {duration(plan.window_seconds)}"
+        if plan.window_seconds < usual:
+            summary += f" (too short a time for windows of {duration(usual)})"
+        if alerts:
+            summary += f"; {len(alerts)} alert{'s' * (len(alerts) > 1)}, see `casemill drift`"
+        else:
+            judged = any(reading.verdict for reading in most_moved(store, plan.series, plan.start, plan.end))
+            summary += "; no alerts" if judged else "; too little data to judge"
+        if plan.undated:
+            summary += f"; {plan.undated:,} rows without a timestamp were left out"
+    facts = plan.model_dump(include={"window_seconds", "requests", "undated"})
+    return facts | {"windows": len(windows), "alerts": len(alerts), "summary": summary}

@@ -1,0 +1,51 @@
+"""Drift at a glance, for the overview."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from casemill.platform.step import Context
+from casemill.traffic.drift.panels import CHART_WINDOWS, RECENT_WINDOWS, cell_of, last_windows, panels
+from casemill.traffic.drift.signals import GROUPS, SIGNALS, Cell
+from casemill.traffic.drift.tables.alerts import Alert
+from casemill.traffic.drift.tables.profiles import CellValue, most_moved, readings, volumes
+from casemill.traffic.drift.tables.series import Series
+
+_PANELS = 6
+
+
+_USUAL_PANELS = (
+    *("volume", "error", "latency", "output_length", "output_length_chars", "tool_failure"),
+    *("low_rating", "refusal", "input_length", "input_length_chars", "personal_data"),
+)
+
+
+def recent_requests(context: Context, series: Series) -> int:
+    return sum(volumes(context.store, series.series, *last_windows(series, RECENT_WINDOWS)).values())
+
+
+def at_a_glance(context: Context, series: Series, alerts: Sequence[Alert]) -> dict[str, Any]:
+    store, span = context.store, last_windows(series, CHART_WINDOWS)
+    last = most_moved(store, series.series, *last_windows(series, 1))
+    moving = [cell_of(alert) for alert in alerts if alert.is_open and alert.series == series.series]
+    cells = list(dict.fromkeys([*moving[:_PANELS], *map(Cell, _USUAL_PANELS)]))
+    found = readings(store, series.series, *span, cells)
+    reported = {each.cell for each in found if each.value}
+    cells = [cell for cell in cells if cell in reported]
+    due = series.closed_until + 2 * series.width + context.settings.grace
+    return {
+        "panels": panels(series.series, cells[:_PANELS], found, alerts),
+        "groups": _groups(last, [alert for alert in alerts if alert.is_open]),
+        "signals": len({reading.signal for reading in last if reading.verdict}),
+        "slices": len({reading.slice for reading in last if reading.verdict and reading.slice}),
+        "stale": series.origin == "live" and context.now() > due,
+    }
+
+
+def _groups(last: Sequence[CellValue], alerts: Sequence[Alert]) -> dict[str, str]:
+    """A tone for each group of signals that this traffic reports."""
+    tones = {SIGNALS[each.signal].group: "neutral" for each in last}
+    tones |= {SIGNALS[each.signal].group: "good" for each in last if each.verdict}
+    tones |= {SIGNALS[each.signal].group: "warn" for alert in alerts for each in alert.also}
+    for severity, tone in (("warn", "warn"), ("page", "bad")):
+        tones |= {SIGNALS[alert.signal].group: tone for alert in alerts if alert.severity == severity}
+    return {group: tones[group] for group in GROUPS if group in tones}

@@ -1,0 +1,139 @@
+"""A series is a run of windows of one width, of live traffic or of imports that continue each other."""
+
+from datetime import datetime, timedelta
+
+from pydantic import BaseModel
+
+from casemill.platform.db.store import Store
+from casemill.platform.db.table import TEXT_FREE_DAYS, Dimension, Retention, Row, Table
+from casemill.platform.db.times import EPOCH, MOMENT
+from casemill.traffic.drift.signals import Cell
+from casemill_contracts.base import Origin
+
+
+class Incident(BaseModel):
+    """What judging must remember of an alert. Windows are named by their position in the series."""
+
+    alert_id: str
+    cell: Cell
+    """The number that it follows."""
+    shift: float
+    """How far that number has moved."""
+    signals: list[str]
+    slices: list[str]
+    """With `signals`, what it accounts for."""
+    began_at: datetime
+    window_start: datetime
+    began: int
+    opened: int
+    maybe_rhythm: bool = False
+    """It was mild, and came before a whole day had been seen."""
+    paged: bool = False
+    ended: int | None = None
+    accepted: bool = False
+
+
+class Series(Row):
+    """How far a series has been judged. It is written last, so a crash repeats windows and skips none."""
+
+    table = Table(
+        "drift_series",
+        owner="drift",
+        order_by="series",
+        keep_highest="closed_until",
+        retention=(Retention(TEXT_FREE_DAYS, "written_at"),),
+        erase_by=(),
+    )
+    series: Dimension
+    origin: Origin
+    window_seconds: int
+    closed_until: datetime = EPOCH
+    windows: int = 0
+    idle_windows: int = 0
+    """How many of the last windows were empty."""
+    incidents: tuple[Incident, ...] = ()
+    written_at: datetime
+
+    @property
+    def width(self) -> timedelta:
+        return timedelta(seconds=self.window_seconds)
+
+
+class ImportPlan(Row):
+    """Which windows an import fills. It is decided once, so that a retry fills the same ones."""
+
+    table = Table(
+        "drift_imports",
+        owner="drift",
+        order_by="closed_at",
+        retention=(Retention(TEXT_FREE_DAYS, "closed_at"),),
+        erase_by=(),
+    )
+    closed_at: datetime
+    previous_closed_at: datetime
+    series: Dimension = ""
+    """Empty if the import brought no dated row."""
+    window_seconds: int = 0
+    start: datetime = EPOCH
+    end: datetime = EPOCH
+    requests: int
+    undated: int
+
+
+class Pin(Row):
+    """A person fixed a series' reference to a range of time, or let it roll again. The latest counts."""
+
+    table = Table("drift_pins", owner="drift", order_by="series, at", retention=(), erase_by=())
+    series: Dimension
+    start: datetime | None
+    end: datetime | None
+    by: str
+    why: str
+    at: datetime
+
+    @property
+    def range(self) -> tuple[datetime, datetime] | None:
+        return (self.start, self.end) if self.start and self.end else None
+
+
+class Arrivals(BaseModel):
+    """The rows of one import. `early` and `late` leave out the odd wrong date."""
+
+    requests: int
+    undated: int
+    early: datetime | None
+    late: datetime | None
+
+
+def arrivals(store: Store, after: datetime, until: datetime) -> Arrivals:
+    return store.select(
+        Arrivals,
+        f"""SELECT count() AS requests, countIf(started_at = arrived_at) AS undated,
+            quantileExactOrNullIf(0.01)(started_at, started_at != arrived_at) AS early,
+            quantileExactOrNullIf(0.99)(started_at, started_at != arrived_at) AS late
+        FROM requests
+        WHERE origin = 'import' AND arrived_at > {{after:{MOMENT}}} AND arrived_at <= {{until:{MOMENT}}}""",
+        after=after,
+        until=until,
+    )[0]
+
+
+def all_series(store: Store) -> list[Series]:
+    """The one that was judged last comes first."""
+    return store.where(Series, "windows > 0 ORDER BY written_at DESC")
+
+
+def find_series(store: Store, name: str) -> Series | None:
+    return store.first(Series, "series = {name:String}", name=name)
+
+
+def plan_of(store: Store, closed_at: datetime) -> ImportPlan | None:
+    return store.first(ImportPlan, f"closed_at = {{at:{MOMENT}}}", at=closed_at)
+
+
+def latest_plan(store: Store) -> ImportPlan | None:
+    return store.first(ImportPlan, "1 ORDER BY closed_at DESC")
+
+
+def latest_pin(store: Store, series: str) -> Pin | None:
+    return store.first(Pin, "series = {series:String} ORDER BY at DESC", series=series)

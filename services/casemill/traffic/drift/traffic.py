@@ -1,0 +1,65 @@
+"""The requests that a series of windows is made from."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from casemill.platform.db.store import Store
+from casemill.platform.db.times import MOMENT
+from casemill_contracts.base import Origin
+
+SESSION = "cityHash64(app, if(session_id = '', trace_key, session_id))"
+SLICES = """arrayFilter(s -> s.2 != '' OR s.1 = '', arrayConcat(
+    [('', ''), ('app', toString(app)), ('model', toString(model)), ('prompt_version', toString(prompt_version)),
+     ('language', toString(language)), ('tenant', toString(tenant))],
+    arrayMap(t -> ('tool', t), arrayDistinct(tools)),
+    arrayMap(a -> ('attributes.' || a, attributes[a]), {attributes:Array(String)})))"""
+"""Each slice that a request is in, as a dimension and a value."""
+SLICE_NAME = "if(part.1 = '', '', part.1 || '=' || part.2)"
+
+
+def window_of(column: str) -> str:
+    return f"intDiv(toUnixTimestamp64Second({column}), {{width:Int64}}) * {{width:Int64}}"
+
+
+@dataclass(frozen=True)
+class Traffic:
+    """Live requests, or the dated rows of one import, that started in a range of time."""
+
+    origin: Origin
+    start: datetime
+    end: datetime
+    width: timedelta
+    attributes: tuple[str, ...] = ()
+    arrived: tuple[datetime, datetime] | None = None
+    """An import's rows are those that arrived after the one before it had closed."""
+
+    @property
+    def condition(self) -> str:
+        within = f"""origin = {{origin:String}}
+            AND started_at >= {{start:{MOMENT}}} AND started_at < {{end:{MOMENT}}}"""
+        if self.arrived is None:
+            return within
+        # An undated row is given the time of its arrival, which says nothing about the traffic.
+        return f"""{within} AND started_at != arrived_at
+            AND arrived_at > {{after:{MOMENT}}} AND arrived_at <= {{until:{MOMENT}}}"""
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return {
+            "origin": self.origin,
+            "start": self.start,
+            "end": self.end,
+            "width": int(self.width.total_seconds()),
+            "attributes": list(self.attributes),
+            **dict(zip(("after", "until"), self.arrived or (), strict=False)),
+        }
+
+
+def requests_by_window(store: Store, traffic: Traffic) -> dict[datetime, int]:
+    rows = store.query(
+        f"""SELECT {window_of("started_at")} AS start, count() AS requests FROM requests
+        WHERE {traffic.condition} GROUP BY start ORDER BY start""",
+        **traffic.parameters,
+    )
+    return {datetime.fromtimestamp(row["start"], UTC): row["requests"] for row in rows}

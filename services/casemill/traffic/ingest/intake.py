@@ -1,0 +1,73 @@
+"""Takes native records into a batch, and tells new ones from repeats and conflicts."""
+
+from collections.abc import Iterable, Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+from casemill.lib.bodies.shapes import Unreadable, as_text
+from casemill.platform.step import Context
+from casemill.platform.tables.data_quality import DataFault
+from casemill.traffic.ingest.batch import Batch, Refusal
+from casemill.traffic.ingest.hooks import FIRST_FRAGMENTS
+from casemill.traffic.ingest.keys import fragment_id, trace_key
+from casemill.traffic.ingest.native import Defaults, read_feedback, read_request
+from casemill_contracts.raw import Feedback, Fragment
+
+_CONFLICT = "its id is taken by a request with other content; give it another id or application"
+
+
+class Numbered(NamedTuple):
+    position: int
+    """Among the records of its file or body."""
+    fields: Mapping[str, Any]
+
+
+class _Read(NamedTuple):
+    position: int
+    trace: str
+    trace_key: str
+    fragment: Fragment
+    feedback: list[Feedback]
+
+
+def take_requests(batch: Batch, context: Context, records: Iterable[Numbered], defaults: Defaults) -> None:
+    read = []
+    for record in records:
+        try:
+            fragment, feedback = read_request(record.fields, defaults, partial(_derived_id, batch, record))
+            fragment = batch.owned(fragment)
+        except Unreadable as error:
+            batch.reject(record.position, str(error), error.code or "invalid_request", as_text(record))
+        else:
+            trace = f"{fragment.app}\0{fragment.request_id}"
+            read.append(_Read(record.position, trace, trace_key(batch.key, trace), fragment, feedback))
+    known = context.ask(FIRST_FRAGMENTS)(context.store.unfiltered, (each.trace_key for each in read))
+    for each in read:
+        own_id = fragment_id(batch.key, each.fragment)
+        repeated = each.trace_key in known
+        if known.setdefault(each.trace_key, own_id) != own_id:
+            batch.conflicts.append(Refusal(each.position, _CONFLICT))
+            fault = DataFault(kind="conflict", subject=each.trace_key, reason="id_reused", at=batch.now)
+            batch.outcome.rows.append(fault)
+            continue
+        batch.accepted += 1
+        batch.repeated += repeated
+        # A repeat goes on too: its first delivery may have been cut off before it was assembled.
+        batch.add_fragment(each.trace, each.fragment)
+        for item in each.feedback:
+            batch.add_feedback(item)
+
+
+def take_feedback(batch: Batch, records: Iterable[Numbered], defaults: Defaults) -> None:
+    for record in records:
+        try:
+            batch.add_feedback(read_feedback(record.fields, defaults))
+            batch.accepted += 1
+        except Unreadable as error:
+            batch.reject(record.position, str(error), "invalid_feedback", as_text(record))
+
+
+def _derived_id(batch: Batch, record: Numbered) -> str:
+    """Keyed, because a plain hash would let someone test guesses at the redacted values."""
+    content = {name: value for name, value in sorted(record.fields.items()) if name != "feedback"}
+    return f"row-{record.position}-{batch.key.digest('row', as_text(content))[:12]}"

@@ -1,0 +1,138 @@
+"""Native request and feedback records, whether they come from a program or from a spreadsheet."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from pydantic import ValidationError
+
+from casemill.lib.bodies import calls
+from casemill.lib.bodies.messages import to_messages
+from casemill.lib.bodies.shapes import Unreadable, as_dict, as_text, first
+from casemill.lib.files import values
+from casemill.lib.files.json_text import decoded
+from casemill.traffic.ingest.scores import feedback_type, score_of_label
+from casemill_contracts.chat import Conversation
+from casemill_contracts.native import NativeFeedback, NativeRequest
+from casemill_contracts.raw import Feedback, Fragment
+
+DEFAULT_APP = "default"
+
+_NO_ERROR = {"ok", "success", "{}"}
+_COPIED = set(NativeRequest.model_fields) & set(Fragment.model_fields)
+_SUBSTANCE = {"messages", "input_tokens", "output_tokens", "latency_ms", "error", "model"}
+
+
+class Defaults(NamedTuple):
+    """What the sender said about a whole batch."""
+
+    app: str | None = None
+    dates: values.DateOrder | None = None
+
+
+def read_request(
+    fields: Mapping[str, Any], defaults: Defaults, derive_id: Callable[[], str]
+) -> tuple[Fragment, list[Feedback]]:
+    try:
+        return _request(fields, defaults, derive_id)
+    except ValidationError as error:
+        raise Unreadable.of(error) from None
+
+
+def read_feedback(fields: Mapping[str, Any], defaults: Defaults) -> Feedback:
+    try:
+        record = NativeFeedback.model_validate(_tidy(fields, NativeFeedback, defaults))
+    except ValidationError as error:
+        raise Unreadable.of(error) from None
+    return Feedback(
+        **record.model_dump(include={"value", "source", "confidence", "timestamp"}),
+        target=record.request_id,
+        app=record.app or defaults.app,
+        type=feedback_type(record.type),
+    )
+
+
+def _request(
+    fields: Mapping[str, Any], defaults: Defaults, derive_id: Callable[[], str]
+) -> tuple[Fragment, list[Feedback]]:
+    given = _tidy(fields, NativeRequest, defaults)
+    record = NativeRequest.model_validate(given)
+    if not _SUBSTANCE & given.keys():
+        raise Unreadable("has no messages, token counts, latency, model or error")
+    app, request_id = record.app or defaults.app or DEFAULT_APP, record.request_id or derive_id()
+    attributes = {
+        name: as_text(value) for name, value in record.attributes.items() if value not in (None, "")
+    }
+    derived = {
+        "app": app,
+        "request_id": request_id,
+        "started_at": record.timestamp,
+        "prompt_version": record.prompt_version or attributes.get("prompt_version"),
+        "finish_reason": calls.finish_reason(record.finish_reason),
+        "error": record.error and calls.error_kind(record.error),
+        "attributes": attributes,
+        "conversation": Conversation(
+            messages=to_messages(record.messages),
+            tools=calls.to_tools(record.tools),
+            parameters=calls.to_parameters(record.parameters),
+            retrievals=tuple(
+                calls.to_retrieval(each.get("query"), each.get("passages"), each.get("index_version"))
+                for each in record.retrievals
+            ),
+            error_message=record.error,
+        ),
+    }
+    feedback = [
+        Feedback(
+            target=request_id, app=app, type=feedback_type(name), value=value, timestamp=record.timestamp
+        )
+        for name, value in record.feedback.items()
+    ]
+    return Fragment(kind="request", **{name: getattr(record, name) for name in _COPIED} | derived), feedback
+
+
+def _tidy(
+    fields: Mapping[str, Any], record: type[NativeRequest | NativeFeedback], defaults: Defaults
+) -> dict[str, Any]:
+    """The record's fields that have a value, each turned from its spelling into its type."""
+    tidy = {}
+    for name in record.model_fields:
+        if not values.is_blank(value := fields.get(name)):
+            try:
+                value = values.moment(value, defaults.dates) if name == "timestamp" else _typed(name, value)
+            except ValueError as error:
+                raise Unreadable(f"{name} {error}") from None
+            if value is not None:
+                tidy[name] = value
+    return tidy
+
+
+def _typed(name: str, value: Any) -> Any:
+    match name:
+        case "input_tokens" | "output_tokens" | "cached_tokens":
+            return values.number(value, whole=True)
+        case "latency_ms" | "first_token_ms" | "confidence":
+            return values.number(value)
+        case "value":
+            return _score(value)
+        case "feedback":
+            return {kind: _score(each) for kind, each in as_dict(value).items() if not values.is_blank(each)}
+        case "error":
+            return _error(value)
+        case "messages" | "tools" | "parameters" | "retrievals" | "attributes":
+            return decoded(value)
+    # An id column with gaps comes out of a data frame as 17.0.
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _score(value: Any) -> float:
+    spelled = score_of_label(value)
+    return values.number(value) if spelled is None else spelled
+
+
+def _error(value: Any) -> str | None:
+    if isinstance(value, dict):
+        parts = (first(value, "type", "code", "name"), value.get("message"))
+        value = ": ".join(as_text(part) for part in parts if part) or value
+    if values.truth(value) is False or as_text(value).lower() in _NO_ERROR:
+        return None
+    return "error" if values.truth(value) else as_text(value)

@@ -1,0 +1,87 @@
+"""OTLP/HTTP. Every reply, errors included, is in the encoding of its request."""
+
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from fastapi.routing import APIRoute
+from google.protobuf.json_format import MessageToJson
+from google.protobuf.message import Message
+from google.rpc import code_pb2
+from google.rpc.status_pb2 import Status
+
+from casemill.lib.errors import CasemillError
+from casemill.platform.web.auth import Caller, Sender, tenant_aware
+from casemill.traffic.ingest.body import Body, decompressed
+from casemill.traffic.ingest.otlp.record import Signal
+from casemill.traffic.ingest.otlp.replies import receive_export
+
+RPC_CODES: dict[int, int] = {
+    400: code_pb2.INVALID_ARGUMENT,
+    401: code_pb2.UNAUTHENTICATED,
+    403: code_pb2.PERMISSION_DENIED,
+    413: code_pb2.RESOURCE_EXHAUSTED,
+    415: code_pb2.INVALID_ARGUMENT,
+    503: code_pb2.UNAVAILABLE,
+}
+_JSON, _PROTOBUF = "application/json", "application/x-protobuf"
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "5"}}
+
+
+class _UnsupportedType(CasemillError):
+    status = 415
+
+
+class _OtlpRoute(APIRoute):
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def with_status_replies(request: Request) -> Response:
+            try:
+                return await handle(request)
+            except CasemillError as error:
+                status = Status(code=RPC_CODES.get(error.status, code_pb2.INTERNAL), message=str(error))
+                return _reply(request, status, error.status)
+
+        return with_status_replies
+
+
+router = APIRouter(prefix="/v1", tags=["traffic"], route_class=_OtlpRoute)
+
+
+@router.post("/traces")
+@tenant_aware
+def post_traces(caller: Sender, request: Request, body: Body) -> Response:
+    """OTLP/HTTP spans, in protobuf or JSON. A 200 means that those not reported as rejected are durable."""
+    return _export(caller, request, "traces", body)
+
+
+@router.post("/logs")
+@tenant_aware
+def post_logs(caller: Sender, request: Request, body: Body) -> Response:
+    """OTLP/HTTP log records. GenAI events are kept, and all others are dropped."""
+    return _export(caller, request, "logs", body)
+
+
+@router.post("/metrics")
+@tenant_aware
+def post_metrics(caller: Sender, request: Request, body: Body) -> Response:
+    """OTLP/HTTP metrics are dropped, so that an SDK with one endpoint for all signals logs no errors."""
+    return _reply(request, Status())  # any empty message is an empty response
+
+
+def _export(caller: Caller, request: Request, signal: Signal, body: bytes) -> Response:
+    if (media_type := _media_type(request)) not in (_JSON, _PROTOBUF):
+        raise _UnsupportedType(f"Send OTLP with the Content-Type {_PROTOBUF} or {_JSON}.")
+    body = decompressed(body, request)
+    return _reply(request, receive_export(caller.context, signal, body, is_json=media_type == _JSON))
+
+
+def _media_type(request: Request) -> str:
+    return request.headers.get("content-type", "").partition(";")[0].strip().lower()
+
+
+def _reply(request: Request, message: Message, status: int = 200) -> Response:
+    if _media_type(request) == _PROTOBUF:
+        return Response(message.SerializeToString(), status, _HEADERS.get(status), _PROTOBUF)
+    return Response(MessageToJson(message, indent=None), status, _HEADERS.get(status), _JSON)

@@ -1,0 +1,12 @@
+from casemill.platform.service import Service
+from casemill.traffic.ingest import routes
+from casemill.traffic.ingest.otlp import http
+from casemill.traffic.ingest.otlp.collector import Collector
+from casemill.traffic.ingest.otlp.grpc import grpc_listener
+
+SERVICE = Service(
+    "casemill.traffic.ingest",
+    steps=(Collector,),
+    routers=(http.router, routes.router),
+    listeners=(grpc_listener,),
+)

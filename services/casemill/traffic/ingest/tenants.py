@@ -1,0 +1,23 @@
+"""Keeps a sender that is limited to tenants out of other tenants' traces."""
+
+from casemill.platform.step import Context
+from casemill.traffic.ingest.batch import Batch
+from casemill.traffic.ingest.hooks import NAMING_OTHER_TENANTS
+from casemill.traffic.ingest.keys import trace_key
+from casemill_contracts.raw import RawFragment
+
+
+def refuse_foreign_traces(batch: Batch, context: Context) -> None:
+    """A span joins its trace by id alone, and could otherwise move that request to the sender's tenant."""
+    if not context.tenants:
+        return
+    by_key = {trace_key(batch.key, trace): trace for trace in batch.sizes}
+    found = context.ask(NAMING_OTHER_TENANTS)(context.store.unfiltered, by_key, context.stored_tenants)
+    foreign, kept = {by_key[key] for key in found}, []
+    for event in batch.outcome.events:
+        if isinstance(event, RawFragment) and event.trace in foreign:
+            batch.accepted -= 1
+            batch.reject(1, "its trace is another tenant's", "wrong_tenant", event.fragment.span_id)
+        else:
+            kept.append(event)
+    batch.outcome.events = kept

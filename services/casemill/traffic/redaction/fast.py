@@ -1,0 +1,97 @@
+"""The fast pass: the only consumer of raw text."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+from casemill.lib.errors import CasemillError
+from casemill.platform.step import Outcome, Step
+from casemill.platform.tables.data_quality import DataFault
+from casemill.privacy.walk import text_fields
+from casemill.traffic.ingest.public import fragment_id, trace_key
+from casemill.traffic.redaction.tables.feedback import FeedbackRow
+from casemill.traffic.redaction.tables.fragments import FragmentRow
+from casemill_contracts.base import Stamp
+from casemill_contracts.events.traffic import FragmentStored
+from casemill_contracts.raw import Fragment, RawFeedback, RawFragment
+from casemill_contracts.topics import RAW
+
+log = logging.getLogger(__name__)
+
+PASSING_FAULTS = (CasemillError, OSError, MemoryError, ImportError)
+"""These are retried. Any other fault would recur for the same text, which is withheld instead."""
+
+
+class FastPass(Step):
+    name = "redaction"
+    consumes = (RAW,)
+    linger_seconds = 0.5
+    span_per_item = False
+
+    def handle(self, events: Sequence[RawFragment | RawFeedback]) -> Outcome:
+        outcome, stamp = Outcome(), self.context.stamp(self.name, self.version)
+        for event in events:
+            if isinstance(event, RawFragment):
+                self._fragment(event, stamp, outcome)
+            else:
+                outcome.rows.append(self._feedback(event))
+        return outcome
+
+    def _fragment(self, event: RawFragment, stamp: Stamp, outcome: Outcome) -> None:
+        key, redactor = self.context.key, self.context.redactor
+        key_of_trace = trace_key(key, event.trace)
+        try:
+            redacted = redactor.record(event.fragment)
+        except PASSING_FAULTS:
+            raise
+        except Exception as error:
+            log.warning("The text of a fragment was withheld (%s)", type(error).__name__)
+            redacted = redactor.record(_without_text(event.fragment))
+            fault = DataFault(
+                kind="withheld",
+                subject=key_of_trace,
+                reason="fast_pass",
+                app=redacted.model.app,
+                at=event.arrived_at,
+            )
+            outcome.rows.append(fault)
+        fragment = redacted.model
+        row = FragmentRow(
+            trace_key=key_of_trace,
+            fragment_id=fragment_id(key, event.fragment),
+            origin=event.origin,
+            arrived_at=event.arrived_at,
+            fragment=fragment,
+            findings=redacted.findings,
+            removed=redacted.removed,
+        )
+        outcome.rows.append(row)
+        ids = {"fragment_id": row.fragment_id, "request_id": fragment.request_id or fragment.trace_id}
+        outcome.events.append(FragmentStored(trace_key=key_of_trace, stamp=stamp, **ids))
+        if fragment.trace_id and fragment.span_id:
+            outcome.source_spans.append((fragment.trace_id, fragment.span_id))
+
+    def _feedback(self, event: RawFeedback) -> FeedbackRow:
+        feedback = self.context.redactor.model(event.feedback)
+        return FeedbackRow(
+            feedback_id=self.context.key.digest("feedback", event.feedback.model_dump_json()),
+            target=feedback.target,
+            app=feedback.app or "",
+            tenants=feedback.tenants,
+            type=feedback.type.lower(),
+            value=feedback.value,
+            source=feedback.source,
+            confidence=feedback.confidence,
+            origin=event.origin,
+            given_at=feedback.timestamp or event.arrived_at,
+            arrived_at=event.arrived_at,
+        )
+
+
+def _without_text(fragment: Fragment) -> Fragment:
+    """Its ids and numbers, with which the request still counts for drift."""
+    defaults: dict[str, Any] = {
+        name: Fragment.model_fields[name].get_default(call_default_factory=True)
+        for name in text_fields(Fragment)
+    }
+    return fragment.model_copy(update=defaults)

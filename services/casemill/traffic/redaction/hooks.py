@@ -1,0 +1,11 @@
+"""What the deep pass reads. Assembly, which makes requests from the fast pass's fragments, answers."""
+
+from collections.abc import Callable, Iterable
+
+from casemill.platform.db.store import Store
+from casemill.platform.hooks import Hook
+from casemill.traffic.redaction.tables.samples import SampleFacts
+from casemill_contracts.chat import Conversation
+
+ASSEMBLED = Hook[Callable[[Store, Iterable[str]], list[tuple[SampleFacts, Conversation | None]]]]()
+"""The requests that have these trace keys, each with its text unless that has expired."""

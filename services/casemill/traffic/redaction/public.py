@@ -1,0 +1,24 @@
+"""What other services may use of redaction."""
+
+from casemill.traffic.redaction.hooks import ASSEMBLED
+from casemill.traffic.redaction.tables.samples import (
+    READABLE,
+    SampleFacts,
+    SampleRow,
+    Withdrawal,
+    content_hashes,
+    withdraw,
+)
+from casemill.traffic.redaction.traces import Stored, fragments_of
+
+__all__ = [
+    "ASSEMBLED",
+    "READABLE",
+    "SampleFacts",
+    "SampleRow",
+    "Stored",
+    "Withdrawal",
+    "content_hashes",
+    "fragments_of",
+    "withdraw",
+]

@@ -1,0 +1,33 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from casemill.platform.service import Service
+from casemill.platform.step import Context
+from casemill.privacy.model_files import model_folder
+from casemill.traffic.ingest.public import FIRST_FRAGMENTS, NAMING_OTHER_TENANTS
+from casemill.traffic.redaction.deep import DeepPass
+from casemill.traffic.redaction.fast import FastPass
+from casemill.traffic.redaction.tables.feedback import FeedbackRow
+from casemill.traffic.redaction.tables.fragments import FragmentRow
+from casemill.traffic.redaction.tables.samples import SampleRow, Withdrawal
+from casemill.traffic.redaction.traces import first_fragments, naming_other_tenants
+
+
+@contextmanager
+def prepared(context: Context) -> Iterator[None]:
+    """A server gets the model and builds the recognizers before it takes traffic."""
+    model_folder(context.settings.models_dir)
+    context.redactor.text("")
+    yield
+
+
+SERVICE = Service(
+    "casemill.traffic.redaction",
+    tables=(FeedbackRow, FragmentRow, SampleRow, Withdrawal),
+    steps=(FastPass, DeepPass),
+    listeners=(prepared,),
+    answers=(
+        FIRST_FRAGMENTS.answered_by(first_fragments),
+        NAMING_OTHER_TENANTS.answered_by(naming_other_tenants),
+    ),
+)

@@ -1,0 +1,51 @@
+"""Redacted parts of requests, as they arrived."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from casemill.platform.db.store import Store, chunks
+from casemill.platform.db.table import BUSY, TEXT_FREE_DAYS, UNSAMPLED_TEXT_DAYS, Retention, Row, Table
+from casemill_contracts.base import Origin
+from casemill_contracts.raw import Fragment
+
+
+class FragmentRow(Row):
+    """One span, log record or file row after the fast pass.
+
+    The row outlives its text, so that a repeat is known as one and keeps its first time of arrival.
+    """
+
+    table = Table(
+        "fragments",
+        owner="redaction",
+        order_by="trace_key, fragment_id",
+        keep_earliest="arrived_at",
+        retention=(
+            Retention(UNSAMPLED_TEXT_DAYS, "arrived_at", ("fragment", "removed")),
+            Retention(TEXT_FREE_DAYS, "arrived_at"),
+        ),
+        erase_by=("trace_key",),
+        settings={"index_granularity": 1024, **BUSY},
+    )
+    trace_key: str
+    """`Key.digest("trace", RawFragment.trace)`."""
+    fragment_id: str
+    """A keyed hash of the raw fragment, so it does not change with the redaction rules."""
+    origin: Origin
+    arrived_at: datetime
+    fragment: Fragment | None
+    findings: dict[str, int] = {}
+    """How many values of each type were removed."""
+    removed: tuple[str, ...] = ()
+    """Keyed hashes of the removed words, with which the deep pass clears them from the whole sample."""
+
+
+def removed_from(store: Store, trace_keys: Iterable[str]) -> dict[str, list[str]]:
+    """For each request, the `removed` hashes of all its fragments."""
+    sql = """
+        SELECT trace_key, groupUniqArrayArray(removed) AS hashes FROM fragments
+        WHERE trace_key IN {keys:Array(String)} GROUP BY trace_key
+    """
+    return {
+        row["trace_key"]: row["hashes"] for keys in chunks(trace_keys) for row in store.query(sql, keys=keys)
+    }

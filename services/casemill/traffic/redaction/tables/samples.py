@@ -1,0 +1,78 @@
+"""Samples: the only requests whose text people, exports and replay may read."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from pydantic import BaseModel
+
+from casemill.platform.db.store import Store, chunks
+from casemill.platform.db.table import SAMPLE_DAYS, Dimension, Retention, Row, Table
+from casemill_contracts.chat import Conversation
+
+
+class SampleFacts(BaseModel):
+    """What a sample copies from its request."""
+
+    sample_id: str
+    request_id: str
+    trace_key: str
+    app: Dimension
+    tenant: Dimension = ""
+    session_id: str = ""
+    user_id: str = ""
+    model: Dimension = ""
+    prompt_version: Dimension = ""
+    language: Dimension = ""
+    unreplayable: Dimension = ""
+    started_at: datetime
+    arrived_at: datetime
+
+
+class SampleRow(Row, SampleFacts):
+    """A request after the deep pass, frozen at its first draw."""
+
+    table = Table(
+        "samples",
+        owner="redaction",
+        order_by="sample_id",
+        keep_earliest="frozen_at",
+        retention=(Retention(SAMPLE_DAYS, "arrived_at"),),
+        erase_by=("sample_id",),
+        settings={"index_granularity": 256},
+    )
+    frozen_at: datetime
+    content_hash: str
+    conversation: Conversation
+
+
+class Withdrawal(Row):
+    """A sample that must not be shown, exported or replayed, because personal data survived in it."""
+
+    table = Table(
+        "withdrawals",
+        owner="redaction",
+        order_by="sample_id",
+        keep_earliest="at",
+        retention=(),
+        erase_by=("sample_id",),
+        tenant_filter="1",  # it only ever hides samples
+    )
+    sample_id: str
+    by: str
+    at: datetime
+
+
+READABLE = "sample_id NOT IN (SELECT sample_id FROM withdrawals)"
+"""The condition that every read of a sample's text, or of text derived from it, includes."""
+
+
+def content_hashes(store: Store, sample_ids: Iterable[str]) -> dict[str, str]:
+    """The content hash of each of these samples that is already frozen."""
+    sql = "SELECT sample_id, content_hash FROM samples WHERE sample_id IN {keys:Array(String)}"
+    rows = (row for keys in chunks(sample_ids) for row in store.query(sql, keys=keys))
+    return {row["sample_id"]: row["content_hash"] for row in rows}
+
+
+def withdraw(sample_id: str, by: str, at: datetime) -> Withdrawal:
+    """The row to commit with a report of personal data in a sample."""
+    return Withdrawal(sample_id=sample_id, by=by, at=at)

@@ -1,0 +1,213 @@
+"""Calls every route on a full installation: text and decisions must leave a row in the audit log."""
+
+import json
+import re
+import threading
+from itertools import chain
+
+import numpy as np
+import pytest
+from starlette.routing import compile_path
+
+from casemill.demo.engine import scripted_engine
+from casemill.platform.settings.settings import Settings
+from casemill.platform.step import Tick
+from casemill.platform.tables.access import Role
+from tests.support.cases import QUESTIONS, written
+from tests.support.drift_traffic import HOUR, START, Mood, Window, made_up_material
+from tests.support.judges import finished
+from tests.support.replay import ended, engine_file
+from tools.generate.reference import all_routes
+
+WORD = "quokka"
+"""It is in every prompt, answer, note, case and passage."""
+WHY = {"reason": "It was agreed"}
+
+NO_DECISIONS = {
+    *("/v1/traces", "/v1/logs", "/v1/metrics", "/v1/requests", "/v1/feedback"),
+    *("/v1/imports/rows", "/v1/imports/close", "/v1/settle", "/signin", "/signout"),
+    *("/v1/runs/plan", "/v1/erasures/preview"),
+    # An upload counts from its commit, and a lease has a log of its own.
+    *("/v1/corpus-uploads", "/v1/corpus-uploads/{upload}", "/v1/corpus-uploads/{upload}/documents"),
+    *("/v1/leases/{lease_id}/renew", "/v1/leases/{lease_id}/release", "/labeling/next"),
+    "/v1/label-studio/sync",  # audited, but it needs a server: see tests/label_studio
+}
+
+
+@pytest.fixture
+def settings(tmp_path, clickhouse):
+    """With a server's client, so that every route is called through that too."""
+    return Settings(data_dir=tmp_path / "data", clickhouse={"url": clickhouse.url})
+
+
+class Story:
+    """Makes every decision once, and keeps the ids of what it made."""
+
+    def __init__(self, casemill):
+        self.casemill, self.api, self.called, self.ids = casemill, casemill.api, [], {}
+
+    def audited(self):
+        return self.casemill.store.scalar("SELECT count() FROM audit")
+
+    def do(self, path, body=None, method="POST"):
+        before = self.audited()
+        reply = self.casemill.http.request(
+            method, path, **{"json" if path.startswith("/v1") else "data": body}
+        )
+        assert reply.status_code in (200, 303), (path, reply.text)
+        assert self.audited() > before, f"{method} {path} was not audited."
+        self.called.append((method, path))
+        self.casemill.settle()
+        return reply.json() if reply.status_code == 200 else None
+
+    def drift(self):
+        moods, material = [Mood(100)] * 8 + [Mood(100, rates={"error": 0.7})] * 3, made_up_material()
+        windows = (Window(np.random.default_rng(n), material, mood) for n, mood in enumerate(moods))
+        rows = chain.from_iterable(each.rows(START + n * HOUR, "live") for n, each in enumerate(windows))
+        self.casemill.commit(rows)
+        application, end = self.casemill.application, START + 11.1 * HOUR
+        drift = next(step for step in application.steps if step.name == "drift")
+        while application.runner.tick(drift, Tick(end, end)):
+            pass
+        alert = next(self.api.rows("/v1/drift/alerts"))["alert_id"]
+        self.do(f"/drift/alerts/{alert}", {"action": "acknowledge", "why": "Seen"})
+        self.do(f"/v1/drift/alerts/{alert}/resolve", {"why": "Mended"})
+        self.do("/v1/drift/pin", {"start": str(START), "end": str(START + 8 * HOUR), "why": "Calm"})
+        self.do("/v1/drift/unpin", {"why": "Over"})
+        self.ids |= {"alerts": alert, "signals": "error"}
+
+    def sampling(self):
+        def record(number, question):
+            texts = {"user": f"{question} {WORD}", "assistant": f"Ask the {WORD}."}
+            return {
+                "request_id": f"r{number}",
+                "messages": [{"role": r, "content": c} for r, c in texts.items()],
+            }
+
+        self.api.post("/v1/requests", [record(*each) for each in enumerate(QUESTIONS)])
+        self.casemill.settle()
+        self.do("/v1/samples", {"request_ids": ["r0"]})
+        self.do("/samples/add", {"request_id": "r1"})
+        self.do("/v1/draws", {"count": 1})
+        self.do("/samples/draw", {"count": 1})
+        self.do("/v1/frames")
+        self.do("/samples/now")
+
+    def labeling(self):
+        for action, body in ("label", {"label": "pass"}), ("privacy-flag", None):
+            self.do(f"/v1/leases/{self.do('/v1/leases')['lease']['lease_id']}/{action}", body)
+        waiting = [task["sample_id"] for task in self.api.rows("/v1/tasks", state="created")]
+        votes = [{"annotator": vote, "label": vote, "note": WORD} for vote in ("pass", "fail")]
+        self.do("/v1/labels", {"rows": [vote | {"sample_id": waiting[0]} for vote in votes]})
+        self.do(f"/v1/tasks/{waiting[0]}/adjudication", {"label": "pass"})
+        self.do(f"/v1/tasks/{waiting[1]}/rejection", WHY)
+        self.do(f"/labeling/tasks/{waiting[2]}/rejection", WHY)
+        self.do(f"/v1/tasks/{waiting[3]}/privacy-flag")
+        self.ids |= {"tasks": waiting[0], "samples": waiting[0]}
+
+    def curation(self):
+        passage = [
+            {"line": 1, "turns": [f"A {WORD} lives on a small island, and smiles at those who visit it."]}
+        ]
+        upload = self.api.post("/v1/corpus-uploads", {"name": "tuning", "use": "training"})["upload"]
+        self.api.post(f"/v1/corpus-uploads/{upload}/documents", passage)
+        self.do(f"/v1/corpus-uploads/{upload}/commit")
+        self.do("/v1/corpus-checks", passage)
+        self.do("/v1/corpora/tuning", method="DELETE")
+        asked = {"kept": "feed", "one": "draw a portrait of", "two": "book a ferry to see", "taught": "spell"}
+        granted = {"reference": "So sorry", "training_granted": True}
+        self.do("/v1/cases", [written(id_, f"{verb} a {WORD}", **granted) for id_, verb in asked.items()])
+        self.do("/v1/training-exports", {"name": "taught", "case_ids": ["taught"]})
+        first = self.do("/v1/snapshots", {"alias": "main"})["snapshot_id"]
+        self.do("/v1/cases/one/decisions", {"action": "retire", **WHY})
+        self.do("/cases/two", {"action": "retire", "version": 1, **WHY})
+        self.do("/snapshots", {"alias": "main"})
+        self.do("/v1/snapshot-combinations", {"how": "merge", "first": first, "second": "main"})
+        self.do("/v1/aliases/main", {"snapshot": first}, "PUT")
+        self.do("/v1/aliases/main/rollback")
+        self.do(f"/v1/snapshots/{first}/marks", {"kind": "retired", **WHY})
+        self.ids |= {"cases": "kept", "snapshots": "main", "aliases": "main"}
+
+    def replay(self):
+        answering = threading.Event()
+        with scripted_engine(lambda request: answering.wait() and f"No {WORD} here.") as server:
+            engine = engine_file(server)
+            for prefix in "/v1", "":
+                answering.clear()
+                run = self.do("/v1/runs", {"set": "main", "candidate": engine})["run_id"]
+                self.do(f"{prefix}/runs/{run}/cancel")
+                answering.set()
+                ended(self.api, run)
+                self.do(f"{prefix}/runs/{run}/resume", {})
+                ended(self.api, run)
+            shadow = self.do("/v1/shadows", {"name": "next", "engine": engine, "share": 0.1})["shadow_id"]
+            self.do("/v1/shadows/next/stop")
+        self.do(f"/v1/runs/{run}/regrade")
+        self.do(f"/v1/runs/{run}/review?everything=true")
+        report = self.do("/v1/reports", {"run_id": run})["report_id"]
+        self.ids |= {"runs": run, "shadows": shadow, "reports": report}
+        for prefix, name in ("/v1", "v1"), ("", "v2"):
+            self.do(f"{prefix}/reports/{report}/sign-off")
+            self.do("/v1/releases", {"name": name, "report": report, **WHY})
+            self.do(f"{prefix}/releases/{name}/moves", {"state": "canary", "override": "1d", **WHY})
+            self.do(f"{prefix}/releases/{name}/rollback", WHY)
+        self.do("/v1/releases/v1/traffic", {"model": "renamed"})
+        self.ids["releases"] = "v1"
+
+    def judges(self):
+        said = json.dumps({"evidence": "", "reason": f"No {WORD}.", "verdict": "no"})
+        with scripted_engine(lambda request: said) as server:
+            self.do("/v1/judges", engine_file(server, name="strict"))
+            job = self.do("/v1/judge-jobs", {"kind": "calibrate", "judge": "strict"})["job_id"]
+            finished(self.api, job)
+            for path in "/v1/judge-jobs", "/judges/jobs":
+                scoring = self.do("/v1/judge-jobs", {"kind": "score", "judge": "strict"})["job_id"]
+                finished(self.api, scoring)
+                self.do(f"{path}/{scoring}/stop")
+        self.ids |= {"judges": "strict", "jobs": job}
+
+    def administration(self):
+        self.ids["erasures"] = self.do("/v1/erasures", {"scope": "request", "id": "last"})["erasure_id"]
+        for path in "/v1/tokens", "/v1/signin-links":
+            self.do(path, {"name": "guest", "role": "viewer"})
+        self.do("/v1/tokens/guest", method="DELETE")
+        self.do("/v1/dead-letters/redrive")
+        self.do("/v1/dead-letters/discard")
+
+
+def test_every_decision_and_every_reply_with_text_is_audited_and_viewers_get_no_text(casemill):
+    story = Story(casemill)
+    for chapter in story.drift, story.sampling, story.labeling, story.curation, story.replay, story.judges:
+        chapter()
+    casemill.api.post("/v1/requests", {"request_id": "last", "messages": [{"role": "user", "content": WORD}]})
+    casemill.settle()
+    story.administration()
+    routes = [(method, route.path, guard) for route, guard in all_routes() for method in route.methods]
+
+    def was_called(method, template):
+        pattern = compile_path(template)[0]
+        return any(method == how and pattern.match(path.partition("?")[0]) for how, path in story.called)
+
+    writes = [(method, path) for method, path, _ in routes if method != "GET" and path not in NO_DECISIONS]
+    assert [each for each in writes if not was_called(*each)] == []
+
+    clients = {role: casemill.client(casemill.token_for(role, role)) for role in Role}
+    while WORD not in (lease := clients[Role.LABELER].post("/v1/leases")).text:
+        clients[Role.LABELER].post(f"/v1/leases/{lease.json()['lease']['lease_id']}/release?skip=true")
+    queries = {"lineage": {"id": story.ids["samples"]}, "changes": {"since": "main"}}
+    with_text = set()
+    for template, guard in ((path, guard) for method, path, guard in routes if method == "GET" and guard):
+        path = re.sub(r"(\w+)/{.*?}", lambda match: f"{match[1]}/{story.ids[match[1]]}", template)
+        for role in {Role.VIEWER, Role.LABELER, Role.CURATOR}.intersection(guard.roles) or {Role.ADMIN}:
+            before = story.audited()
+            reply = clients[role].get(path, params=queries.get(path.rpartition("/")[2]))
+            assert reply.status_code in (200, 303), (path, role, reply.text)
+            if WORD in reply.text:
+                with_text.add((role, template))
+                assert story.audited() > before, f"{template} shows text to a {role}, unaudited."
+    assert {template for role, template in with_text if role is Role.VIEWER} == set()
+    assert {template for role, template in with_text if role is Role.LABELER} == {"/labeling"}
+    assert len(with_text) >= 14
+    assert {row["actor"] for row in casemill.cli("audit", "--action", "task.read", "--json").rows} > {
+        "labeler"
+    }

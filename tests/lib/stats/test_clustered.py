@@ -1,0 +1,38 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from casemill.lib.stats.clustered import Level, Moments
+from casemill.lib.stats.intervals import clopper_pearson
+
+
+def test_a_mean_of_single_observations_has_students_interval():
+    values = np.random.default_rng(1).normal(100, 5, 30)
+    assert Moments.of((1, value) for value in values).mean()[1:] == pytest.approx(
+        tuple(stats.ttest_1samp(values, 0).confidence_interval())
+    )
+
+
+def test_more_requests_in_each_session_leave_a_rates_interval_as_it_was():
+    assert Moments.of([(9, 0)] * 50).rate()[1:] == pytest.approx(clopper_pearson(0, 50))
+    mixed = [(1, 1)] * 5 + [(1, 0)] * 45
+    assert Moments.of((9 * x, 9 * y) for x, y in mixed).rate() == pytest.approx(Moments.of(mixed).rate())
+
+
+def test_too_few_groups_give_no_figure():
+    assert (Moments.of([]).rate(), Moments.of([(1, 5)] * 9).mean()) == (None, None)
+
+
+def test_equal_versions_rarely_differ_although_sessions_are_alike_inside():
+    random = np.random.default_rng(2)
+
+    def version():
+        sizes = random.geometric(0.2, 200)
+        return Moments.of(zip(sizes, sizes * (random.random(200) < 0.1), strict=True)).rate()
+
+    differences = [version().minus(version()) for _ in range(400)]
+    assert sum(not each.low <= 0 <= each.high for each in differences) <= 20
+
+
+def test_a_difference_combines_the_two_intervals():
+    assert Level(10, 7, 14).minus(Level(5, 2, 9)) == pytest.approx((5, 0, 10))

@@ -1,0 +1,127 @@
+import errno
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from casemill.app import TABLES
+from casemill.lib.errors import Conflict
+from casemill.platform.db.connection import Pool, RefusedValue
+from casemill.platform.db.installation import Fact
+from casemill.platform.db.store import Store
+from casemill.platform.db.table import columns
+from casemill.platform.settings.settings import Settings
+from casemill.traffic.assembly.feedback import feedback_of
+from casemill.traffic.assembly.tables import ConversationRow, RequestRow
+from casemill.traffic.assembly.watermark import watermark
+from casemill.traffic.redaction.tables.feedback import FeedbackRow
+from casemill.traffic.redaction.tables.samples import SampleRow
+from tests.support.clickhouse import Front
+from tests.support.harness import running
+from tests.support.rows import chat, conversation_row, request_row, sample_row
+
+NOW = datetime.now(UTC)
+GRACE = timedelta(minutes=2)
+
+
+def test_the_migrated_schema_is_the_declared_one(casemill):
+    stored = casemill.store.query(
+        "SELECT table, groupArray(name) AS names FROM system.columns "
+        "WHERE database = currentDatabase() AND default_kind = '' GROUP BY table"
+    )
+    assert {row["table"]: set(row["names"]) for row in stored} == {
+        t.table.name: set(columns(t)) for t in TABLES
+    }
+    assert all(set(row.table.erase_by) <= set(columns(row)) for row in TABLES)
+
+
+def test_rows_come_back_whole_and_once(casemill):
+    request = request_row("it's \\ {a:b} 你好", attributes={"k": "v\u2028"}, tools=("a",), latency_ms=1.5)
+    text = conversation_row(request, chat('"quoted"\n\\u4f60 \u2028 😀'))
+    for _ in range(2):
+        casemill.store.insert([request, text])
+    assert casemill.store.among(RequestRow, "request_id", [request.request_id, *map(str, range(2500))]) == [
+        request
+    ]
+    assert list(casemill.store.stream(ConversationRow, "SELECT * FROM conversations")) == [text]
+
+
+def test_a_frozen_row_is_not_overwritten(casemill):
+    first = sample_row(request_row("r"), chat("first"))
+    later = first.model_copy(update={"frozen_at": first.frozen_at + GRACE, "conversation": chat("later")})
+    for row in (first, later):
+        casemill.store.insert([row])
+    assert casemill.store.where(SampleRow) == [first]
+
+
+def test_an_error_from_clickhouse_does_not_quote_values(casemill):
+    with pytest.raises(RefusedValue) as raised:
+        casemill.store.query("SELECT toInt8({value:String})", value="private")
+    assert "CANNOT_PARSE" in str(raised.value)
+    assert "private" not in str(raised.value)
+
+
+def test_a_full_disk_is_answered_with_a_503_that_exporters_retry(casemill, monkeypatch):
+    def full(*_, **__):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patched:
+        patched.setattr("tempfile.NamedTemporaryFile", full)
+        reply = casemill.http.post("/v1/requests", json={"messages": [{"role": "user", "content": "Hi"}]})
+    assert (reply.status_code, "No space left" in reply.text) == (503, True)
+
+
+def test_feedback_finds_its_request_by_any_alias_and_the_latest_counts(casemill):
+    def feedback(target, value, minutes, app=""):
+        at = NOW + timedelta(minutes=minutes)
+        fields = {"type": "rating", "origin": "live", "given_at": at, "arrived_at": NOW}
+        return FeedbackRow(feedback_id=str(minutes), target=target, value=value, app=app, **fields)
+
+    request = request_row("r", aliases=("r", "response"))
+    casemill.store.insert(
+        [feedback("response", 0.25, 2), feedback("r", 1, 1), feedback("r", 0, 3, "other"), request]
+    )
+    assert casemill.store.query(feedback_of("1")) == [
+        {"trace_key": request.trace_key, "feedback": {"rating": 0.25}}
+    ]
+
+
+def test_the_watermark_waits_for_a_backfill_and_ignores_one_wrong_clock(casemill):
+    assert watermark(casemill.store, NOW, GRACE) == NOW - GRACE
+    yesterday = NOW - timedelta(days=1)
+    times = [yesterday, yesterday, NOW + timedelta(days=900)]
+    casemill.store.insert(request_row(str(i), started_at=at, arrived_at=NOW) for i, at in enumerate(times))
+    assert watermark(casemill.store, NOW, GRACE) == yesterday - GRACE
+    assert watermark(casemill.store, NOW + 2 * GRACE, GRACE) == NOW + GRACE
+
+
+def test_a_newer_data_format_is_refused(settings):
+    with running(settings) as casemill:
+        casemill.store.insert([Fact(name="migration:9999_future", value="applied", set_at=NOW)])
+    with pytest.raises(Conflict, match="9999_future"), running(settings):
+        pass
+
+
+def test_a_different_or_missing_key_is_refused(settings):
+    with running(settings):
+        pass
+    with (
+        pytest.raises(Conflict, match="different redaction key"),
+        running(Settings(data_dir=settings.data_dir, key="k" * 32)),
+    ):
+        pass
+    (settings.data_dir / "redaction.key").unlink()
+    with pytest.raises(Conflict, match="key is missing"), running(settings):
+        pass
+
+
+@pytest.mark.parametrize("tls", [False, True])
+def test_a_server_on_loopback_is_reached_without_the_proxy(tmp_path, certificate, dead_proxy, tls):
+    server = Front(tmp_path / "clickhouse", certificate if tls else None)
+    server.start()
+    try:
+        settings = Settings(data_dir=tmp_path, clickhouse={"url": server.url, "ca_file": certificate.public})
+        with closing(Store(Pool(settings), TABLES)) as store:
+            assert store.scalar("SELECT currentDatabase()") == "casemill"
+    finally:
+        server.kill()

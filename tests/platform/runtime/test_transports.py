@@ -1,0 +1,125 @@
+"""One behaviour suite for both transports."""
+
+import pytest
+
+from casemill.lib.errors import Unavailable
+from casemill.platform.runtime import worker
+from casemill.platform.settings.settings import Settings
+from casemill.platform.tables.lineage import LineageRow
+from tests.support.harness import running
+from tests.support.relay import arrived, relay, send
+from tests.support.tools import wait_until
+
+
+@pytest.fixture(params=["embedded", "kafka"])
+def settings(request, tmp_path):
+    transport = {"kafka": request.getfixturevalue("kafka")} if request.param == "kafka" else {}
+    return Settings(data_dir=tmp_path / "data", **transport)
+
+
+@pytest.fixture(autouse=True)
+def script():
+    with relay() as script:
+        yield script
+
+
+def failing_on(bad, error):
+    def before(keys):
+        if any(key.startswith(bad) for key in keys):
+            raise error
+
+    return before
+
+
+def test_a_redelivered_event_counts_once_and_leaves_lineage_spans_and_metrics(casemill):
+    for _ in range(2):
+        send(casemill, "a", "b")
+        casemill.settle()
+
+    assert arrived(casemill) == ["a", "b"]
+    lineage = casemill.store.where(LineageRow, "1 ORDER BY request_id")
+    assert [(row.step, row.step_version, row.request_id, row.sample_id) for row in lineage] == [
+        ("first", "7", "a", "s-a"),
+        ("first", "7", "b", "s-b"),
+    ]
+    spans = casemill.spans.get_finished_spans()
+    first = {span.context.trace_id for span in spans if span.name == "first"}
+    assert int(lineage[0].step_trace_id, 16) in first
+    assert {link.context.trace_id for span in spans if span.name == "second" for link in span.links} == first
+    items = [span.attributes for span in spans if span.name == "first sample"]
+    assert {(item["casemill.request_id"], item["casemill.sample_id"]) for item in items} == {
+        ("a", "s-a"),
+        ("b", "s-b"),
+    }
+    assert 'casemill_step_events_total{step="second"} 4.0' in casemill.client().get("/metrics").text
+
+
+def test_a_passing_fault_holds_the_batch_and_loses_nothing(casemill, script):
+    script.before = failing_on("", Unavailable("The store is away."))
+    send(casemill, "a", "b")
+    wait_until(lambda: casemill.client().get("/readyz").status_code == 503, "the fault to show")
+    assert (
+        'casemill_consumer_lag{step="first",topic="casemill.redacted"} 2.0'
+        in casemill.client().get("/metrics").text
+    )
+
+    script.before = lambda keys: None
+    wait_until(lambda: casemill.client().get("/readyz").status_code == 200, "the fault to pass")
+    casemill.settle()
+    assert arrived(casemill) == ["a", "b"]
+
+
+def test_what_was_acknowledged_is_handled_after_a_restart(settings, script):
+    script.before = failing_on("", OSError())
+    with running(settings) as casemill:
+        send(casemill, "a", "b")
+        wait_until(
+            lambda: any(span.name == "first" for span in casemill.spans.get_finished_spans()), "a first try"
+        )
+    script.before = lambda keys: None
+    with running(settings) as casemill:
+        casemill.settle()
+        assert arrived(casemill) == ["a", "b"]
+
+
+def test_a_poison_record_is_set_aside_without_its_text_and_can_be_redriven(casemill, script):
+    script.before = failing_on("bad", ValueError("private words"))
+    send(casemill, "a", "b", "bad", "c", "d")
+    casemill.api.settle()
+
+    assert arrived(casemill) == ["a", "b", "c", "d"]
+    (letter,) = casemill.cli("dead-letters", "list", "--json").rows
+    assert (letter["step"], letter["reason"]) == ("first", "ValueError")
+    assert "private" not in casemill.everything_stored() + "".join(
+        s.to_json() for s in casemill.spans.get_finished_spans()
+    )
+
+    script.before = lambda keys: None
+    assert "Redrove 1" in casemill.cli("dead-letters", "redrive").out
+    casemill.settle()
+    assert arrived(casemill) == ["a", "b", "bad", "c", "d"]
+
+
+def test_a_flood_of_dead_letters_stops_the_step_instead_of_emptying_the_stream(casemill, script, monkeypatch):
+    monkeypatch.setattr(worker, "MAX_DEAD_LETTERS", 3)
+    script.before = failing_on("bad", KeyError())
+    send(casemill, *(f"bad{number}" for number in range(5)))
+
+    wait_until(lambda: "dead letters" in casemill.client().get("/readyz").text, "the step to stop")
+    assert len(casemill.cli("dead-letters", "list", "--json").rows) == 3
+
+    assert "Discarded 3" in casemill.cli("dead-letters", "discard").out
+    wait_until(lambda: len(casemill.cli("dead-letters", "list", "--json").rows) == 2, "the step to read on")
+
+
+def test_progress_stands_still_while_a_step_lags(settings, script):
+    with running(settings, serving=True) as casemill:
+        script.gate.clear()
+        send(casemill, "a")
+        sent = casemill.clock()
+        ticks = len(script.ticks)
+        wait_until(lambda: len(script.ticks) > ticks + 50, "some ticks")
+        held = [tick.settled_until for _, tick in script.ticks if tick.settled_until]
+        script.gate.set()
+        assert all(moment <= sent for moment in held)
+        wait_until(lambda: (script.ticks[-1][1].settled_until or sent) > sent, "progress")

@@ -1,0 +1,81 @@
+import json
+
+import pytest
+
+from casemill.lib.text.placeholders import PLACEHOLDER, to_types
+from tests.support.privacy import redactor
+from tests.support.rows import chat
+
+
+def after(found, text):
+    """The text of a sample, one of whose other spans held `found`."""
+    removed = redactor().record(chat(json.dumps(found, ensure_ascii=False))).removed
+    return to_types(redactor().record(chat(text), deep=True, removed=removed).model.user_text)
+
+
+@pytest.mark.parametrize(
+    ("found", "text", "expected"),
+    [
+        ({"first_name": "Zorv"}, "id zorv_q_3668, ask zorv", "id <USERNAME>, ask <PERSON>"),
+        (
+            {"first_name": "Mia"},
+            "mia_x_3668 flies JFK-MIA, call_9MiaX2, to Miami",
+            "<USERNAME> flies JFK-MIA, call_9MiaX2, to Miami",
+        ),
+        ({"first_name": "Zorv", "last_name": "Qell"}, "see /u/zorvqell", "see /u/<USERNAME>"),
+        (
+            {"first_name": "May"},
+            "May I go on May 5? You may, and May's bag too",
+            "May I go on May 5? You may, and <PERSON>'s bag too",
+        ),
+        (
+            {"last_name": "Price"},
+            "the price_list has a price for Price",
+            "the price_list has a price for <PERSON>",
+        ),
+        ({"dob": "1990-04-05"}, "April 5, 1990, not 2024-04-05", "<BIRTH_DATE>, not 2024-04-05"),
+        (
+            {"phone": "415-555-0116"},
+            "use 4155550116 for order 4155550117",
+            "use <PHONE_NUMBER> for order 4155550117",
+        ),
+        ({"password": "blue-Heron!"}, "tried blue-Heron! twice", "tried <PASSWORD> twice"),
+        ({"address": "9 Zorv, Austin"}, "from 9 zorv to Austin", "from <STREET_ADDRESS> to Austin"),
+        ({"姓名": "米粒多"}, "这是米粒多的包", "这是<PERSON>的包"),
+    ],
+)
+def test_a_value_found_in_one_span_is_removed_from_the_others(found, text, expected):
+    assert after({}, text) != expected
+    assert after(found, text) == expected
+
+
+def test_traces_hold_no_text():
+    (trace,) = redactor().record(chat('{"first_name": "Zorv"}')).removed
+    assert "zorv" not in trace.lower()
+
+
+def test_a_full_name_gives_the_placeholders_of_its_parts():
+    redacted = redactor().model(
+        chat("I am Mia Zorv", '{"first_name": "mia", "last_name": "Zorv"}'), deep=True
+    )
+    said, recorded = (PLACEHOLDER.findall(message.content) for message in redacted.messages)
+    assert said == recorded
+    assert len(said) == 2
+
+
+@pytest.mark.parametrize(
+    ("question", "answer", "expected"),
+    [
+        (
+            "What is your date of birth?",
+            "5 April 1990, and I fly on 2024-05-20",
+            "<BIRTH_DATE>, and I fly on 2024-05-20",
+        ),
+        ("Which phone should we call?", "Sure, 4155550116", "Sure, <PHONE_NUMBER>"),
+        ("May I have your name?", "zorv qell", "<PERSON> <PERSON>"),
+        ("请问您的姓名？", "米雪", "<PERSON>"),
+        ("What is your order number?", "4155550116", "4155550116"),
+    ],
+)
+def test_a_question_gives_its_answer_away(question, answer, expected):
+    assert to_types(redactor().model(chat(question, answer)).messages[1].content) == expected

@@ -1,0 +1,43 @@
+import json
+
+from casemill.demo.engine import scripted_engine
+from casemill.release.replay import control
+from casemill.release.replay.step import Replay
+from casemill.release.replay.tables.status import status_of
+from casemill_contracts.events.runs import RunRequested
+from tests.support.harness import running
+from tests.support.replay import (
+    add_samples,
+    as_recorded,
+    ended,
+    engine_file,
+    refund,
+    start,
+    verdict,
+    wait_for,
+)
+
+
+def test_only_a_server_takes_over_the_run_of_a_dead_worker_and_pays_for_nothing_twice(settings):
+    recordings = [refund(order) for order in range(6)]
+    with scripted_engine(as_recorded(recordings), latency=0.1) as engine:
+        with running(settings) as first:
+            add_samples(first, recordings)
+            run_id = start(first.api, engine_file(engine, concurrency=1), policy={"margin": 0.5})
+            wait_for(lambda: len(engine.requests) > 2)
+        paid, engine.latency = len(engine.requests), 0
+        with running(settings) as second:
+            assert verdict(second.api, {"run_id": run_id}) == "INCOMPLETE"
+            # As if the first process had died between asking for the run and taking it.
+            before = status_of(second.store, run_id)
+            second.commit(control.requeue(before, before.at).rows, [RunRequested(run_id=run_id)])
+            assert (status_of(second.store, run_id).state, len(engine.requests)) == ("queued", paid)
+
+            second.clock.advance(minutes=1)
+            second.tick()
+            # Another worker that is given the same event must leave the run alone.
+            other = Replay(second.context)
+            other.handle([RunRequested(run_id=run_id)])
+            other.close()
+            assert verdict(second.api, ended(second.api, run_id)) == "PASS"
+    assert len(engine.requests) == len(set(map(json.dumps, engine.requests))) == 6 * 4

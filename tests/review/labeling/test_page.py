@@ -1,0 +1,103 @@
+import json
+
+from playwright.sync_api import expect
+
+from casemill.review.labeling.tables.labels import accepted_labels
+from casemill_contracts.chat import Conversation
+from tests.support.browser import console_page
+from tests.support.labeling import draw, send_labels, task_of
+
+MARKUP = "<img src=x onerror=\"document.title='taken'\"><script>alert(1)</script></textarea>"
+CALL = {"id": "1", "function": {"name": "find_order", "arguments": '{"order": "<b>A-1042</b>"}'}}
+CONVERSATION = Conversation(
+    messages=[
+        {"role": "system", "content": "You are a shop's assistant."},
+        {"role": "user", "content": f"我的订单在哪里？{MARKUP}"},
+        {"role": "assistant", "tool_calls": [CALL]},
+        {"role": "tool", "tool_call_id": "1", "content": json.dumps({"status": "已发货"})},
+        {"role": "assistant", "content": "您的订单已取消。"},
+    ]
+)
+
+
+def press(page, *keys):
+    for key in keys:
+        page.keyboard.press(key)
+
+
+def press_and_move_on(page, *keys):
+    with page.expect_navigation():
+        press(page, *keys)
+
+
+def test_a_labeler_works_through_the_queue_by_keyboard_alone(casemill):
+    failed, passed, skipped, leaked = draw(
+        casemill, list("abcd"), conversation=CONVERSATION, stratum="secret_stratum", signals=("complaint",)
+    )
+    send_labels(casemill, (failed, "fail", "other person", {"critical": True, "note": "secret opinion"}))
+
+    with console_page(casemill, "Ada", "labeler") as page:
+        expect(page.get_by_role("button", name="Start labeling")).to_be_focused(timeout=60_000)
+        press_and_move_on(page, "Enter")
+        shown = page.inner_text("main")
+        assert all(
+            text in shown
+            for text in (f"我的订单在哪里？{MARKUP}", "status: 已发货", "find_order", "<b>A-1042</b>")
+        )
+        assert page.locator("main img, main script, main b").count() == 0
+        assert not any(
+            word in page.content() for word in ("secret_", "secret opinion", "other person", "complaint")
+        )
+
+        assert "a shop's assistant" not in shown
+        press(page, "o")
+        assert "a shop's assistant" in page.inner_text("main")
+
+        press(page, "1", "a")
+        page.keyboard.type("It has shipped, ping 1")
+        press(page, "Escape", "r", "t", "Tab")
+        page.keyboard.type("find_order")
+        press(page, "Tab")
+        page.keyboard.type("{broken")
+        press(page, "Control+Enter")
+        expect(page.get_by_role("alert")).to_have_text("A tool's arguments must be JSON.")
+        press(page, "Control+a")
+        page.keyboard.type('{"order": 7}')
+        press(page, "Escape", "x", "Tab")
+        page.keyboard.insert_text("已取消")
+        press_and_move_on(page, "Control+Enter")
+
+        press_and_move_on(page, "b")
+        press_and_move_on(page, "c", "Enter")  # all else is as it was given
+
+        press_and_move_on(page, "2", "p", "Enter")
+        press_and_move_on(page, "s")
+        press_and_move_on(page, "!", "Tab", "Enter")
+        assert "Nothing waits for you" in page.inner_text("main")
+
+    label = accepted_labels(casemill.store, [failed])[failed].label
+    assert (label.annotator, label.critical, label.codes) == ("ada", True, ("wrong_answer",))
+    assert label.corrected_answer == "It has shipped, ping 1"
+    assert (label.checks.required[0].arguments, label.checks.forbidden[0].text) == ({"order": 7}, "已取消")
+    assert [(each["label"], each["codes"]) for each in task_of(casemill, passed)["labels"]] == [("pass", [])]
+    assert [task_of(casemill, each)["state"] for each in (skipped, leaked)] == ["created", "rejected"]
+
+
+def test_a_curator_sees_both_labels_and_decides(casemill):
+    (sample,) = draw(casemill, ["a"], conversation=CONVERSATION)
+    send_labels(
+        casemill, (sample, "pass", "ada"), (sample, "fail", MARKUP, {"note": MARKUP, "must_say": MARKUP})
+    )
+
+    with console_page(casemill, "cy", "curator") as page:
+        page.goto("/labeling/queue")
+        assert "Agreement between blind labels" in page.inner_text("main")
+        with page.expect_navigation():
+            page.locator("tbody a").first.press("Enter")
+        assert MARKUP in page.inner_text("main")
+        assert page.locator("main img, main script").count() == 0
+        press_and_move_on(page, "f", "Enter")
+        assert "No task is in this state" in page.inner_text("main")
+
+    label, agreement = accepted_labels(casemill.store, [sample])[sample]
+    assert (label.annotator, label.passed, agreement) == ("cy", False, "adjudicated")

@@ -1,0 +1,86 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from casemill.lib.errors import BadInput
+from casemill.review.labeling.rows import parse_row
+from casemill.review.labeling.sheets import guarded, shortened, unguarded
+
+ROW = {"sample_id": "smp_1", "label": "fail", "annotator": "ada"}
+
+
+def test_a_row_is_read_as_people_type_it():
+    typed = {
+        "Sample ID": " SMP_1",
+        "Label": "Ｆailed. ",
+        "Annotator": "ADA",
+        "Critical": "Yes",
+        "Comment": "x",
+    }
+
+    assert parse_row(typed, {}) == parse_row(ROW | {"critical": True}, {})
+
+
+def test_one_person_has_one_name_however_it_was_typed():
+    names = ("Zo\u00eb Li", "zoe\u0308\u00a0 LI")
+
+    assert {parse_row(ROW | {"annotator": name}, {}).annotator for name in names} == {"zo\u00eb li"}
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"label": "private words"}, "unknown label value"),
+        ({"label": "", "codes": "tone"}, "the label is empty"),
+        ({"label": "", "must_say": "private words"}, "the label is empty"),
+        ({"label": "pass", "critical": "true"}, "a pass cannot be critical"),
+        ({"critical": "private words"}, "critical: Input should be a valid boolean"),
+        ({"source": "private words"}, "source: Input should be"),
+        ({"checks": "private words"}, "checks must be JSON"),
+        ({"checks": {"private words": []}}, "unknown name"),
+        ({"checks": {"required": [{"type": "private words"}]}}, "the type must be one of"),
+        (
+            {"checks": {"required": [{"type": "schema", "json_schema": {"type": "private words"}}]}},
+            "JSON Schema",
+        ),
+        ({"must_say": "private words", "must_not_say": "private words"}, "both required and forbidden"),
+        ({"note": "private words" * 5000}, "at most 50000"),
+    ],
+)
+def test_a_bad_row_is_refused_by_its_cause_and_never_quoted(change, cause):
+    with pytest.raises(BadInput, match=cause) as refusal:
+        parse_row(ROW | change, {})
+
+    assert "private" not in str(refusal.value)
+
+
+_JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.text(max_size=5),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(["required", "type"]), inner),
+    max_leaves=4,
+)
+
+
+@given(
+    st.dictionaries(
+        st.sampled_from([*ROW, "codes", "checks", "rubric", "critical", "note"]), _JSON, max_size=2
+    )
+)
+def test_any_json_in_a_cell_is_read_or_refused(change):
+    try:
+        entry = parse_row(ROW | change, {})
+    except BadInput:
+        return
+    assert entry is None or entry.judgement.label == "fail"
+
+
+@given(st.text("'=+-@ \t\r1a", max_size=5))
+def test_no_cell_starts_a_formula_and_every_cell_comes_back(text):
+    assert not guarded(text).lstrip().startswith(tuple("=+-@"))
+    assert unguarded(guarded(text)) == text
+
+
+def test_a_long_conversation_fits_a_cell_and_keeps_its_answer():
+    cell = shortened("question" + "x" * 100_000 + "answer")
+
+    assert (cell[:8], cell[-6:], len(cell) < 32_767) == ("question", "answer", True)

@@ -1,0 +1,115 @@
+from datetime import timedelta
+
+import pytest
+
+from casemill_contracts.events.samples import DrawRequested
+from tests.support.rows import conversation_row
+from tests.support.sampled_traffic import draws, feedback, imported, label, requests
+
+
+def good(request_id):
+    return not request_id.startswith("bad")
+
+
+def quality(casemill, *options):
+    return {row["slice"]: row for row in casemill.cli("quality", "--json", *options).rows}
+
+
+def day_of_traffic(casemill, day=0):
+    """A tenth fails, all of it on model b. Half of the ratings are bad."""
+    bad = requests(f"bad{day}-", 200, day=day, model="b", tools=["refund", "refund"], tenant="acme")
+    fine = requests(f"fine{day}-", 1800, day=day, model="a")
+    imported(casemill, bad, fine, feedback(bad), feedback(fine[:200], value=1.0))
+    return fine
+
+
+def test_weighted_rate_is_true_where_feedback_and_plain_counting_are_not(casemill):
+    day_of_traffic(casemill)
+    drawn = draws(casemill)
+    label(casemill, drawn, good)
+
+    rows = quality(casemill)
+
+    overall = rows[None]
+    assert sum(good(draw["request_id"]) for draw in drawn) / len(drawn) < 0.87
+    assert overall["low"] < overall["estimate"] == pytest.approx(0.9)
+    assert (overall["feedback_rate"], overall["feedback_coverage"]) == (0.5, 0.2)
+    assert (overall["sources"], overall["thin"], overall["covered"]) == ({"human": 200}, False, 2000)
+    assert {name: (row["estimate"], row["requests"]) for name, row in rows.items() if name} == {
+        "app=shop": (pytest.approx(0.9), 2000),
+        "model=a": (1, 1800),
+        "model=b": (0, 200),
+        "tenant=acme": (0, 200),
+        "tool=refund": (0, 200),
+        "window=2024-05-01T00:00:00Z": (pytest.approx(0.9), 2000),
+    }
+    assert rows["tool=refund"]["feedback_rate"] == 0
+    casemill.tick()
+    assert 'casemill_quality_pass_rate{bound="estimate",slice=""} 0.9' in casemill.http.get("/metrics").text
+
+
+def test_missing_labels_are_never_a_rate(casemill):
+    assert quality(casemill)[None]["estimate"] is None
+    day_of_traffic(casemill)
+    assert "No sample has a label yet" in casemill.cli("quality").out
+
+    label(casemill, [draw for draw in draws(casemill) if draw["stratum"] == "low_rating"], good)
+
+    overall = quality(casemill)[None]
+    assert (overall["estimate"], overall["low"], overall["thin"]) == (None, 0, True)
+    assert overall["high"] > 0.9
+
+
+def test_frames_without_labels_are_left_out_and_named_and_periods_select_windows(casemill):
+    day_of_traffic(casemill)
+    label(casemill, draws(casemill), good, source="model")
+    day_of_traffic(casemill, day=1)
+
+    printed = casemill.cli("quality").out
+
+    assert "leaves out 2,000 requests" in printed
+    assert "model labels, which are not people's" in printed
+    assert quality(casemill)[None]["estimate"] == pytest.approx(0.9)
+    assert quality(casemill, "--until", "2024-05-02")[None]["requests"] == 2000
+    for options in (("--days", "1"), ("--since", "2024-05-02"), ("--source", "human")):
+        assert quality(casemill, *options)[None]["labels"] == 0
+    assert list(quality(casemill, "--by", "model", "--slices", "1")) == [None, "model=a"]
+    assert casemill.cli("quality", "--by", "colour").code == 2
+
+
+def test_targeted_labels_stay_out_even_when_they_hurry_a_drawn_sample(casemill):
+    bad = requests("bad", 200)
+    imported(casemill, bad, requests("fine", 1800))
+    drawn = draws(casemill)
+    label(casemill, drawn[:50], good)
+    before = quality(casemill)[None]
+    waiting = {draw["request_id"] for draw in drawn[50:]}
+    hurried = [row for row in bad if row.request_id in waiting][:5]
+    hunted = hurried + [row for row in bad if row.request_id not in {d["request_id"] for d in drawn}][:5]
+    keys = [row.trace_key for row in hunted]
+    alert = DrawRequested(purpose="targeted", source_kind="alert", source_id="alr_1", trace_keys=keys)
+
+    casemill.commit(map(conversation_row, hunted), [alert])
+    label(casemill, [row.model_dump() for row in hunted], good)
+
+    assert quality(casemill)[None] == before
+    label(casemill, drawn, good)
+    assert quality(casemill)[None]["labels"] == 200
+
+
+def test_late_feedback_moves_the_raw_rate_and_not_the_estimate(casemill):
+    fine = day_of_traffic(casemill)
+    label(casemill, draws(casemill), good)
+    before = quality(casemill)[None]
+
+    imported(casemill, feedback(fine[200:600]))
+    assert quality(casemill)[None]["feedback_rate"] == 0.25
+    casemill.commit(feedback(fine[600:800]))
+    casemill.clock.offset += timedelta(minutes=6)
+    casemill.tick()
+
+    assert quality(casemill)[None] == before | {
+        "feedback_rate": 0.2,
+        "feedback_count": 1000,
+        "feedback_coverage": 0.5,
+    }

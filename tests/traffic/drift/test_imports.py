@@ -1,0 +1,99 @@
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from casemill.traffic.drift.tables.profiles import ProfileRow
+from casemill.traffic.drift.tables.series import Series
+from tests.support.drift_traffic import START, Mood
+from tests.support.rows import request_row
+
+CALM, LONG = Mood(120), Mood(200, longer=2)
+INCIDENT = [CALM] * 18 + [LONG] * 4
+
+
+def story(alerts):
+    return [
+        (
+            a["window_start"],
+            a["signal"],
+            a["slice"],
+            a["before"],
+            a["after"],
+            [c["state"] for c in a["history"]],
+        )
+        for a in alerts
+    ]
+
+
+def test_an_import_gives_the_alerts_that_the_same_traffic_gives_live(feeder):
+    feeder.imported(INCIDENT)
+    feeder.store(INCIDENT, origin="live")
+    for hour in (17, 19, 20, 22):
+        feeder.tick_at(hour)
+    imported, live = ([a for a in feeder.alerts() if a["origin"] == origin] for origin in ("import", "live"))
+    assert story(imported) == story(live)
+    assert [(a["signal"], a["severity"], a["slice"]) for a in live] == [("output_length", "page", None)]
+
+
+def test_a_later_import_continues_the_history_and_a_repeat_changes_nothing(casemill, feeder):
+    feeder.imported([CALM] * 22)
+    assert casemill.api.get("/v1/drift/imports/latest")["summary"] == "22 windows of 1 hour; no alerts"
+    event = feeder.imported([LONG] * 3, first=22)
+    assert [alert["window_start"] for alert in feeder.alerts()] == [f"{START.date()}T22:00:00Z"]
+    before = casemill.store.where(ProfileRow, "1 ORDER BY position"), feeder.alerts()
+    casemill.commit(events=[event])
+    feeder.close_import()
+    assert (casemill.store.where(ProfileRow, "1 ORDER BY position"), feeder.alerts()) == before
+
+
+def test_a_crash_before_the_mark_repeats_the_windows_and_gives_one_alert(casemill, feeder, monkeypatch):
+    insert, crashes = casemill.store.insert, []
+
+    def crashing_once(rows):
+        rows = list(rows)
+        if not crashes and any(isinstance(row, Series) for row in rows):
+            crashes.append(len(feeder.alerts()))
+            raise OSError
+        insert(rows)
+
+    monkeypatch.setattr(casemill.store, "insert", crashing_once)
+    feeder.imported(INCIDENT)
+    (alert,) = feeder.alerts()
+    assert crashes == [1]
+    assert [change["state"] for change in alert["history"]] == ["warn", "page"]
+    assert [row.position for row in casemill.store.where(ProfileRow, "1 ORDER BY position")] == list(
+        range(22)
+    )
+
+
+def test_undated_rows_are_too_little_data(casemill, feeder):
+    moments = [casemill.clock() - timedelta(seconds=n) for n in range(600)]
+    casemill.store.insert(
+        request_row(f"r{n}", origin="import", started_at=at, arrived_at=at, output_tokens=n**2)
+        for n, at in enumerate(moments)
+    )
+    feeder.close_import()
+    assert "no timestamps" in casemill.api.get("/v1/drift/imports/latest")["summary"]
+    assert casemill.cli("drift").out.startswith("Too little data")
+
+
+@pytest.mark.parametrize("wrong", [datetime(1970, 1, 2, tzinfo=UTC), datetime(2099, 1, 1, tzinfo=UTC)])
+def test_a_short_file_gets_short_windows_whatever_one_wrong_date_says(casemill, feeder, wrong):
+    moments = [wrong, *(START + timedelta(seconds=3 * n) for n in range(600))]
+    casemill.store.insert(
+        request_row(f"r{n}", origin="import", started_at=at) for n, at in enumerate(moments)
+    )
+    feeder.close_import()
+    latest = casemill.api.get("/v1/drift/imports/latest")
+    assert (latest["window_seconds"], latest["windows"]) == (60, 30)
+
+
+def test_a_new_topic_is_named_and_its_requests_are_drawn(casemill, feeder):
+    feeder.imported([Mood(150)] * 21 + [Mood(300, new_topic=0.4)] * 2, text=True)
+    (alert,) = feeder.alerts()
+    assert (alert["signal"], sorted(alert["words"])) == ("topic", ["customs", "parcel"])
+    draws = casemill.cli("samples", "list", "--json").rows
+    drawn = {draw["sample_id"] for draw in draws if draw["purpose"] == "targeted"}
+    exported = [row for row in casemill.cli("samples", "export").rows if row["sample_id"] in drawn]
+    assert len(exported) >= 5
+    assert all("customs" in row["messages"][0]["content"] for row in exported)
