@@ -34,9 +34,14 @@ class TooLarge(CasemillError):
 
 
 class Unavailable(CasemillError):
-    """A passing fault: the same call may succeed later."""
+    """A transient error: the same call may succeed later."""
 
     status = 503
+
+
+TRANSIENT = (Unavailable, OSError, MemoryError, ImportError)
+"""The errors that are worth waiting out. They come from the surroundings, such as an absent store, a full
+disk, or a model or library that is not installed, so the input is never to blame. Any other would recur."""
 
 
 def explain(errors: Iterable[Mapping[str, Any]], known: Collection[str] | None = None) -> str:
