@@ -1,0 +1,66 @@
+"""Opening a data folder that an earlier release wrote, and reading it as its users do."""
+
+import hashlib
+import json
+from contextlib import contextmanager
+from datetime import datetime
+
+from casemill.platform.settings.settings import Settings
+from tests.support.harness import Clock, running
+from tests.support.tools import wait_until
+from tests.upgrade.neighbours import URL
+
+
+def secret(name):
+    return hashlib.sha256(f"format 1's made-up secret for {name}".encode()).hexdigest()
+
+
+@contextmanager
+def opened(folder, now, **more):
+    """With the key and settings that it was written with, and the application's clock at `now`."""
+    (folder / "redaction.key").write_text(secret("redaction") + "\n")
+    settings = Settings(
+        data_dir=folder,
+        sampling={"budget": 12, "floor": 2},
+        labeling={"double_share": 0, "label_studio_url": URL, "label_studio_token": secret("studio")},
+        **more,
+    )
+    clock = Clock()
+    clock.offset = datetime.fromisoformat(now) - clock()
+    with running(settings, clock) as casemill:
+        yield casemill
+
+
+def get(casemill, path):
+    """A JSON reply, or the rows of a JSON Lines reply."""
+    reply = casemill.http.get(path)
+    assert reply.is_success, (path, reply.text)
+    if reply.headers["Content-Type"].partition(";")[0] == "application/json":
+        return reply.json()
+    return [json.loads(line) for line in reply.content.splitlines()]
+
+
+def post(casemill, path, body=None):
+    reply = casemill.http.post(path, json=body)
+    assert reply.is_success, (path, reply.text)
+    return reply.json()
+
+
+def settle(casemill):
+    """Returns how many dead letters wait."""
+    state = wait_until(lambda: (state := post(casemill, "/v1/settle"))["settled"] and state, "the steps")
+    return state["dead_letters"]
+
+
+def ended(casemill, run_id):
+    return wait_until(lambda: (run := get(casemill, f"/v1/runs/{run_id}"))["ended"] and run, "the run")
+
+
+def summary(casemill, table, columns):
+    """A table's row count, and a digest of these columns that does not depend on the rows' order."""
+    # A later format adds facts of its own to this one table.
+    only = "name IN ('key_fingerprint', 'migration:0001_initial')" if table == "installation" else "1"
+    listed = ", ".join(f"`{column}`" for column in columns.split())
+    rows = sorted(map(json.dumps, casemill.store.query(f"SELECT {listed} FROM {table} WHERE {only}")))
+    digest = hashlib.sha256("\n".join(rows).encode()).hexdigest()
+    return {"rows": len(rows), "digest": digest, "columns": columns}
