@@ -13,9 +13,12 @@ from datetime import timedelta
 
 from casemill.lib.engines.client import EngineClient
 from casemill.lib.engines.faults import Fault, advice
+from casemill.lib.errors import TRANSIENT
 from casemill.lib.ids import content_hash
 from casemill.platform.engines import slots_at
-from casemill.platform.step import Context
+from casemill.platform.jobs import Job
+from casemill.platform.runtime.telemetry import describe
+from casemill.platform.step import Context, Outcome
 from casemill.release.replay import blind, control
 from casemill.release.replay.attempt import Attempt, Ended
 from casemill.release.replay.ledger import Ledger
@@ -36,15 +39,9 @@ _FAULTS_IN_A_ROW = 8
 
 
 class Execution:
-    def __init__(
-        self,
-        context: Context,
-        run: RunRow,
-        status: RunStatus,
-        previous: "Execution | None",
-    ) -> None:
-        self.thread = threading.Thread(target=self._main, name=f"replay {run.run_id}", daemon=True)
-        self._context, self._run, self._status, self._previous = context, run, status, previous
+    def __init__(self, context: Context, run: RunRow, status: RunStatus, job: Job) -> None:
+        self._context, self._run, self._status, self._job = context, run, status, job
+        self._error: Exception | None = None
         self._halt = threading.Event()
         self._end: tuple[State | None, str] | None = None
         self._resumable = True
@@ -57,10 +54,6 @@ class Execution:
             if (engine := run.manifest.engine(side))
         }
 
-    def leave(self) -> None:
-        """Save what is in hand and stop, without ending the run."""
-        self._stop(None)
-
     def _stop(self, state: State | None, reason: str = "") -> None:
         self._end = self._end or (state, reason)
         self._halt.set()
@@ -71,25 +64,18 @@ class Execution:
             self._end, self._resumable = None, False
         self._stop("failed", advice(side, reason))
 
-    def _main(self) -> None:
-        if self._previous:
-            self._previous.leave()
-            self._previous.thread.join()
-            self._previous = None
+    def run(self) -> Outcome:
+        """The run's ending; nothing if it was left to another execution."""
         with ExitStack() as stack:
             for client in self._clients.values():
                 stack.callback(client.close)
-            try:
-                self._execute(stack)
-            except Exception:
-                log.exception("Run %s failed", self._run.run_id)
-                self._fail("candidate", "internal_error")
-            state, reason = self._end or ("completed", "")
-            if state:
-                status = self._status.moved(
-                    state, self._context.now(), reason=reason, resumable=self._resumable
-                )
-                self._context.pipeline.commit("replay", control.ending(self._run, status))
+            stack.callback(self._halt.set)  # after an error, no thread may go on spending
+            self._execute(stack)
+        state, reason = self._end or ("completed", "")
+        if state is None:
+            return Outcome()
+        status = self._status.moved(state, self._context.now(), reason=reason, resumable=self._resumable)
+        return control.ending(self._run, status)
 
     def _execute(self, stack: ExitStack) -> None:
         engines = [client.engine for client in self._clients.values()]
@@ -105,6 +91,7 @@ class Execution:
         self._owed = deque(unit for unit in self._units(cases) if unit.result_id not in ledger.done)
         # Spare threads keep the slots busy while others grade, but an agent's wait would count against its time.
         spare = 0 if any(engine.agent for engine in engines) else slots // 2
+        self._look()  # it may have been cancelled or taken over while an error was waited out
         self._watch([self._check_engines])
         self._watch([self._work] * min(slots + spare, len(self._owed)))
         if ledger.spent_all:
@@ -117,7 +104,9 @@ class Execution:
                 ledger.add(
                     self._owed.popleft().result(self._context.now(), status="skipped", reason="run_ended")
                 )
-        ledger.save()
+        self._job.persist(ledger.save)
+        if self._error:
+            raise self._error
         if ledger.judge:
             self._queue_unsure({case.case_id: case for case in cases})
 
@@ -150,9 +139,9 @@ class Execution:
                 return
             try:
                 self._attempt(unit)
-            except Exception:
-                log.exception("Run %s failed", self._run.run_id)
-                self._fail(unit.side, "internal_error")
+            except Exception as error:
+                self._error = error  # raised once the other threads' results are saved
+                self._stop(None)
 
     def _attempt(self, unit: Unit) -> None:
         side = unit.side
@@ -179,7 +168,7 @@ class Execution:
 
     def _watch(self, jobs: list[Callable[[], None]]) -> None:
         """Run these in threads, and meanwhile save what they do and listen for orders."""
-        threads = [threading.Thread(target=job, name=self.thread.name, daemon=True) for job in jobs]
+        threads = [threading.Thread(target=job, name=self._run.run_id, daemon=True) for job in jobs]
         left = deque(threads)
 
         def join() -> None:
@@ -198,9 +187,11 @@ class Execution:
                 if time.monotonic() >= next_look:
                     next_look = time.monotonic() + _LOOK_SECONDS
                     self._look()
-            except Exception:
-                log.exception("Run %s cannot reach the store, and will try again", self._run.run_id)
+            except TRANSIENT as error:
+                log.warning("%s cannot save its results yet: %s", self._run.run_id, describe(error))
                 time.sleep(_LOOK_SECONDS)
+            if self._job.leaving.is_set():
+                self._stop(None)
             if self._end:
                 give_up = min(give_up, time.monotonic() + _DRAIN_SECONDS)
 

@@ -2,13 +2,15 @@
 
 import secrets
 from collections.abc import Sequence
+from functools import partial
 
+from casemill.platform.jobs import Job, Jobs
 from casemill.platform.step import Context, Outcome, Step, Tick
 from casemill.release.replay import control, shadow
 from casemill.release.replay.execution import Execution
 from casemill.release.replay.progress import abandoned
 from casemill.release.replay.tables.manifest import RunRow, find_run
-from casemill.release.replay.tables.status import status_of
+from casemill.release.replay.tables.status import RunStatus, status_of
 from casemill_contracts.events.runs import RunRequested
 from casemill_contracts.topics import RUNS
 
@@ -20,26 +22,25 @@ class Replay(Step):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._worker, self._started_at = secrets.token_hex(8), context.now()
-        self._executions: dict[str, Execution] = {}
+        self._worker, self._jobs = secrets.token_hex(8), Jobs(context, self.name)
 
     def handle(self, events: Sequence[RunRequested]) -> Outcome:
         store = self.context.store
-        self._executions = {
-            run_id: each for run_id, each in self._executions.items() if each.thread.is_alive()
-        }
         for run in store.among(RunRow, "run_id", (event.run_id for event in events)):
             status = status_of(store, run.run_id)
-            # This process may be any CLI command, which must not spend on a run that it did not ask for.
-            # A server finds such a run abandoned, and asks for it again.
-            if status.state != "queued" or status.at < self._started_at:
-                continue
-            claim = status.moved("running", self.context.now(), worker=self._worker)
-            store.insert([claim])
-            previous = self._executions.get(run.run_id)
-            self._executions[run.run_id] = Execution(self.context, run, claim, previous)
-            self._executions[run.run_id].thread.start()
+            if status.state == "queued" and self._jobs.was_asked(status.at):
+                claim = status.moved("running", self.context.now(), worker=self._worker)
+                store.insert([claim])
+                self._jobs.start(
+                    run.run_id, partial(self._execute, run, claim), partial(self._failed, run, claim)
+                )
         return Outcome()
+
+    def _execute(self, run: RunRow, claim: RunStatus, job: Job) -> Outcome:
+        return Execution(self.context, run, claim, job).run()
+
+    def _failed(self, run: RunRow, claim: RunStatus, problem: str) -> Outcome:
+        return control.ending(run, claim.moved("failed", self.context.now(), reason=problem))
 
     def tick(self, tick: Tick) -> Outcome:
         store, outcome = self.context.store, shadow.mirror(self.context, tick)
@@ -48,7 +49,4 @@ class Replay(Step):
         return outcome
 
     def close(self) -> None:
-        for execution in self._executions.values():
-            execution.leave()
-        for execution in self._executions.values():
-            execution.thread.join()
+        self._jobs.close()

@@ -1,25 +1,22 @@
 """The judges' worker. Each job runs in a thread, and one that is cut short goes on from the cache."""
 
-import logging
-import threading
 from collections.abc import Callable, Sequence
 from datetime import timedelta
+from functools import partial
 
 from pydantic import BaseModel
 
 from casemill.lib.engines.faults import Fault, Halted, advice
-from casemill.lib.errors import Unavailable
+from casemill.platform.jobs import Job, Jobs
 from casemill.platform.step import Context, Outcome, Step, Tick
 from casemill.review.judges.bridge import bridge
 from casemill.review.judges.calibration import calibrate
 from casemill.review.judges.hooks import COMPARE_SIDES
 from casemill.review.judges.scoring import score_frames
-from casemill.review.judges.tables.jobs import JobRow, open_jobs
+from casemill.review.judges.tables.jobs import JobRow, State, open_jobs
 from casemill.review.judges.work import Work
 from casemill_contracts.events.judges import JudgingRequested
 from casemill_contracts.topics import JUDGINGS
-
-log = logging.getLogger(__name__)
 
 _REPORTS: dict[str, Callable[[Work], BaseModel]] = {
     "calibrate": calibrate,
@@ -27,7 +24,6 @@ _REPORTS: dict[str, Callable[[Work], BaseModel]] = {
     "compare": lambda work: work.context.ask(COMPARE_SIDES)(work),
 }
 _RETRY = timedelta(minutes=5)
-_DRAIN_SECONDS = 10
 
 
 class Judges(Step):
@@ -37,57 +33,46 @@ class Judges(Step):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._started_at, self._halt = context.now(), threading.Event()
-        self._threads: dict[str, threading.Thread] = {}
+        self._jobs = Jobs(context, self.name)
 
     def handle(self, events: Sequence[JudgingRequested]) -> Outcome:
         asked = {event.job_id for event in events}
-        # This process may be any CLI command, which must not spend on a job that it did not ask for.
-        for job in open_jobs(self.context.store):
-            if job.job_id in asked and job.created_at >= self._started_at:
-                self._start(job)
+        for row in open_jobs(self.context.store):
+            if row.job_id in asked and self._jobs.was_asked(row.created_at):
+                self._start(row)
         return Outcome()
 
     def tick(self, tick: Tick) -> Outcome:
-        for job in open_jobs(self.context.store):
-            if not job.problem or tick.now - job.at > _RETRY:
-                self._start(job)
+        for row in open_jobs(self.context.store):
+            if not row.problem or tick.now - row.at > _RETRY:
+                self._start(row)
         return Outcome()
 
-    def _start(self, job: JobRow) -> None:
-        self._threads = {job_id: each for job_id, each in self._threads.items() if each.is_alive()}
-        if job.job_id not in self._threads:
-            self._threads[job.job_id] = threading.Thread(target=self._run, args=(job,), daemon=True)
-            self._threads[job.job_id].start()
+    def _start(self, row: JobRow) -> None:
+        if not self._jobs.is_running(row.job_id):
+            self._jobs.start(row.job_id, partial(self._run, row), partial(self._failed, row))
 
-    def _run(self, job: JobRow) -> None:
-        context, work = self.context, Work(self.context, job, self._halt)
-        report, problem = None, ""
+    def _run(self, row: JobRow, job: Job) -> Outcome:
+        work = Work(self.context, row, job)
         try:
-            if job.kind == "score":
+            if row.kind == "score":
                 score_frames(work)
             else:
-                report = _REPORTS[job.kind](work).model_dump(mode="json")
-        except (Halted, Unavailable):
-            return  # it was stopped, or the next tick takes it up
+                report = _REPORTS[row.kind](work).model_dump(mode="json")
+                work.outcome.marks.append(work.job.moved("completed", self.context.now(), report=report))
+                return work.outcome
+        except Halted:
+            return Outcome()
         except Fault as fault:
-            problem = advice("judge", fault.reason)
-        except Exception:
-            log.exception("Job %s failed", job.job_id)
-            problem = advice("judge", "internal_error")
-        outcome = Outcome() if problem else work.outcome
-        if job.kind != "score":
-            state = work.job.moved(
-                "failed" if problem else "completed", context.now(), problem=problem, report=report
-            )
-        elif problem or job.problem or work.job.state == "running":
-            state = work.job.moved("watching", context.now(), problem=problem)
-        else:
-            return
-        outcome.marks.append(state)
-        context.pipeline.commit("judges", outcome)
+            return self._failed(work.job, advice("judge", fault.reason))
+        if row.problem or work.job.state == "running":
+            return Outcome(marks=[work.job.moved("watching", self.context.now(), problem="")])
+        return Outcome()
+
+    def _failed(self, row: JobRow, problem: str) -> Outcome:
+        """A job that scores traffic outlasts its problem, and tries again later."""
+        state: State = "watching" if row.kind == "score" else "failed"
+        return Outcome(marks=[row.moved(state, self.context.now(), problem=problem)])
 
     def close(self) -> None:
-        self._halt.set()
-        for thread in self._threads.values():
-            thread.join(_DRAIN_SECONDS)
+        self._jobs.close()

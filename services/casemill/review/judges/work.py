@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeVar
 from casemill.lib.engines.faults import Halted
 from casemill.lib.graders.output import Grade
 from casemill.lib.stats.judge_figures import INVALID, UNSURE
+from casemill.platform.jobs import Job
 from casemill.platform.step import Context, Link, Outcome, Ref
 from casemill.review.judges import questions
 from casemill.review.judges.session import Owner, Session
@@ -42,8 +43,8 @@ _NO_REPLY = Opinion("fail", (Grade(grader="outcome", check="replies", passed=Fal
 
 
 class Work:
-    def __init__(self, context: Context, job: JobRow, halt: threading.Event) -> None:
-        self.context, self.store, self.job, self.halt = context, context.store, job, halt
+    def __init__(self, context: Context, job: JobRow, running: Job) -> None:
+        self.context, self.store, self.job, self._running = context, context.store, job, running
         self.outcome = Outcome()
         """What the job's end commits."""
         self._done = self._planned = 0
@@ -89,12 +90,12 @@ class Work:
             abandon.set()
             pool.shutdown(cancel_futures=True)
             session.close()
-            session.save()
+            self._running.persist(session.save)  # what is paid for must not be asked again
 
     def check_in(self) -> None:
         """Report progress. Raises `Halted` if the job was stopped, or the process is ending."""
         stored = find_job(self.store, self.job.job_id)
-        if stored.ended or self.halt.is_set():
+        if stored.ended or self._running.leaving.is_set():
             raise Halted
         self.job = self.job.moved("running", self.context.now(), done=self._done, planned=self._planned)
         if (stored.state, stored.done, stored.planned) != ("running", self._done, self._planned):

@@ -1,0 +1,106 @@
+"""Long work in the background, such as a replay run or a judge's job.
+
+A job keeps what it has done in the store, so starting it again goes on where it was. It always comes
+to an end that its waiters can read, unless this process stops first.
+"""
+
+import itertools
+import logging
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime
+from typing import TypeVar
+
+from casemill.lib.errors import TRANSIENT
+from casemill.platform.runtime.telemetry import describe
+from casemill.platform.step import Context, Outcome
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+_MAX_PAUSE_SECONDS = 10.0
+_DRAIN_SECONDS = 15.0
+
+
+class _Left(Exception):
+    """The job was told to leave while it waited out a transient error."""
+
+
+class Job:
+    def __init__(self, job_id: str) -> None:
+        self.job_id = job_id
+        self.leaving = threading.Event()
+        """Save what is in hand and return, without ending the job: another thread or process goes on."""
+
+    def persist(self, action: Callable[[], T]) -> T:
+        """Repeat an action through transient errors, with growing pauses."""
+        for failures in itertools.count(1):
+            try:
+                return action()
+            except TRANSIENT as error:
+                log.warning("%s is held up, and will try again: %s", self.job_id, describe(error))
+                if self.leaving.wait(min(0.1 * 2 ** min(failures, 10), _MAX_PAUSE_SECONDS)):
+                    break
+        raise _Left
+
+
+class Jobs:
+    """One step's jobs, each in a thread of its own."""
+
+    def __init__(self, context: Context, step: str) -> None:
+        self._context, self._step, self._started_at = context, step, context.now()
+        self._running: dict[str, tuple[Job, threading.Thread]] = {}
+
+    def was_asked(self, at: datetime) -> bool:
+        """This process may be any CLI command, which must not spend on a job that it did not ask for.
+
+        A server takes older jobs up on its ticks.
+        """
+        return at >= self._started_at
+
+    def is_running(self, job_id: str) -> bool:
+        return job_id in self._running and self._running[job_id][1].is_alive()
+
+    def start(self, job_id: str, work: Callable[[Job], Outcome], failed: Callable[[str], Outcome]) -> None:
+        """Commit what `work` returns, or after an error that retrying cannot cure, what `failed` makes of its cause.
+
+        If the job is running here already, that thread leaves first.
+        """
+        self._running = {key: each for key, each in self._running.items() if self.is_running(key)}
+        job, previous = Job(job_id), self._running.get(job_id)
+
+        def main() -> None:
+            if previous:
+                previous[0].leaving.set()
+                previous[1].join()
+            with suppress(_Left):
+                self._see_through(job, work, failed)
+
+        thread = threading.Thread(target=main, name=job_id, daemon=True)
+        self._running[job_id] = job, thread
+        thread.start()
+
+    def _see_through(
+        self, job: Job, work: Callable[[Job], Outcome], failed: Callable[[str], Outcome]
+    ) -> None:
+        try:
+            self._commit(job, job.persist(lambda: work(job)))
+        except _Left:
+            raise
+        except Exception as error:
+            log.exception("%s failed", job.job_id)
+            self._commit(job, failed(f"Casemill failed, and its log says where: {describe(error)}"))
+
+    def _commit(self, job: Job, outcome: Outcome) -> None:
+        if outcome != Outcome():
+            job.persist(lambda: self._context.pipeline.commit(self._step, outcome))
+
+    def close(self) -> None:
+        for job, _ in self._running.values():
+            job.leaving.set()
+        deadline = time.monotonic() + _DRAIN_SECONDS
+        for _, thread in self._running.values():
+            thread.join(max(0, deadline - time.monotonic()))
