@@ -1,6 +1,7 @@
 """Simulated traffic and labels, put through the product's own allocation and estimate."""
 
 from collections import Counter
+from dataclasses import astuple
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
@@ -109,7 +110,7 @@ class Score(NamedTuple):
 
 def score(results):
     truth = np.array([true for true, _ in results])
-    rate, low, high = np.array([found.rate for _, found in results], dtype=float).T
+    rate, low, high = np.array([astuple(found.rate) for _, found in results], dtype=float).T
     labels = np.mean([found.sources.total() for _, found in results])
     return Score(
         np.mean(rate - truth), np.mean((low <= truth) & (truth <= high)), np.mean(high - low), labels

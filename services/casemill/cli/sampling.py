@@ -8,6 +8,7 @@ import typer
 
 from casemill.cli.common import AsJson, Cell, connect, print_rows, say, tell
 from casemill.cli.exports import export_to
+from casemill_contracts.dimensions import DIMENSIONS
 
 commands = typer.Typer()
 samples = typer.Typer(help="List, add, draw and export samples.", no_args_is_help=True)
@@ -145,9 +146,7 @@ _QUALITY_COLUMNS: dict[str, Cell] = {
 def quality(
     by: Annotated[
         list[str] | None,
-        typer.Option(
-            help="Only this: app, model, prompt_version, language, tenant, tool or window. Repeatable."
-        ),
+        typer.Option(help=f"Only this: {', '.join(DIMENSIONS)} or window. Repeatable."),
     ] = None,
     days: Annotated[int | None, typer.Option(help="Only the newest frames, this many days of them.")] = None,
     since: Since = None,

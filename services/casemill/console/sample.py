@@ -8,6 +8,7 @@ from casemill.platform.web.pages import page
 from casemill.review.labeling.public import accepted_labels
 from casemill.review.sampling.public import DrawFilter, listed_draws
 from casemill.traffic.redaction.public import READABLE, SampleRow
+from casemill_contracts.dimensions import FIELDS
 
 router = APIRouter(include_in_schema=False)
 
@@ -23,4 +24,6 @@ def sample_page(request: Request, sample_id: str, caller: TextReader) -> Respons
     if sample:
         caller.audit("sample.read", [sample_id])
     accepted = accepted_labels(store, [sample_id]).get(sample_id) if sample else None
-    return page(request, "console/sample.html", sample=sample, draws=draws, accepted=accepted)
+    return page(
+        request, "console/sample.html", sample=sample, draws=draws, accepted=accepted, dimensions=FIELDS
+    )

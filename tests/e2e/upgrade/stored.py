@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from datetime import datetime
 
 from casemill.platform.settings.settings import Settings
+from tests.e2e.upgrade.neighbours import URL
 from tests.support.harness import Clock, running
 from tests.support.tools import wait_until
-from tests.upgrade.neighbours import URL
 
 
 def secret(name):

@@ -27,10 +27,10 @@ import pytest
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 
+from tests.e2e.upgrade.neighbours import URL, neighbours
+from tests.e2e.upgrade.stored import ended, get, opened, post, secret, settle, summary
 from tests.support.clickhouse import Front
 from tests.support.tools import wait_until
-from tests.upgrade.neighbours import URL, neighbours
-from tests.upgrade.stored import ended, get, opened, post, secret, settle, summary
 
 FROZEN = Path(__file__).with_name("format_1")
 ANSWERS, NOTES, TABLES, TOPICS = (

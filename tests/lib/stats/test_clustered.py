@@ -1,22 +1,27 @@
+from dataclasses import astuple
+
 import numpy as np
 import pytest
 from scipy import stats
 
-from casemill.lib.stats.clustered import Level, Moments
+from casemill.lib.stats.clustered import Moments
 from casemill.lib.stats.intervals import clopper_pearson
+from casemill_contracts.estimate import Estimate
 
 
 def test_a_mean_of_single_observations_has_students_interval():
     values = np.random.default_rng(1).normal(100, 5, 30)
-    assert Moments.of((1, value) for value in values).mean()[1:] == pytest.approx(
+    assert astuple(Moments.of((1, value) for value in values).mean())[1:] == pytest.approx(
         tuple(stats.ttest_1samp(values, 0).confidence_interval())
     )
 
 
 def test_more_requests_in_each_session_leave_a_rates_interval_as_it_was():
-    assert Moments.of([(9, 0)] * 50).rate()[1:] == pytest.approx(clopper_pearson(0, 50))
+    assert astuple(Moments.of([(9, 0)] * 50).rate())[1:] == pytest.approx(clopper_pearson(0, 50))
     mixed = [(1, 1)] * 5 + [(1, 0)] * 45
-    assert Moments.of((9 * x, 9 * y) for x, y in mixed).rate() == pytest.approx(Moments.of(mixed).rate())
+    assert astuple(Moments.of((9 * x, 9 * y) for x, y in mixed).rate()) == pytest.approx(
+        astuple(Moments.of(mixed).rate())
+    )
 
 
 def test_too_few_groups_give_no_figure():
@@ -35,4 +40,4 @@ def test_equal_versions_rarely_differ_although_sessions_are_alike_inside():
 
 
 def test_a_difference_combines_the_two_intervals():
-    assert Level(10, 7, 14).minus(Level(5, 2, 9)) == pytest.approx((5, 0, 10))
+    assert astuple(Estimate(10, 7, 14).minus(Estimate(5, 2, 9))) == pytest.approx((5, 0, 10))

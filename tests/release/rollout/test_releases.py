@@ -2,6 +2,7 @@ from datetime import timedelta
 
 import pytest
 
+from casemill.review.sampling.signals import signals_of
 from casemill.review.sampling.tables.draws import DrawRow
 from casemill.traffic.redaction.tables.feedback import FeedbackRow
 from tests.support.browser import console_page
@@ -147,3 +148,22 @@ def test_a_canary_is_compared_with_production_by_session(casemill, release):
         page.keyboard.press("Enter")
         page.get_by_role("heading", name="v2 retired").wait_for()
     assert states(casemill) == {"v1": "production", "v2": "retired"}
+
+
+def test_the_canary_counts_handoffs_and_tool_failures_as_sampling_does(casemill, release):
+    ship(casemill, release, "v2")
+    release("move", "v2", "canary", "--override", "1d")
+    at = casemill.clock()
+    faults = [{"failed_tools": ("find",)}, {"malformed_tools": ("find",)}, {}, {}]
+    requests = [
+        request_row(f"r{n}", model="v2", started_at=at, tools=("find",), **f) for n, f in enumerate(faults)
+    ]
+    given = {"feedback_id": "f", "type": "handoff", "origin": "live", "given_at": at, "arrived_at": at}
+    casemill.commit(
+        [*requests, FeedbackRow(target="r2", value=0.2, **given), FeedbackRow(target="r3", value=1, **given)]
+    )
+
+    lines = {line["signal"]: line["canary"] for line in casemill.api.get("/v1/releases/v2/canary")["lines"]}
+    signals = signals_of(casemill.store, casemill.settings.sampling, (row.trace_key for row in requests))
+    for name, count in ("tool_failure", 2), ("handoff", 1):
+        assert lines[name]["value"] * 4 == sum(name in each for each in signals.values()) == count

@@ -91,7 +91,7 @@ def test_filter_draws_only_matching_requests_and_never_the_same_twice(casemill):
     assert drawn() == []
     refusal = casemill.cli("samples", "draw", "--where", "colour=red")
     assert refusal.code == 2
-    assert "one of app, tenant" in refusal.err
+    assert "one of app, model" in refusal.err
 
 
 def test_requested_draw_is_linked_to_its_alert_once(casemill):

@@ -7,22 +7,10 @@ from typing import NamedTuple
 from scipy.special import stdtrit
 
 from casemill.lib.stats.intervals import clopper_pearson
+from casemill_contracts.estimate import Estimate
 
 _ALPHA = 0.05
 _FEWEST_GROUPS_FOR_A_MEAN = 10
-
-
-class Level(NamedTuple):
-    value: float
-    low: float
-    high: float
-
-    def minus(self, other: "Level") -> "Level":
-        """The difference from an independent estimate, its interval combined from both (MOVER)."""
-        difference = self.value - other.value
-        below = math.hypot(self.value - self.low, other.high - other.value)
-        above = math.hypot(self.high - self.value, other.value - other.low)
-        return Level(difference, difference - below, difference + above)
 
 
 class Moments(NamedTuple):
@@ -46,17 +34,17 @@ class Moments(NamedTuple):
         squares = max(0.0, self.yy - 2 * ratio * self.xy + ratio**2 * self.xx)
         return squares / self.x**2 * self.groups / max(1, self.groups - 1)
 
-    def rate(self) -> Level | None:
+    def rate(self) -> Estimate | None:
         """The exact interval on the effective size, which is never more than one for each group."""
         if not self.groups:
             return None
         share, size = min(1.0, self.y / self.x), self.x**2 / self.xx
         if self._variance > 1e-15:
             size = min(size, share * (1 - share) / self._variance)
-        return Level(share, *clopper_pearson(share * size, size, _ALPHA))
+        return Estimate(share, *clopper_pearson(share * size, size, _ALPHA))
 
-    def mean(self) -> Level | None:
+    def mean(self) -> Estimate | None:
         if self.groups < _FEWEST_GROUPS_FOR_A_MEAN:
             return None
         reach = float(stdtrit(self.groups - 1, 1 - _ALPHA / 2)) * math.sqrt(self._variance)
-        return Level(self.y / self.x, max(0.0, self.y / self.x - reach), self.y / self.x + reach)
+        return Estimate(self.y / self.x, max(0.0, self.y / self.x - reach), self.y / self.x + reach)

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 from pydantic import BaseModel
 
-from casemill.lib.stats.clustered import Level
 from casemill.lib.stats.intervals import clopper_pearson
 from casemill.lib.stats.kappa import cohen
 from casemill.lib.stats.paired import Pairs, tango
+from casemill_contracts.estimate import Estimate
 
 UNSURE, INVALID, TIE = "cannot_tell", "invalid", "tie"
 SIDES = ("1", "2")
@@ -25,12 +25,6 @@ class Share(BaseModel):
     value: float | None = None
     low: float | None = None
     high: float | None = None
-
-
-class Estimate(BaseModel):
-    value: float
-    low: float
-    high: float
 
 
 class Agreement(BaseModel):
@@ -134,7 +128,7 @@ def agreement(rated: Sequence[tuple[str, str]], classes: tuple[str, str]) -> Agr
         precision=share(tp, tp + fp),
         specificity=share(tn, tn + fp),
         kappa=None
-        if kappa is None or kappa.kappa is None
+        if kappa is None or kappa.kappa is None or kappa.low is None or kappa.high is None
         else Estimate(value=kappa.kappa, low=kappa.low, high=kappa.high),
     )
 
@@ -210,4 +204,4 @@ def _lean(items: Sequence[Item], positive: str) -> Estimate | None:
     long, short = (lean([item for item in items if (item.lengths >= cut) == side]) for side in (True, False))
     if not (long and short):
         return None
-    return Estimate(**Level(**dict(long)).minus(Level(**dict(short)))._asdict())
+    return long.minus(short)

@@ -12,6 +12,7 @@ import numpy as np
 
 from casemill.lib.stats.intervals import clopper_pearson
 from casemill.lib.stats.stratified import Rate, weighted_rate
+from casemill_contracts.estimate import Estimate
 
 FEWEST_LABELS = 20
 _IMAGINED_ERRORS = 1.5
@@ -46,7 +47,7 @@ def powered_rate(labels: Sequence[Scored], alpha: float = 0.05) -> Rate:
     alone = float(weight**2 @ (hit - plain) ** 2)
     count = min(1 / float(weight @ weight), plain * (1 - plain) / alone) * alone / variance
     rate = min(max(rate, 0.0), 1.0)
-    return Rate(rate, *clopper_pearson(rate * count, count, alpha))
+    return Estimate(rate, *clopper_pearson(rate * count, count, alpha))
 
 
 def _trust(stake: np.ndarray, hit: np.ndarray, lean: np.ndarray) -> np.ndarray:

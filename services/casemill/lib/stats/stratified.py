@@ -5,15 +5,10 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from casemill.lib.stats.intervals import clopper_pearson
+from casemill_contracts.estimate import Estimate
 
-
-class Rate(NamedTuple):
-    estimate: float | None
-    low: float
-    high: float
-
-
-UNKNOWN = Rate(None, 0.0, 1.0)
+Rate = Estimate[float | None]
+UNKNOWN: Rate = Estimate(None, 0.0, 1.0)
 
 
 def weighted_rate(observations: Sequence[tuple[float, bool]], alpha: float = 0.05) -> Rate:
@@ -30,7 +25,7 @@ def weighted_rate(observations: Sequence[tuple[float, bool]], alpha: float = 0.0
     if 0 < rate < 1:
         variance = math.fsum((weight * (hit - rate)) ** 2 for weight, hit in observations) / total**2
         count = min(count, rate * (1 - rate) / variance)
-    return Rate(rate, *clopper_pearson(rate * count, count, alpha))
+    return Estimate(rate, *clopper_pearson(rate * count, count, alpha))
 
 
 class Part(NamedTuple):
@@ -49,7 +44,8 @@ def combine(parts: Iterable[Part]) -> Rate:
     no estimate while the parts without one hold most of the population.
     """
     total = known = hits = seen_hits = unseen = below = above = 0.0
-    for size, (rate, low, high), hidden in parts:
+    for size, known_rate, hidden in parts:
+        rate = known_rate.value
         total += size
         if rate is None:
             unseen += size
@@ -59,10 +55,10 @@ def combine(parts: Iterable[Part]) -> Rate:
         hits += size * rate
         unseen += hidden
         seen_hits += seen * rate
-        below += (seen * (rate - low)) ** 2
-        above += (seen * (high - rate)) ** 2
+        below += (seen * (rate - known_rate.low)) ** 2
+        above += (seen * (known_rate.high - rate)) ** 2
     if not known:
         return UNKNOWN
     low = max((seen_hits - math.sqrt(below)) / total, 0.0)
     high = min((seen_hits + math.sqrt(above) + unseen) / total, 1.0)
-    return Rate(hits / known if 2 * known >= total else None, low, high)
+    return Estimate(hits / known if 2 * known >= total else None, low, high)

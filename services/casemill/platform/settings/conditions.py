@@ -6,7 +6,9 @@ from typing import Annotated, NamedTuple
 
 from pydantic import AfterValidator
 
-WORDS = ("app", "tenant", "model", "prompt_version", "language", "error", "finish_reason")
+from casemill_contracts.dimensions import FIELDS
+
+WORDS = (*FIELDS, "error", "finish_reason")
 LISTS = ("tool", "failed_tool")
 FLAGS = ("refused", "repetitive", "json_valid", "cited", "safety_blocked")
 NUMBERS = ("input_tokens", "output_tokens", "input_chars", "output_chars", "latency_ms", "first_token_ms")

@@ -15,14 +15,14 @@ from casemill.release.replay.traffic import Request, requests_between
 from casemill.review.curation.public import CaseRow, CaseSet, read_cases, resolve_set, sealed_samples
 from casemill.review.labeling.public import LabelRow, accepted_labels
 from casemill.review.sampling.public import production_weights
+from casemill.traffic.assembly.public import FRICTION, SCORES, THRESHOLD
 from casemill.traffic.redaction.public import SampleRow, content_hashes
 from casemill_contracts.chat import Conversation
 from casemill_contracts.checks import Expectation
+from casemill_contracts.dimensions import OF_CASES
 from casemill_contracts.events.samples import DrawRequested
 from casemill_contracts.topics import DRAWS
 
-_COMPLAINTS = ("retry", "edit", "handoff", "complaint", "safety_block")
-_SCORES = ("rating", "task_success")
 _LOOKED_AT_PER_CASE = 20
 _DEEP_PASS_SECONDS = 900
 
@@ -155,8 +155,8 @@ def _shows_failure(request: Request) -> bool:
         or request.safety_blocked
         or request.json_valid is False
         or bool(request.repetitive)
-        or any(feedback.get(kind, 0) >= 0.5 for kind in _COMPLAINTS)
-        or any(feedback.get(kind, 1) < 0.5 for kind in _SCORES)
+        or any(feedback.get(kind, 0) >= THRESHOLD for kind in (*FRICTION, "safety_block"))
+        or any(feedback.get(kind, 1) < THRESHOLD for kind in SCORES)
     )
 
 
@@ -192,7 +192,7 @@ def from_samples(
                 # Without a session, requests that ask the very same thing are not independent.
                 group_id=sample.session_id
                 or context.key.digest("group", sample.conversation.user_text or sample.sample_id),
-                slices=_slices(sample.model_dump(include={"app", "tenant", "language"})),
+                slices=_slices(sample.model_dump(include=set(OF_CASES))),
                 high_risk=bool(label and label.critical),
                 critical=bool(label and label.critical),
                 weight=weights.get(sample.sample_id),

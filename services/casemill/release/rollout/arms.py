@@ -10,16 +10,16 @@ from casemill.lib.stats.clustered import Moments
 from casemill.platform.db.store import Store
 from casemill.release.rollout.tables import ReleaseRow
 from casemill.review.labeling.public import COUNTED_LABELS, LabelSource
-from casemill.traffic.assembly.public import feedback_of
+from casemill.traffic.assembly.public import HANDOFF, TOOL_FAILURE, feedback_of
 
 _COST = "(input_tokens * {input_price:Float64} + output_tokens * {output_price:Float64}) / 1e6"
 _PER_REQUEST = {
     "rating": "if(mapContains(feedback, 'rating'), feedback['rating'], NULL)",
     "task_success": "if(mapContains(feedback, 'task_success'), feedback['task_success'], NULL)",
-    "handoff": "feedback['handoff'] > 0",
+    "handoff": HANDOFF,
     "error": "isNotNull(error)",
     "refusal": "refused",
-    "tool_failure": "if(empty(tools), NULL, notEmpty(failed_tools))",
+    "tool_failure": f"if(empty(tools), NULL, {TOOL_FAILURE})",
     "latency_ms": "latency_ms",
     "output_tokens": "output_tokens",
     "request_cost": _COST,

@@ -2,14 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, NamedTuple, get_args
 
 from pydantic import BaseModel
 
-from casemill.lib.stats.clustered import Level, Moments
+from casemill.lib.stats.clustered import Moments
 from casemill.lib.stats.intervals import clopper_pearson
-from casemill.lib.stats.stratified import UNKNOWN, Part, Rate, combine
+from casemill.lib.stats.stratified import UNKNOWN, Part, combine
 from casemill.platform.db.store import Store
 from casemill.release.gate.public import find_report
 from casemill.release.rollout import citing
@@ -19,6 +20,7 @@ from casemill.release.rollout.tables import Release
 from casemill.review.labeling.public import LabelSource
 from casemill.traffic.drift.public import open_alerts
 from casemill_contracts.engine import Engine
+from casemill_contracts.estimate import Estimate
 from casemill_contracts.report import Side
 
 Reading = Literal["better", "worse", "differs", "no clear difference", "too little data"]
@@ -50,19 +52,13 @@ _FEWEST_SESSIONS_FOR_P95 = 72
 """With fewer, even the slowest of them is no upper bound for the percentile."""
 
 
-class Figure(BaseModel):
-    value: float
-    low: float
-    high: float
+@dataclass(frozen=True)
+class Figure(Estimate):
     sessions: int
 
     @classmethod
-    def of(cls, level: Level | None, sessions: float) -> "Figure | None":
-        return cls(**level._asdict(), sessions=round(sessions)) if level else None
-
-    @property
-    def level(self) -> Level:
-        return Level(self.value, self.low, self.high)
+    def of(cls, level: Estimate | None, sessions: float) -> "Figure | None":
+        return cls(level.value, level.low, level.high, round(sessions)) if level else None
 
 
 class Line(BaseModel):
@@ -158,7 +154,7 @@ def _figures(arm: Arm, engine: Engine | None) -> dict[str, Figure | None]:
     figures["p95_latency_ms"] = None
     if (sessions := moments["latency_ms"].groups) >= _FEWEST_SESSIONS_FOR_P95:
         ranks = clopper_pearson(0.95 * sessions, sessions)
-        figures["p95_latency_ms"] = Figure.of(Level(*arm.latency_quantiles(0.95, *ranks)), sessions)
+        figures["p95_latency_ms"] = Figure.of(Estimate(*arm.latency_quantiles(0.95, *ranks)), sessions)
     return figures | ({"cost": None, "request_cost": None} if prices == (None, None) else {})
 
 
@@ -174,8 +170,8 @@ def pass_rate(drawn: Sequence[Drawn], source: LabelSource | None) -> Figure | No
     if (level := Moments.of(sessions.values()).rate()) is None:
         return None
     unseen = (Part(weight, UNKNOWN) for stratum, weight in traffic.items() if stratum not in seen)
-    value, low, high = combine([Part(sum(traffic[stratum] for stratum in seen), Rate(*level)), *unseen])
-    return None if value is None else Figure.of(Level(value, low, high), len(sessions))
+    whole = combine([Part(sum(traffic[stratum] for stratum in seen), level), *unseen])
+    return None if whole.value is None else Figure(whole.value, whole.low, whole.high, len(sessions))
 
 
 def _weights(drawn: Sequence[Drawn]) -> dict[str, float]:
@@ -203,7 +199,7 @@ def _line(
     signal, difference = SIGNALS[name], None
     reading: Reading = "too little data"
     if old and new:
-        change = new.level.minus(old.level)
+        change = new.minus(old)
         difference, reading = Figure.of(change, old.sessions + new.sessions), "no clear difference"
         if change.low > 0 or change.high < 0:
             reading = (

@@ -51,7 +51,13 @@ def release_page(request: Request, name: str, caller: Viewer) -> Response:
 
 def _plot(canary: CanaryComparison) -> Markup | None:
     rows = [
-        IntervalRow(line.title, *line.difference.level, tone=_TONES.get(line.reading, "neutral"))
+        IntervalRow(
+            line.title,
+            line.difference.value,
+            line.difference.low,
+            line.difference.high,
+            _TONES.get(line.reading, "neutral"),
+        )
         for line in canary.lines
         if line.difference and line.unit == "share"
     ]

@@ -13,6 +13,7 @@ from casemill.review.labeling.public import LabelRow
 from casemill.traffic.redaction.public import SampleRow
 from casemill_contracts.chat import Conversation
 from casemill_contracts.checks import Expectation, RubricCheck
+from casemill_contracts.dimensions import OF_CASES
 
 TESTED = {"conversation", "expectation", "reference", "recording_passed", "parent_id", "synthetic", "tenant"}
 """The fields on which admission depends."""
@@ -73,7 +74,7 @@ def from_sample(
     if expectation is None or expectation.is_empty:
         expectation = implied_checks(conversation, label.passed, reference)
     tool = next((call.name for call in recorded.calls), "")
-    slices = {"app": sample.app, "language": sample.language, "tenant": sample.tenant, "tool": tool}
+    slices = {name: tool if name == "tool" else getattr(sample, name) for name in OF_CASES}
     fields: dict[str, Any] = {}
     if previous is None:
         fields = {

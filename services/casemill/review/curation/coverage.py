@@ -1,8 +1,11 @@
 """How recent traffic is spread over the slices that cases made from samples carry."""
 
 from casemill.platform.db.store import Store
+from casemill_contracts.dimensions import OF_CASES
 
 RECENT_DAYS = 7
+# A case is in the slice of its first tool alone.
+_OF_A_CASE = ", ".join(f"('{name}', {'tools[1]' if name == 'tool' else name})" for name in OF_CASES)
 
 
 def recent_traffic(store: Store) -> dict[tuple[str, str], int]:
@@ -10,7 +13,7 @@ def recent_traffic(store: Store) -> dict[tuple[str, str], int]:
     rows = store.query(
         f"""
         SELECT slice.1 AS name, slice.2 AS value, count() AS requests FROM requests
-        ARRAY JOIN [('app', app), ('language', language), ('tenant', tenant), ('tool', tools[1])] AS slice
+        ARRAY JOIN [{_OF_A_CASE}] AS slice
         WHERE arrived_at > (SELECT max(arrived_at) FROM requests) - INTERVAL {RECENT_DAYS} DAY
         GROUP BY name, value ORDER BY name, requests DESC
         """

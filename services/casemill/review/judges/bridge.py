@@ -10,7 +10,6 @@ from casemill.lib.stats.judge_figures import (
     INVALID,
     UNSURE,
     Agreement,
-    Estimate,
     Share,
     agreement,
     by_slice,
@@ -20,6 +19,7 @@ from casemill.lib.stats.judge_figures import (
 from casemill.review.judges import subjects
 from casemill.review.judges.calibration import CLASSES
 from casemill.review.judges.work import Work
+from casemill_contracts.estimate import Estimate
 
 _VERDICTS = (*CLASSES, UNSURE, INVALID)
 

@@ -13,8 +13,7 @@ from casemill.review.judges.session import Owner
 from casemill.review.labeling.public import SHOWABLE, BlindOutput, LabelRow
 from casemill.traffic.redaction.public import READABLE, SampleRow
 from casemill_contracts.chat import Conversation, Message
-
-_SLICED_BY = ("app", "tenant", "model", "prompt_version", "language")
+from casemill_contracts.dimensions import FIELDS
 
 
 class JudgedText(NamedTuple):
@@ -43,7 +42,7 @@ def samples(store: Store, sample_ids: Iterable[str]) -> list[JudgedText]:
             row.sample_id,
             Owner.of(row),
             shown(row.conversation, Output.recorded(row.conversation)),
-            slices=tuple(f"{name}={value}" for name in _SLICED_BY if (value := getattr(row, name))),
+            slices=tuple(f"{name}={value}" for name in FIELDS if (value := getattr(row, name))),
         )
         for keys in chunks(sample_ids)
         for row in store.where(SampleRow, condition, keys=keys)

@@ -9,9 +9,10 @@ from prometheus_client.registry import Collector
 from casemill.lib.errors import CasemillError
 from casemill.platform.step import Context
 from casemill.review.quality.rates import QualityQuery, QualityRow, quality
+from casemill_contracts.dimensions import VERSIONS
 
 _EVERY = timedelta(minutes=1)
-_QUERY = QualityQuery(days=7, by=("model", "prompt_version"), slices=10)
+_QUERY = QualityQuery(days=7, by=VERSIONS, slices=10)
 
 
 class QualityGauges(Collector):

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from casemill.platform.db.store import Store
 from casemill.platform.settings.sampling import CONTROL
 from casemill.review.labeling.public import COUNTED_LABELS
-from casemill.review.sampling.public import OF_PERIOD, SLICES, FrameRow, Slice, period
+from casemill.review.sampling.public import OF_PERIOD, FrameRow, Slice, period
+from casemill.traffic.assembly.public import SLICES
 
 _MEMORY = timedelta(days=60)
 

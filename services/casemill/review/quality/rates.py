@@ -12,8 +12,9 @@ from casemill.review.labeling.public import LabelSource
 from casemill.review.quality.estimate import OVERALL, SliceEstimate, estimate, window_of
 from casemill.review.quality.labelled import drawn_in
 from casemill.review.sampling.public import FrameRow, Slice, ratings, sealed_frames, slice_sizes
+from casemill_contracts.dimensions import SliceDimension
 
-By = Literal["app", "model", "prompt_version", "language", "tenant", "tool", "window"]
+By = Literal[SliceDimension, "window"]
 
 THIN_LABELS = 30
 THIN_WIDTH = 0.25
@@ -109,7 +110,9 @@ def _row(slice_: Slice, found: SliceEstimate, alone: SliceEstimate, good: int, r
         slice=f"{dimension}={value}" if dimension else None,
         dimension=dimension or None,
         value=value or None,
-        **rate._asdict(),
+        estimate=rate.value,
+        low=rate.low,
+        high=rate.high,
         labels=labels,
         sources=dict(found.sources.most_common()),
         judged=found.judged,

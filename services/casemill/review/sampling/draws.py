@@ -8,9 +8,10 @@ from casemill.review.sampling.candidates import with_text
 from casemill.review.sampling.signals import signals_of
 from casemill.review.sampling.tables.draws import DrawRow
 from casemill.traffic.assembly.public import RequestRow
+from casemill_contracts.dimensions import FIELDS
 from casemill_contracts.events.samples import Purpose, SampleDrawn
 
-_FACTS = {"sample_id", "request_id", "trace_key", "app", "tenant", "model", "prompt_version", "language"}
+_FACTS = {"sample_id", "request_id", "trace_key", *FIELDS}
 
 
 def draw_id(sample_id: str, purpose: Purpose, source_id: str) -> str:

@@ -29,5 +29,5 @@ class LateRatings:
                 and (now - frame.cutoff < _FOLLOWED_FOR or (after_import and frame.origin == "import"))
             ]
             if frames:
-                count_ratings(self._store, frames)
+                count_ratings(self._store, frames, now)
             self._counted_through, self._due = last, now + _EVERY

@@ -12,14 +12,8 @@ from casemill.platform.settings.sampling import CONTROL
 from casemill.review.sampling.candidates import NO_TEXT
 from casemill.review.sampling.signals import NORMS, signals_sql
 from casemill.review.sampling.tables.frames import FrameRow, MemberRow
-from casemill.traffic.assembly.public import feedback_of
+from casemill.traffic.assembly.public import SLICES, feedback_of
 from casemill_contracts.base import Origin
-
-SLICES = """arrayConcat(
-    [('app', toString(app)), ('model', toString(model)), ('prompt_version', toString(prompt_version)),
-     ('language', toString(language)), ('tenant', toString(tenant))],
-    arrayMap(tool -> ('tool', tool), tools))"""
-"""SQL for the (dimension, value) pairs of a member."""
 
 _ARRIVED = f"arrived_at <= {{cutoff:{MOMENT}}}"
 _SIGNAL = f"if(empty(signals), '{CONTROL}', signals[1])"

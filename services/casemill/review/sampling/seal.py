@@ -68,7 +68,7 @@ def _seal(context: Context, frames: Sequence[FrameRow]) -> Outcome:
     outcome = Outcome()
     if drawing := [frame for frame in planned if frame.drawn]:
         members.count_slices(store, drawing)
-        count_ratings(store, drawing)
+        count_ratings(store, drawing, context.now())
         outcome = record(_draws(store, drawing, context.now()))
     outcome.marks += [frame.model_copy(update={"stage": FrameStage.SEALED}) for frame in planned]
     return outcome

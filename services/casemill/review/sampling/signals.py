@@ -5,29 +5,32 @@ from typing import Any
 
 from casemill.platform.db.store import Store, chunks
 from casemill.platform.settings.sampling import GOOD_FEEDBACK, LOW_RATING, SamplingSettings
-from casemill.traffic.assembly.public import conditions_sql, feedback_of
-
-VERDICT = """multiIf(mapContains(feedback, 'rating') AND mapContains(feedback, 'task_success'),
-                     least(feedback['rating'], feedback['task_success']),
-                     mapContains(feedback, 'rating'), feedback['rating'],
-                     mapContains(feedback, 'task_success'), feedback['task_success'], NULL)"""
-"""The worse of a request's rating and task success, or null without either."""
+from casemill.traffic.assembly.public import (
+    HANDOFF,
+    SAFETY_BLOCK,
+    SCORE,
+    THRESHOLD,
+    TOOL_FAILURE,
+    conditions_sql,
+    feedback_of,
+    reported,
+)
 
 # In order of precedence.
 _BUILT_IN = {
-    "safety_block": "safety_blocked OR feedback['safety_block'] >= 0.5",
+    "safety_block": SAFETY_BLOCK,
     "error": "error IS NOT NULL",
-    LOW_RATING: f"{VERDICT} < 0.5 OR feedback['complaint'] >= 0.5",
-    "complaint": "feedback['complaint'] >= 0.5",
-    "handoff": "feedback['handoff'] >= 0.5",
-    "tool_failure": "notEmpty(failed_tools) OR notEmpty(malformed_tools)",
-    "retry": "feedback['retry'] >= 0.5",
-    "edit": "feedback['edit'] >= 0.5",
+    LOW_RATING: f"{SCORE} < {THRESHOLD} OR {reported('complaint')}",
+    "complaint": reported("complaint"),
+    "handoff": HANDOFF,
+    "tool_failure": TOOL_FAILURE,
+    "retry": reported("retry"),
+    "edit": reported("edit"),
     "judged_failing": "mapContains(feedback, 'judge') AND feedback['judge'] < 0.3",
     "uncertain_judge": "feedback['judge'] BETWEEN 0.3 AND 0.7",
     "slow": "latency_ms > slow_ms",
     "rare_language": "has(rare_languages, language)",
-    GOOD_FEEDBACK: f"{VERDICT} >= 0.5",
+    GOOD_FEEDBACK: f"{SCORE} >= {THRESHOLD}",
 }
 
 NORMS = """

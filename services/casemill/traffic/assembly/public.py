@@ -1,5 +1,16 @@
 """What other services may use of assembly."""
 
+from casemill.traffic.assembly.definitions import (
+    FRICTION,
+    HANDOFF,
+    SAFETY_BLOCK,
+    SCORE,
+    SCORES,
+    SLICES,
+    THRESHOLD,
+    TOOL_FAILURE,
+    reported,
+)
 from casemill.traffic.assembly.feedback import feedback_of
 from casemill.traffic.assembly.filters import conditions_sql
 from casemill.traffic.assembly.tables import RequestRow
@@ -13,6 +24,14 @@ from casemill.traffic.assembly.totals import (
 from casemill.traffic.assembly.watermark import watermark
 
 __all__ = [
+    "FRICTION",
+    "HANDOFF",
+    "SAFETY_BLOCK",
+    "SCORE",
+    "SCORES",
+    "SLICES",
+    "THRESHOLD",
+    "TOOL_FAILURE",
     "RequestRow",
     "applications",
     "conditions_sql",
@@ -20,6 +39,7 @@ __all__ = [
     "feedback_by_type",
     "feedback_of",
     "refused_records",
+    "reported",
     "unreplayable",
     "watermark",
 ]

@@ -10,7 +10,7 @@ from casemill.platform.db.times import MOMENT
 from casemill.traffic.assembly.public import feedback_of
 from casemill.traffic.drift import topics
 from casemill.traffic.drift.signals import EXPOSURE, SIGNALS, Cell, Signal
-from casemill.traffic.drift.traffic import SESSION, SLICE_NAME, SLICES, Traffic, window_of
+from casemill.traffic.drift.traffic import SESSION, SLICE_NAME, WATCHED_SLICES, Traffic, window_of
 
 MAX_CATEGORIES = 50
 _SPILL = "SETTINGS max_bytes_before_external_group_by = 300000000"
@@ -44,7 +44,7 @@ def observed(traffic: Traffic) -> str:
                if(part.1 = 'tool', arrayFilter(t -> t = part.2, tools), tools) AS calls, part.1 AS dimension
         FROM (SELECT * FROM requests WHERE {traffic.condition}) AS r
         LEFT JOIN ({feedback_of(traffic.condition)}) AS f USING trace_key
-        ARRAY JOIN {SLICES} AS part
+        ARRAY JOIN {WATCHED_SLICES} AS part
     """
 
 

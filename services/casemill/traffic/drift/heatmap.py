@@ -8,9 +8,10 @@ from casemill.traffic.drift.panels import signal_url
 from casemill.traffic.drift.signals import GROUPS, SIGNALS, Signal
 from casemill.traffic.drift.tables.alerts import Alert
 from casemill.traffic.drift.tables.profiles import CellValue, Verdict
+from casemill_contracts.dimensions import DIMENSIONS
 
 MAX_COLUMNS = 20
-_DIMENSIONS = ("", "app", "model", "prompt_version", "language", "tenant", "tool")
+_DIMENSIONS = ("", *DIMENSIONS)
 
 
 @dataclass(frozen=True)

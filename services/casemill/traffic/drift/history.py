@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from casemill.traffic.drift.aggregate import Profile, counted
-from casemill.traffic.drift.signals import BY_THE_CLOCK, SIGNALS, VERSIONS, Cell
+from casemill.traffic.drift.signals import BY_THE_CLOCK, SIGNALS, Cell
+from casemill_contracts.dimensions import VERSIONS
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]

@@ -8,8 +8,9 @@ import numpy as np
 from casemill.traffic.drift.comparison import WindowComparison
 from casemill.traffic.drift.history import Flags, Floats, History, Window
 from casemill.traffic.drift.reference import MIN_WINDOWS, Reference, fit, ratio
-from casemill.traffic.drift.signals import VERSIONS, Cell
+from casemill.traffic.drift.signals import Cell
 from casemill.traffic.drift.tables.series import Incident
+from casemill_contracts.dimensions import VERSIONS
 
 LONGEST = 16
 REFERENCE_WINDOWS = 504

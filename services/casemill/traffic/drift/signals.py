@@ -4,13 +4,13 @@ import math
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from casemill.traffic.assembly.public import FRICTION, SAFETY_BLOCK, SCORE, THRESHOLD, reported
+
 Kind = Literal["size", "rate", "mix", "count", "never"]
 """A size is averaged on a log scale, a mix is a rate for each category, and a `never` must not happen."""
 
 EXPOSURE = 1e9
 """A count is kept as a rate out of this many chances a window, at which a binomial is a Poisson."""
-
-VERSIONS = ("model", "prompt_version")
 
 
 class Cell(NamedTuple):
@@ -68,7 +68,6 @@ _ASKED = ("language", "topic")
 _INPUT = (*_ASKED, "input_length", "input_length_chars")
 _OUTPUT = ("output_length", "output_length_chars")
 _BROKEN = ("tool_failure", "tool_arguments", "error")
-_LOW = "arrayExists((t, v) -> t IN ('rating', 'task_success') AND v < 0.5, mapKeys(feedback), mapValues(feedback))"
 
 # fmt: off
 _SIGNALS = (
@@ -96,7 +95,7 @@ _SIGNALS = (
     Signal("error", "Error rate", "Safety and service", "rate", "error IS NOT NULL", direction=1,
            follows=("tool_arguments", "tool_failure")),
     Signal("safety_block", "Safety blocks", "Safety and service", "rate",
-           "safety_blocked OR feedback['safety_block'] >= 0.5", follows=_ASKED),
+           SAFETY_BLOCK, follows=_ASKED),
 
     Signal("refusal", "Refusal rate", "Output", "rate", "refused", follows=(*_ASKED, *_BROKEN, "safety_block")),
     Signal("repetition", "Repetition rate", "Output", "rate", "repetitive", direction=1),
@@ -123,10 +122,10 @@ _SIGNALS = (
     Signal("first_token", "Time to first token", "Safety and service", "size", "first_token_ms", unit="ms",
            direction=1, follows=(*_INPUT, "cache_hit", "latency")),
     Signal("low_rating", "Low ratings", "Safety and service", "rate",
-           f"if(hasAny(mapKeys(feedback), ['rating', 'task_success']), {_LOW}, NULL)", direction=1,
+           f"{SCORE} < {THRESHOLD}", direction=1,
            follows=(*_ASKED, *_OUTPUT, *_BROKEN, "refusal", "repetition", "invalid_json", "latency")),
     Signal("friction", "Retries, edits and handoffs", "Safety and service", "rate",
-           "arrayExists(t -> feedback[t] >= 0.5, ['retry', 'edit', 'handoff', 'complaint'])", direction=1,
+           " OR ".join(map(reported, FRICTION)), direction=1,
            follows=(*_ASKED, *_OUTPUT, *_BROKEN, "refusal", "repetition", "invalid_json", "low_rating")),
 
     Signal("volume", "Volume", "Input", "count", unit="requests", follows=("rejected", "lost", *_ASKED)),

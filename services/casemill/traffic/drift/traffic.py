@@ -6,15 +6,13 @@ from typing import Any
 
 from casemill.platform.db.store import Store
 from casemill.platform.db.times import MOMENT
+from casemill.traffic.assembly.public import SLICES
 from casemill_contracts.base import Origin
 
 SESSION = "cityHash64(app, if(session_id = '', trace_key, session_id))"
-SLICES = """arrayFilter(s -> s.2 != '' OR s.1 = '', arrayConcat(
-    [('', ''), ('app', toString(app)), ('model', toString(model)), ('prompt_version', toString(prompt_version)),
-     ('language', toString(language)), ('tenant', toString(tenant))],
-    arrayMap(t -> ('tool', t), arrayDistinct(tools)),
-    arrayMap(a -> ('attributes.' || a, attributes[a]), {attributes:Array(String)})))"""
-"""Each slice that a request is in, as a dimension and a value."""
+WATCHED_SLICES = f"""arrayFilter(s -> s.2 != '' OR s.1 = '', arrayConcat(
+    [('', '')], {SLICES}, arrayMap(a -> ('attributes.' || a, attributes[a]), {{attributes:Array(String)}})))"""
+"""Each slice that a request is in, with all traffic and the watched attributes."""
 SLICE_NAME = "if(part.1 = '', '', part.1 || '=' || part.2)"
 
 

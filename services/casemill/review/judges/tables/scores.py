@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from casemill.platform.db.store import Store
 from casemill.platform.db.table import TEXT_FREE_DAYS, Dimension, Retention, Row, Table
-from casemill.review.sampling.public import OF_PERIOD, SLICES, FrameRow, FrameStage, Slice, period
+from casemill.review.sampling.public import OF_PERIOD, FrameRow, FrameStage, Slice, period
+from casemill.traffic.assembly.public import SLICES
 
 
 class ScoreRow(Row):

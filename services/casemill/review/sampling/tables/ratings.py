@@ -5,11 +5,9 @@ from datetime import datetime
 
 from casemill.platform.db.store import Store, chunks
 from casemill.platform.db.table import TEXT_FREE_DAYS, Dimension, Retention, Row, Table
-from casemill.review.sampling.members import SLICES
-from casemill.review.sampling.signals import VERDICT
 from casemill.review.sampling.slices import Slice
 from casemill.review.sampling.tables.frames import OF_PERIOD, FrameRow, period
-from casemill.traffic.assembly.public import feedback_of
+from casemill.traffic.assembly.public import SCORE, SLICES, THRESHOLD, feedback_of
 
 
 class RatingCount(Row):
@@ -36,21 +34,21 @@ def last_feedback(store: Store) -> datetime | None:
     return datetime.fromisoformat(last) if last else None
 
 
-def count_ratings(store: Store, frames: Sequence[FrameRow]) -> None:
+def count_ratings(store: Store, frames: Sequence[FrameRow], now: datetime) -> None:
     scope = "started_at >= {start:DateTime64(6, 'UTC')} AND started_at < {end:DateTime64(6, 'UTC')}"
     sql = f"""
         INSERT INTO frame_ratings (frame_id, dimension, value, good, rated, counted_at)
-        SELECT frame_id, slice.1, slice.2, countIf(verdict >= 0.5), count(), now64(6)
+        SELECT frame_id, slice.1, slice.2, countIf(verdict >= {THRESHOLD}), count(), {{now:DateTime64(6, 'UTC')}}
         FROM (
             SELECT frame_id, verdict, arrayPushBack({SLICES}, ('frame', toString(frame_id))) AS slices
-            FROM frame_members JOIN (SELECT trace_key, {VERDICT} AS verdict FROM ({feedback_of(scope)})) AS given
+            FROM frame_members JOIN (SELECT trace_key, {SCORE} AS verdict FROM ({feedback_of(scope)})) AS given
                 USING trace_key
             WHERE frame_id IN {{frames:Array(String)}} AND exclusion = '' AND verdict IS NOT NULL
         ) ARRAY JOIN slices AS slice WHERE slice.2 != '' GROUP BY frame_id, slice
     """
     start, end = min(frame.window_start for frame in frames), max(frame.window_end for frame in frames)
     for ids in chunks(frame.frame_id for frame in frames):
-        store.execute(sql, frames=ids, start=start, end=end)
+        store.execute(sql, frames=ids, start=start, end=end, now=now)
 
 
 def ratings(

@@ -1,6 +1,7 @@
 """Drift alerts: the evidence that the drift step found, and an append-only log of each alert's life."""
 
 from collections import defaultdict
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
@@ -9,6 +10,7 @@ from pydantic import BaseModel
 from casemill.platform.db.store import Store
 from casemill.platform.db.table import TEXT_FREE_DAYS, Dimension, Retention, Row, Table
 from casemill_contracts.base import Origin
+from casemill_contracts.estimate import Estimate
 
 Severity = Literal["warn", "page"]
 State = Literal["warn", "page", "acknowledged", "resolved", "accepted"]
@@ -16,12 +18,10 @@ State = Literal["warn", "page", "acknowledged", "resolved", "accepted"]
 OPEN = "alert_id NOT IN (SELECT alert_id FROM alert_changes WHERE state IN ('resolved', 'accepted'))"
 
 
-class Level(BaseModel):
+@dataclass(frozen=True)
+class Level(Estimate):
     """A signal's value with its 95% interval, and how many observations it rests on."""
 
-    value: float
-    low: float
-    high: float
     count: int
 
 

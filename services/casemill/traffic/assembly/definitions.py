@@ -1,0 +1,31 @@
+"""What the words mean that drift, sampling, replay and the canary share.
+
+The SQL is over `requests`, joined to its `feedback` map.
+"""
+
+from casemill_contracts.dimensions import FIELDS
+
+THRESHOLD = 0.5
+"""Feedback runs from 0 to 1. From this value on, a score is good, and an event has happened."""
+
+SCORES = ("rating", "task_success")
+FRICTION = ("retry", "edit", "handoff", "complaint")
+
+
+def reported(feedback_type: str) -> str:
+    return f"feedback['{feedback_type}'] >= {THRESHOLD}"
+
+
+HANDOFF = reported("handoff")
+SAFETY_BLOCK = f"safety_blocked OR {reported('safety_block')}"
+TOOL_FAILURE = "notEmpty(failed_tools) OR notEmpty(malformed_tools)"
+"""A call failed, or its arguments were malformed. Drift follows each half as a signal of its own."""
+
+_RATING, _SUCCESS = (f"if(mapContains(feedback, '{name}'), feedback['{name}'], NULL)" for name in SCORES)
+SCORE = f"least(ifNull({_RATING}, {_SUCCESS}), ifNull({_SUCCESS}, {_RATING}))"
+"""The worst of a request's scores, or null without any."""
+
+SLICES = "arrayConcat([{}], arrayMap(tool -> ('tool', tool), arrayDistinct(tools)))".format(
+    ", ".join(f"('{name}', toString({name}))" for name in FIELDS)
+)
+"""The (dimension, value) pairs of a request, or of any row that copies its dimensions."""
