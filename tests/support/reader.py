@@ -19,7 +19,7 @@ NOT_TYPED = {
     "docker ": "CI has no Docker engine",
     "llama-server ": "a scripted engine stands in",
     "casemill serve": "the test has started it",
-    "casemill release ": "tests/integration/gate/test_guide.py runs that guide whole",
+    "casemill release ": "tests/release/gate/test_guide.py runs that guide whole",
     "casemill labels sync": "`make test-label-studio` runs it",
 }
 _PARENTS = """

@@ -30,7 +30,7 @@ NO_DECISIONS = {
     # An upload counts from its commit, and a lease has a log of its own.
     *("/v1/corpus-uploads", "/v1/corpus-uploads/{upload}", "/v1/corpus-uploads/{upload}/documents"),
     *("/v1/leases/{lease_id}/renew", "/v1/leases/{lease_id}/release", "/labeling/next"),
-    "/v1/label-studio/sync",  # audited, but it needs a server: see tests/label_studio
+    "/v1/label-studio/sync",  # audited, but it needs a server: see tests/review/labeling/label_studio
 }
 
 
