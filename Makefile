@@ -5,7 +5,7 @@ INSTALLED := .venv/.installed
 # Without cached bytecode, every command and service takes twice as long to start.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test test-label-studio lint format generate lock bench chaos up
+.PHONY: install demo test test-engines test-label-studio lint format generate lock bench chaos up
 
 install: $(INSTALLED)
 
@@ -21,8 +21,20 @@ demo: install
 	@$(BIN)/casemill demo
 
 # Three workers keep two cores busy while tests wait for a broker or a disk.
+PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 test: install
-	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
+	$(PYTEST)
+
+# The tests that touch the store, on the supported engines other than the locked one: the oldest
+# chdb-core that pyproject.toml allows, and the oldest server.
+OLDER_CORE := .venv/chdb-core-26.11.1
+ON_THE_STORE := tests/admin tests/platform tests/release tests/review tests/traffic tests/e2e/test_drill.py
+$(OLDER_CORE): | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps --target $@ $(subst core-,core==,$(@F))
+
+test-engines: install $(OLDER_CORE)
+	PYTHONPATH=$(abspath $(OLDER_CORE)) $(PYTEST) $(ON_THE_STORE) tests/e2e/upgrade
+	CASEMILL_TEST_ENGINE=oldest $(PYTEST) -m "not embedded" $(ON_THE_STORE)
 
 lint: install
 	$(BIN)/ruff check

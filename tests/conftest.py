@@ -12,7 +12,7 @@ from casemill.platform.db.migrate import migrate
 from casemill.platform.db.store import Store
 from casemill.platform.settings.kafka import KafkaSettings
 from casemill.platform.settings.settings import Settings
-from tests.support.clickhouse import Front
+from tests.support.clickhouse import on_engine_under_test, serving
 from tests.support.harness import running
 from tests.support.kafka import Broker
 from tests.support.tools import Certificate, free_port
@@ -49,7 +49,10 @@ def dead_proxy(monkeypatch):
 def empty_store(tmp_path_factory):
     """A data folder with the tables in it. A copy of it starts in half the time of a new one."""
     folder = tmp_path_factory.mktemp("empty")
-    with closing(Store(Pool(Settings(data_dir=folder)), TABLES)) as store:
+    with (
+        on_engine_under_test(Settings(data_dir=folder)) as settings,
+        closing(Store(Pool(settings), TABLES)) as store,
+    ):
         migrate(store)
     return folder
 
@@ -65,10 +68,8 @@ def casemill(settings, empty_store):
 @pytest.fixture
 def clickhouse(tmp_path):
     """ClickHouse behind HTTP, as a deployment has it."""
-    server = Front(tmp_path / "clickhouse")
-    server.start()
-    yield server
-    server.kill()
+    with serving(tmp_path / "clickhouse") as server:
+        yield server
 
 
 @pytest.fixture(scope="session")

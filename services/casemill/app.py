@@ -17,6 +17,7 @@ from casemill.console.service import SERVICE as CONSOLE
 from casemill.lib.errors import BadInput
 from casemill.platform.db.connection import Pool
 from casemill.platform.db.migrate import migrate
+from casemill.platform.db.mutations import cancel_stuck
 from casemill.platform.db.store import Store
 from casemill.platform.db.table import Row
 from casemill.platform.runtime.embedded import EmbeddedTransport
@@ -35,6 +36,7 @@ from casemill.platform.web.api import build_api
 from casemill.release.gate.service import SERVICE as GATE
 from casemill.release.replay.service import SERVICE as REPLAY
 from casemill.release.rollout.service import SERVICE as ROLLOUT
+from casemill.review.curation.public import CaseRow, keep_text_of_live
 from casemill.review.curation.service import SERVICE as CURATION
 from casemill.review.judges.service import SERVICE as JUDGES
 from casemill.review.labeling.service import SERVICE as LABELING
@@ -110,7 +112,10 @@ def open_application(
             stack.enter_context(private_temporary_files(settings.data_dir))
         store = Store(Pool(settings), TABLES)
         stack.callback(store.close)
+        stuck = cancel_stuck(store)  # first, since a migration's ALTER would wait behind them
         migrate(store)
+        if CaseRow.table.name in stuck:  # erasure and retention repeat their own mutations
+            keep_text_of_live(store)
         context = Context(settings, store, load_key(settings, store), now, CollectorRegistry(), _ANSWERS)
         tracing = tracing or tracer_provider(service or "embedded")
         stack.callback(tracing.shutdown)

@@ -18,6 +18,7 @@ from casemill.client import Api
 from casemill.platform.server import bind, listening
 from casemill.platform.step import Outcome, Tick
 from casemill.platform.tables import dead_letters
+from tests.support.clickhouse import on_engine_under_test
 from tests.support.tools import ON_LOOPBACK
 
 
@@ -119,5 +120,5 @@ class Harness:
 
 @contextmanager
 def running(settings, clock=None, *, serving=False):
-    with ExitStack() as stack:
+    with on_engine_under_test(settings) as settings, ExitStack() as stack:
         yield Harness(stack, settings, clock or Clock(), serving)

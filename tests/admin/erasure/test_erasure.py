@@ -1,53 +1,15 @@
-import json
-from pathlib import Path
 from unittest import mock
 
 from casemill.admin.erasure import purge
 from casemill.app import TABLES
 from casemill.platform.db.table import columns
+from casemill.platform.db.tombstones import Tombstone
+from casemill.platform.settings.settings import Settings
+from casemill.traffic.assembly.tables import RequestRow
+from tests.support.erasure import TRAFFIC, folders_holding, load, request, request_ids
 from tests.support.harness import running
+from tests.support.rows import request_row
 from tests.support.tools import wait_until
-
-TEXT_TABLES = ("fragments", "conversations", "samples")
-
-
-def request(id_, user, words, **fields):
-    messages = [{"role": "user", "content": words}, {"role": "assistant", "content": "It ships tomorrow."}]
-    return {"request_id": id_, "user_id": user, "session_id": f"of-{user}", "messages": messages, **fields}
-
-
-TRAFFIC = [
-    request("r1", "u1", "Where is my zeppelin?"),
-    request("r2", "u1", "The zeppelin is late."),
-    request("r3", "u2", "Where is my kettle?"),
-    {"request_id": "r1", "type": "rating", "value": 0},
-    {"request_id": "r3", "type": "rating", "value": 1},
-]
-
-
-def load(casemill, rows=TRAFFIC, *options):
-    path = casemill.settings.data_dir.parent / "traffic.jsonl"
-    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
-    printed = casemill.cli("run", path, *options)
-    assert printed.code == 0, printed.err
-    casemill.settle()
-
-
-def request_ids(casemill):
-    return sorted(row["request_id"] for row in casemill.cli("requests", "list", "--json").rows)
-
-
-def folders_holding(casemill, word):
-    """The folders on disk of the parts that hold a word. Parts are compressed, so no search of files would do."""
-    parts = " UNION ALL ".join(
-        f"SELECT '{table}' AS table, _part AS name FROM {table} WHERE toString(tuple(*)) LIKE '%{word}%'"
-        for table in TEXT_TABLES
-    )
-    rows = casemill.store.query(
-        f"SELECT path FROM system.parts WHERE (table, name) IN ({parts}) SETTINGS final = 0"
-    )
-    assert rows
-    return [Path(row["path"]) for row in rows]
 
 
 def test_an_erased_user_is_off_the_disk_and_stays_gone(casemill):
@@ -110,6 +72,20 @@ def test_an_erasure_that_was_cut_short_resumes_at_the_next_start(settings):
         receipt = casemill.api.get(f"/v1/erasures/{order['erasure_id']}")
         assert (receipt["state"], receipt["requests"]) == ("erased", 2)
         assert "zeppelin" not in casemill.everything_stored()
+
+
+def test_thousands_of_tombstones_fit_a_server_and_are_not_named_again(clickhouse, tmp_path):
+    with running(Settings(data_dir=tmp_path, clickhouse={"url": clickhouse.url})) as casemill:
+        store, now = casemill.store, casemill.clock()
+        kept, *erased = (request_row(f"r{n}", trace_key=f"{n:0200}") for n in range(2001))
+        store.insert([kept, *erased])
+        keys = [*(row.trace_key for row in erased), *(f"{n:064}" for n in range(30_000))]
+        store.insert(Tombstone(key=key, kind="trace_key", erasure_id="era_1", at=now) for key in keys)
+
+        for _ in range(2):
+            purge.delete_erased(store)
+            assert store.where(RequestRow) == [kept]
+            assert store.query("SELECT table FROM system.mutations") == 4 * [{"table": "requests"}]
 
 
 def test_retention_takes_text_off_the_disk_before_facts(casemill):

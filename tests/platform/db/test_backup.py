@@ -9,6 +9,7 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 
 from casemill.platform.runtime.records import group_name
 from casemill.platform.settings.settings import Settings
+from tests.support.clickhouse import ALL_ON_OLDEST
 from tests.support.harness import run_cli, running
 
 
@@ -72,7 +73,8 @@ def test_a_restored_server_catches_up_from_kafka(tmp_path, clickhouse, kafka):
         send(casemill, "since")
         steps = [step for step in casemill.application.steps if step.consumes]
 
-    sql("DROP DATABASE casemill SYNC")
+    # In chDB 3, a DROP with SYNC never returns.
+    sql("RENAME DATABASE casemill TO lost" if ALL_ON_OLDEST else "DROP DATABASE casemill SYNC")
     sql("RESTORE DATABASE casemill FROM File('nightly')")
     for step in steps:
         asyncio.run(rewind(kafka, step, began))

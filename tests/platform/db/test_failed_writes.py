@@ -14,6 +14,8 @@ from casemill.platform.db.installation import Fact
 from casemill.platform.db.mutations import detached_parts
 from tests.support.tools import wait_until
 
+pytestmark = pytest.mark.embedded
+
 LIMIT = 2**20
 
 
@@ -55,7 +57,7 @@ def test_a_failed_write_is_not_acknowledged_and_costs_no_other_row(casemill, mon
             store.insert([facts[0]])
             return True
 
-    wait_until(writes_again, "the store to mend")
+    wait_until(writes_again, "the store to write again")
     assert {each.name: each.value for each in store.among(Fact, "name", [*"abc", "big"])} == {
         f.name: f.value for f in facts
     }

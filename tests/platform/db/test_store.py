@@ -6,33 +6,20 @@ import pytest
 
 from casemill.app import TABLES
 from casemill.lib.errors import Conflict
-from casemill.platform.db.connection import Pool, RefusedValue
-from casemill.platform.db.installation import Fact
+from casemill.platform.db.connection import Pool
 from casemill.platform.db.store import Store
-from casemill.platform.db.table import columns
 from casemill.platform.settings.settings import Settings
 from casemill.traffic.assembly.feedback import feedback_of
 from casemill.traffic.assembly.tables import ConversationRow, RequestRow
 from casemill.traffic.assembly.watermark import watermark
 from casemill.traffic.redaction.tables.feedback import FeedbackRow
 from casemill.traffic.redaction.tables.samples import SampleRow
-from tests.support.clickhouse import Front
+from tests.support.clickhouse import serving
 from tests.support.harness import running
 from tests.support.rows import chat, conversation_row, request_row, sample_row
 
 NOW = datetime.now(UTC)
 GRACE = timedelta(minutes=2)
-
-
-def test_the_migrated_schema_is_the_declared_one(casemill):
-    stored = casemill.store.query(
-        "SELECT table, groupArray(name) AS names FROM system.columns "
-        "WHERE database = currentDatabase() AND default_kind = '' GROUP BY table"
-    )
-    assert {row["table"]: set(row["names"]) for row in stored} == {
-        t.table.name: set(columns(t)) for t in TABLES
-    }
-    assert all(set(row.table.erase_by) <= set(columns(row)) for row in TABLES)
 
 
 def test_rows_come_back_whole_and_once(casemill):
@@ -54,13 +41,7 @@ def test_a_frozen_row_is_not_overwritten(casemill):
     assert casemill.store.where(SampleRow) == [first]
 
 
-def test_an_error_from_clickhouse_does_not_quote_values(casemill):
-    with pytest.raises(RefusedValue) as raised:
-        casemill.store.query("SELECT toInt8({value:String})", value="private")
-    assert "CANNOT_PARSE" in str(raised.value)
-    assert "private" not in str(raised.value)
-
-
+@pytest.mark.embedded
 def test_a_full_disk_is_answered_with_a_503_that_exporters_retry(casemill, monkeypatch):
     def full(*_, **__):
         raise OSError(errno.ENOSPC, "No space left on device")
@@ -95,13 +76,6 @@ def test_the_watermark_waits_for_a_backfill_and_ignores_one_wrong_clock(casemill
     assert watermark(casemill.store, NOW + 2 * GRACE, GRACE) == NOW + GRACE
 
 
-def test_a_newer_data_format_is_refused(settings):
-    with running(settings) as casemill:
-        casemill.store.insert([Fact(name="migration:9999_future", value="applied", set_at=NOW)])
-    with pytest.raises(Conflict, match="9999_future"), running(settings):
-        pass
-
-
 def test_a_different_or_missing_key_is_refused(settings):
     with running(settings):
         pass
@@ -117,11 +91,7 @@ def test_a_different_or_missing_key_is_refused(settings):
 
 @pytest.mark.parametrize("tls", [False, True])
 def test_a_server_on_loopback_is_reached_without_the_proxy(tmp_path, certificate, dead_proxy, tls):
-    server = Front(tmp_path / "clickhouse", certificate if tls else None)
-    server.start()
-    try:
+    with serving(tmp_path / "clickhouse", certificate=certificate if tls else None) as server:
         settings = Settings(data_dir=tmp_path, clickhouse={"url": server.url, "ca_file": certificate.public})
         with closing(Store(Pool(settings), TABLES)) as store:
             assert store.scalar("SELECT currentDatabase()") == "casemill"
-    finally:
-        server.kill()

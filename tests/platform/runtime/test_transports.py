@@ -2,8 +2,8 @@
 
 import pytest
 
-from casemill.lib.errors import Unavailable
-from casemill.platform.runtime import worker
+from casemill.lib.errors import CasemillError, Unavailable
+from casemill.platform.runtime import routes, worker
 from casemill.platform.settings.settings import Settings
 from casemill.platform.tables.lineage import LineageRow
 from tests.support.harness import running
@@ -54,7 +54,7 @@ def test_a_redelivered_event_counts_once_and_leaves_lineage_spans_and_metrics(ca
     assert 'casemill_step_events_total{step="second"} 4.0' in casemill.client().get("/metrics").text
 
 
-def test_a_passing_fault_holds_the_batch_and_loses_nothing(casemill, script):
+def test_a_transient_error_holds_the_batch_and_loses_nothing(casemill, script):
     script.before = failing_on("", Unavailable("The store is away."))
     send(casemill, "a", "b")
     wait_until(lambda: casemill.client().get("/readyz").status_code == 503, "the fault to show")
@@ -64,7 +64,7 @@ def test_a_passing_fault_holds_the_batch_and_loses_nothing(casemill, script):
     )
 
     script.before = lambda keys: None
-    wait_until(lambda: casemill.client().get("/readyz").status_code == 200, "the fault to pass")
+    wait_until(lambda: casemill.client().get("/readyz").status_code == 200, "the error to pass")
     casemill.settle()
     assert arrived(casemill) == ["a", "b"]
 
@@ -110,6 +110,43 @@ def test_a_flood_of_dead_letters_stops_the_step_instead_of_emptying_the_stream(c
 
     assert "Discarded 3" in casemill.cli("dead-letters", "discard").out
     wait_until(lambda: len(casemill.cli("dead-letters", "list", "--json").rows) == 2, "the step to read on")
+
+
+def test_an_error_of_the_store_that_would_recur_is_named_and_loses_nothing(casemill, script, monkeypatch):
+    monkeypatch.setattr(worker, "MAX_DEAD_LETTERS", 2)
+    monkeypatch.setattr(routes, "_SETTLE_SECONDS", 0.5)
+    script.before = lambda keys: casemill.store.query("SELECT absent FROM requests")
+    send(casemill, "a", "b", "c")
+
+    with pytest.raises(CasemillError, match=r"dead letters \(UNKNOWN_IDENTIFIER\)") as raised:
+        casemill.api.settle()
+    assert raised.value.status == 500
+
+    script.before = lambda keys: None
+    monkeypatch.setattr(worker, "MAX_DEAD_LETTERS", 100)
+    wait_until(lambda: len(casemill.cli("dead-letters", "list", "--json").rows) == 3, "the step to read on")
+    wait_until(lambda: casemill.client().get("/readyz").is_success, "the step to recover")
+    casemill.api.settle()
+    casemill.cli("dead-letters", "redrive")
+    assert arrived(casemill) == ["a", "b", "c"]
+
+
+def test_a_step_that_cannot_even_write_a_dead_letter_halts_and_keeps_its_input(
+    settings, script, monkeypatch, caplog
+):
+    monkeypatch.setattr(worker, "_ATTEMPTS_BEFORE_HALT", 3)
+    script.before = failing_on("", KeyError())
+    with running(settings) as casemill:
+        casemill.store.execute("RENAME TABLE dead_letters TO elsewhere")
+        send(casemill, "a")
+        wait_until(lambda: "has halted" in caplog.text, "the step to halt")
+        reply = casemill.client().get("/readyz")
+        assert (reply.status_code, "UNKNOWN_TABLE" in reply.text) == (500, True)
+        casemill.store.execute("RENAME TABLE elsewhere TO dead_letters")
+    script.before = lambda keys: None
+    with running(settings) as casemill:
+        casemill.settle()
+        assert arrived(casemill) == ["a"]
 
 
 def test_progress_stands_still_while_a_step_lags(settings, script):

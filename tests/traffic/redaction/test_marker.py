@@ -4,12 +4,15 @@ import re
 import tempfile
 from pathlib import Path
 
+import pytest
+
 from casemill.traffic.assembly.tables import RequestRow
 from casemill.traffic.redaction.tables.samples import SampleRow
 from tests.support.marker import MARKER, WORD, holds_marker, plant, planted_lines
 from tests.support.privacy import failing_on
 
 
+@pytest.mark.embedded
 def test_a_marker_in_every_field_and_error_path_is_found_nowhere(
     casemill, tmp_path, caplog, capfd, monkeypatch
 ):

@@ -2,6 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from casemill.lib.errors import Unavailable
 from casemill.lib.text.placeholders import to_types
 from casemill.platform.tables.data_quality import DataFault
 from casemill.privacy.spans import Unredactable
@@ -16,6 +17,7 @@ from tests.support.otlp import TRACE, export, span
 from tests.support.otlp import chat as otlp_chat
 from tests.support.privacy import failing_on
 from tests.support.rows import chat, conversation_row, request_row
+from tests.support.tools import wait_until
 
 
 def raw(trace="t", **fields):
@@ -98,7 +100,17 @@ def test_text_that_cannot_be_redacted_is_withheld_and_its_facts_are_kept(casemil
     assert "Poison" not in casemill.everything_stored()
 
 
-def test_a_passing_fault_is_not_acknowledged(casemill):
-    with failing_on("Hello", MemoryError), pytest.raises(MemoryError):
+@pytest.mark.parametrize("error", [MemoryError, ImportError])
+def test_a_transient_error_withholds_nothing_and_is_not_acknowledged(casemill, error):
+    with failing_on("Hello", error), pytest.raises(error):
         casemill.commit(events=[raw(conversation=chat("Hello"))])
     assert casemill.store.where(FragmentRow) == []
+
+
+def test_a_draw_waits_for_a_missing_library(casemill):
+    request = request_row("r1")
+    with failing_on("Hello", ImportError):
+        with pytest.raises(Unavailable, match="its input is kept: ImportError"):
+            casemill.commit([request, conversation_row(request, chat("Hello"))], [drawn(request)])
+        assert casemill.store.where(DataFault) == []
+    wait_until(lambda: casemill.store.where(SampleRow), "the sample")

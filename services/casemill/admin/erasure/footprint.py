@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from casemill.admin.erasure.tables import Scope
+from casemill.admin.erasure.tables import Erasure, Scope
 from casemill.platform.db.store import Store, chunks
 from casemill.platform.db.table import Row, columns
 from casemill.platform.db.tombstones import Tombstone, target_key
@@ -33,11 +33,10 @@ def apps_with_request(store: Store, request_id: str) -> list[str]:
 
 def find(store: Store, scope: Scope, subject: str, app: str | None = None) -> Footprint:
     """Look in every table that names the subject, since each keeps its rows for a different time."""
-    found, column = Footprint(), f"{scope}_id"
+    found, column = _left_over(store, scope, subject), f"{scope}_id"
     if scope == "case":
-        return follow(
-            store, Footprint(case_ids=_joined(store, "case_id", "case_decisions", column, {subject}))
-        )
+        found.case_ids |= _joined(store, "case_id", "case_decisions", column, {subject})
+        return follow(store, found)
     if app is None:
         for row in store.tables:
             if row.table.erase_by and column in columns(row):
@@ -52,6 +51,13 @@ def find(store: Store, scope: Scope, subject: str, app: str | None = None) -> Fo
             apps = _values(store, "app", "feedback", "target = {id:String}", id=subject)
             found.targets |= {target_key(each, subject) for each in apps if app in (None, each)}
     return follow(store, found)
+
+
+def _left_over(store: Store, scope: Scope, subject: str) -> Footprint:
+    """An erasure that failed half way may have removed the rows by which the rest would be found."""
+    unfinished = "scope = {scope:String} AND subject = {subject:String} AND finished_at IS NULL"
+    order = store.first(Erasure, f"{unfinished} ORDER BY ordered_at DESC", scope=scope, subject=subject)
+    return erased_by(store, order.erasure_id) if order else Footprint()
 
 
 def follow(store: Store, found: Footprint) -> Footprint:

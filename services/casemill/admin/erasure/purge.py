@@ -1,12 +1,13 @@
 """Taking rows off the disk. It walks the tables' declarations, so none is forgotten.
 
 `DELETE FROM` only hides rows. A mutation rewrites their parts, and the old parts linger a moment
-longer. Its condition is kept on disk too, which is why it names tombstones and never their subject.
+longer. Its condition is kept on disk too, which is why it names tombstones' keys and never their subject.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
 
+from casemill.platform.db.errors import StoreError
 from casemill.platform.db.mutations import mutate, wait_for_old_parts
 from casemill.platform.db.store import Store, chunks
 from casemill.platform.db.table import Row
@@ -17,36 +18,43 @@ def _erasable(store: Store) -> list[type[Row]]:
     return [row for row in store.tables if row.table.erase_by]
 
 
-def _held_by(row: type[Row], keys: str) -> str:
-    return " OR ".join(f"{key_sql(column)} IN {keys}" for column in row.table.erase_by)
-
-
 def count_rows(store: Store, keys: Iterable[str]) -> dict[str, int]:
     """How many rows of each table the keys reach."""
     counts = {}
     for row in _erasable(store):
+        held = " OR ".join(f"{key_sql(column)} IN {{keys:Array(String)}}" for column in row.table.erase_by)
         # A row can have keys in two chunks, so rows are told apart by their sorting key.
-        sql = f"SELECT DISTINCT cityHash64({row.table.order_by}) AS row FROM {row.table.name} WHERE "
-        matches = (
-            store.query(sql + _held_by(row, "{keys:Array(String)}"), keys=part) for part in chunks(keys)
-        )
+        sql = f"SELECT DISTINCT cityHash64({row.table.order_by}) AS row FROM {row.table.name} WHERE {held}"
+        matches = (store.query(sql, keys=part) for part in chunks(keys))
         counts[row.table.name] = len({found["row"] for rows in matches for found in rows})
     return {table: count for table, count in counts.items() if count}
 
 
-def delete_erased(store: Store) -> None:
-    """Return once no version of any row with a tombstone is on the disk."""
-    conditions = {row.table.name: _held_by(row, "(SELECT key FROM tombstones)") for row in _erasable(store)}
-    while holding := [table for table, condition in conditions.items() if _any(store, table, condition)]:
-        for table in holding:
-            mutate(store, table, f"DELETE WHERE {conditions[table]}")
-    wait_for_old_parts(store, conditions)
+def delete_erased(store: Store, erasure_id: str | None = None) -> None:
+    """Return once no version of any row with a tombstone, of one erasure or of all, is on the disk.
+
+    Only the keys that a table still holds go into a mutation. So however many tombstones there are,
+    a sweep that finds nothing costs one query for each column.
+    """
+    erased = "SELECT key FROM tombstones" + (" WHERE erasure_id = {id:String}" if erasure_id else "")
+
+    def delete(row: type[Row]) -> None:
+        table = row.table.name
+        for key in map(key_sql, row.table.erase_by):
+            held = f"SELECT DISTINCT {key} AS held FROM {table} WHERE held IN ({erased}) SETTINGS final = 0"
+            while found := store.query(held, id=erasure_id):
+                for keys in chunks(each["held"] for each in found):
+                    mutate(store, table, f"DELETE WHERE {key} IN {{keys:Array(String)}}", keys=keys)
+
+    _in_each(_erasable(store), delete)
+    wait_for_old_parts(store, [row.table.name for row in _erasable(store)])
 
 
 def delete_expired(store: Store, now: datetime) -> None:
     """Apply each table's retention. Its TTL does the same, but only when parts happen to merge."""
     changed = set()
-    for row in store.tables:
+
+    def delete(row: type[Row]) -> None:
         for rule in row.table.retention:
             cutoff = now - timedelta(days=rule.days)
             condition = f"{rule.since} < toDateTime64({cutoff.timestamp():.0f}, 6, 'UTC')"
@@ -54,11 +62,21 @@ def delete_expired(store: Store, now: datetime) -> None:
             if rule.columns:
                 condition += f" AND ({' OR '.join(f'notEmpty({column})' for column in rule.columns)})"
                 action = "UPDATE " + ", ".join(f"{c} = defaultValueOfArgumentType({c})" for c in rule.columns)
-            if _any(store, row.table.name, condition):
+            if store.query(f"SELECT 1 FROM {row.table.name} WHERE {condition} LIMIT 1 SETTINGS final = 0"):
                 mutate(store, row.table.name, f"{action} WHERE {condition}")
                 changed.add(row.table.name)
+
+    _in_each(store.tables, delete)
     wait_for_old_parts(store, changed)
 
 
-def _any(store: Store, table: str, condition: str) -> bool:
-    return bool(store.query(f"SELECT 1 FROM {table} WHERE {condition} LIMIT 1 SETTINGS final = 0"))
+def _in_each(tables: Iterable[type[Row]], delete: Callable[[type[Row]], None]) -> None:
+    """A table that refuses is no reason to keep the text in the others."""
+    errors = []
+    for row in tables:
+        try:
+            delete(row)
+        except StoreError as error:
+            errors.append(error)
+    if errors:
+        raise errors[0]

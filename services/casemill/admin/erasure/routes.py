@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 
 from casemill.admin.erasure import copies, footprint, purge
 from casemill.admin.erasure.footprint import Footprint
+from casemill.admin.erasure.step import raise_if_failed
 from casemill.admin.erasure.tables import Erasure, Scope, already_erased
 from casemill.lib.errors import BadInput, NotFound
 from casemill.lib.ids import derive_id
@@ -115,11 +116,12 @@ def erase(subject: ErasureSubject, caller: Admin) -> Receipt:
 
 @router.get("/{erasure_id}")
 def receipt(erasure_id: str, caller: Admin) -> Receipt:
-    """An erasure's receipt. It says `erased` only once the bytes are off the disk."""
+    """An erasure's receipt. It says `erased` only once the bytes are off the disk; a failure is a 500."""
     context, store = caller.context, caller.context.store
     order = store.first(Erasure, "erasure_id = {id:String}", id=erasure_id)
     if order is None:
         raise NotFound("No erasure has that id.")
+    raise_if_failed(store, order)
     erased = footprint.erased_by(store, erasure_id)
     deleted = (copy.deleted_at for copy in copies.in_label_studio(store, erased))
     return Receipt(

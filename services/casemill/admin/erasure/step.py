@@ -1,17 +1,28 @@
-"""Carries out erasures and retention. An order is an event, so one that a crash cut short is resumed."""
+"""Carries out erasures and retention. An order is an event, so one that a crash cut short is resumed.
 
+An order that fails for good becomes a dead letter, and holds nothing else up. It stays unfinished, so
+every later sweep tries it again.
+"""
+
+import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 
 from casemill.admin.erasure import footprint, purge
 from casemill.admin.erasure.footprint import Footprint
 from casemill.admin.erasure.tables import Erasure
-from casemill.platform.db.store import chunks
+from casemill.lib.errors import TRANSIENT, CasemillError
+from casemill.platform.db.store import Store, chunks
 from casemill.platform.db.tombstones import REFRESH_SECONDS
+from casemill.platform.runtime.telemetry import describe
 from casemill.platform.step import Link, Outcome, Ref, Step, Tick
+from casemill.platform.tables import dead_letters
 from casemill_contracts.events.erasures import ErasureOrdered, SamplesErased
 from casemill_contracts.events.traffic import ImportClosed
 from casemill_contracts.topics import ERASURE_ORDERS, IMPORTS
+
+log = logging.getLogger(__name__)
 
 
 class Eraser(Step):
@@ -20,21 +31,32 @@ class Eraser(Step):
     tick_seconds = 600
 
     def handle(self, events: Sequence[ErasureOrdered | ImportClosed]) -> Outcome:
-        return self._sweep()
-
-    def tick(self, tick: Tick) -> Outcome:
-        outcome = self._sweep()
-        if self.context.store.first(Erasure, "1"):
-            purge.delete_erased(self.context.store)  # in case a stalled process wrote after the purge
+        outcome = self._sweep({event.erasure_id for event in events if isinstance(event, ErasureOrdered)})
+        with _left_for_later("Retention"):
+            purge.delete_expired(self.context.store, self.context.now())
         return outcome
 
-    def _sweep(self) -> Outcome:
+    def tick(self, tick: Tick) -> Outcome:
+        store = self.context.store
+        # Written now, so that what follows can fail the tick and still leave these orders finished.
+        self.context.pipeline.commit(self.name, self._sweep())
+        try:
+            purge.delete_expired(store, self.context.now())
+        finally:
+            if store.first(Erasure, "1"):
+                purge.delete_erased(store)  # in case a stalled process wrote after the purge
+        return Outcome()
+
+    def _sweep(self, ordered: Collection[str] = ()) -> Outcome:
+        """Carry out every order that is due. Only those just `ordered` can fail the batch."""
         store, outcome = self.context.store, Outcome()
         returned = footprint.returned(store)
-        due = "finished_at IS NULL OR erasure_id IN {ids:Array(String)}"
-        for order in store.where(Erasure, due, ids=list(returned)):
-            outcome.extend(self._carry_out(order, returned.get(order.erasure_id, set())))
-        purge.delete_expired(store, self.context.now())
+        due = store.where(Erasure, "finished_at IS NULL ORDER BY ordered_at")
+        due += [order for order in store.among(Erasure, "erasure_id", returned) if order.finished_at]
+        for order in due:
+            id_ = order.erasure_id
+            with nullcontext() if id_ in ordered else _left_for_later(f"Erasure {id_}"):
+                outcome.extend(self._carry_out(order, returned.get(id_, set())))
         return outcome
 
     def _carry_out(self, order: Erasure, returned: set[str]) -> Outcome:
@@ -55,7 +77,7 @@ class Eraser(Step):
             }
             order = order.model_copy(update={"removed": removed, "finished_at": None})
             store.insert([order])  # before the purge, after which nothing could be counted
-        purge.delete_erased(store)
+        purge.delete_erased(store, order.erasure_id)
         return Outcome(
             events=[
                 *(
@@ -70,6 +92,29 @@ class Eraser(Step):
             links=_links(order, found),
             marks=[order.model_copy(update={"finished_at": now()})],
         )
+
+
+@contextmanager
+def _left_for_later(work: str) -> Iterator[None]:
+    try:
+        yield
+    except TRANSIENT:
+        raise
+    except Exception as error:
+        log.warning("%s is left for the next sweep: %s", work, describe(error))
+
+
+def raise_if_failed(store: Store, order: Erasure) -> None:
+    """So that nobody waits for a receipt that will not come."""
+    for letter in () if order.finished_at else reversed(dead_letters.waiting(store)):
+        if (letter.step, letter.topic) == (
+            Eraser.name,
+            ERASURE_ORDERS.name,
+        ) and letter.at >= order.ordered_at:
+            raise CasemillError(
+                f"Erasure {order.erasure_id} failed ({letter.reason}), and some of its rows are still stored. "
+                f"Fix the cause, then run `casemill dead-letters redrive --step {Eraser.name}`."
+            )
 
 
 def _links(order: Erasure, found: Footprint) -> list[Link]:

@@ -1,6 +1,5 @@
 """Connections to ClickHouse: a server, or chDB in this process."""
 
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cache
@@ -8,13 +7,15 @@ from queue import Empty, LifoQueue
 
 import clickhouse_connect
 from clickhouse_connect.driver.client import Client
-from clickhouse_connect.driver.exceptions import ClickHouseError
 from clickhouse_connect.driver.httputil import get_pool_manager
 
-from casemill.lib.errors import BadInput, Unavailable
+from casemill.lib.errors import Conflict
 from casemill.lib.proxies import on_loopback
+from casemill.platform.db.errors import translated
 from casemill.platform.db.write_guard import WriteGuard
 from casemill.platform.settings.settings import Settings
+
+OLDEST_SERVER = (25, 8)
 
 _SESSION = {
     "final": 1,  # every read deduplicates, so no query can forget to
@@ -22,6 +23,7 @@ _SESSION = {
     "date_time_output_format": "iso",
     "output_format_json_quote_64bit_integers": 0,
     "async_insert": 0,
+    "input_format_skip_unknown_fields": 0,
     "input_format_parallel_parsing": 0,  # our blocks are too small to repay its threads
     "output_format_parallel_formatting": 0,
     # A long sort goes through the disk, so that an export's memory does not grow with the table.
@@ -33,22 +35,6 @@ _SESSION = {
 
 _without_proxy = cache(get_pool_manager)  # the driver never lets go of one
 
-_BAD_VALUE = re.compile(r"CANNOT_PARSE|CANNOT_CONVERT|INCORRECT_DATA|TYPE_MISMATCH|OUT_OF_RANGE|_OVERFLOW")
-_REMEDIES = {
-    "no connection": "Check that it runs at clickhouse.url, and for https that clickhouse.ca_file is right.",
-    "AUTHENTICATION_FAILED": "Check clickhouse.username and clickhouse.password.",
-    "REQUIRED_PASSWORD": "Set clickhouse.username and clickhouse.password.",
-    "ACCESS_DENIED": "Grant clickhouse.username all rights on clickhouse.database, and SELECT on system.*.",
-}
-
-
-class StoreError(Unavailable):
-    """ClickHouse failed or is away. Its own message can quote values, so only the code is kept."""
-
-
-class RefusedValue(BadInput):
-    """ClickHouse cannot take a value, and trying again will not help."""
-
 
 class Pool:
     """Lends each caller a client of its own, because one client serialises its calls."""
@@ -56,28 +42,28 @@ class Pool:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._idle: LifoQueue[Client] = LifoQueue()
-        with _translated():
-            bootstrap = self._connect(None)
+        # With no settings, since a server that is too old would refuse those before it could be told so.
+        with translated(), self._connect(None, {}) as bootstrap:
+            _refuse_old_server(str(bootstrap.command("SELECT version()")))
             bootstrap.command(f"CREATE DATABASE IF NOT EXISTS {settings.clickhouse.database}")
             self._idle.put(self._connect(settings.clickhouse.database))
-            bootstrap.close()
             embedded = settings.clickhouse.url is None
             self._guard = WriteGuard(self._ask, settings.data_dir) if embedded else None
 
     def _ask(self, sql: str) -> str:
-        with self.client() as client:
+        with self._borrow() as client:
             return client.raw_query(sql, fmt="TSVRaw" if sql.split()[0] == "SELECT" else None).decode()
 
     def writing(self) -> AbstractContextManager[None]:
         """Raises unless what was written inside it is on the disk."""
         return self._guard.writing() if self._guard else nullcontext()
 
-    def _connect(self, database: str | None) -> Client:
+    def _connect(self, database: str | None, session: Mapping[str, object] = _SESSION) -> Client:
         server = self._settings.clickhouse
         if server.url is None:
             path = str(self._settings.data_dir.resolve() / "clickhouse")
             return clickhouse_connect.get_client(
-                interface="chdb", path=path, database=database, settings=_SESSION
+                interface="chdb", path=path, database=database, settings=dict(session)
             )
         ca_cert = str(server.ca_file) if server.ca_file else None
         return clickhouse_connect.get_client(
@@ -86,15 +72,23 @@ class Pool:
             username=server.username,
             password=server.password.get_secret_value(),
             database=database,
-            settings=_SESSION,
+            settings=dict(session),
             ca_cert=ca_cert,
             pool_mgr=_without_proxy(ca_cert=ca_cert) if on_loopback(server.url) else None,
             autogenerate_session_id=False,
         )
 
+    def _watched(self) -> AbstractContextManager[None]:
+        return self._guard.explaining() if self._guard else nullcontext()
+
     @contextmanager
     def client(self) -> Iterator[Client]:
-        with _translated():
+        with self._watched(), self._borrow() as client:
+            yield client
+
+    @contextmanager
+    def _borrow(self) -> Iterator[Client]:
+        with translated():
             try:
                 client = self._idle.get_nowait()
             except Empty:
@@ -107,7 +101,7 @@ class Pool:
     @contextmanager
     def own_client(self, settings: Mapping[str, str]) -> Iterator[Client]:
         """For one caller's settings. Given with the query instead, they make chDB buffer a whole stream."""
-        with _translated(), self._connect(self._settings.clickhouse.database) as client:
+        with self._watched(), translated(), self._connect(self._settings.clickhouse.database) as client:
             for name, value in settings.items():
                 client.set_client_setting(name, value)
             yield client
@@ -120,15 +114,9 @@ class Pool:
                 self._idle.get_nowait().close()
 
 
-@contextmanager
-def _translated() -> Iterator[None]:
-    try:
-        yield
-    except ClickHouseError as error:
-        cause = getattr(error, "name", None) or "no connection"
-        if _BAD_VALUE.search(cause):
-            raise RefusedValue(f"ClickHouse cannot take one of the values ({cause}).") from error
-        remedy = _REMEDIES.get(cause, "Check that it runs and has disk space.")
-        raise StoreError(f"ClickHouse failed ({cause}). {remedy}") from error
-    except OSError as error:  # chDB takes each insert through a temporary file
-        raise StoreError(f"The store failed ({error.strerror}). Check that its disk has space.") from error
+def _refuse_old_server(version: str) -> None:
+    if tuple(map(int, version.split(".")[:2])) < OLDEST_SERVER:
+        oldest = ".".join(map(str, OLDEST_SERVER))
+        raise Conflict(
+            f"ClickHouse {version} is too old: Casemill needs {oldest} or later. Upgrade the server."
+        )

@@ -1,22 +1,29 @@
 """Brings a store to this release's data format.
 
-A migration is a numbered folder of SQL files. Every statement can run twice, so a start that was
-killed, or several at once, end in the same state.
+A migration is a numbered folder of SQL files, and never changes once it is released. There is no lock,
+which a killed process would leave behind. Instead a migration is recorded only after its last statement,
+and every statement must change nothing when it runs again, even after later ones: write `IF NOT EXISTS`,
+and never reuse a name. So a start that was killed, or several at once, end in the same state.
 """
 
+import re
 from datetime import UTC, datetime
 from pathlib import Path
 
 from casemill.lib.errors import Conflict
+from casemill.platform.db.errors import StoreError
 from casemill.platform.db.installation import Fact
 from casemill.platform.db.store import Store
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 _PREFIX = "migration:"
 
+_OPTIONAL_SETTINGS = ("auto_statistics_types",)
+"""Table settings that only turn off a feature, and that a server without the feature refuses."""
 
-def migrate(store: Store) -> None:
-    known = sorted(path for path in MIGRATIONS.iterdir() if path.is_dir())
+
+def migrate(store: Store, folder: Path = MIGRATIONS) -> None:
+    known = sorted(path for path in folder.iterdir() if path.is_dir())
     applied = _applied(store)
     if unknown := applied - {path.name for path in known}:
         raise Conflict(
@@ -25,9 +32,26 @@ def migrate(store: Store) -> None:
         )
     for migration in known:
         if migration.name not in applied:
-            for script in sorted(migration.glob("*.sql")):
-                store.execute(*script.read_text().split(";\n")[:-1])
+            try:
+                apply(store, statements(migration))
+            except StoreError as error:
+                raise StoreError(f"Migration {migration.name} stopped. {error}", error.cause) from error
             store.insert([Fact(name=_PREFIX + migration.name, value="applied", set_at=datetime.now(UTC))])
+
+
+def statements(migration: Path) -> list[str]:
+    """A statement ends with a semicolon at the end of a line, or with its file. Comments take whole lines."""
+    scripts = (re.sub(r"(?m)^\s*--.*$", "", path.read_text()) for path in sorted(migration.glob("*.sql")))
+    return [sql.strip() for script in scripts for sql in re.split(r"(?m);\s*$", script) if sql.strip()]
+
+
+def apply(store: Store, definitions: list[str]) -> None:
+    """Run statements that define tables, without the optional settings that this server lacks."""
+    supported = {row["name"] for row in store.query("SELECT name FROM system.merge_tree_settings")}
+    for sql in definitions:
+        for name in set(_OPTIONAL_SETTINGS) - supported:
+            sql = re.sub(rf", {name} = '[^']*'", "", sql)
+        store.execute(sql)
 
 
 def _applied(store: Store) -> set[str]:

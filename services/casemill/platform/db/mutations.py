@@ -1,16 +1,72 @@
-"""Changing rows that are already on the disk."""
+"""Changing rows that are already on the disk. Every mutation goes through here.
 
+ClickHouse keeps a mutation that fails, across restarts, and tries it for ever before any later one of its
+table. So we cancel it, and whoever wanted the change asks again: each of ours can be repeated.
+"""
+
+import logging
+import re
 import time
 from collections.abc import Collection
+from typing import Any
 
 from casemill.lib.errors import Unavailable
+from casemill.platform.db.errors import StoreError, failure
 from casemill.platform.db.store import Store
 
+log = logging.getLogger(__name__)
+
 _OLD_PARTS_SECONDS = 600
+_SUBQUERY = r"(?i)\(\s*(SELECT|WITH)\s"
 
 
-def mutate(store: Store, table: str, command: str) -> None:
-    store.execute(f"ALTER TABLE {table} {command} SETTINGS mutations_sync = 2, final = 0")
+def mutate(store: Store, table: str, command: str, /, **parameters: Any) -> None:
+    """Run a `DELETE` or an `UPDATE` to its end.
+
+    The command stays on the disk with its parameters, so those may hold opaque ids, numbers and times only.
+    """
+    if re.search(_SUBQUERY, command):
+        raise ValueError("A mutation with a subquery fails on chDB 26.12. Select the keys first.")
+    _cancel_failed(store, table)  # those of a process that was killed before it could
+    try:
+        store.execute(f"ALTER TABLE {table} {command} SETTINGS mutations_sync = 2, final = 0", **parameters)
+    except StoreError as error:
+        causes = _cancel_failed(store, table)
+        if causes:
+            raise failure(f"Changing rows of {table}", causes[-1]) from error
+        if error.cause == "UNFINISHED":  # by another process, or by a shutdown
+            raise Unavailable(f"Changing rows of {table} was interrupted. Try again.") from error
+        raise
+
+
+def cancel_stuck(store: Store) -> set[str]:
+    """Cancel the mutations that have failed, or will as format 1's do, and return their tables' names."""
+    stuck = _cancel(store, "latest_fail_reason != '' OR match(command, {pattern:String})", pattern=_SUBQUERY)
+    if tables := {row["table"] for row in stuck}:
+        log.warning("Cancelled %d stuck mutations of %s", len(stuck), ", ".join(sorted(tables)))
+    return tables
+
+
+def _cancel_failed(store: Store, table: str) -> list[str]:
+    """Returns the names of their errors, oldest first."""
+    failed = _cancel(store, "table = {table:String} AND latest_fail_reason != ''", table=table)
+    return [row["cause"] for row in failed]
+
+
+def _cancel(store: Store, condition: str, **parameters: str) -> list[dict[str, Any]]:
+    found = store.query(
+        "SELECT database, table, mutation_id, latest_fail_error_code_name AS cause FROM system.mutations "
+        f"WHERE database = currentDatabase() AND NOT is_done AND ({condition}) ORDER BY create_time",
+        **parameters,
+    )
+    # Newest first, so that one of them does not start when the one before it is gone.
+    for row in reversed(found):
+        store.execute(
+            "KILL MUTATION WHERE database = {database:String} AND table = {table:String} "
+            "AND mutation_id = {mutation_id:String}",
+            **row,
+        )
+    return found
 
 
 def wait_for_old_parts(store: Store, table_names: Collection[str]) -> None:

@@ -17,6 +17,7 @@ M = TypeVar("M", bound=BaseModel)
 R = TypeVar("R", bound=Row)
 
 KEYS_PER_QUERY = 1000
+_PARAMETER_BYTES = 120_000
 """A ClickHouse server refuses a parameter above 128 KiB."""
 
 
@@ -41,16 +42,16 @@ class Store:
     def insert(self, rows: Iterable[Row]) -> None:
         """Write rows durably: one insert for each table, in the order in which the tables first appear.
 
-        Rows of an erased request are dropped.
+        Rows of an erased request are dropped. A field for which the store has no column fails the insert.
         """
-        blocks: dict[str, list[bytes]] = {}
+        blocks: dict[type[Row], list[bytes]] = {}
         for row in filter(self.barrier.admits, rows):
-            blocks.setdefault(row.table.name, []).append(row.__pydantic_serializer__.to_json(row))
+            blocks.setdefault(type(row), []).append(row.__pydantic_serializer__.to_json(row))
         if not blocks:
             return
         with self._pool.writing(), self._pool.client() as client:
-            for table, lines in blocks.items():
-                client.raw_insert(table, insert_block=b"\n".join(lines), fmt="JSONEachRow")
+            for kind, lines in blocks.items():
+                client.raw_insert(kind.table.name, list(columns(kind)), b"\n".join(lines), fmt="JSONEachRow")
 
     def query(self, sql: str, /, **parameters: Any) -> list[dict[str, Any]]:
         with self._pool.client() as client:
@@ -92,7 +93,7 @@ class Store:
     def execute(self, *statements: str, **parameters: Any) -> None:
         with self._pool.writing(), self._pool.client() as client:
             for sql in statements:
-                client.command(sql, parameters)
+                client.raw_query(sql, parameters)  # `command` would put long parameters in the URL
 
     def close(self) -> None:
         self._pool.close()
@@ -100,9 +101,17 @@ class Store:
 
 def chunks(keys: Iterable[str]) -> Iterator[list[str]]:
     """The distinct keys, in lists small enough to be a parameter."""
-    distinct = sorted(set(keys))
-    for start in range(0, len(distinct), KEYS_PER_QUERY):
-        yield distinct[start : start + KEYS_PER_QUERY]
+    part: list[str] = []
+    size = 0
+    for key in sorted(set(keys)):
+        needed = len(key.encode()) + len("'', ")
+        if part and (len(part) == KEYS_PER_QUERY or size + needed > _PARAMETER_BYTES):
+            yield part
+            part, size = [], 0
+        part.append(key)
+        size += needed
+    if part:
+        yield part
 
 
 def _parse(model: type[M], fields: Mapping[str, Any]) -> M:

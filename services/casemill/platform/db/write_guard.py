@@ -33,7 +33,7 @@ class WriteGuard:
     def __init__(self, ask: Callable[[str], str], folder: Path) -> None:
         """`ask` runs a statement, and returns the lines of its result."""
         self._ask, self._folder = ask, folder
-        self._seen = self._mended = self._failures()
+        self._seen = self._fixed = self._failures()
         self._to_load: set[str] = set()
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._watch, name="write guard", daemon=True)
@@ -41,12 +41,26 @@ class WriteGuard:
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        mended = self._mended
-        if self._seen == mended and self._has_room():
+        fixed = self._fixed
+        if self._seen == fixed and self._has_room():
             yield
-            if self._failures() == mended:
+            if self._failures() == fixed:
                 return
-        raise Unavailable(f"The store cannot write to {self._folder}. Make room on its disk.")
+        raise self._cannot_write()
+
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        """After a failed write, parts are damaged and tables briefly missing: any error then is transient."""
+        fixed = self._fixed
+        try:
+            yield
+        except Exception as error:
+            if self._failures() != fixed:
+                raise self._cannot_write() from error
+            raise
+
+    def _cannot_write(self) -> Unavailable:
+        return Unavailable(f"The store cannot write to {self._folder}. Make room on its disk.")
 
     def _failures(self) -> int:
         return int(self._ask(_FAILURES) or 0)
@@ -58,12 +72,12 @@ class WriteGuard:
         while not self._closing.wait(_LOOK_SECONDS):
             try:
                 self._seen = self._failures()
-                if self._seen != self._mended:
-                    self._mend()
+                if self._seen != self._fixed:
+                    self._fix()
             except Exception:
-                log.warning("The store could not be mended yet", exc_info=True)
+                log.warning("The store could not be fixed yet", exc_info=True)
 
-    def _mend(self) -> None:
+    def _fix(self) -> None:
         self._ask("SYSTEM STOP CLEANUP")
         self._ask("SYSTEM STOP MERGES")
         if not self._has_room():
@@ -76,7 +90,7 @@ class WriteGuard:
             self._ask(f"ATTACH TABLE {table}")
         for drop in set(self._ask(_DROPS).splitlines()) - earlier:  # erasure could not reach into them
             self._ask(drop)
-        self._mended = self._seen
+        self._fixed = self._seen
 
     def close(self) -> None:
         self._closing.set()

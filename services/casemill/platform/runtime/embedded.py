@@ -97,7 +97,7 @@ class EmbeddedTransport:
             self._changed.notify_all()
             while behind := [worker for worker in self._readers(topic) if self._cursors[worker] < head]:
                 for worker in behind:
-                    if fault := worker.fault:
+                    if fault := worker.batch_fault:
                         raise fault
                 if time.monotonic() >= deadline:
                     return False

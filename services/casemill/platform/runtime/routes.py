@@ -7,7 +7,7 @@ from fastapi import APIRouter, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from casemill.platform.runtime.transport import Transport
-from casemill.platform.runtime.worker import Worker
+from casemill.platform.runtime.worker import Worker, refuse_flood
 from casemill.platform.step import Context
 from casemill.platform.tables import dead_letters
 from casemill.platform.tables.dead_letters import DeadLetter
@@ -55,6 +55,9 @@ def pipeline_routes(context: Context, transport: Transport) -> APIRouter:
         """Wait up to 20 seconds for everything sent so far to flow through every step."""
         settled = transport.settle(_SETTLE_SECONDS)
         backlog = [] if settled else transport.backlog()
+        for each in backlog:
+            if each.records:  # its worker may be in another process, and waiting for it would never end
+                refuse_flood(store, each.step)
         return {
             "settled": settled,
             "waiting_for": [f"{each.step} ({each.records:,} to go)" for each in backlog if each.records],

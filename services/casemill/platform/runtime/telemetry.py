@@ -17,7 +17,7 @@ from prometheus_client import CollectorRegistry, Counter, Histogram
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from casemill.lib.errors import CasemillError, Unavailable
+from casemill.lib.errors import CasemillError
 from casemill.platform.runtime.records import Topics
 
 
@@ -60,7 +60,7 @@ class BacklogMetrics(Collector):
         age = GaugeMetricFamily(
             "casemill_oldest_unread_seconds", "The age of the oldest of them.", labels=labels
         )
-        with suppress(Unavailable):  # the other metrics are most needed during an outage
+        with suppress(CasemillError):  # the other metrics are most needed during an outage
             for step, topic, records, oldest in self._transport.backlog():
                 lag.add_metric([step, topic], records)
                 age.add_metric([step, topic], (self._now() - oldest).total_seconds() if oldest else 0)

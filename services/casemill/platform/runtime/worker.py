@@ -10,26 +10,42 @@ from datetime import datetime
 
 from pydantic import ValidationError
 
-from casemill.lib.errors import Unavailable
+from casemill.lib.errors import TRANSIENT, CasemillError, Unavailable
+from casemill.platform.db.errors import StoreError
+from casemill.platform.db.store import Store
 from casemill.platform.runtime.records import Delivery, Record
 from casemill.platform.runtime.runner import Runner
 from casemill.platform.runtime.telemetry import describe
 from casemill.platform.step import Step, Tick
 from casemill.platform.tables.data_quality import DataFault
-from casemill.platform.tables.dead_letters import DeadLetter, count_waiting
+from casemill.platform.tables.dead_letters import DeadLetter, count_waiting, waiting
 from casemill_contracts.topics import Topic
 
 log = logging.getLogger(__name__)
 
 MAX_DEAD_LETTERS = 100
 """With this many waiting, the fault is more likely ours than the records', and the step stops reading."""
-_PASSING = (Unavailable, OSError, MemoryError)
 _ATTEMPTS = 3
+_ATTEMPTS_BEFORE_HALT = 12
+"""About a minute's worth, in case an error is transient and we do not know it."""
 _MAX_PAUSE_SECONDS = 10.0
 
 
 class Stopped(Exception):
     """The process is stopping, and the batch in hand must not be committed."""
+
+
+class Flooded(CasemillError):
+    """A step has too many dead letters, and waits for a person to redrive or discard them."""
+
+
+def refuse_flood(store: Store, step: str) -> None:
+    if count_waiting(store, step) >= MAX_DEAD_LETTERS:
+        reasons = sorted({letter.reason for letter in waiting(store) if letter.step == step})
+        raise Flooded(
+            f"{MAX_DEAD_LETTERS} records of step {step} are dead letters ({', '.join(reasons)}). "
+            "See `casemill dead-letters list`, then redrive or discard them."
+        )
 
 
 class Worker:
@@ -44,29 +60,47 @@ class Worker:
         self._errors: dict[str, Exception] = {}
 
     @property
-    def fault(self) -> Unavailable | None:
-        """Why the step is stuck, once it has failed several times in a row."""
-        for error in list(self._errors.values()):
-            fault = Unavailable(f"Step {self.step.name} is held up, and its input is kept: {describe(error)}")
-            fault.__cause__ = error
-            return fault
-        return None
+    def batch_fault(self) -> CasemillError | None:
+        """Why the step reads no input, once it has failed several times in a row."""
+        return self._fault("batch", "is held up, and its input is kept")
+
+    @property
+    def fault(self) -> CasemillError | None:
+        """That, or why its last tick failed, which holds no input up."""
+        return self.batch_fault or self._fault("tick", "failed in its periodic work")
+
+    def _fault(self, work: str, state: str) -> CasemillError | None:
+        if (error := self._errors.get(work)) is None:
+            return None
+        kind = Unavailable if isinstance(error, TRANSIENT) else CasemillError
+        fault = kind(f"Step {self.step.name} {state}: {describe(error)}")
+        fault.__cause__ = error
+        return fault
 
     def stop(self) -> None:
         self.stopping.set()
         self._wake.set()
 
     def persist(self, action: Callable[[], object]) -> None:
-        """Repeat an action, with growing pauses, until it works or the process stops."""
+        """Repeat an action, with growing pauses, until it works or the process stops.
+
+        An error that would recur halts the step until a restart: the batch has nowhere else to go.
+        """
+        lasting = 0
         for failures in itertools.count(1):
             try:
                 action()
             except Stopped:
                 raise
             except Exception as error:
-                log.warning("Step %s failed, and will try again", self.step.name, exc_info=True)
                 if failures >= _ATTEMPTS:
                     self._errors["batch"] = error
+                lasting = 0 if isinstance(error, (*TRANSIENT, Flooded)) else lasting + 1
+                if lasting >= _ATTEMPTS_BEFORE_HALT:
+                    log.exception("Step %s has halted. Fix the cause, and restart it", self.step.name)
+                    self.stopping.wait()
+                    raise Stopped from None
+                log.warning("Step %s failed, and will try again", self.step.name, exc_info=True)
                 if self.stopping.wait(min(0.05 * 2 ** min(failures, 10), _MAX_PAUSE_SECONDS)):
                     raise Stopped from None
             else:
@@ -92,14 +126,14 @@ class Worker:
                 self._wake.set()
 
     def _isolate(self, batch: Sequence[tuple[Record, Delivery]], attempts: int) -> None:
-        """Halve a failing batch until the records that cause it stand alone. Passing faults are waited out."""
+        """Halve a failing batch until the records that cause it stand alone. Transient errors are waited out."""
         errors: list[Exception] = []
 
         def attempt() -> None:
             while len(errors) < attempts:
                 try:
                     return self.handle([delivery for _, delivery in batch])
-                except _PASSING:
+                except TRANSIENT:
                     raise
                 except Exception as error:
                     errors.append(error)
@@ -109,8 +143,9 @@ class Worker:
         if len(errors) < attempts:
             return
         if len(batch) == 1:
-            log.error("Step %s cannot handle a record", self.step.name, exc_info=errors[-1])
-            self._set_aside(batch[0][0], type(errors[-1]).__name__)
+            last = errors[-1]
+            log.error("Step %s cannot handle a record", self.step.name, exc_info=last)
+            self._set_aside(batch[0][0], last.cause if isinstance(last, StoreError) else type(last).__name__)
             return
         for half in (batch[: len(batch) // 2], batch[len(batch) // 2 :]):
             self._isolate(half, 1 if len(half) > 1 else _ATTEMPTS)
@@ -121,11 +156,7 @@ class Worker:
         letter = DeadLetter.model_validate({"step": name, "reason": reason, "at": context.now(), **place})
 
         def write() -> None:
-            if count_waiting(context.store, name) >= MAX_DEAD_LETTERS:
-                raise Unavailable(
-                    f"{MAX_DEAD_LETTERS} of its records are dead letters. "
-                    "See `casemill dead-letters list`, then redrive or discard them."
-                )
+            refuse_flood(context.store, name)
             context.store.insert([letter])
 
         self.persist(write)
@@ -163,5 +194,7 @@ class Worker:
             except Exception as error:
                 log.warning("A tick of step %s failed", self.step.name, exc_info=True)
                 self._errors["tick"] = error
+                if not isinstance(error, TRANSIENT):
+                    self._more = False  # it would recur, so it waits for the clock or the next batch
                 self.stopping.wait(1.0)
             time.sleep(0.001)  # locks are not fair, and a waiting batch must get its turn

@@ -21,7 +21,7 @@ class DeadLetter(Row):
     partition: int
     offset: int
     reason: Dimension
-    """`undecodable`, or the type of the error that the step raised."""
+    """`undecodable`, or the error that the step raised: ClickHouse's name for it, or else its type."""
     at: datetime
     closed_as: Dimension = ""
     """`redriven`, `expired` or `discarded`; empty while it waits."""

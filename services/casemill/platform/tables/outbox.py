@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Annotated
 
+from casemill.platform.db.mutations import mutate
 from casemill.platform.db.store import Store
 from casemill.platform.db.table import BUSY, Column, Dimension, Row, Table
 from casemill.platform.tables.dead_letters import waiting
@@ -63,8 +64,10 @@ def unread(store: Store, topic: str, after: int) -> tuple[int, datetime | None]:
 
 def drop_through(store: Store, position: int) -> None:
     """Drop handled entries, but not those that wait to be redriven."""
-    store.execute(
-        "ALTER TABLE outbox DELETE WHERE position <= {position:Int64} AND position NOT IN {kept:Array(Int64)}",
+    mutate(
+        store,
+        "outbox",
+        "DELETE WHERE position <= {position:Int64} AND position NOT IN {kept:Array(Int64)}",
         position=position,
         kept=[letter.offset for letter in waiting(store)],
     )

@@ -14,7 +14,7 @@ from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from casemill.lib.errors import CasemillError, Unavailable, explain
+from casemill.lib.errors import CasemillError, explain
 from casemill.platform.service import Service
 from casemill.platform.step import Context
 from casemill.platform.web.auth import Anyone, tenant_aware
@@ -68,7 +68,7 @@ def _error_reply(request: Request, error: Exception) -> Response:
             status, message = error.status_code, error.detail
         case _:
             status, message = 500, f"Casemill failed ({type(error).__name__}). The server's log says where."
-    if isinstance(error, Unavailable):
+    if isinstance(error, CasemillError) and status >= 500:
         log.warning("%s %s: %s", request.method, getattr(request.scope.get("route"), "path", ""), error)
     if request.url.path.startswith(_FOR_PROGRAMS):
         headers = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "5"}}.get(status)

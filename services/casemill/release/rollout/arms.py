@@ -28,12 +28,10 @@ _PER_SESSION = {"tokens": "input_tokens + output_tokens", "cost": _COST}
 _SESSION = "if(session_id = '', trace_key, session_id)"
 _PERIOD = """
     started_at >= {since:DateTime64(6, 'UTC')} AND started_at < {until:DateTime64(6, 'UTC')}
-    AND {app:String} IN ('', app)
+    AND has(['', app], {app:String})
 """
-_NEW = "({new_model:String} IN ('', model) AND {new_prompt:String} IN ('', prompt_version))"
-_OLD = (
-    f"(NOT {_NEW} AND {{old_model:String}} IN ('', model) AND {{old_prompt:String}} IN ('', prompt_version))"
-)
+_NEW = "(has(['', model], {new_model:String}) AND has(['', prompt_version], {new_prompt:String}))"
+_OLD = f"(NOT {_NEW} AND has(['', model], {{old_model:String}}) AND has(['', prompt_version], {{old_prompt:String}}))"
 _MIXED = f"SELECT {_SESSION} FROM requests WHERE {_PERIOD} GROUP BY 1 HAVING max({_NEW}) AND max({_OLD})"
 
 

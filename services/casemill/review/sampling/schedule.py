@@ -9,7 +9,7 @@ from casemill.review.sampling.seal import frames_for
 from casemill.review.sampling.tables.frames import FrameRow, frames_between, furthest_live_frame
 from casemill.traffic.assembly.public import watermark
 
-_END_OF_TIME = datetime(2299, 1, 1, tzinfo=UTC)
+_END_OF_TIME = datetime(2106, 1, 1, tzinfo=UTC)  # ClickHouse 25.8 wraps a later one round, and finds no rows
 # A request is stamped on arrival, some time before it is acknowledged.
 _SLACK = timedelta(minutes=30)
 # Without a pause, each late request would be a frame of its own, and so certain to be drawn.

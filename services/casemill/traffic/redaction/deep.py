@@ -3,10 +3,10 @@
 import logging
 from collections.abc import Sequence
 
+from casemill.lib.errors import TRANSIENT
 from casemill.lib.ids import content_hash
 from casemill.platform.step import Link, Outcome, Ref, Step
 from casemill.platform.tables.data_quality import DataFault, Kind
-from casemill.traffic.redaction.fast import PASSING_FAULTS
 from casemill.traffic.redaction.hooks import ASSEMBLED
 from casemill.traffic.redaction.tables.fragments import removed_from
 from casemill.traffic.redaction.tables.samples import SampleFacts, SampleRow, content_hashes
@@ -56,7 +56,7 @@ class DeepPass(Step):
         redactor = self.context.redactor
         try:
             conversation = redactor.record(text, deep=True, removed=removed).model
-        except PASSING_FAULTS:
+        except TRANSIENT:
             raise
         except Exception as error:
             log.warning("Sample %s was withheld (%s)", sample_id, type(error).__name__)

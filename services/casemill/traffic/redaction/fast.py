@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from typing import Any
 
-from casemill.lib.errors import CasemillError
+from casemill.lib.errors import TRANSIENT
 from casemill.platform.step import Outcome, Step
 from casemill.platform.tables.data_quality import DataFault
 from casemill.privacy.walk import text_fields
@@ -17,9 +17,6 @@ from casemill_contracts.raw import Fragment, RawFeedback, RawFragment
 from casemill_contracts.topics import RAW
 
 log = logging.getLogger(__name__)
-
-PASSING_FAULTS = (CasemillError, OSError, MemoryError, ImportError)
-"""These are retried. Any other fault would recur for the same text, which is withheld instead."""
 
 
 class FastPass(Step):
@@ -42,9 +39,9 @@ class FastPass(Step):
         key_of_trace = trace_key(key, event.trace)
         try:
             redacted = redactor.record(event.fragment)
-        except PASSING_FAULTS:
+        except TRANSIENT:
             raise
-        except Exception as error:
+        except Exception as error:  # it would recur for the same text
             log.warning("The text of a fragment was withheld (%s)", type(error).__name__)
             redacted = redactor.record(_without_text(event.fragment))
             fault = DataFault(

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Annotated, Literal, NamedTuple
 
+from casemill.platform.db.mutations import mutate
 from casemill.platform.db.store import Store
 from casemill.platform.db.table import Column, Dimension, Row, Table
 from casemill.traffic.redaction.public import READABLE
@@ -199,10 +200,7 @@ def trained_cases(store: Store) -> set[str]:
 
 def delete_version(store: Store, serial: int) -> None:
     for table in TABLES:
-        store.execute(
-            f"ALTER TABLE {table} DELETE WHERE {_OF_VERSION} SETTINGS mutations_sync = 2",
-            **_bounds(serial),
-        )
+        mutate(store, table, f"DELETE WHERE {_OF_VERSION}", **_bounds(serial))
 
 
 def number_chunks(keys: Sequence[int]) -> Iterator[list[int]]:

@@ -12,6 +12,7 @@ from typing import Literal, get_args
 from pydantic import BaseModel
 
 from casemill.lib.errors import NotFound
+from casemill.platform.db.mutations import mutate
 from casemill.platform.db.store import Store, chunks
 from casemill.platform.db.table import Row, Table
 from casemill.review.curation.tables import cases
@@ -291,13 +292,15 @@ def keep_text_of_live(store: Store, committing: str = "") -> None:
     held = f"""(case_id, case_version) IN (
         SELECT case_id, case_version FROM snapshot_members WHERE snapshot_id = {{id:String}} OR ({_LIVE})
     )"""
-    kept_from = f"if({held}, toDateTime64('2100-01-01', 6, 'UTC'), arrived_at)"
-    # An update, because writing the rows again could bring back one that was just erased.
-    store.execute(
-        f"ALTER TABLE cases UPDATE kept_from = {kept_from} WHERE kept_from != {kept_from} "
-        "SETTINGS mutations_sync = 2",
-        id=committing,
-    )
+    key = "concat(case_id, '@', toString(case_version))"
+    for which, kept_from in ((held, "toDateTime64('2100-01-01', 6, 'UTC')"), (f"NOT ({held})", "arrived_at")):
+        wrong = store.query(
+            f"SELECT {key} AS key FROM cases WHERE {which} AND kept_from != {kept_from}", id=committing
+        )
+        # An update, because writing the rows again could bring back one that was just erased.
+        update = f"UPDATE kept_from = {kept_from} WHERE {key} IN {{keys:Array(String)}}"
+        for keys in chunks(row["key"] for row in wrong):
+            mutate(store, "cases", update, keys=keys)
 
 
 def aliases(store: Store) -> dict[str, str]:

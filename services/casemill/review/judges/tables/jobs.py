@@ -109,7 +109,7 @@ def opinions_of(store: Store, job_id: str, most: int) -> list[OpinionRow]:
     """Disagreements first."""
     condition = (
         f"job_id = {{job_id:String}} AND {READABLE} "
-        "ORDER BY against IN (verdict, ''), verdict = 'pass', subject_id LIMIT {most:UInt32}"
+        "ORDER BY has([verdict, ''], against), verdict = 'pass', subject_id LIMIT {most:UInt32}"
     )
     return store.where(OpinionRow, condition, job_id=job_id, most=most)
 

@@ -122,7 +122,7 @@ def blind_ratings(store: Store, guideline_version: str | None) -> list[Rating]:
     """Labels as they were first given, without sight of the others, in the order of their turns."""
     sql = f"""
         SELECT {", ".join(Rating.model_fields)} FROM labels
-        WHERE revision = 1 AND NOT deciding AND {{version:String}} IN (guideline_version, '')
+        WHERE revision = 1 AND NOT deciding AND has([guideline_version, ''], {{version:String}})
         ORDER BY task_id, turn
     """
     return store.select(Rating, sql, version=guideline_version or "")

@@ -190,7 +190,7 @@ _SUMMARIES = f"""
 def summaries(
     store: Store, now: datetime, state: State | None, limit: int | None = None
 ) -> Iterator[TaskSummary]:
-    sql = f"SELECT * FROM ({_SUMMARIES}) WHERE {{state:String}} IN (state, '') {_IN_ORDER}"
+    sql = f"SELECT * FROM ({_SUMMARIES}) WHERE has([state, ''], {{state:String}}) {_IN_ORDER}"
     sql += " LIMIT {limit:UInt32}" if limit else ""
     return store.stream(TaskSummary, sql, now=now, state=state or "", limit=limit)
 
