@@ -46,16 +46,11 @@ def home(tmp_path_factory):
 
 
 def install(home, what):
-    """Returns the files that the package put in place."""
-    options = (
-        "--python",
-        "venv",
-        "--constraint",
-        ROOT / "requirements.lock",
-        "--reinstall-package",
-        "casemill",
-    )
-    run(UV, "pip", "install", *options, what, cwd=home)
+    """Returns the files that the package put in place.
+
+    It takes the newest dependencies that the package allows, as pip does: the lock file would hide them.
+    """
+    run(UV, "pip", "install", "--python", "venv", "--reinstall-package", "casemill", what, cwd=home)
     (record,) = home.glob("venv/lib/*/site-packages/casemill-*/RECORD")
     return {line for line in record.read_text().splitlines() if ".dist-info/" not in line}
 
@@ -71,10 +66,19 @@ def demo(home, from_wheel):
     return " ".join(run(home / "venv/bin/casemill", "demo", cwd=home).split())
 
 
-def test_a_git_url_installs_the_same_files_as_the_wheel_and_they_import_traffic(home, from_wheel):
+def test_a_git_url_installs_the_same_files_as_the_wheel_and_they_import_and_erase(home, from_wheel):
     assert install(home, f"git+{(home / 'source').as_uri()}") == from_wheel
     write_traffic(home / "few.jsonl", 5, seed=2)
-    assert json.loads(run("venv/bin/casemill", "run", "few.jsonl", "--json", cwd=home))["requests"] == 5
+
+    def casemill(*arguments):
+        printed = run("venv/bin/casemill", *arguments, "--json", cwd=home)
+        return [json.loads(line) for line in printed.splitlines()]
+
+    assert casemill("run", "few.jsonl")[0]["requests"] == 5
+    first, *others = (row["request_id"] for row in casemill("requests", "list"))
+    (receipt,) = casemill("erase", "--request", first, "--yes")
+    assert (receipt["state"], receipt["requests"]) == ("erased", 1)
+    assert [row["request_id"] for row in casemill("requests", "list")] == others
 
 
 def test_the_demo_goes_round_the_whole_loop(demo):
@@ -92,6 +96,7 @@ def test_the_demo_goes_round_the_whole_loop(demo):
 def test_every_command_in_the_docs_works_on_the_demo(home, demo, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", f"{home / 'venv/bin'}:{os.environ['PATH']}")
+    monkeypatch.setattr(sys, "executable", str(home / "venv/bin/python"))  # the server is the installed one
     data = home / ".casemill-demo"
     with (
         Embedded(tmp_path / "server", {"CASEMILL_KEY": (data / "redaction.key").read_text()}, data) as served,
