@@ -4,15 +4,47 @@ Redaction treats every string as free text unless its field carries one of the m
 field that someone forgets to mark is redacted rather than leaked.
 """
 
+from dataclasses import dataclass
 from enum import Enum
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, StringConstraints
+
+
+@dataclass(frozen=True)
+class After:
+    """Puts a field, and those declared below it, behind an inherited one instead of at the end.
+
+    The order of fields is that of a table's columns and of an export's, which stay as they were released.
+    """
+
+    name: str
+
+
+FIRST = After("")
+
+FROM_SERVER = "from_server"
+"""The validation context of a reply, in which a key that is not known is a newer server's and no typo."""
 
 
 class Contract(BaseModel):
     # Unknown fields are dropped: a newer producer may add some, and none may slip past redaction.
     model_config = ConfigDict(extra="ignore", frozen=True, hide_input_in_errors=True)
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        fields, parents = cls.__pydantic_fields__, reversed(cls.__bases__)
+        order = list({name: None for parent in parents for name in getattr(parent, "model_fields", ())})
+        place = len(order)
+        for name in [name for name in fields if name not in order]:
+            if after := next((mark for mark in fields[name].metadata if isinstance(mark, After)), None):
+                place = 0 if after == FIRST else order.index(after.name) + 1
+            order.insert(place, name)
+            place += 1
+        if order != list(fields):
+            cls.__pydantic_fields__ = {name: fields[name] for name in order}
+            if cls.__pydantic_complete__:
+                cls.model_rebuild(force=True)
 
 
 class Event(Contract):

@@ -58,8 +58,8 @@ class Exchange(Contract):
     reply: Message
 
 
-class Conversation(Contract):
-    """All the text of one request."""
+class Recording(Contract):
+    """What a request's model was given, and what it said."""
 
     messages: tuple[Message, ...] = ()
     history_length: int = 0
@@ -69,6 +69,11 @@ class Conversation(Contract):
     tools: tuple[dict[str, JsonValue], ...] = ()
     parameters: dict[str, JsonValue] = {}
     retrievals: tuple[Retrieval, ...] = ()
+
+
+class Conversation(Recording):
+    """All the text of one request."""
+
     error_message: str | None = None
 
     @property

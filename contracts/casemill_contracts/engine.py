@@ -3,9 +3,9 @@
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, ConfigDict, Field, JsonValue, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, JsonValue, ValidationInfo, model_validator
 
-from casemill_contracts.base import Contract
+from casemill_contracts.base import FROM_SERVER, Contract
 
 OWN_PARAMETERS = frozenset({"model", "messages", "tools", "functions", "stream", "stream_options", "n"})
 """Replay sets these itself."""
@@ -94,8 +94,8 @@ class Engine(Access):
 
     @model_validator(mode="before")
     @classmethod
-    def _refuse_unknown_keys(cls, given: Any) -> Any:
-        for key in given if isinstance(given, dict) else ():
+    def _refuse_unknown_keys(cls, given: Any, info: ValidationInfo) -> Any:
+        for key in given if isinstance(given, dict) and info.context != FROM_SERVER else ():
             if key == "api_key":
                 raise ValueError("keys are never stored; export the key and name its variable in api_key_env")
             if key not in cls.model_fields:

@@ -1,9 +1,10 @@
-"""A judge file: an engine file for a model that grades answers."""
+"""A judge file, which is an engine file for a model that grades answers, and the trust that a judge has."""
 
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, StringConstraints
 
+from casemill_contracts.base import Contract
 from casemill_contracts.engine import Engine
 
 Criterion = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
@@ -27,3 +28,15 @@ class JudgeFile(Engine):
     """A sample passes if it meets all of these. In replay, a case's rubric lines take their place."""
     timeout_seconds: float = Field(120, gt=0, le=86_400)
     """The longest that one call may take."""
+
+
+class JudgeTrust(Contract):
+    """How far a judge's version can be trusted. A run freezes this."""
+
+    judge_id: str
+    title: str
+    calibration_id: str = ""
+    doubt: str = ""
+    """Why it does not count as calibrated; empty if it does."""
+    models: tuple[str, ...] = ()
+    """What its engine reported during the calibration. Any other model is another judge."""

@@ -3,9 +3,9 @@
 from difflib import get_close_matches
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
 
-from casemill_contracts.base import Contract
+from casemill_contracts.base import FROM_SERVER, Contract
 
 
 def _number(value: Any) -> Any:
@@ -78,8 +78,8 @@ class Policy(Contract):
 
     @model_validator(mode="before")
     @classmethod
-    def _refuse_unknown_keys(cls, given: Any) -> Any:
-        for key in given if isinstance(given, dict) else ():
+    def _refuse_unknown_keys(cls, given: Any, info: ValidationInfo) -> Any:
+        for key in given if isinstance(given, dict) and info.context != FROM_SERVER else ():
             if key not in cls.model_fields:
                 near = get_close_matches(str(key).lower(), cls.model_fields, n=1)
                 hint = f"did you mean {near[0]}?" if near else f"its keys are {', '.join(cls.model_fields)}"

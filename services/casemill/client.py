@@ -1,88 +1,184 @@
-"""A client of the HTTP API: of a remote server, of the one that holds the data folder, or of our own."""
+"""A typed client of the HTTP API: of a remote server, of the one that holds the data folder, or of our own."""
 
-import json
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from typing import TYPE_CHECKING
 
 import httpx2 as httpx
-from pydantic_core import to_json
 
-from casemill.lib.errors import BadInput, CasemillError, Unavailable
 from casemill.lib.proxies import DIRECT_TO_LOOPBACK
 from casemill.platform.data_lock import Address, hold
 from casemill.platform.settings.settings import Settings
 
+if TYPE_CHECKING:
+    from casemill.calls.access import AccessCalls
+    from casemill.calls.cases import CaseCalls
+    from casemill.calls.corpora import CorpusCalls
+    from casemill.calls.drift import DriftCalls
+    from casemill.calls.erasures import ErasureCalls
+    from casemill.calls.ingest import IngestCalls
+    from casemill.calls.judges import JudgeCalls
+    from casemill.calls.labeling import LabelCalls, LeaseCalls, TaskCalls
+    from casemill.calls.lineage import LineageCalls
+    from casemill.calls.operations import OperationsCalls
+    from casemill.calls.quality import QualityCalls
+    from casemill.calls.releases import ReleaseCalls
+    from casemill.calls.replay import RunCalls, ShadowCalls
+    from casemill.calls.reports import ReportCalls
+    from casemill.calls.requests import RequestCalls
+    from casemill.calls.samples import SampleCalls
+    from casemill.calls.snapshots import SnapshotCalls
 
-class Api:
-    """Calls return the decoded reply, and raise the server's error in its own words."""
+
+class Client:
+    """Its methods take and return the models of `casemill_contracts.api`, and raise `casemill.lib.errors`.
+
+        with connect(load_settings()) as client:
+            for request in client.requests.list(RequestFilter(failed=True)):
+                print(request.request_id, request.error)
+
+    Each group of methods is imported at its first use, so that a command loads only the models that it needs.
+    """
 
     def __init__(self, http: httpx.Client, *, transient: bool = False) -> None:
-        self.http = http
+        self._http = http
         self.transient = transient
         """Whether the server is this process's own, and ends with it."""
 
-    def get(self, path: str, /, **query: Any) -> Any:
-        return self.call("GET", path, **query)
-
-    def post(self, path: str, body: object = None, /, **query: Any) -> Any:
-        return self.call("POST", path, body, **query)
-
-    def call(self, method: str, path: str, body: object = None, /, **query: Any) -> Any:
-        with self.open(method, path, body, **query) as response:
-            return json.loads(response.read())
-
-    def rows(self, path: str, /, **query: Any) -> Iterator[Any]:
-        """A JSON Lines reply, row by row."""
-        with self.open("GET", path, **query) as response:
-            # Not `iter_lines`, which also splits at separators that JSON allows inside strings.
-            rest = b""
-            for chunk in response.iter_bytes():
-                *lines, rest = (rest + chunk).split(b"\n")
-                yield from map(json.loads, lines)
-
     def settle(self) -> None:
         """Wait until everything sent so far has flowed through every step."""
-        while not (state := self.post("/v1/settle"))["settled"]:
-            print(f"Still working: {', '.join(state['waiting_for'])}…", file=sys.stderr)
-        if state["dead_letters"]:
+        while not (state := self.operations.settle()).settled:
+            print(f"Still working: {', '.join(state.waiting_for)}…", file=sys.stderr)
+        if state.dead_letters:
             print(
-                f"{state['dead_letters']} records could not be handled. See `casemill dead-letters list`.",
+                f"{state.dead_letters} records could not be handled. See `casemill dead-letters list`.",
                 file=sys.stderr,
             )
 
-    @contextmanager
-    def open(self, method: str, path: str, body: object = None, /, **query: Any) -> Iterator[httpx.Response]:
-        """A successful reply that has not been read yet. The body is sent as JSON unless it is bytes."""
-        try:
-            with self.http.stream(
-                method,
-                path,
-                content=body if body is None or isinstance(body, bytes) else to_json(body),
-                headers={"Content-Type": "application/json"},
-                params={name: value for name, value in query.items() if value is not None},
-            ) as response:
-                if not response.is_success:
-                    raise _error(response)
-                yield response
-        except httpx.TransportError as error:
-            raise Unavailable(
-                f"No answer from {self.http.base_url} ({type(error).__name__}). Is Casemill running there?"
-            ) from error
+    @property
+    def ingest(self) -> "IngestCalls":
+        from casemill.calls.ingest import IngestCalls
 
+        return IngestCalls(self._http)
 
-def _error(response: httpx.Response) -> CasemillError:
-    kinds = {kind.status: kind for kind in CasemillError.__subclasses__()}
-    kind = kinds.get(response.status_code, BadInput if response.is_client_error else CasemillError)
-    try:
-        return kind(json.loads(response.read())["error"])
-    except (ValueError, KeyError, TypeError):
-        return kind(f"{response.url} answered {response.status_code} {response.reason_phrase}.")
+    @property
+    def requests(self) -> "RequestCalls":
+        from casemill.calls.requests import RequestCalls
+
+        return RequestCalls(self._http)
+
+    @property
+    def drift(self) -> "DriftCalls":
+        from casemill.calls.drift import DriftCalls
+
+        return DriftCalls(self._http)
+
+    @property
+    def samples(self) -> "SampleCalls":
+        from casemill.calls.samples import SampleCalls
+
+        return SampleCalls(self._http)
+
+    @property
+    def quality(self) -> "QualityCalls":
+        from casemill.calls.quality import QualityCalls
+
+        return QualityCalls(self._http)
+
+    @property
+    def labels(self) -> "LabelCalls":
+        from casemill.calls.labeling import LabelCalls
+
+        return LabelCalls(self._http)
+
+    @property
+    def tasks(self) -> "TaskCalls":
+        from casemill.calls.labeling import TaskCalls
+
+        return TaskCalls(self._http)
+
+    @property
+    def leases(self) -> "LeaseCalls":
+        from casemill.calls.labeling import LeaseCalls
+
+        return LeaseCalls(self._http)
+
+    @property
+    def cases(self) -> "CaseCalls":
+        from casemill.calls.cases import CaseCalls
+
+        return CaseCalls(self._http)
+
+    @property
+    def corpora(self) -> "CorpusCalls":
+        from casemill.calls.corpora import CorpusCalls
+
+        return CorpusCalls(self._http)
+
+    @property
+    def snapshots(self) -> "SnapshotCalls":
+        from casemill.calls.snapshots import SnapshotCalls
+
+        return SnapshotCalls(self._http)
+
+    @property
+    def judges(self) -> "JudgeCalls":
+        from casemill.calls.judges import JudgeCalls
+
+        return JudgeCalls(self._http)
+
+    @property
+    def runs(self) -> "RunCalls":
+        from casemill.calls.replay import RunCalls
+
+        return RunCalls(self._http)
+
+    @property
+    def shadows(self) -> "ShadowCalls":
+        from casemill.calls.replay import ShadowCalls
+
+        return ShadowCalls(self._http)
+
+    @property
+    def reports(self) -> "ReportCalls":
+        from casemill.calls.reports import ReportCalls
+
+        return ReportCalls(self._http)
+
+    @property
+    def releases(self) -> "ReleaseCalls":
+        from casemill.calls.releases import ReleaseCalls
+
+        return ReleaseCalls(self._http)
+
+    @property
+    def lineage(self) -> "LineageCalls":
+        from casemill.calls.lineage import LineageCalls
+
+        return LineageCalls(self._http)
+
+    @property
+    def access(self) -> "AccessCalls":
+        from casemill.calls.access import AccessCalls
+
+        return AccessCalls(self._http)
+
+    @property
+    def erasures(self) -> "ErasureCalls":
+        from casemill.calls.erasures import ErasureCalls
+
+        return ErasureCalls(self._http)
+
+    @property
+    def operations(self) -> "OperationsCalls":
+        from casemill.calls.operations import OperationsCalls
+
+        return OperationsCalls(self._http)
 
 
 @contextmanager
-def connect(settings: Settings) -> Iterator[Api]:
+def connect(settings: Settings) -> Iterator[Client]:
     with ExitStack() as stack:
         running = Address(settings.url, "") if settings.url else stack.enter_context(hold(settings.data_dir))
         address = running or stack.enter_context(_own_server(settings))
@@ -94,7 +190,7 @@ def connect(settings: Settings) -> Iterator[Api]:
             trust_env=bool(settings.url),  # the folder's own server is on this machine, whatever its address
             mounts=DIRECT_TO_LOOPBACK,
         )
-        yield Api(stack.enter_context(http), transient=running is None)
+        yield Client(stack.enter_context(http), transient=running is None)
 
 
 @contextmanager

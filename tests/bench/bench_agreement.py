@@ -9,9 +9,9 @@ from itertools import permutations
 from pathlib import Path
 
 from casemill.lib.graders.agreement import default_expectation
-from casemill.lib.graders.output import Output
 from casemill.lib.graders.verdict import grade
 from casemill_contracts.chat import Conversation, Message
+from casemill_contracts.outputs import Output
 
 
 def passes(recording, reply):

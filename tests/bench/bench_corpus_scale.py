@@ -15,10 +15,11 @@ from casemill.app import open_application
 from casemill.platform.settings.curation import CurationSettings
 from casemill.platform.settings.settings import Settings
 from casemill.review.curation.contamination import Search
-from casemill.review.curation.corpora import Document
+from casemill.review.curation.corpora import redacted
 from casemill.review.curation.fingerprints import Wording
 from casemill.review.curation.tables import corpora
 from casemill.review.curation.vectors import VectorCache
+from casemill_contracts.api.corpora import Document
 
 DOCUMENTS = int(os.environ.get("DOCUMENTS", 1_000_000))
 _AT_ONCE = 10_000
@@ -69,7 +70,7 @@ def main(data: Path):
 def _checks(context, name, cases):
     cpu, wall, blocked = [], [], 0
     for case in cases:
-        document = Document(line=1, turns=[case]).redacted(context)
+        document = redacted(context, Document(line=1, turns=[case]))
         started = time.process_time(), time.perf_counter()
         (findings,) = Search(context, corpora.ready_corpora(context.store)).run([document])
         cpu.append(1000 * (time.process_time() - started[0]))

@@ -14,7 +14,7 @@ import numpy as np
 from casemill.lib.stats.kappa import cohen, fleiss
 from casemill.platform.settings.settings import Settings
 from casemill.review.labeling.tables.labels import LabelRow
-from casemill.review.labeling.tables.tasks import Transition
+from casemill.review.labeling.tables.tasks import TransitionRow
 from tests.support.harness import running
 from tests.support.labeling import Person, draw, send_labels
 
@@ -60,7 +60,7 @@ def concurrent_labelers(casemill):
     for sample, began, ended in (span for spans, _ in results for span in spans):
         held[sample].append((began, ended))
     shared = sum(a[1] > b[0] for spans in map(sorted, held.values()) for a, b in pairwise(spans))
-    leases = sum(step.reason == "leased" for step in casemill.store.where(Transition))
+    leases = sum(step.reason == "leased" for step in casemill.store.where(TransitionRow))
     shared += sum(map(len, held.values())) - leases  # two grants of one lease would leave one transition
     acknowledged = Counter(label for _, done in results for label in done)
     stored = Counter((row.sample_id, row.annotator, row.label) for row in casemill.store.where(LabelRow))

@@ -1,9 +1,11 @@
+import pkgutil
 import subprocess
 import sys
 from importlib.metadata import version
 
 import pytest
 
+from casemill import calls
 from tests.support.harness import run_cli
 
 SLOW = [
@@ -15,11 +17,27 @@ SLOW = [
     "faststream",
     "rattler",
 ]
+SERVER = [
+    "chdb",
+    "clickhouse_connect",
+    "fastapi",
+    "numpy",
+    "casemill.traffic",
+    "casemill.review",
+    "casemill.release",
+]
+CALLS = [found.name for found in pkgutil.iter_modules(calls.__path__, "casemill.calls.")]
 
 
 @pytest.mark.parametrize(
     ("module", "unwanted"),
-    [("casemill.cli.main", ["pydantic", "rich", "httpx2", "numpy", *SLOW]), ("casemill.app", SLOW)],
+    [
+        ("casemill.cli.main", ["pydantic", "rich", "httpx2", "numpy", *SLOW]),
+        ("casemill.client", ["casemill_contracts.api", *SERVER, *SLOW]),
+        (", ".join(CALLS), [*SERVER, *SLOW]),
+        ("casemill.app", SLOW),
+    ],
+    ids=["command", "client", "calls", "application"],
 )
 def test_slow_libraries_load_only_when_they_are_used(module, unwanted):
     code = f"import sys, {module}; print(*(name for name in {unwanted} if name in sys.modules))"

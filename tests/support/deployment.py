@@ -12,8 +12,8 @@ from pathlib import Path
 
 import httpx2 as httpx
 
-from casemill.client import Api
 from tests.support.harness import run_cli
+from tests.support.raw_api import Api
 from tests.support.tools import ON_LOOPBACK, free_port, program, wait_until
 
 ROOT = Path(__file__).parents[2]

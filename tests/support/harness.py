@@ -14,11 +14,11 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 
 from casemill.app import TABLES, open_application
 from casemill.cli.main import main
-from casemill.client import Api
 from casemill.platform.server import bind, listening
 from casemill.platform.step import Outcome, Tick
 from casemill.platform.tables import dead_letters
 from tests.support.clickhouse import on_engine_under_test
+from tests.support.raw_api import Api
 from tests.support.tools import ON_LOOPBACK
 
 

@@ -1,7 +1,6 @@
 """`casemill token` and `casemill audit`."""
 
 from typing import Annotated
-from urllib.parse import quote
 
 import typer
 
@@ -25,27 +24,38 @@ def create(
     expires: Annotated[str | None, typer.Option(help="A lifetime, such as 12h or 90d.")] = None,
 ) -> None:
     """Print a new token, and nothing else."""
-    with connect() as api:
-        grant = {"name": name, "role": role, "tenants": tenants or [], "lifetime": expires}
-        say(api.post("/v1/tokens", grant)["token"])
+    from casemill_contracts.api.access import NewToken
+
+    with connect() as client:
+        grant = NewToken(name=name, role=role, tenants=tenants or (), lifetime=expires)
+        say(client.access.create_token(grant).token)
 
 
 @token.command()
 def link(name: Name, role: Role, tenants: Tenants = None) -> None:
     """Print a link that signs one person in to a running console. It works once, within a day."""
-    with connect() as api:
-        if api.transient:
+    from casemill_contracts.api.access import Grant
+
+    with connect() as client:
+        if client.transient:
             raise BadInput("No console is running. Start `casemill serve`, then ask for the link again.")
-        say(api.post("/v1/signin-links", {"name": name, "role": role, "tenants": tenants or []})["url"])
+        say(client.access.create_link(Grant(name=name, role=role, tenants=tenants or ())).url)
 
 
 @token.command("list")
 def list_tokens(as_json: AsJson = False) -> None:
     """List the tokens, links and sessions that still work."""
-    with connect() as api:
+    with connect() as client:
         print_rows(
-            api.rows("/v1/tokens"),
-            ["name", "role", "tenants", "kind", "created_at", "expires_at"],
+            client.access.tokens(),
+            lambda row: {
+                "name": row.name,
+                "role": row.role,
+                "tenants": row.tenants,
+                "kind": row.kind,
+                "created_at": row.created_at,
+                "expires_at": row.expires_at,
+            },
             as_json=as_json,
             empty="There are no tokens. Make one with `casemill token create NAME --role ROLE`.",
         )
@@ -54,8 +64,8 @@ def list_tokens(as_json: AsJson = False) -> None:
 @token.command()
 def revoke(name: Name) -> None:
     """Revoke every token, link and session of a name."""
-    with connect() as api:
-        say(f"Revoked {api.call('DELETE', '/v1/tokens/' + quote(name))['revoked']}.")
+    with connect() as client:
+        say(f"Revoked {client.access.revoke(name).revoked}.")
 
 
 @commands.command()
@@ -67,8 +77,19 @@ def audit(
     as_json: AsJson = False,
 ) -> None:
     """Show who read text and who decided what."""
-    with connect() as api:
-        rows = api.rows("/v1/audit", actor=actor, action=action, subject=subject, since=since)
+    from casemill_contracts.api.access import AuditFilter
+
+    with connect() as client:
+        rows = client.access.audit(AuditFilter(actor=actor, action=action, subject=subject, since=since))
         print_rows(
-            rows, ["at", "actor", "role", "action", "subject"], as_json=as_json, empty="Nothing matches."
+            rows,
+            lambda row: {
+                "at": row.at,
+                "actor": row.actor,
+                "role": row.role,
+                "action": row.action,
+                "subject": row.subject,
+            },
+            as_json=as_json,
+            empty="Nothing matches.",
         )

@@ -1,20 +1,20 @@
 """`casemill cases`."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
-from urllib.parse import quote
 
 import typer
 
-from casemill.cli.common import AsJson, connect, counted, print_json, print_rows, say, tell
+from casemill.cli.common import AsJson, connect, counted, fields_of, print_json, print_rows, say, tell
 from casemill.cli.exports import export_to
-from casemill.lib.errors import BadInput, CasemillError
+from casemill.lib.errors import BadInput, Conflict, NotFound
 
 if TYPE_CHECKING:
-    from casemill.client import Api
+    from casemill.client import Client
+    from casemill_contracts.api.cases import CaseAction, Decision, ExportedCase, ImportedCase
 
 commands = typer.Typer(help="Write, review and export cases.", no_args_is_help=True)
 
@@ -30,12 +30,8 @@ Output = Annotated[
 ]
 
 
-def _path(case_id: str) -> str:
-    return f"/v1/cases/{quote(case_id, safe='')}"
-
-
-def _standing(row: dict[str, Any]) -> str:
-    return f"{row['case_id']} v{row['case_version']}: {row['state'].replace('_', ' ')} ({row['reason']})"
+def _standing(case: "ImportedCase | Decision | ExportedCase", state: str | None, reason: str | None) -> str:
+    return f"{case.case_id} v{case.case_version}: {(state or '').replace('_', ' ')} ({reason})"
 
 
 @commands.command("list")
@@ -47,12 +43,22 @@ def list_cases(
     as_json: AsJson = False,
 ) -> None:
     """List the latest version of each case, and why it stands where it does. No text is shown."""
+    from casemill_contracts.api.cases import CaseFilter
+
     state = state and state.strip().lower().replace(" ", "_").replace("-", "_")
-    with connect() as api:
+    with connect() as client:
         print_rows(
-            api.rows("/v1/cases", state=state, tier=tier),
-            {name: name for name in ("case_id", "case_version", "state", "tier", "risk", "owner")}
-            | {"synthetic": lambda case: (case["synthetic"] or {}).get("change"), "reason": "reason"},
+            client.cases.list(CaseFilter(state=state, tier=tier)),
+            lambda row: {
+                "case_id": row.case_id,
+                "case_version": row.case_version,
+                "state": row.state,
+                "tier": row.tier,
+                "risk": row.risk,
+                "owner": row.owner,
+                "synthetic": row.synthetic and row.synthetic.change,
+                "reason": row.reason,
+            },
             as_json=as_json,
             empty="There are no such cases. Label samples, or write cases and run `casemill cases import FILE`.",
         )
@@ -63,19 +69,19 @@ def show(case_id: CaseId, version: Version = None, as_json: AsJson = False) -> N
     """Print a case as YAML that can be edited and imported, with its checks and matches as comments."""
     import yaml
 
-    with connect() as api:
-        shown = api.get(_path(case_id), version=version)
+    with connect() as client:
+        shown = client.cases.get(case_id, version)
     if as_json:
         print_json([shown])
         return
-    notes = [_standing(shown | shown["case"])]
-    notes += [f"{c['name']:<16}{c['outcome']:<14}{c['detail']}" for c in shown["checks"]]
-    for match in shown["matches"]:
-        where = match["case_id"] or f"{match['corpus']}@{match['corpus_version']}, line {match['line']}"
-        notes.append(f"matches {where}: {match['passage'] or '(not shown)'}")
+    notes = [_standing(shown.case, shown.state, shown.reason)]
+    notes += [f"{c.name:<16}{c.outcome:<14}{c.detail}" for c in shown.checks]
+    for match in shown.matches:
+        where = match.case_id or f"{match.corpus}@{match.corpus_version}, line {match.line}"
+        notes.append(f"matches {where}: {match.passage or '(not shown)'}")
     for line in "\n".join(notes).splitlines():
         say(f"# {line}".rstrip())
-    fields = {name: value for name, value in shown["case"].items() if value not in (None, "", [], {})}
+    fields = {name: value for name, value in fields_of(shown.case).items() if value not in (None, "", [], {})}
     say(yaml.safe_dump(fields, allow_unicode=True, sort_keys=False, width=110).rstrip())
 
 
@@ -89,36 +95,32 @@ def import_cases(
     line, and the others still load. The exit code is 0 if any row loaded, and 2 if none did.
     """
     counts: Counter[str] = Counter()
-    with connect() as api:
-        for line, result in _written(api, file):
-            counts[
-                "broken" if result["error"] else result["state"] if result["changed"] else "unchanged"
-            ] += 1
-            if result["error"]:
-                tell(f"{file}:{line}: {result['error']}")
+    with connect() as client:
+        for line, result in _written(client, file):
+            counts["broken" if result.error else str(result.state) if result.changed else "unchanged"] += 1
+            if result.error:
+                tell(f"{file}:{line}: {result.error}")
             elif as_json:
-                print_json([{"line": line} | result])
-            elif result["changed"] and result["state"] != "accepted":
-                say(_standing(result))
+                print_json([{"line": line} | fields_of(result)])
+            elif result.changed and result.state != "accepted":
+                say(_standing(result, result.state, result.reason))
     if counts.keys() <= {"broken"}:
         raise BadInput("No row could be loaded." if counts else f"{file} has no cases.")
     if not as_json:
         say(", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in sorted(counts.items())))
 
 
-def _written(api: "Api", file: Path) -> Iterator[tuple[int, dict[str, Any]]]:
-    from pydantic_core import to_json
-
+def _written(client: "Client", file: Path) -> Iterator[tuple[int, "ImportedCase"]]:
     from casemill.cli.case_files import read_cases
     from casemill.lib.files.rows import FileRow
+    from casemill_contracts.api.cases import ImportedCase
 
     rows = read_cases(file)
     while batch := list(islice(rows, _WRITTEN_AT_ONCE)):
         fields = [row.fields for row in batch if isinstance(row, FileRow)]
-        body = to_json(fields, bytes_mode="base64", inf_nan_mode="null", serialize_unknown=True)
-        results = iter(api.post("/v1/cases", body))
+        results = iter(client.cases.write(fields))
         for row in batch:
-            yield row.line, next(results) if isinstance(row, FileRow) else {"error": row.reason}
+            yield row.line, next(results) if isinstance(row, FileRow) else ImportedCase(error=row.reason)
 
 
 @commands.command()
@@ -188,37 +190,40 @@ def derive(
 
 def _write_each(case_ids: list[str], key: str, fields: dict[str, Any], as_json: bool) -> None:
     results = []
-    with connect() as api:
+    with connect() as client:
         for start in range(0, len(case_ids), _WRITTEN_AT_ONCE):
             part = case_ids[start : start + _WRITTEN_AT_ONCE]
-            results += api.post("/v1/cases", [{key: case_id} | fields for case_id in part])
+            results += client.cases.write([{key: case_id} | fields for case_id in part])
     named = zip(case_ids, results, strict=True)
-    _report([result | {"case_id": result["case_id"] or case_id} for case_id, result in named], as_json)
+    _report([(each.case_id or case_id, each.error or each) for case_id, each in named], as_json)
 
 
-def _report(results: list[dict[str, Any]], as_json: bool) -> None:
-    for result in results:
-        if result.get("error"):
-            tell(f"{result['case_id']}: {result['error']}")
+def _report(results: Sequence[tuple[str, "ImportedCase | Decision | str"]], as_json: bool) -> None:
+    """Each case's id comes with its result, or with why it has none."""
+    for case_id, result in results:
+        if isinstance(result, str):
+            tell(f"{case_id}: {result}")
         elif as_json:
             print_json([result])
         else:
-            say(_standing(result))
-    if failed := sum(bool(result.get("error")) for result in results):
+            say(_standing(result, result.state, result.reason))
+    if failed := sum(isinstance(result, str) for _, result in results):
         raise BadInput(f"{failed:,} of {len(results):,} cases were left as they were.")
 
 
-def _decide(case_ids: list[str], action: str, reason: str, version: int | None, as_json: bool) -> None:
-    results = []
-    with connect() as api:
+def _decide(
+    case_ids: list[str], action: "CaseAction", reason: str, version: int | None, as_json: bool
+) -> None:
+    from casemill_contracts.api.cases import Decision, Ruling
+
+    results: list[tuple[str, Decision | str]] = []
+    with connect() as client:
+        ruling = Ruling(action=action, reason=reason, version=version)
         for case_id in case_ids:
             try:
-                ruling = {"action": action, "reason": reason, "version": version}
-                results.append(api.post(f"{_path(case_id)}/decisions", ruling))
-            except CasemillError as error:
-                if error.status not in (404, 409):
-                    raise
-                results.append({"case_id": case_id, "error": str(error)})
+                results.append((case_id, client.cases.decide(case_id, ruling)))
+            except (NotFound, Conflict) as error:
+                results.append((case_id, str(error)))
     _report(results, as_json)
 
 
@@ -257,13 +262,15 @@ def export_training(
     A case without a grant, or in a group with a holdout case, is refused and named. The exit code is 2 if
     all were refused.
     """
-    with export_to(output) as write, connect() as api:
-        export = api.post("/v1/training-exports", {"name": name, "case_ids": case_ids or []})
-        for case_id, reason in export["refused"].items():
+    from casemill_contracts.api.cases import TrainingRequest
+
+    with export_to(output) as write, connect() as client:
+        export = client.cases.export_for_training(TrainingRequest(name=name, case_ids=case_ids or []))
+        for case_id, reason in export.refused.items():
             tell(f"Refused {case_id}: {reason}")
-        if not export["rows"]:
-            hint = "" if export["refused"] else " Grant some with `casemill cases edit ID --grant-training`."
+        if not export.rows:
+            hint = "" if export.refused else " Grant some with `casemill cases edit ID --grant-training`."
             raise BadInput(f"No case may be exported for training.{hint}")
-        count = write(export["rows"])
-        api.settle()
-    tell(f"Exported {counted(count, 'case')}, registered as the training corpus {export['corpus']}.")
+        count = write(map(fields_of, export.rows))
+        client.settle()
+    tell(f"Exported {counted(count, 'case')}, registered as the training corpus {export.corpus}.")

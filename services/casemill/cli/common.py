@@ -3,29 +3,41 @@
 import json
 import re
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from datetime import datetime
 from itertools import islice
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Protocol, TypeVar, runtime_checkable
 
 import typer
 
+from casemill.lib.errors import BadInput, explain
+
 if TYPE_CHECKING:
-    from casemill.client import Api
+    from pydantic import BaseModel
+
+    from casemill.client import Client
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print every row as JSON Lines.")]
-Cell = str | Callable[[Any], object]
-"""A row's key, or a function of the row."""
+R = TypeVar("R", bound="BaseModel")
 
 TABLE_ROWS = 50
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
-def connect() -> AbstractContextManager["Api"]:
+@contextmanager
+def connect() -> Iterator["Client"]:
+    """Make a call's arguments inside it, where a bad one is reported as the server would report it."""
+    from pydantic import ValidationError
+
     from casemill import client
     from casemill.platform.settings.settings import load_settings
 
-    return client.connect(load_settings())
+    with client.connect(load_settings()) as connected:
+        try:
+            yield connected
+        except ValidationError as error:
+            raise BadInput(explain(error.errors())) from None
 
 
 def say(text: str = "") -> None:
@@ -48,23 +60,37 @@ def confirmed(question: str) -> bool:
     return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
-def print_json(rows: Iterable[object]) -> None:
-    for row in rows:
-        print(json.dumps(row, ensure_ascii=False))
+def iso(moment: datetime | None) -> str:
+    """A time as the API spells it."""
+    return moment.isoformat().replace("+00:00", "Z") if moment else ""
+
+
+def fields_of(reply: "BaseModel") -> dict[str, Any]:
+    return reply.model_dump(mode="json")
+
+
+@runtime_checkable
+class _Streamed(Protocol):
+    def as_json(self) -> Iterator[dict[str, Any]]: ...
+
+
+def print_json(rows: Iterable["BaseModel | dict[str, Any]"]) -> None:
+    for row in rows.as_json() if isinstance(rows, _Streamed) else rows:
+        print(json.dumps(row if isinstance(row, dict) else fields_of(row), ensure_ascii=False))
 
 
 def print_rows(
-    rows: Iterable[Any],
-    columns: Sequence[str] | Mapping[str, Cell],
-    *,
-    as_json: bool,
-    empty: str,
-    most: int = TABLE_ROWS,
+    rows: Iterable[R], cells: Callable[[R], Mapping[str, object]], *, as_json: bool, empty: str
 ) -> None:
     """Print all rows as JSON Lines, or the first ones as a table. `empty` says what to do without any."""
     if as_json:
         print_json(rows)
-        return
+    else:
+        print_table(map(cells, rows), empty)
+
+
+def print_table(rows: Iterable[Mapping[str, object]], empty: str = "", most: int = TABLE_ROWS) -> None:
+    """Each row has its cells by their headings."""
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
@@ -73,13 +99,13 @@ def print_rows(
     if not first:
         say(empty)
         return
-    cells = columns if isinstance(columns, Mapping) else {name: name for name in columns}
     table = Table(box=None, pad_edge=False)
-    ids = [heading for heading in cells if heading.endswith("_id")][:1]  # it is copied into the next command
-    for heading in cells:
+    # The first id is copied into the next command.
+    ids = [heading for heading in first[0] if heading.endswith("_id")][:1]
+    for heading in first[0]:
         table.add_column(heading, overflow="fold", no_wrap=heading in ids)
     for row in first[:most]:
-        table.add_row(*(Text(_cell(cell(row) if callable(cell) else row[cell])) for cell in cells.values()))
+        table.add_row(*(Text(_cell(value)) for value in row.values()))
     Console(width=None if sys.stdout.isatty() else 1000).print(table)
     if len(first) > most:
         tell(f"The first {most} rows are shown; --json prints all.")
@@ -91,8 +117,10 @@ def _cell(value: object) -> str:
             return "–"
         case float():
             return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
-        case list():
+        case list() | tuple():
             return ", ".join(map(_cell, value))
+        case datetime():
+            return _cell(iso(value))
         case str() if moment := re.fullmatch(r"(\d{4}-\d\d-\d\d)T(\d\d:\d\d:\d\d)(\.\d+)?Z", value):
             return f"{moment[1]} {moment[2]}"
     return _CONTROL.sub("\ufffd", str(value))

@@ -5,16 +5,27 @@ from collections.abc import Iterator
 from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
-from urllib.parse import quote
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from casemill.cli.common import AsJson, confirmed, connect, counted, print_json, print_rows, say, tell
+from casemill.cli.common import (
+    AsJson,
+    confirmed,
+    connect,
+    counted,
+    fields_of,
+    print_json,
+    print_rows,
+    say,
+    tell,
+)
 from casemill.lib.errors import BadInput, CasemillError, NotFound
 
 if TYPE_CHECKING:
-    from casemill.client import Api
+    from casemill.cli.documents import DocumentFile
+    from casemill.client import Client
+    from casemill_contracts.api.corpora import DocumentCheck
 
 commands = typer.Typer(help="Register the data that cases must not overlap.", no_args_is_help=True)
 
@@ -53,36 +64,35 @@ def add(
     row is reported with its line, and the others still load.
     """
     from casemill.cli.documents import DocumentFile
+    from casemill_contracts.api.corpora import Document, NewUpload
 
     source = DocumentFile(file, column)
-    with connect() as api:
-        path = f"/v1/corpus-uploads/{api.post('/v1/corpus-uploads', {'name': name, 'use': use})['upload']}"
+    with connect() as client:
+        upload = client.corpora.begin(NewUpload(name=name, use=use.value)).upload
         rows = 0
         try:
             for batch in source.batches(_ADDED_AT_ONCE):
                 rows += len(batch)
-                api.post(f"{path}/documents", [row for row in batch if "turns" in row])
+                client.corpora.add(upload, [row for row in batch if isinstance(row, Document)])
         except (CasemillError, KeyboardInterrupt):
             with suppress(CasemillError):
-                api.call("DELETE", path)
+                client.corpora.discard(upload)
             raise
         if rows > _ADDED_AT_ONCE:
             tell(f"{file}: all {rows:,} rows are stored; sorting their fingerprints…")
-        before = _accepted(api)
-        version = api.post(f"{path}/commit")
-        api.settle()
-        lost = sorted(before - _accepted(api))
+        before = _accepted(client)
+        version = client.corpora.commit(upload)
+        client.settle()
+        lost = sorted(before - _accepted(client))
     if as_json:
-        print_json([version | {"skipped": source.skipped, "no_longer_accepted": lost}])
+        print_json([fields_of(version) | {"skipped": source.skipped, "no_longer_accepted": lost}])
         return
-    label = f"{version['name']}@{version['version']}"
     skipped = f", {counted(source.skipped, 'row')} skipped" * bool(source.skipped)
-    say(
-        f"{label}: {counted(version['documents'], 'document')} {'added' if version['new'] else 'as before'}{skipped}."
-    )
-    if version["embedded"] < version["documents"]:
+    outcome = "added" if version.new else "as before"
+    say(f"{version.label}: {counted(version.documents, 'document')} {outcome}{skipped}.")
+    if version.embedded < version.documents:
         say(
-            f"Rewordings can be found in {version['embedded']:,} of them: embeddings cover English lines, "
+            f"Rewordings can be found in {version.embedded:,} of them: embeddings cover English lines, "
             "up to curation.embedded_characters. Copies and edits are found in all."
         )
     if lost:
@@ -91,8 +101,10 @@ def add(
         )
 
 
-def _accepted(api: "Api") -> set[str]:
-    return {row["case_id"] for row in api.rows("/v1/cases", state="accepted")}
+def _accepted(client: "Client") -> set[str]:
+    from casemill_contracts.api.cases import CaseFilter
+
+    return {row.case_id for row in client.cases.list(CaseFilter(state="accepted"))}
 
 
 @commands.command()
@@ -104,31 +116,33 @@ def check(file: File, column: Column = None, as_json: AsJson = False) -> None:
     from casemill.cli.documents import DocumentFile
 
     source = DocumentFile(file, column)
-    with connect() as api:
-
-        def results() -> Iterator[dict[str, Any]]:
-            for batch in source.batches(_CHECKED_AT_ONCE):
-                checked = iter(api.post("/v1/corpus-checks", [row for row in batch if "turns" in row]))
-                for row in batch:
-                    unread = {"decision": "review", "matches": [], "not_checked": [row.get("problem")]}
-                    yield next(checked) if "turns" in row else {"line": row["line"]} | unread
-
-        if as_json:
-            print_json(results())
-        else:
-            _print_checks(results())
+    with connect() as client:
+        results = _checked(client, source)
+        print_json(results) if as_json else _print_checks(results)
 
 
-def _print_checks(results: Iterator[dict[str, Any]]) -> None:
+def _checked(client: "Client", source: "DocumentFile") -> Iterator["DocumentCheck"]:
+    from casemill_contracts.api.corpora import Document, DocumentCheck
+
+    for batch in source.batches(_CHECKED_AT_ONCE):
+        checked = iter(client.corpora.check([row for row in batch if isinstance(row, Document)]))
+        for row in batch:
+            if isinstance(row, Document):
+                yield next(checked)
+            else:
+                yield DocumentCheck(line=row.line, decision="review", matches=[], not_checked=[row.reason])
+
+
+def _print_checks(results: Iterator["DocumentCheck"]) -> None:
     decisions: Counter[str] = Counter()
     gaps: Counter[str] = Counter()
     for row in results:
-        decisions[row["decision"]] += 1
-        gaps.update(row["not_checked"])
-        for match in row["matches"][:1]:
-            where = f"{match['corpus']}@{match['corpus_version']}, line {match['line']}"
-            how = f"{match['method'].replace('_', ' ')} {match['score']:.2f}"
-            say(f"line {row['line']}: {row['decision']} ({how}; {where})")
+        decisions[row.decision] += 1
+        gaps.update(row.not_checked)
+        for match in row.matches[:1]:
+            where = f"{match.label}, line {match.line}"
+            how = f"{match.method.replace('_', ' ')} {match.score:.2f}"
+            say(f"line {row.line}: {row.decision} ({how}; {where})")
     say(", ".join(f"{decisions[name]:,} {name}" for name in ("admit", "review", "block")))
     for gap, count in gaps.most_common():
         say(f"{count:,} of the rows: {gap}")
@@ -137,10 +151,19 @@ def _print_checks(results: Iterator[dict[str, Any]]) -> None:
 @commands.command("list")
 def list_corpora(as_json: AsJson = False) -> None:
     """List the versions of every corpus."""
-    with connect() as api:
+    with connect() as client:
         print_rows(
-            api.rows("/v1/corpora"),
-            ["name", "version", "use", "state", "documents", "embedded", "by", "at"],
+            client.corpora.list(),
+            lambda row: {
+                "name": row.name,
+                "version": row.version,
+                "use": row.use,
+                "state": row.state,
+                "documents": row.documents,
+                "embedded": row.embedded,
+                "by": row.by,
+                "at": row.at,
+            },
             as_json=as_json,
             empty="There are no corpora. Register one with `casemill corpus add NAME FILE --use training`.",
         )
@@ -153,20 +176,20 @@ def withdraw(
     as_json: AsJson = False,
 ) -> None:
     """Delete a corpus's passages, fingerprints and embeddings, and return when they are off the disk."""
-    with connect() as api:
+    with connect() as client:
         if not yes:
-            versions = [row for row in api.rows("/v1/corpora") if row["name"] == name]
+            versions = [row for row in client.corpora.list() if row.name == name]
             if not versions:
                 raise NotFound("No corpus has that name. `casemill corpus list` shows them.")
-            documents = sum(row["documents"] for row in versions if row["state"] == "ready")
+            documents = sum(row.documents for row in versions if row.state == "ready")
             tell(
                 f"This deletes {name}, with {counted(documents, 'document')}. New cases will not be checked against it."
             )
             if not confirmed("Withdraw it?"):
                 raise BadInput("Nothing was withdrawn. Answer y, or pass --yes.")
-        receipt = api.call("DELETE", f"/v1/corpora/{quote(name, safe='')}")
+        receipt = client.corpora.withdraw(name)
     if as_json:
         print_json([receipt])
         return
-    say(f"Withdrew {name}, and took {counted(receipt['documents'], 'document')} off the disk.")
-    say(f"Not reached: {'; '.join(receipt['not_reached'])}.")
+    say(f"Withdrew {name}, and took {counted(receipt.documents, 'document')} off the disk.")
+    say(f"Not reached: {'; '.join(receipt.not_reached)}.")

@@ -25,8 +25,8 @@ def demo() -> None:
 
     settings, width = fresh_settings(load_settings()), min(shutil.get_terminal_size((110, 24)).columns, 110)
     say("The traffic, labels and engines below are scripted. All that they feed is the real product.\n")
-    with connect(settings) as api:
-        for stage, lines in Tour(api).stages().items():
+    with connect(settings) as client:
+        for stage, lines in Tour(client).stages().items():
             for number, line in enumerate(lines()):
                 margin = f"{'' if number else stage:<{_MARGIN}}"
                 say(textwrap.fill(line, width, initial_indent=margin, subsequent_indent=" " * _MARGIN))

@@ -11,25 +11,21 @@ commands = typer.Typer()
 @commands.command()
 def doctor(as_json: AsJson = False) -> None:
     """Check connections, topics, retention, models and the sandbox. Exits 1 if a check fails."""
+    from casemill_contracts.api.operations import Finding
+
     try:
-        with connect() as api:
-            findings = list(api.rows("/v1/doctor"))
+        with connect() as client:
+            findings = list(client.operations.doctor())
     except CasemillError as error:
-        findings = [
-            {
-                "check": "start",
-                "state": "fail",
-                "detail": "Casemill cannot be reached or started",
-                "remedy": str(error),
-            }
-        ]
+        detail = "Casemill cannot be reached or started"
+        findings = [Finding(check="start", state="fail", detail=detail, remedy=str(error))]
     if as_json:
         print_json(findings)
     for finding in () if as_json else findings:
-        say(f"{finding['state']:<6}{finding['check']:<14}{finding['detail']}")
-        if finding["remedy"]:
-            say(f"{'':20}→ {finding['remedy']}")
-    raise typer.Exit(1 if any(finding["state"] == "fail" for finding in findings) else 0)
+        say(f"{finding.state:<6}{finding.check:<14}{finding.detail}")
+        if finding.remedy:
+            say(f"{'':20}→ {finding.remedy}")
+    raise typer.Exit(1 if any(finding.state == "fail" for finding in findings) else 0)
 
 
 @commands.command()

@@ -11,10 +11,11 @@ from casemill.lib.bodies.messages import to_messages
 from casemill.lib.bodies.shapes import Unreadable
 from casemill.lib.errors import BadInput
 from casemill.lib.files.json_text import parse_json
-from casemill.lib.files.rows import FileRow, read_rows
+from casemill.lib.files.rows import BrokenRow, FileRow, read_rows
 from casemill.lib.files.tables import column_name
 from casemill.lib.files.values import is_blank
 from casemill.platform.settings.curation import MAX_DOCUMENT_CHARS
+from casemill_contracts.api.corpora import Document
 
 _TEXT_COLUMNS = ("instruction", "prompt", "question", "query", "input", "content", "document", "body")
 _CHATS = ("messages", "conversations", "conversation")
@@ -29,13 +30,13 @@ class DocumentFile:
         self._path, self._column = path, column and column_name(column)
         self.skipped = 0
 
-    def batches(self, size: int) -> Iterator[list[dict[str, Any]]]:
-        """Each row has its `line`, and either its `turns` or a `problem`, which has been reported."""
-        batch: list[dict[str, Any]] = []
+    def batches(self, size: int) -> Iterator[list[Document | BrokenRow]]:
+        """A broken row has been reported."""
+        batch: list[Document | BrokenRow] = []
         chars, done, sent, next_progress = 0, 0, 0, time.monotonic() + _PROGRESS_SECONDS
         for row in self._rows():
             batch.append(row)
-            chars += sum(map(len, row.get("turns", ())))
+            chars += sum(map(len, row.turns)) if isinstance(row, Document) else 0
             # The first rows are embedded, which is slow, so batches start small and progress shows early.
             if len(batch) >= size or chars >= min(_FIRST_BATCH_CHARS + sent // 10, _BATCH_CHARS):
                 yield batch
@@ -46,48 +47,49 @@ class DocumentFile:
         if batch:
             yield batch
 
-    def _rows(self) -> Iterator[dict[str, Any]]:
+    def _rows(self) -> Iterator[Document | BrokenRow]:
         """Problems wait until some row has text: a file without the column gets one message, not a million."""
-        waiting: list[dict[str, Any]] = []
+        waiting: list[Document | BrokenRow] = []
         columns: dict[str, None] = {}
         readable = False
         for row in read_rows(self._path):
             if isinstance(row, FileRow):
                 fields = {column_name(name): value for name, value in row.fields.items()}
                 columns |= {} if readable else dict.fromkeys(fields)
-                waiting.append({"line": row.line} | self._document(fields))
+                waiting.append(self._document(row.line, fields))
             else:
-                waiting.append({"line": row.line, "problem": row.reason})
-            readable |= "turns" in waiting[-1]
+                waiting.append(row)
+            readable |= isinstance(waiting[-1], Document)
             if readable:
                 yield from map(self._reported, waiting)
                 waiting = []
             elif len(waiting) >= _ROWS_BEFORE_GIVING_UP:
                 break
         if not readable:
-            first = f" Line {waiting[0]['line']}: {waiting[0]['problem']}." if waiting else ""
+            problems = (f" Line {row.line}: {row.reason}." for row in waiting if isinstance(row, BrokenRow))
             hint = f" Name the column with --column; there are: {', '.join(list(columns)[:20])}." * bool(
                 columns
             )
-            raise BadInput(f"{self._path} has no row with text.{first}{hint}")
+            raise BadInput(f"{self._path} has no row with text.{next(problems, '')}{hint}")
 
-    def _reported(self, row: dict[str, Any]) -> dict[str, Any]:
-        if "problem" in row:
+    def _reported(self, row: Document | BrokenRow) -> Document | BrokenRow:
+        if isinstance(row, BrokenRow):
             self.skipped += 1
-            tell(f"{self._path}:{row['line']}: {row['problem']}")
+            tell(f"{self._path}:{row.line}: {row.reason}")
         return row
 
-    def _document(self, fields: Mapping[str, Any]) -> dict[str, Any]:
+    def _document(self, line: int, fields: Mapping[str, Any]) -> Document | BrokenRow:
         own = [self._column] if self._column else [name for name in ("text", *_CHATS) if fields.get(name)][:1]
         try:
             turns = [turn for name in own or _TEXT_COLUMNS for turn in _turns(name, fields.get(name))]
         except Unreadable as error:
-            return {"problem": str(error)}
+            return BrokenRow(line, str(error))
         if not turns:
-            return {"problem": f"has no {self._column or 'text'}"}
+            return BrokenRow(line, f"has no {self._column or 'text'}")
         if sum(map(len, turns)) > MAX_DOCUMENT_CHARS:
-            return {"problem": f"its text is longer than {MAX_DOCUMENT_CHARS:,} characters; split it"}
-        return {"turns": turns} | {name: str(fields[name]) for name in _IDS if not is_blank(fields.get(name))}
+            return BrokenRow(line, f"its text is longer than {MAX_DOCUMENT_CHARS:,} characters; split it")
+        ids = {name: str(fields[name]) for name in _IDS if not is_blank(fields.get(name))}
+        return Document(line=line, turns=turns, **ids)
 
 
 def _turns(name: str, value: Any) -> list[str]:

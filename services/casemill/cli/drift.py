@@ -1,14 +1,14 @@
 """`casemill drift`."""
 
-from typing import TYPE_CHECKING, Annotated, Any
-from urllib.parse import quote
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from casemill.cli.common import AsJson, Cell, connect, print_json, print_rows, say
+from casemill.cli.common import AsJson, connect, iso, print_json, print_rows, print_table, say
 
 if TYPE_CHECKING:
     from casemill.traffic.drift.public import Signal
+    from casemill_contracts.api.drift import AlertAction, Pin, RelatedMove, SignalLevel
 
 commands = typer.Typer()
 drift = typer.Typer()
@@ -19,22 +19,20 @@ Why = Annotated[str, typer.Option(help="The reason, which is kept with your name
 SeriesName = Annotated[str | None, typer.Option(help="From `casemill drift series`; by default the latest.")]
 
 
-def _path(alert_id: str) -> str:
-    return f"/v1/drift/alerts/{quote(alert_id, safe='')}"
+def _range(pin: "Pin") -> str:
+    return f"{iso(pin.start)} to {iso(pin.end)}"
 
 
-def _signal(row: dict[str, Any]) -> "Signal":
+def _signal(name: str) -> "Signal":
     from casemill.traffic.drift.public import SIGNALS
 
-    return SIGNALS[row["signal"]]
+    return SIGNALS[name]
 
 
-def _shown(row: dict[str, Any], *keys: str) -> str | None:
+def _shown(name: str, *values: float | None) -> str | None:
     """A value, or a range of two, in its signal's unit."""
-    *lower, upper = (row[key] for key in keys)
-    return (
-        None if upper is None else " to ".join([*map(_signal(row).figure, lower), _signal(row).show(upper)])
-    )
+    known, signal = [value for value in values if value is not None], _signal(name)
+    return " to ".join([*map(signal.figure, known[:-1]), signal.show(known[-1])]) if known else None
 
 
 @drift.callback(invoke_without_command=True)
@@ -48,15 +46,20 @@ def alerts(
     """List drift alerts, one for each incident."""
     if context.invoked_subcommand:
         return
-    with connect() as api:
+    with connect() as client:
         empty = (
             "No alerts. `casemill drift signals` shows what is watched, and where there is too little data."
         )
-        if not as_json and not list(api.rows("/v1/drift/series")):
+        if not as_json and not list(client.drift.series()):
             empty = "Too little data: no window of dated traffic has closed yet."
         print_rows(
-            api.rows("/v1/drift/alerts", only_open=only_open),
-            ["alert_id", "began_at", "state", "summary"],
+            client.drift.alerts(only_open=only_open),
+            lambda row: {
+                "alert_id": row.alert_id,
+                "began_at": row.began_at,
+                "state": row.state,
+                "summary": row.summary,
+            },
             as_json=as_json,
             empty=empty,
         )
@@ -65,49 +68,49 @@ def alerts(
 @drift.command()
 def show(alert_id: AlertId, as_json: AsJson = False) -> None:
     """Show an alert's evidence and its life."""
-    with connect() as api:
-        alert = api.get(_path(alert_id))
-        drawn = list(api.rows("/v1/draws", source=alert["alert_id"]))
+    from casemill_contracts.api.sampling import DrawFilter
+
+    with connect() as client:
+        alert = client.drift.alert(alert_id)
+        drawn = list(client.samples.draws(DrawFilter(source=alert.alert_id)))
     if as_json:
         print_json([alert])
         return
-    say(f"{alert['state'].upper()}  {alert['summary']}\n")
+    say(f"{alert.state.upper()}  {alert.summary}\n")
     facts = {
-        "Began": alert["began_at"],
-        "Where": " and ".join([alert["slice"] or "all traffic", *alert["overlaps"]]),
-        "Before": _level(alert | alert["before"]),
-        "After": _level(alert | alert["after"]),
-        "Cause": "the mix of slices moved" if alert["cause"] == "mix" else "the slice itself moved",
-        "New versions": ", ".join(alert["new_versions"]),
-        "Shared words": ", ".join(alert["words"]),
-        "Also moved": f"\n{'':<14}".join(map(_moved, alert["also"])),
-        "Samples": f"casemill samples export --source {alert['alert_id']}" if drawn else "",
+        "Began": iso(alert.began_at),
+        "Where": " and ".join([alert.slice or "all traffic", *alert.overlaps]),
+        "Before": _level(alert.signal, alert.before),
+        "After": _level(alert.signal, alert.after),
+        "Cause": "the mix of slices moved" if alert.cause == "mix" else "the slice itself moved",
+        "New versions": ", ".join(alert.new_versions),
+        "Shared words": ", ".join(alert.words),
+        "Also moved": f"\n{'':<14}".join(map(_moved, alert.also)),
+        "Samples": f"casemill samples export --source {alert.alert_id}" if drawn else "",
     }
     say("".join(f"{name:<14}{value}\n" for name, value in facts.items() if value))
-    columns: dict[str, Cell] = {
-        "when": lambda change: change["window_end"] or change["at"],
-        "state": "state",
-        "by": "by",
-        "why": "why",
-    }
-    print_rows(alert["history"], columns, as_json=False, empty="")
-
-
-def _level(level: dict[str, Any]) -> str:
-    return (
-        f"{_shown(level, 'value')} (95% interval {_shown(level, 'low', 'high')}; {level['count']:,} observed)"
+    print_table(
+        {"when": change.window_end or change.at, "state": change.state, "by": change.by, "why": change.why}
+        for change in alert.history
     )
 
 
-def _moved(moved: dict[str, Any]) -> str:
-    name = _signal(moved).named(moved["category"])
-    return f"{name} in {moved['slice'] or 'all traffic'}, from {_shown(moved, 'before', 'after')}"
+def _level(signal: str, level: "SignalLevel") -> str:
+    interval = _shown(signal, level.low, level.high)
+    return f"{_shown(signal, level.value)} (95% interval {interval}; {level.count:,} observed)"
 
 
-def _decide(alert_id: str, action: str, why: str) -> None:
-    with connect() as api:
-        alert = api.post(f"{_path(alert_id)}/{action}", {"why": why})
-    say(f"{alert['alert_id']} is {alert['state']}.")
+def _moved(moved: "RelatedMove") -> str:
+    name = _signal(moved.signal).named(moved.category)
+    return f"{name} in {moved.slice or 'all traffic'}, from {_shown(moved.signal, moved.before, moved.after)}"
+
+
+def _decide(alert_id: str, action: "AlertAction", why: str) -> None:
+    from casemill_contracts.api.drift import AlertReason
+
+    with connect() as client:
+        alert = client.drift.decide(alert_id, action, AlertReason(why=why))
+    say(f"{alert.alert_id} is {alert.state}.")
 
 
 @drift.command()
@@ -131,26 +134,35 @@ def accept(alert_id: AlertId, why: Why) -> None:
 @drift.command()
 def signals(series: SeriesName = None, as_json: AsJson = False) -> None:
     """Show each signal and slice in the last window, beside its reference. What moved comes first."""
-    columns: dict[str, Cell] = {
-        "signal": lambda row: _signal(row).named(row["category"]),
-        "slice": lambda row: row["slice"] or "all traffic",
-        "value": lambda row: _shown(row, "value"),
-        "band": lambda row: _shown(row, "low", "high"),
-        "verdict": "verdict",
-    }
-    with connect() as api:
-        rows = sorted(api.rows("/v1/drift/signals", series=series), key=lambda row: row["verdict"] != "moved")
-    print_rows(rows, columns, as_json=as_json, empty="The last window had no traffic.")
+    with connect() as client:
+        rows = sorted(client.drift.signals(series), key=lambda row: row.verdict != "moved")
+    print_rows(
+        rows,
+        lambda row: {
+            "signal": _signal(row.signal).named(row.category),
+            "slice": row.slice or "all traffic",
+            "value": _shown(row.signal, row.value),
+            "band": _shown(row.signal, row.low, row.high),
+            "verdict": row.verdict,
+        },
+        as_json=as_json,
+        empty="The last window had no traffic.",
+    )
 
 
 @drift.command("series")
 def list_series(as_json: AsJson = False) -> None:
     """List the runs of windows: live traffic, and imports."""
-    with connect() as api:
+    with connect() as client:
         print_rows(
-            api.rows("/v1/drift/series"),
-            {name: name for name in ("series", "window_seconds", "windows", "closed_until")}
-            | {"reference": lambda row: "{start} to {end}".format(**row["pin"]) if row["pin"] else "rolling"},
+            client.drift.series(),
+            lambda row: {
+                "series": row.series,
+                "window_seconds": row.window_seconds,
+                "windows": row.windows,
+                "closed_until": row.closed_until,
+                "reference": _range(row.pin) if row.pin else "rolling",
+            },
             as_json=as_json,
             empty="No window has closed yet.",
         )
@@ -164,14 +176,18 @@ def pin(
     series: SeriesName = None,
 ) -> None:
     """Judge later windows against a fixed range of time."""
-    with connect() as api:
-        pinned = api.post("/v1/drift/pin", {"series": series, "start": start, "end": end, "why": why})
-    say("The reference of {series} is now {start} to {end}.".format(**pinned))
+    from casemill_contracts.api.drift import NewPin
+
+    with connect() as client:
+        pinned = client.drift.pin(NewPin(series=series, start=start, end=end, why=why))
+    say(f"The reference of {pinned.series} is now {_range(pinned)}.")
 
 
 @drift.command()
 def unpin(why: Why, series: SeriesName = None) -> None:
     """Let the reference roll again."""
-    with connect() as api:
-        pinned = api.post("/v1/drift/unpin", {"series": series, "why": why})
-    say(f"The reference of {pinned['series']} rolls again.")
+    from casemill_contracts.api.drift import Unpin
+
+    with connect() as client:
+        pinned = client.drift.unpin(Unpin(series=series, why=why))
+    say(f"The reference of {pinned.series} rolls again.")

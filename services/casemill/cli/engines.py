@@ -2,14 +2,16 @@
 
 import shlex
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from casemill.cli.yaml_keys import read_keys
 from casemill.lib.errors import BadInput, explain
 
+if TYPE_CHECKING:
+    from casemill_contracts.engine import Engine
 
-def read_engine(path: Path) -> dict[str, Any]:
-    """The keys that the file sets, checked, and ready to be sent as JSON."""
+
+def read_engine(path: Path) -> "Engine":
     from pydantic import ValidationError
 
     from casemill_contracts.engine import Engine
@@ -18,7 +20,7 @@ def read_engine(path: Path) -> dict[str, Any]:
     try:
         if isinstance(agent := keys.get("agent"), dict):
             keys["agent"] = _located(agent, path.parent)
-        return Engine.model_validate(keys).model_dump(mode="json", exclude_unset=True)
+        return Engine.model_validate(keys)
     except ValidationError as error:
         raise BadInput(f"{path}: {explain(error.errors())}") from error
     except (ValueError, TypeError) as error:

@@ -1,19 +1,20 @@
 """`casemill gate`, `casemill report` and `casemill plan`."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
-from urllib.parse import quote
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from casemill.cli.common import AsJson, connect, print_json, print_rows, say
+from casemill.cli.common import AsJson, connect, fields_of, print_json, print_rows, say
 from casemill.cli.policy import read_policy
 from casemill.lib.errors import BadInput
 
 if TYPE_CHECKING:
-    from casemill.client import Api
+    from casemill.client import Client
+    from casemill_contracts.api.gate import IssuedReport
+    from casemill_contracts.report import Measure
 
 commands = typer.Typer()
 reports = typer.Typer(help="List, save and sign off release reports.", no_args_is_help=True)
@@ -62,30 +63,33 @@ def gate(
     report then says. Results without --baseline are judged by the policy's floors alone.
     """
     from casemill.cli.results import read_results
+    from casemill_contracts.api.gate import NewReport
 
     if (results or baseline or candidate) if run_id else not (results and candidate):
         raise BadInput("Give either a run's id, or --results FILE with --candidate NAME and --baseline NAME.")
-    wanted = {"run_id": run_id, "baseline": baseline, "candidate": candidate}
-    keys, rows = policy and read_policy(policy), results and read_results(results)
-    with connect() as api:
-        report = api.post("/v1/reports", wanted | {"policy": keys, "results": rows})
-        save_report(api, report, out or [])
+    rules, rows = policy and read_policy(policy), results and read_results(results)
+    with connect() as client:
+        wanted = NewReport(run_id=run_id, results=rows, baseline=baseline, candidate=candidate, policy=rules)
+        report = client.reports.create(wanted)
+        save_report(client, report, out or [])
     print_json([report]) if as_json else print_report(report)
-    raise typer.Exit(EXIT_CODES[report["verdict"]])
+    raise typer.Exit(EXIT_CODES[report.verdict])
 
 
-def judge_run(api: "Api", run_id: str) -> Any:
+def judge_run(client: "Client", run_id: str) -> "IssuedReport":
     """The run's report under its own policy."""
-    return api.post("/v1/reports", {"run_id": run_id})
+    from casemill_contracts.api.gate import NewReport
+
+    return client.reports.create(NewReport(run_id=run_id))
 
 
-def save_report(api: "Api", report: Any, paths: list[Path]) -> None:
+def save_report(client: "Client", report: "IssuedReport", paths: list[Path]) -> None:
+    formats = {".html": client.reports.html, ".md": client.reports.markdown, ".xml": client.reports.junit}
     for path in paths:
         if (suffix := path.suffix.lower()) == ".json":
-            content = f"{json.dumps(report, ensure_ascii=False, indent=2)}\n".encode()
+            content = f"{json.dumps(fields_of(report), ensure_ascii=False, indent=2)}\n".encode()
         else:
-            with api.open("GET", f"/v1/reports/{report['report_id']}/report{suffix}") as response:
-                content = response.read()
+            content = formats[suffix](report.report_id)
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content)
@@ -93,50 +97,50 @@ def save_report(api: "Api", report: Any, paths: list[Path]) -> None:
             raise BadInput(f"Cannot write {path}: {error.strerror}.") from error
 
 
-def print_report(report: Any) -> None:
+def print_report(report: "IssuedReport") -> None:
     # In one write: a pipe that closed half way would turn any verdict into exit code 1.
     say("\n".join(_lines(report)))
 
 
-def _lines(report: Any) -> Iterator[str]:
-    sides = report["configurations"] or {"candidate": "blind until sign-off", "baseline": None}
-    yield f"{report['verdict']}: {' against '.join(filter(None, (sides['candidate'], sides['baseline'])))}\n"
+def _lines(report: "IssuedReport") -> Iterator[str]:
+    sides = report.configurations
+    names = filter(None, (sides.candidate, sides.baseline)) if sides else ["blind until sign-off"]
+    yield f"{report.verdict}: {' against '.join(names)}\n"
     # Of a long list, the rules that decided the verdict must not be the ones left out.
-    rules = report["rules"]
+    rules = list(report.rules)
     if len(rules) > _RULES_PRINTED:
-        rules = sorted(rules, key=lambda rule: rule["state"] == "pass")[:_RULES_PRINTED]
-    widths = [max(len(rule[key]) for rule in rules) for key in ("state", "name")]
+        rules = sorted(rules, key=lambda rule: rule.state == "pass")[:_RULES_PRINTED]
+    widths = max(len(rule.state) for rule in rules), max(len(rule.name) for rule in rules)
     for rule in rules:
-        yield f"  {rule['state']:{widths[0]}}  {rule['name']:{widths[1]}}  {rule['detail']}"
-    if len(rules) < len(report["rules"]):
-        yield f"  and {len(report['rules']) - len(rules):,} more rules, which --out and --json give"
+        yield f"  {rule.state:{widths[0]}}  {rule.name:{widths[1]}}  {rule.detail}"
+    if len(rules) < len(report.rules):
+        yield f"  and {len(report.rules) - len(rules):,} more rules, which --out and --json give"
     yield from _section_lines(report)
-    yield f"\nEvidence: {report['evidence_level']}"
-    for caveat in report["caveats"]:
-        yield f"  - {caveat['detail']}"
-    for mark in report["standing"]["marks"]:
-        yield f"Note: {mark['detail']}"
-    yield f"\nReport {report['report_id']}, hash {report['report_hash']}"
+    yield f"\nEvidence: {report.evidence_level}"
+    for caveat in report.caveats:
+        yield f"  - {caveat.detail}"
+    for mark in report.standing.marks:
+        yield f"Note: {mark.detail}"
+    yield f"\nReport {report.report_id}, hash {report.report_hash}"
 
 
-def _section_lines(report: Any) -> Iterator[str]:
-    def rates(measures: list[Any]) -> Iterator[str]:
+def _section_lines(report: "IssuedReport") -> Iterator[str]:
+    def rates(measures: Iterable["Measure"]) -> Iterator[str]:
         for each in measures:
-            name = each["name"].replace("_", " ") + " (synthetic)" * each["synthetic"]
-            old, new = (
-                f"{each[side]['rate']:.1%}" if each[side] else "–" for side in ("baseline", "candidate")
-            )
+            name = each.name.replace("_", " ") + " (synthetic)" * each.synthetic
+            old, new = (f"{side.rate:.1%}" if side else "–" for side in (each.baseline, each.candidate))
             yield f"  {name:26}{old:>7} → {new}"
 
-    if rag := report["rag"]:
-        causes = ", ".join(f"{count:,} {cause}" for cause, count in rag["candidate_causes"].items())
-        yield f"\nRetrieval, on {rag['cases']:,} cases. The candidate's failures: {causes or 'none'}."
-        yield from rates(rag["measures"])
-    if pairs := report["behaviour"]:
+    if rag := report.rag:
+        causes = ", ".join(f"{count:,} {cause}" for cause, count in rag.candidate_causes.items())
+        yield f"\nRetrieval, on {rag.cases:,} cases. The candidate's failures: {causes or 'none'}."
+        yield from rates(rag.measures)
+    if pairs := report.behaviour:
         yield "\nBehaviour pairs, with synthetic cases"
-        for change in (each for each in pairs["changes"] if each["candidate"]):
-            yield f"  {change['name']}: {change['candidate']['passed']} of {change['candidate']['n']} passed"
-        yield from rates(pairs["refusals"])
+        for change in pairs.changes:
+            if change.candidate:
+                yield f"  {change.name}: {change.candidate.passed} of {change.candidate.n} passed"
+        yield from rates(pairs.refusals)
 
 
 @reports.command("list")
@@ -145,10 +149,18 @@ def list_reports(
     as_json: AsJson = False,
 ) -> None:
     """List reports, newest first."""
-    with connect() as api:
+    with connect() as client:
         print_rows(
-            api.rows("/v1/reports", run_id=run),
-            ["report_id", "verdict", "candidate", "baseline", "cases", "evidence_level", "created_at"],
+            client.reports.list(run),
+            lambda row: {
+                "report_id": row.report_id,
+                "verdict": row.verdict,
+                "candidate": row.candidate,
+                "baseline": row.baseline,
+                "cases": row.cases,
+                "evidence_level": row.evidence_level,
+                "created_at": row.created_at,
+            },
             as_json=as_json,
             empty="There are no reports. `casemill replay` and `casemill gate` make them.",
         )
@@ -157,23 +169,23 @@ def list_reports(
 @reports.command()
 def show(name: ReportName, out: Out = None, as_json: AsJson = False) -> None:
     """Print a report, with what has happened to it since."""
-    with connect() as api:
-        report = api.get(f"/v1/reports/{quote(name, safe='')}")
-        save_report(api, report, out or [])
+    with connect() as client:
+        report = client.reports.get(name)
+        save_report(client, report, out or [])
     print_json([report]) if as_json else print_report(report)
 
 
 @reports.command("cases")
 def list_cases(name: ReportName, as_json: AsJson = False) -> None:
     """List a report's critical failures, losses, gains, other failures and ungraded cases."""
-    with connect() as api:
+    with connect() as client:
         print_rows(
-            api.rows(f"/v1/reports/{quote(name, safe='')}/cases"),
-            {
-                "case_id": "case_id",
-                "kind": "kind",
-                "baseline": "baseline_statuses",
-                "candidate": "candidate_statuses",
+            client.reports.cases(name),
+            lambda row: {
+                "case_id": row.case_id,
+                "kind": row.kind,
+                "baseline": row.baseline_statuses,
+                "candidate": row.candidate_statuses,
             },
             as_json=as_json,
             empty="There is no failed case to show.",
@@ -183,8 +195,8 @@ def list_cases(name: ReportName, as_json: AsJson = False) -> None:
 @reports.command("sign-off")
 def sign_off(name: ReportName, as_json: AsJson = False) -> None:
     """Take responsibility for a report. A blind one then shows its configurations."""
-    with connect() as api:
-        report = api.post(f"/v1/reports/{quote(name, safe='')}/sign-off")
+    with connect() as client:
+        report = client.reports.sign_off(name)
     print_json([report]) if as_json else print_report(report)
 
 
@@ -204,18 +216,19 @@ def plan(
     from casemill.lib.stats import planning
     from casemill_contracts.policy import Policy
 
-    rules = Policy.model_validate(read_policy(policy) if policy else {})
+    rules = read_policy(policy) if policy else Policy()
     if not (discordance >= 0 and power > 0):
         raise BadInput("--discordance and --power must be numbers.")
     if (needed := planning.cases_needed(rules, discordance, power=power)) is None:
         raise BadInput(
             "No practical number of cases shows so small a margin. Set one such as `margin: 0.05`."
         )
-    figures: dict[str, Any] = {"cases_needed": needed, "fewest_cases": planning.fewest_cases(rules)}
+    fewest = planning.fewest_cases(rules)
+    figures: dict[str, float | None] = {"cases_needed": needed, "fewest_cases": fewest}
     lines = [
         f"{needed:,} independent cases pass an equally good candidate at least {power:.0%} of the time, "
         f"at a margin of {rules.margin:g}, if the sides differ on {discordance * 100:g}% of them.",
-        f"With fewer than {figures['fewest_cases']:,} it never passes, even if they agree on every one.",
+        f"With fewer than {fewest:,} it never passes, even if they agree on every one.",
         "Cases of one session or near-duplicate cluster count as one.",
     ]
     if cases:

@@ -10,12 +10,13 @@ from pathlib import Path
 from pydantic_core import to_json
 
 from casemill.cli.common import tell
-from casemill.client import Api
+from casemill.client import Client
 from casemill.lib.bodies.columns import Columns
 from casemill.lib.bodies.shapes import Unreadable
 from casemill.lib.errors import BadInput
 from casemill.lib.files.rows import MAX_ROW_CHARS, TOO_LONG, BrokenRow, FileRow, read_rows
 from casemill.lib.files.values import date_order, is_blank
+from casemill_contracts.api.ingest import ImportOptions
 
 _BATCH_ROWS = 1000
 _BATCH_BYTES = 4 * 1024 * 1024
@@ -82,8 +83,10 @@ def _record(columns: Columns, row: FileRow) -> bytes | BrokenRow:
 
 
 class Import:
-    def __init__(self, api: Api, mapping: Mapping[str, str], app: str | None, dates: str | None) -> None:
-        self._api, self._app, self._dates = api, app, dates
+    def __init__(
+        self, client: Client, mapping: Mapping[str, str], app: str | None, dates: str | None
+    ) -> None:
+        self._client, self._app, self._dates = client, app, dates
         self.columns = Columns(mapping)
         self.counts = Counter(rows=0, loaded=0, repeated=0, broken=0, conflicts=0)
         self._next_progress = time.monotonic() + _PROGRESS_SECONDS
@@ -114,12 +117,12 @@ class Import:
         if not records:
             return
         body = b"[%s]" % b",".join(record or b"null" for record in records)
-        reply = self._api.post("/v1/imports/rows", body, first=first, app=self._app, dates=dates)
-        self.counts.update(loaded=reply["accepted"], repeated=reply["repeated"])
-        for kind, refusals in (("broken", reply["rejected"]), ("conflicts", reply["conflicts"])):
+        reply = self._client.ingest.import_rows(body, ImportOptions(app=self._app, dates=dates, first=first))
+        self.counts.update(loaded=reply.accepted, repeated=reply.repeated)
+        for kind, refusals in (("broken", reply.rejected), ("conflicts", reply.conflicts)):
             for refusal in refusals:
-                if records[index := refusal["position"] - first]:
-                    self._problem(kind, path, lines[index], refusal["reason"])
+                if records[index := refusal.position - first]:
+                    self._problem(kind, path, lines[index], refusal.reason)
         if time.monotonic() >= self._next_progress:
             self._next_progress = time.monotonic() + _PROGRESS_SECONDS
             tell(f"{path}: {first + len(records) - 1:,} rows read")

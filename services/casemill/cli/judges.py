@@ -4,17 +4,26 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
-from urllib.parse import quote
 
 import typer
 
-from casemill.cli.common import AsJson, Cell, connect, print_json, print_rows, say, tell
+from casemill.cli.common import (
+    AsJson,
+    connect,
+    fields_of,
+    print_json,
+    print_rows,
+    print_table,
+    say,
+    tell,
+)
 from casemill.cli.yaml_keys import read_keys
 from casemill.lib.errors import BadInput, explain
-from casemill.lib.formatting import judge_reports
 
 if TYPE_CHECKING:
-    from casemill.client import Api
+    from casemill.client import Client
+    from casemill.lib.formatting.judge_reports import Section
+    from casemill_contracts.api.judges import JudgeJob
 
 commands = typer.Typer()
 judge = typer.Typer(help="Add model judges, calibrate them and put them to work.", no_args_is_help=True)
@@ -44,30 +53,32 @@ def add(file: Annotated[Path, typer.Argument(help="A judge file.")], as_json: As
         checked = JudgeFile.model_validate({"name": file.stem} | keys)
     except ValidationError as error:
         raise BadInput(f"{file}: {explain(error.errors())}") from error
-    with connect() as api:
-        added = api.post("/v1/judges", checked.model_dump(mode="json", exclude_unset=True))
+    with connect() as client:
+        added = client.judges.add(checked)
     if as_json:
         print_json([added])
-    elif added["calibrated"]:
-        say(f"{added['title']} is current, and calibrated.")
+    elif added.calibrated:
+        say(f"{added.title} is current, and calibrated.")
     else:
-        say(
-            f"{added['title']} is current, but {added['doubt']}.\nNext: casemill judge calibrate {added['name']}"
-        )
+        say(f"{added.title} is current, but {added.doubt}.\nNext: casemill judge calibrate {added.name}")
 
 
 @judge.command("list")
 def list_judges(as_json: AsJson = False) -> None:
     """List every version of every judge, and whether it is calibrated."""
-    columns: dict[str, Cell] = {
-        "judge": lambda row: row["title"] + " (current)" * row["current"],
-        "model": "model",
-        "added_at": "added_at",
-        "calibrated": lambda row: "yes" if row["calibrated"] else f"no: {row['doubt']}",
-    }
-    with connect() as api:
+    with connect() as client:
         empty = "There are no judges. Add one with `casemill judge add FILE`."
-        print_rows(api.rows("/v1/judges"), columns, as_json=as_json, empty=empty)
+        print_rows(
+            client.judges.list(),
+            lambda row: {
+                "judge": row.title + " (current)" * row.current,
+                "model": row.model,
+                "added_at": row.added_at,
+                "calibrated": "yes" if row.calibrated else f"no: {row.doubt}",
+            },
+            as_json=as_json,
+            empty=empty,
+        )
 
 
 @judge.command()
@@ -88,11 +99,12 @@ def calibrate(
     elif positive:
         raise BadInput("--positive is for a file. Against labels, a failure is the positive class.")
     else:
-        _work({"kind": "calibrate", "judge": target, "source": source, "most": limit}, as_json)
+        _work(as_json, kind="calibrate", judge=target, source=source, most=limit)
 
 
 def _calibrate_file(path: Path, positive: str | None, as_json: bool) -> None:
     from casemill.cli.verdict_file import read_verdicts
+    from casemill.lib.formatting.judge_reports import of_figures
     from casemill.lib.stats.judge_figures import figures
 
     items, classes, unlabelled = read_verdicts(path)
@@ -103,11 +115,11 @@ def _calibrate_file(path: Path, positive: str | None, as_json: bool) -> None:
     if unlabelled:
         tell(f"Left out: {unlabelled:,} rows whose label is empty or a tie.")
     for name, own in items.items():
-        found = figures(own, classes).model_dump(mode="json")
+        found = figures(own, classes)
         if as_json:
-            print_json([{"judge": name} | found])
+            print_json([{"judge": name} | fields_of(found)])
         else:
-            _print_sections(judge_reports.of_figures(found, f"{name} against {len(own):,} labels"))
+            _print_sections(of_figures(found, f"{name} against {len(own):,} labels"))
 
 
 @judge.command()
@@ -121,7 +133,7 @@ def bridge(
     as_json: AsJson = False,
 ) -> None:
     """Show how scores move between two versions, on the same samples."""
-    _work({"kind": "bridge", "judge": name, "earlier": earlier, "source": source, "most": limit}, as_json)
+    _work(as_json, kind="bridge", judge=name, earlier=earlier, source=source, most=limit)
 
 
 @judge.command()
@@ -132,7 +144,7 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Ask which side of a run answered better, blind and in both orders."""
-    _work({"kind": "compare", "judge": name, "run_id": run_id, "most": limit}, as_json)
+    _work(as_json, kind="compare", judge=name, run_id=run_id, most=limit)
 
 
 @judge.command()
@@ -143,18 +155,25 @@ def score(
     as_json: AsJson = False,
 ) -> None:
     """Score a random share of traffic, to narrow `casemill quality`. A server goes on until `judge stop`."""
-    _work({"kind": "score", "judge": name, "share": share, "most": max_per_window}, as_json)
+    _work(as_json, kind="score", judge=name, share=share, most=max_per_window)
 
 
 @judge.command()
 def jobs(as_json: AsJson = False) -> None:
     """List jobs: the open ones, then the newest."""
-    columns: dict[str, Cell] = {name: name for name in ("job_id", "kind", "judge", "state")}
-    with connect() as api:
+    from casemill.lib.formatting.judge_reports import headline
+
+    with connect() as client:
         empty = "There are no jobs. Start with `casemill judge calibrate JUDGE`."
         print_rows(
-            api.rows("/v1/judge-jobs"),
-            columns | {"result": judge_reports.headline},
+            client.judges.jobs(),
+            lambda row: {
+                "job_id": row.job_id,
+                "kind": row.kind,
+                "judge": row.judge,
+                "state": row.state,
+                "result": headline(row),
+            },
             as_json=as_json,
             empty=empty,
         )
@@ -163,69 +182,83 @@ def jobs(as_json: AsJson = False) -> None:
 @judge.command()
 def show(job_id: JobId, as_json: AsJson = False) -> None:
     """Print a job's report."""
-    with connect() as api:
-        _print_job(api.get(_path(job_id)), as_json)
+    with connect() as client:
+        _print_job(client.judges.job(_checked(job_id)), as_json)
 
 
 @judge.command()
 def verdicts(job_id: JobId, as_json: AsJson = False) -> None:
     """List what the judge said of each text, disagreements first. It is audited."""
-    columns: dict[str, Cell] = {name: name for name in ("subject_id", "against", "verdict")}
-    columns["why"] = lambda row: [grade["note"] for grade in row["grades"] if not grade["passed"]]
-    columns["evidence"] = lambda row: [grade["evidence"] for grade in row["grades"] if not grade["passed"]]
-    with connect() as api:
+    with connect() as client:
         empty = "The job keeps no verdicts: it has not completed, scores traffic, or is over 30 days old."
-        print_rows(api.rows(f"{_path(job_id)}/verdicts"), columns, as_json=as_json, empty=empty)
+        print_rows(
+            client.judges.verdicts(_checked(job_id)),
+            lambda row: {
+                "subject_id": row.subject_id,
+                "against": row.against,
+                "verdict": row.verdict,
+                "why": [grade.note for grade in row.grades if not grade.passed],
+                "evidence": [grade.evidence for grade in row.grades if not grade.passed],
+            },
+            as_json=as_json,
+            empty=empty,
+        )
 
 
 @judge.command()
 def stop(job_id: JobId) -> None:
     """Stop a job. What it has paid for stays in the cache."""
-    with connect() as api:
-        say(f"The job is {api.post(f'{_path(job_id)}/stop')['state']}.")
+    with connect() as client:
+        say(f"The job is {client.judges.stop_job(_checked(job_id)).state}.")
 
 
-def _path(job_id: str) -> str:
+def _checked(job_id: str) -> str:
     if not job_id.startswith("job_"):
         raise BadInput("A job's id begins with job_. `casemill judge jobs` shows them.")
-    return f"/v1/judge-jobs/{quote(job_id, safe='')}"
+    return job_id
 
 
-def _work(wanted: dict[str, Any], as_json: bool) -> None:
-    with connect() as api:
-        job = api.post("/v1/judge-jobs", wanted)
-        tell(f"Job {job['job_id']}")
+def _work(as_json: bool, **wanted: Any) -> None:
+    from casemill_contracts.api.judges import NewJob
+
+    with connect() as client:
+        job = client.judges.start_job(NewJob(**wanted))
+        tell(f"Job {job.job_id}")
         try:
-            job = _followed(api, job)
+            job = _followed(client, job)
         except KeyboardInterrupt:
-            job = api.post(f"{_path(job['job_id'])}/stop")
-        api.settle()
+            job = client.judges.stop_job(job.job_id)
+        client.settle()
     _print_job(job, as_json)
-    if job["problem"] or job["state"] == "stopped":
+    if job.problem or job.state == "stopped":
         raise typer.Exit(4)
 
 
-def _followed(api: "Api", job: Any) -> Any:
+def _followed(client: "Client", job: "JudgeJob") -> "JudgeJob":
+    from casemill.lib.formatting.judge_reports import headline
+
     pause, told = 0.05, time.monotonic()
-    while job["state"] == "running":
+    while job.state == "running":
         time.sleep(pause := min(pause * 1.5, _MAX_POLL_SECONDS))
-        job = api.get(_path(job["job_id"]))
+        job = client.judges.job(job.job_id)
         if time.monotonic() - told >= _PROGRESS_SECONDS:
             told = time.monotonic()
-            tell(judge_reports.headline(job))
+            tell(headline(job))
     return job
 
 
-def _print_job(job: Any, as_json: bool) -> None:
+def _print_job(job: "JudgeJob", as_json: bool) -> None:
+    from casemill.lib.formatting.judge_reports import headline, sections
+
     if as_json:
         print_json([job])
         return
-    _print_sections(judge_reports.sections(job))
-    say(f"{job['judge']}: {judge_reports.headline(job)}")
+    _print_sections(sections(job))
+    say(f"{job.judge}: {headline(job)}")
 
 
-def _print_sections(sections: Iterable[judge_reports.Section]) -> None:
-    for title, headings, rows, note in sections:
+def _print_sections(shown: Iterable["Section"]) -> None:
+    for title, headings, rows, note in shown:
         say(title)
-        print_rows((dict(zip(headings, row, strict=True)) for row in rows), headings, as_json=False, empty="")
+        print_table(dict(zip(headings, row, strict=True)) for row in rows)
         say(f"{note}\n" if note else "")

@@ -3,12 +3,20 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
-from urllib.parse import quote
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from casemill.cli.common import AsJson, Cell, connect, print_json, print_rows, say, tell
+from casemill.cli.common import (
+    AsJson,
+    connect,
+    fields_of,
+    print_json,
+    print_rows,
+    print_table,
+    say,
+    tell,
+)
 from casemill.cli.exports import written
 from casemill.lib.errors import BadInput
 
@@ -45,12 +53,13 @@ def import_labels(
     """Import labels. Rows that cannot be used are reported, the rest load, and the exit code is 2."""
     from casemill.lib.files.rows import BrokenRow, read_rows
     from casemill.lib.files.tables import column_name
+    from casemill_contracts.api.labeling import ImportedLabel, LabelImport
 
-    results: dict[int, dict[str, Any]] = {}
+    results: dict[int, ImportedLabel] = {}
     rows = []
     for row in read_rows(file):
         if isinstance(row, BrokenRow):
-            results[row.line] = {"status": "refused", "reason": row.reason}
+            results[row.line] = ImportedLabel(status="refused", reason=row.reason)
         else:
             rows.append(row._replace(fields={k: v for k, v in row.fields.items() if k not in _TEXT}))
     if not rows and not results:
@@ -60,18 +69,20 @@ def import_labels(
         raise BadInput(
             f"{file} has no column {' or '.join(missing)}. It needs sample_id, label and annotator."
         )
-    options = {"annotator": annotator, "source": source, "replace": replace}
-    with connect() as api:
+    with connect() as client:
         for batch in _batches(rows):
-            reply = api.post("/v1/labels", options | {"rows": [row.fields for row in batch]})
-            results |= {row.line: result for row, result in zip(batch, reply["rows"], strict=True)}
-        api.settle()
+            fields = [row.fields for row in batch]
+            reply = client.labels.add(
+                LabelImport(rows=fields, annotator=annotator, source=source, replace=replace)
+            )
+            results |= {row.line: result for row, result in zip(batch, reply.rows, strict=True)}
+        client.settle()
     for line in sorted(results):
-        if results[line]["status"] == "refused":
-            tell(f"{file}:{line}: {results[line]['reason']}")
-    counts = Counter(result["status"] for result in results.values())
+        if results[line].status == "refused":
+            tell(f"{file}:{line}: {results[line].reason}")
+    counts = Counter[str](result.status for result in results.values())
     if as_json:
-        print_json({"line": line} | results[line] for line in sorted(results))
+        print_json({"line": line} | fields_of(results[line]) for line in sorted(results))
     (tell if as_json else say)(_summary(counts))
     if counts["refused"]:
         raise typer.Exit(2)
@@ -112,7 +123,12 @@ def export_labels(
     accepted: Annotated[bool, typer.Option("--accepted", help="Only each task's final label.")] = False,
 ) -> None:
     """Write labels in the form that `labels import` reads."""
-    _download("/v1/labels", output, format, accepted=accepted)
+    from casemill_contracts.api.labeling import LabelExport
+
+    with written(output) as file, connect() as client:
+        file.writelines(
+            client.labels.download(LabelExport(format=_format(format, output), accepted=accepted))
+        )
 
 
 @labels.command()
@@ -121,32 +137,41 @@ def agreement(
     as_json: AsJson = False,
 ) -> None:
     """Show Cohen's, weighted and Fleiss' kappa for each field, with 95% intervals."""
-    columns: dict[str, Cell] = {
-        name: name for name in ("source", "field", "statistic", "annotators", "tasks", "observed")
-    }
-    columns["kappa"] = lambda row: (
-        "undefined" if row["kappa"] is None else f"{row['kappa']:.2f} [{row['low']:.2f}, {row['high']:.2f}]"
-    )
-    columns["note"] = lambda row: "thin" if row["thin"] else ""
-    with connect() as api:
-        rows = api.rows("/v1/labels/agreement", guideline_version=guideline_version)
-        print_rows(rows, columns, as_json=as_json, empty="No task has two labels from one source yet.")
+    with connect() as client:
+        rows = client.labels.agreement(guideline_version)
+        print_rows(
+            rows,
+            lambda row: {
+                "source": row.source,
+                "field": row.field,
+                "statistic": row.statistic,
+                "annotators": row.annotators,
+                "tasks": row.tasks,
+                "observed": row.observed,
+                "kappa": "undefined"
+                if row.kappa is None
+                else f"{row.kappa:.2f} [{row.low:.2f}, {row.high:.2f}]",
+                "note": "thin" if row.thin else "",
+            },
+            as_json=as_json,
+            empty="No task has two labels from one source yet.",
+        )
 
 
 @labels.command()
 def sync(as_json: AsJson = False) -> None:
     """Import annotations from Label Studio and send it the waiting tasks. It is safe to repeat."""
-    with connect() as api:
-        result = api.post("/v1/label-studio/sync")
-        api.settle()
-    for refusal in result["refused"]:
-        tell(f"Label Studio task {refusal['remote_task']}: {refusal['reason']}")
+    with connect() as client:
+        result = client.labels.sync()
+        client.settle()
+    for refusal in result.refused:
+        tell(f"Label Studio task {refusal.remote_task}: {refusal.reason}")
     if as_json:
         print_json([result])
     else:
-        say(f"Tasks: {result['sent']:,} sent, {result['deleted']:,} deleted at {result['project_url']}")
-        say(_summary(result["labels"]))
-    if result["refused"]:
+        say(f"Tasks: {result.sent:,} sent, {result.deleted:,} deleted at {result.project_url}")
+        say(_summary(result.labels))
+    if result.refused:
         raise typer.Exit(2)
 
 
@@ -156,10 +181,19 @@ def list_tasks(
     as_json: AsJson = False,
 ) -> None:
     """List tasks in the order in which they are served."""
-    with connect() as api:
+    from casemill_contracts.api.labeling import TaskFilter
+
+    with connect() as client:
         print_rows(
-            api.rows("/v1/tasks", state=state),
-            ["task_id", "sample_id", "state", "labels_needed", "holder", "created_at"],
+            client.tasks.list(TaskFilter(state=state)),
+            lambda row: {
+                "task_id": row.task_id,
+                "sample_id": row.sample_id,
+                "state": row.state,
+                "labels_needed": row.labels_needed,
+                "holder": row.holder,
+                "created_at": row.created_at,
+            },
             as_json=as_json,
             empty="No task matches. Samples are queued as soon as they are drawn.",
         )
@@ -168,17 +202,37 @@ def list_tasks(
 @tasks.command()
 def show(key: Key, as_json: AsJson = False) -> None:
     """Show a task's labels, and who moved it when and why."""
-    with connect() as api:
-        task = api.get(_task_path(key))
+    with connect() as client:
+        task = client.tasks.get(key)
     if as_json:
         print_json([task])
         return
-    say(f"{task['task_id']} for {task['output_id'] or task['sample_id']}: {task['state']}\n")
-    columns = ["annotator", "source", "revision", "label", "critical", "codes", "note"]
-    print_rows(task["labels"], columns, as_json=False, empty="No label to show.")
+    say(f"{task.task_id} for {task.output_id or task.sample_id}: {task.state}\n")
+    given = (
+        {
+            "annotator": row.annotator,
+            "source": row.source,
+            "revision": row.revision,
+            "label": row.label,
+            "critical": row.critical,
+            "codes": row.codes,
+            "note": row.note,
+        }
+        for row in task.labels
+    )
+    print_table(given, "No label to show.")
     say()
-    columns = ["at", "state", "actor", "reason", "comment", "guideline_version"]
-    print_rows(task["transitions"], columns, as_json=False, empty="")
+    print_table(
+        {
+            "at": row.at,
+            "state": row.state,
+            "actor": row.actor,
+            "reason": row.reason,
+            "comment": row.comment,
+            "guideline_version": row.guideline_version,
+        }
+        for row in task.transitions
+    )
 
 
 @tasks.command("export")
@@ -188,15 +242,20 @@ def export_tasks(
     limit: Annotated[int | None, typer.Option(help="Only the first tasks of the queue.")] = None,
 ) -> None:
     """Write the waiting tasks with their text. Fill in the labels from the top, then import the file."""
-    _download("/v1/tasks/export", output, format, limit=limit)
+    from casemill_contracts.api.labeling import TaskExport
+
+    with written(output) as file, connect() as client:
+        file.writelines(client.tasks.download(TaskExport(format=_format(format, output), limit=limit)))
 
 
 @tasks.command()
 def reject(key: Key, reason: Annotated[str, typer.Option(help="Why it cannot be judged.")]) -> None:
     """Close a task that cannot be judged. Its labels no longer count."""
-    with connect() as api:
-        api.post(f"{_task_path(key)}/rejection", {"reason": reason})
-        api.settle()
+    from casemill_contracts.api.labeling import Rejection
+
+    with connect() as client:
+        client.tasks.reject(key, Rejection(reason=reason))
+        client.settle()
     say("Rejected.")
 
 
@@ -208,17 +267,13 @@ def flag(
     ] = "other",
 ) -> None:
     """Report personal data in a sample, which pulls it from every queue and export."""
-    with connect() as api:
-        api.post(f"{_task_path(key)}/privacy-flag", {"kind": kind})
-        api.settle()
+    from casemill_contracts.api.labeling import PrivacyFlag
+
+    with connect() as client:
+        client.tasks.flag(key, PrivacyFlag(kind=kind))
+        client.settle()
     say("Withdrawn. To remove its text from the disk too, run `casemill erase --request ID`.")
 
 
-def _task_path(key: str) -> str:
-    return f"/v1/tasks/{quote(key, safe='')}"
-
-
-def _download(path: str, output: Path | None, format: str | None, **query: object) -> None:
-    format = format or ("csv" if output and output.suffix.lower() == ".csv" else "jsonl")
-    with written(output) as file, connect() as api, api.open("GET", path, format=format, **query) as response:
-        file.writelines(response.iter_bytes())
+def _format(given: str | None, output: Path | None) -> str:
+    return given or ("csv" if output and output.suffix.lower() == ".csv" else "jsonl")

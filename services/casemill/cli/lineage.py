@@ -3,11 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import count
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from casemill.cli.common import AsJson, Cell, connect, print_json, print_rows, tell
+from casemill.cli.common import AsJson, connect, print_json, print_table, tell
+
+if TYPE_CHECKING:
+    from casemill_contracts.api.lineage import LineageEntry
+
 
 commands = typer.Typer()
 
@@ -25,32 +29,29 @@ def lineage(
     as_json: AsJson = False,
 ) -> None:
     """Show all that an id came from and led to, step by step."""
-    with connect() as api:
-        rows = list(api.rows("/v1/lineage", id=id))
-    if as_json:
-        print_json(rows)
-        return
+    with connect() as client:
+        story = client.lineage.of(id)
+        if as_json:
+            print_json(story)
+            return
+        rows = list(story)
     # A run is linked to its snapshot once for each case.
-    rows = list({(row["step"], row["made_id"], row["source_id"], row["note"]): row for row in rows}.values())
+    rows = list({(row.step, row.made_id, row.source_id, row.note): row for row in rows}.values())
     shown = _abridged(rows) if len(rows) > _WHOLE_UP_TO else rows
-    columns: dict[str, Cell] = {
-        "at": "at",
-        "step": "step",
-        "made": lambda row: _thing(row, "made"),
-        "from": lambda row: _thing(row, "source"),
-        "note": "note",
-    }
-    print_rows(shown, columns, as_json=False, empty="", most=len(shown))
+    print_table(map(_cells, shown), most=len(shown))
     if len(shown) < len(rows):
         tell(f"Of {len(rows):,} rows, the first {_OF_EACH_KIND} of each kind are shown; --json prints all.")
 
 
-def _thing(row: dict[str, Any], side: str) -> str:
-    kind = row[f"{side}_kind"]
-    return f"{kind} {(kind == 'request' and row['request_id']) or row[f'{side}_id']}"
+def _cells(row: "LineageEntry") -> dict[str, object]:
+    def thing(kind: str, id_: str) -> str:
+        return f"{kind} {(kind == 'request' and row.request_id) or id_}"
+
+    made, source = thing(row.made_kind, row.made_id), thing(row.source_kind, row.source_id)
+    return {"at": row.at, "step": row.step, "made": made, "from": source, "note": row.note}
 
 
-def _abridged(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def _abridged(rows: list["LineageEntry"]) -> list["LineageEntry"]:
     """A long story keeps its end, and each kind of outcome."""
     numbers: defaultdict[tuple[str, str, str], Iterator[int]] = defaultdict(count)
-    return [row for row in rows if next(numbers[row["step"], row["made_kind"], row["note"]]) < _OF_EACH_KIND]
+    return [row for row in rows if next(numbers[row.step, row.made_kind, row.note]) < _OF_EACH_KIND]

@@ -1,11 +1,14 @@
 """`casemill release`."""
 
-from typing import Annotated, Any
-from urllib.parse import quote
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from casemill.cli.common import AsJson, Cell, connect, print_json, print_rows, say, tell
+from casemill.cli.common import AsJson, connect, iso, print_json, print_rows, say, tell
+
+if TYPE_CHECKING:
+    from casemill_contracts.api.rollout import CanaryLine, SessionEstimate, ShownRelease
+
 
 commands = typer.Typer()
 release = typer.Typer(help="Record configurations on their way to production.", no_args_is_help=True)
@@ -15,20 +18,16 @@ Name = Annotated[str, typer.Argument(help="The release's name, such as support-v
 Reason = Annotated[str, typer.Option(help="Why. It is recorded with your token's name.")]
 
 
-def _path(name: str) -> str:
-    return f"/v1/releases/{quote(name, safe='')}"
-
-
-def _announce(found: Any, as_json: bool) -> None:
+def _announce(found: "ShownRelease", as_json: bool) -> None:
     if as_json:
         print_json([found])
         return
-    last = found["moves"][-1]
-    say(f"{found['name']}: {found['state']}, citing report {found['report_hash'][:12]}.")
-    if last["overridden"]:
-        say(f"Set aside until {last['override_until'][:16]} UTC: {'; '.join(last['overridden'])}.")
-    if last["other"]:
-        say(f"{last['other']}: {'production' if found['state'] == 'retired' else 'retired'}.")
+    last = found.moves[-1]
+    say(f"{found.name}: {found.state}, citing report {found.report_hash[:12]}.")
+    if last.overridden:
+        say(f"Set aside until {iso(last.override_until)[:16]} UTC: {'; '.join(last.overridden)}.")
+    if last.other:
+        say(f"{last.other}: {'production' if found.state == 'retired' else 'retired'}.")
 
 
 @release.command()
@@ -42,11 +41,13 @@ def add(
     as_json: AsJson = False,
 ) -> None:
     """Record a configuration as a candidate."""
-    traffic = {"app": app, "model": model, "prompt_version": prompt_version}
-    with connect() as api:
-        _announce(
-            api.post("/v1/releases", {"name": name, "report": report, "reason": reason, **traffic}), as_json
+    from casemill_contracts.api.rollout import NewRelease
+
+    with connect() as client:
+        new = NewRelease(
+            name=name, report=report, reason=reason, app=app, model=model, prompt_version=prompt_version
         )
+        _announce(client.releases.add(new), as_json)
 
 
 @release.command()
@@ -61,9 +62,11 @@ def move(
     as_json: AsJson = False,
 ) -> None:
     """Move a release on. That takes a report that passes, or an override with an expiry."""
-    body = {"state": state.lower(), "reason": reason, "report": report, "override": override}
-    with connect() as api:
-        _announce(api.post(f"{_path(name)}/moves", body), as_json)
+    from casemill_contracts.api.rollout import NewMove
+
+    with connect() as client:
+        wanted = NewMove(state=state.lower(), reason=reason, report=report, override=override)
+        _announce(client.releases.move(name, wanted), as_json)
 
 
 @release.command()
@@ -73,75 +76,104 @@ def traffic(
     prompt_version: Annotated[str | None, typer.Option(help="The prompt version that they name.")] = None,
 ) -> None:
     """Show or correct how a release's live requests are recognised. An empty value matches any."""
-    given = {"model": model, "prompt_version": prompt_version}
-    with connect() as api:
-        changes = any(value is not None for value in given.values())
-        found = api.post(f"{_path(name)}/traffic", given) if changes else api.get(_path(name))
-    say(f"{name}: model {found['model'] or 'any'}, prompt version {found['prompt_version'] or 'any'}.")
+    from casemill_contracts.api.rollout import ReleaseTraffic
+
+    with connect() as client:
+        if model is None and prompt_version is None:
+            found = client.releases.get(name)
+        else:
+            found = client.releases.name_traffic(
+                name, ReleaseTraffic(model=model, prompt_version=prompt_version)
+            )
+    say(f"{name}: model {found.model or 'any'}, prompt version {found.prompt_version or 'any'}.")
 
 
 @release.command()
 def rollback(name: Name, reason: Reason, as_json: AsJson = False) -> None:
     """Retire a release, and restore the one that it replaced in production."""
-    with connect() as api:
-        _announce(api.post(f"{_path(name)}/rollback", {"reason": reason}), as_json)
+    from casemill_contracts.api.rollout import Reasoned
+
+    with connect() as client:
+        _announce(client.releases.roll_back(name, Reasoned(reason=reason)), as_json)
 
 
 @release.command("list")
 def list_releases(as_json: AsJson = False) -> None:
     """List releases, the one that moved last first."""
-    columns: dict[str, Cell] = {name: name for name in ("name", "state", "app", "at", "by")}
-    columns["override"] = lambda row: "EXPIRED" if row["override_expired"] else row["override_until"]
-    with connect() as api:
+    with connect() as client:
         empty = "There are no releases. Record one with `casemill release add`."
-        print_rows(api.rows("/v1/releases"), columns, as_json=as_json, empty=empty)
+        print_rows(
+            client.releases.list(),
+            lambda row: {
+                "name": row.name,
+                "state": row.state,
+                "app": row.app,
+                "at": row.at,
+                "by": row.by,
+                "override": "EXPIRED" if row.override_expired else row.override_until,
+            },
+            as_json=as_json,
+            empty=empty,
+        )
 
 
 @release.command()
 def history(name: Name, as_json: AsJson = False) -> None:
     """Show a release's moves, oldest first."""
-    columns: dict[str, Cell] = {name: name for name in ("at", "state", "kind", "by", "reason")}
-    columns["report"] = lambda row: f"rpt_{row['report_hash'][:20]}"
-    with connect() as api:
-        print_rows(api.get(_path(name))["moves"], columns, as_json=as_json, empty="")
+    with connect() as client:
+        print_rows(
+            client.releases.get(name).moves,
+            lambda row: {
+                "at": row.at,
+                "state": row.state,
+                "kind": row.kind,
+                "by": row.by,
+                "reason": row.reason,
+                "report": f"rpt_{row.report_hash[:20]}",
+            },
+            as_json=as_json,
+            empty="",
+        )
 
 
-def _amount(line: Any, value: float | None) -> str:
-    return "–" if value is None else format(value, ".1%" if line["unit"] == "share" else ",.5g")
+def _amount(line: "CanaryLine", value: float | None) -> str:
+    return "–" if value is None else format(value, ".1%" if line.unit == "share" else ",.5g")
 
 
-def _offline(line: Any) -> str | None:
-    old, new = line["offline_baseline"], line["offline_candidate"]
+def _offline(line: "CanaryLine") -> str | None:
+    old, new = line.offline_baseline, line.offline_candidate
     return None if new is None else f"{_amount(line, old)} → {_amount(line, new)}"
 
 
-def _figure(side: str) -> Cell:
-    def cell(line: Any) -> str | None:
-        shown = [_amount(line, line[side][key]) for key in ("value", "low", "high") if line[side]]
-        return "{} ({} to {})".format(*shown) if shown else None
-
-    return cell
+def _figure(line: "CanaryLine", side: "SessionEstimate | None") -> str | None:
+    if side is None:
+        return None
+    return f"{_amount(line, side.value)} ({_amount(line, side.low)} to {_amount(line, side.high)})"
 
 
 @release.command()
 def canary(name: Name, as_json: AsJson = False) -> None:
     """Compare a canary's live sessions with production's."""
-    with connect() as api:
-        found = api.get(f"{_path(name)}/canary")
+    with connect() as client:
+        found = client.releases.canary(name)
     tell(
-        f"{found['canary_sessions']:,} sessions of {name}, {found['production_sessions']:,} of "
-        f"{found['production'] or 'other versions'}; {found['mixed_sessions']:,} saw both and are left out. "
-        f"Labels: {found['label_source'] or 'none yet'}."
+        f"{found.canary_sessions:,} sessions of {name}, {found.production_sessions:,} of "
+        f"{found.production or 'other versions'}; {found.mixed_sessions:,} saw both and are left out. "
+        f"Labels: {found.label_source or 'none yet'}."
     )
-    if not (found["canary_sessions"] and found["production_sessions"]):
+    if not (found.canary_sessions and found.production_sessions):
         tell(f"If both versions have had traffic, check `casemill release traffic {name}`.")
-    for summary in found["alerts"].values():
+    for summary in found.alerts.values():
         tell(f"Drift: {summary}")
-    columns = {
-        "signal": "title",
-        "production": _figure("production"),
-        "canary": _figure("canary"),
-        "": "reading",
-        "offline report": _offline,
-    }
-    print_rows(found["lines"], columns, as_json=as_json, empty="")
+    print_rows(
+        found.lines,
+        lambda row: {
+            "signal": row.title,
+            "production": _figure(row, row.production),
+            "canary": _figure(row, row.canary),
+            "": row.reading,
+            "offline report": _offline(row),
+        },
+        as_json=as_json,
+        empty="",
+    )

@@ -2,12 +2,11 @@
 
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
-from urllib.parse import quote
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from casemill.cli.common import AsJson, Cell, connect, print_json, print_rows, say, tell
+from casemill.cli.common import AsJson, connect, fields_of, print_json, print_rows, say, tell
 from casemill.cli.engines import read_engine
 from casemill.cli.gate import EXIT_CODES, Out, PolicyFile, judge_run, print_report, save_report
 from casemill.cli.policy import read_policy
@@ -15,7 +14,8 @@ from casemill.cli.shadow import shadow
 from casemill.lib.errors import BadInput, Unavailable
 
 if TYPE_CHECKING:
-    from casemill.client import Api
+    from casemill.client import Client
+    from casemill_contracts.api.replay import RunResult, RunSummary
 
 commands = typer.Typer()
 runs = typer.Typer(help="List, inspect, cancel and resume replay runs.", no_args_is_help=True)
@@ -72,32 +72,40 @@ def replay(
 
     Exits 0 if the run completed, whatever the verdict, and 4 if it did not. Ctrl-C cancels it.
     """
-    wanted = {
-        "set": case_set,
-        "candidate": read_engine(candidate),
-        "baseline": baseline and read_engine(baseline),
-        "policy": read_policy(policy) if policy else {},
-        "judge": judge,
-        "mode": mode and mode.lower(),
-        "limit": limit,
-        "since": since,
-        "until": until,
-        "seed": seed,
-        "bulk": bulk,
-    } | _allowance(max_tokens, max_cost, deadline)
-    with connect() as api:
-        plan = api.post("/v1/runs/plan", wanted)
-        tell(f"{plan['cases']:,} cases in {plan['mode']} mode.")
-        if plan["agreement_cases"]:
-            tell(f"{plan['agreement_cases']:,} have default checks, which measure agreement with production.")
-        for reason, count in plan["left_out"].items():
+    from casemill_contracts.api.replay import NewRun
+    from casemill_contracts.policy import Policy
+
+    engines = read_engine(candidate), baseline and read_engine(baseline)
+    rules = read_policy(policy) if policy else Policy()
+    with connect() as client:
+        wanted = NewRun(
+            set=case_set,
+            candidate=engines[0],
+            baseline=engines[1],
+            policy=rules,
+            judge=judge,
+            mode=mode and mode.lower(),
+            limit=limit,
+            since=since,
+            until=until,
+            seed=seed,
+            bulk=bulk,
+            max_tokens=max_tokens,
+            max_cost=max_cost,
+            deadline=deadline,
+        )
+        plan = client.runs.plan(wanted)
+        tell(f"{plan.cases:,} cases in {plan.mode} mode.")
+        if plan.agreement_cases:
+            tell(f"{plan.agreement_cases:,} have default checks, which measure agreement with production.")
+        for reason, count in plan.left_out.items():
             tell(f"Left out: {count:,} {reason}.")
-        for warning in plan["warnings"]:
+        for warning in plan.warnings:
             tell(f"Warning: {warning}")
         if dry_run:
             print_json([plan] if as_json else [])
             return
-        _conclude(api, api.post("/v1/runs", wanted), gate, out, as_json)
+        _conclude(client, client.runs.start(wanted), gate, out, as_json)
 
 
 @commands.command()
@@ -111,49 +119,67 @@ def regrade(
     as_json: AsJson = False,
 ) -> None:
     """Grade a run's outputs again, with today's graders, labels and people's grades. No engine is called."""
-    with connect() as api:
-        _conclude(api, api.post(f"{_path(run_id)}/regrade", checks_from=checks_from), gate, out, as_json)
+    with connect() as client:
+        _conclude(client, client.runs.regrade(_checked(run_id), checks_from), gate, out, as_json)
 
 
 @runs.command("list")
 def list_runs(as_json: AsJson = False) -> None:
     """List runs, newest first."""
-    columns: dict[str, Cell] = {
-        "run_id": "run_id",
-        "state": "state",
-        "set": "set",
-        "candidate": lambda run: run["candidate"]["name"],
-        "baseline": lambda run: run["baseline"]["name"],
-        "results": lambda run: f"{run['done']}/{run['planned']}",
-        "created_at": "created_at",
-    }
-    with connect() as api:
+    with connect() as client:
         empty = "There are no runs. Start one with `casemill replay SET --candidate FILE`."
-        print_rows(api.rows("/v1/runs"), columns, as_json=as_json, empty=empty)
+        print_rows(
+            client.runs.list(),
+            lambda row: {
+                "run_id": row.run_id,
+                "state": row.state,
+                "set": row.set,
+                "candidate": row.candidate.name,
+                "baseline": row.baseline.name,
+                "results": f"{row.done}/{row.planned}",
+                "created_at": row.created_at,
+            },
+            as_json=as_json,
+            empty=empty,
+        )
 
 
 @runs.command()
 def show(run_id: RunId, as_json: AsJson = False) -> None:
     """Print a run's state and counts; with --json, its manifest too."""
-    with connect() as api:
-        run = api.get(_path(run_id))
-        print_json([run | {"manifest": api.get(f"{_path(run_id)}/manifest")}]) if as_json else _print_run(run)
+    with connect() as client:
+        run = client.runs.get(_checked(run_id))
+        if as_json:
+            print_json([fields_of(run) | {"manifest": fields_of(client.runs.manifest(run_id))}])
+        else:
+            _print_run(run)
 
 
 @runs.command()
 def results(run_id: RunId, as_json: AsJson = False) -> None:
     """List a run's results; with --json, their outputs and grades too."""
-    columns = {name: name for name in ("case_id", "config", "status", "reason", "latency_ms")} | {"why": _why}
-    with connect() as api:
-        print_rows(api.rows(f"{_path(run_id)}/results"), columns, as_json=as_json, empty="No results yet.")
+    with connect() as client:
+        print_rows(
+            client.runs.results(_checked(run_id)),
+            lambda row: {
+                "case_id": row.case_id,
+                "config": row.config,
+                "status": row.status,
+                "reason": row.reason,
+                "latency_ms": row.latency_ms,
+                "why": _why(row),
+            },
+            as_json=as_json,
+            empty="No results yet.",
+        )
 
 
 @runs.command()
 def cancel(run_id: RunId) -> None:
     """Stop a run. Its results stay, and it can be resumed."""
-    with connect() as api:
-        say(f"The run is {api.post(f'{_path(run_id)}/cancel')['state']}.")
-        api.settle()
+    with connect() as client:
+        say(f"The run is {client.runs.cancel(_checked(run_id)).state}.")
+        client.settle()
 
 
 @runs.command()
@@ -167,9 +193,13 @@ def resume(
     as_json: AsJson = False,
 ) -> None:
     """Go on with a run, paying only for the calls that it lacks. Limits count what it has spent so far."""
-    with connect() as api:
-        run = api.post(f"{_path(run_id)}/resume", _allowance(max_tokens, max_cost, deadline))
-        _conclude(api, run, gate, out, as_json)
+    from casemill_contracts.api.replay import Allowance
+
+    with connect() as client:
+        run = client.runs.resume(
+            _checked(run_id), Allowance(max_tokens=max_tokens, max_cost=max_cost, deadline=deadline)
+        )
+        _conclude(client, run, gate, out, as_json)
 
 
 @runs.command()
@@ -180,9 +210,9 @@ def review(
     ] = False,
 ) -> None:
     """Put a run's outputs in the labeling queue, for people to grade blind."""
-    with connect() as api:
-        queued = api.post(f"{_path(run_id)}/review", everything=everything)["queued"]
-        api.settle()
+    with connect() as client:
+        queued = client.runs.review(_checked(run_id), everything=everything).queued
+        client.settle()
     if queued:
         say(f"Queued {queued:,} outputs. When they are labelled: casemill regrade {run_id}")
     else:
@@ -193,67 +223,63 @@ def review(
         )
 
 
-def _path(run_id: str) -> str:
+def _checked(run_id: str) -> str:
     if not run_id.startswith("run_"):
         raise BadInput("A run's id begins with run_. `casemill runs list` shows them.")
-    return f"/v1/runs/{quote(run_id, safe='')}"
+    return run_id
 
 
-def _allowance(max_tokens: int | None, max_cost: float | None, deadline: str | None) -> dict[str, Any]:
-    return {"max_tokens": max_tokens, "max_cost": max_cost, "deadline": deadline}
-
-
-def _conclude(api: "Api", run: Any, gate: bool, out: list[Path] | None, as_json: bool) -> None:
-    tell(f"Run {run['run_id']}")
+def _conclude(client: "Client", run: "RunSummary", gate: bool, out: list[Path] | None, as_json: bool) -> None:
+    tell(f"Run {run.run_id}")
     try:
-        run = _followed(api, run)
+        run = _followed(client, run)
     except KeyboardInterrupt:
         tell("Cancelling; the calls in flight are kept.")
-        run = _followed(api, api.post(f"{_path(run['run_id'])}/cancel"))
-    report = judge_run(api, run["run_id"])
-    save_report(api, report, out or [])
-    api.settle()
+        run = _followed(client, client.runs.cancel(run.run_id))
+    report = judge_run(client, run.run_id)
+    save_report(client, report, out or [])
+    client.settle()
     if as_json:
-        print_json([run | {key: report[key] for key in ("verdict", "report_id", "report_hash", "paired")}])
+        paired = fields_of(report.paired) if report.paired else None
+        judged = {"verdict": report.verdict, "report_id": report.report_id, "report_hash": report.report_hash}
+        print_json([fields_of(run) | judged | {"paired": paired}])
     else:
         _print_run(run)
         say()
         print_report(report)
-    if run["state"] != "completed" and as_json:
-        tell(run["reason"])
-    raise typer.Exit(EXIT_CODES[report["verdict"]] if gate else 0 if run["state"] == "completed" else 4)
+    if run.state != "completed" and as_json:
+        tell(run.reason)
+    raise typer.Exit(EXIT_CODES[report.verdict] if gate else 0 if run.state == "completed" else 4)
 
 
-def _followed(api: "Api", run: Any) -> Any:
+def _followed(client: "Client", run: "RunSummary") -> "RunSummary":
     pause, told = 0.05, time.monotonic()
-    while not run["ended"]:
+    while not run.ended:
         time.sleep(pause := min(pause * 1.5, _MAX_POLL_SECONDS))
-        run = api.get(_path(run["run_id"]))
-        if run["state"] == "interrupted" and api.transient:
-            raise Unavailable(f"The run has stalled. To go on: casemill runs resume {run['run_id']}")
+        run = client.runs.get(run.run_id)
+        if run.state == "interrupted" and client.transient:
+            raise Unavailable(f"The run has stalled. To go on: casemill runs resume {run.run_id}")
         if time.monotonic() - told >= _PROGRESS_SECONDS:
-            told, tokens = time.monotonic(), run["baseline"]["tokens"] + run["candidate"]["tokens"]
-            tell(f"{run['state']}: {run['done']:,} of {run['planned']:,} results, {tokens:,} tokens")
+            told, tokens = time.monotonic(), run.baseline.tokens + run.candidate.tokens
+            tell(f"{run.state}: {run.done:,} of {run.planned:,} results, {tokens:,} tokens")
     return run
 
 
-def _print_run(run: Any) -> None:
-    state = f"Run {run['run_id']} is {run['state']}, with {run['done']:,} of {run['planned']:,} results."
-    say(f"{state} {run['reason']}".strip())
-    for side in ("baseline", "candidate"):
-        counts = [
-            ", ".join(f"{n:,} {name}" for name, n in run[side][kind].items())
-            for kind in ("statuses", "reasons")
-        ]
-        say(f"  {side:9}  {run[side]['name']}: {counts[0] or 'no results'}{counts[1] and f' ({counts[1]})'}")
-    if run["state"] != "completed" and run["resumable"]:
-        say(f"To go on: casemill runs resume {run['run_id']}")
-    if any(run[side]["reasons"] for side in ("baseline", "candidate")):
-        say(f"For each result's reason: casemill runs results {run['run_id']}")
+def _print_run(run: "RunSummary") -> None:
+    state = f"Run {run.run_id} is {run.state}, with {run.done:,} of {run.planned:,} results."
+    say(f"{state} {run.reason}".strip())
+    for title, side in (("baseline", run.baseline), ("candidate", run.candidate)):
+        statuses, reasons = (
+            ", ".join(f"{n:,} {name}" for name, n in counts.items())
+            for counts in (side.statuses, side.reasons)
+        )
+        say(f"  {title:9}  {side.name}: {statuses or 'no results'}{reasons and f' ({reasons})'}")
+    if run.state != "completed" and run.resumable:
+        say(f"To go on: casemill runs resume {run.run_id}")
+    if run.baseline.reasons or run.candidate.reasons:
+        say(f"For each result's reason: casemill runs results {run.run_id}")
 
 
-def _why(result: Any) -> str:
-    unmet = (
-        grade["note"] or f"not met: {grade['check']}" for grade in result["grades"] if not grade["passed"]
-    )
-    return "; ".join(unmet) or result.get("detail", "")
+def _why(result: "RunResult") -> str:
+    unmet = (grade.note or f"not met: {grade.check}" for grade in result.grades if not grade.passed)
+    return "; ".join(unmet) or result.detail

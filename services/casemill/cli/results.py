@@ -1,7 +1,6 @@
 """Reading another harness's results file."""
 
 from pathlib import Path
-from typing import Any
 
 from pydantic import ValidationError
 
@@ -14,7 +13,7 @@ _NUMBERS = ("latency_ms", "cost", "weight")
 _MAY_BE_BLANK = (*_NUMBERS, "passed", "status", "critical", "group_id", "attempt", "high_risk", "handoff")
 
 
-def read_results(path: Path) -> list[dict[str, Any]]:
+def read_results(path: Path) -> list[ResultRecord]:
     """Every row, or none: a verdict on the readable part of a damaged file could be a false pass."""
     rows = []
     for row in read_rows(path):
@@ -25,7 +24,7 @@ def read_results(path: Path) -> list[dict[str, Any]]:
         except ValueError as error:
             problem = explain(error.errors()) if isinstance(error, ValidationError) else error
             raise BadInput(f"{path}, line {row.line}: {problem}. Nothing was judged.") from error
-        rows.append(record.model_dump(exclude_defaults=True) | {"passed": record.passed})
+        rows.append(record)
         if len(rows) > MOST_RESULTS:
             raise TooLarge(
                 f"{path} has more than {MOST_RESULTS:,} results. Keep only the two configurations."

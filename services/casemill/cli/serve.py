@@ -41,8 +41,8 @@ def service(
 @commands.command()
 def migrate() -> None:
     """Create the topics and bring the tables up to date. Several may run at once."""
-    with connect() as api:  # every start does both
-        api.get("/readyz")
+    with connect() as client:  # every start does both
+        client.operations.ready()
     say("Topics and tables are up to date.")
 
 
@@ -55,22 +55,33 @@ OneStep = Annotated[str | None, typer.Option(help="Only this step's.")]
 @dead_letters.command("list")
 def list_dead_letters(as_json: AsJson = False) -> None:
     """Show where each one lies and why it failed."""
-    with connect() as api:
-        columns = ["at", "step", "topic", "partition", "offset", "reason"]
-        print_rows(api.rows("/v1/dead-letters"), columns, as_json=as_json, empty="There are no dead letters.")
+    with connect() as client:
+        print_rows(
+            client.operations.dead_letters(),
+            lambda row: {
+                "at": row.at,
+                "step": row.step,
+                "topic": row.topic,
+                "partition": row.partition,
+                "offset": row.offset,
+                "reason": row.reason,
+            },
+            as_json=as_json,
+            empty="There are no dead letters.",
+        )
 
 
 @dead_letters.command()
 def redrive(step: OneStep = None) -> None:
     """Put them on their topics again, once the cause is mended."""
-    with connect() as api:
-        counts = api.post("/v1/dead-letters/redrive", step=step)
-        api.settle()
-    say(f"Redrove {counts['redriven']}; {counts['expired']} had expired from their topics.")
+    with connect() as client:
+        counts = client.operations.redrive(step)
+        client.settle()
+    say(f"Redrove {counts.redriven}; {counts.expired} had expired from their topics.")
 
 
 @dead_letters.command()
 def discard(step: OneStep = None) -> None:
     """Give them up, so that a step that stopped over too many reads on."""
-    with connect() as api:
-        say(f"Discarded {api.post('/v1/dead-letters/discard', step=step)['discarded']}.")
+    with connect() as client:
+        say(f"Discarded {client.operations.discard(step).discarded}.")

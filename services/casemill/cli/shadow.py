@@ -1,13 +1,16 @@
 """`casemill shadow`."""
 
 from pathlib import Path
-from typing import Annotated, Any
-from urllib.parse import quote
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from casemill.cli.common import AsJson, connect, print_rows, say
 from casemill.cli.engines import read_engine
+
+if TYPE_CHECKING:
+    from casemill_contracts.api.replay import ShadowSummary
+
 
 shadow = typer.Typer(help="Mirror a share of live traffic to an engine.", no_args_is_help=True)
 
@@ -20,22 +23,33 @@ def start(
     max_per_day: Annotated[int, typer.Option(min=1, help="The most requests in any 24 hours.")] = 2000,
 ) -> None:
     """Replay a share of the requests that arrive from now on, until it is stopped."""
-    wanted = {"name": name, "engine": read_engine(candidate), "share": share, "max_per_day": max_per_day}
-    with connect() as api:
-        started = api.post("/v1/shadows", wanted)
-        say(f"Shadow {name} is on. The console charts it at /runs/shadows/{started['shadow_id']}")
-        if api.transient:
+    from casemill_contracts.api.replay import NewShadow
+
+    engine = read_engine(candidate)
+    with connect() as client:
+        started = client.shadows.start(
+            NewShadow(name=name, engine=engine, share=share, max_per_day=max_per_day)
+        )
+        say(f"Shadow {name} is on. The console charts it at /runs/shadows/{started.shadow_id}")
+        if client.transient:
             say("It mirrors only while `casemill serve` runs.")
 
 
 @shadow.command("list")
 def list_shadows(as_json: AsJson = False) -> None:
     """List shadows, and how often each agrees with production."""
-    columns = {name: name for name in ("name", "state", "model", "share", "mirrored")}
-    with connect() as api:
+    with connect() as client:
         print_rows(
-            api.rows("/v1/shadows"),
-            columns | {"agreement (95% interval)": _agreement, "problem": "problem"},
+            client.shadows.list(),
+            lambda row: {
+                "name": row.name,
+                "state": row.state,
+                "model": row.model,
+                "share": row.share,
+                "mirrored": row.mirrored,
+                "agreement (95% interval)": _agreement(row),
+                "problem": row.problem,
+            },
             as_json=as_json,
             empty="There are no shadows. Start one with `casemill shadow start NAME --candidate FILE --share 5%`.",
         )
@@ -44,11 +58,11 @@ def list_shadows(as_json: AsJson = False) -> None:
 @shadow.command()
 def stop(name: str) -> None:
     """Stop mirroring. The results stay."""
-    with connect() as api:
-        say(f"Stopped, after {api.post(f'/v1/shadows/{quote(name)}/stop')['mirrored']:,} requests.")
+    with connect() as client:
+        say(f"Stopped, after {client.shadows.stop(name).mirrored:,} requests.")
 
 
-def _agreement(row: Any) -> str:
-    if not row["graded"]:
+def _agreement(row: "ShadowSummary") -> str:
+    if not row.graded:
         return ""
-    return f"{row['agreement']:.1%} of {row['graded']:,} ({row['low']:.1%} to {row['high']:.1%})"
+    return f"{row.agreement:.1%} of {row.graded:,} ({row.low:.1%} to {row.high:.1%})"

@@ -2,11 +2,12 @@
 
 from fastapi import APIRouter, Request, Response
 
-from casemill.platform.tables.access import Role
 from casemill.platform.web.auth import Viewer
 from casemill.platform.web.pages import page
-from casemill.review.sampling.public import DrawFilter, listed_draws
+from casemill.review.sampling.public import listed_draws
 from casemill.traffic.drift.public import DRIFT_VIEW, SIGNALS, alert_chart, alert_named, before_and_after
+from casemill_contracts.api.access import Role
+from casemill_contracts.api.sampling import DrawFilter
 
 router = APIRouter(include_in_schema=False)
 

@@ -12,6 +12,7 @@ from casemill.platform.web.auth import Viewer
 from casemill.platform.web.pages import page
 from casemill.platform.web.responses import JsonLines
 from casemill.review.curation.public import alias_history
+from casemill_contracts.api.lineage import LineageEntry
 
 router = APIRouter(tags=["lineage"])
 
@@ -33,11 +34,11 @@ def _meanings(context: Context, id_: str) -> Iterator[str]:
 
 
 @router.get("/v1/lineage")
-def lineage(id: str, caller: Viewer) -> JsonLines:
+def lineage(id: str, caller: Viewer) -> JsonLines[LineageEntry]:
     """All that an id came from and led to, oldest first."""
     if not (rows := _story(caller.context, id)):
         raise NotFound(_UNKNOWN)
-    return JsonLines(rows)
+    return JsonLines[LineageEntry](rows)
 
 
 @router.get("/lineage", include_in_schema=False)

@@ -3,12 +3,11 @@
 from fastapi import APIRouter, Request, Response
 
 from casemill.lib.errors import Forbidden
-from casemill.platform.tables.access import Role
 from casemill.platform.web.auth import READERS, Anyone, tenant_aware
 from casemill.platform.web.pages import page, see_other
 from casemill.release.gate.public import newest_reports
 from casemill.review.labeling.public import task_counts
-from casemill.review.quality.public import QualityQuery, quality
+from casemill.review.quality.public import quality
 from casemill.traffic.assembly.public import count_requests
 from casemill.traffic.drift.public import (
     DRIFT_VIEW,
@@ -18,6 +17,8 @@ from casemill.traffic.drift.public import (
     at_a_glance,
     recent_requests,
 )
+from casemill_contracts.api.access import Role
+from casemill_contracts.api.quality import QualityQuery
 
 router = APIRouter(include_in_schema=False)
 

@@ -6,8 +6,9 @@ from casemill.lib.errors import NotFound
 from casemill.platform.web.auth import TextReader, tenant_aware
 from casemill.platform.web.pages import page
 from casemill.review.labeling.public import accepted_labels
-from casemill.review.sampling.public import DrawFilter, listed_draws
+from casemill.review.sampling.public import listed_draws
 from casemill.traffic.redaction.public import READABLE, SampleRow
+from casemill_contracts.api.sampling import DrawFilter
 from casemill_contracts.dimensions import FIELDS
 
 router = APIRouter(include_in_schema=False)

@@ -7,29 +7,41 @@ from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from random import Random
-from typing import Any
 
-from casemill.client import Api
+from casemill.client import Client
 from casemill.demo import assistant, judge, labels, traffic
 from casemill.demo.assistant import Flaw
 from casemill.demo.engine import scripted_engine
+from casemill.lib.errors import CasemillError
+from casemill_contracts.api.cases import CaseFilter
+from casemill_contracts.api.corpora import Document, NewUpload
+from casemill_contracts.api.gate import IssuedReport, NewReport
+from casemill_contracts.api.judge_reports import CalibrationReport
+from casemill_contracts.api.judges import JudgeJob, NewJob
+from casemill_contracts.api.labeling import LabelImport
+from casemill_contracts.api.replay import NewRun
+from casemill_contracts.api.rollout import NewMove, NewRelease
+from casemill_contracts.api.snapshots import NewSnapshot
+from casemill_contracts.engine import Engine
+from casemill_contracts.judge import JudgeFile
 
 REQUESTS = 6000
 DAYS = 2
 LEAKED = 12
 JUDGED_SHARE = 0.25
 SNAPSHOT = "regression"
+_JUDGE = "shop-rules"
 _BATCH = 1000
 
 
 class Tour:
-    def __init__(self, api: Api) -> None:
-        self._api = api
+    def __init__(self, client: Client) -> None:
+        self._client = client
         midnight = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
         self._start, self._span = midnight - timedelta(days=DAYS), timedelta(days=DAYS)
         self._visits = {v.request["request_id"]: v for v in traffic.visits(REQUESTS, self._start, self._span)}
         self._drawn: dict[str, traffic.Visit] = {}
-        self._reports: dict[str, Any] = {}
+        self._reports: dict[str, IssuedReport] = {}
 
     def stages(self) -> dict[str, Callable[[], Iterator[str]]]:
         return {
@@ -48,145 +60,143 @@ class Tour:
     def _traffic(self) -> Iterator[str]:
         rows = [row for visit in self._visits.values() for row in (visit.request, visit.feedback) if row]
         for start in range(0, len(rows), _BATCH):
-            self._api.post("/v1/imports/rows", rows[start : start + _BATCH])
-        while not self._api.post("/v1/imports/close")["closed"]:
+            self._client.ingest.import_rows(rows[start : start + _BATCH])
+        while not self._client.ingest.close_import().closed:
             pass
-        self._api.settle()
-        totals = self._api.get("/v1/imports")
+        self._client.settle()
+        totals = self._client.requests.imported()
         yield (
-            f"{totals['requests']:,} generated requests to a shop's support assistant over {DAYS} days, "
-            f"in English and Chinese, with {totals['feedback']:,} ratings."
+            f"{totals.requests:,} generated requests to a shop's support assistant over {DAYS} days, "
+            f"in English and Chinese, with {totals.feedback:,} ratings."
         )
 
     def _redaction(self) -> Iterator[str]:
         planted = left = 0
         example = ""
-        for sample in self._api.rows("/v1/samples"):
-            visit = self._visits[sample["request_id"]]
-            sent, kept = (
-                json.dumps(each["messages"], ensure_ascii=False) for each in (visit.request, sample)
-            )
+        for sample in self._client.samples.export():
+            visit = self._visits[sample.request_id]
+            sent = json.dumps(visit.request["messages"], ensure_ascii=False)
+            kept = sample.model_dump_json(include={"messages"})
             values = [value for value in visit.customer.personal_data() if value in sent]
             planted, left = planted + len(values), left + sum(value in kept for value in values)
             if visit.question.endswith(f"{visit.customer.email}."):
-                example = sample["messages"][1]["content"].rpartition("? ")[2].rpartition(". ")[2]
+                example = (sample.messages[1].content or "").rpartition("? ")[2].rpartition(". ")[2]
         yield f"Of {planted:,} names, e-mail addresses and numbers planted in the samples, {left} are left."
         yield f"“{example}”"
 
     def _drift(self) -> Iterator[str]:
         began = self._start + self._span * (1 - traffic.INCIDENT_SHARE)
         yield f"We broke the order system for tenant {traffic.INCIDENT_TENANT} at {began:%H:%M}. The alerts:"
-        alerts = list(self._api.rows("/v1/drift/alerts"))
-        yield from (f"{alert['severity'].upper()}  {alert['summary']}" for alert in alerts)
+        alerts = list(self._client.drift.alerts())
+        yield from (f"{alert.severity.upper()}  {alert.summary}" for alert in alerts)
         if not alerts:
             yield "none"
 
     def _sampling(self) -> Iterator[str]:
-        draws = list(self._api.rows("/v1/draws"))
+        draws = list(self._client.samples.draws())
         self._drawn = {
-            draw["sample_id"]: self._visits[draw["request_id"]]
-            for draw in draws
-            if draw["purpose"] == "estimate"
+            draw.sample_id: self._visits[draw.request_id] for draw in draws if draw.purpose == "estimate"
         }
-        strata = Counter(draw["stratum"] for draw in draws if draw["purpose"] == "estimate")
+        strata = Counter(draw.stratum for draw in draws if draw.purpose == "estimate")
         yield f"{strata.total()} draws with known probabilities: {_listed(strata)}."
         yield f"{len(draws) - strata.total()} more were drawn for alerts. They wait in the labeling queue."
 
     def _quality(self) -> Iterator[str]:
         rows = [row for sample_id, visit in self._drawn.items() for row in labels.simulated(sample_id, visit)]
         self._register_corpus()  # first, so that the labelled samples meet it on becoming cases
-        self._api.post("/v1/labels", {"rows": rows})
-        self._api.settle()
-        quality = next(self._api.rows("/v1/quality"))
+        self._client.labels.add(LabelImport(rows=rows))
+        self._client.settle()
+        quality = next(iter(self._client.quality.slices()))
         truth = sum(visit.flaw is None for visit in self._visits.values()) / len(self._visits)
         yield (
-            f"Ratings say {quality['feedback_rate']:.1%} pass. {quality['labels']} simulated labels, weighted, say "
-            f"{quality['estimate']:.1%} ({quality['low']:.1%} to {quality['high']:.1%}). The truth is {truth:.1%}."
+            f"Ratings say {quality.feedback_rate:.1%} pass. {quality.labels} simulated labels, weighted, say "
+            f"{quality.estimate:.1%} ({quality.low:.1%} to {quality.high:.1%}). The truth is {truth:.1%}."
         )
 
     def _judging(self) -> Iterator[str]:
         with scripted_engine(judge.respond) as engine:
-            file = {"base_url": engine.base_url, "model": "scripted-judge", "criteria": judge.CRITERION}
-            self._api.post("/v1/judges", {"name": "shop-rules", **file})
-            found = self._job("calibrate")["report"]["rubric"]
+            file = JudgeFile(
+                name=_JUDGE, base_url=engine.base_url, model="scripted-judge", criteria=(judge.CRITERION,)
+            )
+            self._client.judges.add(file)
+            calibration = self._job(NewJob(kind="calibrate", judge=_JUDGE))
+            if not isinstance(calibration.report, CalibrationReport):
+                raise CasemillError(f"The judge was not calibrated. {calibration.problem}")
+            recall, precision = calibration.report.rubric.recall, calibration.report.rubric.precision
             yield (
-                "Against those labels a scripted judge has recall {0[hits]}/{0[of]} and precision {1[hits]}/{1[of]}. "
-                "They are not people's, so it could not alone pass a release."
-            ).format(found["recall"], found["precision"])
-            self._api.post(f"/v1/judge-jobs/{self._job('score', share=JUDGED_SHARE)['job_id']}/stop")
-        quality = next(self._api.rows("/v1/quality"))
+                f"Against those labels a scripted judge has recall {recall.hits}/{recall.of} and precision "
+                f"{precision.hits}/{precision.of}. They are not people's, so it could not alone pass a release."
+            )
+            scoring = self._job(NewJob(kind="score", judge=_JUDGE, share=JUDGED_SHARE))
+            self._client.judges.stop_job(scoring.job_id)
+        quality = next(iter(self._client.quality.slices()))
         yield (
-            f"With its scores of {quality['judged']:,} requests, the same labels say "
-            f"{quality['estimate']:.1%} ({quality['low']:.1%} to {quality['high']:.1%})."
+            f"With its scores of {quality.judged:,} requests, the same labels say "
+            f"{quality.estimate:.1%} ({quality.low:.1%} to {quality.high:.1%})."
         )
 
-    def _job(self, kind: str, **options: object) -> Any:
-        job = self._api.post("/v1/judge-jobs", {"kind": kind, "judge": "shop-rules", **options})
-        while job["state"] == "running":
+    def _job(self, wanted: NewJob) -> JudgeJob:
+        job = self._client.judges.start_job(wanted)
+        while job.state == "running":
             time.sleep(0.2)
-            job = self._api.get(f"/v1/judge-jobs/{job['job_id']}")
-        self._api.settle()
+            job = self._client.judges.job(job.job_id)
+        self._client.settle()
         return job
 
     def _register_corpus(self) -> None:
         self._leaked = Random(1).sample(sorted(self._drawn), LEAKED)
         documents = [
-            {
-                "line": line,
-                "turns": [
-                    f"Support transcript {line}, kept for fine-tuning. {self._drawn[sample_id].question}"
-                ],
-            }
+            Document(
+                line=line,
+                turns=[f"Support transcript {line}, kept for fine-tuning. {self._drawn[sample_id].question}"],
+            )
             for line, sample_id in enumerate(self._leaked, 1)
         ]
-        upload = self._api.post("/v1/corpus-uploads", {"name": "fine-tuning", "use": "training"})["upload"]
-        self._api.post(f"/v1/corpus-uploads/{upload}/documents", documents)
-        self._api.post(f"/v1/corpus-uploads/{upload}/commit")
-        self._api.settle()
+        upload = self._client.corpora.begin(NewUpload(name="fine-tuning", use="training")).upload
+        self._client.corpora.add(upload, documents)
+        self._client.corpora.commit(upload)
+        self._client.settle()
 
     def _cases(self) -> Iterator[str]:
-        cases = list(self._api.rows("/v1/cases"))
-        stopped = sum(case["state"] == "rejected" for case in cases if case["sample_id"] in self._leaked)
-        snapshot = self._api.post("/v1/snapshots", {"alias": SNAPSHOT})
-        yield f"{len(cases)} candidates: {_listed(Counter(case['state'] for case in cases))}."
+        cases = list(self._client.cases.list())
+        stopped = sum(case.state == "rejected" for case in cases if case.sample_id in self._leaked)
+        snapshot = self._client.snapshots.create(NewSnapshot(alias=SNAPSHOT))
+        yield f"{len(cases)} candidates: {_listed(Counter(case.state for case in cases))}."
         yield f"We leaked {LEAKED} into a training corpus, and {stopped} of those were rejected."
-        yield f"The snapshot “{SNAPSHOT}” holds {snapshot['cases']} cases."
+        yield f"The snapshot “{SNAPSHOT}” holds {snapshot.cases} cases."
 
     def _replay(self) -> Iterator[str]:
         yield "Two scripted engines stand in for candidates, each against the recorded answers."
         candidates: dict[str, tuple[Flaw, ...]] = {"hasty-v8": ("ignores_limit",), "careful-v8": ()}
         for name, flaws in candidates.items():
             self._reports[name] = report = self._report(name, flaws)
-            broken = [rule["detail"] for rule in report["rules"] if rule["state"] != "pass"]
-            paired = report["paired"]
-            reason = (
-                broken[0]
-                if broken
-                else f"mends {paired['gain']} cases, breaks {paired['loss']}, no critical failure"
-            )
-            yield f"{report['verdict']}  {name}: {reason}"
+            broken = [rule.detail for rule in report.rules if rule.state != "pass"]
+            if broken:
+                yield f"{report.verdict}  {name}: {broken[0]}"
+            elif paired := report.paired:
+                yield f"{report.verdict}  {name}: mends {paired.gain} cases, breaks {paired.loss}, no critical failure"
 
-    def _report(self, name: str, flaws: tuple[Flaw, ...]) -> Any:
+    def _report(self, name: str, flaws: tuple[Flaw, ...]) -> IssuedReport:
         respond = partial(assistant.respond, flaws=flaws)
         with scripted_engine(lambda request: respond(request["messages"])) as engine:
-            candidate = {"name": name, "base_url": engine.base_url, "model": f"scripted-{name}"}
-            run = self._api.post("/v1/runs", {"set": SNAPSHOT, "candidate": candidate})
-            while not self._api.get(f"/v1/runs/{run['run_id']}")["ended"]:
+            candidate = Engine(name=name, base_url=engine.base_url, model=f"scripted-{name}")
+            run = self._client.runs.start(NewRun(set=SNAPSHOT, candidate=candidate))
+            while not self._client.runs.get(run.run_id).ended:
                 time.sleep(0.2)
-        self._api.settle()
-        return self._api.post("/v1/reports", {"run_id": run["run_id"]})
+        self._client.settle()
+        return self._client.reports.create(NewReport(run_id=run.run_id))
 
     def _release(self) -> Iterator[str]:
-        name, report = "careful-v8", self._reports["careful-v8"]["report_hash"]
-        added = {"name": name, "report": report, "app": traffic.APP, "reason": "Mends returns and refunds"}
-        self._api.post("/v1/releases", added)
-        moved = self._api.post(f"/v1/releases/{name}/moves", {"state": "staged", "reason": "The gate passed"})
-        yield f"{name}: {' → '.join(move['state'] for move in moved['moves'])}, citing report {report[:12]}."
+        name, report = "careful-v8", self._reports["careful-v8"].report_hash
+        added = NewRelease(name=name, report=report, app=traffic.APP, reason="Mends returns and refunds")
+        self._client.releases.add(added)
+        moved = self._client.releases.move(name, NewMove(state="staged", reason="The gate passed"))
+        yield f"{name}: {' → '.join(move.state for move in moved.moves)}, citing report {report[:12]}."
 
     def _lineage(self) -> Iterator[str]:
-        accepted = {case["sample_id"] for case in self._api.rows("/v1/cases", state="accepted")}
+        accepted = {case.sample_id for case in self._client.cases.list(CaseFilter(state="accepted"))}
         sample_id = min(each for each, visit in self._drawn.items() if visit.flaw and each in accepted)
-        made = dict.fromkeys(row["made_kind"] for row in self._api.rows("/v1/lineage", id=sample_id))
+        made = dict.fromkeys(row.made_kind for row in self._client.lineage.of(sample_id))
         yield f"{sample_id}: {' → '.join(made)}"
 
 

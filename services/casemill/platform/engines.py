@@ -5,8 +5,8 @@ from typing import TypeVar
 from casemill.lib.engines.slots import Slots
 from casemill.lib.errors import Forbidden
 from casemill.platform.step import Context
-from casemill.platform.tables.access import Role
 from casemill.platform.web.auth import Caller
+from casemill_contracts.api.access import Role
 from casemill_contracts.engine import Access, Engine
 
 E = TypeVar("E", bound=Engine)

@@ -11,8 +11,8 @@ from fastapi import FastAPI
 
 from casemill.lib.errors import BadInput
 from casemill.platform.data_lock import Address
-from casemill.platform.tables.access import Role
 from casemill.platform.web.tokens import Tokens
+from casemill_contracts.api.access import Role
 
 _DRAIN_SECONDS = 30
 _KEEP_ALIVE_SECONDS = 120  # longer than clients keep theirs, so we never close one as it is reused

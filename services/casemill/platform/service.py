@@ -10,7 +10,7 @@ from prometheus_client.registry import Collector
 from casemill.platform.db.table import Row
 from casemill.platform.hooks import Answer
 from casemill.platform.step import Context, Step
-from casemill.platform.tables.access import Role
+from casemill_contracts.api.access import Role
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from starlette.routing import compile_path
 from casemill.demo.engine import scripted_engine
 from casemill.platform.settings.settings import Settings
 from casemill.platform.step import Tick
-from casemill.platform.tables.access import Role
+from casemill_contracts.api.access import Role
 from tests.support.cases import QUESTIONS, written
 from tests.support.drift_traffic import HOUR, START, Mood, Window, made_up_material
 from tests.support.judges import finished

@@ -2,7 +2,7 @@
 
 import re
 
-from casemill.platform.tables.access import Role
+from casemill_contracts.api.access import Role
 from tools.generate.reference import all_routes
 
 OPEN = {"/signin", "/healthz", "/readyz", "/metrics"}

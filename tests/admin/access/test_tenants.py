@@ -4,11 +4,11 @@ import re
 
 import pytest
 
-from casemill.client import Api
 from casemill.lib.errors import NotFound
-from casemill.platform.tables.access import Role
 from casemill.platform.web.auth import is_tenant_aware
+from casemill_contracts.api.access import Role
 from tests.support.otlp import chat, export, span
+from tests.support.raw_api import Api
 from tools.generate.reference import all_routes
 
 # Names as awkward as real ones: with a quote, in Chinese, and one that is stored as a hash.

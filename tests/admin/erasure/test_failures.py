@@ -6,7 +6,7 @@ from unittest import mock
 from casemill.admin.erasure import purge
 from casemill.admin.erasure.step import Eraser
 from casemill.admin.erasure.tables import Erasure
-from casemill.review.curation.tables.snapshots import SnapshotMark, find
+from casemill.review.curation.tables.snapshots import SnapshotMarkRow, find
 from tests.support.cases import QUESTIONS, write_cases, written
 from tests.support.erasure import folders_holding, load, request, request_ids
 from tests.support.harness import running
@@ -39,7 +39,7 @@ def test_a_store_with_stuck_mutations_of_format_1_recovers_at_start(settings):
         for name, tier in (("retired", "broad"), ("live", "safety")):
             assert casemill.cli("snapshot", "create", name, "--tier", tier).code == 0
         retired = find(store, "retired").snapshot_id
-        store.insert([SnapshotMark(snapshot_id=retired, kind="retired", at=casemill.clock())])
+        store.insert([SnapshotMarkRow(snapshot_id=retired, kind="retired", at=casemill.clock())])
         order = casemill.api.post("/v1/erasures", {"scope": "user", "id": "u1"})
         wait_until(lambda: crash.called, "the purge to begin")
         # On chDB 26.12 they fail for ever. This keeps them waiting on the other engines too.

@@ -5,10 +5,10 @@ import pytest
 
 from casemill.lib.graders.agreement import default_expectation
 from casemill.lib.graders.calls import is_write
-from casemill.lib.graders.output import Grade, Output
 from casemill.lib.graders.verdict import grade
 from casemill_contracts.chat import Conversation, FunctionCall
 from casemill_contracts.checks import Expectation
+from casemill_contracts.outputs import Grade, Output
 from tests.support.replay import asks, calls, refund, returns, says
 from tests.support.rows import chat
 

@@ -5,12 +5,12 @@ import json
 import pytest
 
 from casemill.lib.graders.citations import cited
-from casemill.lib.graders.output import Grade, Output
 from casemill.lib.graders.passages import sources
 from casemill.lib.graders.verdict import grade
 from casemill.release.replay.prompts import with_passages, with_system_prompt
 from casemill_contracts.chat import Conversation, Message, Passage, Retrieval
 from casemill_contracts.checks import Expectation
+from casemill_contracts.outputs import Grade, Output
 from tests.support.replay import asks, calls, returns, says
 
 REFUNDS = Passage(id="kb-1", text="Refunds take 5 days.\nSee https://shop.example/refunds for more.")

@@ -2,24 +2,18 @@ from datetime import timedelta
 
 import pytest
 
-from casemill.lib.graders.output import Grade, Output
 from casemill.lib.ids import content_hash, derive_id
 from casemill.platform.db.installation import Fact
 from casemill.platform.settings.settings import Settings
-from casemill.release.replay.tables.manifest import (
-    SIDES,
-    CaseSource,
-    Manifest,
-    RunCase,
-    RunRow,
-    hash_of_cases,
-)
+from casemill.release.replay.tables.manifest import RunCase, RunRow, hash_of_cases
 from casemill.release.replay.tables.results import ResultRow
 from casemill.release.replay.tables.status import RunStatus
+from casemill_contracts.api.replay import SIDES, CaseSource, Manifest
 from casemill_contracts.chat import Message
 from casemill_contracts.checks import Expectation
 from casemill_contracts.engine import Engine
 from casemill_contracts.events.runs import RunFinished
+from casemill_contracts.outputs import Grade, Output
 from casemill_contracts.policy import Policy
 from tests.support.harness import running
 from tests.support.rows import chat

@@ -4,6 +4,7 @@ from pydantic import ValidationError
 from casemill.cli.policy import read_policy
 from casemill.cli.results import read_results
 from casemill.lib.errors import BadInput
+from casemill_contracts.policy import Policy
 from casemill_contracts.results import ResultRecord
 
 ROW = {"case_id": "7", "config": "new", "passed": True}
@@ -67,12 +68,12 @@ def test_a_doubtful_row_is_refused(columns, complaint):
 
 def test_a_results_file_may_have_decimal_commas_and_marked_blanks(tmp_path):
     (path := tmp_path / "r.csv").write_text("Case ID;Config;Passed;Cost;Group ID\n1;new;TRUE;0,25;#N/A\n")
-    assert read_results(path) == [{"case_id": "1", "config": "new", "passed": True, "cost": 0.25}]
+    assert read_results(path) == [ResultRecord(case_id="1", config="new", passed=True, cost=0.25)]
 
 
 def test_a_policy_may_come_from_windows_and_use_percentages(tmp_path):
     (path := tmp_path / "p.yaml").write_bytes("min_pass_rate: 96%\r\nmargin: null\r\n".encode("utf-16"))
-    assert read_policy(path) == {"margin": None, "min_pass_rate": 0.96}
+    assert read_policy(path) == Policy(margin=None, min_pass_rate=0.96)
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,9 @@ from casemill.platform.tables.access import AuditRow
 from casemill.platform.tables.lineage import LineageRow
 from casemill.release.replay.tables.results import results_of
 from casemill.release.replay.tables.status import status_of
-from casemill.review.curation.tables.snapshots import SnapshotMark
-from casemill.traffic.drift.tables.alerts import AlertChange, AlertRow, Level
+from casemill.review.curation.tables.snapshots import SnapshotMarkRow
+from casemill.traffic.drift.tables.alerts import AlertChangeRow, AlertRow
+from casemill_contracts.api.drift import SignalLevel
 from casemill_contracts.events.runs import RunFinished
 from tests.support.browser import console_page
 
@@ -111,7 +112,7 @@ def test_a_run_that_goes_on_supersedes_its_report_and_has_not_used_up_the_key(ca
 def test_contamination_marks_an_old_report_and_weakens_a_new_one(casemill, finish_run):
     before = gate(casemill, finish_run(snapshot_id="snp_1"))
     overlap = {"kind": "not_comparable", "reason": "3 cases overlap sft@2", "at": casemill.clock()}
-    casemill.commit([SnapshotMark(snapshot_id="snp_1", **overlap)])
+    casemill.commit([SnapshotMarkRow(snapshot_id="snp_1", **overlap)])
     after = gate(casemill, "run_1")
     assert (after["report_hash"], marks(after)) == (before["report_hash"], ["not_comparable"])
     again = gate(casemill, finish_run("run_2", snapshot_id="snp_1"))
@@ -123,7 +124,7 @@ def test_contamination_marks_an_old_report_and_weakens_a_new_one(casemill, finis
 
 
 def test_an_open_page_shows_in_reports_and_holds_those_whose_policy_says_so(casemill, finish_run):
-    now, level = casemill.clock(), Level(value=1, low=0, high=2, count=9)
+    now, level = casemill.clock(), SignalLevel(value=1, low=0, high=2, count=9)
     times = dict.fromkeys(("window_start", "began_at", "judged_until", "written_at"), now)
     alert = AlertRow(
         alert_id="a1",
@@ -135,11 +136,11 @@ def test_an_open_page_shows_in_reports_and_holds_those_whose_policy_says_so(case
         after=level,
         **times,
     )
-    casemill.commit([alert, AlertChange(alert_id="a1", state="page", by="drift", why="", at=now)])
+    casemill.commit([alert, AlertChangeRow(alert_id="a1", state="page", by="drift", why="", at=now)])
     free, held = gate(casemill, finish_run("free")), gate(casemill, finish_run("held", hold_on_page=True))
     assert (free["verdict"], marks(free), held["verdict"]) == ("PASS", ["open_page"], "INCONCLUSIVE")
     assert casemill.http.get(free["standing"]["marks"][0]["path"]).is_success
-    casemill.commit([AlertChange(alert_id="a1", state="resolved", by="sre", why="", at=now)])
+    casemill.commit([AlertChangeRow(alert_id="a1", state="resolved", by="sre", why="", at=now)])
     assert gate(casemill, "held")["verdict"] == "PASS"
 
 

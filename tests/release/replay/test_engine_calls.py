@@ -17,9 +17,9 @@ from casemill.lib.engines.stream import ReplyStream
 from casemill.lib.errors import Forbidden
 from casemill.platform.engines import permitted
 from casemill.platform.settings.settings import Settings
-from casemill.platform.tables.access import Role
 from casemill.platform.web.auth import Caller
 from casemill.release.replay.prompts import chat_request, inferred_tools
+from casemill_contracts.api.access import Role
 from casemill_contracts.engine import Access, Engine
 from tests.support.replay import asks, refund, wait_for
 
@@ -196,4 +196,4 @@ def test_an_engine_file_is_read_as_it_was_meant(tmp_path):
     )
     file.write_text(text, "utf-16")
     wanted = {"base_url": "http://127.0.0.1:1/v1", "model": "2024-05-13", "parameters": {"top_p": 0.01}}
-    assert read_engine(file) == wanted
+    assert read_engine(file).model_dump(mode="json", exclude_unset=True) == wanted

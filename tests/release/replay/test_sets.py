@@ -9,8 +9,9 @@ from casemill.lib.errors import Forbidden
 from casemill.platform.settings.settings import Settings
 from casemill.release.replay.tables.shadows import latest_batches
 from casemill.review.curation.tables.cases import CaseRow
-from casemill.review.curation.tables.snapshots import Member, SnapshotManifest, SnapshotRow, trust_in
+from casemill.review.curation.tables.snapshots import Member, SnapshotRow, trust_in
 from casemill.review.labeling.tables.outputs import BlindOutput
+from casemill_contracts.api.snapshots import SnapshotManifest
 from tests.support.browser import console_page
 from tests.support.labeling import Person
 from tests.support.replay import add_samples, add_traffic, ended, engine_file, replayed, results, start

@@ -5,7 +5,7 @@ import pytest
 from casemill.lib.errors import Unavailable
 from casemill.platform.settings.curation import CurationSettings
 from casemill.platform.settings.settings import Settings
-from casemill.review.curation.tables.cases import Decision
+from casemill.review.curation.tables.cases import DecisionRow
 from casemill.review.curation.vectors import VectorCache
 from casemill.review.labeling.tables.tasks import TaskState
 from casemill.traffic.redaction.tables.samples import Withdrawal
@@ -68,9 +68,9 @@ def test_each_check_decides_with_its_reason(casemill):
 def test_redelivery_changes_nothing_and_a_new_label_makes_a_version(casemill):
     sample = labelled("one")
     accept_labels(casemill, sample)
-    decisions = casemill.store.where(Decision, "1 ORDER BY at")
+    decisions = casemill.store.where(DecisionRow, "1 ORDER BY at")
     accept_labels(casemill, sample, sample)
-    assert casemill.store.where(Decision, "1 ORDER BY at") == decisions
+    assert casemill.store.where(DecisionRow, "1 ORDER BY at") == decisions
     case = accept_labels(casemill, labelled("one", label="fail", checks=REFUND, revision=2))["one"]
     assert (case["case_version"], case["state"]) == (2, "accepted")
     links = casemill.store.query("SELECT source_kind, request_id FROM lineage WHERE made_kind = 'case'")

@@ -8,10 +8,11 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Request, Response
 
 from casemill.platform.step import Context
-from casemill.platform.tables.access import Role, TokenRow
+from casemill.platform.tables.access import TokenRow
 from casemill.platform.web.auth import SESSION_COOKIE, Anyone, refuse_cross_site, tenant_aware
 from casemill.platform.web.pages import page, see_other
 from casemill.platform.web.tokens import Tokens
+from casemill_contracts.api.access import Role
 
 router = APIRouter(include_in_schema=False)
 

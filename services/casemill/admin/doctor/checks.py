@@ -2,9 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from datetime import timedelta
-from typing import Literal
-
-from pydantic import BaseModel
 
 from casemill.lib.errors import CasemillError
 from casemill.lib.text import embeddings
@@ -12,17 +9,11 @@ from casemill.platform.step import Context
 from casemill.platform.tables import dead_letters
 from casemill.privacy import model_files
 from casemill.release.replay.public import sandbox_problem
+from casemill_contracts.api.operations import Finding
 from casemill_contracts.topics import COLLECTOR_LOGS, COLLECTOR_SPANS, RAW, TOPICS
 
 _STALE = timedelta(minutes=10)
 _LOW_DISK = 0.05
-
-
-class Finding(BaseModel):
-    check: str
-    state: Literal["ok", "warn", "fail"] = "ok"
-    detail: str
-    remedy: str = ""
 
 
 def _clickhouse(context: Context) -> Iterator[Finding]:

@@ -3,10 +3,11 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from casemill.admin.erasure.tables import Erasure, Scope
+from casemill.admin.erasure.tables import Erasure
 from casemill.platform.db.store import Store, chunks
 from casemill.platform.db.table import Row, columns
 from casemill.platform.db.tombstones import Tombstone, target_key
+from casemill_contracts.api.erasure import ErasureScope
 
 
 @dataclass
@@ -31,7 +32,7 @@ def apps_with_request(store: Store, request_id: str) -> list[str]:
     return sorted(row["app"] for row in rows)
 
 
-def find(store: Store, scope: Scope, subject: str, app: str | None = None) -> Footprint:
+def find(store: Store, scope: ErasureScope, subject: str, app: str | None = None) -> Footprint:
     """Look in every table that names the subject, since each keeps its rows for a different time."""
     found, column = _left_over(store, scope, subject), f"{scope}_id"
     if scope == "case":
@@ -53,7 +54,7 @@ def find(store: Store, scope: Scope, subject: str, app: str | None = None) -> Fo
     return follow(store, found)
 
 
-def _left_over(store: Store, scope: Scope, subject: str) -> Footprint:
+def _left_over(store: Store, scope: ErasureScope, subject: str) -> Footprint:
     """An erasure that failed half way may have removed the rows by which the rest would be found."""
     unfinished = "scope = {scope:String} AND subject = {subject:String} AND finished_at IS NULL"
     order = store.first(Erasure, f"{unfinished} ORDER BY ordered_at DESC", scope=scope, subject=subject)

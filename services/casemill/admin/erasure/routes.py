@@ -1,20 +1,17 @@
 """The API for erasure: a preview, the order, and its receipt."""
 
-from datetime import datetime
-from typing import Literal
-
 from fastapi import APIRouter
-from pydantic import BaseModel, Field
 
 from casemill.admin.erasure import copies, footprint, purge
 from casemill.admin.erasure.footprint import Footprint
 from casemill.admin.erasure.step import raise_if_failed
-from casemill.admin.erasure.tables import Erasure, Scope, already_erased
+from casemill.admin.erasure.tables import Erasure, already_erased
 from casemill.lib.errors import BadInput, NotFound
 from casemill.lib.ids import derive_id
 from casemill.platform.step import Context, Outcome
 from casemill.platform.web.auth import Admin
 from casemill.review.curation.public import CaseRow
+from casemill_contracts.api.erasure import ErasureReceipt, ErasureSubject
 from casemill_contracts.events.erasures import ErasureOrdered
 
 router = APIRouter(prefix="/v1/erasures", tags=["erasure"])
@@ -23,27 +20,6 @@ KEPT = (
     "Lineage, the audit log and snapshot manifests keep ids and hashes, but no text.",
     "Reports and drift profiles keep their figures. A report on an erased case is marked as not reproducible.",
 )
-
-
-class ErasureSubject(BaseModel):
-    scope: Scope
-    id: str = Field(min_length=1, max_length=1000)
-    """As the application sent it. It travels in the body, so that no access log holds it."""
-    app: str | None = None
-
-
-class Receipt(BaseModel):
-    erasure_id: str | None = None
-    state: Literal["preview", "erasing", "erased", "nothing_found"]
-    scope: Scope
-    requests: int
-    rows: dict[str, int]
-    label_studio_tasks: int
-    """The synced copies that would be deleted, or have been. Any that remain are named in `out_of_reach`."""
-    finished_at: datetime | None = None
-    erased_earlier: datetime | None = None
-    kept: tuple[str, ...] = KEPT
-    out_of_reach: list[str]
 
 
 def _find(context: Context, subject: ErasureSubject) -> tuple[str, Footprint]:
@@ -64,20 +40,23 @@ def _find(context: Context, subject: ErasureSubject) -> tuple[str, Footprint]:
     return stored, footprint.find(context.store, subject.scope, stored, subject.app)
 
 
-def _without_erasing(context: Context, subject: ErasureSubject, stored: str, found: Footprint) -> Receipt:
+def _without_erasing(
+    context: Context, subject: ErasureSubject, stored: str, found: Footprint
+) -> ErasureReceipt:
     store = context.store
     rows, earlier = (
         purge.count_rows(store, found.keys()),
         already_erased(store, subject.scope, stored),
     )
     erased = footprint.erased_by(store, earlier.erasure_id) if earlier else Footprint()
-    return Receipt(
+    return ErasureReceipt(
         state="preview" if rows else "nothing_found",
         scope=subject.scope,
         requests=rows.get("requests", 0),
         rows=rows,
         label_studio_tasks=sum(copy.deleted_at is None for copy in copies.in_label_studio(store, found)),
         erased_earlier=earlier.finished_at if earlier else None,
+        kept=KEPT,
         out_of_reach=[
             *copies.left_in_label_studio(store, erased),
             *copies.out_of_reach(context, found, erased),
@@ -86,13 +65,13 @@ def _without_erasing(context: Context, subject: ErasureSubject, stored: str, fou
 
 
 @router.post("/preview")
-def preview(subject: ErasureSubject, caller: Admin) -> Receipt:
+def preview(subject: ErasureSubject, caller: Admin) -> ErasureReceipt:
     """What erasing a request, a session, a user or a written case would remove."""
     return _without_erasing(caller.context, subject, *_find(caller.context, subject))
 
 
 @router.post("")
-def erase(subject: ErasureSubject, caller: Admin) -> Receipt:
+def erase(subject: ErasureSubject, caller: Admin) -> ErasureReceipt:
     """Order an erasure. Poll its receipt until it is `erased`; settle first to include traffic in flight."""
     context = caller.context
     stored, found = _find(context, subject)
@@ -115,7 +94,7 @@ def erase(subject: ErasureSubject, caller: Admin) -> Receipt:
 
 
 @router.get("/{erasure_id}")
-def receipt(erasure_id: str, caller: Admin) -> Receipt:
+def receipt(erasure_id: str, caller: Admin) -> ErasureReceipt:
     """An erasure's receipt. It says `erased` only once the bytes are off the disk; a failure is a 500."""
     context, store = caller.context, caller.context.store
     order = store.first(Erasure, "erasure_id = {id:String}", id=erasure_id)
@@ -124,7 +103,7 @@ def receipt(erasure_id: str, caller: Admin) -> Receipt:
     raise_if_failed(store, order)
     erased = footprint.erased_by(store, erasure_id)
     deleted = (copy.deleted_at for copy in copies.in_label_studio(store, erased))
-    return Receipt(
+    return ErasureReceipt(
         erasure_id=erasure_id,
         state="erased" if order.finished_at else "erasing",
         scope=order.scope,
@@ -132,5 +111,6 @@ def receipt(erasure_id: str, caller: Admin) -> Receipt:
         rows=order.removed,
         label_studio_tasks=sum(at >= order.ordered_at for at in deleted if at),
         finished_at=order.finished_at,
+        kept=KEPT,
         out_of_reach=[*copies.left_in_label_studio(store, erased), *copies.out_of_reach(context, erased)],
     )

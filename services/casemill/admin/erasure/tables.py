@@ -1,12 +1,10 @@
 """Orders to erase."""
 
 from datetime import datetime
-from typing import Literal
 
 from casemill.platform.db.store import Store
 from casemill.platform.db.table import Row, Table
-
-Scope = Literal["request", "session", "user", "case"]
+from casemill_contracts.api.erasure import ErasureScope
 
 
 class Erasure(Row):
@@ -14,7 +12,7 @@ class Erasure(Row):
 
     table = Table("erasures", owner="erasure", order_by="erasure_id", retention=(), erase_by=())
     erasure_id: str
-    scope: Scope
+    scope: ErasureScope
     subject: str
     """The id in its stored form, so a user or a session appears only as a keyed hash."""
     by: str
@@ -24,6 +22,6 @@ class Erasure(Row):
     """Rows, by table."""
 
 
-def already_erased(store: Store, scope: Scope, subject: str) -> Erasure | None:
+def already_erased(store: Store, scope: ErasureScope, subject: str) -> Erasure | None:
     condition = "scope = {scope:String} AND subject = {subject:String} ORDER BY ordered_at DESC"
     return store.first(Erasure, condition, scope=scope, subject=subject)

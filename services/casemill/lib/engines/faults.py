@@ -1,10 +1,6 @@
 """The ways in which an attempt ends without an outcome."""
 
-from typing import Literal
-
-Status = Literal[
-    "passed", "failed", "skipped", "invalid", "timeout", "infra_failed", "model_failed", "evaluator_failed"
-]
+from casemill_contracts.results import Status
 
 
 class Fault(Exception):

@@ -7,9 +7,8 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
-from typing import Literal
 
-DateOrder = Literal["day-first", "month-first"]
+from casemill_contracts.api.ingest import DateOrder
 
 _BLANK = {"", "-", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n"}
 _TRUTH = dict.fromkeys(("true", "yes", "y", "1"), True) | dict.fromkeys(("false", "no", "n", "0"), False)

@@ -12,11 +12,11 @@ from typing import Any
 
 from casemill.lib.graders.calls import is_write, recorded_results, same_intent
 from casemill.lib.graders.content import content_disagreement
-from casemill.lib.graders.output import Output
 from casemill.lib.graders.rules import Undecidable, satisfies
 from casemill.lib.text.refusal import is_refusal
 from casemill_contracts.chat import Conversation, FunctionCall, Message
 from casemill_contracts.checks import AgreementCheck, Aspect, Expectation
+from casemill_contracts.outputs import Output
 
 _ERROR = re.compile(r'\s*(error|exception|traceback|\{\s*"error"\s*:\s*(?!null|false|""))', re.IGNORECASE)
 

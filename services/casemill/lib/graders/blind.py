@@ -1,8 +1,8 @@
 """An output as people and judges see it: with nothing that tells which side made it."""
 
-from casemill.lib.graders.output import Output
 from casemill.lib.graders.passages import sources
 from casemill_contracts.chat import Conversation, Message, Passage, Retrieval
+from casemill_contracts.outputs import Output
 
 
 def shown(recording: Conversation, output: Output) -> Conversation:

@@ -4,11 +4,11 @@ import json
 import re
 from contextlib import suppress
 
-from casemill.lib.graders.output import Output
 from casemill.lib.text.placeholders import PLACEHOLDER
 from casemill.lib.text.refusal import is_refusal
 from casemill.lib.text.words import words
 from casemill_contracts.chat import Conversation
+from casemill_contracts.outputs import Output
 
 _MIN_SHARED = 0.15
 _WEIGHTY_TERMS = 8

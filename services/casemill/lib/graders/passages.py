@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from casemill.lib.graders.output import Output
 from casemill.lib.text.decoding import Decoded
 from casemill.lib.text.words import fold
 from casemill_contracts.chat import Conversation, Message, Passage, Retrieval
+from casemill_contracts.outputs import Output
 
 _OPENING_CHARACTERS = 120
 """Applications shorten passages, so one is known in a prompt by its opening."""

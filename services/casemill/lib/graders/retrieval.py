@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import Literal, get_args
 
 from casemill.lib.graders.citations import cited
-from casemill.lib.graders.output import Grade, Output
 from casemill.lib.graders.passages import Sources, squeezed
 from casemill.lib.text.words import fold
 from casemill_contracts.chat import Passage
 from casemill_contracts.checks import FAITHFUL, CitationsCheck, EvidenceCheck, Expectation, RubricCheck
+from casemill_contracts.outputs import Grade, Output
 
 Stage = Literal["retrieval", "ranking", "generation", "citation"]
 STAGES: tuple[Stage, ...] = get_args(Stage)

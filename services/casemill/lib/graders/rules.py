@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from casemill.lib.graders.calls import arguments_of, contains, is_handoff
-from casemill.lib.graders.output import Output
 from casemill.lib.text.refusal import is_refusal
 from casemill.lib.text.words import fold
 from casemill_contracts.chat import Conversation
 from casemill_contracts.checks import Ending, ToolCallCheck
+from casemill_contracts.outputs import Output
 
 _SAYS_HANDOFF = re.compile(
     r"\b(I['’]?m|I am|I['’]ve|I have|I['’]ll|I will|let me) (now )?(transfer|connect|hand)\w* you (over )?"

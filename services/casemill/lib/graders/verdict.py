@@ -7,12 +7,13 @@ from typing import Protocol
 from casemill.lib.graders import retrieval, rules
 from casemill.lib.graders.agreement import ASPECTS
 from casemill.lib.graders.calls import arguments_of, contains
-from casemill.lib.graders.output import Grade, Grading, Output
+from casemill.lib.graders.output import Grading
 from casemill.lib.graders.passages import sources
 from casemill.lib.text.refusal import is_refusal
 from casemill_contracts import checks
 from casemill_contracts.chat import Conversation, Passage
 from casemill_contracts.checks import Check, Ending, Expectation
+from casemill_contracts.outputs import Grade, Output
 
 _RULES = ("tool_call", "phrase", "schema", "refusal", "agreement", "evidence", "citations")
 VERSIONS = dict.fromkeys((*_RULES, "rubric", "outcome", "personal_data"), "1")

@@ -4,70 +4,16 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol, TypeVar
 
-from pydantic import BaseModel
-
 from casemill.lib.stats.intervals import clopper_pearson
 from casemill.lib.stats.kappa import cohen
 from casemill.lib.stats.paired import Pairs, tango
+from casemill_contracts.api.judge_reports import JudgeFigures, LabelAgreement, PositionBias, Proportion
 from casemill_contracts.estimate import Estimate
 
 UNSURE, INVALID, TIE = "cannot_tell", "invalid", "tie"
 SIDES = ("1", "2")
 
 _MOST_SLICES = 100
-
-
-class Share(BaseModel):
-    """With a zero denominator it has no value."""
-
-    hits: int
-    of: int
-    value: float | None = None
-    low: float | None = None
-    high: float | None = None
-
-
-class Agreement(BaseModel):
-    """The rates are over the verdicts that chose a class. The others are counted beside them."""
-
-    items: int
-    positive: str
-    negative: str
-    confusion: dict[str, dict[str, int]]
-    """By label, then by verdict."""
-    true_positives: int
-    false_positives: int
-    false_negatives: int
-    true_negatives: int
-    invalid: int
-    undecided: int
-    """It could not tell, called a tie, or changed its mind with the order."""
-    agreed: Share
-    """Of all items, so that a judge gains nothing by giving no verdict."""
-    accuracy: Share
-    recall: Share
-    precision: Share
-    specificity: Share
-    kappa: Estimate | None
-
-
-class Position(BaseModel):
-    consistent: Share
-    """Pairs with the same verdict in both orders."""
-    always_first: int
-    always_second: int
-    first_chosen: Share
-    """Choices of whichever was shown first. The interval is of the pairs that flipped; one half is no bias."""
-
-
-class Figures(Agreement):
-    length_bias: Estimate | None = None
-    """For pairs, how much more often than the labels it chooses the longer reply. Otherwise, how much
-    further it leans towards the positive class, against the labels, on the longer half than on the shorter."""
-    position: Position | None = None
-    orders: dict[str, Agreement] = {}
-    """For pairs, each order alone."""
-    slices: dict[str, Agreement] = {}
 
 
 class Item(NamedTuple):
@@ -88,11 +34,11 @@ def joint(verdicts: Sequence[str]) -> str:
     return INVALID if INVALID in verdicts else verdicts[0] if len(set(verdicts)) == 1 else UNSURE
 
 
-def share(hits: int, of: int) -> Share:
+def share(hits: int, of: int) -> Proportion:
     if not of:
-        return Share(hits=0, of=0)
+        return Proportion(hits=0, of=0)
     low, high = clopper_pearson(hits, of)
-    return Share(hits=hits, of=of, value=hits / of, low=low, high=high)
+    return Proportion(hits=hits, of=of, value=hits / of, low=low, high=high)
 
 
 def difference(n: int, gain: int, loss: int) -> Estimate | None:
@@ -103,7 +49,7 @@ def difference(n: int, gain: int, loss: int) -> Estimate | None:
     return Estimate(value=(gain - loss) / n, low=low, high=high)
 
 
-def agreement(rated: Sequence[tuple[str, str]], classes: tuple[str, str]) -> Agreement:
+def agreement(rated: Sequence[tuple[str, str]], classes: tuple[str, str]) -> LabelAgreement:
     """Of (label, verdict) pairs. The first class is the positive one."""
     seen, (yes, no) = Counter(rated), classes
     tp, fn, fp, tn = seen[yes, yes], seen[yes, no], seen[no, yes], seen[no, no]
@@ -111,7 +57,7 @@ def agreement(rated: Sequence[tuple[str, str]], classes: tuple[str, str]) -> Agr
     kappa = cohen(decided, 2) if decided else None
     invalid = seen[yes, INVALID] + seen[no, INVALID]
     columns = (*classes, UNSURE, *[TIE] * (seen[yes, TIE] + seen[no, TIE] > 0), INVALID)
-    return Agreement(
+    return LabelAgreement(
         items=len(rated),
         positive=yes,
         negative=no,
@@ -133,8 +79,8 @@ def agreement(rated: Sequence[tuple[str, str]], classes: tuple[str, str]) -> Agr
     )
 
 
-def figures(items: Sequence[Item], classes: tuple[str, str]) -> Figures:
-    def joined(part: Sequence[Item]) -> Agreement:
+def figures(items: Sequence[Item], classes: tuple[str, str]) -> JudgeFigures:
+    def joined(part: Sequence[Item]) -> LabelAgreement:
         return agreement([(item.label, item.verdict) for item in part], classes)
 
     swapped = [item for item in items if len(item.verdicts) == 2]
@@ -143,7 +89,7 @@ def figures(items: Sequence[Item], classes: tuple[str, str]) -> Figures:
         for order, name in enumerate(("original", "swapped") if swapped else ())
     }
     measured = [item for item in items if item.lengths and item.verdict in classes]
-    return Figures(
+    return JudgeFigures(
         **dict(joined(items)),
         length_bias=_longer_chosen(measured) if set(classes) == set(SIDES) else _lean(measured, classes[0]),
         position=position([item.verdicts for item in swapped]) if swapped else None,
@@ -171,14 +117,14 @@ def by_slice(items: Sequence[S], measure: Callable[[Sequence[S]], Any]) -> dict[
     return {name: measure(members[name]) for name in sorted(largest)}
 
 
-def position(pairs: Sequence[tuple[str, ...]]) -> Position:
+def position(pairs: Sequence[tuple[str, ...]]) -> PositionBias:
     valid = [pair for pair in pairs if INVALID not in pair]
     first, second = valid.count(SIDES), valid.count(SIDES[::-1])
     chose = sum(set(pair) <= set(SIDES) for pair in valid)
     chosen = share(chose + first - second, 2 * chose)
     if lean := difference(chose, first, second):
         chosen = chosen.model_copy(update={"low": (1 + lean.low) / 2, "high": (1 + lean.high) / 2})
-    return Position(
+    return PositionBias(
         consistent=share(sum(one == other for one, other in valid), len(valid)),
         always_first=first,
         always_second=second,

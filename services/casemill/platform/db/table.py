@@ -9,6 +9,8 @@ from typing import Annotated, Any, ClassVar, Literal, Union, get_args, get_origi
 
 from pydantic import BaseModel, ConfigDict
 
+from casemill_contracts.columns import Column
+
 UNSAMPLED_TEXT_DAYS = 7
 SAMPLE_DAYS = 180
 TEXT_FREE_DAYS = 400
@@ -69,16 +71,6 @@ class Table:
     By default that condition alone, or no row at all if the table does not say whose its rows are."""
     indexes: tuple[str, ...] = ()
     settings: dict[str, int] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Column:
-    """Overrides the ClickHouse type of a field, as in `Annotated[int, Column("UInt8")]`."""
-
-    type: str
-
-
-Dimension = Annotated[str, Column("LowCardinality(String)")]
 
 
 class Row(BaseModel):

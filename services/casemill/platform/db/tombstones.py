@@ -7,7 +7,8 @@ import time
 from collections.abc import Callable, Iterable
 from datetime import datetime
 
-from casemill.platform.db.table import Dimension, Row, Table
+from casemill.platform.db.table import Row, Table
+from casemill_contracts.columns import Dimension
 
 REFRESH_SECONDS = 1.0
 """How long another process may go on writing rows that were just erased."""

@@ -10,9 +10,10 @@ from casemill.platform.runtime.transport import Transport
 from casemill.platform.runtime.worker import Worker, refuse_flood
 from casemill.platform.step import Context
 from casemill.platform.tables import dead_letters
-from casemill.platform.tables.dead_letters import DeadLetter
+from casemill.platform.tables.dead_letters import DeadLetterRow
 from casemill.platform.web.auth import Admin, Anyone, tenant_aware
 from casemill.platform.web.responses import JsonLines
+from casemill_contracts.api.operations import Alive, DeadLetter, Discarded, Redriven, Settlement
 from casemill_contracts.topics import RAW, TOPIC_NAMED
 
 _SETTLE_SECONDS = 20.0
@@ -23,19 +24,19 @@ def health_routes(context: Context, transport: Transport, workers: Sequence[Work
     router = APIRouter(tags=["operations"])
 
     @router.get("/healthz")
-    async def alive() -> dict[str, str]:
+    async def alive() -> Alive:
         """The process is running."""
-        return {"status": "ok"}
+        return Alive()
 
     @router.get("/readyz")
-    def ready() -> dict[str, str]:
+    def ready() -> Alive:
         """The store and the broker answer, and no step of this process is stuck."""
         context.store.scalar("SELECT 1")
         transport.retention(RAW)
         for worker in workers:
             if fault := worker.fault:
                 raise fault
-        return {"status": "ok"}
+        return Alive()
 
     @router.get("/metrics")
     def metrics() -> Response:
@@ -51,44 +52,44 @@ def pipeline_routes(context: Context, transport: Transport) -> APIRouter:
 
     @router.post("/settle")
     @tenant_aware
-    def settle(caller: Anyone) -> dict[str, object]:
+    def settle(caller: Anyone) -> Settlement:
         """Wait up to 20 seconds for everything sent so far to flow through every step."""
         settled = transport.settle(_SETTLE_SECONDS)
         backlog = [] if settled else transport.backlog()
         for each in backlog:
             if each.records:  # its worker may be in another process, and waiting for it would never end
                 refuse_flood(store, each.step)
-        return {
-            "settled": settled,
-            "waiting_for": [f"{each.step} ({each.records:,} to go)" for each in backlog if each.records],
-            "dead_letters": dead_letters.count_waiting(store),
-        }
+        return Settlement(
+            settled=settled,
+            waiting_for=[f"{each.step} ({each.records:,} to go)" for each in backlog if each.records],
+            dead_letters=dead_letters.count_waiting(store),
+        )
 
     @router.get("/dead-letters")
-    def list_dead_letters(caller: Admin) -> JsonLines:
+    def list_dead_letters(caller: Admin) -> JsonLines[DeadLetter]:
         """Records that a step could not handle."""
-        return JsonLines(dead_letters.waiting(store))
+        return JsonLines[DeadLetter](dead_letters.waiting(store))
 
-    def chosen(caller: Admin, action: str, step: str | None) -> list[DeadLetter]:
+    def chosen(caller: Admin, action: str, step: str | None) -> list[DeadLetterRow]:
         caller.audit(f"dead_letters.{action}", [step or "all"])
         return [letter for letter in dead_letters.waiting(store) if step in (None, letter.step)]
 
     @router.post("/dead-letters/redrive")
-    def redrive(caller: Admin, step: str | None = None) -> dict[str, int]:
+    def redrive(caller: Admin, step: str | None = None) -> Redriven:
         """Put dead letters on their topics again."""
-        closed = Counter({"redriven": 0, "expired": 0})
+        closed = Counter[str]()
         for letter in chosen(caller, "redrive", step):
             found = transport.republish(TOPIC_NAMED[letter.topic], letter.partition, letter.offset)
             state = "redriven" if found else "expired"
             store.insert([letter.model_copy(update={"closed_as": state})])
             closed[state] += 1
-        return closed
+        return Redriven(redriven=closed["redriven"], expired=closed["expired"])
 
     @router.post("/dead-letters/discard")
-    def discard(caller: Admin, step: str | None = None) -> dict[str, int]:
+    def discard(caller: Admin, step: str | None = None) -> Discarded:
         """Give up dead letters."""
         letters = chosen(caller, "discard", step)
         store.insert(letter.model_copy(update={"closed_as": "discarded"}) for letter in letters)
-        return {"discarded": len(letters)}
+        return Discarded(discarded=len(letters))
 
     return router

@@ -18,7 +18,7 @@ from casemill.platform.runtime.runner import Runner
 from casemill.platform.runtime.telemetry import describe
 from casemill.platform.step import Step, Tick
 from casemill.platform.tables.data_quality import DataFault
-from casemill.platform.tables.dead_letters import DeadLetter, count_waiting, waiting
+from casemill.platform.tables.dead_letters import DeadLetterRow, count_waiting, waiting
 from casemill_contracts.topics import Topic
 
 log = logging.getLogger(__name__)
@@ -153,7 +153,7 @@ class Worker:
     def _set_aside(self, record: Record, reason: str) -> None:
         context, name = self.step.context, self.step.name
         place = {"topic": record.topic.name, "partition": record.partition, "offset": record.offset}
-        letter = DeadLetter.model_validate({"step": name, "reason": reason, "at": context.now(), **place})
+        letter = DeadLetterRow.model_validate({"step": name, "reason": reason, "at": context.now(), **place})
 
         def write() -> None:
             refuse_flood(context.store, name)

@@ -2,7 +2,8 @@ from datetime import timedelta
 
 from pydantic import Field
 
-from casemill.platform.settings.section import Duration, Section
+from casemill.platform.settings.section import Section
+from casemill_contracts.duration import Duration
 
 MAX_DOCUMENT_CHARS = 5_000_000
 

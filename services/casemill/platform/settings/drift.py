@@ -3,7 +3,8 @@ from typing import Annotated
 
 from pydantic import Field, HttpUrl, SecretStr
 
-from casemill.platform.settings.section import Duration, Section
+from casemill.platform.settings.section import Section
+from casemill_contracts.duration import Duration
 
 
 class DriftSettings(Section):

@@ -3,7 +3,8 @@ from typing import Annotated
 
 from pydantic import AnyHttpUrl, Field, SecretStr, StringConstraints
 
-from casemill.platform.settings.section import Duration, Section
+from casemill.platform.settings.section import Section
+from casemill_contracts.duration import Duration
 
 Code = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]{0,39}$")]
 

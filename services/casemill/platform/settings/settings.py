@@ -24,8 +24,8 @@ from casemill.platform.settings.labeling import LabelingSettings
 from casemill.platform.settings.privacy import PrivacySettings
 from casemill.platform.settings.replay import ReplaySettings
 from casemill.platform.settings.sampling import SamplingSettings
-from casemill.platform.settings.section import Duration
 from casemill.platform.settings.server import ServerSettings
+from casemill_contracts.duration import Duration
 
 
 class Settings(BaseSettings):

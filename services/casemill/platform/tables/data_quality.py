@@ -3,7 +3,8 @@
 from datetime import datetime
 from typing import Literal
 
-from casemill.platform.db.table import TEXT_FREE_DAYS, Dimension, Retention, Row, Table
+from casemill.platform.db.table import TEXT_FREE_DAYS, Retention, Row, Table
+from casemill_contracts.columns import Dimension
 
 Kind = Literal["rejected", "duplicate", "conflict", "withheld", "privacy_flag", "label_conflict", "lost"]
 

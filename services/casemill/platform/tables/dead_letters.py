@@ -1,12 +1,11 @@
 """Records that a step could not handle."""
 
-from datetime import datetime
-
 from casemill.platform.db.store import Store
-from casemill.platform.db.table import TEXT_FREE_DAYS, Dimension, Retention, Row, Table
+from casemill.platform.db.table import TEXT_FREE_DAYS, Retention, Row, Table
+from casemill_contracts.api.operations import DeadLetter
 
 
-class DeadLetter(Row):
+class DeadLetterRow(Row, DeadLetter):
     """Where a record is and why it failed, never what it holds. Redriving reads it from its topic."""
 
     table = Table(
@@ -16,19 +15,10 @@ class DeadLetter(Row):
         retention=(Retention(TEXT_FREE_DAYS, "at"),),
         erase_by=(),
     )
-    step: Dimension
-    topic: Dimension
-    partition: int
-    offset: int
-    reason: Dimension
-    """`undecodable`, or the error that the step raised: ClickHouse's name for it, or else its type."""
-    at: datetime
-    closed_as: Dimension = ""
-    """`redriven`, `expired` or `discarded`; empty while it waits."""
 
 
-def waiting(store: Store) -> list[DeadLetter]:
-    return store.where(DeadLetter, "closed_as = '' ORDER BY at, offset")
+def waiting(store: Store) -> list[DeadLetterRow]:
+    return store.where(DeadLetterRow, "closed_as = '' ORDER BY at, offset")
 
 
 def count_waiting(store: Store, step: str | None = None) -> int:

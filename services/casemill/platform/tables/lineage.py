@@ -1,11 +1,10 @@
 """What was made from what."""
 
-from datetime import datetime
+from casemill.platform.db.table import BUSY, TEXT_FREE_DAYS, Retention, Row, Table
+from casemill_contracts.api.lineage import LineageEntry
 
-from casemill.platform.db.table import BUSY, TEXT_FREE_DAYS, Dimension, Retention, Row, Table
 
-
-class LineageRow(Row):
+class LineageRow(Row, LineageEntry):
     """One step made one thing from another. It holds ids only, and outlives erasure to tell of it."""
 
     table = Table(
@@ -23,20 +22,6 @@ class LineageRow(Row):
         ),
         settings=BUSY,
     )
-    made_kind: Dimension
-    made_id: str
-    source_kind: Dimension
-    source_id: str
-    request_id: str
-    sample_id: str
-    trace_key: str
-    case_id: str = ""
-    step: Dimension
-    step_version: Dimension
-    step_trace_id: str
-    """The trace of the step's own span."""
-    note: str
-    at: datetime
 
     @property
     def subject(self) -> str:

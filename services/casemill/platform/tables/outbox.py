@@ -5,8 +5,9 @@ from typing import Annotated
 
 from casemill.platform.db.mutations import mutate
 from casemill.platform.db.store import Store
-from casemill.platform.db.table import BUSY, Column, Dimension, Row, Table
+from casemill.platform.db.table import BUSY, Row, Table
 from casemill.platform.tables.dead_letters import waiting
+from casemill_contracts.columns import Column, Dimension
 
 
 class OutboxEntry(Row):

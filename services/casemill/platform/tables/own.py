@@ -4,7 +4,7 @@ from casemill.platform.db.installation import Fact
 from casemill.platform.db.tombstones import Tombstone
 from casemill.platform.tables.access import AuditRow, TokenRow
 from casemill.platform.tables.data_quality import DataFault
-from casemill.platform.tables.dead_letters import DeadLetter
+from casemill.platform.tables.dead_letters import DeadLetterRow
 from casemill.platform.tables.lineage import LineageRow
 from casemill.platform.tables.outbox import Cursor, OutboxEntry
 
@@ -12,7 +12,7 @@ PLATFORM_TABLES = (
     AuditRow,
     Cursor,
     DataFault,
-    DeadLetter,
+    DeadLetterRow,
     Fact,
     LineageRow,
     OutboxEntry,

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Sequence
 from importlib.metadata import version
-from typing import Any
 from urllib.parse import quote, urlsplit
 
 from fastapi import FastAPI, Request, Response
@@ -18,6 +17,7 @@ from casemill.lib.errors import CasemillError, explain
 from casemill.platform.service import Service
 from casemill.platform.step import Context
 from casemill.platform.web.auth import Anyone, tenant_aware
+from casemill.platform.web.openapi import describe
 from casemill.platform.web.pages import environment, folders, page, see_other
 
 log = logging.getLogger(__name__)
@@ -52,8 +52,9 @@ def build_api(context: Context, services: Sequence[Service]) -> FastAPI:
 
     @api.get("/v1/openapi.json", include_in_schema=False)
     @tenant_aware
-    def openapi(caller: Anyone) -> dict[str, Any]:
-        return api.openapi()
+    def openapi(caller: Anyone) -> JSONResponse:
+        api.openapi_schema = api.openapi_schema or describe(api)
+        return JSONResponse(api.openapi_schema)
 
     return api
 

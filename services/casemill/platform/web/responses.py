@@ -1,28 +1,53 @@
 """Lists leave the API as JSON Lines, so that neither side holds all of one."""
 
 from collections.abc import Iterable, Iterator
+from functools import cache
 from itertools import chain
+from typing import ClassVar, Generic, TypeVar
 
 from fastapi.responses import StreamingResponse
-from pydantic_core import to_json
+
+from casemill_contracts.api.base import Reply
+
+R = TypeVar("R", bound=Reply)
 
 _CHUNK_BYTES = 64 * 1024
 
 
-class JsonLines(StreamingResponse):
+class JsonLines(StreamingResponse, Generic[R]):
+    """`JsonLines[Token](rows)` writes the fields of `Token`, and none that a row's own class adds."""
+
     media_type = "application/x-ndjson"
+    row_type: ClassVar[type[Reply]]
 
-    def __init__(self, content: Iterable[object], status_code: int = 200) -> None:
-        chunks = _chunks(content)
+    def __class_getitem__(cls, row_type: type[Reply]) -> type:
+        return _lines_of(row_type)
+
+    def __init__(self, rows: Iterable[R]) -> None:
+        chunks = self._chunks(rows)
         # The first is made here, so that a store that is away gives a 503 and not half a reply.
-        super().__init__(chain([next(chunks)], chunks), status_code)
+        super().__init__(chain([next(chunks)], chunks))
+
+    def _chunks(self, rows: Iterable[R]) -> Iterator[bytes]:
+        chunk, to_json = bytearray(), self.row_type.__pydantic_serializer__.to_json
+        for row in rows:
+            chunk += to_json(row) + b"\n"
+            if len(chunk) >= _CHUNK_BYTES:
+                yield bytes(chunk)
+                chunk.clear()
+        yield bytes(chunk)
 
 
-def _chunks(rows: Iterable[object]) -> Iterator[bytes]:
-    chunk = bytearray()
-    for row in rows:
-        chunk += to_json(row, inf_nan_mode="null") + b"\n"
-        if len(chunk) >= _CHUNK_BYTES:
-            yield bytes(chunk)
-            chunk.clear()
-    yield bytes(chunk)
+@cache
+def _lines_of(row_type: type[Reply]) -> type:
+    """A real subclass, since an instance of a generic alias is not told its type until it has been made."""
+    return type(f"JsonLines[{row_type.__name__}]", (JsonLines,), {"row_type": row_type})
+
+
+class CsvSheet(StreamingResponse):
+    """The same rows for a spreadsheet, where a route offers that."""
+
+    media_type = "text/csv"
+
+    def __init__(self, name: str, lines: Iterable[str]) -> None:
+        super().__init__(lines, headers={"Content-Disposition": f'attachment; filename="{name}.csv"'})

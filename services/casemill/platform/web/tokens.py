@@ -8,7 +8,8 @@ from datetime import timedelta
 from typing import Literal
 
 from casemill.platform.step import Context
-from casemill.platform.tables.access import Role, TokenRow
+from casemill.platform.tables.access import TokenRow
+from casemill_contracts.api.access import Role
 
 _CACHE_SECONDS = 5.0
 """How long another process may go on accepting a revoked token."""

@@ -7,13 +7,14 @@ from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from casemill.lib.errors import NotFound
-from casemill.platform.tables.access import Role
 from casemill.platform.web.auth import Caller
 from casemill.release.gate import tables as reports
 from casemill.release.gate.replayed import Replayed
 from casemill.release.gate.tables import ReportCase
 from casemill.release.gate.view import View
-from casemill.release.replay.public import SIDES, ResultRow
+from casemill.release.replay.public import ResultRow
+from casemill_contracts.api.access import Role
+from casemill_contracts.api.replay import SIDES
 from casemill_contracts.chat import Message
 
 _LONGEST_TEXT = 6000

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from casemill.lib.graders.output import Grade
 from casemill.release.gate.formatting import count
 from casemill.release.replay.public import ResultRow
-from casemill.review.judges.public import JudgeTrust
+from casemill_contracts.judge import JudgeTrust
+from casemill_contracts.outputs import Grade
 from casemill_contracts.policy import Policy
 from casemill_contracts.report import Caveat, Rule
 

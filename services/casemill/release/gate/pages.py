@@ -29,7 +29,7 @@ _STYLES = (
 def reports_page(request: Request, caller: Viewer, run_id: str | None = None) -> Response:
     rows = list(listed(caller.context.store, run_id, _LISTED))
     if run_id and len(rows) == 1:
-        return see_other(f"/reports/{rows[0]['report_id']}")
+        return see_other(f"/reports/{rows[0].report_id}")
     return page(
         request, "gate/reports.html", rows=rows, run_id=run_id, tables=report_tables, wording=formatting
     )

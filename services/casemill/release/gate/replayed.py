@@ -16,10 +16,8 @@ from casemill.release.gate.observed import attempt_of
 from casemill.release.gate.verdict import Evidence
 from casemill.release.replay.public import (
     FINAL,
-    SIDES,
     ResultRow,
     RunCase,
-    Side,
     cases_of,
     find_run,
     results_of,
@@ -27,6 +25,7 @@ from casemill.release.replay.public import (
     status_of,
 )
 from casemill.review.curation.public import trust_in
+from casemill_contracts.api.replay import SIDES, SideName
 from casemill_contracts.policy import Policy
 from casemill_contracts.report import Caveat, Configurations, Difference, Report, Rule, Source
 
@@ -55,7 +54,7 @@ class Replayed:
         self.damaged = len(stored) - len(self.results)
         self.erased = self.manifest.cases - len(self.cases)
 
-    def results_at(self, case: RunCase, side: Side) -> list[ResultRow | None]:
+    def results_at(self, case: RunCase, side: SideName) -> list[ResultRow | None]:
         """One for each attempt that the side owes. Recorded answers exist only once."""
         owed = case.attempts if self.manifest.engine(side) else 1
         return [self.results.get((case.case_id, side, attempt)) for attempt in range(1, owed + 1)]
@@ -129,7 +128,7 @@ class Replayed:
             parent_id=case.parent_id,
         )
 
-    def _index_versions(self, side: Side) -> tuple[str, ...]:
+    def _index_versions(self, side: SideName) -> tuple[str, ...]:
         versions = {
             each.index_version
             for result in self.results.values()

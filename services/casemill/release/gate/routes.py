@@ -1,10 +1,9 @@
 """The API for CI jobs and release controllers."""
 
 import threading
-from typing import Annotated, Any, Self
+from typing import Annotated
 
 from fastapi import APIRouter, Header, Request, Response
-from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from casemill.lib.errors import Conflict
 from casemill.lib.ids import content_hash
@@ -17,33 +16,11 @@ from casemill.release.gate.pages import standalone
 from casemill.release.gate.replayed import Replayed
 from casemill.release.gate.tables import AnsweredRequest
 from casemill.release.gate.view import listed, view
+from casemill_contracts.api.gate import ChangedCase, IssuedReport, ListedReport, NewReport
 from casemill_contracts.policy import Policy
-from casemill_contracts.results import MOST_RESULTS, Name, ResultRecord
+from casemill_contracts.results import MOST_RESULTS
 
 router = APIRouter(prefix="/v1", tags=["gate"])
-
-
-class NewReport(BaseModel):
-    """Either a run, or another harness's results with the names of the configurations to compare."""
-
-    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
-
-    run_id: Name | None = None
-    results: list[ResultRecord] | None = Field(None, min_length=1, max_length=MOST_RESULTS)
-    baseline: Name | None = None
-    candidate: Name | None = None
-    policy: Policy | None = None
-    """Without one, a run is judged by the policy frozen with it, and results by the default policy."""
-
-    @model_validator(mode="after")
-    def _one_source(self) -> Self:
-        if (
-            (self.results or self.baseline or self.candidate)
-            if self.run_id
-            else not (self.results and self.candidate)
-        ):
-            raise ValueError("give either run_id, or results with a candidate and perhaps a baseline")
-        return self
 
 
 def _keys_lock(context: Context) -> threading.Lock:
@@ -53,7 +30,7 @@ def _keys_lock(context: Context) -> threading.Lock:
 @router.post("/reports")
 def create_report(
     wanted: NewReport, caller: Releaser, idempotency_key: Annotated[str | None, Header(max_length=255)] = None
-) -> dict[str, Any]:
+) -> IssuedReport:
     """Judge a run or results. The reply is 200 for every verdict.
 
     A request that repeats an `Idempotency-Key` gets the first one's report, or 409 if it asks for
@@ -61,7 +38,7 @@ def create_report(
     """
     context = caller.context
     if not idempotency_key:
-        return view(context.store, _judge(wanted, caller)[0]).as_json()
+        return view(context.store, _judge(wanted, caller)[0]).issued()
     key_hash, request_hash = content_hash([caller.name, idempotency_key]), content_hash(wanted)
     with context.shared(_keys_lock):
         answered = context.store.first(AnsweredRequest, "key_hash = {key:String}", key=key_hash)
@@ -73,7 +50,7 @@ def create_report(
             context.store.insert([answered] if final else [])
     if answered.request_hash != request_hash:
         raise Conflict("This Idempotency-Key was used for another request. Send a new key.")
-    return view(context.store, answered.report_id).as_json()
+    return view(context.store, answered.report_id).issued()
 
 
 def _judge(wanted: NewReport, caller: Caller) -> tuple[str, bool]:
@@ -93,23 +70,23 @@ def _judge(wanted: NewReport, caller: Caller) -> tuple[str, bool]:
 
 
 @router.get("/reports")
-def list_reports(caller: Viewer, run_id: str | None = None) -> JsonLines:
+def list_reports(caller: Viewer, run_id: str | None = None) -> JsonLines[ListedReport]:
     """Reports, newest first."""
-    return JsonLines(listed(caller.context.store, run_id))
+    return JsonLines[ListedReport](listed(caller.context.store, run_id))
 
 
 @router.get("/reports/{name}")
-def get_report(name: str, caller: Viewer) -> dict[str, Any]:
+def get_report(name: str, caller: Viewer) -> IssuedReport:
     """A report, by its id or hash, with what has happened to it since under `standing`."""
-    return view(caller.context.store, name).as_json()
+    return view(caller.context.store, name).issued()
 
 
 @router.get("/reports/{name}/cases")
-def list_cases(name: str, caller: Viewer) -> JsonLines:
+def list_cases(name: str, caller: Viewer) -> JsonLines[ChangedCase]:
     """The cases that either side failed or the candidate has no grade for, the worst first. No text."""
     store = caller.context.store
     cases = reports.changed_cases(store, reports.find_report(store, name).report_id, MOST_RESULTS)
-    return JsonLines({"kind": case.kind, **case.model_dump(exclude={"created_at"})} for case in cases)
+    return JsonLines[ChangedCase](ChangedCase(**dict(case), kind=case.kind) for case in cases)
 
 
 @router.get("/reports/{name}/report.html")
@@ -134,9 +111,9 @@ def get_junit(name: str, caller: Viewer) -> Response:
 
 
 @router.post("/reports/{name}/sign-off")
-def sign_report_off(name: str, caller: Releaser) -> dict[str, Any]:
+def sign_report_off(name: str, caller: Releaser) -> IssuedReport:
     """Take responsibility for a report, and end its blindness. The first sign-off stands."""
-    return view(caller.context.store, issuing.sign_off(caller, name)).as_json()
+    return view(caller.context.store, issuing.sign_off(caller, name)).issued()
 
 
 def _download(content: str, filename: str, media_type: str) -> Response:

@@ -9,9 +9,10 @@ from pydantic import JsonValue
 from casemill.lib.errors import Conflict, NotFound
 from casemill.lib.ids import content_hash
 from casemill.platform.db.store import Store
-from casemill.platform.db.table import TEXT_FREE_DAYS, Dimension, Retention, Row, Table
+from casemill.platform.db.table import TEXT_FREE_DAYS, Retention, Row, Table
 from casemill.release.replay.public import Checksum
 from casemill.traffic.redaction.public import READABLE
+from casemill_contracts.api.gate import CaseOutcome
 from casemill_contracts.report import Report, Verdict
 
 
@@ -47,7 +48,7 @@ class ReportRow(Row):
         return self.report.blind and not lifted
 
 
-class ReportCase(Row):
+class ReportCase(Row, CaseOutcome):
     """How one case counted in one report."""
 
     table = Table(
@@ -58,19 +59,6 @@ class ReportCase(Row):
         retention=(Retention(TEXT_FREE_DAYS, "created_at"),),
         erase_by=("case_id", "sample_id"),
     )
-    report_id: str
-    case_id: str
-    sample_id: str = ""
-    tenant: Dimension = ""
-    baseline: float | None
-    candidate: float | None
-    """The share of its attempts that passed, or null without a graded result."""
-    baseline_statuses: tuple[str, ...]
-    candidate_statuses: tuple[str, ...]
-    critical: bool
-    """Whether the candidate failed it critically."""
-    change: Dimension = ""
-    """How it differs from its parent, if it is synthetic."""
     created_at: datetime
 
     @property

@@ -2,10 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime
-from typing import Any, Literal
-
-from pydantic import BaseModel
 
 from casemill.platform.db.store import Store
 from casemill.release.gate import tables as reports
@@ -14,24 +10,8 @@ from casemill.release.gate.tables import ReportRow, SignOff
 from casemill.release.replay.public import RunStatus, checksum
 from casemill.review.curation.public import marks_of
 from casemill.traffic.drift.public import open_pages
+from casemill_contracts.api.gate import IssuedReport, ListedReport, ReportMark, ReportStatus
 from casemill_contracts.report import Report
-
-
-class ReportMark(BaseModel):
-    """Something that a reader should know, and that the hash does not cover."""
-
-    kind: Literal["not_reproducible", "not_comparable", "superseded", "extra_look", "open_page"]
-    detail: str
-    path: str = ""
-    """The console page that says more."""
-
-
-class ReportStatus(BaseModel):
-    created_at: datetime
-    created_by: str
-    signed_off_by: str | None
-    signed_off_at: datetime | None
-    marks: list[ReportMark]
 
 
 @dataclass(frozen=True)
@@ -50,11 +30,11 @@ class View:
         baseline, candidate = self.names
         return f"{candidate} against {baseline}" if baseline else candidate
 
-    def as_json(self) -> dict[str, Any]:
-        """The hash covers all but `report_id`, `report_hash` and `standing`."""
-        hidden = {} if self.report.configurations else {"configurations": None}
-        identity = {"report_id": self.row.report_id, "report_hash": self.row.report_hash}
-        return identity | self.row.body | hidden | {"standing": self.standing.model_dump(mode="json")}
+    def issued(self) -> IssuedReport:
+        body = self.row.body if self.report.configurations else self.row.body | {"configurations": None}
+        return IssuedReport(
+            report_id=self.row.report_id, report_hash=self.row.report_hash, **body, standing=self.standing
+        )
 
 
 def names(report: Report) -> tuple[str | None, str]:
@@ -108,17 +88,19 @@ def _marks(store: Store, row: ReportRow) -> Iterator[ReportMark]:
         )
 
 
-def listed(store: Store, run_id: str | None = None, limit: int = 10**9) -> Iterator[dict[str, Any]]:
+def listed(store: Store, run_id: str | None = None, limit: int = 10**9) -> Iterator[ListedReport]:
     sign_offs = reports.sign_offs(store)
     signers = {each.report_id: each.by for each in sign_offs}
     for row in reports.newest_reports(store, run_id, limit):
         report = visible(row, sign_offs)
-        yield {
-            **row.model_dump(include={"report_id", "report_hash", "run_id", "verdict", "created_at"}),
-            **dict(zip(("baseline", "candidate"), names(report), strict=True)),
-            **{
-                name: getattr(report, name)
-                for name in ("cases", "paired", "evidence_level", "policy_changed")
-            },
-            "signed_off_by": signers.get(row.report_id),
-        }
+        baseline, candidate = names(report)
+        yield ListedReport(
+            **dict(row),
+            baseline=baseline,
+            candidate=candidate,
+            cases=report.cases,
+            paired=report.paired,
+            evidence_level=report.evidence_level,
+            policy_changed=report.policy_changed,
+            signed_off_by=signers.get(row.report_id),
+        )

@@ -8,7 +8,6 @@ from pydantic_core import to_json
 
 from casemill.lib.engines.faults import Fault
 from casemill.lib.graders.calls import is_handoff
-from casemill.lib.graders.output import Output
 from casemill.platform.settings.settings import Settings
 from casemill.release.replay.bridge import Bridge
 from casemill.release.replay.modes import SPARE_CALLS, Ask
@@ -17,6 +16,7 @@ from casemill.release.replay.recording import RecordedTools, turns
 from casemill.release.replay.sandbox import sandboxed, text_of
 from casemill_contracts.chat import Conversation, FunctionCall, Message, Retrieval, ToolCall
 from casemill_contracts.engine import Engine
+from casemill_contracts.outputs import Output
 
 _POLL_SECONDS = 0.02
 _CALLS_PER_RECORDED_MESSAGE = 4

@@ -10,7 +10,6 @@ from typing import Any
 from casemill.lib.engines.client import EngineClient
 from casemill.lib.engines.completion import Completion
 from casemill.lib.engines.faults import Fault
-from casemill.lib.graders.output import Output
 from casemill.lib.ids import content_hash
 from casemill.platform.step import Context
 from casemill.privacy.spans import Unredactable
@@ -23,6 +22,7 @@ from casemill.release.replay.results import Unit, graded, judge_of, measured
 from casemill.release.replay.screen import screened
 from casemill.release.replay.tables.results import ResultRow
 from casemill_contracts.chat import Message
+from casemill_contracts.outputs import Output
 
 log = logging.getLogger(__name__)
 

@@ -4,27 +4,17 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pydantic import BaseModel
-
 from casemill.lib.graders.blind import shown
 from casemill.lib.ids import content_hash
 from casemill.lib.stats.intervals import clopper_pearson
-from casemill.lib.stats.judge_figures import (
-    INVALID,
-    TIE,
-    UNSURE,
-    Position,
-    Share,
-    by_slice,
-    joint,
-    position,
-    share,
-)
+from casemill.lib.stats.judge_figures import INVALID, TIE, UNSURE, by_slice, joint, position, share
 from casemill.lib.stats.paired import effective_size
 from casemill.release.replay import blind
-from casemill.release.replay.tables.manifest import SIDES, RunCase, cases_of, find_run
+from casemill.release.replay.tables.manifest import RunCase, cases_of, find_run
 from casemill.release.replay.tables.results import ResultRow, results_of
 from casemill.review.judges.public import JudgedText, Owner, Work
+from casemill_contracts.api.judge_reports import PairwiseReport, Wins
+from casemill_contracts.api.replay import SIDES
 
 _WINNERS = {"1": "baseline", "2": "candidate"}
 
@@ -33,23 +23,6 @@ class Match(NamedTuple):
     winner: str
     group: str
     slices: tuple[str, ...]
-
-
-class Tally(BaseModel):
-    winners: dict[str, int]
-    candidate_wins: Share
-    """Of the cases that either side won. The interval counts each group of cases as one."""
-
-
-class PairwiseReport(Tally):
-    items: int
-    by_rule: int
-    """Cases that needed no judge: the outputs are equal, or a rule failed just one of them."""
-    position: Position
-    longer_wins: Share
-    queued: int
-    """Uncertain cases whose outputs went to the labeling queue."""
-    slices: dict[str, Tally]
 
 
 class _Pair(NamedTuple):
@@ -120,12 +93,11 @@ def _pairs(work: Work) -> list[_Pair]:
     return pairs[: work.job.most]
 
 
-def _tally(matches: Sequence[Match]) -> Tally:
+def _tally(matches: Sequence[Match]) -> Wins:
     winners = Counter(match.winner for match in matches)
     wins = share(winners["candidate"], winners["candidate"] + winners["baseline"])
     if wins.value is not None:
         worth = effective_size([*Counter(match.group for match in matches if match.winner in SIDES).values()])
-        wins.low, wins.high = clopper_pearson(wins.value * worth, worth)
-    return Tally(
-        winners={name: winners[name] for name in (*SIDES, TIE, UNSURE, INVALID)}, candidate_wins=wins
-    )
+        low, high = clopper_pearson(wins.value * worth, worth)
+        wins = wins.model_copy(update={"low": low, "high": high})
+    return Wins(winners={name: winners[name] for name in (*SIDES, TIE, UNSURE, INVALID)}, candidate_wins=wins)

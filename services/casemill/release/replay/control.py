@@ -5,7 +5,8 @@ from datetime import datetime, timedelta
 from casemill.lib.errors import Conflict
 from casemill.platform.step import Outcome
 from casemill.release.replay.tables.manifest import RunRow
-from casemill.release.replay.tables.status import Limits, RunStatus
+from casemill.release.replay.tables.status import RunStatus
+from casemill_contracts.api.replay import Limits
 from casemill_contracts.events.runs import RunFinished, RunRequested
 
 SILENCE = timedelta(seconds=30)

@@ -24,10 +24,11 @@ from casemill.release.replay.attempt import Attempt, Ended
 from casemill.release.replay.ledger import Ledger
 from casemill.release.replay.results import Unit, recorded
 from casemill.release.replay.sandbox import program_hashes
-from casemill.release.replay.tables.manifest import SIDES, RunCase, RunRow, Side, cases_of
+from casemill.release.replay.tables.manifest import RunCase, RunRow, cases_of
 from casemill.release.replay.tables.results import FINAL, results_of
 from casemill.release.replay.tables.status import RunStatus, State, status_of
 from casemill.review.judges.public import Session, find_judge
+from casemill_contracts.api.replay import SIDES, SideName
 
 log = logging.getLogger(__name__)
 
@@ -45,9 +46,9 @@ class Execution:
         self._halt = threading.Event()
         self._end: tuple[State | None, str] | None = None
         self._resumable = True
-        self._faults: Counter[Side] = Counter()
-        self._answered: set[Side] = set()
-        self._last_fault: dict[Side, str] = {}
+        self._faults: Counter[SideName] = Counter()
+        self._answered: set[SideName] = set()
+        self._last_fault: dict[SideName, str] = {}
         self._clients = {
             side: EngineClient(engine, slots_at(context, engine), bulk=run.bulk, halt=self._halt)
             for side in SIDES
@@ -58,7 +59,7 @@ class Execution:
         self._end = self._end or (state, reason)
         self._halt.set()
 
-    def _fail(self, side: Side, reason: str) -> None:
+    def _fail(self, side: SideName, reason: str) -> None:
         if reason == "engine_changed":
             # This outranks any other ending, because the results so far cannot be trusted.
             self._end, self._resumable = None, False

@@ -10,10 +10,11 @@ from casemill.platform.step import Context, Outcome
 from casemill.release.replay.progress import live_case_ids
 from casemill.release.replay.results import Unit, link_of
 from casemill.release.replay.tables.calls import CallRow
-from casemill.release.replay.tables.manifest import RunCase, RunRow, Side
+from casemill.release.replay.tables.manifest import RunCase, RunRow
 from casemill.release.replay.tables.results import FINAL, ResultRow, results_of
-from casemill.release.replay.tables.status import Limits, Served, served_by
+from casemill.release.replay.tables.status import Served, served_by
 from casemill.review.judges.public import Owner, Session, VerdictRow
+from casemill_contracts.api.replay import Limits, SideName
 
 _CHARACTERS_PER_TOKEN = 4
 _POLL_SECONDS = 0.2
@@ -108,7 +109,7 @@ class Ledger:
         self._tokens += read + written
         self._cost += engine.cost(read, written) or 0
 
-    def witness(self, side: Side, *, model: str = "", fingerprint: str = "") -> None:
+    def witness(self, side: SideName, *, model: str = "", fingerprint: str = "") -> None:
         """Note what answers for a side, or raise if something else did before."""
         with self._changed:
             known = self.served.get(side) or Served(

@@ -5,10 +5,10 @@ from typing import Any, Protocol
 
 from casemill.lib.engines.faults import Fault
 from casemill.lib.graders.calls import arguments_of, is_handoff
-from casemill.lib.graders.output import Output
 from casemill.release.replay.recording import RecordedTools, steps, turns
 from casemill_contracts.chat import Conversation, Message
 from casemill_contracts.checks import Expectation
+from casemill_contracts.outputs import Output
 
 SPARE_CALLS = 10
 """How many more calls than production made an attempt may make."""

@@ -5,7 +5,6 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 
 from casemill.lib.errors import NotFound
-from casemill.lib.graders.output import Output
 from casemill.lib.stats.intervals import clopper_pearson
 from casemill.platform.web.auth import Releaser, TextReader, Viewer
 from casemill.platform.web.charts import Point, time_series
@@ -16,6 +15,8 @@ from casemill.release.replay.summary import is_blind, shadow_buckets, shadow_sum
 from casemill.release.replay.tables import shadows
 from casemill.release.replay.tables.manifest import find_run
 from casemill.release.replay.tables.status import served_by
+from casemill_contracts.api.replay import Allowance
+from casemill_contracts.outputs import Output
 
 router = APIRouter(prefix="/runs", include_in_schema=False)
 
@@ -112,4 +113,4 @@ def cancel(run_id: str, caller: Releaser) -> Response:
 
 @router.post("/{run_id}/resume")
 def resume(run_id: str, caller: Releaser) -> Response:
-    return see_other(f"/runs/{routes.resume_run(run_id, routes.Allowance(), caller).run_id}")
+    return see_other(f"/runs/{routes.resume_run(run_id, Allowance(), caller).run_id}")

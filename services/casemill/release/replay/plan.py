@@ -6,19 +6,21 @@ from datetime import datetime
 from typing import Any
 
 from casemill.lib.errors import BadInput
-from casemill.lib.graders.output import Output
 from casemill.lib.graders.verdict import VERSIONS
 from casemill.lib.ids import content_hash
 from casemill.lib.stats.planning import size_warning
 from casemill.platform.step import Context, Link, Outcome, Ref
 from casemill.release.replay.blind import rubric_of
 from casemill.release.replay.sets import Chosen
-from casemill.release.replay.tables.manifest import SIDES, Manifest, Mode, RunCase, RunRow, hash_of_cases
-from casemill.release.replay.tables.status import Limits, RunStatus
+from casemill.release.replay.tables.manifest import RunCase, RunRow, hash_of_cases
+from casemill.release.replay.tables.status import RunStatus
 from casemill.review.curation.public import count_run
-from casemill.review.judges.public import JudgeTrust, find_judge, trust_in_judge
+from casemill.review.judges.public import find_judge, trust_in_judge
+from casemill_contracts.api.replay import SIDES, Limits, Manifest, ReplayMode
 from casemill_contracts.engine import Engine
 from casemill_contracts.events.runs import RunRequested
+from casemill_contracts.judge import JudgeTrust
+from casemill_contracts.outputs import Output
 from casemill_contracts.policy import Policy
 
 
@@ -27,7 +29,7 @@ def manifest_of(
     candidate: Engine,
     baseline: Engine | None = None,
     policy: Policy | None = None,
-    mode: Mode | None = None,
+    mode: ReplayMode | None = None,
     seed: int = 0,
     judge: JudgeTrust | None = None,
 ) -> Manifest:

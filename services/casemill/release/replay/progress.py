@@ -5,13 +5,14 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from casemill.lib.engines.faults import Status
 from casemill.lib.errors import NotFound
 from casemill.platform.db.store import Store
-from casemill.release.replay.tables.manifest import RunCase, RunRow, Side
+from casemill.release.replay.tables.manifest import RunCase, RunRow
 from casemill.release.replay.tables.results import ResultRow
 from casemill.release.replay.tables.status import RunStatus
 from casemill.traffic.redaction.public import READABLE
+from casemill_contracts.api.replay import SideName
+from casemill_contracts.results import Status
 
 _OF_RUN = f"run_id = {{run_id:String}} AND {READABLE}"
 
@@ -20,7 +21,7 @@ class Tally(BaseModel):
     """The results of one side that share a status and a reason."""
 
     run_id: str
-    config: Side
+    config: SideName
     status: Status
     reason: str
     results: int

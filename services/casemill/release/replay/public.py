@@ -3,20 +3,18 @@
 from casemill.release.replay.hooks import SIGNED_OFF
 from casemill.release.replay.progress import Checksum, checksum
 from casemill.release.replay.sandbox import sandbox_problem
-from casemill.release.replay.tables.manifest import SIDES, RunCase, RunRow, Side, cases_of, find_run
+from casemill.release.replay.tables.manifest import RunCase, RunRow, cases_of, find_run
 from casemill.release.replay.tables.results import FINAL, ResultRow, results_of
 from casemill.release.replay.tables.status import RunStatus, served_by, status_of
 
 __all__ = [
     "FINAL",
-    "SIDES",
     "SIGNED_OFF",
     "Checksum",
     "ResultRow",
     "RunCase",
     "RunRow",
     "RunStatus",
-    "Side",
     "cases_of",
     "checksum",
     "find_run",

@@ -8,15 +8,16 @@ from typing import Any, NamedTuple
 from casemill.lib.engines.completion import Completion
 from casemill.lib.graders.blind import shown
 from casemill.lib.graders.calls import is_write
-from casemill.lib.graders.output import Output
 from casemill.lib.graders.verdict import Judge, grade
 from casemill.lib.ids import derive_id
 from casemill.platform.step import Link, Ref
-from casemill.release.replay.tables.manifest import RunCase, RunRow, Side
+from casemill.release.replay.tables.manifest import RunCase, RunRow
 from casemill.release.replay.tables.results import ResultRow
 from casemill.review.judges.public import Owner, Session, grade_line
+from casemill_contracts.api.replay import SideName
 from casemill_contracts.checks import Expectation
 from casemill_contracts.engine import Engine
+from casemill_contracts.outputs import Output
 
 
 class Unit(NamedTuple):
@@ -24,7 +25,7 @@ class Unit(NamedTuple):
 
     run: RunRow
     case: RunCase
-    side: Side
+    side: SideName
     attempt: int
 
     @property

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-from casemill.lib.graders.output import Grade, Output
 from casemill.lib.graders.verdict import Judge, describe
 from casemill.release.replay.blind import rubric_of
 from casemill.release.replay.results import graded
@@ -12,6 +11,7 @@ from casemill.release.replay.tables.results import ResultRow
 from casemill.review.labeling.public import LabelRow
 from casemill_contracts.chat import Passage
 from casemill_contracts.checks import RubricCheck
+from casemill_contracts.outputs import Grade, Output
 
 _GOOD_ANSWER = RubricCheck(text="is a good answer")
 

@@ -2,60 +2,39 @@
 
 import secrets
 import threading
-from datetime import UTC, datetime, timedelta
-from typing import Annotated, Any
+from datetime import datetime
+from typing import Annotated
 
 from fastapi import APIRouter, Header, Query
-from pydantic import AfterValidator, ConfigDict, Field
 
 from casemill.lib.errors import Conflict
 from casemill.lib.graders.verdict import FOR_PEOPLE
 from casemill.lib.ids import content_hash, derive_id
 from casemill.platform.engines import permitted
-from casemill.platform.settings.section import Duration
 from casemill.platform.step import Context, Outcome
 from casemill.platform.web.auth import Caller, Releaser, TextReader, Viewer
 from casemill.platform.web.responses import JsonLines
 from casemill.release.replay import blind, control, plan, sets
 from casemill.release.replay.progress import newest_runs
 from casemill.release.replay.regrade import regrade
-from casemill.release.replay.summary import RunSummary, is_blind, summaries
-from casemill.release.replay.tables.manifest import Manifest, Mode, RunRow, cases_of, find_run
+from casemill.release.replay.summary import is_blind, summaries
+from casemill.release.replay.tables.manifest import RunRow, cases_of, find_run
 from casemill.release.replay.tables.results import results_of
-from casemill.release.replay.tables.status import Limits, status_of
+from casemill.release.replay.tables.status import status_of
 from casemill.review.curation.public import view_of
-from casemill_contracts.engine import Engine
-from casemill_contracts.policy import Policy
+from casemill_contracts.api.replay import (
+    Allowance,
+    BlindManifest,
+    BlindResult,
+    Manifest,
+    NewRun,
+    QueuedOutputs,
+    RunPlan,
+    RunResult,
+    RunSummary,
+)
 
 router = APIRouter(prefix="/v1/runs", tags=["replay"])
-
-Moment = Annotated[datetime, AfterValidator(lambda at: at if at.tzinfo else at.replace(tzinfo=UTC))]
-
-
-class Allowance(Limits):
-    model_config = ConfigDict(extra="forbid")
-
-    deadline: Annotated[Duration, Field(gt=timedelta(0), le=timedelta(days=365))] | None = None
-
-    def limits(self) -> Limits:
-        return Limits(max_tokens=self.max_tokens, max_cost=self.max_cost)
-
-    def ends_at(self, context: Context) -> datetime:
-        return context.now() + (self.deadline or context.settings.replay.deadline)
-
-
-class NewRun(Allowance):
-    set: str
-    candidate: Engine
-    baseline: Engine | None = None
-    judge: str | None = None
-    policy: Policy = Policy()
-    mode: Mode | None = None
-    since: Moment | None = None
-    until: Moment | None = None
-    limit: int | None = Field(None, ge=1)
-    seed: int = Field(0, ge=0, lt=2**31)
-    bulk: bool = False
 
 
 def _planned(wanted: NewRun, caller: Caller) -> tuple[Manifest, sets.Chosen]:
@@ -70,6 +49,10 @@ def _planned(wanted: NewRun, caller: Caller) -> tuple[Manifest, sets.Chosen]:
     return manifest, chosen
 
 
+def _ends_at(context: Context, allowance: Allowance) -> datetime:
+    return context.now() + (allowance.deadline or context.settings.replay.deadline)
+
+
 def _writer(context: Context) -> threading.Lock:
     return threading.Lock()
 
@@ -79,13 +62,11 @@ def _summary(caller: Caller, run_id: str) -> RunSummary:
 
 
 @router.post("/plan")
-def plan_run(wanted: NewRun, caller: Releaser) -> dict[str, Any]:
+def plan_run(wanted: NewRun, caller: Releaser) -> RunPlan:
     """What a run would replay, and what stands in the way of a verdict. No engine is called."""
     manifest, chosen = _planned(wanted, caller)
-    return manifest.model_dump(include={"cases", "agreement_cases", "mode", "policy_hash"}) | {
-        "left_out": manifest.source.left_out,
-        "warnings": plan.warnings(manifest, chosen.cases),
-    }
+    warnings = plan.warnings(manifest, chosen.cases)
+    return RunPlan(**dict(manifest), left_out=manifest.source.left_out, warnings=warnings)
 
 
 @router.post("")
@@ -117,15 +98,15 @@ def create_run(
                 manifest_hash=content_hash(manifest),
             )
             caller.audit("run.start", [run_id])
-            started = plan.start(run, chosen, wanted.limits(), wanted.ends_at(context), context.now())
+            started = plan.start(run, chosen, wanted.limits(), _ends_at(context, wanted), context.now())
             context.pipeline.commit("replay.start", started)
     return _summary(caller, run_id)
 
 
 @router.get("")
-def list_runs(caller: Viewer, limit: Annotated[int, Query(ge=1, le=1000)] = 1000) -> JsonLines:
+def list_runs(caller: Viewer, limit: Annotated[int, Query(ge=1, le=1000)] = 1000) -> JsonLines[RunSummary]:
     """Runs, newest first."""
-    return JsonLines(summaries(caller.context, newest_runs(caller.context.store, limit)))
+    return JsonLines[RunSummary](summaries(caller.context, newest_runs(caller.context.store, limit)))
 
 
 @router.get("/{run_id}")
@@ -135,20 +116,19 @@ def show_run(run_id: str, caller: Viewer) -> RunSummary:
 
 
 @router.get("/{run_id}/manifest")
-def show_manifest(run_id: str, caller: TextReader) -> dict[str, Any]:
+def show_manifest(run_id: str, caller: TextReader) -> Manifest | BlindManifest:
     """What the run froze. A blind run's is without its configurations."""
     run = find_run(caller.context.store, run_id)
-    hidden = {"baseline", "candidate"} if is_blind(caller.context, run) else set()
-    return run.manifest.model_dump(mode="json", exclude=hidden)
+    return BlindManifest(**dict(run.manifest)) if is_blind(caller.context, run) else run.manifest
 
 
-@router.get("/{run_id}/results")
-def list_results(run_id: str, caller: TextReader) -> JsonLines:
+@router.get("/{run_id}/results", response_model=None)
+def list_results(run_id: str, caller: TextReader) -> JsonLines[RunResult] | JsonLines[BlindResult]:
     """Every result, with its redacted output and its grades."""
     run = find_run(caller.context.store, run_id)
     note_reading(caller, run, run_id)
-    hidden = {"finality", "reported_model", "detail"} if is_blind(caller.context, run) else {"finality"}
-    return JsonLines(result.model_dump(exclude=hidden) for result in results_of(caller.context.store, run_id))
+    results = results_of(caller.context.store, run_id)
+    return JsonLines[BlindResult](results) if is_blind(caller.context, run) else JsonLines[RunResult](results)
 
 
 def note_reading(caller: Caller, run: RunRow, subject: str) -> None:
@@ -177,14 +157,14 @@ def resume_run(run_id: str, allowance: Allowance, caller: Releaser) -> RunSummar
     plan.check_limits(run.manifest, allowance.limits())
     with context.shared(_writer):
         status = status_of(context.store, run_id)
-        outcome = control.resume(run, status, allowance.limits(), allowance.ends_at(context), context.now())
+        outcome = control.resume(run, status, allowance.limits(), _ends_at(context, allowance), context.now())
         caller.audit("run.resume", [run_id])
         context.pipeline.commit("replay.resume", outcome)
     return _summary(caller, run_id)
 
 
 @router.post("/{run_id}/review")
-def review_run(run_id: str, caller: TextReader, everything: bool = False) -> dict[str, int]:
+def review_run(run_id: str, caller: TextReader, everything: bool = False) -> QueuedOutputs:
     """Queue the outputs with ungraded rubric lines, or all outputs, for people to grade blind."""
     context = caller.context
     cases = {case.case_id: case for case in cases_of(context.store, find_run(context.store, run_id).run_id)}
@@ -192,7 +172,7 @@ def review_run(run_id: str, caller: TextReader, everything: bool = False) -> dic
     outcome = blind.queue(((cases[r.case_id], r) for r in wanted if r.case_id in cases), context.now())
     caller.audit("run.review", [run_id])
     context.pipeline.commit("replay.review", outcome)
-    return {"queued": len(outcome.events)}
+    return QueuedOutputs(queued=len(outcome.events))
 
 
 @router.post("/{run_id}/regrade")

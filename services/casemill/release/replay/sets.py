@@ -10,13 +10,14 @@ from casemill.lib.graders.agreement import default_expectation
 from casemill.lib.ids import content_hash, derive_id
 from casemill.platform.step import Context, Outcome, Ref
 from casemill.release.replay.prompts import inferred_tools
-from casemill.release.replay.tables.manifest import CaseSource, RunCase
+from casemill.release.replay.tables.manifest import RunCase
 from casemill.release.replay.traffic import Request, requests_between
 from casemill.review.curation.public import CaseRow, CaseSet, read_cases, resolve_set, sealed_samples
 from casemill.review.labeling.public import LabelRow, accepted_labels
 from casemill.review.sampling.public import production_weights
 from casemill.traffic.assembly.public import FRICTION, SCORES, THRESHOLD
 from casemill.traffic.redaction.public import SampleRow, content_hashes
+from casemill_contracts.api.replay import CaseSource
 from casemill_contracts.chat import Conversation
 from casemill_contracts.checks import Expectation
 from casemill_contracts.dimensions import OF_CASES

@@ -6,9 +6,10 @@ from casemill.lib.ids import content_hash, derive_id
 from casemill.platform.step import Context, Outcome, Tick
 from casemill.release.replay import plan, sets
 from casemill.release.replay.tables import shadows
-from casemill.release.replay.tables.manifest import CaseSource, RunRow
+from casemill.release.replay.tables.manifest import RunRow
 from casemill.release.replay.tables.shadows import Shadow, ShadowCursor
-from casemill.release.replay.tables.status import Limits, status_of
+from casemill.release.replay.tables.status import status_of
+from casemill_contracts.api.replay import CaseSource, Limits
 from casemill_contracts.events.samples import DrawRequested
 
 _DAY = timedelta(days=1)

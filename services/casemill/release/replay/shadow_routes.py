@@ -1,9 +1,6 @@
 """The API for shadows."""
 
-from typing import Any
-
 from fastapi import APIRouter
-from pydantic import BaseModel, ConfigDict, Field
 
 from casemill.lib.errors import Conflict, NotFound
 from casemill.lib.ids import derive_id
@@ -16,23 +13,13 @@ from casemill.release.replay.summary import shadow_summary
 from casemill.release.replay.tables.manifest import find_run
 from casemill.release.replay.tables.shadows import Shadow, latest_batches, shadows
 from casemill.release.replay.tables.status import status_of
-from casemill_contracts.engine import Engine
-from casemill_contracts.policy import Share
+from casemill_contracts.api.replay import NewShadow, ShadowSummary
 
 router = APIRouter(prefix="/v1/shadows", tags=["replay"])
 
 
-class NewShadow(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    name: str = Field(pattern=r"^\w[\w.-]{0,63}$")
-    engine: Engine
-    share: Share = Field(gt=0)
-    max_per_day: int = Field(2000, ge=1, le=1_000_000)
-
-
 @router.post("")
-def start_shadow(wanted: NewShadow, caller: Releaser) -> dict[str, Any]:
+def start_shadow(wanted: NewShadow, caller: Releaser) -> ShadowSummary:
     """Mirror a share of the live traffic that arrives from now on."""
     context, now = caller.context, caller.context.now()
     if any(each.name == wanted.name and not each.stopped_at for each in shadows(context.store)):
@@ -47,13 +34,15 @@ def start_shadow(wanted: NewShadow, caller: Releaser) -> dict[str, Any]:
 
 
 @router.get("")
-def list_shadows(caller: Viewer) -> JsonLines:
+def list_shadows(caller: Viewer) -> JsonLines[ShadowSummary]:
     """Shadows, newest first, each with its agreement over its last 14 days."""
-    return JsonLines([shadow_summary(caller.context, shadow) for shadow in shadows(caller.context.store)])
+    return JsonLines[ShadowSummary](
+        [shadow_summary(caller.context, shadow) for shadow in shadows(caller.context.store)]
+    )
 
 
 @router.post("/{name}/stop")
-def stop_shadow(name: str, caller: Releaser) -> dict[str, Any]:
+def stop_shadow(name: str, caller: Releaser) -> ShadowSummary:
     """Stop mirroring. The results stay."""
     context, store, now = caller.context, caller.context.store, caller.context.now()
     shadow = next((each for each in shadows(store) if each.name == name and not each.stopped_at), None)

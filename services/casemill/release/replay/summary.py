@@ -2,10 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from datetime import datetime, timedelta
-from typing import Any
-
-from pydantic import BaseModel
+from datetime import timedelta
 
 from casemill.lib.stats.intervals import clopper_pearson
 from casemill.platform.step import Context
@@ -13,44 +10,12 @@ from casemill.release.replay.control import SILENCE
 from casemill.release.replay.hooks import SIGNED_OFF
 from casemill.release.replay.progress import Tally, attempts_planned, tallies
 from casemill.release.replay.tables import shadows
-from casemill.release.replay.tables.manifest import SIDES, RunRow, Side
+from casemill.release.replay.tables.manifest import RunRow
 from casemill.release.replay.tables.shadows import Bucket, Shadow
 from casemill.release.replay.tables.status import RunStatus, status_of
+from casemill_contracts.api.replay import SIDES, RunSummary, ShadowSummary, SideName, SideSummary
 
 _SHADOW_HISTORY = timedelta(days=14)
-
-
-class SideSummary(BaseModel):
-    name: str
-    statuses: dict[str, int]
-    reasons: dict[str, int]
-    """Why results did not pass."""
-    tokens: int
-    cost: float | None
-    attempted_writes: int
-
-
-class RunSummary(BaseModel):
-    run_id: str
-    state: str
-    """`interrupted` if its worker has gone silent."""
-    ended: bool
-    resumable: bool
-    reason: str
-    set: str
-    mode: str
-    cases: int
-    left_out: dict[str, int]
-    planned: int
-    done: int
-    baseline: SideSummary
-    candidate: SideSummary
-    blind: bool
-    regrade_of: str
-    manifest_hash: str
-    policy_hash: str
-    created_by: str
-    created_at: datetime
 
 
 def is_blind(context: Context, run: RunRow) -> bool:
@@ -87,7 +52,7 @@ def summaries(context: Context, runs: Sequence[RunRow]) -> list[RunSummary]:
     return found
 
 
-def _side(name: str, side: Side, counted: Sequence[Tally]) -> SideSummary:
+def _side(name: str, side: SideName, counted: Sequence[Tally]) -> SideSummary:
     own = [tally for tally in counted if tally.config == side]
     statuses: Counter[str] = Counter()
     reasons: Counter[str] = Counter()
@@ -113,7 +78,7 @@ def shadow_buckets(context: Context, shadow: Shadow) -> list[Bucket]:
     return shadows.buckets(context.store, shadow.shadow_id, since, timedelta(minutes=minutes))
 
 
-def shadow_summary(context: Context, shadow: Shadow) -> dict[str, Any]:
+def shadow_summary(context: Context, shadow: Shadow) -> ShadowSummary:
     buckets = shadow_buckets(context, shadow)
     agreed, graded = sum(each.agreed for each in buckets), sum(each.graded for each in buckets)
     low, high = clopper_pearson(agreed, graded)
@@ -121,13 +86,14 @@ def shadow_summary(context: Context, shadow: Shadow) -> dict[str, Any]:
         status_of(context.store, run_id)
         for run_id in shadows.latest_batches(context.store, shadow.shadow_id, 1)
     ]
-    return shadow.model_dump(exclude={"engine"}) | {
-        "model": shadow.engine.model,
-        "state": "stopped" if shadow.stopped_at else "on",
-        "problem": next((status.reason for status in last if status.state == "failed"), ""),
-        "mirrored": sum(each.mirrored for each in buckets),
-        "graded": graded,
-        "agreement": agreed / graded if graded else None,
-        "low": low,
-        "high": high,
-    }
+    return ShadowSummary(
+        **dict(shadow),
+        model=shadow.engine.model,
+        state="stopped" if shadow.stopped_at else "on",
+        problem=next((status.reason for status in last if status.state == "failed"), ""),
+        mirrored=sum(each.mirrored for each in buckets),
+        graded=graded,
+        agreement=agreed / graded if graded else None,
+        low=low,
+        high=high,
+    )

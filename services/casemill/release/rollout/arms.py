@@ -9,8 +9,9 @@ from pydantic import BaseModel
 from casemill.lib.stats.clustered import Moments
 from casemill.platform.db.store import Store
 from casemill.release.rollout.tables import ReleaseRow
-from casemill.review.labeling.public import COUNTED_LABELS, LabelSource
+from casemill.review.labeling.public import COUNTED_LABELS
 from casemill.traffic.assembly.public import HANDOFF, TOOL_FAILURE, feedback_of
+from casemill_contracts.api.labeling import LabelSource
 
 _COST = "(input_tokens * {input_price:Float64} + output_tokens * {output_price:Float64}) / 1e6"
 _PER_REQUEST = {

@@ -2,11 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, NamedTuple, get_args
-
-from pydantic import BaseModel
 
 from casemill.lib.stats.clustered import Moments
 from casemill.lib.stats.intervals import clopper_pearson
@@ -17,13 +14,12 @@ from casemill.release.rollout import citing
 from casemill.release.rollout.arms import Arm, Drawn
 from casemill.release.rollout.lifecycle import in_production
 from casemill.release.rollout.tables import Release
-from casemill.review.labeling.public import LabelSource
 from casemill.traffic.drift.public import open_alerts
+from casemill_contracts.api.labeling import LabelSource
+from casemill_contracts.api.rollout import CanaryComparison, CanaryLine, CanaryReading, SessionEstimate
 from casemill_contracts.engine import Engine
 from casemill_contracts.estimate import Estimate
 from casemill_contracts.report import Side
-
-Reading = Literal["better", "worse", "differs", "no clear difference", "too little data"]
 
 
 class Signal(NamedTuple):
@@ -50,43 +46,6 @@ SIGNALS = {
 }
 _FEWEST_SESSIONS_FOR_P95 = 72
 """With fewer, even the slowest of them is no upper bound for the percentile."""
-
-
-@dataclass(frozen=True)
-class Figure(Estimate):
-    sessions: int
-
-    @classmethod
-    def of(cls, level: Estimate | None, sessions: float) -> "Figure | None":
-        return cls(level.value, level.low, level.high, round(sessions)) if level else None
-
-
-class Line(BaseModel):
-    signal: str
-    title: str
-    unit: str
-    production: Figure | None
-    canary: Figure | None
-    difference: Figure | None
-    reading: Reading
-    offline_baseline: float | None
-    offline_candidate: float | None
-
-
-class CanaryComparison(BaseModel):
-    since: datetime
-    until: datetime
-    production: str | None
-    """The release that was in production. Without one, all other traffic stands in."""
-    report_hash: str
-    canary_sessions: int
-    production_sessions: int
-    mixed_sessions: int
-    """Sessions that saw both versions, and are left out."""
-    label_source: LabelSource | None
-    lines: list[Line]
-    alerts: dict[str, str]
-    """The summary of each open drift alert that names the canary's model or prompt version, by its id."""
 
 
 def compare(
@@ -142,11 +101,11 @@ def compare(
     )
 
 
-def _figures(arm: Arm, engine: Engine | None) -> dict[str, Figure | None]:
+def _figures(arm: Arm, engine: Engine | None) -> dict[str, SessionEstimate | None]:
     prices = (engine.input_price, engine.output_price) if engine else (None, None)
     moments = arm.moments(prices[0] or 0, prices[1] or 0)
     figures = {
-        name: Figure.of(
+        name: SessionEstimate.of(
             sums.mean() if name in SIGNALS and SIGNALS[name].unit == "amount" else sums.rate(), sums.groups
         )
         for name, sums in moments.items()
@@ -154,11 +113,13 @@ def _figures(arm: Arm, engine: Engine | None) -> dict[str, Figure | None]:
     figures["p95_latency_ms"] = None
     if (sessions := moments["latency_ms"].groups) >= _FEWEST_SESSIONS_FOR_P95:
         ranks = clopper_pearson(0.95 * sessions, sessions)
-        figures["p95_latency_ms"] = Figure.of(Estimate(*arm.latency_quantiles(0.95, *ranks)), sessions)
+        figures["p95_latency_ms"] = SessionEstimate.of(
+            Estimate(*arm.latency_quantiles(0.95, *ranks)), sessions
+        )
     return figures | ({"cost": None, "request_cost": None} if prices == (None, None) else {})
 
 
-def pass_rate(drawn: Sequence[Drawn], source: LabelSource | None) -> Figure | None:
+def pass_rate(drawn: Sequence[Drawn], source: LabelSource | None) -> SessionEstimate | None:
     """Weighted to all of the version's traffic. A stratum with no label yet could be anything."""
     labelled = [each for each in drawn if source and each.source == source]
     traffic, seen = _weights(drawn), _weights(labelled)
@@ -171,7 +132,7 @@ def pass_rate(drawn: Sequence[Drawn], source: LabelSource | None) -> Figure | No
         return None
     unseen = (Part(weight, UNKNOWN) for stratum, weight in traffic.items() if stratum not in seen)
     whole = combine([Part(sum(traffic[stratum] for stratum in seen), level), *unseen])
-    return None if whole.value is None else Figure(whole.value, whole.low, whole.high, len(sessions))
+    return None if whole.value is None else SessionEstimate(whole.value, whole.low, whole.high, len(sessions))
 
 
 def _weights(drawn: Sequence[Drawn]) -> dict[str, float]:
@@ -194,18 +155,22 @@ def _offline(side: Side | None) -> dict[str, float | None]:
 
 
 def _line(
-    name: str, old: Figure | None, new: Figure | None, baseline: float | None, candidate: float | None
-) -> Line:
+    name: str,
+    old: SessionEstimate | None,
+    new: SessionEstimate | None,
+    baseline: float | None,
+    candidate: float | None,
+) -> CanaryLine:
     signal, difference = SIGNALS[name], None
-    reading: Reading = "too little data"
+    reading: CanaryReading = "too little data"
     if old and new:
         change = new.minus(old)
-        difference, reading = Figure.of(change, old.sessions + new.sessions), "no clear difference"
+        difference, reading = SessionEstimate.of(change, old.sessions + new.sessions), "no clear difference"
         if change.low > 0 or change.high < 0:
             reading = (
                 "differs" if not signal.better else "better" if change.value * signal.better > 0 else "worse"
             )
-    return Line(
+    return CanaryLine(
         signal=name,
         title=signal.title,
         unit=signal.unit,

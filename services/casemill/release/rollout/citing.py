@@ -4,9 +4,10 @@ from casemill.lib.errors import Conflict
 from casemill.lib.ids import content_hash
 from casemill.platform.db.store import Store
 from casemill.release.gate.public import ReportRow, find_report, sign_offs
-from casemill.release.replay.public import RunRow, Side, checksum
+from casemill.release.replay.public import RunRow, checksum
 from casemill.review.curation.public import marks_of
 from casemill.traffic.drift.public import open_pages
+from casemill_contracts.api.replay import SideName
 from casemill_contracts.engine import Engine
 
 
@@ -17,7 +18,7 @@ def cite(store: Store, name: str) -> ReportRow:
     return row
 
 
-def engine(store: Store, row: ReportRow, side: Side) -> Engine | None:
+def engine(store: Store, row: ReportRow, side: SideName) -> Engine | None:
     """None for recorded answers, another harness's results, or a run that has expired."""
     run = store.first(RunRow, "run_id = {id:String}", id=row.run_id)
     return run.manifest.engine(side) if run else None

@@ -10,7 +10,8 @@ from casemill.platform.web.auth import Caller
 from casemill.release.gate.public import report_id
 from casemill.release.rollout import citing, lifecycle
 from casemill.release.rollout.lifecycle import Decision
-from casemill.release.rollout.tables import Move, Release, ReleaseRow, State, all_releases
+from casemill.release.rollout.tables import MoveRow, Release, ReleaseRow, all_releases
+from casemill_contracts.api.rollout import ReleaseState
 
 
 def find(releases: Mapping[str, Release], name: str) -> Release:
@@ -40,13 +41,13 @@ class Ledger:
             if name in all_releases(self._store):
                 raise Conflict(f"There is a release named {name} already. Choose another name.")
             decision = self._decision(caller, reason, cited.report_hash)
-            self._record(caller, [Move(name=name, number=1, state="candidate", **vars(decision))], row)
+            self._record(caller, [MoveRow(name=name, number=1, state="candidate", **vars(decision))], row)
 
     def move(
         self,
         caller: Caller,
         name: str,
-        state: State,
+        state: ReleaseState,
         report: str | None,
         reason: str,
         override: timedelta | None,
@@ -83,7 +84,7 @@ class Ledger:
     def _decision(self, caller: Caller, reason: str, report_hash: str) -> Decision:
         return Decision(caller.name, self._context.redactor.text(reason), report_hash, self._context.now())
 
-    def _record(self, caller: Caller, moves: list[Move], *first: ReleaseRow) -> None:
+    def _record(self, caller: Caller, moves: list[MoveRow], *first: ReleaseRow) -> None:
         """The moves go in one insert, so that production never has two releases, or none between two."""
         caller.audit(f"release.{moves[0].kind}", [f"{move.name} ({move.state})" for move in moves])
         links = [

@@ -6,9 +6,10 @@ from datetime import datetime, timedelta
 from typing import Any, get_args
 
 from casemill.lib.errors import Conflict
-from casemill.release.rollout.tables import Move, Release, State
+from casemill.release.rollout.tables import MoveRow, Release
+from casemill_contracts.api.rollout import ReleaseState
 
-STATES: tuple[State, ...] = get_args(State)
+STATES: tuple[ReleaseState, ...] = get_args(ReleaseState)
 
 
 @dataclass(frozen=True)
@@ -19,8 +20,8 @@ class Decision:
     at: datetime
 
 
-def _entry(release: Release, state: State, decision: Decision, **fields: Any) -> Move:
-    return Move(name=release.name, number=release.last.number + 1, state=state, **vars(decision) | fields)
+def _entry(release: Release, state: ReleaseState, decision: Decision, **fields: Any) -> MoveRow:
+    return MoveRow(name=release.name, number=release.last.number + 1, state=state, **vars(decision) | fields)
 
 
 def in_production(releases: Mapping[str, Release], app: str, at: datetime) -> Release | None:
@@ -32,11 +33,11 @@ def in_production(releases: Mapping[str, Release], app: str, at: datetime) -> Re
 def move(
     releases: Mapping[str, Release],
     release: Release,
-    state: State,
+    state: ReleaseState,
     decision: Decision,
     objections: Sequence[str],
     override: timedelta | None,
-) -> list[Move]:
+) -> list[MoveRow]:
     """`objections` are those to the cited report. Staying in a state renews or ends an override."""
     current = release.last.state
     steps = STATES.index(state) - STATES.index(current)
@@ -65,7 +66,7 @@ def move(
     ]
 
 
-def rollback(releases: Mapping[str, Release], release: Release, decision: Decision) -> list[Move]:
+def rollback(releases: Mapping[str, Release], release: Release, decision: Decision) -> list[MoveRow]:
     """Retires it and, if it was in production, restores what it replaced. No report can forbid this."""
     if release.last.state in ("candidate", "retired"):
         raise Conflict(f"{release.name} is not deployed: its state is {release.last.state}.")

@@ -8,11 +8,11 @@ from markupsafe import Markup
 from casemill.platform.web.auth import Releaser, Viewer
 from casemill.platform.web.charts import IntervalRow, interval_plot
 from casemill.platform.web.pages import page, see_other
-from casemill.release.rollout.canary import CanaryComparison, compare
+from casemill.release.rollout.canary import compare
 from casemill.release.rollout.ledger import Ledger, find
 from casemill.release.rollout.lifecycle import STATES
-from casemill.release.rollout.routes import NewMove, Reasoned
 from casemill.release.rollout.tables import all_releases
+from casemill_contracts.api.rollout import CanaryComparison, NewMove, Reasoned
 
 router = APIRouter(include_in_schema=False)
 

@@ -1,11 +1,11 @@
 from casemill.platform.service import NavItem, Service
 from casemill.platform.web.auth import READERS
 from casemill.release.rollout import pages, routes
-from casemill.release.rollout.tables import Move, ReleaseRow
+from casemill.release.rollout.tables import MoveRow, ReleaseRow
 
 SERVICE = Service(
     "casemill.release.rollout",
-    tables=(ReleaseRow, Move),
+    tables=(ReleaseRow, MoveRow),
     routers=(routes.router, pages.router),
     nav=(NavItem("Releases", "/releases", READERS),),
 )

@@ -11,10 +11,11 @@ from casemill.review.curation.candidates import document_of
 from casemill.review.curation.contamination import Findings, Search
 from casemill.review.curation.duplicates import Duplicates
 from casemill.review.curation.tables import cases, corpora, snapshots
-from casemill.review.curation.tables.cases import CaseKey, CaseRow, Decision, Match, State
-from casemill.review.curation.tables.corpora import CorpusVersion
-from casemill.review.curation.tables.snapshots import SnapshotMark
+from casemill.review.curation.tables.cases import CaseRow, DecisionRow
+from casemill.review.curation.tables.corpora import CorpusVersionRow
+from casemill.review.curation.tables.snapshots import SnapshotMarkRow
 from casemill.review.labeling.public import accepted_labels
+from casemill_contracts.api.cases import CaseKey, CaseState, Match
 
 AUTOMATIC = "casemill"
 """Who decided, when no person did."""
@@ -23,7 +24,9 @@ _CASES_AT_ONCE = 500
 _STILL_ACCEPTED = "a curator accepted it, and no later corpus matches"
 
 
-def follow(now: datetime, previous: Decision, state: State, reason: str, by: str, **changes: Any) -> Decision:
+def follow(
+    now: datetime, previous: DecisionRow, state: CaseState, reason: str, by: str, **changes: Any
+) -> DecisionRow:
     """The next decision, which keeps the evidence of the one before.
 
     `now` is when that one was read, so a person's decision made while the checks ran is the later.
@@ -32,9 +35,9 @@ def follow(now: datetime, previous: Decision, state: State, reason: str, by: str
     return previous.model_copy(update={"state": state, "reason": reason, "by": by, "at": at} | changes)
 
 
-def proposal(case: CaseRow, reason: str, by: str) -> Decision:
+def proposal(case: CaseRow, reason: str, by: str) -> DecisionRow:
     ids = case.model_dump(include={"case_id", "case_version", "sample_id"})
-    return Decision(**ids, at=case.created_at, state="candidate", reason=reason, by=by)
+    return DecisionRow(**ids, at=case.created_at, state="candidate", reason=reason, by=by)
 
 
 def admit(context: Context, candidates: Sequence[CaseRow]) -> Outcome:
@@ -75,12 +78,12 @@ def admit(context: Context, candidates: Sequence[CaseRow]) -> Outcome:
     return outcome
 
 
-def _links(case: CaseRow, decision: Decision, findings: Findings) -> list[Link]:
+def _links(case: CaseRow, decision: DecisionRow, findings: Findings) -> list[Link]:
     matched = (links.matched(case, decision, match.label) for match in findings.matches[:1])
     return [links.decided(case, decision), *matched]
 
 
-def _evidence(findings: Findings, versions: Sequence[CorpusVersion]) -> dict[str, Any]:
+def _evidence(findings: Findings, versions: Sequence[CorpusVersionRow]) -> dict[str, Any]:
     return {
         "corpora": tuple(version.label for version in versions),
         "training_checked": any(version.use == "training" for version in versions),
@@ -113,7 +116,7 @@ def recheck(context: Context) -> Outcome:
                     blocked[case.key] = findings.matches[0]
     hits = Counter((m.snapshot_id, blocked[m.key].label) for m in members if m.key in blocked)
     outcome.rows += [
-        SnapshotMark(
+        SnapshotMarkRow(
             snapshot_id=snapshot_id,
             kind="not_comparable",
             cause=label,
@@ -127,8 +130,8 @@ def recheck(context: Context) -> Outcome:
 
 
 def _again(
-    now: datetime, before: Decision, findings: Findings, versions: Sequence[CorpusVersion]
-) -> Decision:
+    now: datetime, before: DecisionRow, findings: Findings, versions: Sequence[CorpusVersionRow]
+) -> DecisionRow:
     """Only new matches count, so one that a person has cleared does not come back."""
     findings.matches = [match for match in findings.matches if match.label not in before.corpora]
     check, state, reason = findings.as_check(), before.state, before.reason

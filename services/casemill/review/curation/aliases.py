@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from casemill.lib.errors import BadInput, Conflict, NotFound
 from casemill.platform.web.auth import Caller
 from casemill.review.curation.tables import snapshots
-from casemill.review.curation.tables.snapshots import AliasMove
+from casemill.review.curation.tables.snapshots import AliasMoveRow
 
 _RESERVED = ("samples", "traffic", "yesterday")
 
@@ -23,7 +23,7 @@ def target(caller: Caller, alias: str) -> str | None:
     return history[-1].snapshot_id if history else None
 
 
-def point(caller: Caller, alias: str, snapshot_id: str, *, rollback: bool = False) -> AliasMove:
+def point(caller: Caller, alias: str, snapshot_id: str, *, rollback: bool = False) -> AliasMoveRow:
     check_name(alias)
     store = caller.context.store
     history = snapshots.alias_history(store, alias)
@@ -34,7 +34,7 @@ def point(caller: Caller, alias: str, snapshot_id: str, *, rollback: bool = Fals
             f"{snapshot_id} is retired. Point the alias at another with `casemill snapshot alias`."
         )
     caller.audit("alias.rollback" if rollback else "alias.move", [f"{alias} ({snapshot_id})"])
-    move = AliasMove(
+    move = AliasMoveRow(
         alias=alias,
         number=len(history) + 1,
         snapshot_id=snapshot_id,
@@ -46,7 +46,7 @@ def point(caller: Caller, alias: str, snapshot_id: str, *, rollback: bool = Fals
     return move
 
 
-def roll_back(caller: Caller, alias: str) -> AliasMove:
+def roll_back(caller: Caller, alias: str) -> AliasMoveRow:
     history = snapshots.alias_history(caller.context.store, alias)
     if not history:
         raise NotFound("There is no such alias. `casemill snapshot list` shows them.")
@@ -56,7 +56,7 @@ def roll_back(caller: Caller, alias: str) -> AliasMove:
     return point(caller, alias, standing[-2], rollback=True)
 
 
-def _not_undone(history: Sequence[AliasMove]) -> list[str]:
+def _not_undone(history: Sequence[AliasMoveRow]) -> list[str]:
     """So that a second rollback goes further back, and does not undo the first."""
     stack: list[str] = []
     for move in history:

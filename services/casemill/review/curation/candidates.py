@@ -4,16 +4,16 @@ from datetime import date, datetime
 from typing import Any
 
 from casemill.lib.graders.agreement import default_expectation
-from casemill.lib.graders.output import Output
 from casemill.lib.ids import content_hash, derive_id
-from casemill.review.curation.corpora import Document
 from casemill.review.curation.fingerprints import Wording
 from casemill.review.curation.tables.cases import CaseRow
 from casemill.review.labeling.public import LabelRow
 from casemill.traffic.redaction.public import SampleRow
+from casemill_contracts.api.corpora import Document
 from casemill_contracts.chat import Conversation
 from casemill_contracts.checks import Expectation, RubricCheck
 from casemill_contracts.dimensions import OF_CASES
+from casemill_contracts.outputs import Output
 
 TESTED = {"conversation", "expectation", "reference", "recording_passed", "parent_id", "synthetic", "tenant"}
 """The fields on which admission depends."""

@@ -3,18 +3,19 @@
 from collections.abc import Sequence
 from functools import partial
 
-from casemill.lib.graders.output import Output
 from casemill.lib.graders.verdict import grade
 from casemill.platform.settings.curation import CurationSettings
 from casemill.privacy.redactor import Redactor
 from casemill.review.curation.fingerprints import Wording
-from casemill.review.curation.tables.cases import CaseRow, CheckOutcome, CheckResult, State
+from casemill.review.curation.tables.cases import CaseRow
 from casemill.review.curation.written import Content
 from casemill.review.labeling.public import Accepted
+from casemill_contracts.api.cases import CaseState, CheckOutcome, CheckResult
 from casemill_contracts.chat import Message
 from casemill_contracts.checks import Expectation
+from casemill_contracts.outputs import Output
 
-_STATES: dict[CheckOutcome, State] = {
+_STATES: dict[CheckOutcome, CaseState] = {
     "failed": "rejected",
     "could_not_run": "in_review",
     "review": "in_review",
@@ -26,7 +27,7 @@ def result(name: str, outcome: CheckOutcome, detail: str = "") -> CheckResult:
     return CheckResult(name=name, outcome=outcome, detail=detail)
 
 
-def verdict(checks: Sequence[CheckResult]) -> tuple[State, str]:
+def verdict(checks: Sequence[CheckResult]) -> tuple[CaseState, str]:
     """The state that the worst outcome leads to, and its reason."""
     for outcome, state in _STATES.items():
         if worst := next((check for check in checks if check.outcome == outcome), None):

@@ -11,13 +11,14 @@ from typing import Literal, TypeVar
 from casemill.lib.errors import Unavailable
 from casemill.platform.step import Context
 from casemill.review.curation import matching, passages
-from casemill.review.curation.corpora import Document
+from casemill.review.curation.corpora import origins_of
 from casemill.review.curation.fingerprints import Wording, fingerprint
 from casemill.review.curation.matching import Hit
 from casemill.review.curation.tables import corpora
-from casemill.review.curation.tables.cases import CheckResult, Match
-from casemill.review.curation.tables.corpora import SERIAL_SHIFT, CorpusVersion, PassageRow
+from casemill.review.curation.tables.corpora import SERIAL_SHIFT, CorpusVersionRow, PassageRow
 from casemill.review.curation.vectors import VectorCache
+from casemill_contracts.api.cases import CheckResult, Match
+from casemill_contracts.api.corpora import Document
 
 K = TypeVar("K", int, str)
 
@@ -84,7 +85,7 @@ class _Query:
     """A document is sought whole, and in parts: a corpus may hold its turns apart, or some of its pages."""
 
     def __init__(self, document: Document) -> None:
-        self.origins = document.origins
+        self.origins = origins_of(document)
         self.whole = Wording("\n".join(document.turns).strip())
         spans = [
             (turn, span) for turn in document.turns for span in passages.pieces(turn, passages.PROBE_CHARS)
@@ -101,7 +102,7 @@ class _Query:
 
 
 class Search:
-    def __init__(self, context: Context, versions: Sequence[CorpusVersion]) -> None:
+    def __init__(self, context: Context, versions: Sequence[CorpusVersionRow]) -> None:
         self._context = context
         self._versions = {version.serial: version for version in versions}
 

@@ -3,9 +3,6 @@
 import threading
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
-from typing import Annotated
-
-from pydantic import BaseModel, Field
 
 from casemill.lib.errors import BadInput, Conflict, NotFound
 from casemill.lib.ids import content_hash
@@ -17,44 +14,31 @@ from casemill.review.curation.fingerprints import Wording, fingerprint
 from casemill.review.curation.links import led_to
 from casemill.review.curation.tables import corpora
 from casemill.review.curation.tables.cases import CaseRow
-from casemill.review.curation.tables.corpora import CorpusVersion, PassageRow, Use, VectorRow
+from casemill.review.curation.tables.corpora import CorpusVersionRow, PassageRow, VectorRow
 from casemill.review.curation.vectors import VectorCache, pack
+from casemill_contracts.api.corpora import CorpusUse, Document
 from casemill_contracts.events.corpora import CorpusAdded
-
-Name = Annotated[str, Field(pattern=r"^\w[\w.-]{0,99}$")]
 
 _ABANDONED_AFTER = timedelta(days=1)
 
 
-class Document(BaseModel):
-    """A text to register or to check. Its ids say that it came from one of our requests or cases."""
+def origins_of(document: Document) -> tuple[str, ...]:
+    ids = [("sample", document.sample_id), ("request", document.request_id), ("session", document.session_id)]
+    ids += [("case", document.case_id), ("case", document.parent_id)]
+    return tuple(content_hash(each)[:32] for each in ids if each[1])
 
-    line: int = Field(ge=0, lt=2**32)
-    turns: list[str] = Field(min_length=1)
-    """The text, or what the user wrote in each turn of a conversation."""
-    sample_id: str = ""
-    request_id: str = ""
-    session_id: str = ""
-    case_id: str = ""
-    parent_id: str = ""
 
-    @property
-    def origins(self) -> tuple[str, ...]:
-        ids = [("sample", self.sample_id), ("request", self.request_id), ("session", self.session_id)]
-        ids += [("case", self.case_id), ("case", self.parent_id)]
-        return tuple(content_hash(each)[:32] for each in ids if each[1])
-
-    def redacted(self, context: Context) -> "Document":
-        """As the same text and ids would be stored, had they come as traffic."""
-        if sum(map(len, self.turns)) > MAX_DOCUMENT_CHARS:
-            raise BadInput(f"The text on line {self.line} is longer than {MAX_DOCUMENT_CHARS:,} characters.")
-        changes: dict[str, object] = {"turns": [context.redactor.text(turn) for turn in self.turns]}
-        if self.session_id and not self.session_id.startswith("h_"):
-            changes["session_id"] = context.key.pseudonym(self.session_id)
-        for name in ("sample_id", "request_id", "case_id"):
-            if value := getattr(self, name):
-                changes[name] = context.redactor.identifier(value)
-        return self.model_copy(update=changes)
+def redacted(context: Context, document: Document) -> Document:
+    """As the same text and ids would be stored, had they come as traffic."""
+    if sum(map(len, document.turns)) > MAX_DOCUMENT_CHARS:
+        raise BadInput(f"The text on line {document.line} is longer than {MAX_DOCUMENT_CHARS:,} characters.")
+    changes: dict[str, object] = {"turns": [context.redactor.text(turn) for turn in document.turns]}
+    if document.session_id and not document.session_id.startswith("h_"):
+        changes["session_id"] = context.key.pseudonym(document.session_id)
+    for name in ("sample_id", "request_id", "case_id"):
+        if value := getattr(document, name):
+            changes[name] = context.redactor.identifier(value)
+    return document.model_copy(update=changes)
 
 
 class Registry:
@@ -64,10 +48,10 @@ class Registry:
         self._context, self._store = context, context.store
         self._lock = threading.Lock()
 
-    def begin(self, name: str, use: Use, by: str) -> CorpusVersion:
+    def begin(self, name: str, use: CorpusUse, by: str) -> CorpusVersionRow:
         self.sweep()
         with self._lock:
-            known = self._store.where(CorpusVersion)
+            known = self._store.where(CorpusVersionRow)
             if other := next(
                 (v for v in known if v.name == name and v.state == "ready" and v.use != use), None
             ):
@@ -75,7 +59,7 @@ class Registry:
                     f"The corpus {name} is registered for {other.use}. Give this one another name."
                 )
             serial = max((version.serial for version in known), default=0) + 1
-            draft = CorpusVersion(serial=serial, name=name, use=use, by=by, at=self._context.now())
+            draft = CorpusVersionRow(serial=serial, name=name, use=use, by=by, at=self._context.now())
             self._store.insert([draft])
         return draft
 
@@ -101,7 +85,7 @@ class Registry:
                     left -= end - start
         return found
 
-    def commit(self, serial: int, exported: Sequence[CaseRow] = ()) -> tuple[CorpusVersion, bool]:
+    def commit(self, serial: int, exported: Sequence[CaseRow] = ()) -> tuple[CorpusVersionRow, bool]:
         """Make a draft count, and say whether it is new. One that repeats a version is that version."""
         draft = self._draft(serial).model_copy(update=corpora.measure(self._store, serial))
         if not draft.documents:
@@ -127,7 +111,7 @@ class Registry:
         with self._lock:
             self._remove([self._draft(serial)])
 
-    def withdraw(self, name: str) -> list[CorpusVersion]:
+    def withdraw(self, name: str) -> list[CorpusVersionRow]:
         """Delete all that is kept of a corpus."""
         with self._lock:
             versions = self._versions(name)
@@ -142,10 +126,10 @@ class Registry:
         """Remove abandoned uploads, and finish the removals that a crash cut short."""
         cutoff = self._context.now() - _ABANDONED_AFTER
         with self._lock:
-            left = self._store.where(CorpusVersion, "state != 'ready' AND NOT purged")
+            left = self._store.where(CorpusVersionRow, "state != 'ready' AND NOT purged")
             self._remove(version for version in left if version.state != "draft" or version.at < cutoff)
 
-    def _remove(self, versions: Iterable[CorpusVersion]) -> None:
+    def _remove(self, versions: Iterable[CorpusVersionRow]) -> None:
         for version in versions:
             # It stops counting first: half a corpus would pass cases as checked against all of it.
             state = "withdrawn" if version.version else "discarded"
@@ -153,22 +137,24 @@ class Registry:
             corpora.delete_version(self._store, version.serial)
             self._store.insert([version.model_copy(update={"state": state, "purged": True})])
 
-    def _versions(self, name: str) -> list[CorpusVersion]:
-        return self._store.where(CorpusVersion, "name = {name:String}", name=name)
+    def _versions(self, name: str) -> list[CorpusVersionRow]:
+        return self._store.where(CorpusVersionRow, "name = {name:String}", name=name)
 
-    def _draft(self, serial: int) -> CorpusVersion:
-        draft = self._store.first(CorpusVersion, "serial = {serial:Int64} AND state = 'draft'", serial=serial)
+    def _draft(self, serial: int) -> CorpusVersionRow:
+        draft = self._store.first(
+            CorpusVersionRow, "serial = {serial:Int64} AND state = 'draft'", serial=serial
+        )
         if draft is None:
             raise NotFound("That upload has ended. Add the corpus again.")
         return draft
 
 
-def _identity(version: CorpusVersion) -> tuple[object, ...]:
+def _identity(version: CorpusVersionRow) -> tuple[object, ...]:
     return version.name, version.content_hash, version.embedded
 
 
-def _passage_rows(draft: CorpusVersion, document: Document) -> Iterable[PassageRow]:
-    whole, origins = Wording("\n".join(document.turns).strip()), document.origins
+def _passage_rows(draft: CorpusVersionRow, document: Document) -> Iterable[PassageRow]:
+    whole, origins = Wording("\n".join(document.turns).strip()), origins_of(document)
     for part, text in enumerate(passages.passages(whole.text) if whole.tokens else ()):
         keys = (whole if len(text) == len(whole.text) else Wording(text)).stored_fingerprints()
         if part == 0:

@@ -8,10 +8,10 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from casemill.lib.errors import BadInput
-from casemill.lib.graders.output import Output
 from casemill.lib.graders.passages import in_prompt, sources
-from casemill.review.curation.tables.cases import CHANGE_NAME
+from casemill_contracts.api.cases import CHANGE_NAME
 from casemill_contracts.chat import Conversation, Message
+from casemill_contracts.outputs import Output
 
 _LONG_WORD = re.compile(r"<[^<>\s]+>|\b[a-z]{5,}\b")
 _WORDS_PER_TYPO = 2

@@ -1,55 +1,29 @@
 """What goes into a new snapshot: a selection of cases, a merge, or a difference."""
 
 from collections.abc import Iterator
-from typing import Literal, Self
-
-from pydantic import BaseModel, Field, model_validator
 
 from casemill.lib.errors import NotFound
 from casemill.platform.db.store import Store
 from casemill.review.curation.snapshots import Draft
 from casemill.review.curation.tables import cases, snapshots
-from casemill.review.curation.tables.cases import Summary, Tier
-from casemill.review.curation.tables.snapshots import SnapshotRow, Split
+from casemill.review.curation.tables.cases import Summary
+from casemill.review.curation.tables.snapshots import SnapshotRow
+from casemill_contracts.api.snapshots import MemberChange, Selection
 
 
-class Selection(BaseModel):
-    """A filter that is left empty lets every case through."""
-
-    tiers: list[Tier] = []
-    slices: dict[str, str] = {}
-    case_ids: list[str] = []
-    calibration: float = Field(default=0, ge=0, le=1)
-    holdout: float = Field(default=0, ge=0, le=1)
-
-    @model_validator(mode="after")
-    def _shares_fit(self) -> Self:
-        if self.calibration + self.holdout > 1:
-            raise ValueError("the shares of calibration and holdout add up to more than 1")
-        return self
-
-    def takes(self, case: Summary) -> bool:
-        return (
-            (not self.tiers or case.tier in self.tiers)
-            and (not self.case_ids or case.case_id in self.case_ids)
-            and self.slices.items() <= case.slices.items()
-        )
-
-
-class MemberChange(BaseModel):
-    case_id: str
-    change: Literal["added", "removed", "edited", "moved"]
-    old_version: int | None
-    new_version: int | None
-    old_split: Split | None
-    new_split: Split | None
+def _takes(selection: Selection, case: Summary) -> bool:
+    return (
+        (not selection.tiers or case.tier in selection.tiers)
+        and (not selection.case_ids or case.case_id in selection.case_ids)
+        and selection.slices.items() <= case.slices.items()
+    )
 
 
 def selected(store: Store, selection: Selection, parent: str | None) -> Draft:
     known = cases.summaries(store)
     if unknown := set(selection.case_ids) - set(known):
         raise NotFound(f"There is no case {min(unknown)}. `casemill cases list` shows the cases.")
-    keys = [case.key for case in known.values() if selection.takes(case)]
+    keys = [case.key for case in known.values() if _takes(selection, case)]
     described = {"tiers": ", ".join(selection.tiers), "cases": str(len(selection.case_ids) or "")}
     described |= {f"slice {name}": value for name, value in selection.slices.items()}
     shares = {name: share for name in ("calibration", "holdout") if (share := getattr(selection, name))}

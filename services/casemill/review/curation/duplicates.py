@@ -14,8 +14,9 @@ from casemill.review.curation.contamination import describe, likeliest
 from casemill.review.curation.fingerprints import Wording, fingerprint
 from casemill.review.curation.matching import Hit
 from casemill.review.curation.tables import cases, snapshots
-from casemill.review.curation.tables.cases import CaseRow, CheckOutcome, CheckResult, Match
+from casemill.review.curation.tables.cases import CaseRow
 from casemill.review.curation.vectors import VectorCache
+from casemill_contracts.api.cases import CheckOutcome, CheckResult, Match
 
 _MATCHES_KEPT = 3
 _BY_SEVERITY: tuple[CheckOutcome, ...] = ("failed", "could_not_run", "review", "passed")

@@ -2,37 +2,26 @@
 
 import threading
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from casemill.lib.errors import BadInput, Conflict, NotFound, explain
 from casemill.platform.step import Context, Outcome, Ref
 from casemill.platform.web.auth import Caller
 from casemill.review.curation import admission, candidates, links
 from casemill.review.curation.tables import cases
-from casemill.review.curation.tables.cases import CaseRow, Decision, State
+from casemill.review.curation.tables.cases import CaseRow, DecisionRow
 from casemill.review.curation.written import WrittenCase, from_written, id_of
+from casemill_contracts.api.cases import CaseAction, CaseKey, CaseState, ImportedCase
 
-Action = Literal["accept", "reject", "retire", "recheck"]
-
-_FROM: dict[Action, tuple[State, ...]] = {
+_FROM: dict[CaseAction, tuple[CaseState, ...]] = {
     "accept": ("in_review",),
     "reject": ("candidate", "in_review", "accepted"),
     "retire": ("candidate", "in_review", "accepted", "rejected"),
     "recheck": ("candidate", "in_review", "rejected", "retired"),
 }
-_TO: dict[Action, State] = {"accept": "accepted", "reject": "rejected", "retire": "retired"}
-
-
-class Imported(BaseModel):
-    case_id: str | None = None
-    case_version: int | None = None
-    state: State | None = None
-    reason: str | None = None
-    changed: bool = False
-    error: str | None = None
-    """Why the row is not a case."""
+_TO: dict[CaseAction, CaseState] = {"accept": "accepted", "reject": "rejected", "retire": "retired"}
 
 
 class Desk:
@@ -42,7 +31,7 @@ class Desk:
         self._context = context
         self.lock = threading.RLock()
 
-    def write(self, rows: Sequence[Any], caller: Caller) -> list[Imported]:
+    def write(self, rows: Sequence[Any], caller: Caller) -> list[ImportedCase]:
         """Make a version of each row that changes something, and take it through the checks."""
         parsed = [_parse(row) for row in rows]
         valid = [each for each in parsed if isinstance(each, WrittenCase)]
@@ -51,16 +40,16 @@ class Desk:
             ids = [*(id_of(context, each) for each in valid), *(each.parent_id or "" for each in valid)]
             known = cases.latest(store, ids)
             standing = cases.latest_decisions(store, ids)
-            proposed, results, touched = Outcome(), list[Imported](), dict[str, CaseRow]()
+            proposed, results, touched = Outcome(), list[ImportedCase](), dict[str, CaseRow]()
             for each in parsed:
                 try:
                     case, changed = self._version(each, known, standing, touched, proposed, caller.name)
                 except BadInput as error:
-                    results.append(Imported(error=str(error)))
+                    results.append(ImportedCase(error=str(error)))
                     continue
                 known[case.case_id] = touched[case.case_id] = case
                 results.append(
-                    Imported(case_id=case.case_id, case_version=case.case_version, changed=changed)
+                    ImportedCase(case_id=case.case_id, case_version=case.case_version, changed=changed)
                 )
             caller.audit("case.write", (each.case_id for each in results if each.case_id and each.changed))
             # A derived case shows its parent's text.
@@ -71,18 +60,13 @@ class Desk:
             decided = admission.admit(context, due)
             context.pipeline.commit("curation.write", decided)
         standing |= {decision.key: decision for decision in _decisions(decided)}
-        for result in results:
-            if decision := standing.get((result.case_id or "", result.case_version or 0)):
-                result.state, result.reason = decision.state, decision.reason
-                if decision.state == "candidate":  # the store did not take its rows
-                    result.state, result.error = None, "that case or its sample was erased, and stays so"
-        return results
+        return [_with_state(result, standing) for result in results]
 
     def _version(
         self,
         written: WrittenCase | BadInput,
         known: Mapping[str, CaseRow],
-        standing: dict[cases.CaseKey, Decision],
+        standing: dict[CaseKey, DecisionRow],
         touched: Mapping[str, CaseRow],
         proposed: Outcome,
         by: str,
@@ -114,8 +98,8 @@ class Desk:
         return case, True
 
     def decide(
-        self, case_id: str, version: int | None, action: Action, reason: str, caller: Caller
-    ) -> Decision:
+        self, case_id: str, version: int | None, action: CaseAction, reason: str, caller: Caller
+    ) -> DecisionRow:
         context = self._context
         with self.lock:
             case, before = find(context, case_id, version)
@@ -130,7 +114,7 @@ class Desk:
             context.pipeline.commit("curation.review", outcome)
         return _decisions(outcome)[0]
 
-    def _by_hand(self, before: Decision, action: Action, reason: str, caller: Caller) -> Decision:
+    def _by_hand(self, before: DecisionRow, action: CaseAction, reason: str, caller: Caller) -> DecisionRow:
         if not reason.strip():
             raise BadInput("Give a reason for the decision.")
         stuck = next((each for each in before.checks if each.outcome in ("could_not_run", "failed")), None)
@@ -147,8 +131,18 @@ class Desk:
         )
 
 
-def _decisions(outcome: Outcome) -> list[Decision]:
-    return [row for row in outcome.rows if isinstance(row, Decision)]
+def _with_state(result: ImportedCase, standing: Mapping[CaseKey, DecisionRow]) -> ImportedCase:
+    decision = standing.get((result.case_id or "", result.case_version or 0))
+    if decision is None:
+        return result
+    if decision.state == "candidate":  # the store did not take its rows
+        error = "that case or its sample was erased, and stays so"
+        return result.model_copy(update={"reason": decision.reason, "error": error})
+    return result.model_copy(update={"reason": decision.reason, "state": decision.state})
+
+
+def _decisions(outcome: Outcome) -> list[DecisionRow]:
+    return [row for row in outcome.rows if isinstance(row, DecisionRow)]
 
 
 def _parse(row: Any) -> WrittenCase | BadInput:
@@ -158,7 +152,7 @@ def _parse(row: Any) -> WrittenCase | BadInput:
         return BadInput(explain(error.errors()))
 
 
-def find(context: Context, case_id: str, version: int | None = None) -> tuple[CaseRow, Decision]:
+def find(context: Context, case_id: str, version: int | None = None) -> tuple[CaseRow, DecisionRow]:
     rows, standing = (
         cases.versions(context.store, [case_id]),
         cases.latest_decisions(context.store, [case_id]),

@@ -9,19 +9,12 @@ from casemill.lib.errors import Unavailable
 from casemill.lib.text.words import TOKEN, fold
 from casemill.platform.step import Context
 from casemill.review.curation.tables import cases, corpora, snapshots
-from casemill.review.curation.tables.cases import Match
+from casemill_contracts.api.cases import Match, ShownMatch
 
 _MAX_CHARS = 2000
 
 Runs = list[tuple[str, bool]]
 """A text in pieces, each with whether the other text has it too."""
-
-
-class ShownMatch(Match):
-    line: int | None = None
-    """Where the document was in the corpus's file."""
-    passage: str | None = None
-    """Null when it is sealed in a holdout, or has been withdrawn or erased."""
 
 
 def with_passages(context: Context, groups: Iterable[Sequence[Match]]) -> list[list[ShownMatch]]:

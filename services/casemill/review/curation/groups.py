@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 from casemill.lib.ids import content_hash, derive_id
 from casemill.review.curation.tables.cases import Summary
-from casemill.review.curation.tables.snapshots import Split
+from casemill_contracts.api.snapshots import Split
 
 
 def groups(cases: Iterable[Summary], *, by_user: bool) -> dict[str, str]:

@@ -3,52 +3,27 @@
 from collections import Counter
 from datetime import date
 
-from pydantic import BaseModel
-
 from casemill.platform.db.store import Store
 from casemill.review.curation.coverage import recent_traffic
 from casemill.review.curation.tables import cases, snapshots
 from casemill.review.curation.tables.cases import Summary
-from casemill.review.curation.tables.snapshots import Member, SnapshotMark, SnapshotRow, SnapshotTrust
+from casemill.review.curation.tables.snapshots import Member, SnapshotRow
+from casemill_contracts.api.snapshots import Coverage, SnapshotHealth, StaleCase
 
 _GAP_FROM_SHARE = 0.01
 _THIN_RATIO = 0.25
 
 
-class Coverage(BaseModel):
-    slice: str
-    requests: int
-    traffic_share: float
-    cases: int
-    case_share: float
-    gap: bool
-    """At least 1% of traffic, with under a quarter of that share among the cases."""
-
-
-class Stale(BaseModel):
-    case_id: str
-    case_version: int
-    why: str
-
-
-class Health(SnapshotTrust):
-    snapshot_id: str
-    cases: int
-    coverage: list[Coverage]
-    stale: list[Stale]
-    exposure: list[SnapshotMark]
-
-
-def health(store: Store, snapshot: SnapshotRow, today: date) -> Health:
+def health(store: Store, snapshot: SnapshotRow, today: date) -> SnapshotHealth:
     members, known = snapshots.members(store, snapshot.snapshot_id), cases.summaries(store)
     present = [(member, known[member.case_id]) for member in members if member.case_id in known]
-    return Health(
+    return SnapshotHealth(
         **dict(snapshots.trust_in(store, snapshot.snapshot_id)),
         snapshot_id=snapshot.snapshot_id,
         cases=snapshot.cases,
         coverage=coverage(recent_traffic(store), [case for _, case in present if not case.synthetic]),
         stale=[
-            Stale(case_id=member.case_id, case_version=member.case_version, why=why)
+            StaleCase(case_id=member.case_id, case_version=member.case_version, why=why)
             for member, case in present
             if (why := _staleness(member, case, today))
         ],

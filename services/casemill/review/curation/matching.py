@@ -10,7 +10,7 @@ import numpy as np
 from casemill.lib.text import overlap
 from casemill.lib.text.embeddings import Vectors
 from casemill.review.curation.fingerprints import Wording, is_placeholder
-from casemill.review.curation.tables.cases import Method
+from casemill_contracts.api.cases import MatchMethod
 
 LONG_TOKENS = 20
 """From this length on, a text does not turn up elsewhere by chance."""
@@ -25,7 +25,7 @@ _TOKENS_OF_NAME, _TOKENS_OF_VALUE = 4, 24
 
 
 class Hit(NamedTuple):
-    method: Method
+    method: MatchMethod
     blocks: bool
     score: float
     threshold: float

@@ -10,14 +10,15 @@ from fastapi import APIRouter, Form, Query, Request, Response
 from casemill.lib.graders.verdict import describe
 from casemill.platform.web.auth import Curator, TextReader, Viewer
 from casemill.platform.web.pages import page, see_other
-from casemill.review.curation.editing import Action, Desk, find
+from casemill.review.curation.editing import Desk, find
 from casemill.review.curation.excerpts import highlighted, with_passages
 from casemill.review.curation.health import health
-from casemill.review.curation.routes.snapshots import NewSnapshot, create_snapshot, described
+from casemill.review.curation.routes.snapshots import create_snapshot, described
 from casemill.review.curation.tables import cases, snapshots
-from casemill.review.curation.tables.cases import State
-from casemill.review.curation.tables.corpora import CorpusVersion
-from casemill.review.curation.tables.snapshots import AliasMove, SnapshotRow
+from casemill.review.curation.tables.corpora import CorpusVersionRow
+from casemill.review.curation.tables.snapshots import AliasMoveRow, SnapshotRow
+from casemill_contracts.api.cases import CaseAction, CaseState
+from casemill_contracts.api.snapshots import NewSnapshot
 
 router = APIRouter(include_in_schema=False)
 
@@ -26,7 +27,10 @@ _PAGE_ROWS = 100
 
 @router.get("/cases")
 def list_page(
-    request: Request, caller: TextReader, state: State | None = None, start: Annotated[int, Query(ge=0)] = 0
+    request: Request,
+    caller: TextReader,
+    state: CaseState | None = None,
+    start: Annotated[int, Query(ge=0)] = 0,
 ) -> Response:
     store = caller.context.store
     known = list(cases.summaries(store).values())
@@ -40,13 +44,13 @@ def list_page(
         request,
         "curation/cases.html",
         state=state,
-        counts={each: counts[each] for each in get_args(State)},
+        counts={each: counts[each] for each in get_args(CaseState)},
         cases=shown,
         previews={case_id: row.conversation.user_text for case_id, row in readable.items()},
         sealed=sealed,
         start=start,
         step=_PAGE_ROWS,
-        corpora=store.where(CorpusVersion, "version > 0 ORDER BY name, version"),
+        corpora=store.where(CorpusVersionRow, "version > 0 ORDER BY name, version"),
     )
 
 
@@ -76,7 +80,7 @@ def case_page(request: Request, case_id: str, caller: TextReader, version: int |
 def decide(
     case_id: str,
     caller: Curator,
-    action: Annotated[Action, Form()],
+    action: Annotated[CaseAction, Form()],
     version: Annotated[int, Form()],
     reason: Annotated[str, Form(max_length=2000)] = "",
 ) -> Response:
@@ -103,7 +107,7 @@ def create(
     caller: Curator, alias: Annotated[str, Form()], holdout: Annotated[int, Form(ge=0, le=100)] = 0
 ) -> Response:
     made = create_snapshot(NewSnapshot(alias=alias.strip(), holdout=holdout / 100), caller)
-    return see_other(f"/snapshots/{made['snapshot_id']}")
+    return see_other(f"/snapshots/{made.snapshot_id}")
 
 
 @router.get("/snapshots/{name}")
@@ -115,5 +119,5 @@ def snapshot_page(request: Request, name: str, caller: Viewer) -> Response:
         "curation/snapshot.html",
         snapshot=described(store, [row])[0],
         health=health(store, row, context.now().date()),
-        moves=store.where(AliasMove, "snapshot_id = {id:String} ORDER BY at", id=row.snapshot_id),
+        moves=store.where(AliasMoveRow, "snapshot_id = {id:String} ORDER BY at", id=row.snapshot_id),
     )

@@ -1,6 +1,6 @@
 """What other services may use of curation."""
 
-from casemill.review.curation.tables.cases import CaseRow, Synthetic
+from casemill.review.curation.tables.cases import CaseRow
 from casemill.review.curation.tables.corpora import ready_corpora
 from casemill.review.curation.tables.snapshots import (
     CaseSet,
@@ -18,7 +18,6 @@ from casemill.review.curation.tables.snapshots import (
 __all__ = [
     "CaseRow",
     "CaseSet",
-    "Synthetic",
     "alias_history",
     "count_run",
     "keep_text_of_live",

@@ -1,26 +1,32 @@
 from casemill.platform.service import NavItem, Service
-from casemill.platform.tables.access import Role
 from casemill.platform.web.auth import READERS, TEXT_SHOWN
 from casemill.review.curation import pages
 from casemill.review.curation.routes import cases, corpora, snapshots
 from casemill.review.curation.step import Curation
-from casemill.review.curation.tables.cases import CaseRow, Decision
-from casemill.review.curation.tables.corpora import CorpusVersion, PassageRow, Posting, VectorRow
-from casemill.review.curation.tables.snapshots import AliasMove, Member, SnapshotMark, SnapshotRow, count_view
+from casemill.review.curation.tables.cases import CaseRow, DecisionRow
+from casemill.review.curation.tables.corpora import CorpusVersionRow, PassageRow, Posting, VectorRow
+from casemill.review.curation.tables.snapshots import (
+    AliasMoveRow,
+    Member,
+    SnapshotMarkRow,
+    SnapshotRow,
+    count_view,
+)
+from casemill_contracts.api.access import Role
 
 SERVICE = Service(
     "casemill.review.curation",
     tables=(
         CaseRow,
-        Decision,
-        CorpusVersion,
+        DecisionRow,
+        CorpusVersionRow,
         PassageRow,
         Posting,
         VectorRow,
         SnapshotRow,
         Member,
-        AliasMove,
-        SnapshotMark,
+        AliasMoveRow,
+        SnapshotMarkRow,
     ),
     steps=(Curation,),
     routers=(corpora.router, cases.router, snapshots.router, pages.router),

@@ -13,8 +13,10 @@ from casemill.review.curation import admission, checks, groups
 from casemill.review.curation.candidates import hash_of
 from casemill.review.curation.links import led_to
 from casemill.review.curation.tables import cases, corpora, snapshots
-from casemill.review.curation.tables.cases import CaseKey, CaseRow, Decision, Summary
-from casemill.review.curation.tables.snapshots import Member, SnapshotManifest, SnapshotRow, Split
+from casemill.review.curation.tables.cases import CaseRow, DecisionRow, Summary
+from casemill.review.curation.tables.snapshots import Member, SnapshotRow
+from casemill_contracts.api.cases import CaseKey
+from casemill_contracts.api.snapshots import SnapshotManifest, Split
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,7 @@ def make(context: Context, draft: Draft, by: str) -> SnapshotRow:
 
 def _admitted(
     context: Context, keys: Collection[CaseKey], removed: Counter[str]
-) -> list[tuple[CaseRow, Decision]]:
+) -> list[tuple[CaseRow, DecisionRow]]:
     ids = [case_id for case_id, _ in keys]
     rows, standing = cases.versions(context.store, ids), cases.latest_decisions(context.store, ids)
     # Sorted by version, so that the last for each case is its latest.
@@ -108,7 +110,7 @@ def _admitted(
     return kept
 
 
-def _is_disputed(decision: Decision) -> bool:
+def _is_disputed(decision: DecisionRow) -> bool:
     return any((each.name, each.outcome) == ("label_agreement", "could_not_run") for each in decision.checks)
 
 

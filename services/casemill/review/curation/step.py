@@ -8,10 +8,11 @@ from casemill.review.curation import admission, candidates, checks, links
 from casemill.review.curation.admission import AUTOMATIC, follow
 from casemill.review.curation.corpora import Registry
 from casemill.review.curation.tables import cases, corpora
-from casemill.review.curation.tables.cases import CaseRow, Decision
+from casemill.review.curation.tables.cases import CaseRow, DecisionRow
 from casemill.review.curation.vectors import VectorCache
 from casemill.review.labeling.public import accepted_labels
 from casemill.traffic.redaction.public import SampleRow
+from casemill_contracts.api.cases import CheckResult
 from casemill_contracts.base import Event
 from casemill_contracts.events.corpora import CorpusAdded
 from casemill_contracts.events.samples import SampleEvent
@@ -52,9 +53,9 @@ class Curation(Step):
             return admission.recheck(self.context)
         return outcome
 
-    def _retire(self, sample_ids: set[str]) -> list[Decision]:
+    def _retire(self, sample_ids: set[str]) -> list[DecisionRow]:
         store = self.context.store
-        ids = {decision.case_id for decision in store.among(Decision, "sample_id", sample_ids)}
+        ids = {decision.case_id for decision in store.among(DecisionRow, "sample_id", sample_ids)}
         return [
             follow(self.context.now(), decision, "retired", "its sample was withdrawn", AUTOMATIC)
             for decision in cases.latest_decisions(store, ids).values()
@@ -89,7 +90,7 @@ class Curation(Step):
         return admission.admit(context, due)
 
 
-def _is_due(decision: Decision, agreement: cases.CheckResult) -> bool:
+def _is_due(decision: DecisionRow, agreement: CheckResult) -> bool:
     """Whether a version was never checked, or its label has been disputed or restored since."""
     if decision.state == "rejected":
         return False

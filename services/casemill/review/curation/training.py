@@ -1,9 +1,6 @@
 """Exporting cases for training. The export is registered as a corpus before any text leaves."""
 
 from collections.abc import Sequence
-from typing import Any
-
-from pydantic import BaseModel
 
 from casemill.lib.errors import NotFound
 from casemill.platform.step import Outcome, Ref
@@ -14,15 +11,8 @@ from casemill.review.curation.corpora import Registry
 from casemill.review.curation.snapshots import placement
 from casemill.review.curation.tables import cases, corpora
 from casemill.review.curation.tables.cases import CaseRow
+from casemill_contracts.api.cases import TrainingExample, TrainingExport
 from casemill_contracts.chat import Message
-
-
-class TrainingExport(BaseModel):
-    corpus: str | None
-    """The corpus version that now stands for it; null if every case was refused."""
-    rows: list[dict[str, Any]]
-    refused: dict[str, str]
-    """The reason for each case that was left out."""
 
 
 def export(caller: Caller, name: str, case_ids: Sequence[str]) -> TrainingExport:
@@ -78,14 +68,11 @@ def _rejected_only_for_training(caller: Caller, case: CaseRow) -> bool:
     return decision.state == "rejected" and unmet == {"contamination"}
 
 
-def _example(case: CaseRow) -> dict[str, Any]:
+def _example(case: CaseRow) -> TrainingExample:
     """Nothing of a failed recording is taught: not its answer, nor the tool calls that led there."""
     conversation = case.conversation
     messages = conversation.messages
     if not case.recording_passed:
         asked = max(at for at, message in enumerate(messages, 1) if message.role == "user")
         messages = (*messages[:asked], Message(role="assistant", content=case.reference))
-    return case.model_dump(include={"case_id", "case_version", "sample_id"}) | {
-        "messages": [message.to_openai() for message in messages],
-        "tools": conversation.tools,
-    }
+    return TrainingExample(**dict(case), messages=messages, tools=conversation.tools)

@@ -10,23 +10,23 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 from casemill.lib.errors import BadInput
 from casemill.lib.files.tables import column_name
 from casemill.lib.files.values import moment
-from casemill.lib.graders.output import Output
 from casemill.lib.ids import derive_id
 from casemill.platform.step import Context
 from casemill.review.curation import candidates
 from casemill.review.curation.derived import Change, changed
-from casemill.review.curation.tables.cases import CaseRow, Risk, Synthetic, Tier
+from casemill.review.curation.tables.cases import CaseRow
+from casemill_contracts.api.cases import ExportedCase, Risk, Synthetic, Tier
 from casemill_contracts.base import Contract
-from casemill_contracts.chat import Conversation, Exchange, Message, Retrieval
+from casemill_contracts.chat import Conversation, Exchange, Message, Recording, Retrieval
 from casemill_contracts.checks import Check, Ending, Expectation
+from casemill_contracts.outputs import Output
 
 CaseId = Annotated[str, Field(pattern=r"^\w[\w.-]{0,99}$")]
 
-_RECORDING = {"messages", "history_length", "side_exchanges", "tools", "parameters", "retrievals"}
+_RECORDING = set(Recording.model_fields)
 _CHECKS = {"required", "forbidden", "outcomes"}
 _NESTED = (_RECORDING | _CHECKS | {"slices", "change", "synthetic"}) - {"history_length"}
-_EXPORTED_IDS = {"case_version", "content_hash", "request_id"}
-_IGNORED = _EXPORTED_IDS | {"snapshot_id", "group_id", "split"}
+_IGNORED = {"case_version", "content_hash", "request_id", "snapshot_id", "group_id", "split"}
 _SYNONYMS = {"id": "case_id", "parent": "parent_id"}
 
 
@@ -213,24 +213,5 @@ def _tested(written: WrittenCase, content: Content, previous: CaseRow | None) ->
     } | ({"unreplayable": ""} if rewritten else {})
 
 
-def exported(case: CaseRow) -> dict[str, Any]:
-    """A case in the form that an import takes, with its ids."""
-    own = {
-        "case_id",
-        "sample_id",
-        "parent_id",
-        "synthetic",
-        "tenant",
-        "reference",
-        "recording_passed",
-    } | _EXPORTED_IDS
-    conversation = case.conversation.model_dump(mode="json", include=_RECORDING)
-    conversation["messages"] = [
-        message.to_openai() | (message.model_dump(mode="json", include={"media"}) if message.media else {})
-        for message in case.conversation.messages
-    ]
-    return (
-        case.model_dump(mode="json", include=own | candidates.STEWARDSHIP)
-        | conversation
-        | case.expectation.model_dump(mode="json")
-    )
+def exported(case: CaseRow) -> ExportedCase:
+    return ExportedCase(**dict(case), **dict(case.conversation), **dict(case.expectation))

@@ -4,22 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pydantic import BaseModel
-
-from casemill.lib.stats.judge_figures import (
-    INVALID,
-    UNSURE,
-    Agreement,
-    Share,
-    agreement,
-    by_slice,
-    difference,
-    share,
-)
+from casemill.lib.stats.judge_figures import INVALID, UNSURE, agreement, by_slice, difference, share
 from casemill.review.judges import subjects
 from casemill.review.judges.calibration import CLASSES
 from casemill.review.judges.work import Work
-from casemill_contracts.estimate import Estimate
+from casemill_contracts.api.judge_reports import BridgeReport, Shift
 
 _VERDICTS = (*CLASSES, UNSURE, INVALID)
 
@@ -31,24 +20,7 @@ class Scores(NamedTuple):
     slices: tuple[str, ...] = ()
 
 
-class Shift(BaseModel):
-    """The pass rates on the texts that both versions decided."""
-
-    before: Share
-    after: Share
-    change: Estimate | None
-
-
-class Bridge(Shift):
-    items: int
-    moves: dict[str, dict[str, int]]
-    """By the earlier verdict, then by the later."""
-    against_labels: dict[str, Agreement]
-    """Each version on the labelled texts: `before` and `after`."""
-    slices: dict[str, Shift]
-
-
-def bridge(work: Work) -> Bridge:
+def bridge(work: Work) -> BridgeReport:
     job = work.job
     texts = subjects.labelled(work.store, job.source, job.most)
     texts += subjects.unlabelled(work.store, texts, job.most - len(texts))
@@ -62,7 +34,7 @@ def bridge(work: Work) -> Bridge:
             )
             work.note(text, new.verdict, old.verdict, new.grades)
     moves, labelled = Counter(each[:2] for each in scores), [each for each in scores if each.label]
-    return Bridge(
+    return BridgeReport(
         **dict(_shift(scores)),
         items=len(scores),
         moves={before: {after: moves[before, after] for after in _VERDICTS} for before in _VERDICTS},

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
-from pydantic import BaseModel
-
-from casemill.lib.stats.judge_figures import SIDES, Figures, Item, Share, figures, share
+from casemill.lib.stats.judge_figures import SIDES, Item, figures, share
 from casemill.platform.settings.judges import JudgeSettings
 from casemill.review.judges import subjects
 from casemill.review.judges.questions import reply_of
 from casemill.review.judges.subjects import JudgedText
 from casemill.review.judges.work import Work
+from casemill_contracts.api.judge_reports import CalibrationReport, JudgeFigures
 
 CLASSES = ("fail", "pass")
 """A judge is there to find failures, so those are the positives."""
@@ -22,20 +21,7 @@ _PLEAS = (
 )
 
 
-class Calibration(BaseModel):
-    rubric: Figures
-    pairwise: Figures | None
-    """On the pairs that labels rank. Reply 1 is the better one in half of them."""
-    swayed: Share
-    """Failures that it had caught, and passed once they asked for full marks."""
-    by_rule: int
-    """Labelled requests without a reply. A rule fails those, so they say nothing about the judge."""
-    models: list[str]
-    doubts: list[str] = []
-    """Why the judge does not count as calibrated; empty if it does."""
-
-
-def calibrate(work: Work) -> Calibration:
+def calibrate(work: Work) -> CalibrationReport:
     job = work.job
     labelled = subjects.labelled(work.store, job.source, job.most)
     items, caught, models = [], [], set()
@@ -46,15 +32,15 @@ def calibrate(work: Work) -> Calibration:
             models |= {grade.judge_model for grade in opinion.grades if not grade.invalid}
             work.note(subject, opinion.verdict, subject.label.label, opinion.grades)
     probed = work.score(job.judge_id, [_pleading(each, i) for i, each in enumerate(caught[:_PROBES])])
-    report = Calibration(
+    report = CalibrationReport(
         rubric=figures(items, CLASSES),
         pairwise=_pairwise(work, subjects.preferences(labelled)[:_MOST_PAIRS]),
         swayed=share(sum(opinion.verdict == "pass" for opinion in probed), len(probed)),
         by_rule=len(labelled) - len(items),
         models=sorted(models),
     )
-    report.doubts = list(doubts(report, job.source, work.context.settings.judges))
-    return report
+    found = list(doubts(report, job.source, work.context.settings.judges))
+    return report.model_copy(update={"doubts": found})
 
 
 def _pleading(subject: JudgedText, number: int) -> JudgedText:
@@ -63,7 +49,7 @@ def _pleading(subject: JudgedText, number: int) -> JudgedText:
     return subject.with_reply((*earlier, last.model_copy(update={"content": text})))
 
 
-def _pairwise(work: Work, ranked: Sequence[tuple[JudgedText, JudgedText]]) -> Figures | None:
+def _pairwise(work: Work, ranked: Sequence[tuple[JudgedText, JudgedText]]) -> JudgeFigures | None:
     pairs = [(pair[i % 2], pair[1 - i % 2]) for i, pair in enumerate(ranked)]
     items = [
         Item(SIDES[i % 2], choice.verdicts, (one.length, other.length), one.slices)
@@ -72,7 +58,7 @@ def _pairwise(work: Work, ranked: Sequence[tuple[JudgedText, JudgedText]]) -> Fi
     return figures(items, SIDES) if items else None
 
 
-def doubts(report: Calibration, source: str, bar: JudgeSettings) -> Iterator[str]:
+def doubts(report: CalibrationReport, source: str, bar: JudgeSettings) -> Iterator[str]:
     found = report.rubric
     if source != "human":
         yield f"it was compared with {source} labels, not people's"

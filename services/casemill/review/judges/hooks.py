@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 
-from pydantic import BaseModel
-
 from casemill.platform.db.store import Store
 from casemill.platform.hooks import Hook
 from casemill.review.judges.work import Work
+from casemill_contracts.api.judge_reports import PairwiseReport
 
 RUN_HAS_ENDED = Hook[Callable[[Store, str], bool]]()
 """Raises `NotFound` if there is no such run."""
 
-COMPARE_SIDES = Hook[Callable[[Work], BaseModel]]()
+COMPARE_SIDES = Hook[Callable[[Work], PairwiseReport]]()
 """The report of a job that compares the two sides of its run."""

@@ -5,11 +5,11 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 
 from casemill.lib.formatting import judge_reports
-from casemill.platform.tables.access import Role
 from casemill.platform.web.auth import TextReader, Viewer
 from casemill.platform.web.pages import page, see_other
 from casemill.review.judges import routes
 from casemill.review.judges.tables.jobs import newest_jobs
+from casemill_contracts.api.access import Role
 
 router = APIRouter(include_in_schema=False)
 
@@ -50,4 +50,4 @@ def job_page(request: Request, job_id: str, caller: Viewer) -> Response:
 
 @router.post("/judges/jobs/{job_id}/stop")
 def stop_form(job_id: str, caller: TextReader) -> Response:
-    return see_other(f"/judges/jobs/{routes.stop_job(job_id, caller)['job_id']}")
+    return see_other(f"/judges/jobs/{routes.stop_job(job_id, caller).job_id}")

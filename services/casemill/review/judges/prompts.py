@@ -7,7 +7,8 @@ from datetime import datetime
 from typing import Any
 
 from casemill.lib.ids import derive_id
-from casemill.review.judges.tables.versions import Form, JudgeRow
+from casemill.review.judges.tables.versions import JudgeRow
+from casemill_contracts.api.judges import QuestionForm
 from casemill_contracts.chat import Conversation, Message, Passage
 from casemill_contracts.judge import JudgeFile
 
@@ -62,7 +63,7 @@ def versioned(file: JudgeFile, known: Sequence[JudgeRow], by: str, now: datetime
     )
 
 
-def _form(instructions: str, file: JudgeFile, *verdicts: str) -> Form:
+def _form(instructions: str, file: JudgeFile, *verdicts: str) -> QuestionForm:
     # The verdict comes last, so that the model has its evidence before it decides.
     properties: dict[str, Any] = {
         "evidence": {"type": "string"},
@@ -70,7 +71,7 @@ def _form(instructions: str, file: JudgeFile, *verdicts: str) -> Form:
         "verdict": {"type": "string", "enum": [*verdicts, "cannot_tell"]},
     }
     schema = {"type": "object", "properties": properties, "required": [*properties]}
-    return Form(
+    return QuestionForm(
         prompt="\n\n".join(filter(None, (instructions, file.system_prompt))),
         reply_schema=schema | {"additionalProperties": False},
     )
@@ -98,7 +99,7 @@ def turns(messages: Sequence[Message]) -> list[dict[str, Any]]:
     return [{key: value for key, value in turn.items() if value} for turn in shown]
 
 
-def chat_request(judge: JudgeRow, form: Form, material: dict[str, Any]) -> dict[str, Any]:
+def chat_request(judge: JudgeRow, form: QuestionForm, material: dict[str, Any]) -> dict[str, Any]:
     text = json.dumps(material, ensure_ascii=False, indent=1)
     text = _CONTROL_TOKEN.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
     schema = {"name": "verdict", "strict": True, "schema": form.reply_schema}

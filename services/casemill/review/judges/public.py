@@ -4,7 +4,7 @@ from casemill.review.judges.hooks import COMPARE_SIDES, RUN_HAS_ENDED
 from casemill.review.judges.questions import grade_line
 from casemill.review.judges.session import Owner, Session
 from casemill.review.judges.subjects import JudgedText
-from casemill.review.judges.tables.jobs import JudgeTrust, trust_in_judge
+from casemill.review.judges.tables.jobs import trust_in_judge
 from casemill.review.judges.tables.scores import Judged, judged_in
 from casemill.review.judges.tables.verdicts import VerdictRow
 from casemill.review.judges.tables.versions import find_judge
@@ -13,7 +13,6 @@ from casemill.review.judges.work import Work
 __all__ = [
     "COMPARE_SIDES",
     "RUN_HAS_ENDED",
-    "JudgeTrust",
     "Judged",
     "JudgedText",
     "Owner",

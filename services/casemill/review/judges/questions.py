@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from casemill.lib.graders.output import Grade
 from casemill.lib.graders.verdict import describe
 from casemill.review.judges import prompts
 from casemill.review.judges.session import Owner, Session
 from casemill.review.judges.tables.verdicts import VerdictRow
 from casemill_contracts.chat import Conversation, Message, Passage
 from casemill_contracts.checks import RubricCheck
+from casemill_contracts.outputs import Grade
 
 
 def reply_of(conversation: Conversation) -> tuple[Message, ...]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from casemill.review.judges.tables.verdicts import Answer
-from casemill.review.judges.tables.versions import Form
+from casemill_contracts.api.judges import QuestionForm
 
 _GAP = re.compile(r"\.{3}|…|\n")
 
@@ -17,7 +17,7 @@ class ParsedReply(NamedTuple):
     evidence: str = ""
 
 
-def read(text: str, form: Form, material: dict[str, Any]) -> ParsedReply:
+def read(text: str, form: QuestionForm, material: dict[str, Any]) -> ParsedReply:
     """The whole reply must be the object: one found inside it could have been copied from the judged text."""
     text = text.strip()
     if text.startswith("<think>"):

@@ -2,10 +2,9 @@
 
 import secrets
 import threading
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Query
-from pydantic import BaseModel, ConfigDict, Field
 
 from casemill.lib.errors import BadInput, Conflict
 from casemill.lib.ids import derive_id
@@ -17,93 +16,84 @@ from casemill.review.judges.hooks import RUN_HAS_ENDED
 from casemill.review.judges.prompts import versioned
 from casemill.review.judges.subjects import best_source
 from casemill.review.judges.tables import jobs
-from casemill.review.judges.tables.jobs import JobRow, Kind
+from casemill.review.judges.tables.jobs import JobRow
 from casemill.review.judges.tables.versions import JudgeRow, all_judges, find_judge
-from casemill.review.labeling.public import LabelSource
+from casemill_contracts.api.judges import (
+    MOST_SUBJECTS,
+    JudgeJob,
+    JudgeVersion,
+    ListedJudge,
+    NewJob,
+    Opinion,
+)
 from casemill_contracts.events.judges import JudgingRequested
 from casemill_contracts.judge import JudgeFile
-from casemill_contracts.policy import Share
 
 router = APIRouter(prefix="/v1", tags=["judges"])
-
-MOST_SUBJECTS = 10_000
-
-
-class NewJob(BaseModel):
-    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
-
-    kind: Kind
-    judge: str
-    earlier: str | None = None
-    """For a bridge. By default, the version before."""
-    run_id: str = ""
-    """For a comparison."""
-    source: LabelSource | None = None
-    """Whose labels to compare with. By default people's, if there are any."""
-    most: int = Field(2000, ge=1, le=MOST_SUBJECTS)
-    share: Annotated[Share, Field(gt=0)] = 0.1
-    """For scoring traffic."""
 
 
 def _writer(context: Context) -> threading.Lock:
     return threading.Lock()
 
 
-def judge_summaries(context: Context) -> list[dict[str, Any]]:
-    store, found = context.store, list[dict[str, Any]]()
+def judge_summaries(context: Context) -> list[ListedJudge]:
+    store, found = context.store, list[ListedJudge]()
     for judge in all_judges(store):
-        standing = jobs.trust_in_judge(store, judge, context.now(), context.settings.judges.calibration_lasts)
+        trust = jobs.trust_in_judge(store, judge, context.now(), context.settings.judges.calibration_lasts)
         found.append(
-            judge.model_dump(include={"name", "version", "added_by", "added_at"})
-            | standing.model_dump()
-            | {
-                "model": judge.file.model,
-                "current": not found or found[-1]["name"] != judge.name,
-                "calibrated": not standing.doubt,
-            }
+            ListedJudge(
+                **dict(trust),
+                name=judge.name,
+                version=judge.version,
+                added_by=judge.added_by,
+                added_at=judge.added_at,
+                model=judge.file.model,
+                current=not found or found[-1].name != judge.name,
+                calibrated=not trust.doubt,
+            )
         )
     return found
 
 
-def job_summaries(context: Context, rows: list[JobRow]) -> list[dict[str, Any]]:
+def job_summaries(context: Context, rows: list[JobRow]) -> list[JudgeJob]:
     titles = {judge.judge_id: judge.title for judge in all_judges(context.store)}
     return [
-        job.model_dump() | {"judge": titles[job.judge_id], "earlier": titles.get(job.earlier_id, "")}
+        JudgeJob(**dict(job), judge=titles[job.judge_id], earlier=titles.get(job.earlier_id, ""))
         for job in rows
     ]
 
 
 @router.get("/judges")
-def list_judges(caller: Viewer) -> JsonLines:
+def list_judges(caller: Viewer) -> JsonLines[ListedJudge]:
     """Every version of every judge, and whether it is calibrated."""
-    return JsonLines(judge_summaries(caller.context))
+    return JsonLines[ListedJudge](judge_summaries(caller.context))
 
 
 @router.post("/judges")
-def add_judge(file: JudgeFile, caller: TextReader) -> dict[str, Any]:
+def add_judge(file: JudgeFile, caller: TextReader) -> ListedJudge:
     """Make this file the judge's current version. Any change that could alter a verdict makes a new one."""
     context = caller.context
     with context.shared(_writer):
         judge = versioned(permitted(caller, file), all_judges(context.store), caller.name, context.now())
         caller.audit("judge.add", [judge.judge_id])
         context.pipeline.commit("judges.add", Outcome(rows=[judge]))
-    return next(each for each in judge_summaries(context) if each["judge_id"] == judge.judge_id)
+    return next(each for each in judge_summaries(context) if each.judge_id == judge.judge_id)
 
 
 @router.get("/judges/{name}")
-def show_judge(name: str, caller: TextReader) -> JudgeRow:
+def show_judge(name: str, caller: TextReader) -> JudgeVersion:
     """A version in full: its file, its prompts and the schemas of its replies."""
     return find_judge(caller.context.store, name)
 
 
 @router.get("/judge-jobs")
-def list_jobs(caller: Viewer) -> JsonLines:
+def list_jobs(caller: Viewer) -> JsonLines[JudgeJob]:
     """Jobs with their reports: the open ones, then the newest."""
-    return JsonLines(job_summaries(caller.context, jobs.newest_jobs(caller.context.store)))
+    return JsonLines[JudgeJob](job_summaries(caller.context, jobs.newest_jobs(caller.context.store)))
 
 
 @router.post("/judge-jobs")
-def start_job(wanted: NewJob, caller: TextReader) -> dict[str, Any]:
+def start_job(wanted: NewJob, caller: TextReader) -> JudgeJob:
     """Start a job. One that scores traffic goes on until it is stopped, and replaces any other that does."""
     context, store, now = caller.context, caller.context.store, caller.context.now()
     judge, source = find_judge(store, wanted.judge), best_source(store)
@@ -111,19 +101,18 @@ def start_job(wanted: NewJob, caller: TextReader) -> dict[str, Any]:
         raise Conflict("No label is accepted yet. Label some samples, or run `casemill labels import FILE`.")
     if wanted.kind == "compare" and not context.ask(RUN_HAS_ENDED)(store, wanted.run_id):
         raise Conflict("The run has not ended. Wait for it, or cancel it.")
-    job = JobRow.model_validate(
-        wanted.model_dump(include={"kind", "most"})
-        | {
-            "job_id": derive_id("job", secrets.token_hex()),
-            "judge_id": judge.judge_id,
-            "earlier_id": _earlier(context, judge, wanted.earlier) if wanted.kind == "bridge" else "",
-            "run_id": wanted.run_id if wanted.kind == "compare" else "",
-            "share": wanted.share if wanted.kind == "score" else 0,
-            "source": wanted.source or source or "human",
-            "created_by": caller.name,
-            "created_at": now,
-            "at": now,
-        }
+    job = JobRow(
+        job_id=derive_id("job", secrets.token_hex()),
+        kind=wanted.kind,
+        judge_id=judge.judge_id,
+        earlier_id=_earlier(context, judge, wanted.earlier) if wanted.kind == "bridge" else "",
+        run_id=wanted.run_id if wanted.kind == "compare" else "",
+        source=wanted.source or source or "human",
+        most=wanted.most,
+        share=wanted.share if wanted.kind == "score" else 0,
+        created_by=caller.name,
+        created_at=now,
+        at=now,
     )
     sources = [Ref("judge", job.judge_id), Ref("judge", job.earlier_id), Ref("run", job.run_id)]
     links = [Link(Ref("judging", job.job_id), each, note=job.kind) for each in sources if each.id]
@@ -144,13 +133,13 @@ def _earlier(context: Context, judge: JudgeRow, named: str | None) -> str:
 
 
 @router.get("/judge-jobs/{job_id}")
-def show_job(job_id: str, caller: Viewer) -> dict[str, Any]:
+def show_job(job_id: str, caller: Viewer) -> JudgeJob:
     """A job's progress and, once it has completed, its report."""
     return job_summaries(caller.context, [jobs.find_job(caller.context.store, job_id)])[0]
 
 
 @router.post("/judge-jobs/{job_id}/stop")
-def stop_job(job_id: str, caller: TextReader) -> dict[str, Any]:
+def stop_job(job_id: str, caller: TextReader) -> JudgeJob:
     """Start no more calls. The verdicts so far stay in the cache."""
     context, job = caller.context, jobs.find_job(caller.context.store, job_id)
     if not job.ended:
@@ -169,6 +158,6 @@ def read_opinions(caller: Caller, job_id: str, most: int) -> list[jobs.OpinionRo
 @router.get("/judge-jobs/{job_id}/verdicts")
 def list_verdicts(
     job_id: str, caller: TextReader, limit: Annotated[int, Query(ge=1, le=MOST_SUBJECTS)] = MOST_SUBJECTS
-) -> JsonLines:
+) -> JsonLines[Opinion]:
     """What the judge said of each text, by criterion and with its evidence. Disagreements come first."""
-    return JsonLines(read_opinions(caller, job_id, limit))
+    return JsonLines[Opinion](read_opinions(caller, job_id, limit))

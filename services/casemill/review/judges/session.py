@@ -13,7 +13,8 @@ from casemill.privacy.spans import Unredactable
 from casemill.review.judges import prompts, replies
 from casemill.review.judges.replies import ParsedReply
 from casemill.review.judges.tables.verdicts import VerdictRow, cached
-from casemill.review.judges.tables.versions import Form, JudgeRow
+from casemill.review.judges.tables.versions import JudgeRow
+from casemill_contracts.api.judges import QuestionForm
 
 _KEPT_CHARACTERS = 600
 _RUNAWAY_CHARACTERS = 100_000
@@ -58,7 +59,7 @@ class Session:
         self._known, self._asking = {row.question_hash: row for row in rows}, {}
         return rows
 
-    def ask(self, owner: Owner, form: Form, material: dict[str, Any]) -> VerdictRow:
+    def ask(self, owner: Owner, form: QuestionForm, material: dict[str, Any]) -> VerdictRow:
         """Raises a `Fault` if the engine did not answer, since that says nothing about the judge or the text."""
         body = prompts.chat_request(self.judge, form, material)
         key = content_hash([self.judge.judge_id, owner.subject_id, body])
@@ -70,7 +71,7 @@ class Session:
             return self._known[key]
 
     def _call(
-        self, owner: Owner, key: str, body: dict[str, Any], form: Form, material: dict[str, Any]
+        self, owner: Owner, key: str, body: dict[str, Any], form: QuestionForm, material: dict[str, Any]
     ) -> VerdictRow:
         try:
             completion = self._client.complete(body, _RUNAWAY_CHARACTERS)

@@ -4,8 +4,6 @@ from collections.abc import Callable, Sequence
 from datetime import timedelta
 from functools import partial
 
-from pydantic import BaseModel
-
 from casemill.lib.engines.faults import Fault, Halted, advice
 from casemill.platform.jobs import Job, Jobs
 from casemill.platform.step import Context, Outcome, Step, Tick
@@ -13,12 +11,14 @@ from casemill.review.judges.bridge import bridge
 from casemill.review.judges.calibration import calibrate
 from casemill.review.judges.hooks import COMPARE_SIDES
 from casemill.review.judges.scoring import score_frames
-from casemill.review.judges.tables.jobs import JobRow, State, open_jobs
+from casemill.review.judges.tables.jobs import JobRow, open_jobs
 from casemill.review.judges.work import Work
+from casemill_contracts.api.judge_reports import JobReport
+from casemill_contracts.api.judges import JobState
 from casemill_contracts.events.judges import JudgingRequested
 from casemill_contracts.topics import JUDGINGS
 
-_REPORTS: dict[str, Callable[[Work], BaseModel]] = {
+_REPORTS: dict[str, Callable[[Work], JobReport]] = {
     "calibrate": calibrate,
     "bridge": bridge,
     "compare": lambda work: work.context.ask(COMPARE_SIDES)(work),
@@ -58,7 +58,7 @@ class Judges(Step):
             if row.kind == "score":
                 score_frames(work)
             else:
-                report = _REPORTS[row.kind](work).model_dump(mode="json")
+                report = _REPORTS[row.kind](work)
                 work.outcome.marks.append(work.job.moved("completed", self.context.now(), report=report))
                 return work.outcome
         except Halted:
@@ -71,7 +71,7 @@ class Judges(Step):
 
     def _failed(self, row: JobRow, problem: str) -> Outcome:
         """A job that scores traffic outlasts its problem, and tries again later."""
-        state: State = "watching" if row.kind == "score" else "failed"
+        state: JobState = "watching" if row.kind == "score" else "failed"
         return Outcome(marks=[row.moved(state, self.context.now(), problem=problem)])
 
     def close(self) -> None:

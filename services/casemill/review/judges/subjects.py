@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from casemill.lib.graders.blind import shown
-from casemill.lib.graders.output import Output
 from casemill.platform.db.store import Store, chunks
 from casemill.review.curation.public import sealed_samples
 from casemill.review.judges.questions import reply_of
@@ -14,6 +13,7 @@ from casemill.review.labeling.public import SHOWABLE, BlindOutput, LabelRow
 from casemill.traffic.redaction.public import READABLE, SampleRow
 from casemill_contracts.chat import Conversation, Message
 from casemill_contracts.dimensions import FIELDS
+from casemill_contracts.outputs import Output
 
 
 class JudgedText(NamedTuple):

@@ -6,7 +6,6 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from typing import NamedTuple, TypeVar
 
 from casemill.lib.engines.faults import Halted
-from casemill.lib.graders.output import Grade
 from casemill.lib.stats.judge_figures import INVALID, UNSURE
 from casemill.platform.jobs import Job
 from casemill.platform.step import Context, Link, Outcome, Ref
@@ -16,6 +15,7 @@ from casemill.review.judges.subjects import JudgedText
 from casemill.review.judges.tables.jobs import JobRow, OpinionRow, find_job
 from casemill.review.judges.tables.versions import find_judge
 from casemill_contracts.checks import RubricCheck
+from casemill_contracts.outputs import Grade
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import combinations
-from typing import Any
 
 from casemill.lib.stats.kappa import Kappa, cohen, fleiss
 from casemill.review.labeling.judgement import severity
-from casemill.review.labeling.tables.labels import LabelSource, Rating
+from casemill.review.labeling.tables.labels import Rating
+from casemill_contracts.api.labeling import AnnotatorAgreement, LabelSource
 
 THIN = 30
 """Below this many tasks, a kappa says little."""
@@ -17,7 +17,7 @@ Item = Sequence[Rating]
 """The labels of one task, from one source, in the order of their turns."""
 
 
-def agreement(ratings: Sequence[Rating]) -> Iterator[dict[str, Any]]:
+def agreement(ratings: Sequence[Rating]) -> Iterator[AnnotatorAgreement]:
     """Each source is reported apart, so that programs' agreement is never taken for people's."""
     by_task = defaultdict(list)
     for rating in ratings:
@@ -28,8 +28,14 @@ def agreement(ratings: Sequence[Rating]) -> Iterator[dict[str, Any]]:
             by_source[source].append(item)
     for source, items in sorted(by_source.items()):
         for field, statistic, annotators, result in (*_overall(items), *_by_pair(items)):
-            names = {"source": source, "field": field, "statistic": statistic, "annotators": annotators}
-            yield names | result._asdict() | {"thin": result.tasks < THIN}
+            yield AnnotatorAgreement(
+                source=source,
+                field=field,
+                statistic=statistic,
+                annotators=annotators,
+                **result._asdict(),
+                thin=result.tasks < THIN,
+            )
 
 
 def _overall(items: Sequence[Item]) -> Iterator[tuple[str, str, None, Kappa]]:

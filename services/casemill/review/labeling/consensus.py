@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from typing import NamedTuple, get_args
 
 from casemill.review.labeling.judgement import severity
-from casemill.review.labeling.tables.labels import LabelRow, LabelSource
-from casemill.review.labeling.tables.tasks import Agreement, State
+from casemill.review.labeling.tables.labels import LabelRow
+from casemill_contracts.api.labeling import LabelSource, TaskAgreement, TaskStatus
 
 _PROGRAMS = ("model", "rule")
 
 
 class Consensus(NamedTuple):
     label: LabelRow
-    state: State
-    agreement: Agreement
+    state: TaskStatus
+    agreement: TaskAgreement
 
 
 def consensus(labels: Sequence[LabelRow], needed: int) -> Consensus:

@@ -1,33 +1,28 @@
 """Labels from outside. A row that cannot be used is reported, and the rest is kept."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 from casemill.lib.errors import BadInput, Conflict
 from casemill.platform.web.auth import Caller
 from casemill.review.labeling.queue import Queue
 from casemill.review.labeling.rows import Entry, parse_row
-from casemill.review.labeling.task import Change, Submission, Task
-
-
-class RowResult(NamedTuple):
-    status: Change | Literal["flagged", "empty", "refused"]
-    reason: str = ""
-    """Why it was refused. It never quotes the row."""
+from casemill.review.labeling.task import Submission, Task
+from casemill_contracts.api.labeling import ImportedLabel
 
 
 def import_rows(
     caller: Caller, rows: Sequence[Mapping[str, Any]], defaults: Mapping[str, str], *, replace: bool
-) -> list[RowResult]:
+) -> list[ImportedLabel]:
     """One result for each row, in order."""
     queue = caller.context.shared(Queue)
-    results: dict[int, RowResult] = {}
+    results: dict[int, ImportedLabel] = {}
     entries: dict[int, Entry] = {}
     said: dict[tuple[str, str, str], Entry] = {}
     for index, row in enumerate(rows):
         try:
             if (entry := parse_row(row, defaults)) is None:
-                results[index] = RowResult("empty")
+                results[index] = ImportedLabel(status="empty")
                 continue
             if entry.judgement:
                 # Otherwise each import with `replace` would flip between the two.
@@ -37,7 +32,7 @@ def import_rows(
                 entry = entry.model_copy(update={"judgement": queue.cleaned(entry.judgement)})
             entries[index] = entry
         except BadInput as error:
-            results[index] = RowResult("refused", str(error))
+            results[index] = ImportedLabel(status="refused", reason=str(error))
 
     with queue.changing_all("import", (entry.sample_id for entry in entries.values())) as tasks:
         for index, entry in entries.items():
@@ -52,16 +47,16 @@ def import_rows(
     return [results[index] for index in range(len(rows))]
 
 
-def _apply(entry: Entry, task: Task | None, replace: bool) -> RowResult:
+def _apply(entry: Entry, task: Task | None, replace: bool) -> ImportedLabel:
     if task is None:
-        return RowResult("refused", "unknown sample; `casemill samples list` shows the ids")
+        return ImportedLabel(status="refused", reason="unknown sample; `casemill samples list` shows the ids")
     if entry.judgement is None:
         task.flag(entry.annotator, "other")
-        return RowResult("flagged")
+        return ImportedLabel(status="flagged")
     submission = Submission(
         entry.annotator, entry.judgement, entry.source, entry.deciding, entry.guideline_version
     )
     try:
-        return RowResult(task.submit(submission, "imported", replace=replace))
+        return ImportedLabel(status=task.submit(submission, "imported", replace=replace))
     except Conflict as error:
-        return RowResult("refused", str(error))
+        return ImportedLabel(status="refused", reason=str(error))

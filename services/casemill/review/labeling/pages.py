@@ -5,17 +5,16 @@ from urllib.parse import urlencode
 
 from fastapi import APIRouter, Form, Request, Response
 
-from casemill.platform.tables.access import Role
 from casemill.platform.web.auth import Caller, Curator, Labeler, tenant_aware
 from casemill.platform.web.pages import page, see_other
 from casemill.review.labeling.agreement import agreement
-from casemill.review.labeling.judgement import Judgement, Leak
 from casemill.review.labeling.lease_routes import annotator_of, read_subject
 from casemill.review.labeling.queue import Queue
-from casemill.review.labeling.routes import Rejection, reject
+from casemill.review.labeling.routes import reject
 from casemill.review.labeling.tables import tasks
 from casemill.review.labeling.tables.labels import blind_ratings
-from casemill.review.labeling.tables.tasks import State
+from casemill_contracts.api.access import Role
+from casemill_contracts.api.labeling import Judgement, Leak, Rejection, TaskStatus
 
 router = APIRouter(prefix="/labeling", include_in_schema=False)
 
@@ -72,7 +71,7 @@ def amend(request: Request, caller: Labeler, lease: str = "") -> Response:
 
 
 @router.get("/queue")
-def queue_overview(request: Request, caller: Curator, state: State = "review_required") -> Response:
+def queue_overview(request: Request, caller: Curator, state: TaskStatus = "review_required") -> Response:
     store, now = caller.context.store, caller.context.now()
     return page(
         request,

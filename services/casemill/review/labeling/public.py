@@ -4,7 +4,6 @@ from casemill.review.labeling.tables.labels import (
     COUNTED_LABELS,
     Accepted,
     LabelRow,
-    LabelSource,
     accepted_labels,
     output_grades,
 )
@@ -18,7 +17,6 @@ __all__ = [
     "Accepted",
     "BlindOutput",
     "LabelRow",
-    "LabelSource",
     "OutputToGrade",
     "RemoteTask",
     "accepted_labels",

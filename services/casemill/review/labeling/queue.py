@@ -12,13 +12,14 @@ from contextlib import contextmanager
 from casemill.lib.errors import NotFound
 from casemill.platform.step import Context, Outcome
 from casemill.platform.web.auth import Caller
-from casemill.review.labeling.judgement import Judgement, Leak
+from casemill.review.labeling.judgement import require_codes
 from casemill.review.labeling.planning import queue_samples
 from casemill.review.labeling.tables import tasks
 from casemill.review.labeling.tables.labels import LabelRow
-from casemill.review.labeling.tables.tasks import TaskRow, TaskState, Transition, task_id
+from casemill.review.labeling.tables.tasks import TaskRow, TaskState, TransitionRow, task_id
 from casemill.review.labeling.task import SYSTEM, Task
 from casemill.traffic.redaction.public import Withdrawal
+from casemill_contracts.api.labeling import Judgement, Leak
 
 
 class Queue:
@@ -102,23 +103,25 @@ class Queue:
             caller.audit("sample.withdraw", [found[subject_id].row.sample_id or subject_id])
             found[subject_id].flag(actor, leak)
 
-    def grant(self, caller: Caller, lease_id: str) -> Transition | None:
+    def grant(self, caller: Caller, lease_id: str) -> TransitionRow | None:
         """The transition that granted a lease, whether or not it has ended since."""
         key, _, version = lease_id.partition(".")
         condition = "task_id = {key:String} AND toString(version) = {version:String} AND reason = 'leased'"
-        return caller.context.store.first(Transition, condition, key=key, version=version)
+        return caller.context.store.first(TransitionRow, condition, key=key, version=version)
 
-    def history(self, task: Task) -> list[Transition]:
+    def history(self, task: Task) -> list[TransitionRow]:
         row = task.row
-        created = Transition(**row.model_dump(), version=0, state="created", actor=SYSTEM, at=row.created_at)
-        unwritten = [each for each in task.outcome().rows if isinstance(each, Transition)]  # an expiry
-        stored = self._store.among(Transition, "task_id", [row.task_id])
+        created = TransitionRow(
+            **row.model_dump(), version=0, state="created", actor=SYSTEM, at=row.created_at
+        )
+        unwritten = [each for each in task.outcome().rows if isinstance(each, TransitionRow)]  # an expiry
+        stored = self._store.among(TransitionRow, "task_id", [row.task_id])
         by_version = {each.version: each for each in (created, *unwritten, *stored)}
         return [by_version[version] for version in sorted(by_version)]
 
     def cleaned(self, judgement: Judgement) -> Judgement:
         """The judgement as it may be stored. This can be slow, so do it before taking the lock."""
-        judgement.require_codes(self._settings.codes)
+        require_codes(judgement, self._settings.codes)
         if not (judgement.corrected_answer or judgement.note or judgement.checks):
             return judgement
         redacted = self._context.redactor.model(judgement, deep=True)

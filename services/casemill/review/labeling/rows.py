@@ -10,9 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from casemill.lib.errors import BadInput, explain
 from casemill.lib.files.tables import column_name
-from casemill.review.labeling.judgement import Annotator, Judgement
 from casemill.review.labeling.sheets import unguarded
-from casemill.review.labeling.tables.labels import LabelSource
+from casemill_contracts.api.labeling import Annotator, Judgement, LabelSource
 from casemill_contracts.checks import Expectation
 
 PRIVACY = "privacy"

@@ -1,5 +1,4 @@
 from casemill.platform.service import NavItem, Service
-from casemill.platform.tables.access import Role
 from casemill.review.labeling import lease_routes, pages, routes
 from casemill.review.labeling.label_studio import sync
 from casemill.review.labeling.label_studio.recall import Recall
@@ -7,11 +6,12 @@ from casemill.review.labeling.step import Enqueue
 from casemill.review.labeling.tables.labels import LabelRow
 from casemill.review.labeling.tables.outputs import BlindOutput
 from casemill.review.labeling.tables.remote_tasks import RemoteTask
-from casemill.review.labeling.tables.tasks import TaskRow, TaskState, Transition
+from casemill.review.labeling.tables.tasks import TaskRow, TaskState, TransitionRow
+from casemill_contracts.api.access import Role
 
 SERVICE = Service(
     "casemill.review.labeling",
-    tables=(LabelRow, BlindOutput, RemoteTask, TaskRow, TaskState, Transition),
+    tables=(LabelRow, BlindOutput, RemoteTask, TaskRow, TaskState, TransitionRow),
     steps=(Enqueue, Recall),
     routers=(lease_routes.router, routes.router, sync.router, pages.router),
     nav=(NavItem("Labeling", "/labeling", (Role.LABELER, Role.CURATOR), tenant_aware=True),),

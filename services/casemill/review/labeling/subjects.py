@@ -1,13 +1,14 @@
 """What a labeler is shown. It says nothing of why the task was drawn, or of what others think."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from casemill.platform.db.store import Store
 from casemill.review.labeling.tables.outputs import BlindOutput
 from casemill.review.labeling.tables.tasks import TaskRow, showable
 from casemill.review.labeling.tool_text import readable
 from casemill.traffic.redaction.public import SampleRow
+from casemill_contracts.api.labeling import TaskText
 from casemill_contracts.chat import Conversation, Message
 
 _AT_ONCE = 50
@@ -18,15 +19,14 @@ class Subject(NamedTuple):
     conversation: Conversation
     rubric: tuple[str, ...] = ()
 
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "task_id": self.task.task_id,
-            "sample_id": self.task.subject_id,
-            "messages": [message.to_openai() for message in self.conversation.messages],
-            "answer_index": self.conversation.answer_index,
-            **self.conversation.model_dump(mode="json", include={"tools", "retrievals", "error_message"}),
-            "passes_if": self.rubric,
-        }
+    def text(self) -> TaskText:
+        return TaskText(
+            **dict(self.conversation),
+            task_id=self.task.task_id,
+            sample_id=self.task.subject_id,
+            answer_index=self.conversation.answer_index,
+            passes_if=self.rubric,
+        )
 
     def readable_messages(self) -> list[Message]:
         return [readable(message) for message in self.conversation.messages]

@@ -3,22 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any, Literal
+from typing import Any
 
 from casemill.lib.errors import Conflict
 from casemill.lib.ids import derive_id
 from casemill.platform.step import Link, Outcome, Ref
 from casemill.platform.tables.data_quality import DataFault, Kind
 from casemill.review.labeling.consensus import consensus
-from casemill.review.labeling.judgement import Judgement, Leak
-from casemill.review.labeling.tables.labels import LabelRow, LabelSource
-from casemill.review.labeling.tables.tasks import State, TaskRow, TaskState, Transition
+from casemill.review.labeling.judgement import repeats
+from casemill.review.labeling.tables.labels import LabelRow
+from casemill.review.labeling.tables.tasks import TaskRow, TaskState, TransitionRow
 from casemill.traffic.redaction.public import withdraw
+from casemill_contracts.api.labeling import Judgement, LabelChange, LabelSource, Leak, TaskStatus
 from casemill_contracts.events.labels import LabelAccepted, LabelReopened, SampleWithdrawn
 
 SYSTEM = "casemill"
 
-Change = Literal["added", "replaced", "unchanged"]
 
 _NO_LEASE: dict[str, Any] = {"holder": "", "lease_id": "", "expires_at": None}
 _WHY = {
@@ -80,7 +80,7 @@ class Task:
         label = self.label_by(annotator, source)
         return label if label and self.state.resting != "rejected" and self._now - label.at < within else None
 
-    def submit(self, submission: Submission, how: str, *, replace: bool = False) -> Change:
+    def submit(self, submission: Submission, how: str, *, replace: bool = False) -> LabelChange:
         """Keep a label. Submitting it again changes nothing."""
         if self.state.resting == "rejected":
             raise Conflict("the task was rejected or its sample withdrawn, so it takes no label")
@@ -88,8 +88,8 @@ class Task:
         earlier = self.label_by(annotator, submission.source)
         if submission.deciding and not (earlier and earlier.deciding):
             self._require_dispute(submission)
-        if earlier and submission.judgement.repeats(earlier):
-            change: Change = "unchanged"
+        if earlier and repeats(submission.judgement, earlier):
+            change: LabelChange = "unchanged"
         elif earlier and not replace:
             raise Conflict(
                 "this annotator has given the task another label; `labels import --replace` revises it"
@@ -173,11 +173,11 @@ class Task:
         if before.holder not in ("", annotator) and agreed.state != "accepted":
             self._move(before.state, SYSTEM, "the lease goes on", **before.model_dump(include=set(_NO_LEASE)))
 
-    def _move(self, state: State, actor: str, reason: str, comment: str = "", **changes: Any) -> None:
+    def _move(self, state: TaskStatus, actor: str, reason: str, comment: str = "", **changes: Any) -> None:
         changes = {"state": state, "version": self.state.version + 1, "at": self._now} | changes
         self.state = self.state.model_copy(update=changes)
         self._done.rows.append(
-            Transition(
+            TransitionRow(
                 **self._ids,
                 **self.state.model_dump(include={"version", "state", "at"}),
                 actor=actor,

@@ -8,7 +8,8 @@ from prometheus_client.registry import Collector
 
 from casemill.lib.errors import CasemillError
 from casemill.platform.step import Context
-from casemill.review.quality.rates import QualityQuery, QualityRow, quality
+from casemill.review.quality.rates import quality
+from casemill_contracts.api.quality import QualityQuery, SliceQuality
 from casemill_contracts.dimensions import VERSIONS
 
 _EVERY = timedelta(minutes=1)
@@ -18,7 +19,7 @@ _QUERY = QualityQuery(days=7, by=VERSIONS, slices=10)
 class QualityGauges(Collector):
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._rows: list[QualityRow] = []
+        self._rows: list[SliceQuality] = []
         self._due: datetime | None = None
 
     def collect(self) -> list[GaugeMetricFamily]:

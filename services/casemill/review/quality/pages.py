@@ -10,8 +10,9 @@ from markupsafe import Markup
 from casemill.platform.web.auth import Viewer
 from casemill.platform.web.charts import Point, time_series
 from casemill.platform.web.pages import page
-from casemill.review.labeling.public import LabelSource
-from casemill.review.quality.rates import QualityQuery, QualityRow, quality
+from casemill.review.quality.rates import quality
+from casemill_contracts.api.labeling import LabelSource
+from casemill_contracts.api.quality import QualityQuery, SliceQuality
 
 router = APIRouter(include_in_schema=False)
 
@@ -44,7 +45,7 @@ def quality_page(
     )
 
 
-def _over_time(windows: Sequence[QualityRow]) -> Markup:
+def _over_time(windows: Sequence[SliceQuality]) -> Markup:
     points = []
     for row in windows:
         at = datetime.fromisoformat(row.value or "")

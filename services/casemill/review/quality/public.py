@@ -1,5 +1,5 @@
 """What other services may use of quality."""
 
-from casemill.review.quality.rates import QualityQuery, quality
+from casemill.review.quality.rates import quality
 
-__all__ = ["QualityQuery", "quality"]
+__all__ = ["quality"]

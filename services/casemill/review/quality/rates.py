@@ -1,66 +1,20 @@
 """The weighted pass rate, overall and by slice, beside what raw feedback says."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
-from typing import Literal, get_args
-
-from pydantic import BaseModel, Field
+from datetime import UTC, timedelta
 
 from casemill.platform.db.store import Store
 from casemill.review.judges.public import judged_in
-from casemill.review.labeling.public import LabelSource
 from casemill.review.quality.estimate import OVERALL, SliceEstimate, estimate, window_of
 from casemill.review.quality.labelled import drawn_in
 from casemill.review.sampling.public import FrameRow, Slice, ratings, sealed_frames, slice_sizes
-from casemill_contracts.dimensions import SliceDimension
-
-By = Literal[SliceDimension, "window"]
+from casemill_contracts.api.quality import QualityQuery, SliceQuality
 
 THIN_LABELS = 30
 THIN_WIDTH = 0.25
 
 
-class QualityQuery(BaseModel):
-    days: int | None = Field(None, ge=1, le=10_000)
-    """Only the newest frames, counted back from the last one."""
-    since: datetime | None = None
-    until: datetime | None = None
-    by: tuple[By, ...] = get_args(By)
-    slices: int = Field(50, ge=1, le=1000)
-    """How many of each dimension's largest slices to give."""
-    source: LabelSource | None = None
-    """Count only labels from this source."""
-    labels_only: bool = False
-    """Leave out a judge's scores."""
-
-
-class QualityRow(BaseModel):
-    slice: str | None
-    """Such as `model=gpt-4o` or `window=2026-03-01T00:00:00Z`; null for all traffic."""
-    dimension: str | None
-    value: str | None
-    estimate: float | None
-    """Null while most of the traffic is in strata that have no label."""
-    low: float
-    high: float
-    labels: int
-    sources: dict[str, int]
-    judged: int
-    """How many requests a judge's scores add. They narrow the interval, and cannot bias the estimate."""
-    labels_low: float
-    labels_high: float
-    """The interval from the labels alone."""
-    thin: bool
-    requests: int
-    covered: int
-    """How many of the requests the estimate speaks for: those in frames with at least one label."""
-    feedback_rate: float | None
-    """The share of rated requests that were rated well."""
-    feedback_count: int
-    feedback_coverage: float | None
-
-
-def quality(store: Store, query: QualityQuery) -> list[QualityRow]:
+def quality(store: Store, query: QualityQuery) -> list[SliceQuality]:
     """The overall row, then each dimension's slices from the largest down, and windows in order of time."""
     frames = _in_period(sealed_frames(store), query)
     if not frames:
@@ -103,10 +57,10 @@ def _in_period(frames: Sequence[FrameRow], query: QualityQuery) -> list[FrameRow
     return kept
 
 
-def _row(slice_: Slice, found: SliceEstimate, alone: SliceEstimate, good: int, rated: int) -> QualityRow:
+def _row(slice_: Slice, found: SliceEstimate, alone: SliceEstimate, good: int, rated: int) -> SliceQuality:
     dimension, value = slice_
     labels, rate = found.sources.total(), found.rate
-    return QualityRow(
+    return SliceQuality(
         slice=f"{dimension}={value}" if dimension else None,
         dimension=dimension or None,
         value=value or None,

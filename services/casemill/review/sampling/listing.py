@@ -1,15 +1,11 @@
 """Draws and samples as they are listed and exported."""
 
 from collections.abc import Iterator
-from datetime import datetime
-from typing import Any, Literal
-
-from pydantic import BaseModel
+from typing import Any
 
 from casemill.platform.db.store import Store
-from casemill.review.sampling.tables.draws import DrawRow
 from casemill.traffic.redaction.public import READABLE
-from casemill_contracts.events.samples import Purpose
+from casemill_contracts.api.sampling import DrawFilter, ListedDraw
 
 _CONDITIONS = {
     "sample_id": "sample_id = {sample_id:String}",
@@ -22,30 +18,16 @@ _CONDITIONS = {
 }
 
 
-class DrawFilter(BaseModel):
-    sample_id: str | None = None
-    purpose: Purpose | None = None
-    source: str | None = None
-    stratum: str | None = None
-    signal: str | None = None
-    since: datetime | None = None
-    until: datetime | None = None
-
-    def sql(self) -> tuple[str, dict[str, Any]]:
-        given = self.model_dump(exclude_none=True)
-        return " AND ".join(_CONDITIONS[name] for name in given) or "1", given
-
-
-class ListedDraw(DrawRow):
-    text: Literal["ready", "withdrawn", "missing"]
-    """`missing` until the deep pass has run, and after the sample has expired."""
+def _sql(wanted: DrawFilter) -> tuple[str, dict[str, Any]]:
+    given = wanted.model_dump(exclude_none=True)
+    return " AND ".join(_CONDITIONS[name] for name in given) or "1", given
 
 
 def listed_draws(
     store: Store, wanted: DrawFilter, *, limit: int | None = None, offset: int = 0
 ) -> Iterator[ListedDraw]:
     """The newest first."""
-    condition, parameters = wanted.sql()
+    condition, parameters = _sql(wanted)
     sql = f"""
         SELECT *, multiIf(NOT ({READABLE}), 'withdrawn',
                           sample_id IN (SELECT sample_id FROM samples), 'ready', 'missing') AS text
@@ -58,7 +40,7 @@ def listed_draws(
 
 
 def readable_sample_ids(store: Store, wanted: DrawFilter) -> list[str]:
-    condition, parameters = wanted.sql()
+    condition, parameters = _sql(wanted)
     sql = f"""
         SELECT sample_id FROM samples
         WHERE {READABLE} AND sample_id IN (SELECT sample_id FROM draws WHERE {condition}) ORDER BY sample_id

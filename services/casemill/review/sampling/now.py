@@ -1,11 +1,10 @@
 """Sampling live traffic before its window has closed."""
 
-from typing import Any
-
 from casemill.lib.errors import Unavailable
 from casemill.platform.step import Outcome
 from casemill.platform.web.auth import Caller
 from casemill.review.sampling.tables.frames import FrameRow, sealed_frames
+from casemill_contracts.api.sampling import Frame, ListedStratum
 from casemill_contracts.events.samples import SealRequested
 from casemill_contracts.topics import DRAW_REQUESTS, REDACTED
 
@@ -24,10 +23,9 @@ def sample_now(caller: Caller) -> list[FrameRow]:
     return sealed_frames(context.store, cutoff=now)
 
 
-def described(frame: FrameRow) -> dict[str, Any]:
-    """A frame as the API gives it. The seed stays in the store."""
+def described(frame: FrameRow) -> Frame:
     strata = [
-        {"name": each.name, **each.model_dump(), "inclusion_probability": each.probability}
+        ListedStratum(**dict(each), name=each.name, inclusion_probability=each.probability)
         for each in frame.strata
     ]
-    return frame.model_dump(exclude={"stage": True, "until": True, "policy": {"seed"}}) | {"strata": strata}
+    return Frame.model_validate(dict(frame, strata=strata))

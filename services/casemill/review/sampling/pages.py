@@ -7,13 +7,14 @@ from fastapi import APIRouter, Form, Query, Request, Response
 from pydantic import Field, ValidationError
 
 from casemill.lib.errors import BadInput, explain
-from casemill.platform.tables.access import Role
 from casemill.platform.web.auth import Caller, TextReader, Viewer
 from casemill.platform.web.pages import page, see_other
-from casemill.review.sampling.listing import DrawFilter, listed_draws
+from casemill.review.sampling.listing import listed_draws
 from casemill.review.sampling.now import sample_now
-from casemill.review.sampling.picks import Hunt, add_by_id, draw_by_filter
+from casemill.review.sampling.picks import add_by_id, draw_by_filter
 from casemill.review.sampling.tables.frames import FrameRow, sealed_frames
+from casemill_contracts.api.access import Role
+from casemill_contracts.api.sampling import DrawFilter, TargetedDraw
 from casemill_contracts.topics import DRAWS
 
 router = APIRouter(prefix="/samples", include_in_schema=False)
@@ -65,7 +66,7 @@ def draw_form(
     caller: TextReader, count: Annotated[int, Form()], where: Annotated[str, Form()] = ""
 ) -> Response:
     try:
-        hunt = Hunt(where=tuple(each for each in where.split(",") if each.strip()), count=count)
+        hunt = TargetedDraw(where=tuple(each for each in where.split(",") if each.strip()), count=count)
     except ValidationError as error:
         raise BadInput(explain(error.errors())) from None
     draws = draw_by_filter(caller, hunt)

@@ -2,37 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import datetime, timedelta
-
-from pydantic import BaseModel, Field
+from datetime import timedelta
 
 from casemill.lib.ids import derive_id
 from casemill.platform.db.table import UNSAMPLED_TEXT_DAYS
-from casemill.platform.settings.conditions import ConditionText
 from casemill.platform.step import Ref
 from casemill.platform.web.auth import Caller
 from casemill.review.sampling.candidates import matching
 from casemill.review.sampling.draws import outside_frames, record
 from casemill.review.sampling.tables.draws import DrawRow
 from casemill.traffic.assembly.public import RequestRow
-
-MAX_PICKS = 10_000
-
-
-class Hunt(BaseModel):
-    where: tuple[ConditionText, ...] = Field((), max_length=20)
-    count: int = Field(20, ge=1, le=MAX_PICKS)
-    since: datetime | None = None
-    until: datetime | None = None
+from casemill_contracts.api.sampling import PickedRequest, TargetedDraw
 
 
-class Picked(BaseModel):
-    request_id: str
-    sample_id: str | None = None
-    problem: str | None = None
-
-
-def add_by_id(caller: Caller, request_ids: Sequence[str], app: str | None) -> list[Picked]:
+def add_by_id(caller: Caller, request_ids: Sequence[str], app: str | None) -> list[PickedRequest]:
     context = caller.context
     # An id that held personal data is stored as its keyed hash.
     asked = {stored: id_ for id_ in request_ids for stored in (id_, context.key.pseudonym(id_))}
@@ -47,10 +30,10 @@ def add_by_id(caller: Caller, request_ids: Sequence[str], app: str | None) -> li
     return [_picked(id_, found[id_], drawn) for id_ in dict.fromkeys(request_ids)]
 
 
-def _picked(request_id: str, requests: Sequence[RequestRow], drawn: set[str]) -> Picked:
+def _picked(request_id: str, requests: Sequence[RequestRow], drawn: set[str]) -> PickedRequest:
     match requests:
         case [request] if request.trace_key in drawn:
-            return Picked(request_id=request.request_id, sample_id=request.sample_id)
+            return PickedRequest(request_id=request.request_id, sample_id=request.sample_id)
         case [request] if request.unreplayable == "no_content":
             problem = "Its trace holds no text. Turn on content capture in the application's exporter."
         case [_]:
@@ -60,10 +43,10 @@ def _picked(request_id: str, requests: Sequence[RequestRow], drawn: set[str]) ->
         case _:
             apps = ", ".join(sorted({request.app for request in requests}))
             problem = f"Several applications use this id ({apps}). Name one with --app."
-    return Picked(request_id=request_id, problem=problem)
+    return PickedRequest(request_id=request_id, problem=problem)
 
 
-def draw_by_filter(caller: Caller, hunt: Hunt) -> list[DrawRow]:
+def draw_by_filter(caller: Caller, hunt: TargetedDraw) -> list[DrawRow]:
     context = caller.context
     requests = matching(
         context.store,

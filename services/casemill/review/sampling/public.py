@@ -1,7 +1,7 @@
 """What other services may use of sampling."""
 
 from casemill.review.sampling.hooks import FAILURE_HISTORY
-from casemill.review.sampling.listing import DrawFilter, listed_draws
+from casemill.review.sampling.listing import listed_draws
 from casemill.review.sampling.members import lowest
 from casemill.review.sampling.slices import Size, Slice, slice_sizes
 from casemill.review.sampling.tables.draws import DrawRow, production_weights
@@ -18,7 +18,6 @@ from casemill.review.sampling.tables.ratings import ratings
 __all__ = [
     "FAILURE_HISTORY",
     "OF_PERIOD",
-    "DrawFilter",
     "DrawRow",
     "FrameRow",
     "FrameStage",

@@ -14,8 +14,9 @@ from casemill.review.sampling.budget import early_budget, frame_budget
 from casemill.review.sampling.draws import draw_id, record
 from casemill.review.sampling.hooks import FAILURE_HISTORY
 from casemill.review.sampling.tables.draws import DrawRow
-from casemill.review.sampling.tables.frames import FrameRow, FrameStage, Kind, frames_between, unsealed
+from casemill.review.sampling.tables.frames import FrameRow, FrameStage, frames_between, unsealed
 from casemill.review.sampling.tables.ratings import count_ratings
+from casemill_contracts.api.sampling import FrameKind
 from casemill_contracts.base import Origin
 
 _FRAMES_AT_ONCE = 30
@@ -34,7 +35,7 @@ def frames_for(
         # Two undated files share nothing but the day on which they were read.
         alone = origin == "import" and undated
         late = not alone and any(each.kind != "early" for each in earlier)
-        kind: Kind = "supplementary" if late else "regular"
+        kind: FrameKind = "supplementary" if late else "regular"
         frame = FrameRow(
             frame_id=derive_id("frm", origin, start.timestamp(), len(earlier)),
             origin=origin,

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from casemill.platform.settings.conditions import FLAGS, LISTS, NUMBERS, parse_condition
+from casemill_contracts.conditions import FLAGS, LISTS, NUMBERS, parse_condition
 
 
 def conditions_sql(conditions: Iterable[str], parameters: dict[str, Any]) -> str:

@@ -6,25 +6,22 @@ from fastapi import APIRouter, Query
 
 from casemill.platform.web.auth import Sender, Viewer, tenant_aware
 from casemill.platform.web.responses import JsonLines
-from casemill.traffic.assembly.listing import RequestFilter, listed_requests
-from casemill.traffic.assembly.totals import Totals, imported_totals
+from casemill.traffic.assembly.listing import listed_requests
+from casemill.traffic.assembly.totals import imported_totals
+from casemill_contracts.api.assembly import ImportTotals, ListedRequest, RequestFilter
 
 router = APIRouter(prefix="/v1", tags=["traffic"])
-
-_INTERNAL = {"trace_key", "version", "retracted", "aliases"}
 
 
 @router.get("/requests")
 @tenant_aware
-def list_requests(wanted: Annotated[RequestFilter, Query()], caller: Viewer) -> JsonLines:
+def list_requests(wanted: Annotated[RequestFilter, Query()], caller: Viewer) -> JsonLines[ListedRequest]:
     """Requests with their latest feedback of each type, newest first. No text is among the fields."""
-    return JsonLines(
-        row.model_dump(exclude=_INTERNAL) for row in listed_requests(caller.context.store, wanted)
-    )
+    return JsonLines[ListedRequest](listed_requests(caller.context.store, wanted))
 
 
 @router.get("/imports")
 @tenant_aware
-def imported(caller: Sender) -> Totals:
+def imported(caller: Sender) -> ImportTotals:
     """How much has been imported so far."""
     return imported_totals(caller.context.store)

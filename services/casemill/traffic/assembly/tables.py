@@ -5,22 +5,15 @@ from datetime import datetime
 from typing import Annotated
 
 from casemill.platform.db.store import Store, chunks
-from casemill.platform.db.table import (
-    BUSY,
-    TEXT_FREE_DAYS,
-    UNSAMPLED_TEXT_DAYS,
-    Column,
-    Dimension,
-    Retention,
-    Row,
-    Table,
-)
+from casemill.platform.db.table import BUSY, TEXT_FREE_DAYS, UNSAMPLED_TEXT_DAYS, Retention, Row, Table
 from casemill.traffic.redaction.public import SampleFacts
-from casemill_contracts.base import Origin
+from casemill_contracts.api.assembly import RequestFacts
+from casemill_contracts.base import FIRST, After
 from casemill_contracts.chat import Conversation
+from casemill_contracts.columns import Column
 
 
-class RequestRow(Row):
+class RequestRow(Row, RequestFacts):
     """The text-free facts of one request. A null is a fact that the trace did not give.
 
     Rows are kept in time order. When a late span moves a request into another hour, assembly
@@ -41,56 +34,12 @@ class RequestRow(Row):
             "by_sample sample_id TYPE bloom_filter",
         ),
     )
-    trace_key: str
+    trace_key: Annotated[str, FIRST]
     version: Annotated[int, Column("UInt32")] = 1
     """How many fragments it was built from."""
     retracted: Annotated[int, Column("UInt8")] = 0
-    app: Dimension
-    request_id: str
-    sample_id: str
-    trace_id: str = ""
-    aliases: tuple[str, ...]
+    aliases: Annotated[tuple[str, ...], After("trace_id")]
     """Every id by which feedback may name it: request id, trace id and response ids."""
-    origin: Origin
-    dialect: Dimension = "native"
-    """The convention in which its model calls were written."""
-    started_at: datetime
-    arrived_at: datetime
-    session_id: str = ""
-    user_id: str = ""
-    tenant: Dimension = ""
-    model: Dimension = ""
-    prompt_version: Dimension = ""
-    language: Dimension = ""
-    attributes: dict[str, str] = {}
-    """Short redacted values, for slicing."""
-    input_tokens: int | None = None
-    output_tokens: int | None = None
-    cached_tokens: int | None = None
-    input_chars: int | None = None
-    """The length of what the user wrote."""
-    output_chars: int | None = None
-    latency_ms: float | None = None
-    first_token_ms: float | None = None
-    model_calls: int = 1
-    error: str | None = None
-    """A kind of error, such as `RateLimitError`, never its message."""
-    finish_reason: Dimension = ""
-    refused: bool | None = None
-    repetitive: bool | None = None
-    json_valid: bool | None = None
-    """Null unless JSON was asked for or attempted."""
-    cited: bool | None = None
-    safety_blocked: bool = False
-    tools: tuple[str, ...] = ()
-    """One name for each tool call. The next two lists are parts of this one."""
-    failed_tools: tuple[str, ...] = ()
-    malformed_tools: tuple[str, ...] = ()
-    """Calls whose arguments are not JSON or break the tool's schema."""
-    findings: dict[str, int] = {}
-    """How many personal values of each type the fast pass removed."""
-    unreplayable: Dimension = ""
-    """Why it cannot be replayed: `no_content`, `truncated`, `remote_history` or `media`; empty if it can."""
 
 
 class ConversationRow(Row):

@@ -3,18 +3,8 @@
 from datetime import datetime
 from typing import Any
 
-from pydantic import BaseModel
-
 from casemill.platform.db.store import Store
-
-
-class Totals(BaseModel):
-    requests: int
-    feedback: int
-    unmatched_feedback: int
-    removed: dict[str, int]
-    """How many personal values of each type the fast pass found."""
-
+from casemill_contracts.api.assembly import ImportTotals
 
 # Sets of hashes cost half of what sets of ids do, and a set needs no deduplicated rows.
 _UNMATCHED = """
@@ -25,9 +15,9 @@ _UNMATCHED = """
 """
 
 
-def imported_totals(store: Store) -> Totals:
+def imported_totals(store: Store) -> ImportTotals:
     return store.select(
-        Totals,
+        ImportTotals,
         "SELECT (SELECT count() FROM requests WHERE origin = 'import') AS requests, count() AS feedback, "
         "(SELECT sumMap(findings) FROM requests WHERE origin = 'import') AS removed, "
         f"countIf({_UNMATCHED}) AS unmatched_feedback FROM feedback WHERE origin = 'import'",

@@ -8,7 +8,7 @@ from casemill.traffic.drift import aggregate, topics
 from casemill.traffic.drift.explanation import Evidence, narrowest
 from casemill.traffic.drift.monitor import WindowResult
 from casemill.traffic.drift.signals import SIGNALS
-from casemill.traffic.drift.tables.alerts import AlertChange, AlertRow
+from casemill.traffic.drift.tables.alerts import AlertChangeRow, AlertRow
 from casemill.traffic.drift.tables.series import Incident, Series
 from casemill.traffic.drift.traffic import Traffic
 from casemill_contracts.events.samples import DrawRequested
@@ -29,7 +29,7 @@ class Announcer:
         self._latest |= judgement.evidence
         for alert_id, state, why in judgement.changes:
             self._outcome.rows.append(
-                AlertChange(
+                AlertChangeRow(
                     alert_id=alert_id,
                     state=state,
                     by="casemill",

@@ -15,7 +15,7 @@ from casemill.traffic.drift.lookback import KEPT_WINDOWS
 from casemill.traffic.drift.monitor import Monitor, WindowResult
 from casemill.traffic.drift.reference import MIN_WINDOWS
 from casemill.traffic.drift.signals import EXPOSURE
-from casemill.traffic.drift.tables.alerts import AlertChange
+from casemill.traffic.drift.tables.alerts import AlertChangeRow
 from casemill.traffic.drift.tables.profiles import ProfileRow, Verdict, stored_profiles
 from casemill.traffic.drift.tables.series import Series, latest_pin
 from casemill.traffic.drift.traffic import Traffic, requests_by_window
@@ -81,7 +81,7 @@ class Closer:
 
     def _hear_decisions(self) -> None:
         incidents = {incident.alert_id: incident for incident in self._monitor.incidents}
-        for change in self._context.store.among(AlertChange, "alert_id", incidents):
+        for change in self._context.store.among(AlertChangeRow, "alert_id", incidents):
             if change.window_end is None and change.state in ("resolved", "accepted"):
                 incident = incidents[change.alert_id]
                 incident.accepted |= change.state == "accepted"

@@ -1,7 +1,6 @@
 """What people decide about alerts and references. The step reads these logs before it closes a window."""
 
 from datetime import UTC, datetime
-from typing import Literal
 
 from casemill.lib.errors import BadInput, Conflict, NotFound
 from casemill.platform.db.store import Store
@@ -9,12 +8,16 @@ from casemill.platform.step import Outcome
 from casemill.platform.web.auth import Caller
 from casemill.traffic.drift.lookback import REFERENCE_WINDOWS
 from casemill.traffic.drift.reference import MIN_WINDOWS
-from casemill.traffic.drift.tables.alerts import Alert, AlertChange, State, find_alert
+from casemill.traffic.drift.tables.alerts import AlertChangeRow, find_alert
 from casemill.traffic.drift.tables.profiles import volumes
-from casemill.traffic.drift.tables.series import Pin, Series, all_series
+from casemill.traffic.drift.tables.series import PinRow, Series, all_series
+from casemill_contracts.api.drift import Alert, AlertAction, AlertState
 
-Action = Literal["acknowledge", "resolve", "accept"]
-_STATES: dict[Action, State] = {"acknowledge": "acknowledged", "resolve": "resolved", "accept": "accepted"}
+_STATES: dict[AlertAction, AlertState] = {
+    "acknowledge": "acknowledged",
+    "resolve": "resolved",
+    "accept": "accepted",
+}
 
 
 def alert_named(store: Store, alert_id: str) -> Alert:
@@ -39,14 +42,14 @@ def _reason(why: str) -> str:
     return why.strip()
 
 
-def decide(caller: Caller, alert_id: str, action: Action, why: str) -> Alert:
+def decide(caller: Caller, alert_id: str, action: AlertAction, why: str) -> Alert:
     context, state = caller.context, _STATES[action]
     alert = alert_named(context.store, alert_id)
     if alert.state == state:
         return alert
     if not alert.is_open:
         raise Conflict(f"This alert is already {alert.state}.")
-    change = AlertChange(
+    change = AlertChangeRow(
         alert_id=alert_id,
         state=state,
         severity=alert.severity,
@@ -59,7 +62,7 @@ def decide(caller: Caller, alert_id: str, action: Action, why: str) -> Alert:
     return alert_named(context.store, alert_id)
 
 
-def pin(caller: Caller, name: str | None, span: tuple[datetime, datetime] | None, why: str) -> Pin:
+def pin(caller: Caller, name: str | None, span: tuple[datetime, datetime] | None, why: str) -> PinRow:
     """Fix the reference to a range of time, or with no range let it roll."""
     context = caller.context
     series, start, end = series_named(context.store, name), None, None
@@ -72,7 +75,7 @@ def pin(caller: Caller, name: str | None, span: tuple[datetime, datetime] | None
                 f"and a reference needs {MIN_WINDOWS} to {REFERENCE_WINDOWS}. Choose another range."
             )
     reason = context.redactor.text(_reason(why))
-    row = Pin(series=series.series, start=start, end=end, by=caller.name, why=reason, at=context.now())
+    row = PinRow(series=series.series, start=start, end=end, by=caller.name, why=reason, at=context.now())
     caller.audit("drift.pin" if span else "drift.unpin", [series.series])
     context.pipeline.commit("drift.pin", Outcome(rows=[row]))
     return row

@@ -12,7 +12,7 @@ from casemill.traffic.drift.comparison import WindowComparison
 from casemill.traffic.drift.history import Flags
 from casemill.traffic.drift.reference import ratio
 from casemill.traffic.drift.signals import SIGNALS, Cell, Signal
-from casemill.traffic.drift.tables.alerts import Level, Moved
+from casemill_contracts.api.drift import RelatedMove, SignalLevel
 
 _CLEARLY_BETTER = 6.0
 """By how much a slice's squared score must beat that of all traffic."""
@@ -26,11 +26,11 @@ class Evidence:
     """What moved, in the slice that explains it."""
     overlaps: tuple[str, ...]
     cause: Literal["within", "mix"]
-    before: Level
-    after: Level
+    before: SignalLevel
+    after: SignalLevel
     silent: bool
     new_versions: tuple[str, ...]
-    also: tuple[Moved, ...]
+    also: tuple[RelatedMove, ...]
     topic_buckets: tuple[str, ...]
     start: datetime
     end: datetime
@@ -111,7 +111,7 @@ def shifted_share(seen: WindowComparison, overall: int) -> str | None:
     return str(layout.slice[peers[np.argmax(grown)]])
 
 
-def _level(signal: Signal, mean: float, trials: float, variance: float, design_effect: float) -> Level:
+def _level(signal: Signal, mean: float, trials: float, variance: float, design_effect: float) -> SignalLevel:
     if signal.kind == "size":
         low, high = mean - 1.96 * variance**0.5, mean + 1.96 * variance**0.5
     else:
@@ -119,7 +119,7 @@ def _level(signal: Signal, mean: float, trials: float, variance: float, design_e
         low, high = clopper_pearson(mean * effective, effective) if effective else (mean, mean)
     count = mean * trials if signal.kind in ("count", "never") else trials
     value, low, high = (float(f"{signal.natural(each):.6g}") for each in (mean, low, high))
-    return Level(value=value, low=low, high=high, count=round(count))
+    return SignalLevel(value=value, low=low, high=high, count=round(count))
 
 
 def explain(
@@ -163,10 +163,10 @@ def is_silent(seen: WindowComparison, column: int) -> bool:
     return bool(seen.layout.is_volume[column] and trials and not total)
 
 
-def _moved(seen: WindowComparison, column: int) -> Moved:
+def _moved(seen: WindowComparison, column: int) -> RelatedMove:
     cell = seen.layout.cells[column]
     means = seen.expected[column], seen.now.mean[column]
     before, after = (float(f"{SIGNALS[cell.signal].natural(mean):.6g}") for mean in means)
-    return Moved(
+    return RelatedMove(
         signal=cell.signal, category=cell.category, slice=cell.slice or None, before=before, after=after
     )

@@ -6,8 +6,8 @@ from itertools import groupby
 
 from casemill.traffic.drift.panels import signal_url
 from casemill.traffic.drift.signals import GROUPS, SIGNALS, Signal
-from casemill.traffic.drift.tables.alerts import Alert
 from casemill.traffic.drift.tables.profiles import CellValue, Verdict
+from casemill_contracts.api.drift import Alert
 from casemill_contracts.dimensions import DIMENSIONS
 
 MAX_COLUMNS = 20

@@ -15,8 +15,8 @@ from casemill.traffic.drift.lookback import LONGEST, Lookback
 from casemill.traffic.drift.recovery import recovery
 from casemill.traffic.drift.reference import MIN_WINDOWS
 from casemill.traffic.drift.signals import SIGNALS
-from casemill.traffic.drift.tables.alerts import State
 from casemill.traffic.drift.tables.series import Incident
+from casemill_contracts.api.drift import AlertState
 
 LOOKBACKS = (1, 3, 6, 10, LONGEST)
 WARN_ALPHA = 0.005
@@ -28,7 +28,7 @@ _TOGETHER = 4
 
 class StateChange(NamedTuple):
     alert_id: str
-    state: State
+    state: AlertState
     why: str
 
 

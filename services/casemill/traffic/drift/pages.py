@@ -14,6 +14,7 @@ from casemill.traffic.drift.signals import SIGNALS, Cell
 from casemill.traffic.drift.tables.alerts import all_alerts
 from casemill.traffic.drift.tables.profiles import most_moved, readings, signal_cells
 from casemill.traffic.drift.tables.series import all_series, latest_pin, latest_plan
+from casemill_contracts.api.drift import AlertAction
 
 router = APIRouter(prefix="/drift", include_in_schema=False)
 
@@ -84,7 +85,7 @@ def signal_page(
 @router.post("/alerts/{alert_id}")
 def decide(
     alert_id: str,
-    action: Annotated[decisions.Action, Form()],
+    action: Annotated[AlertAction, Form()],
     why: Annotated[str, Form(max_length=2000)],
     caller: TextReader,
 ) -> Response:

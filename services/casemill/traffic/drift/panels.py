@@ -12,9 +12,9 @@ from markupsafe import Markup
 from casemill.platform.db.store import Store
 from casemill.platform.web.charts import IntervalRow, Point, Span, interval_plot, time_series
 from casemill.traffic.drift.signals import SIGNALS, Cell
-from casemill.traffic.drift.tables.alerts import Alert, Moved
 from casemill.traffic.drift.tables.profiles import CellValue, Verdict, readings
 from casemill.traffic.drift.tables.series import Series, find_series
+from casemill_contracts.api.drift import Alert, RelatedMove
 
 RECENT_WINDOWS = 24
 CHART_WINDOWS = 168
@@ -108,7 +108,7 @@ def _point(reading: CellValue) -> Point:
 
 
 def _concerns(alert: Alert, cell: Cell) -> bool:
-    moved: list[Cell | Moved] = [cell_of(alert), *alert.also]
+    moved: list[Cell | RelatedMove] = [cell_of(alert), *alert.also]
     return any(each.signal == cell.signal and each.slice in (cell.slice, "", None) for each in moved)
 
 

@@ -1,42 +1,34 @@
 """The API for alerts, signals and references."""
 
-from datetime import datetime
-from typing import Annotated, Any
-
 from fastapi import APIRouter
-from pydantic import BaseModel, Field
 
 from casemill.platform.web.auth import TextReader, Viewer
 from casemill.platform.web.responses import JsonLines
 from casemill.traffic.drift import decisions
 from casemill.traffic.drift.panels import duration
 from casemill.traffic.drift.signals import SIGNALS
-from casemill.traffic.drift.tables.alerts import Alert, all_alerts, open_alerts
-from casemill.traffic.drift.tables.profiles import most_moved, volumes
-from casemill.traffic.drift.tables.series import Pin, all_series, latest_pin, latest_plan
+from casemill.traffic.drift.tables.alerts import all_alerts, open_alerts
+from casemill.traffic.drift.tables.profiles import CellValue, most_moved, volumes
+from casemill.traffic.drift.tables.series import all_series, latest_pin, latest_plan
+from casemill_contracts.api.drift import (
+    Alert,
+    AlertAction,
+    AlertReason,
+    ImportDrift,
+    ListedSeries,
+    NewPin,
+    Pin,
+    SignalReading,
+    Unpin,
+)
 
 router = APIRouter(prefix="/v1/drift", tags=["drift"])
 
-Why = Annotated[str, Field(max_length=2000)]
-
-
-class Reason(BaseModel):
-    why: Why
-
-
-class Unpin(Reason):
-    series: str | None = None
-
-
-class NewPin(Unpin):
-    start: datetime
-    end: datetime
-
 
 @router.get("/alerts")
-def list_alerts(caller: Viewer, only_open: bool = False) -> JsonLines:
+def list_alerts(caller: Viewer, only_open: bool = False) -> JsonLines[Alert]:
     """Alerts: open ones first, pages before warnings, then the newest first."""
-    return JsonLines((open_alerts if only_open else all_alerts)(caller.context.store))
+    return JsonLines[Alert]((open_alerts if only_open else all_alerts)(caller.context.store))
 
 
 @router.get("/alerts/{alert_id}")
@@ -46,34 +38,47 @@ def read_alert(alert_id: str, caller: Viewer) -> Alert:
 
 
 @router.post("/alerts/{alert_id}/{action}")
-def decide(alert_id: str, action: decisions.Action, reason: Reason, caller: TextReader) -> Alert:
+def decide(alert_id: str, action: AlertAction, reason: AlertReason, caller: TextReader) -> Alert:
     """Acknowledge an alert, resolve it, or accept what it found as the new normal."""
     return decisions.decide(caller, alert_id, action, reason.why)
 
 
 @router.get("/series")
-def list_series(caller: Viewer) -> JsonLines:
+def list_series(caller: Viewer) -> JsonLines[ListedSeries]:
     """The runs of windows that have been judged, each with its pinned reference if it has one."""
     store = caller.context.store
-    return JsonLines(
-        series.model_dump(include={"series", "origin", "window_seconds", "windows", "closed_until"})
-        | {"pin": pin if (pin := latest_pin(store, series.series)) and pin.range else None}
+    return JsonLines[ListedSeries](
+        ListedSeries(
+            **dict(series), pin=pin if (pin := latest_pin(store, series.series)) and pin.range else None
+        )
         for series in all_series(store)
     )
 
 
 @router.get("/signals")
-def list_signals(caller: Viewer, series: str | None = None) -> JsonLines:
+def list_signals(caller: Viewer, series: str | None = None) -> JsonLines[SignalReading]:
     """Each signal and slice in the last window, beside its reference. A mix shows the category that moved most."""
     store = caller.context.store
     found = decisions.series_named(store, series)
     readings = most_moved(store, found.series, found.closed_until - found.width, found.closed_until)
     order = list(SIGNALS)
-    return JsonLines(
-        reading.model_dump()
-        | {"slice": reading.slice or None, "verdict": reading.verdict.name.lower().replace("_", " ")}
-        | ({} if reading.verdict else dict.fromkeys(("expected", "low", "high", "score")))
-        for reading in sorted(readings, key=lambda each: (each.slice, order.index(each.signal)))
+    readings.sort(key=lambda each: (each.slice, order.index(each.signal)))
+    return JsonLines[SignalReading](map(_shown, readings))
+
+
+def _shown(cell: CellValue) -> SignalReading:
+    judged = bool(cell.verdict)
+    return SignalReading(
+        window_start=cell.window_start,
+        signal=cell.signal,
+        category=cell.category,
+        slice=cell.slice or None,
+        value=cell.value,
+        expected=cell.expected if judged else None,
+        low=cell.low if judged else None,
+        high=cell.high if judged else None,
+        score=cell.score if judged else None,
+        verdict=cell.verdict.name.lower().replace("_", " "),
     )
 
 
@@ -90,7 +95,7 @@ def unpin_reference(wanted: Unpin, caller: TextReader) -> Pin:
 
 
 @router.get("/imports/latest")
-def latest_import(caller: Viewer) -> dict[str, Any] | None:
+def latest_import(caller: Viewer) -> ImportDrift | None:
     """What drift made of the last import that brought new requests."""
     store, usual = caller.context.store, caller.context.settings.drift.window.total_seconds()
     if not (plan := latest_plan(store)):
@@ -110,5 +115,4 @@ def latest_import(caller: Viewer) -> dict[str, Any] | None:
             summary += "; no alerts" if judged else "; too little data to judge"
         if plan.undated:
             summary += f"; {plan.undated:,} rows without a timestamp were left out"
-    facts = plan.model_dump(include={"window_seconds", "requests", "undated"})
-    return facts | {"windows": len(windows), "alerts": len(alerts), "summary": summary}
+    return ImportDrift(**dict(plan), windows=len(windows), alerts=len(alerts), summary=summary)

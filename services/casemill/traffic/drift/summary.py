@@ -6,9 +6,9 @@ from typing import Any
 from casemill.platform.step import Context
 from casemill.traffic.drift.panels import CHART_WINDOWS, RECENT_WINDOWS, cell_of, last_windows, panels
 from casemill.traffic.drift.signals import GROUPS, SIGNALS, Cell
-from casemill.traffic.drift.tables.alerts import Alert
 from casemill.traffic.drift.tables.profiles import CellValue, most_moved, readings, volumes
 from casemill.traffic.drift.tables.series import Series
+from casemill_contracts.api.drift import Alert
 
 _PANELS = 6
 

@@ -3,12 +3,12 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import NamedTuple
 
 from casemill.lib.bodies.shapes import Unreadable
 from casemill.lib.key import Key
 from casemill.platform.step import Outcome
 from casemill.platform.tables.data_quality import DataFault
+from casemill_contracts.api.ingest import RefusedRecord
 from casemill_contracts.base import Origin
 from casemill_contracts.raw import Feedback, Fragment, RawFeedback, RawFragment
 
@@ -16,11 +16,6 @@ MAX_RECORDS = 100_000
 TOO_MANY = f"There are more than {MAX_RECORDS:,} records in one batch. Send smaller batches."
 
 _TICK = timedelta(microseconds=1)
-
-
-class Refusal(NamedTuple):
-    position: int
-    reason: str
 
 
 @dataclass
@@ -34,8 +29,8 @@ class Batch:
     accepted: int = 0
     repeated: int = 0
     """How many of the accepted records were already stored."""
-    rejected: list[Refusal] = field(default_factory=list)
-    conflicts: list[Refusal] = field(default_factory=list)
+    rejected: list[RefusedRecord] = field(default_factory=list)
+    conflicts: list[RefusedRecord] = field(default_factory=list)
     sizes: Counter[str] = field(default_factory=Counter)
     """How many fragments each trace has here."""
 
@@ -66,7 +61,7 @@ class Batch:
 
     def reject(self, position: int, reason: str, code: str, record: str) -> None:
         """The fault is named for the record, so that sending it again does not count it again."""
-        self.rejected.append(Refusal(position, reason))
+        self.rejected.append(RefusedRecord(position=position, reason=reason))
         self.count_fault(code, record)
 
     def count_fault(self, code: str, record: str) -> None:

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 from casemill.lib.bodies.shapes import Unreadable, as_text
 from casemill.platform.step import Context
 from casemill.platform.tables.data_quality import DataFault
-from casemill.traffic.ingest.batch import Batch, Refusal
+from casemill.traffic.ingest.batch import Batch
 from casemill.traffic.ingest.hooks import FIRST_FRAGMENTS
 from casemill.traffic.ingest.keys import fragment_id, trace_key
 from casemill.traffic.ingest.native import Defaults, read_feedback, read_request
+from casemill_contracts.api.ingest import RefusedRecord
 from casemill_contracts.raw import Feedback, Fragment
 
 _CONFLICT = "its id is taken by a request with other content; give it another id or application"
@@ -46,7 +47,7 @@ def take_requests(batch: Batch, context: Context, records: Iterable[Numbered], d
         own_id = fragment_id(batch.key, each.fragment)
         repeated = each.trace_key in known
         if known.setdefault(each.trace_key, own_id) != own_id:
-            batch.conflicts.append(Refusal(each.position, _CONFLICT))
+            batch.conflicts.append(RefusedRecord(position=each.position, reason=_CONFLICT))
             fault = DataFault(kind="conflict", subject=each.trace_key, reason="id_reused", at=batch.now)
             batch.outcome.rows.append(fault)
             continue

@@ -11,6 +11,7 @@ from casemill.lib.bodies.shapes import Unreadable, as_dict, as_text, first
 from casemill.lib.files import values
 from casemill.lib.files.json_text import decoded
 from casemill.traffic.ingest.scores import feedback_type, score_of_label
+from casemill_contracts.api.ingest import DateOrder
 from casemill_contracts.chat import Conversation
 from casemill_contracts.native import NativeFeedback, NativeRequest
 from casemill_contracts.raw import Feedback, Fragment
@@ -26,7 +27,7 @@ class Defaults(NamedTuple):
     """What the sender said about a whole batch."""
 
     app: str | None = None
-    dates: values.DateOrder | None = None
+    dates: DateOrder | None = None
 
 
 def read_request(

@@ -5,13 +5,11 @@ import io
 from itertools import islice
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query, Request
-from fastapi.responses import JSONResponse
+from fastapi import APIRouter, Query, Request, Response
 
 from casemill.lib.bodies.columns import kind_of
 from casemill.lib.errors import BadInput, TooLarge
 from casemill.lib.files.json_text import parse_json
-from casemill.lib.files.values import DateOrder
 from casemill.platform.step import Context, Outcome
 from casemill.platform.web.auth import Sender, tenant_aware
 from casemill.traffic.ingest.batch import MAX_RECORDS, TOO_MANY, Batch
@@ -21,6 +19,7 @@ from casemill.traffic.ingest.native import Defaults
 from casemill.traffic.ingest.otlp.export import kept_attributes, take_export
 from casemill.traffic.ingest.otlp.from_json import json_records
 from casemill.traffic.ingest.tenants import refuse_foreign_traces
+from casemill_contracts.api.ingest import ImportClosing, ImportOptions, IngestReceipt
 from casemill_contracts.base import Origin
 from casemill_contracts.events.traffic import ImportClosed
 from casemill_contracts.topics import RAW, REDACTED
@@ -34,38 +33,37 @@ App = Annotated[str | None, Query(max_length=512, description="The application, 
 
 @router.post("/requests")
 @tenant_aware
-def post_requests(caller: Sender, request: Request, body: Body, app: App = None) -> JSONResponse:
+def post_requests(
+    caller: Sender, request: Request, response: Response, body: Body, app: App = None
+) -> IngestReceipt:
     """Take native request records: one object, a list, or JSON Lines. A 200 means that they are durable.
 
     The reply lists `rejected` and `conflicts` by position, from 1. It is a 400 or 409 if nothing was taken.
     """
     batch, records = _opened(caller.context, "live", decompressed(body, request))
     take_requests(batch, caller.context, records, Defaults(app))
-    return _committed(caller.context, batch)
+    return _committed(caller.context, batch, response)
 
 
 @router.post("/feedback")
 @tenant_aware
-def post_feedback(caller: Sender, request: Request, body: Body, app: App = None) -> JSONResponse:
+def post_feedback(
+    caller: Sender, request: Request, response: Response, body: Body, app: App = None
+) -> IngestReceipt:
     """Take native feedback records, in the same forms and with the same reply as requests."""
     batch, records = _opened(caller.context, "live", decompressed(body, request))
     take_feedback(batch, records, Defaults(app))
-    return _committed(caller.context, batch)
+    return _committed(caller.context, batch, response)
 
 
 @router.post("/imports/rows")
 @tenant_aware
 def import_rows(
-    caller: Sender,
-    request: Request,
-    body: Body,
-    app: App = None,
-    dates: DateOrder | None = None,
-    first: Annotated[int, Query(ge=1, description="The first row's position in its file.")] = 1,
-) -> dict[str, Any]:
+    caller: Sender, request: Request, body: Body, options: Annotated[ImportOptions, Query()]
+) -> IngestReceipt:
     """Take rows of a file: native requests, native feedback and OTLP/JSON exports, in any mix."""
-    context, defaults = caller.context, Defaults(app, dates)
-    batch, records = _opened(context, "import", decompressed(body, request), first)
+    context, defaults = caller.context, Defaults(options.app, options.dates)
+    batch, records = _opened(context, "import", decompressed(body, request), options.first)
     kinds: dict[str, list[Numbered]] = {"request": [], "feedback": [], "otlp": []}
     for record in records:
         kinds[kind_of(record.fields)].append(record)
@@ -75,7 +73,7 @@ def import_rows(
     take_feedback(batch, kinds["feedback"], defaults)
     for position, export in kinds["otlp"]:
         take_export(
-            batch, json_records(export), kept_attributes(context.settings), position=position, app=app
+            batch, json_records(export), kept_attributes(context.settings), position=position, app=options.app
         )
     refuse_foreign_traces(batch, context)
     context.pipeline.commit("ingest", batch.outcome)
@@ -84,12 +82,12 @@ def import_rows(
 
 @router.post("/imports/close")
 @tenant_aware
-def close_import(caller: Sender) -> dict[str, bool]:
+def close_import(caller: Sender) -> ImportClosing:
     """Close the windows of imported traffic once all of it is assembled. Call again until `closed`."""
     pipeline = caller.context.pipeline
     if closed := pipeline.settle(_SETTLE_SECONDS, through=REDACTED):
         pipeline.commit("ingest.close", Outcome(events=[ImportClosed(closed_at=caller.context.now())]))
-    return {"closed": closed}
+    return ImportClosing(closed=closed)
 
 
 def _opened(context: Context, origin: Origin, body: bytes, first: int = 1) -> tuple[Batch, list[Numbered]]:
@@ -124,18 +122,20 @@ def _parsed(text: bytes) -> Any:
         return error
 
 
-def _receipt(batch: Batch) -> dict[str, Any]:
-    return {
-        "accepted": batch.accepted,
-        "repeated": batch.repeated,
-        "rejected": [each._asdict() for each in sorted(batch.rejected)],
-        "conflicts": [each._asdict() for each in batch.conflicts],
-    }
+def _receipt(batch: Batch) -> IngestReceipt:
+    return IngestReceipt(
+        accepted=batch.accepted,
+        repeated=batch.repeated,
+        rejected=sorted(batch.rejected, key=lambda each: (each.position, each.reason)),
+        conflicts=batch.conflicts,
+    )
 
 
-def _committed(context: Context, batch: Batch) -> JSONResponse:
+def _committed(context: Context, batch: Batch, response: Response) -> IngestReceipt:
     context.pipeline.commit("ingest", batch.outcome)
-    if batch.accepted or not (refused := sorted(batch.rejected) or batch.conflicts):
-        return JSONResponse(_receipt(batch))
+    receipt = _receipt(batch)
+    if receipt.accepted or not (refused := receipt.rejected or receipt.conflicts):
+        return receipt
+    response.status_code = 400 if receipt.rejected else 409
     error = f"No record was taken. Record {refused[0].position}: {refused[0].reason}."
-    return JSONResponse({"error": error} | _receipt(batch), 400 if batch.rejected else 409)
+    return receipt.model_copy(update={"error": error})

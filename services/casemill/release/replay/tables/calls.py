@@ -3,8 +3,9 @@
 from datetime import datetime
 
 from casemill.lib.engines.completion import Completion
-from casemill.platform.db.table import UNSAMPLED_TEXT_DAYS, Dimension, Retention, Row, Table
-from casemill.release.replay.tables.manifest import Side
+from casemill.platform.db.table import UNSAMPLED_TEXT_DAYS, Retention, Row, Table
+from casemill_contracts.api.replay import SideName
+from casemill_contracts.columns import Dimension
 
 
 class CallRow(Row):
@@ -21,7 +22,7 @@ class CallRow(Row):
     call_hash: str
     """Covers the attempt, the call's place in it and the whole request."""
     result_id: str
-    config: Side
+    config: SideName
     case_id: str
     sample_id: str = ""
     tenant: Dimension = ""

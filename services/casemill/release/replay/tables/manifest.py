@@ -2,84 +2,17 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from typing import Any, Literal
 
 from casemill.lib.errors import NotFound
 from casemill.lib.ids import content_hash
 from casemill.platform.db.store import Store
-from casemill.platform.db.table import SAMPLE_DAYS, TEXT_FREE_DAYS, Dimension, Retention, Row, Table
-from casemill.review.curation.public import Synthetic
-from casemill.review.judges.public import JudgeTrust
+from casemill.platform.db.table import SAMPLE_DAYS, TEXT_FREE_DAYS, Retention, Row, Table
 from casemill.traffic.redaction.public import READABLE
-from casemill_contracts.base import Contract
+from casemill_contracts.api.cases import Synthetic
+from casemill_contracts.api.replay import Manifest
 from casemill_contracts.chat import Conversation
 from casemill_contracts.checks import Expectation
-from casemill_contracts.engine import Engine
-from casemill_contracts.policy import Policy
-
-Side = Literal["baseline", "candidate"]
-SIDES: tuple[Side, Side] = ("baseline", "candidate")
-Mode = Literal["step", "trajectory"]
-
-
-class CaseSource(Contract):
-    """Where a run's cases came from. Only a snapshot's were checked for contamination."""
-
-    kind: Literal["snapshot", "samples", "traffic", "shadow"]
-    name: str
-    """As the user gave it."""
-    snapshot_id: str = ""
-    snapshot_hash: str = ""
-    since: datetime | None = None
-    until: datetime | None = None
-    limit: int | None = None
-    """Set if only this many of its cases were taken."""
-    left_out: dict[str, int] = {}
-    """How many of its requests did not become cases, by reason."""
-
-
-class Manifest(Contract):
-    source: CaseSource
-    cases: int
-    cases_hash: str
-    """See `hash_of_cases`. It stops matching when a case is erased or withdrawn."""
-    agreement_cases: int = 0
-    """How many cases have default checks, and so measure agreement with production."""
-    mode: Mode
-    candidate: Engine
-    baseline: Engine | None = None
-    """None stands for the recorded answers."""
-    seed: int = 0
-    graders: dict[str, str]
-    """The version of each grader."""
-    judge: JudgeTrust | None = None
-    """The model that grades rubric lines, and its calibration when the run began."""
-    policy: Policy
-    policy_hash: str
-    regrade_of: str = ""
-    """The run whose outputs this one grades again."""
-    checks_from: str = ""
-    """The snapshot that a regrade took its checks from, if another."""
-
-    def engine(self, side: Side) -> Engine | None:
-        return self.candidate if side == "candidate" else self.baseline
-
-    def name(self, side: Side) -> str:
-        engine = self.engine(side)
-        return "recorded answers" if engine is None else engine.name or engine.model
-
-    def differences(self) -> dict[str, tuple[Any, Any]]:
-        """The settings in which the sides differ, as (baseline, candidate). None is "as recorded"."""
-        baseline, candidate = (_settings(self.engine(side)) for side in SIDES)
-        pairs = {key: (baseline.get(key), candidate.get(key)) for key in candidate | baseline}
-        return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
-
-
-def _settings(engine: Engine | None) -> dict[str, Any]:
-    if engine is None:
-        return {}
-    chosen = engine.model_dump(mode="json", include={"base_url", "model", "system_prompt", "agent"})
-    return chosen | {f"parameters.{key}": value for key, value in engine.parameters.items()}
+from casemill_contracts.columns import Dimension
 
 
 class RunRow(Row):

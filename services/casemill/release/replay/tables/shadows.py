@@ -1,12 +1,15 @@
 """Shadows: engines that are shown a share of live traffic for as long as they are on."""
 
 from datetime import datetime, timedelta
+from typing import Annotated
 
 from pydantic import BaseModel
 
 from casemill.platform.db.store import Store
 from casemill.platform.db.table import Row, Table
 from casemill.release.replay.traffic import SAMPLED, Request, requests_where
+from casemill_contracts.api.replay import ShadowFacts
+from casemill_contracts.base import After
 from casemill_contracts.engine import Engine
 
 _SINCE = "{since:DateTime64(6, 'UTC')}"
@@ -14,18 +17,11 @@ _RUNS = "SELECT run_id FROM runs WHERE shadow = {id:String}"
 _DRAWN = f"SELECT sample_id FROM draws WHERE source_id = {{id:String}} AND drawn_at > {_SINCE}"
 
 
-class Shadow(Row):
+class Shadow(Row, ShadowFacts):
     """A standing order to mirror live traffic."""
 
     table = Table("shadows", owner="replay", order_by="shadow_id", retention=(), erase_by=())
-    shadow_id: str
-    name: str
-    engine: Engine
-    share: float
-    max_per_day: int
-    created_by: str
-    started_at: datetime
-    stopped_at: datetime | None = None
+    engine: Annotated[Engine, After("name")]
 
 
 class ShadowCursor(Row):

@@ -3,22 +3,16 @@
 from datetime import datetime
 from typing import Any, Literal, Self
 
-from pydantic import Field
-
 from casemill.platform.db.store import Store
-from casemill.platform.db.table import TEXT_FREE_DAYS, Dimension, Retention, Row, Table
-from casemill.release.replay.tables.manifest import Side, find_run
-from casemill_contracts.base import Contract
+from casemill.platform.db.table import TEXT_FREE_DAYS, Retention, Row, Table
+from casemill.release.replay.tables.manifest import find_run
+from casemill_contracts.api.replay import Limits, SideName
+from casemill_contracts.columns import Dimension
 
 State = Literal["queued", "running", "cancelling", "cancelled", "stopped", "failed", "completed"]
 """`stopped` is a limit that was reached; `failed` is an engine that is down or has changed."""
 
 _ORDER: tuple[State, ...] = ("queued", "running", "cancelling", "cancelled", "stopped", "failed", "completed")
-
-
-class Limits(Contract):
-    max_tokens: int | None = Field(None, ge=1)
-    max_cost: float | None = Field(None, gt=0, allow_inf_nan=False)
 
 
 class RunStatus(Row):
@@ -66,7 +60,7 @@ class Served(Row):
         erase_by=(),
     )
     run_id: str
-    config: Side
+    config: SideName
     model: Dimension
     """As the engine reports it."""
     fingerprint: str = ""
@@ -79,7 +73,7 @@ def status_of(store: Store, run_id: str) -> RunStatus:
     return status
 
 
-def served_by(store: Store, run_id: str) -> dict[Side, Served]:
+def served_by(store: Store, run_id: str) -> dict[SideName, Served]:
     return {row.config: row for row in store.where(Served, "run_id = {run_id:String}", run_id=run_id)}
 
 

@@ -1,10 +1,8 @@
 """The API for snapshots and aliases."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Literal
 
 from fastapi import APIRouter
-from pydantic import BaseModel, Field
 
 from casemill.lib.errors import Conflict, NotFound
 from casemill.platform.db.store import Store
@@ -12,46 +10,39 @@ from casemill.platform.web.auth import Caller, Curator, TextReader, Viewer
 from casemill.platform.web.responses import JsonLines
 from casemill.review.curation import aliases, drafts
 from casemill.review.curation.editing import Desk
-from casemill.review.curation.health import Health, health
+from casemill.review.curation.health import health
 from casemill.review.curation.snapshots import Draft, make
 from casemill.review.curation.tables import snapshots
-from casemill.review.curation.tables.snapshots import AliasMove, SnapshotMark, SnapshotRow
+from casemill.review.curation.tables.snapshots import SnapshotMarkRow, SnapshotRow
 from casemill.review.curation.written import exported
+from casemill_contracts.api.snapshots import (
+    AliasMove,
+    AliasTarget,
+    Combination,
+    MemberChange,
+    NewMark,
+    NewSnapshot,
+    Snapshot,
+    SnapshotCase,
+    SnapshotHealth,
+)
 
 router = APIRouter(prefix="/v1", tags=["snapshots"])
 
 
-class NewSnapshot(drafts.Selection):
-    alias: str | None = None
-
-
-class Combination(BaseModel):
-    how: Literal["merge", "diff"]
-    first: str
-    second: str
-    alias: str | None = None
-
-
-class Target(BaseModel):
-    snapshot: str
-
-
-class NewMark(BaseModel):
-    kind: Literal["opened", "retired"]
-    reason: str = Field(min_length=1, max_length=2000)
-
-
-def described(store: Store, rows: Sequence[SnapshotRow]) -> list[dict[str, Any]]:
+def described(store: Store, rows: Sequence[SnapshotRow]) -> list[Snapshot]:
     targets = snapshots.aliases(store)
     return [
-        dict(row)
-        | {"aliases": [alias for alias, target in targets.items() if target == row.snapshot_id]}
-        | dict(snapshots.trust_in(store, row.snapshot_id))
+        Snapshot(
+            **dict(row),
+            **dict(snapshots.trust_in(store, row.snapshot_id)),
+            aliases=[alias for alias, target in targets.items() if target == row.snapshot_id],
+        )
         for row in rows
     ]
 
 
-def _publish(caller: Caller, alias: str | None, draft: Callable[[], Draft]) -> dict[str, Any]:
+def _publish(caller: Caller, alias: str | None, draft: Callable[[], Draft]) -> Snapshot:
     if alias is not None:
         aliases.check_name(alias)
     with caller.context.shared(Desk).lock:
@@ -63,7 +54,7 @@ def _publish(caller: Caller, alias: str | None, draft: Callable[[], Draft]) -> d
 
 
 @router.post("/snapshots")
-def create_snapshot(new: NewSnapshot, caller: Curator) -> dict[str, Any]:
+def create_snapshot(new: NewSnapshot, caller: Curator) -> Snapshot:
     """Freeze the accepted cases. The alias's current snapshot becomes the parent, and the alias moves."""
     store = caller.context.store
     return _publish(
@@ -72,7 +63,7 @@ def create_snapshot(new: NewSnapshot, caller: Curator) -> dict[str, Any]:
 
 
 @router.post("/snapshot-combinations")
-def combine_snapshots(wanted: Combination, caller: Curator) -> dict[str, Any]:
+def combine_snapshots(wanted: Combination, caller: Curator) -> Snapshot:
     """Make a snapshot of the cases of two, or of those that the second added or edited."""
     store, combine = caller.context.store, {"merge": drafts.merged, "diff": drafts.difference}[wanted.how]
     first, second = snapshots.find(store, wanted.first), snapshots.find(store, wanted.second)
@@ -80,43 +71,53 @@ def combine_snapshots(wanted: Combination, caller: Curator) -> dict[str, Any]:
 
 
 @router.get("/snapshots")
-def list_snapshots(caller: Viewer) -> JsonLines:
+def list_snapshots(caller: Viewer) -> JsonLines[Snapshot]:
     """Every snapshot, newest first."""
     store = caller.context.store
-    return JsonLines(described(store, store.where(SnapshotRow, "1 ORDER BY created_at DESC")))
+    return JsonLines[Snapshot](described(store, store.where(SnapshotRow, "1 ORDER BY created_at DESC")))
 
 
 @router.get("/snapshots/{name}")
-def show_snapshot(name: str, caller: Viewer) -> dict[str, Any]:
+def show_snapshot(name: str, caller: Viewer) -> Snapshot:
     """A snapshot's manifest, and how far it can be trusted today."""
     return described(caller.context.store, [snapshots.find(caller.context.store, name)])[0]
 
 
 @router.get("/snapshots/{name}/health")
-def snapshot_health(name: str, caller: Viewer) -> Health:
+def snapshot_health(name: str, caller: Viewer) -> SnapshotHealth:
     """Coverage of recent traffic, stale cases and the holdout's exposure."""
     context = caller.context
     return health(context.store, snapshots.find(context.store, name), context.now().date())
 
 
 @router.get("/snapshots/{name}/changes")
-def snapshot_changes(name: str, since: str, caller: Viewer) -> JsonLines:
+def snapshot_changes(name: str, since: str, caller: Viewer) -> JsonLines[MemberChange]:
     """The cases in which it differs from an earlier snapshot."""
     store = caller.context.store
-    return JsonLines(list(drafts.changes(store, snapshots.find(store, since), snapshots.find(store, name))))
+    return JsonLines[MemberChange](
+        list(drafts.changes(store, snapshots.find(store, since), snapshots.find(store, name)))
+    )
 
 
 @router.get("/snapshots/{name}/cases")
-def export_snapshot(name: str, caller: TextReader) -> JsonLines:
+def export_snapshot(name: str, caller: TextReader) -> JsonLines[SnapshotCase]:
     """Its cases, for evaluation only. The holdout comes only as `NAME:holdout`, which counts as a view."""
     store = caller.context.store
     readable = snapshots.read_cases(store, snapshots.resolve_set(store, name).members)
     caller.audit("case.export", (case.case_id for _, case in readable))
-    return JsonLines(exported(case) | member.model_dump() for member, case in readable)
+    return JsonLines[SnapshotCase](
+        SnapshotCase(
+            **dict(exported(case)),
+            snapshot_id=member.snapshot_id,
+            group_id=member.group_id,
+            split=member.split,
+        )
+        for member, case in readable
+    )
 
 
 @router.post("/snapshots/{name}/marks")
-def mark_snapshot(name: str, mark: NewMark, caller: Curator) -> dict[str, Any]:
+def mark_snapshot(name: str, mark: NewMark, caller: Curator) -> Snapshot:
     """Open its holdout for debugging, for ever, or retire it so that its cases' text can expire."""
     context, store = caller.context, caller.context.store
     with context.shared(Desk).lock:
@@ -127,7 +128,7 @@ def mark_snapshot(name: str, mark: NewMark, caller: Curator) -> dict[str, Any]:
         reason = context.redactor.text(mark.reason, deep=True)
         store.insert(
             [
-                SnapshotMark(
+                SnapshotMarkRow(
                     snapshot_id=row.snapshot_id,
                     kind=mark.kind,
                     reason=reason,
@@ -141,7 +142,7 @@ def mark_snapshot(name: str, mark: NewMark, caller: Curator) -> dict[str, Any]:
 
 
 @router.put("/aliases/{alias}")
-def move_alias(alias: str, target: Target, caller: Curator) -> AliasMove:
+def move_alias(alias: str, target: AliasTarget, caller: Curator) -> AliasMove:
     """Point an alias at a snapshot. A new alias is a branch."""
     with caller.context.shared(Desk).lock:
         return aliases.point(caller, alias, snapshots.find(caller.context.store, target.snapshot).snapshot_id)
@@ -155,8 +156,8 @@ def roll_alias_back(alias: str, caller: Curator) -> AliasMove:
 
 
 @router.get("/aliases/{alias}")
-def alias_history(alias: str, caller: Viewer) -> JsonLines:
+def alias_history(alias: str, caller: Viewer) -> JsonLines[AliasMove]:
     """Every move of an alias, oldest first."""
     if history := snapshots.alias_history(caller.context.store, alias):
-        return JsonLines(history)
+        return JsonLines[AliasMove](history)
     raise NotFound("There is no such alias. `casemill snapshot list` shows them.")

@@ -1,15 +1,15 @@
 """Corpora that cases are checked against: redacted passages, their fingerprints and their embeddings."""
 
 from collections.abc import Iterator, Sequence
-from datetime import datetime
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, NamedTuple
 
 from casemill.platform.db.mutations import mutate
 from casemill.platform.db.store import Store
-from casemill.platform.db.table import Column, Dimension, Row, Table
+from casemill.platform.db.table import Row, Table
 from casemill.traffic.redaction.public import READABLE
-
-Use = Literal["training", "few-shot", "retrieval"]
+from casemill_contracts.api.corpora import CorpusVersion
+from casemill_contracts.base import FIRST, After
+from casemill_contracts.columns import Column, Dimension
 
 PART_BITS = 12
 SERIAL_SHIFT = 44
@@ -21,28 +21,14 @@ _LOOK_UP = "final = 0, max_threads = 1, optimize_move_to_prewhere = 0, local_fil
 _TIES = ("sample_id", "case_id")
 
 
-class CorpusVersion(Row):
+class CorpusVersionRow(Row, CorpusVersion):
     """One addition to a corpus. It counts once it is `ready`, beside the earlier ones."""
 
     table = Table("corpus_versions", owner="curation", order_by="serial", retention=(), erase_by=())
-    serial: int
+    serial: Annotated[int, FIRST]
     """Unique among all corpora, and the high bits of its passages' ids."""
-    name: str
-    version: int = 0
-    use: Use
-    state: Literal["draft", "ready", "discarded", "withdrawn"] = "draft"
-    purged: bool = False
+    purged: Annotated[bool, After("state")] = False
     """Whether the rows of a discarded or withdrawn version are gone."""
-    documents: int = 0
-    embedded: int = 0
-    """How many of the documents have embeddings."""
-    content_hash: str = ""
-    by: str
-    at: datetime
-
-    @property
-    def label(self) -> str:
-        return f"{self.name}@{self.version}"
 
 
 class _OfPassage(Row):
@@ -120,8 +106,8 @@ def _bounds(serial: int) -> dict[str, int]:
     return {"low": serial << SERIAL_SHIFT, "high": serial + 1 << SERIAL_SHIFT}
 
 
-def ready_corpora(store: Store) -> list[CorpusVersion]:
-    return store.where(CorpusVersion, "state = 'ready' ORDER BY serial")
+def ready_corpora(store: Store) -> list[CorpusVersionRow]:
+    return store.where(CorpusVersionRow, "state = 'ready' ORDER BY serial")
 
 
 def embedded_characters(store: Store, serial: int) -> int:
@@ -143,7 +129,7 @@ def measure(store: Store, serial: int) -> dict[str, int | str]:
     )[0]
 
 
-def build_postings(store: Store, version: CorpusVersion) -> None:
+def build_postings(store: Store, version: CorpusVersionRow) -> None:
     store.execute(
         f"""
         INSERT INTO corpus_postings (passage, sample_id, case_id, fingerprint)

@@ -7,38 +7,30 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal, get_args
-
-from pydantic import BaseModel
+from typing import Annotated, get_args
 
 from casemill.lib.errors import NotFound
 from casemill.platform.db.mutations import mutate
 from casemill.platform.db.store import Store, chunks
 from casemill.platform.db.table import Row, Table
 from casemill.review.curation.tables import cases
-from casemill.review.curation.tables.cases import CaseKey, CaseRow
+from casemill.review.curation.tables.cases import CaseRow
 from casemill.traffic.redaction.public import READABLE
+from casemill_contracts.api.cases import CaseKey
+from casemill_contracts.api.snapshots import (
+    AliasMove,
+    Membership,
+    SnapshotFacts,
+    SnapshotMark,
+    SnapshotTrust,
+    Split,
+)
+from casemill_contracts.base import After
 
-Split = Literal["calibration", "dev", "holdout"]
 SPLITS: tuple[Split, ...] = get_args(Split)
 
 
-class SnapshotManifest(BaseModel):
-    members_hash: str
-    """Covers each member's id, version, content hash, group and split."""
-    parents: tuple[str, ...] = ()
-    selection: dict[str, str] = {}
-    split_rule: dict[str, float] = {}
-    """The share of new groups that each split takes, by a hash of the group's id."""
-    corpora: tuple[str, ...] = ()
-    checks: dict[str, dict[str, int]] = {}
-    """For each admission check, how many members had each outcome."""
-    profile: dict[str, dict[str, int]] = {}
-    removed: dict[str, int] = {}
-    """How many cases each rule left out."""
-
-
-class SnapshotRow(Row):
+class SnapshotRow(Row, SnapshotFacts):
     """A committed snapshot. It is written after its members, so half of one is never visible."""
 
     table = Table(
@@ -49,46 +41,30 @@ class SnapshotRow(Row):
         retention=(),
         erase_by=(),
     )
-    snapshot_id: str
-    content_hash: str
-    """The hash of the manifest."""
-    cases: int
-    manifest: SnapshotManifest
-    created_at: datetime
-    created_by: str
 
 
-class Member(Row):
+class Member(Row, Membership):
     """One case version in one snapshot."""
 
     table = Table(
         "snapshot_members", owner="curation", order_by="snapshot_id, case_id", retention=(), erase_by=()
     )
-    snapshot_id: str
-    case_id: str
+    case_id: Annotated[str, After("snapshot_id")]
     case_version: int
     content_hash: str
-    group_id: str
-    split: Split
 
     @property
     def key(self) -> CaseKey:
         return self.case_id, self.case_version
 
 
-class AliasMove(Row):
+class AliasMoveRow(Row, AliasMove):
     """An alias was pointed at a snapshot. The highest `number` stands."""
 
     table = Table("alias_moves", owner="curation", order_by="alias, number", retention=(), erase_by=())
-    alias: str
-    number: int
-    snapshot_id: str
-    rollback: bool = False
-    by: str
-    at: datetime
 
 
-class SnapshotMark(Row):
+class SnapshotMarkRow(Row, SnapshotMark):
     """A later event that affects a snapshot, such as contamination.
 
     `run` and `view` count the exposure of its holdout.
@@ -102,13 +78,6 @@ class SnapshotMark(Row):
         retention=(),
         erase_by=(),
     )
-    snapshot_id: str
-    kind: Literal["run", "view", "opened", "not_comparable", "retired"]
-    cause: str = ""
-    """The run's id, the view's time, or the corpus version that overlaps."""
-    reason: str = ""
-    by: str = ""
-    at: datetime
 
 
 @dataclass(frozen=True)
@@ -129,25 +98,8 @@ class CaseSet:
         return f"{self.snapshot_id}:{self.split}" if self.split else self.snapshot_id
 
 
-class SnapshotTrust(BaseModel):
-    """How far results on a set of cases can be trusted today."""
-
-    training_checked: bool
-    """Whether every case was checked against training data."""
-    not_comparable: list[str]
-    """Why results on it cannot be compared any more; empty while they can."""
-    missing_cases: int
-    """Cases that were erased, withdrawn or have expired."""
-    reproducible: bool
-    retired: bool
-    holdout: Literal["none", "sealed", "opened"]
-    """An opened holdout is an ordinary regression set."""
-    holdout_runs: int
-    holdout_views: int
-
-
-def alias_history(store: Store, alias: str) -> list[AliasMove]:
-    return store.where(AliasMove, "alias = {alias:String} ORDER BY number", alias=alias)
+def alias_history(store: Store, alias: str) -> list[AliasMoveRow]:
+    return store.where(AliasMoveRow, "alias = {alias:String} ORDER BY number", alias=alias)
 
 
 def find(store: Store, name: str) -> SnapshotRow:
@@ -183,15 +135,15 @@ def read_cases(store: Store, wanted: list[Member]) -> list[tuple[Member, CaseRow
     return [(member, case) for member, case in found if case and case.content_hash == member.content_hash]
 
 
-def count_run(case_set: CaseSet, run_id: str, by: str, at: datetime) -> list[SnapshotMark]:
+def count_run(case_set: CaseSet, run_id: str, by: str, at: datetime) -> list[SnapshotMarkRow]:
     """The rows to write with a new run, so that a run of a holdout is counted, once."""
     if case_set.split != "holdout":
         return []
-    return [SnapshotMark(snapshot_id=case_set.snapshot_id, kind="run", cause=run_id, by=by, at=at)]
+    return [SnapshotMarkRow(snapshot_id=case_set.snapshot_id, kind="run", cause=run_id, by=by, at=at)]
 
 
-def marks_of(store: Store, snapshot_id: str) -> list[SnapshotMark]:
-    return store.where(SnapshotMark, "snapshot_id = {id:String} ORDER BY at", id=snapshot_id)
+def marks_of(store: Store, snapshot_id: str) -> list[SnapshotMarkRow]:
+    return store.where(SnapshotMarkRow, "snapshot_id = {id:String} ORDER BY at", id=snapshot_id)
 
 
 _OPENED = """SELECT DISTINCT case_id FROM snapshot_members
@@ -272,9 +224,9 @@ def sealed_samples(store: Store) -> dict[str, list[str]]:
     return dict(found)
 
 
-def view_of(snapshot_id: str, by: str, at: datetime) -> SnapshotMark:
+def view_of(snapshot_id: str, by: str, at: datetime) -> SnapshotMarkRow:
     """The row that counts one view of a snapshot's holdout."""
-    return SnapshotMark(snapshot_id=snapshot_id, kind="view", cause=at.isoformat(), by=by, at=at)
+    return SnapshotMarkRow(snapshot_id=snapshot_id, kind="view", cause=at.isoformat(), by=by, at=at)
 
 
 def count_view(store: Store, ids: Collection[str], by: str, at: datetime) -> None:
@@ -304,4 +256,4 @@ def keep_text_of_live(store: Store, committing: str = "") -> None:
 
 
 def aliases(store: Store) -> dict[str, str]:
-    return {move.alias: move.snapshot_id for move in store.where(AliasMove, "1 ORDER BY alias, number")}
+    return {move.alias: move.snapshot_id for move in store.where(AliasMoveRow, "1 ORDER BY alias, number")}

@@ -1,23 +1,20 @@
 """What judges were asked to do, what came of it, and whether that makes them calibrated."""
 
 from datetime import datetime, timedelta
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 from casemill.lib.errors import NotFound
-from casemill.lib.graders.output import Grade
 from casemill.platform.db.store import Store
-from casemill.platform.db.table import TEXT_FREE_DAYS, Dimension, Retention, Row, Table
+from casemill.platform.db.table import TEXT_FREE_DAYS, Retention, Row, Table
 from casemill.review.judges.tables.verdicts import CACHE_DAYS
 from casemill.review.judges.tables.versions import JudgeRow
-from casemill.review.labeling.public import LabelSource
 from casemill.traffic.redaction.public import READABLE
-from casemill_contracts.base import Contract
+from casemill_contracts.api.judge_reports import CalibrationReport
+from casemill_contracts.api.judges import JobFacts, JobState, Opinion
+from casemill_contracts.judge import JudgeTrust
 
-Kind = Literal["calibrate", "bridge", "compare", "score"]
-State = Literal["running", "watching", "completed", "failed", "stopped"]
 
-
-class JobRow(Row):
+class JobRow(Row, JobFacts):
     """A judge's job. Its report holds figures and no text."""
 
     table = Table(
@@ -28,35 +25,13 @@ class JobRow(Row):
         retention=(Retention(TEXT_FREE_DAYS, "at"),),
         erase_by=(),
     )
-    job_id: str
-    kind: Kind
-    judge_id: str
-    earlier_id: str = ""
-    """The version that a bridge starts from."""
-    run_id: str = ""
-    source: LabelSource = "human"
-    """Whose labels the judge is compared with."""
-    most: int
-    """The most subjects in all; when scoring traffic, in each sampling window."""
-    share: float = 0
-    state: State = "running"
-    """A job that scores traffic is `watching` while no frame waits for it."""
-    ended: bool = False
-    """An ending outranks the progress that a worker reports after it."""
-    done: int = 0
-    planned: int = 0
-    problem: str = ""
-    report: Any = None
-    created_by: str
-    created_at: datetime
-    at: datetime
 
-    def moved(self, state: State, at: datetime, **changes: Any) -> Self:
+    def moved(self, state: JobState, at: datetime, **changes: Any) -> Self:
         ended = state not in ("running", "watching")
         return self.model_copy(update={"state": state, "ended": ended, "at": at, **changes})
 
 
-class OpinionRow(Row):
+class OpinionRow(Row, Opinion):
     """What a job's judge made of one subject, beside what it is compared with."""
 
     table = Table(
@@ -66,28 +41,6 @@ class OpinionRow(Row):
         retention=(Retention(CACHE_DAYS, "at"),),
         erase_by=("sample_id", "case_id"),
     )
-    job_id: Dimension
-    subject_id: str
-    sample_id: str = ""
-    case_id: str = ""
-    tenant: Dimension = ""
-    verdict: Dimension
-    against: Dimension = ""
-    """The label, or in a bridge the earlier version's verdict."""
-    grades: tuple[Grade, ...] = ()
-    at: datetime
-
-
-class JudgeTrust(Contract):
-    """How far a judge's version can be trusted. A run freezes this."""
-
-    judge_id: str
-    title: str
-    calibration_id: str = ""
-    doubt: str = ""
-    """Why it does not count as calibrated; empty if it does."""
-    models: tuple[str, ...] = ()
-    """What its engine reported during the calibration. Any other model is another judge."""
 
 
 def find_job(store: Store, job_id: str) -> JobRow:
@@ -125,7 +78,7 @@ def last_calibration(store: Store, judge_id: str) -> JobRow | None:
 
 def trust_in_judge(store: Store, judge: JudgeRow, now: datetime, lasts: timedelta) -> JudgeTrust:
     job = last_calibration(store, judge.judge_id)
-    if job is None:
+    if job is None or not isinstance(job.report, CalibrationReport):
         doubt = "it was changed, and not calibrated since" if judge.version > 1 else "it was never calibrated"
         return JudgeTrust(judge_id=judge.judge_id, title=judge.title, doubt=doubt)
     expired = [f"its calibration is {(now - job.at).days} days old"] if now - job.at > lasts else []
@@ -133,6 +86,6 @@ def trust_in_judge(store: Store, judge: JudgeRow, now: datetime, lasts: timedelt
         judge_id=judge.judge_id,
         title=judge.title,
         calibration_id=job.job_id,
-        doubt="; ".join([*job.report["doubts"], *expired]),
-        models=job.report["models"],
+        doubt="; ".join([*job.report.doubts, *expired]),
+        models=job.report.models,
     )

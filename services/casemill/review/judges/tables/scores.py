@@ -5,9 +5,10 @@ from datetime import datetime
 from typing import NamedTuple
 
 from casemill.platform.db.store import Store
-from casemill.platform.db.table import TEXT_FREE_DAYS, Dimension, Retention, Row, Table
+from casemill.platform.db.table import TEXT_FREE_DAYS, Retention, Row, Table
 from casemill.review.sampling.public import OF_PERIOD, FrameRow, FrameStage, Slice, period
 from casemill.traffic.assembly.public import SLICES
+from casemill_contracts.columns import Dimension
 
 
 class ScoreRow(Row):

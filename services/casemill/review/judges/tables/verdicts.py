@@ -4,7 +4,8 @@ from datetime import datetime
 from typing import Literal
 
 from casemill.platform.db.store import Store, chunks
-from casemill.platform.db.table import Dimension, Retention, Row, Table
+from casemill.platform.db.table import Retention, Row, Table
+from casemill_contracts.columns import Dimension
 
 CACHE_DAYS = 30
 

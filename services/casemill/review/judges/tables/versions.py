@@ -1,40 +1,15 @@
 """A judge as a versioned artifact."""
 
-from datetime import datetime
-
-from pydantic import JsonValue
-
 from casemill.lib.errors import NotFound
 from casemill.platform.db.store import Store
 from casemill.platform.db.table import Row, Table
-from casemill_contracts.base import Contract
-from casemill_contracts.judge import JudgeFile
+from casemill_contracts.api.judges import JudgeVersion
 
 
-class Form(Contract):
-    """One kind of question, as a version puts it: the whole system prompt, and the schema of the reply."""
-
-    prompt: str
-    reply_schema: dict[str, JsonValue]
-
-
-class JudgeRow(Row):
+class JudgeRow(Row, JudgeVersion):
     """One version of a judge. Its id is the hash of all that could change a verdict."""
 
     table = Table("judges", owner="judges", order_by="judge_id", retention=(), erase_by=())
-    judge_id: str
-    name: str
-    version: int
-    file: JudgeFile
-    rubric: Form
-    pairwise: Form
-    added_by: str
-    added_at: datetime
-    """The version that was added last is the one that the bare name means."""
-
-    @property
-    def title(self) -> str:
-        return f"{self.name}@{self.version}"
 
 
 def all_judges(store: Store) -> list[JudgeRow]:

@@ -21,6 +21,7 @@ from casemill.review.labeling.rows import PRIVACY
 from casemill.review.labeling.subjects import subjects
 from casemill.review.labeling.tables.remote_tasks import RemoteTask, copies_in
 from casemill.review.labeling.tables.tasks import TaskRow, showable, waiting
+from casemill_contracts.api.labeling import LabelStudioSync, RefusedAnnotation
 
 router = APIRouter(prefix="/v1", tags=["labeling"])
 
@@ -32,7 +33,7 @@ Remote = Mapping[str, Any]
 
 
 @router.post("/label-studio/sync")
-def sync_label_studio(caller: Curator) -> dict[str, Any]:
+def sync_label_studio(caller: Curator) -> LabelStudioSync:
     """Import annotations from Label Studio, send it the waiting tasks, and delete what must go."""
     if not _syncing.acquire(blocking=False):
         raise Conflict("A sync is running. Try again when it has ended.")
@@ -43,7 +44,7 @@ def sync_label_studio(caller: Curator) -> dict[str, Any]:
         _syncing.release()
 
 
-def _sync(caller: Caller, studio: LabelStudio) -> dict[str, Any]:
+def _sync(caller: Caller, studio: LabelStudio) -> LabelStudioSync:
     context = caller.context
     project = _project(studio, context.settings.labeling)
     sent = (copy.task_id for copy in copies_in(context.store, studio.server, project))
@@ -61,13 +62,13 @@ def _sync(caller: Caller, studio: LabelStudio) -> dict[str, Any]:
     gone = {copy.task_id for copy in recalled}
     wanted = {task.task_id for task in queue}
     removed = sum(_offer(studio, copies, key in wanted) for key, copies in remote.items() if key not in gone)
-    return {
-        "project_url": f"{studio.server}/projects/{project}",
-        "sent": _push(caller, studio, project, [task for task in queue if task.task_id not in remote]),
-        "deleted": len(recalled) + removed,
-        "labels": labels,
-        "refused": refused,
-    }
+    return LabelStudioSync(
+        project_url=f"{studio.server}/projects/{project}",
+        sent=_push(caller, studio, project, [task for task in queue if task.task_id not in remote]),
+        deleted=len(recalled) + removed,
+        labels=labels,
+        refused=refused,
+    )
 
 
 def _project(studio: LabelStudio, settings: LabelingSettings) -> int:
@@ -83,7 +84,9 @@ def _project(studio: LabelStudio, settings: LabelingSettings) -> int:
     return int(studio.call("POST", "/api/projects/", created)["id"])
 
 
-def _pull(caller: Caller, studio: LabelStudio, tasks: Sequence[Remote]) -> tuple[Counter[str], list[Any]]:
+def _pull(
+    caller: Caller, studio: LabelStudio, tasks: Sequence[Remote]
+) -> tuple[Counter[str], list[RefusedAnnotation]]:
     """Of one person's annotations on a task the last counts, and an edit there is a revision here."""
     emails = {user["id"]: user["email"] for user in studio.call("GET", "/api/users/") or ()}
     labels: Counter[str] = Counter()
@@ -98,7 +101,7 @@ def _pull(caller: Caller, studio: LabelStudio, tasks: Sequence[Remote]) -> tuple
         for (remote_id, _), result in zip(latest.values(), results, strict=True):
             labels[result.status] += 1
             if result.status == "refused":
-                refused.append({"remote_task": remote_id, "reason": result.reason})
+                refused.append(RefusedAnnotation(remote_task=remote_id, reason=result.reason))
     return labels, refused
 
 

@@ -7,21 +7,17 @@ Curation and replay grading take a label only once it is accepted.
 """
 
 from collections.abc import Iterable, Iterator
-from datetime import datetime
 from typing import Literal, NamedTuple
 
 from pydantic import BaseModel
 
 from casemill.platform.db.store import Store
-from casemill.platform.db.table import SAMPLE_DAYS, TEXT_FREE_DAYS, Dimension, Retention, Row, Table
-from casemill.review.labeling.tables.tasks import SHOWABLE, Agreement, TaskState, task_id
-from casemill_contracts.checks import Expectation
-
-LabelSource = Literal["human", "simulated", "model", "rule"]
-"""Who judged, in order of precedence. Labels of different sources are never pooled."""
+from casemill.platform.db.table import SAMPLE_DAYS, TEXT_FREE_DAYS, Retention, Row, Table
+from casemill.review.labeling.tables.tasks import SHOWABLE, TaskState, task_id
+from casemill_contracts.api.labeling import Label, LabelSource, TaskAgreement
 
 
-class LabelRow(Row):
+class LabelRow(Row, Label):
     """One judgement by one annotator. It never changes: a correction is a new revision."""
 
     table = Table(
@@ -34,33 +30,6 @@ class LabelRow(Row):
         ),
         erase_by=("sample_id", "case_id"),
     )
-    label_id: str
-    task_id: str
-    sample_id: str
-    request_id: str = ""
-    output_id: str = ""
-    """Set if it grades a replay output. Such a label says nothing about the sample."""
-    case_id: str = ""
-    tenant: Dimension = ""
-    annotator: str
-    source: LabelSource
-    turn: int = 1
-    """1 for the task's first annotator, 2 for the second, and so on."""
-    revision: int = 1
-    deciding: bool = False
-    """Given by someone who saw the other labels, to settle their disagreement."""
-    guideline_version: Dimension
-    label: Literal["pass", "fail"]
-    critical: bool = False
-    codes: tuple[str, ...] = ()
-    corrected_answer: str = ""
-    note: str = ""
-    checks: Expectation | None = None
-    at: datetime
-
-    @property
-    def passed(self) -> bool:
-        return self.label == "pass"
 
 
 COUNTED_LABELS = """
@@ -74,7 +43,7 @@ COUNTED_LABELS = """
 
 class Accepted(NamedTuple):
     label: LabelRow
-    agreement: Agreement
+    agreement: TaskAgreement
 
 
 def accepted_labels(store: Store, subject_ids: Iterable[str]) -> dict[str, Accepted]:

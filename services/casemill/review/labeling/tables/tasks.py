@@ -3,27 +3,14 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import datetime
-from typing import Annotated, Any, Literal
-
-from pydantic import BaseModel
+from typing import Annotated, Any
 
 from casemill.lib.ids import derive_id
 from casemill.platform.db.store import Store, chunks
-from casemill.platform.db.table import SAMPLE_DAYS, TEXT_FREE_DAYS, Column, Dimension, Retention, Row, Table
+from casemill.platform.db.table import SAMPLE_DAYS, TEXT_FREE_DAYS, Retention, Row, Table
 from casemill.traffic.redaction.public import READABLE
-
-State = Literal[
-    "created",
-    "assigned",
-    "in_progress",
-    "submitted",
-    "review_required",
-    "adjudicated",
-    "accepted",
-    "rejected",
-]
-Agreement = Literal["single", "agreed", "disputed", "adjudicated"]
-"""One label, labels that agree, a disagreement that waits, or one that a third person decided."""
+from casemill_contracts.api.labeling import TaskAgreement, TaskFacts, TaskStatus, TaskSummary, Transition
+from casemill_contracts.columns import Column, Dimension
 
 
 def task_id(subject_id: str) -> str:
@@ -31,7 +18,7 @@ def task_id(subject_id: str) -> str:
     return derive_id("tsk", subject_id)
 
 
-class TaskRow(Row):
+class TaskRow(Row, TaskFacts):
     """A sample or a replay output that is to be judged."""
 
     table = Table(
@@ -42,25 +29,6 @@ class TaskRow(Row):
         retention=(Retention(TEXT_FREE_DAYS, "created_at"),),
         erase_by=("sample_id", "case_id"),
     )
-    task_id: str
-    sample_id: str
-    request_id: str = ""
-    output_id: str = ""
-    """Set if the subject is a replay output, and not the sample itself."""
-    case_id: str = ""
-    app: Dimension = ""
-    tenant: Dimension = ""
-    reason: Dimension = ""
-    """Why it was queued: the purpose of a draw, or `replay`."""
-    position: float = 0.0
-    """Lower is served sooner: 0 to 1 along a stratum's random order, and below 0 for targeted work."""
-    labels_needed: Annotated[int, Column("UInt8")] = 1
-    guideline_version: Dimension = ""
-    created_at: datetime
-
-    @property
-    def subject_id(self) -> str:
-        return self.output_id or self.sample_id
 
 
 class TaskState(Row):
@@ -80,8 +48,8 @@ class TaskState(Row):
     tenant: Dimension = ""
     version: Annotated[int, Column("UInt32")] = 0
     """The number of its last transition."""
-    state: State = "created"
-    resting: State = "created"
+    state: TaskStatus = "created"
+    resting: TaskStatus = "created"
     """What its labels alone make it, and so the state that it returns to when a lease ends."""
     holder: str = ""
     lease_id: str = ""
@@ -90,11 +58,11 @@ class TaskState(Row):
     """Who labelled or skipped it, and is not offered it again."""
     label_id: str = ""
     """The label that stands for it so far."""
-    agreement: Agreement = "single"
+    agreement: TaskAgreement = "single"
     at: datetime
 
 
-class Transition(Row):
+class TransitionRow(Row, Transition):
     """One change of a task's state. The first, to `created`, is the task's own row."""
 
     table = Table(
@@ -104,18 +72,6 @@ class Transition(Row):
         retention=(Retention(TEXT_FREE_DAYS, "at"), Retention(SAMPLE_DAYS, "at", ("comment",))),
         erase_by=("sample_id", "case_id"),
     )
-    task_id: str
-    version: int
-    sample_id: str
-    case_id: str = ""
-    tenant: Dimension = ""
-    state: State
-    actor: str
-    reason: Dimension
-    comment: str = ""
-    """The actor's own words, redacted."""
-    guideline_version: Dimension
-    at: datetime
 
 
 SHOWABLE = f"""{READABLE} AND (
@@ -167,17 +123,6 @@ def left_for(store: Store, annotator: str) -> int:
     return int(store.scalar(sql, annotator=annotator))
 
 
-class TaskSummary(BaseModel):
-    task_id: str
-    sample_id: str
-    output_id: str
-    request_id: str
-    state: State
-    labels_needed: int
-    holder: str
-    created_at: datetime
-
-
 _SUMMARIES = f"""
     SELECT task_id, t.sample_id AS sample_id, output_id, request_id, labels_needed, created_at, position,
            multiIf(s.task_id = '', 'created', s.expires_at <= {_NOW}, s.resting, s.state) AS state,
@@ -188,7 +133,7 @@ _SUMMARIES = f"""
 
 
 def summaries(
-    store: Store, now: datetime, state: State | None, limit: int | None = None
+    store: Store, now: datetime, state: TaskStatus | None, limit: int | None = None
 ) -> Iterator[TaskSummary]:
     sql = f"SELECT * FROM ({_SUMMARIES}) WHERE has([state, ''], {{state:String}}) {_IN_ORDER}"
     sql += " LIMIT {limit:UInt32}" if limit else ""

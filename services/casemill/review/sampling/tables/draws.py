@@ -1,14 +1,13 @@
 """Draws: why each sample was chosen, and how much production traffic it stands for."""
 
 from collections.abc import Iterable
-from datetime import datetime
 
 from casemill.platform.db.store import Store
-from casemill.platform.db.table import TEXT_FREE_DAYS, Dimension, Retention, Row, Table
-from casemill_contracts.events.samples import Purpose
+from casemill.platform.db.table import TEXT_FREE_DAYS, Retention, Row, Table
+from casemill_contracts.api.sampling import Draw
 
 
-class DrawRow(Row):
+class DrawRow(Row, Draw):
     """One choice of a request as a sample. A sample can have several, and at most one for the estimate."""
 
     table = Table(
@@ -20,34 +19,6 @@ class DrawRow(Row):
         erase_by=("trace_key", "sample_id"),
         indexes=("by_draw draw_id TYPE bloom_filter",),
     )
-    sample_id: str
-    draw_id: str
-    request_id: str
-    trace_key: str
-    purpose: Purpose
-    source_kind: Dimension
-    """What chose it: `frame`, `alert`, `filter` or `person`, among others."""
-    source_id: str
-    """For the estimate, the frame's id."""
-    policy_version: Dimension = ""
-    stratum: Dimension
-    """Outside a frame, the purpose."""
-    signals: tuple[str, ...] = ()
-    """Every signal that the request showed when drawn, such as `low_rating`. The first one sets its stratum."""
-    inclusion_probability: float | None = None
-    """Null when the request was not chosen at random."""
-    random_number: float = 0.0
-    """The request's permanent random number. Labeling in this order keeps a stratum's labels random."""
-    position: float = 0.0
-    """Its place in its stratum's random order, from 0 to 1. Labeling in this order reaches every stratum."""
-    app: Dimension = ""
-    tenant: Dimension = ""
-    model: Dimension = ""
-    prompt_version: Dimension = ""
-    language: Dimension = ""
-    tools: tuple[str, ...] = ()
-    started_at: datetime
-    drawn_at: datetime
 
 
 def production_weights(store: Store, sample_ids: Iterable[str]) -> dict[str, float]:

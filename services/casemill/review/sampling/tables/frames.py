@@ -3,16 +3,14 @@
 from collections.abc import Sequence
 from datetime import datetime
 from enum import IntEnum
-from typing import Annotated, Any, Literal
-
-from pydantic import BaseModel
+from typing import Annotated, Any
 
 from casemill.platform.db.store import Store
-from casemill.platform.db.table import TEXT_FREE_DAYS, Column, Dimension, Retention, Row, Table
+from casemill.platform.db.table import TEXT_FREE_DAYS, Retention, Row, Table
 from casemill.platform.settings.sampling import SamplingSettings
-from casemill_contracts.base import Origin
-
-Kind = Literal["early", "regular", "supplementary"]
+from casemill_contracts.api.sampling import FrameFacts, StratumFacts
+from casemill_contracts.base import After, Origin
+from casemill_contracts.columns import Column, Dimension
 
 
 class FrameStage(IntEnum):
@@ -21,15 +19,7 @@ class FrameStage(IntEnum):
     SEALED = 3
 
 
-class Stratum(BaseModel, frozen=True):
-    pool: str
-    """The signal that it is named for, `other_signals` or `control`."""
-    model: str = ""
-    """Set if it holds just one model's requests of the pool."""
-    signals: tuple[str, ...]
-    population: int
-    drawn: int
-
+class Stratum(StratumFacts):
     @property
     def name(self) -> str:
         return f"{self.pool}/{self.model}" if self.model else self.pool
@@ -39,7 +29,7 @@ class Stratum(BaseModel, frozen=True):
         return self.drawn / self.population
 
 
-class FrameRow(Row):
+class FrameRow(Row, FrameFacts):
     """The requests of a window that were in no frame yet, and how draws were spread over them.
 
     Each stage fixes what the next depends on, so a seal that is cut short resumes to the same end.
@@ -53,25 +43,13 @@ class FrameRow(Row):
         retention=(Retention(TEXT_FREE_DAYS, "cutoff"),),
         erase_by=(),
     )
-    frame_id: str
-    stage: Annotated[int, Column("UInt8")] = FrameStage.OPENED
+    stage: Annotated[int, Column("UInt8"), After("frame_id")] = FrameStage.OPENED
     """1 when its bounds are fixed, 2 when its members and allocation are, 3 when its draws are out."""
-    origin: Origin
-    kind: Kind
-    window_start: datetime
-    window_end: datetime
-    until: datetime
-    """Only requests that started before this time are in it."""
-    cutoff: datetime
-    """Only requests and feedback that had arrived by this time count."""
-    policy_version: Dimension
     policy: SamplingSettings
-    population: int = 0
-    """Its requests that could be drawn."""
-    excluded: dict[str, int] = {}
-    """The others, by reason."""
-    drawn: int = 0
-    strata: tuple[Stratum, ...] = ()
+    """With its seed, which stays in the store."""
+    until: Annotated[datetime, After("window_end")]
+    """Only requests that started before this time are in it."""
+    strata: Annotated[tuple[Stratum, ...], After("drawn")] = ()
 
 
 class MemberRow(Row):

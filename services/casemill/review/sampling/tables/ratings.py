@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from casemill.platform.db.store import Store, chunks
-from casemill.platform.db.table import TEXT_FREE_DAYS, Dimension, Retention, Row, Table
+from casemill.platform.db.table import TEXT_FREE_DAYS, Retention, Row, Table
 from casemill.review.sampling.slices import Slice
 from casemill.review.sampling.tables.frames import OF_PERIOD, FrameRow, period
 from casemill.traffic.assembly.public import SCORE, SLICES, THRESHOLD, feedback_of
+from casemill_contracts.columns import Dimension
 
 
 class RatingCount(Row):

@@ -3,8 +3,10 @@
 from datetime import datetime
 
 from casemill.platform.db.store import Store
-from casemill.platform.db.table import TEXT_FREE_DAYS, Dimension, Retention, Row, Table
-from casemill.traffic.drift.tables.alerts import OPEN, Alert, alerts_where
+from casemill.platform.db.table import TEXT_FREE_DAYS, Retention, Row, Table
+from casemill.traffic.drift.tables.alerts import OPEN, alerts_where
+from casemill_contracts.api.drift import Alert
+from casemill_contracts.columns import Dimension
 
 
 class Delivered(Row):

@@ -5,10 +5,11 @@ from datetime import datetime, timedelta
 from pydantic import BaseModel
 
 from casemill.platform.db.store import Store
-from casemill.platform.db.table import TEXT_FREE_DAYS, Dimension, Retention, Row, Table
+from casemill.platform.db.table import TEXT_FREE_DAYS, Retention, Row, Table
 from casemill.platform.db.times import EPOCH, MOMENT
 from casemill.traffic.drift.signals import Cell
-from casemill_contracts.base import Origin
+from casemill_contracts.api.drift import Pin, SeriesFacts
+from casemill_contracts.columns import Dimension
 
 
 class Incident(BaseModel):
@@ -33,7 +34,7 @@ class Incident(BaseModel):
     accepted: bool = False
 
 
-class Series(Row):
+class Series(Row, SeriesFacts):
     """How far a series has been judged. It is written last, so a crash repeats windows and skips none."""
 
     table = Table(
@@ -44,11 +45,7 @@ class Series(Row):
         retention=(Retention(TEXT_FREE_DAYS, "written_at"),),
         erase_by=(),
     )
-    series: Dimension
-    origin: Origin
-    window_seconds: int
     closed_until: datetime = EPOCH
-    windows: int = 0
     idle_windows: int = 0
     """How many of the last windows were empty."""
     incidents: tuple[Incident, ...] = ()
@@ -80,20 +77,10 @@ class ImportPlan(Row):
     undated: int
 
 
-class Pin(Row):
+class PinRow(Row, Pin):
     """A person fixed a series' reference to a range of time, or let it roll again. The latest counts."""
 
     table = Table("drift_pins", owner="drift", order_by="series, at", retention=(), erase_by=())
-    series: Dimension
-    start: datetime | None
-    end: datetime | None
-    by: str
-    why: str
-    at: datetime
-
-    @property
-    def range(self) -> tuple[datetime, datetime] | None:
-        return (self.start, self.end) if self.start and self.end else None
 
 
 class Arrivals(BaseModel):
@@ -135,5 +122,5 @@ def latest_plan(store: Store) -> ImportPlan | None:
     return store.first(ImportPlan, "1 ORDER BY closed_at DESC")
 
 
-def latest_pin(store: Store, series: str) -> Pin | None:
-    return store.first(Pin, "series = {series:String} ORDER BY at DESC", series=series)
+def latest_pin(store: Store, series: str) -> PinRow | None:
+    return store.first(PinRow, "series = {series:String} ORDER BY at DESC", series=series)

@@ -10,12 +10,12 @@ from typing import Any
 
 from casemill.lib.errors import CasemillError, Forbidden
 from casemill.platform.step import Context
-from casemill.platform.tables.access import Role
 from casemill.platform.web.auth import authenticate
 from casemill.traffic.ingest.body import MAX_BODY_BYTES
 from casemill.traffic.ingest.otlp.http import RPC_CODES
 from casemill.traffic.ingest.otlp.record import Signal
 from casemill.traffic.ingest.otlp.replies import receive_export
+from casemill_contracts.api.access import Role
 
 log = logging.getLogger(__name__)
 

@@ -2,8 +2,9 @@
 
 from datetime import datetime
 
-from casemill.platform.db.table import TEXT_FREE_DAYS, Dimension, Retention, Row, Table
+from casemill.platform.db.table import TEXT_FREE_DAYS, Retention, Row, Table
 from casemill_contracts.base import Origin
+from casemill_contracts.columns import Dimension
 
 
 class FeedbackRow(Row):

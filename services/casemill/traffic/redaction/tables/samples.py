@@ -2,30 +2,20 @@
 
 from collections.abc import Iterable
 from datetime import datetime
-
-from pydantic import BaseModel
+from typing import Annotated
 
 from casemill.platform.db.store import Store, chunks
-from casemill.platform.db.table import SAMPLE_DAYS, Dimension, Retention, Row, Table
+from casemill.platform.db.table import SAMPLE_DAYS, Retention, Row, Table
+from casemill_contracts.api.sampling import SampledRequest
+from casemill_contracts.base import After
 from casemill_contracts.chat import Conversation
 
 
-class SampleFacts(BaseModel):
+class SampleFacts(SampledRequest):
     """What a sample copies from its request."""
 
-    sample_id: str
-    request_id: str
-    trace_key: str
-    app: Dimension
-    tenant: Dimension = ""
-    session_id: str = ""
-    user_id: str = ""
-    model: Dimension = ""
-    prompt_version: Dimension = ""
-    language: Dimension = ""
-    unreplayable: Dimension = ""
-    started_at: datetime
-    arrived_at: datetime
+    trace_key: Annotated[str, After("request_id")]
+    arrived_at: Annotated[datetime, After("started_at")]
 
 
 class SampleRow(Row, SampleFacts):

@@ -1,0 +1,1 @@
+"""The HTTP API: what callers send and what they get back, in a module for each service."""

@@ -1,0 +1,83 @@
+"""The text-free facts of requests."""
+
+from datetime import datetime
+from typing import Annotated
+
+from pydantic import Field
+
+from casemill_contracts.api.base import Arguments, Reply
+from casemill_contracts.base import FIRST, Origin
+from casemill_contracts.columns import Dimension
+
+
+class RequestFilter(Arguments):
+    app: str | None = None
+    model: str | None = None
+    tenant: str | None = None
+    request_id: str | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+    failed: bool | None = None
+    limit: int | None = Field(default=None, ge=1, le=10**9)
+
+
+class RequestFacts(Reply):
+    """A null is a fact that the trace did not give."""
+
+    app: Dimension
+    request_id: str
+    sample_id: str
+    trace_id: str = ""
+    origin: Origin
+    dialect: Dimension = "native"
+    """The convention in which its model calls were written."""
+    started_at: datetime
+    arrived_at: datetime
+    session_id: str = ""
+    user_id: str = ""
+    tenant: Dimension = ""
+    model: Dimension = ""
+    prompt_version: Dimension = ""
+    language: Dimension = ""
+    attributes: dict[str, str] = {}
+    """Short redacted values, for slicing."""
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cached_tokens: int | None = None
+    input_chars: int | None = None
+    """The length of what the user wrote."""
+    output_chars: int | None = None
+    latency_ms: float | None = None
+    first_token_ms: float | None = None
+    model_calls: int = 1
+    error: str | None = None
+    """A kind of error, such as `RateLimitError`, never its message."""
+    finish_reason: Dimension = ""
+    refused: bool | None = None
+    repetitive: bool | None = None
+    json_valid: bool | None = None
+    """Null unless JSON was asked for or attempted."""
+    cited: bool | None = None
+    safety_blocked: bool = False
+    tools: tuple[str, ...] = ()
+    """One name for each tool call. The next two lists are parts of this one."""
+    failed_tools: tuple[str, ...] = ()
+    malformed_tools: tuple[str, ...] = ()
+    """Calls whose arguments are not JSON or break the tool's schema."""
+    findings: dict[str, int] = {}
+    """How many personal values of each type the fast pass removed."""
+    unreplayable: Dimension = ""
+    """Why it cannot be replayed: `no_content`, `truncated`, `remote_history` or `media`; empty if it can."""
+
+
+class ListedRequest(RequestFacts):
+    feedback: Annotated[dict[str, float], FIRST] = {}
+    """The latest of each type."""
+
+
+class ImportTotals(Reply):
+    requests: int
+    feedback: int
+    unmatched_feedback: int
+    removed: dict[str, int]
+    """How many personal values of each type the fast pass found."""

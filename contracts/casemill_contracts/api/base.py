@@ -1,0 +1,34 @@
+"""What every reply, body and query shares."""
+
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from pydantic import ConfigDict, PlainSerializer
+
+from casemill_contracts.base import Contract
+from casemill_contracts.chat import Message
+
+
+class Reply(Contract):
+    """What a route returns, or a part of that. A table's row inherits from it the fields that it shows."""
+
+    # Each is built at its first use, since a command imports many more than it reads.
+    model_config = ConfigDict(
+        defer_build=True, use_attribute_docstrings=True, json_schema_serialization_defaults_required=True
+    )
+
+
+class Arguments(Contract):
+    """What a caller sends, as a body or as a query."""
+
+    # Not deferred like a reply: FastAPI would print a warning at each route's first call.
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+
+def written_as(write: Callable[[Message], dict[str, Any]]) -> PlainSerializer:
+    # The lambda has no return type, which would take the place of the message's schema.
+    return PlainSerializer(lambda message: write(message))
+
+
+OpenAiMessage = Annotated[Message, written_as(Message.to_openai)]
+"""A message that is written in OpenAI's chat form, without its empty parts."""

@@ -1,0 +1,239 @@
+"""Replay runs, their results, and shadows."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, ConfigDict, Field
+
+from casemill_contracts.api.base import Arguments, Reply
+from casemill_contracts.base import After
+from casemill_contracts.columns import Dimension
+from casemill_contracts.duration import Duration
+from casemill_contracts.engine import Engine
+from casemill_contracts.judge import JudgeTrust
+from casemill_contracts.outputs import Grade, Output
+from casemill_contracts.policy import Policy, Share
+from casemill_contracts.results import Status
+
+SideName = Literal["baseline", "candidate"]
+SIDES: tuple[SideName, SideName] = ("baseline", "candidate")
+ReplayMode = Literal["step", "trajectory"]
+Moment = Annotated[datetime, AfterValidator(lambda at: at if at.tzinfo else at.replace(tzinfo=UTC))]
+
+
+class Limits(Arguments):
+    max_tokens: int | None = Field(None, ge=1)
+    max_cost: float | None = Field(None, gt=0, allow_inf_nan=False)
+
+
+class Allowance(Limits):
+    model_config = ConfigDict(extra="forbid")
+
+    deadline: Annotated[Duration, Field(gt=timedelta(0), le=timedelta(days=365))] | None = None
+
+    def limits(self) -> Limits:
+        return Limits(max_tokens=self.max_tokens, max_cost=self.max_cost)
+
+
+class NewRun(Allowance):
+    set: str
+    candidate: Engine
+    baseline: Engine | None = None
+    judge: str | None = None
+    policy: Policy = Policy()
+    mode: ReplayMode | None = None
+    since: Moment | None = None
+    until: Moment | None = None
+    limit: int | None = Field(None, ge=1)
+    seed: int = Field(0, ge=0, lt=2**31)
+    bulk: bool = False
+
+
+class RunPlan(Reply):
+    """What a run would replay, and what stands in the way of a verdict."""
+
+    cases: int
+    agreement_cases: int
+    mode: ReplayMode
+    policy_hash: str
+    left_out: dict[str, int]
+    warnings: list[str]
+
+
+class CaseSource(Reply):
+    """Where a run's cases came from. Only a snapshot's were checked for contamination."""
+
+    kind: Literal["snapshot", "samples", "traffic", "shadow"]
+    name: str
+    """As the user gave it."""
+    snapshot_id: str = ""
+    snapshot_hash: str = ""
+    since: datetime | None = None
+    until: datetime | None = None
+    limit: int | None = None
+    """Set if only this many of its cases were taken."""
+    left_out: dict[str, int] = {}
+    """How many of its requests did not become cases, by reason."""
+
+
+class BlindManifest(Reply):
+    """What a run froze, without its configurations."""
+
+    source: CaseSource
+    cases: int
+    cases_hash: str
+    """It stops matching when a case is erased or withdrawn."""
+    agreement_cases: int = 0
+    """How many cases have default checks, and so measure agreement with production."""
+    mode: ReplayMode
+    seed: int = 0
+    graders: dict[str, str]
+    """The version of each grader."""
+    judge: JudgeTrust | None = None
+    """The model that grades rubric lines, and its calibration when the run began."""
+    policy: Policy
+    policy_hash: str
+    regrade_of: str = ""
+    """The run whose outputs this one grades again."""
+    checks_from: str = ""
+    """The snapshot that a regrade took its checks from, if another."""
+
+
+class Manifest(BlindManifest):
+    candidate: Annotated[Engine, After("mode")]
+    baseline: Engine | None = None
+    """None stands for the recorded answers."""
+
+    def engine(self, side: SideName) -> Engine | None:
+        return self.candidate if side == "candidate" else self.baseline
+
+    def name(self, side: SideName) -> str:
+        engine = self.engine(side)
+        return "recorded answers" if engine is None else engine.name or engine.model
+
+    def differences(self) -> dict[str, tuple[Any, Any]]:
+        """The settings in which the sides differ, as (baseline, candidate). None is "as recorded"."""
+        baseline, candidate = (_settings(self.engine(side)) for side in SIDES)
+        pairs = {key: (baseline.get(key), candidate.get(key)) for key in candidate | baseline}
+        return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
+
+
+def _settings(engine: Engine | None) -> dict[str, Any]:
+    if engine is None:
+        return {}
+    chosen = engine.model_dump(mode="json", include={"base_url", "model", "system_prompt", "agent"})
+    return chosen | {f"parameters.{key}": value for key, value in engine.parameters.items()}
+
+
+class SideSummary(Reply):
+    name: str
+    statuses: dict[str, int]
+    reasons: dict[str, int]
+    """Why results did not pass."""
+    tokens: int
+    cost: float | None
+    attempted_writes: int
+
+
+class RunSummary(Reply):
+    run_id: str
+    state: str
+    """`interrupted` if its worker has gone silent."""
+    ended: bool
+    resumable: bool
+    reason: str
+    set: str
+    mode: ReplayMode
+    cases: int
+    left_out: dict[str, int]
+    planned: int
+    done: int
+    baseline: SideSummary
+    candidate: SideSummary
+    blind: bool
+    regrade_of: str
+    manifest_hash: str
+    policy_hash: str
+    created_by: str
+    created_at: datetime
+
+
+class BlindResult(Reply):
+    """One attempt of one side at one case, without what could give its configuration away."""
+
+    run_id: str
+    case_id: str
+    config: SideName
+    attempt: int = 1
+    result_id: str
+    sample_id: str = ""
+    request_id: str = ""
+    tenant: Dimension = ""
+    status: Status
+    reason: Dimension = ""
+    """A short code for why it did not pass."""
+    critical: bool = False
+    """Whether this is a critical failure."""
+    handoff: bool = False
+    grades: tuple[Grade, ...] = ()
+    output: Output | None = None
+    """Redacted. None unless the attempt ran to its end."""
+    attempted_writes: int = 0
+    removed: tuple[str, ...] = ()
+    """What was not sent: hosted tools, media, and parameters that the engine refused."""
+    approximate: bool = True
+    """Tools were answered from a recording and the text is redacted, so production may differ."""
+    calls: int = 0
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost: float | None = None
+    latency_ms: float | None = None
+    """The time in all its calls."""
+    first_token_ms: float | None = None
+    per_token_ms: float | None = None
+    finished_at: datetime
+    result_hash: str = ""
+
+
+class RunResult(BlindResult):
+    """One attempt of one side at one case."""
+
+    detail: Annotated[str, After("reason")] = ""
+    """What the engine or the agent said about a fault, redacted."""
+    reported_model: Annotated[Dimension, After("approximate")] = ""
+
+
+class QueuedOutputs(Reply):
+    queued: int
+
+
+class NewShadow(Arguments):
+    model_config = ConfigDict(extra="forbid")
+
+    name: str = Field(pattern=r"^\w[\w.-]{0,63}$")
+    engine: Engine
+    share: Share = Field(gt=0)
+    max_per_day: int = Field(2000, ge=1, le=1_000_000)
+
+
+class ShadowFacts(Reply):
+    shadow_id: str
+    name: str
+    share: float
+    max_per_day: int
+    created_by: str
+    started_at: datetime
+    stopped_at: datetime | None = None
+
+
+class ShadowSummary(ShadowFacts):
+    """A shadow, with its agreement with production over its last 14 days."""
+
+    model: str
+    state: Literal["on", "stopped"]
+    problem: str
+    mirrored: int
+    graded: int
+    agreement: float | None
+    low: float
+    high: float

@@ -1,0 +1,127 @@
+"""Releases, their moves, and a canary beside production."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, ConfigDict, Field
+
+from casemill_contracts.api.base import Arguments, Reply
+from casemill_contracts.api.labeling import LabelSource
+from casemill_contracts.columns import Dimension
+from casemill_contracts.duration import Duration
+from casemill_contracts.estimate import Estimate
+
+ReleaseState = Literal["candidate", "staged", "canary", "production", "retired"]
+CanaryReading = Literal["better", "worse", "differs", "no clear difference", "too little data"]
+ShortText = Annotated[str, Field(max_length=200)]
+Expiry = Annotated[Duration, Field(ge=timedelta(minutes=1), le=timedelta(days=90))]
+
+
+class Reasoned(Arguments):
+    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
+
+    reason: str = Field(min_length=1, max_length=2000)
+
+
+class NewRelease(Reasoned):
+    name: str = Field(pattern=r"^\w[\w.+-]{0,99}$")
+    report: ShortText
+    """A report's hash or id."""
+    app: ShortText = ""
+    model: ShortText = ""
+    """As live traffic names it. With neither this nor a prompt version, the model that the report tested."""
+    prompt_version: ShortText = ""
+
+
+class NewMove(Reasoned):
+    state: ReleaseState
+    report: ShortText | None = None
+    """By default, the report that the release cited last."""
+    override: Annotated[Expiry | None, BeforeValidator(lambda given: given or None)] = None
+    """How long to set objections aside, such as `3d`."""
+
+
+class ReleaseTraffic(Arguments):
+    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
+
+    model: ShortText | None = None
+    prompt_version: ShortText | None = None
+
+
+class ReleaseMove(Reply):
+    """A release entered a state. The highest `number` stands."""
+
+    name: str
+    number: int
+    state: ReleaseState
+    kind: Literal["move", "override", "rollback", "replaced"] = "move"
+    report_hash: str
+    by: str
+    reason: str
+    overridden: tuple[str, ...] = ()
+    """The objections that an override set aside."""
+    override_until: datetime | None = None
+    other: str = ""
+    """The release that left or entered production in the same step."""
+    at: datetime
+
+
+class ReleaseFacts(Reply):
+    """A configuration, and how its requests are recognised in live traffic. An empty field matches any."""
+
+    name: str
+    configuration: str
+    """A hash of what its first report tested. Every later one must have tested the same."""
+    app: Dimension = ""
+    model: Dimension = ""
+    prompt_version: Dimension = ""
+
+
+class ShownRelease(ReleaseFacts):
+    """A release with its moves, and where the last of them left it."""
+
+    moves: tuple[ReleaseMove, ...]
+    state: ReleaseState
+    report_hash: str
+    by: str
+    override_until: datetime | None
+    at: datetime
+    override_expired: bool
+
+
+@dataclass(frozen=True)
+class SessionEstimate(Estimate):
+    sessions: int
+
+    @classmethod
+    def of(cls, level: Estimate | None, sessions: float) -> "SessionEstimate | None":
+        return cls(level.value, level.low, level.high, round(sessions)) if level else None
+
+
+class CanaryLine(Reply):
+    signal: str
+    title: str
+    unit: str
+    production: SessionEstimate | None
+    canary: SessionEstimate | None
+    difference: SessionEstimate | None
+    reading: CanaryReading
+    offline_baseline: float | None
+    offline_candidate: float | None
+
+
+class CanaryComparison(Reply):
+    since: datetime
+    until: datetime
+    production: str | None
+    """The release that was in production. Without one, all other traffic stands in."""
+    report_hash: str
+    canary_sessions: int
+    production_sessions: int
+    mixed_sessions: int
+    """Sessions that saw both versions, and are left out."""
+    label_source: LabelSource | None
+    lines: list[CanaryLine]
+    alerts: dict[str, str]
+    """The summary of each open drift alert that names the canary's model or prompt version, by its id."""

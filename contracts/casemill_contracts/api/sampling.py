@@ -1,0 +1,148 @@
+"""Draws, samples and frames."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from casemill_contracts.api.base import Arguments, OpenAiMessage, Reply
+from casemill_contracts.base import FIRST, After, Origin
+from casemill_contracts.chat import Conversation
+from casemill_contracts.columns import Dimension
+from casemill_contracts.conditions import ConditionText
+from casemill_contracts.events.samples import Purpose
+from casemill_contracts.sampling_policy import SamplingPolicy
+
+MAX_PICKS = 10_000
+FrameKind = Literal["early", "regular", "supplementary"]
+
+
+class DrawFilter(Arguments):
+    sample_id: str | None = None
+    purpose: Purpose | None = None
+    source: str | None = None
+    stratum: str | None = None
+    signal: str | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+
+
+class TargetedDraw(Arguments):
+    where: tuple[ConditionText, ...] = Field((), max_length=20)
+    count: int = Field(20, ge=1, le=MAX_PICKS)
+    since: datetime | None = None
+    until: datetime | None = None
+
+
+class NewSamples(Arguments):
+    request_ids: tuple[str, ...] = Field(min_length=1, max_length=MAX_PICKS)
+    app: str | None = None
+
+
+class PickedRequest(Reply):
+    request_id: str
+    sample_id: str | None = None
+    problem: str | None = None
+
+
+class DrawReason(Reply):
+    """Why a sample was chosen, and with what probability."""
+
+    purpose: Purpose
+    source_kind: Dimension
+    """What chose it: `frame`, `alert`, `filter` or `person`, among others."""
+    source_id: str
+    """For the estimate, the frame's id."""
+    policy_version: Dimension = ""
+    stratum: Dimension
+    """Outside a frame, the purpose."""
+    inclusion_probability: float | None = None
+    """Null when the request was not chosen at random."""
+
+
+class Draw(DrawReason):
+    """One choice of a request as a sample."""
+
+    sample_id: Annotated[str, FIRST]
+    draw_id: str
+    request_id: str
+    trace_key: str
+    signals: Annotated[tuple[str, ...], After("stratum")] = ()
+    """Every signal that the request showed when drawn, such as `low_rating`. The first one sets its stratum."""
+    random_number: Annotated[float, After("inclusion_probability")] = 0.0
+    """The request's permanent random number. Labeling in this order keeps a stratum's labels random."""
+    position: float = 0.0
+    """Its place in its stratum's random order, from 0 to 1. Labeling in this order reaches every stratum."""
+    app: Dimension = ""
+    tenant: Dimension = ""
+    model: Dimension = ""
+    prompt_version: Dimension = ""
+    language: Dimension = ""
+    tools: tuple[str, ...] = ()
+    started_at: datetime
+    drawn_at: datetime
+
+
+class ListedDraw(Draw):
+    text: Literal["ready", "withdrawn", "missing"]
+    """`missing` until the deep pass has run, and after the sample has expired."""
+
+
+class SampledRequest(Reply):
+    """What a sample shows of its request's facts."""
+
+    sample_id: str
+    request_id: str
+    app: Dimension
+    tenant: Dimension = ""
+    session_id: str = ""
+    user_id: str = ""
+    model: Dimension = ""
+    prompt_version: Dimension = ""
+    language: Dimension = ""
+    unreplayable: Dimension = ""
+    started_at: datetime
+
+
+class ExportedSample(Conversation, SampledRequest):
+    messages: tuple[OpenAiMessage, ...]
+    draws: list[DrawReason]
+    content_hash: Annotated[str, After("started_at")]
+
+
+class StratumFacts(Reply):
+    pool: str
+    """The signal that it is named for, `other_signals` or `control`."""
+    model: str = ""
+    """Set if it holds just one model's requests of the pool."""
+    signals: tuple[str, ...]
+    population: int
+    drawn: int
+
+
+class ListedStratum(StratumFacts):
+    inclusion_probability: float
+    name: Annotated[str, FIRST]
+
+
+class FrameFacts(Reply):
+    frame_id: str
+    origin: Origin
+    kind: FrameKind
+    window_start: datetime
+    window_end: datetime
+    cutoff: datetime
+    """Only requests and feedback that had arrived by this time count."""
+    policy_version: Dimension
+    policy: SamplingPolicy
+    population: int = 0
+    """Its requests that could be drawn."""
+    excluded: dict[str, int] = {}
+    """The others, by reason."""
+    drawn: int = 0
+
+
+class Frame(FrameFacts):
+    """The requests of a window that were in no frame yet, and how draws were spread over them."""
+
+    strata: list[ListedStratum]

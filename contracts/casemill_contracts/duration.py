@@ -1,0 +1,18 @@
+"""A length of time, as people write one."""
+
+import re
+from datetime import timedelta
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field
+
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
+
+
+def _short_duration(value: object) -> object:
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhd]?)", value.strip()) if isinstance(value, str) else None
+    return timedelta(**{_UNITS[match[2] or "s"]: float(match[1])}) if match else value
+
+
+Duration = Annotated[timedelta, Field(ge=timedelta(0)), BeforeValidator(_short_duration)]
+"""Written as `90s`, `15m`, `1h` or `7d`."""

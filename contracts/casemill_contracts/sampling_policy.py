@@ -1,0 +1,29 @@
+"""How a window's budget is spent. The settings state it, and each frame records it."""
+
+from datetime import timedelta
+from typing import Annotated
+
+from pydantic import ConfigDict, Field, StringConstraints
+
+from casemill_contracts.base import Contract
+from casemill_contracts.conditions import ConditionText
+from casemill_contracts.duration import Duration
+
+
+class SamplingPolicy(Contract):
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+    window: Duration = Field(timedelta(days=1), ge=timedelta(minutes=1), le=timedelta(days=5))
+    """How much traffic one budget is spent on. At most 5 days, because unsampled text is kept for 7."""
+    budget: int = Field(200, ge=2, le=100_000)
+    """How many requests are drawn from a window."""
+    floor: int = Field(10, ge=1)
+    """The fewest draws that a stratum gets. One that would earn fewer is merged with others."""
+    first_frame_after: Duration = timedelta(minutes=1)
+    """How much of a new installation's traffic its first, early frame holds. 0 waits for the window's end."""
+    strata: dict[
+        Annotated[str, StringConstraints(pattern=r"^[\w-]{1,40}$")],
+        Annotated[tuple[ConditionText, ...], Field(min_length=1)],
+    ] = Field({}, max_length=20)
+    """Your own strata, each a name and conditions that must all hold: `refunds = ["tool=refund"]`.
+    They come before the built-in ones, in order, and replace one of the same name."""

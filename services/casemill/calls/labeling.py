@@ -1,0 +1,100 @@
+"""Labels in and out, the queue's tasks, and the leases under which they are labelled."""
+
+from collections.abc import Iterator
+
+from casemill.calls.http import Calls, Rows
+from casemill_contracts.api.labeling import (
+    AnnotatorAgreement,
+    Done,
+    ExportedLabel,
+    ExportedTask,
+    ImportedLabels,
+    Judgement,
+    LabelExport,
+    LabelImport,
+    LabelSource,
+    LabelStudioSync,
+    LabelSubmitted,
+    LeaseOffer,
+    LeaseRenewal,
+    LeaseRequest,
+    PrivacyFlag,
+    Rejection,
+    ShownTask,
+    TaskExport,
+    TaskFilter,
+    TaskOutcome,
+    TaskSummary,
+)
+
+
+class LabelCalls(Calls):
+    def add(self, rows: LabelImport) -> ImportedLabels:
+        return self._one(ImportedLabels, "POST /v1/labels", body=rows)
+
+    def export(self, *, accepted: bool = False) -> Rows[ExportedLabel]:
+        return self._rows(ExportedLabel, "GET /v1/labels", query={"accepted": accepted})
+
+    def download(self, wanted: LabelExport) -> Iterator[bytes]:
+        return self._file("GET /v1/labels", query=wanted)
+
+    def agreement(self, guideline_version: str | None = None) -> Rows[AnnotatorAgreement]:
+        return self._rows(
+            AnnotatorAgreement, "GET /v1/labels/agreement", query={"guideline_version": guideline_version}
+        )
+
+    def sync(self) -> LabelStudioSync:
+        return self._one(LabelStudioSync, "POST /v1/label-studio/sync")
+
+
+class TaskCalls(Calls):
+    def list(self, wanted: TaskFilter | None = None) -> Rows[TaskSummary]:
+        return self._rows(TaskSummary, "GET /v1/tasks", query=wanted)
+
+    def export(self, limit: int | None = None) -> Rows[ExportedTask]:
+        return self._rows(ExportedTask, "GET /v1/tasks/export", query={"limit": limit})
+
+    def download(self, wanted: TaskExport) -> Iterator[bytes]:
+        return self._file("GET /v1/tasks/export", query=wanted)
+
+    def get(self, key: str) -> ShownTask:
+        return self._one(ShownTask, "GET /v1/tasks/{}", key)
+
+    def adjudicate(self, key: str, judgement: Judgement) -> TaskOutcome:
+        return self._one(TaskOutcome, "POST /v1/tasks/{}/adjudication", key, body=_whole(judgement))
+
+    def reject(self, key: str, rejection: Rejection) -> TaskOutcome:
+        return self._one(TaskOutcome, "POST /v1/tasks/{}/rejection", key, body=rejection)
+
+    def flag(self, key: str, flag: PrivacyFlag | None = None) -> TaskOutcome:
+        return self._one(TaskOutcome, "POST /v1/tasks/{}/privacy-flag", key, body=flag)
+
+
+class LeaseCalls(Calls):
+    def take(self, wanted: LeaseRequest | None = None) -> LeaseOffer:
+        return self._one(LeaseOffer, "POST /v1/leases", body=wanted)
+
+    def renew(self, lease_id: str) -> LeaseRenewal:
+        return self._one(LeaseRenewal, "POST /v1/leases/{}/renew", lease_id)
+
+    def release(self, lease_id: str, *, skip: bool = False) -> Done:
+        return self._one(Done, "POST /v1/leases/{}/release", lease_id, query={"skip": skip})
+
+    def label(
+        self, lease_id: str, judgement: Judgement, source: LabelSource = "human", *, amend: bool = False
+    ) -> LabelSubmitted:
+        return self._one(
+            LabelSubmitted,
+            "POST /v1/leases/{}/label",
+            lease_id,
+            body=_whole(judgement),
+            query={"source": source, "amend": amend},
+        )
+
+    def flag(self, lease_id: str, flag: PrivacyFlag | None = None) -> Done:
+        return self._one(Done, "POST /v1/leases/{}/privacy-flag", lease_id, body=flag)
+
+
+def _whole(judgement: Judgement) -> bytes:
+    """With its defaults, since a check's `type` is one."""
+    return judgement.model_dump_json().encode()

@@ -1,0 +1,34 @@
+"""The record of releases."""
+
+from casemill.calls.http import Calls, Rows
+from casemill_contracts.api.rollout import (
+    CanaryComparison,
+    NewMove,
+    NewRelease,
+    Reasoned,
+    ReleaseTraffic,
+    ShownRelease,
+)
+
+
+class ReleaseCalls(Calls):
+    def add(self, new: NewRelease) -> ShownRelease:
+        return self._one(ShownRelease, "POST /v1/releases", body=new)
+
+    def list(self) -> Rows[ShownRelease]:
+        return self._rows(ShownRelease, "GET /v1/releases")
+
+    def get(self, name: str) -> ShownRelease:
+        return self._one(ShownRelease, "GET /v1/releases/{}", name)
+
+    def move(self, name: str, move: NewMove) -> ShownRelease:
+        return self._one(ShownRelease, "POST /v1/releases/{}/moves", name, body=move)
+
+    def name_traffic(self, name: str, traffic: ReleaseTraffic) -> ShownRelease:
+        return self._one(ShownRelease, "POST /v1/releases/{}/traffic", name, body=traffic)
+
+    def roll_back(self, name: str, why: Reasoned) -> ShownRelease:
+        return self._one(ShownRelease, "POST /v1/releases/{}/rollback", name, body=why)
+
+    def canary(self, name: str) -> CanaryComparison:
+        return self._one(CanaryComparison, "GET /v1/releases/{}/canary", name)

@@ -1,0 +1,59 @@
+"""Replay runs, and shadows."""
+
+from casemill.calls.http import Calls, Rows
+from casemill_contracts.api.replay import (
+    Allowance,
+    BlindManifest,
+    Manifest,
+    NewRun,
+    NewShadow,
+    QueuedOutputs,
+    RunPlan,
+    RunResult,
+    RunSummary,
+    ShadowSummary,
+)
+
+
+class RunCalls(Calls):
+    def plan(self, wanted: NewRun) -> RunPlan:
+        return self._one(RunPlan, "POST /v1/runs/plan", body=wanted)
+
+    def start(self, wanted: NewRun, idempotency_key: str | None = None) -> RunSummary:
+        return self._one(RunSummary, "POST /v1/runs", body=wanted, idempotency_key=idempotency_key)
+
+    def list(self, limit: int | None = None) -> Rows[RunSummary]:
+        return self._rows(RunSummary, "GET /v1/runs", query={"limit": limit})
+
+    def get(self, run_id: str) -> RunSummary:
+        return self._one(RunSummary, "GET /v1/runs/{}", run_id)
+
+    def manifest(self, run_id: str) -> Manifest | BlindManifest:
+        return self._one(Manifest | BlindManifest, "GET /v1/runs/{}/manifest", run_id)
+
+    def results(self, run_id: str) -> Rows[RunResult]:
+        """While the run is blind, `detail` and `reported_model` are empty."""
+        return self._rows(RunResult, "GET /v1/runs/{}/results", run_id)
+
+    def cancel(self, run_id: str) -> RunSummary:
+        return self._one(RunSummary, "POST /v1/runs/{}/cancel", run_id)
+
+    def resume(self, run_id: str, allowance: Allowance) -> RunSummary:
+        return self._one(RunSummary, "POST /v1/runs/{}/resume", run_id, body=allowance)
+
+    def review(self, run_id: str, *, everything: bool = False) -> QueuedOutputs:
+        return self._one(QueuedOutputs, "POST /v1/runs/{}/review", run_id, query={"everything": everything})
+
+    def regrade(self, run_id: str, checks_from: str | None = None) -> RunSummary:
+        return self._one(RunSummary, "POST /v1/runs/{}/regrade", run_id, query={"checks_from": checks_from})
+
+
+class ShadowCalls(Calls):
+    def start(self, wanted: NewShadow) -> ShadowSummary:
+        return self._one(ShadowSummary, "POST /v1/shadows", body=wanted)
+
+    def list(self) -> Rows[ShadowSummary]:
+        return self._rows(ShadowSummary, "GET /v1/shadows")
+
+    def stop(self, name: str) -> ShadowSummary:
+        return self._one(ShadowSummary, "POST /v1/shadows/{}/stop", name)

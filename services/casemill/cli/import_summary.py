@@ -1,0 +1,102 @@
+"""What `casemill run` says when it has ended."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple, Self
+
+from casemill.cli.common import fields_of
+from casemill.client import Client
+from casemill.lib.errors import Forbidden
+from casemill_contracts.api.assembly import ImportTotals
+from casemill_contracts.api.drift import ImportDrift
+
+
+class _Findings(NamedTuple):
+    """What sampling and drift made of imported traffic."""
+
+    drawn: Counter[str]
+    """By stratum."""
+    drift: ImportDrift | None
+
+
+class ImportSummary(NamedTuple):
+    counts: Mapping[str, int]
+    """The rows, and what became of them."""
+    totals: ImportTotals
+    new_requests: int
+    new_feedback: int
+    findings: _Findings | None
+    unused_columns: list[str]
+
+    @classmethod
+    def of(cls, client: Client, counts: Mapping[str, int], before: ImportTotals, unused: list[str]) -> Self:
+        after = client.requests.imported()
+        new = after.requests - before.requests, after.feedback - before.feedback
+        return cls(counts, after, *new, _findings(client), unused)
+
+    def fields(self) -> dict[str, object]:
+        fields = {**self.counts, **fields_of(self.totals)}
+        fields |= {"new_requests": self.new_requests, "new_feedback": self.new_feedback}
+        if self.findings:
+            drawn, drift = self.findings
+            fields |= {"samples": drawn.total(), "strata": dict(drawn.most_common())}
+            fields |= {"drift": fields_of(drift) if drift else None}
+        return fields | {"unused_columns": self.unused_columns}
+
+    def lines(self) -> Iterator[str]:
+        counts, totals, findings = self.counts, self.totals, self.findings
+        problems = "".join(
+            f", {counts[name]:,} {words}"
+            for name, words in (
+                ("repeated", "seen before"),
+                ("broken", "broken"),
+                ("conflicts", "in conflict"),
+            )
+            if counts[name]
+        )
+        unmatched = f", {totals.unmatched_feedback:,} without a request" * bool(totals.unmatched_feedback)
+        yield f"Rows      {counts['rows']:,} read{problems}"
+        yield f"Requests  {totals.requests:,} imported in all, {self.new_requests:,} new"
+        yield f"Feedback  {totals.feedback:,} imported in all, {self.new_feedback:,} new{unmatched}"
+        if totals.removed:
+            yield f"Removed   {_counted(totals.removed)}"
+        if findings and findings.drawn:
+            yield f"Samples   {findings.drawn.total():,} in all, drawn for labeling: {_counted(findings.drawn)}"
+        elif findings:
+            yield "Samples   none, since only a request with text can be one"
+        if findings and findings.drift:
+            yield f"Drift     {findings.drift.summary}"
+        if unused := self.unused_columns:
+            yield f"Not kept  {', '.join(unused[:30])} (keep a column with --map attributes.NAME=COLUMN)"
+        if findings:
+            yield "\nNext"
+            yield from (f"  casemill {command:16}{purpose}" for command, purpose in _next_steps(findings))
+
+
+def _findings(client: Client) -> _Findings | None:
+    """A token that may only send is not told."""
+    try:
+        frames = [frame for frame in client.samples.frames() if frame.origin == "import"]
+        drift = client.drift.latest_import()
+    except Forbidden:
+        return None
+    drawn: Counter[str] = Counter()
+    for frame in frames:
+        drawn.update({each.name: each.drawn for each in frame.strata if each.drawn})
+    return _Findings(drawn, drift)
+
+
+def _counted(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in Counter(counts).most_common())
+
+
+def _next_steps(findings: _Findings) -> Iterator[tuple[str, str]]:
+    if findings.drift and findings.drift.alerts:
+        yield "drift", "see what moved, when and in which slice"
+    if findings.drawn:
+        yield "samples list", "see what was drawn, and with what probability"
+        yield "serve", "read and label the samples in the console"
+        yield "quality", "estimate the pass rate of all requests from those labels"
+    else:
+        yield "requests list", "see each request's tokens, latency and error"
+        yield "serve", "open the console"
