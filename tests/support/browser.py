@@ -15,13 +15,13 @@ _OFFLINE = [
 
 
 @contextmanager
-def signed_in_page(link):
+def signed_in_page(link, **launch):
     """A page that has followed a sign-in link. A script error or a policy violation fails the test."""
     path = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
     problems = []
     with (
         sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=path, args=_OFFLINE) as browser,
+        playwright.chromium.launch(executable_path=path, args=_OFFLINE, **launch) as browser,
     ):
         page = browser.new_page(
             base_url=link.partition("/signin")[0], viewport={"width": 1360, "height": 900}
@@ -34,5 +34,7 @@ def signed_in_page(link):
     assert not problems
 
 
-def console_page(casemill, name="admin", role="admin"):
-    return signed_in_page(casemill.api.post("/v1/signin-links", {"name": name, "role": role})["url"])
+def console_page(casemill, name="admin", role="admin", **launch):
+    return signed_in_page(
+        casemill.api.post("/v1/signin-links", {"name": name, "role": role})["url"], **launch
+    )

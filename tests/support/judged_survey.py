@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from casemill.review.judges.tables.scores import Judged, Scores
+from casemill.review.labeling.random_order import Drawn
 from casemill.review.quality.estimate import OVERALL, estimate
-from casemill.review.quality.labelled import Drawn
 from casemill.review.sampling.allocation import allocate
 from casemill.review.sampling.members import Cell
 from casemill.review.sampling.tables.frames import FrameRow

@@ -1,15 +1,34 @@
 """A queue with tasks in it, and people who work it."""
 
+from contextlib import ExitStack
+
+from casemill.platform.settings.settings import Settings
 from casemill.review.sampling.tables.draws import DrawRow
 from casemill_contracts.events.samples import SampleReady
+from tests.support.harness import Clock, running
 from tests.support.rows import request_row, sample_row
 
 
-def draw(casemill, names, *, conversation=None, purpose="estimate", stratum="no_feedback", signals=()):
+class Installation(ExitStack):
+    """One data folder, which is started again whenever its labeling settings change."""
+
+    def __init__(self, folder):
+        super().__init__()
+        self.folder, self.clock = folder, Clock()
+
+    def start(self, **labeling):
+        self.close()
+        settings = Settings(data_dir=self.folder, labeling={"double_share": 0} | labeling)
+        return self.enter_context(running(settings, self.clock))
+
+
+def draw(
+    casemill, names, *, conversation=None, purpose="estimate", stratum="no_feedback", signals=(), **facts
+):
     """Draw these requests as one stratum, in this random order. Returns their sample ids."""
     rows, events = [], []
     for rank, name in enumerate(names):
-        request = request_row(name)
+        request = request_row(name, **facts)
         sample = sample_row(request, conversation)
         ids = {"sample_id": sample.sample_id, "request_id": name, "draw_id": f"{purpose}-{name}"}
         row = DrawRow(

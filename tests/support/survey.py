@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from casemill.review.labeling.random_order import Drawn
 from casemill.review.quality.estimate import estimate
-from casemill.review.quality.labelled import Drawn
 from casemill.review.sampling.allocation import allocate
 from casemill.review.sampling.members import Cell
 from casemill.review.sampling.slices import Size

@@ -165,9 +165,47 @@ class ImportedLabel(Reply):
     """Why it was refused. It never quotes the row."""
 
 
+class OutOfOrder(Reply):
+    """How far labels stray from the random order, which the quality estimate needs."""
+
+    gaps: int
+    """Samples that were passed over."""
+    ahead: int
+    """Labels that do not count until labeling has come as far as them."""
+
+    @property
+    def advice(self) -> str:
+        """Empty if there is nothing to say."""
+        gaps = "1 sample was" if self.gaps == 1 else f"{self.gaps:,} samples were"
+        ahead = "1 label is" if self.ahead == 1 else f"{self.ahead:,} labels are"
+        said = [f"{gaps} passed over in the random order, which widens the quality interval."] * bool(
+            self.gaps
+        )
+        said += [f"{ahead} too far ahead in the random order to count in the estimate yet."] * bool(
+            self.ahead
+        )
+        return " ".join([*said, "The queue and `casemill tasks export` follow that order."]) if said else ""
+
+
 class ImportedLabels(Reply):
     rows: list[ImportedLabel]
     """One for each row, in order."""
+    frames: dict[str, OutOfOrder]
+    """The frames that drew these samples, by their ids, as they stand after the import."""
+
+
+class GuidelineFacts(Reply):
+    version: str
+    declared: str
+    """The version in the settings. It differs where they changed the text or the codes, and kept the version."""
+    text: str
+    """Empty for a version that was replaced before guidelines were recorded."""
+    codes: tuple[str, ...]
+    since: datetime
+
+
+class Guideline(GuidelineFacts):
+    current: bool
 
 
 class AnnotatorAgreement(Reply):
@@ -201,6 +239,7 @@ class LabelStudioSync(Reply):
     labels: dict[str, int]
     """The annotations, by the status that an import gave them."""
     refused: list[RefusedAnnotation]
+    frames: dict[str, OutOfOrder]
 
 
 class TaskFilter(Arguments):
@@ -288,6 +327,7 @@ class TaskExport(Arguments):
 class ExportedTask(TaskText):
     """Its last two fields are there to be filled in."""
 
+    guideline_version: str
     label: None = None
     annotator: None = None
 
@@ -302,6 +342,11 @@ class PrivacyFlag(Arguments):
 
 class TaskOutcome(Reply):
     state: TaskStatus
+
+
+class FlagOutcome(TaskOutcome):
+    others: list[str]
+    """The other samples of its session, which are withdrawn with it."""
 
 
 class LeaseRequest(Arguments):

@@ -6,7 +6,7 @@ from typing import Literal, get_args
 from pydantic import Field
 
 from casemill_contracts.api.base import Arguments, Reply
-from casemill_contracts.api.labeling import LabelSource
+from casemill_contracts.api.labeling import LabelSource, OutOfOrder
 from casemill_contracts.dimensions import SliceDimension
 
 QualityBy = Literal[SliceDimension, "window"]
@@ -33,7 +33,7 @@ class SliceQuality(Reply):
     dimension: str | None
     value: str | None
     estimate: float | None
-    """Null while most of the traffic is in strata that have no label."""
+    """Null while most of the traffic is in strata that have no label, or `gaps` make up most of the interval."""
     low: float
     high: float
     labels: int
@@ -51,3 +51,11 @@ class SliceQuality(Reply):
     """The share of rated requests that were rated well."""
     feedback_count: int
     feedback_coverage: float | None
+    gaps: int
+    """Samples that labeling passed over in the random order. Each widens the interval by its whole weight."""
+    ahead: int
+    """Labels that do not count until labeling has come as far as them."""
+
+    @property
+    def advice(self) -> str:
+        return OutOfOrder(gaps=self.gaps, ahead=self.ahead).advice

@@ -8,6 +8,8 @@ from casemill_contracts.api.labeling import (
     Done,
     ExportedLabel,
     ExportedTask,
+    FlagOutcome,
+    Guideline,
     ImportedLabels,
     Judgement,
     LabelExport,
@@ -43,6 +45,9 @@ class LabelCalls(Calls):
             AnnotatorAgreement, "GET /v1/labels/agreement", query={"guideline_version": guideline_version}
         )
 
+    def guidelines(self) -> Rows[Guideline]:
+        return self._rows(Guideline, "GET /v1/guidelines")
+
     def sync(self) -> LabelStudioSync:
         return self._one(LabelStudioSync, "POST /v1/label-studio/sync")
 
@@ -60,14 +65,21 @@ class TaskCalls(Calls):
     def get(self, key: str) -> ShownTask:
         return self._one(ShownTask, "GET /v1/tasks/{}", key)
 
-    def adjudicate(self, key: str, judgement: Judgement) -> TaskOutcome:
-        return self._one(TaskOutcome, "POST /v1/tasks/{}/adjudication", key, body=_whole(judgement))
+    def adjudicate(
+        self, key: str, judgement: Judgement, *, guideline_version: str | None = None, seen: int | None = None
+    ) -> TaskOutcome:
+        query = {"guideline_version": guideline_version, "seen": seen}
+        return self._one(
+            TaskOutcome, "POST /v1/tasks/{}/adjudication", key, body=_whole(judgement), query=query
+        )
 
-    def reject(self, key: str, rejection: Rejection) -> TaskOutcome:
-        return self._one(TaskOutcome, "POST /v1/tasks/{}/rejection", key, body=rejection)
+    def reject(self, key: str, rejection: Rejection, *, seen: int | None = None) -> TaskOutcome:
+        return self._one(
+            TaskOutcome, "POST /v1/tasks/{}/rejection", key, body=rejection, query={"seen": seen}
+        )
 
-    def flag(self, key: str, flag: PrivacyFlag | None = None) -> TaskOutcome:
-        return self._one(TaskOutcome, "POST /v1/tasks/{}/privacy-flag", key, body=flag)
+    def flag(self, key: str, flag: PrivacyFlag | None = None) -> FlagOutcome:
+        return self._one(FlagOutcome, "POST /v1/tasks/{}/privacy-flag", key, body=flag)
 
 
 class LeaseCalls(Calls):

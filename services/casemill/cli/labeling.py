@@ -22,6 +22,7 @@ from casemill.lib.errors import BadInput
 
 if TYPE_CHECKING:
     from casemill.lib.files.rows import FileRow
+    from casemill_contracts.api.labeling import OutOfOrder
 
 commands = typer.Typer()
 labels = typer.Typer(help="Import, export and sync labels, and measure agreement.", no_args_is_help=True)
@@ -69,6 +70,7 @@ def import_labels(
         raise BadInput(
             f"{file} has no column {' or '.join(missing)}. It needs sample_id, label and annotator."
         )
+    frames: dict[str, OutOfOrder] = {}
     with connect() as client:
         for batch in _batches(rows):
             fields = [row.fields for row in batch]
@@ -76,6 +78,7 @@ def import_labels(
                 LabelImport(rows=fields, annotator=annotator, source=source, replace=replace)
             )
             results |= {row.line: result for row, result in zip(batch, reply.rows, strict=True)}
+            frames |= reply.frames
         client.settle()
     for line in sorted(results):
         if results[line].status == "refused":
@@ -84,6 +87,7 @@ def import_labels(
     if as_json:
         print_json({"line": line} | fields_of(results[line]) for line in sorted(results))
     (tell if as_json else say)(_summary(counts))
+    _tell_order(frames)
     if counts["refused"]:
         raise typer.Exit(2)
 
@@ -114,6 +118,14 @@ def _summary(counts: Mapping[str, int]) -> str:
     }
     parts = [f"{counts[status]:,} {words}" for status, words in others.items() if counts.get(status)]
     return ", ".join([f"Labels: {counts.get('added', 0):,} added", *parts]) + "."
+
+
+def _tell_order(frames: Mapping[str, "OutOfOrder"]) -> None:
+    from casemill_contracts.api.labeling import OutOfOrder
+
+    found = frames.values()
+    if advice := OutOfOrder(gaps=sum(f.gaps for f in found), ahead=sum(f.ahead for f in found)).advice:
+        tell(advice)
 
 
 @labels.command("export")
@@ -159,6 +171,23 @@ def agreement(
 
 
 @labels.command()
+def guidelines(as_json: AsJson = False) -> None:
+    """List every version of the guideline, with its text and failure codes."""
+    with connect() as client:
+        print_rows(
+            client.labels.guidelines(),
+            lambda row: {
+                "version": row.version + " (current)" * row.current,
+                "since": row.since,
+                "codes": row.codes,
+                "text": row.text or "not recorded",
+            },
+            as_json=as_json,
+            empty="",
+        )
+
+
+@labels.command()
 def sync(as_json: AsJson = False) -> None:
     """Import annotations from Label Studio and send it the waiting tasks. It is safe to repeat."""
     with connect() as client:
@@ -171,6 +200,7 @@ def sync(as_json: AsJson = False) -> None:
     else:
         say(f"Tasks: {result.sent:,} sent, {result.deleted:,} deleted at {result.project_url}")
         say(_summary(result.labels))
+    _tell_order(result.frames)
     if result.refused:
         raise typer.Exit(2)
 
@@ -266,13 +296,14 @@ def flag(
         str, typer.Option(help="name, contact, address, identifier, payment, secret or other.")
     ] = "other",
 ) -> None:
-    """Report personal data in a sample, which pulls it from every queue and export."""
+    """Report personal data in a sample, which pulls its whole session from every queue and export."""
     from casemill_contracts.api.labeling import PrivacyFlag
 
     with connect() as client:
-        client.tasks.flag(key, PrivacyFlag(kind=kind))
+        others = client.tasks.flag(key, PrivacyFlag(kind=kind)).others
         client.settle()
-    say("Withdrawn. To remove its text from the disk too, run `casemill erase --request ID`.")
+    along = f", with {len(others):,} other sample{'s' * (len(others) > 1)} of its session" if others else ""
+    say(f"Withdrawn{along}. To remove the text from the disk too, run `casemill erase`.")
 
 
 def _format(given: str | None, output: Path | None) -> str:

@@ -219,6 +219,8 @@ def quality(
         )
     elif left_out := overall.requests - overall.covered:
         say(f"\nThe rate leaves out {left_out:,} requests, in frames that have no label yet.")
+    if overall.advice:
+        say(f"\n{overall.advice}")
     if overall.judged:
         alone = f"{overall.labels_low:.1%} to {overall.labels_high:.1%}"
         say(f"\nIt includes a judge's scores of {overall.judged:,} requests. The labels alone give {alone}.")

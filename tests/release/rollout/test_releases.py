@@ -138,6 +138,15 @@ def test_a_canary_is_compared_with_production_by_session(casemill, release):
     assert lines["pass_rate"]["offline_candidate"] == 1
     assert "30.0% (21" in casemill.cli("release", "canary", "v2").out
 
+    # Draws that come first in the random order, and that nobody labelled.
+    model = casemill.store.first(DrawRow, "stratum = 'sTrue'")
+    casemill.store.insert(
+        model.model_copy(update={"sample_id": request_row(f"v2-{n}-0").sample_id, "position": -1.0})
+        for n in range(40, 80)
+    )
+    lines = {line["signal"]: line for line in casemill.api.get("/v1/releases/v2/canary")["lines"]}
+    assert lines["pass_rate"]["canary"] is None
+
     with console_page(casemill, "owner", "release") as page:
         page.goto("/releases/v2")
         assert "worse" in page.get_by_role("row", name="Errors").inner_text()

@@ -1,9 +1,18 @@
+import shutil
+
 import pytest
 
 from casemill.platform.settings.settings import Settings
+from tests.support.labeling import Installation
 
 
 @pytest.fixture
 def settings(tmp_path):
     """No double share, so that only high-risk samples need two labels."""
     return Settings(data_dir=tmp_path / "data", labeling={"double_share": 0})
+
+
+@pytest.fixture
+def installation(tmp_path, empty_store):
+    with Installation(shutil.copytree(empty_store, tmp_path / "data", symlinks=True)) as stopped:
+        yield stopped

@@ -1,11 +1,14 @@
 import json
 
+import pytest
 from playwright.sync_api import expect
 
+from casemill.platform.web import api
 from casemill.review.labeling.tables.labels import accepted_labels
 from casemill_contracts.chat import Conversation
 from tests.support.browser import console_page
 from tests.support.labeling import draw, send_labels, task_of
+from tests.support.rows import chat
 
 MARKUP = "<img src=x onerror=\"document.title='taken'\"><script>alert(1)</script></textarea>"
 CALL = {"id": "1", "function": {"name": "find_order", "arguments": '{"order": "<b>A-1042</b>"}'}}
@@ -101,3 +104,57 @@ def test_a_curator_sees_both_labels_and_decides(casemill):
 
     label, agreement = accepted_labels(casemill.store, [sample])[sample]
     assert (label.annotator, label.passed, agreement) == ("cy", False, "adjudicated")
+
+
+def verdicts(casemill, samples):
+    labels = (task_of(casemill, sample)["labels"] for sample in samples)
+    return [[(label["label"], label["corrected_answer"]) for label in each] for each in labels]
+
+
+def arrive(page, script):
+    """Playwright does not follow a page out of the back-forward cache, so wait for a new document."""
+    with page.expect_event("load"):
+        page.evaluate(script)
+
+
+@pytest.mark.parametrize("cached", [False, True], ids=["reloaded", "from the back-forward cache"])
+def test_going_back_reloading_or_a_second_tab_never_puts_a_verdict_on_another_task(
+    casemill, monkeypatch, cached
+):
+    samples = [draw(casemill, [name], conversation=chat(f"Question {name}"))[0] for name in "abc"]
+    launch = {"ignore_default_args": ["--disable-back-forward-cache"]} if cached else {}
+    if cached:  # as browsers do that cache a page in spite of it
+        monkeypatch.delitem(api._HEADERS, "Cache-Control")
+
+    with console_page(casemill, "ada", "labeler", **launch) as page:
+        press_and_move_on(page, "Enter")
+        page.evaluate("addEventListener('pageshow', (event) => (sessionStorage.cached = event.persisted))")
+        page.keyboard.press("f")
+        page.fill("[name=corrected_answer]", "It has shipped")
+        press_and_move_on(page, "Control+Enter")
+
+        arrive(page, "history.back()")
+        assert (page.evaluate("sessionStorage.cached") == "true") == cached
+        assert "Question a" in page.inner_text("main")
+        press_and_move_on(page, "Enter")
+        assert verdicts(casemill, samples) == [[("fail", "It has shipped")], [], []]
+
+        address = page.url
+        press(page, "f")
+        with page.expect_popup() as opened:
+            page.evaluate("open(location.href)")
+        other = opened.value
+        other.wait_for_load_state()
+        press_and_move_on(other, "p", "Enter")
+        press(page, "Enter")
+        expect(page.get_by_role("alert")).to_contain_text("another label", timeout=60_000)
+        page.reload()
+        assert "Question b" in page.inner_text("main")
+        press_and_move_on(page, "Enter")
+
+        press(page, "f")
+        press_and_move_on(page, "s")
+        page.goto(address)
+        assert "Question c" not in page.inner_text("main")
+
+    assert verdicts(casemill, samples) == [[("fail", "It has shipped")], [("pass", "")], []]

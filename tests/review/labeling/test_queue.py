@@ -1,4 +1,6 @@
+import html
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
@@ -248,3 +250,37 @@ def test_twenty_labelers_never_share_a_lease_or_lose_a_label(casemill):
     assert acknowledged == sorted(singles + doubles * 2)
     assert acknowledged == sorted(label.sample_id for label in casemill.store.where(LabelRow))
     assert {task["state"] for task in casemill.api.rows("/v1/tasks")} == {"accepted"}
+
+
+def test_kappa_takes_a_slip_as_corrected_and_leaves_out_rejected_tasks(casemill):
+    slipped, revised, rejected = draw(casemill, list("abc"), signals=("complaint",))
+    ada = Person(casemill, "ada")
+    ada.label_next("pass")
+    ada.do("label", {"label": "fail"}, amend=True)
+    ada.label_next("pass")
+    send_labels(casemill, (slipped, "fail", "bo"), (revised, "pass", "bo"), (rejected, "pass", "bo"))
+    send_labels(casemill, (rejected, "fail", "ada"), (revised, "fail", "ada"), replace=True)
+
+    casemill.cli("tasks", "reject", rejected, "--reason", "only noise")
+
+    assert {(row["tasks"], row["observed"]) for row in casemill.api.rows("/v1/labels/agreement")} == {(2, 1)}
+    with pytest.raises(Conflict):  # it would undo the curator's revision
+        ada.do("label", {"label": "pass"}, amend=True)
+
+
+def test_a_decision_from_a_page_that_showed_other_labels_is_refused(casemill):
+    (sample,) = draw(casemill, ["r"])
+    send_labels(casemill, (sample, "pass", "ada"), (sample, "fail", "bo"))
+    page = html.unescape(casemill.http.get(f"/labeling/tasks/{sample}").text)
+    decision, rejection = (
+        re.search(f'"(/[^"]+/{name}[^"]*)"', page)[1] for name in ("adjudication", "rejection")
+    )
+    send_labels(casemill, (sample, "fail", "bo", {"critical": True}), replace=True)
+
+    replies = [
+        casemill.http.post(decision, json={"label": "pass"}),
+        casemill.http.post(rejection, data={"reason": "only noise"}),
+    ]
+
+    assert [(reply.status_code, "has changed" in reply.text) for reply in replies] == [(409, True)] * 2
+    assert task_of(casemill, sample)["state"] == "review_required"

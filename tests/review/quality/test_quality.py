@@ -2,8 +2,9 @@ from datetime import timedelta
 
 import pytest
 
+from casemill.review.quality.history import failure_history
 from casemill_contracts.events.samples import DrawRequested
-from tests.support.rows import conversation_row
+from tests.support.rows import conversation_row, sample_row
 from tests.support.sampled_traffic import draws, feedback, imported, label, requests
 
 
@@ -113,3 +114,27 @@ def test_late_feedback_moves_the_raw_rate_and_not_the_estimate(casemill):
         "feedback_count": 1000,
         "feedback_coverage": 0.5,
     }
+
+
+def test_labelling_only_the_failures_gives_no_rate_and_the_import_says_why(casemill, tmp_path):
+    rows = requests("bad", 40, tools=["refund"]) + requests("fine", 160, tools=["refund"])
+    imported(casemill, rows, map(sample_row, rows))
+    file = tmp_path / "labels.csv"
+
+    def send(chosen):
+        lines = (f"{row.sample_id},{'pass' if good(row.request_id) else 'fail'}\n" for row in chosen)
+        file.write_text("sample_id,label\n" + "".join(lines))
+        return casemill.cli("labels", "import", file, "--annotator", "ada")
+
+    printed = send(rows[:40])
+
+    for row in quality(casemill).values():
+        assert (row["estimate"], row["low"], 0.8 < row["high"] < 0.9, row["gaps"]) == (None, 0, True, 160)
+    assert (printed.code, "160 samples" in printed.err, "random order" in printed.err) == (0, True, True)
+    assert "160 samples" in casemill.cli("quality").out
+    assert "160 samples" in casemill.http.get("/quality").text
+    assert failure_history(casemill.store, casemill.clock()) == {}
+
+    assert "random order" not in send(rows).err
+    assert quality(casemill)[None]["estimate"] == pytest.approx(0.8)
+    assert failure_history(casemill.store, casemill.clock()) == {"control": (40, 200)}

@@ -1,7 +1,7 @@
 """A rate from a stratified sample, for the whole population or for any part of it."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from casemill.lib.stats.intervals import clopper_pearson
@@ -9,6 +9,8 @@ from casemill_contracts.estimate import Estimate
 
 Rate = Estimate[float | None]
 UNKNOWN: Rate = Estimate(None, 0.0, 1.0)
+FEW_GAPS = 0.1
+"""Up to this share of a sample may lack an outcome without suggesting that the rest was picked."""
 
 
 def weighted_rate(observations: Sequence[tuple[float, bool]], alpha: float = 0.05) -> Rate:
@@ -62,3 +64,18 @@ def combine(parts: Iterable[Part]) -> Rate:
     low = max((seen_hits - math.sqrt(below)) / total, 0.0)
     high = min((seen_hits + math.sqrt(above) + unseen) / total, 1.0)
     return Estimate(hits / known if 2 * known >= total else None, low, high)
+
+
+def despite_gaps(rate: Callable[[bool | None], Rate]) -> Rate:
+    """A rate whose interval holds whatever the sample's missing outcomes are.
+
+    `rate` takes them all as hits, all as misses, or leaves them out for None. There is no estimate while
+    they are more than a few, and make up most of the interval.
+    """
+    known, worst, best = rate(None), rate(False), rate(True)
+    if known.value is None or worst.value is None or best.value is None:
+        return Estimate(None, worst.low, best.high)
+    low, high = min(worst.low, known.value), max(best.high, known.value)
+    return Estimate(
+        None if best.value - worst.value > max(FEW_GAPS, (high - low) / 2) else known.value, low, high
+    )

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from casemill.lib.stats.clustered import Moments
 from casemill.platform.db.store import Store
 from casemill.release.rollout.tables import ReleaseRow
-from casemill.review.labeling.public import COUNTED_LABELS
+from casemill.review.labeling.public import COUNTED_LABELS, labelled_draws, reached
 from casemill.traffic.assembly.public import HANDOFF, TOOL_FAILURE, feedback_of
 from casemill_contracts.api.labeling import LabelSource
 
@@ -39,11 +39,14 @@ _MIXED = f"SELECT {_SESSION} FROM requests WHERE {_PERIOD} GROUP BY 1 HAVING max
 class Drawn(BaseModel):
     """A request that was drawn at random, with its label if it has one."""
 
+    sample_id: str = ""
     session: str
     stratum: str
     weight: float
     passed: bool
     source: LabelSource | None
+    reached: bool = False
+    """Whether labeling has come as far as it in the random order."""
 
 
 @dataclass(frozen=True)
@@ -108,10 +111,18 @@ class Arm:
 
     def drawn(self) -> list[Drawn]:
         sql = f"""
-            SELECT r.session AS session, d.stratum AS stratum, 1 / d.inclusion_probability AS weight,
-                toBool(l.passed) AS passed, nullIf(toString(l.source), '') AS source
+            SELECT r.sample_id AS sample_id, r.session AS session, d.stratum AS stratum,
+                1 / d.inclusion_probability AS weight, toBool(l.passed) AS passed,
+                nullIf(toString(l.source), '') AS source
             FROM (SELECT sample_id, {_SESSION} AS session FROM requests WHERE {self._condition}) AS r
             JOIN (SELECT * FROM draws WHERE purpose = 'estimate') AS d ON d.sample_id = r.sample_id
             LEFT JOIN ({COUNTED_LABELS}) AS l ON l.sample_id = r.sample_id
         """
         return self.store.select(Drawn, sql, **self._parameters)
+
+    def in_turn(self, drawn: list[Drawn], source: LabelSource | None) -> list[Drawn]:
+        """The same draws, with `reached` set as the quality estimate has it for labels of this source."""
+        frames = f"(SELECT source_id FROM draws WHERE {_PERIOD})"
+        worked = reached(labelled_draws(self.store, frames, source=source, **self._parameters))
+        ids = {draw.sample_id for part in worked.values() for draw in part}
+        return [each.model_copy(update={"reached": each.sample_id in ids}) for each in drawn]

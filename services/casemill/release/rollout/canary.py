@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, get_args
 
 from casemill.lib.stats.clustered import Moments
 from casemill.lib.stats.intervals import clopper_pearson
-from casemill.lib.stats.stratified import UNKNOWN, Part, combine
+from casemill.lib.stats.stratified import UNKNOWN, Part, Rate, combine, despite_gaps
 from casemill.platform.db.store import Store
 from casemill.release.gate.public import find_report
 from casemill.release.rollout import citing
@@ -71,7 +71,7 @@ def compare(
     sources = {each.source for rows in drawn for each in rows}
     source = next((each for each in get_args(LabelSource) if each in sources), None)
     before, after = (
-        _figures(arm, engine) | {"pass_rate": pass_rate(rows, source)}
+        _figures(arm, engine) | {"pass_rate": pass_rate(arm.in_turn(rows, source), source)}
         for arm, engine, rows in zip(
             arms, (old_engine, citing.engine(store, cited, "candidate")), drawn, strict=True
         )
@@ -120,19 +120,32 @@ def _figures(arm: Arm, engine: Engine | None) -> dict[str, SessionEstimate | Non
 
 
 def pass_rate(drawn: Sequence[Drawn], source: LabelSource | None) -> SessionEstimate | None:
-    """Weighted to all of the version's traffic. A stratum with no label yet could be anything."""
-    labelled = [each for each in drawn if source and each.source == source]
-    traffic, seen = _weights(drawn), _weights(labelled)
+    """Weighted to all of the version's traffic. A gap, or a stratum with no label, could be anything."""
+    reached = [each for each in drawn if source and each.reached]
+    whole = despite_gaps(lambda gaps: _weighted(_weights(drawn), _outcomes(reached, source, gaps)))
+    sessions = {each.session for each in reached if each.source == source}
+    return None if whole.value is None else SessionEstimate(whole.value, whole.low, whole.high, len(sessions))
+
+
+def _outcomes(reached: Sequence[Drawn], source: LabelSource | None, gaps: bool | None) -> list[Drawn]:
+    return [
+        each if each.source == source else each.model_copy(update={"passed": gaps})
+        for each in reached
+        if each.source == source or gaps is not None
+    ]
+
+
+def _weighted(traffic: Mapping[str, float], labelled: Sequence[Drawn]) -> Rate:
+    seen = _weights(labelled)
     sessions: dict[str, tuple[float, float]] = defaultdict(lambda: (0, 0))
     for each in labelled:
         weight = each.weight * traffic[each.stratum] / seen[each.stratum]
         size, passed = sessions[each.session]
         sessions[each.session] = size + weight, passed + weight * each.passed
     if (level := Moments.of(sessions.values()).rate()) is None:
-        return None
+        return UNKNOWN
     unseen = (Part(weight, UNKNOWN) for stratum, weight in traffic.items() if stratum not in seen)
-    whole = combine([Part(sum(traffic[stratum] for stratum in seen), level), *unseen])
-    return None if whole.value is None else SessionEstimate(whole.value, whole.low, whole.high, len(sessions))
+    return combine([Part(sum(traffic[stratum] for stratum in seen), level), *unseen])
 
 
 def _weights(drawn: Sequence[Drawn]) -> dict[str, float]:

@@ -1,8 +1,5 @@
 """What the queue asks about a judgement."""
 
-from collections.abc import Collection
-
-from casemill.lib.errors import BadInput
 from casemill.review.labeling.tables.labels import LabelRow, Rating
 from casemill_contracts.api.labeling import Judgement
 
@@ -10,11 +7,6 @@ from casemill_contracts.api.labeling import Judgement
 def severity(label: LabelRow | Rating) -> int:
     """0 for a pass, 1 for a failure, 2 for a critical one. Labels of one severity agree."""
     return (label.label == "fail") + label.critical
-
-
-def require_codes(judgement: Judgement, known: Collection[str]) -> None:
-    if not set(judgement.codes) <= set(known):
-        raise BadInput(f"unknown failure code; use {', '.join(known)}, or add yours to labeling.codes")
 
 
 def repeats(judgement: Judgement, label: LabelRow) -> bool:

@@ -50,16 +50,17 @@ def take_lease(caller: Labeler, wanted: LeaseRequest | None = None) -> LeaseOffe
     annotator = (wanted and wanted.annotator) or annotator_of(caller)
     if annotator != annotator_of(caller) and not caller.may(Role.CURATOR):
         raise Forbidden("Only a curator's token can lease for another annotator.")
-    settings = caller.context.settings.labeling
-    while task := caller.context.shared(Queue).lease(caller, annotator):
+    queue = caller.context.shared(Queue)
+    while task := queue.lease(caller, annotator):
         if subject := read_subject(caller, task):  # unless it was withdrawn this instant
+            guideline = queue.guideline_of(caller, task.state.lease_id)
             lease = Lease(
                 **dict(subject.text()),
                 lease_id=task.state.lease_id,
                 expires_at=task.state.expires_at,
-                guideline=settings.guideline,
-                guideline_version=settings.guideline_version,
-                codes=settings.codes,
+                guideline=guideline.text,
+                guideline_version=guideline.version,
+                codes=guideline.codes,
             )
             return LeaseOffer(lease=lease)
     return LeaseOffer(lease=None)
@@ -90,18 +91,21 @@ def submit_label(
 ) -> LabelSubmitted:
     """Submit a label. It is safe to repeat, and outlasts the lease. `amend` revises one that was just given."""
     queue, grant = caller.context.shared(Queue), _grant(caller, lease_id)
-    submission = Submission(grant.actor, queue.cleaned(judgement), source)
+    cleaned = queue.cleaned(judgement)
     caller.audit("label.submit", [grant.sample_id or grant.task_id])
     with queue.changing("label", grant.task_id) as task:
-        replace = amend and task.amendable(grant.actor, source, caller.context.settings.labeling.lease)
+        slip = amend and task.amendable(grant.actor, source, caller.context.settings.labeling.lease)
+        submission = Submission(
+            grant.actor, cleaned, source, guideline_version=grant.guideline_version, amends=bool(slip)
+        )
         # The task's new state stays unsaid, since it would give the other label away.
-        return LabelSubmitted(label=task.submit(submission, "labelled", replace=bool(replace)))
+        return LabelSubmitted(label=task.submit(submission, "labelled"))
 
 
 @router.post("/{lease_id}/privacy-flag")
 @tenant_aware
 def flag_leased(lease_id: str, caller: Labeler, flag: PrivacyFlag | None = None) -> Done:
-    """Report personal data in the task. Its sample leaves every queue and export."""
+    """Report personal data in the task. Its sample's whole session leaves every queue and export."""
     grant = _grant(caller, lease_id)
     caller.context.shared(Queue).flag(caller, grant.task_id, grant.actor, (flag or PrivacyFlag()).kind)
     return Done()

@@ -8,11 +8,13 @@ from fastapi import APIRouter, Form, Request, Response
 from casemill.platform.web.auth import Caller, Curator, Labeler, tenant_aware
 from casemill.platform.web.pages import page, see_other
 from casemill.review.labeling.agreement import agreement
+from casemill.review.labeling.guidelines import Guidelines
 from casemill.review.labeling.lease_routes import annotator_of, read_subject
 from casemill.review.labeling.queue import Queue
-from casemill.review.labeling.routes import reject
+from casemill.review.labeling.routes import Seen, reject
 from casemill.review.labeling.tables import tasks
-from casemill.review.labeling.tables.labels import blind_ratings
+from casemill.review.labeling.tables.labels import LabelRow, blind_ratings
+from casemill.review.labeling.task import Task
 from casemill_contracts.api.access import Role
 from casemill_contracts.api.labeling import Judgement, Leak, Rejection, TaskStatus
 
@@ -21,13 +23,27 @@ router = APIRouter(prefix="/labeling", include_in_schema=False)
 _LISTED = 50
 
 
-def _form(caller: Caller) -> dict[str, Any]:
-    return {"rules": caller.context.settings.labeling, "leaks": get_args(Leak)}
+def _form(caller: Caller, lease: str = "") -> dict[str, Any]:
+    context = caller.context
+    rules = context.shared(Queue).guideline_of(caller, lease)
+    return {"rules": dict(rules, lease=context.settings.labeling.lease), "leaks": get_args(Leak)}
+
+
+def _amendable(caller: Caller, lease: str) -> tuple[Task, LabelRow] | None:
+    queue = caller.context.shared(Queue)
+    task = queue.get(grant.task_id) if (grant := queue.grant(caller, lease)) else None
+    label = task and task.amendable(annotator_of(caller), "human", caller.context.settings.labeling.lease)
+    return (task, label) if task and label else None
 
 
 @router.get("")
 @tenant_aware
-def labeling(request: Request, caller: Labeler, last: str = "", late: bool = False) -> Response:
+def labeling(
+    request: Request, caller: Labeler, last: str = "", late: bool = False, lease: str = ""
+) -> Response:
+    """`lease` is the one that this entry of the browser's history showed before."""
+    if lease and _amendable(caller, lease):
+        return see_other(f"/labeling/amend?{urlencode({'lease': lease})}")
     context, annotator = caller.context, annotator_of(caller)
     task = context.shared(Queue).held(caller, annotator)
     subject = task and read_subject(caller, task)
@@ -44,7 +60,7 @@ def labeling(request: Request, caller: Labeler, last: str = "", late: bool = Fal
             subject=subject,
             lease=task.state.lease_id,
             **values,
-            **_form(caller),
+            **_form(caller, task.state.lease_id),
         )
     ready = tasks.next_for(context.store, annotator, context.now()) is not None
     return page(request, "labeling/start.html", ready=ready, **values, **_form(caller))
@@ -61,13 +77,19 @@ def next_task(caller: Labeler, last: Annotated[str, Form()] = "") -> Response:
 @router.get("/amend")
 @tenant_aware
 def amend(request: Request, caller: Labeler, lease: str = "") -> Response:
-    queue, rules = caller.context.shared(Queue), caller.context.settings.labeling
-    task = queue.get(grant.task_id) if (grant := queue.grant(caller, lease)) else None
-    label = task and task.amendable(annotator_of(caller), "human", rules.lease)
+    task, label = _amendable(caller, lease) or (None, None)
     if not (task and label and (subject := read_subject(caller, task))):
         return see_other("/labeling?late=true")
     given = label.model_dump_json(include=set(Judgement.model_fields))
-    return page(request, "labeling/amend.html", subject=subject, lease=lease, given=given, **_form(caller))
+    return page(
+        request,
+        "labeling/amend.html",
+        subject=subject,
+        lease=lease,
+        given=given,
+        given_codes=label.codes,
+        **_form(caller, lease),
+    )
 
 
 @router.get("/queue")
@@ -78,6 +100,7 @@ def queue_overview(request: Request, caller: Curator, state: TaskStatus = "revie
         "labeling/queue.html",
         counts=tasks.task_counts(store, now),
         state=state,
+        guideline=caller.context.shared(Guidelines).current,
         listed=list(tasks.summaries(store, now, state, _LISTED)),
         agreement=list(agreement(blind_ratings(store, None))),
     )
@@ -94,6 +117,7 @@ def task_page(request: Request, key: str, caller: Curator) -> Response:
         "labeling/task.html",
         task=task,
         subject=subject,
+        seen=task.labels_besides(annotator_of(caller)),
         history=queue.history(task),
         deciding=subject and is_third and task.state.resting == "review_required",
         **_form(caller),
@@ -101,6 +125,8 @@ def task_page(request: Request, key: str, caller: Curator) -> Response:
 
 
 @router.post("/tasks/{key}/rejection")
-def reject_task(key: str, rejection: Annotated[Rejection, Form()], caller: Curator) -> Response:
-    reject(key, rejection, caller)
+def reject_task(
+    key: str, rejection: Annotated[Rejection, Form()], caller: Curator, seen: Seen = None
+) -> Response:
+    reject(key, rejection, caller, seen)
     return see_other("/labeling/queue")

@@ -6,8 +6,9 @@ from collections.abc import Collection, Sequence
 from casemill.lib.key import Key
 from casemill.platform.settings.labeling import LabelingSettings
 from casemill.platform.step import Context, Link, Outcome, Ref
+from casemill.review.labeling.guidelines import Guidelines
 from casemill.review.labeling.tables.outputs import BlindOutput
-from casemill.review.labeling.tables.tasks import TaskRow, sample_facts, task_id
+from casemill.review.labeling.tables.tasks import TaskRow, TaskState, sample_facts, task_id
 from casemill.review.sampling.public import DrawRow
 
 FOR_PEOPLE = ("estimate", "targeted", "manual")
@@ -28,9 +29,14 @@ def position(draws: Sequence[DrawRow]) -> float:
 
 
 def queue_samples(context: Context, reasons: dict[str, str]) -> Outcome:
-    """Tasks for the samples that have none yet. `reasons` says why each is wanted."""
+    """Tasks for the samples that have none yet. `reasons` says why each is wanted.
+
+    Settings apply to new tasks only. A later draw that shows a high risk asks for a second label, unless
+    the task is accepted by then.
+    """
     store, settings = context.store, context.settings.labeling
     known = {task.task_id: task for task in store.among(TaskRow, "task_id", map(task_id, reasons))}
+    accepted = {s.task_id for s in store.among(TaskState, "task_id", known) if s.resting == "accepted"}
     draws = defaultdict(list)
     for draw in store.among(DrawRow, "sample_id", reasons):
         draws[draw.sample_id].append(draw)
@@ -38,7 +44,6 @@ def queue_samples(context: Context, reasons: dict[str, str]) -> Outcome:
     for facts in sample_facts(store, reasons):
         sample_id = facts["sample_id"]
         signals = [signal for draw in draws[sample_id] for signal in draw.signals]
-        needed = labels_needed(sample_id, signals, settings, context.key)
         task = known.get(task_id(sample_id))
         if task is None:
             task = TaskRow(
@@ -46,13 +51,15 @@ def queue_samples(context: Context, reasons: dict[str, str]) -> Outcome:
                 task_id=task_id(sample_id),
                 reason=reasons[sample_id],
                 position=position(draws[sample_id]),
-                labels_needed=needed,
-                guideline_version=settings.guideline_version,
+                labels_needed=labels_needed(sample_id, signals, settings, context.key),
+                guideline_version=context.shared(Guidelines).current.version,
                 created_at=context.now(),
             )
             outcome.rows.append(task)
-        elif needed > task.labels_needed:
-            outcome.rows.append(task.model_copy(update={"labels_needed": needed}))
+        elif task.labels_needed == 1 and task.task_id not in accepted:
+            later = {s for draw in draws[sample_id] if draw.drawn_at > task.created_at for s in draw.signals}
+            if later & set(settings.high_risk):
+                outcome.rows.append(task.model_copy(update={"labels_needed": 2}))
         outcome.links.append(_link(task, Ref("sample", sample_id)))
     return outcome
 
@@ -69,7 +76,7 @@ def queue_outputs(context: Context, output_ids: Collection[str]) -> Outcome:
             # Among themselves in the order of their hashes, so that the order does not tell the side.
             position=FIRST + int(context.key.digest("output order", output.output_id), 16) / 16**32,
             labels_needed=labels_needed(output.output_id, (), settings, context.key),
-            guideline_version=settings.guideline_version,
+            guideline_version=context.shared(Guidelines).current.version,
             created_at=context.now(),
         )
         outcome.rows += [task] if task.task_id not in known else []

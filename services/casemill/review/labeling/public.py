@@ -1,5 +1,7 @@
 """What other services may use of labeling."""
 
+from casemill.review.labeling.random_order import Drawn, ahead_of_turn, has_many_gaps, reached
+from casemill.review.labeling.tables.drawn import labelled_draws
 from casemill.review.labeling.tables.labels import (
     COUNTED_LABELS,
     Accepted,
@@ -16,12 +18,17 @@ __all__ = [
     "SHOWABLE",
     "Accepted",
     "BlindOutput",
+    "Drawn",
     "LabelRow",
     "OutputToGrade",
     "RemoteTask",
     "accepted_labels",
+    "ahead_of_turn",
     "copies_of",
+    "has_many_gaps",
+    "labelled_draws",
     "output_grades",
     "queue_for_grading",
+    "reached",
     "task_counts",
 ]

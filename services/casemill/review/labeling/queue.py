@@ -6,26 +6,30 @@ console's process. Nothing is kept in memory, so a restart or an erasure leaves 
 
 import threading
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
 from casemill.lib.errors import NotFound
 from casemill.platform.step import Context, Outcome
 from casemill.platform.web.auth import Caller
-from casemill.review.labeling.judgement import require_codes
+from casemill.review.labeling.guidelines import Guidelines
 from casemill.review.labeling.planning import queue_samples
 from casemill.review.labeling.tables import tasks
+from casemill.review.labeling.tables.guidelines import GuidelineRow
 from casemill.review.labeling.tables.labels import LabelRow
 from casemill.review.labeling.tables.tasks import TaskRow, TaskState, TransitionRow, task_id
 from casemill.review.labeling.task import SYSTEM, Task
+from casemill.review.labeling.withdrawing import withdraw_with_session
 from casemill.traffic.redaction.public import Withdrawal
 from casemill_contracts.api.labeling import Judgement, Leak
+from casemill_contracts.events.labels import SampleWithdrawn
 
 
 class Queue:
     def __init__(self, context: Context) -> None:
         self._context, self._store, self._settings = context, context.store, context.settings.labeling
         self._lock = threading.RLock()
+        self._swept = False
 
     def load(self, task_ids: Iterable[str]) -> dict[str, Task]:
         rows = {row.task_id: row for row in self._store.among(TaskRow, "task_id", task_ids)}
@@ -33,7 +37,7 @@ class Queue:
         labels = defaultdict(list)
         for label in self._store.among(LabelRow, "task_id", rows):
             labels[label.task_id].append(label)
-        now, guideline = self._context.now(), self._settings.guideline_version
+        now, guideline = self._context.now(), self._context.shared(Guidelines).current.version
         return {key: Task(row, states.get(key), labels[key], now, guideline) for key, row in rows.items()}
 
     def get(self, key: str) -> Task:
@@ -69,12 +73,24 @@ class Queue:
         if outcome.events:
             # Again, because a quick consumer read the task before its state was written.
             self._context.pipeline.commit(f"labeling.{action}", Outcome(events=outcome.events))
-        # A flag on one task closes the sample's others too: its own, and those of its replay outputs.
-        if flaggers := {row.sample_id: row.by for row in outcome.rows if isinstance(row, Withdrawal)}:
-            related = self.load(row.task_id for row in self._store.among(TaskRow, "sample_id", flaggers))
-            for task in related.values():
-                task.reject(flaggers[task.row.sample_id], "personal data")
-            self._commit(action, related.values())
+        if not self._swept:  # a crash, or the upgrade from format 1, can leave such tasks
+            self._close_withdrawn(action)
+
+    def _close_withdrawn(self, action: str, announce: Mapping[str, str] = {}) -> None:
+        """Reject the tasks of withdrawn samples and of their replay outputs, and tell later services."""
+        self._swept = True
+        rows = tasks.withdrawn_but_open(self._store)
+        requests = {row.sample_id: row.request_id for row in rows} | dict(announce)
+        events = [
+            SampleWithdrawn(sample_id=sample, request_id=request) for sample, request in requests.items()
+        ]
+        if events:
+            self._context.pipeline.commit(f"labeling.{action}", Outcome(events=[*events]))
+            flaggers = {row.sample_id: row.by for row in self._store.among(Withdrawal, "sample_id", requests)}
+            found = self.load(row.task_id for row in rows).values()
+            for task in found:
+                task.withdraw(flaggers.get(task.row.sample_id, SYSTEM))
+            self._commit(action, found)
 
     def held(self, caller: Caller, annotator: str) -> Task | None:
         row = tasks.held_by(caller.context.store, annotator, self._context.now())
@@ -93,21 +109,33 @@ class Queue:
                 task.lease(annotator, self._settings.lease)
             return task
 
-    def flag(self, caller: Caller, key: str, actor: str, leak: Leak) -> None:
-        """Withdraw the sample behind a task, or a sample that has no task yet."""
-        known = self._store.first(TaskRow, "task_id = {key:String}", key=key)
-        subject_id = known.subject_id if known else key
-        with self.changing_all("flag", [subject_id]) as found:
-            if not found:
-                raise NotFound("There is no such sample or task.")
-            caller.audit("sample.withdraw", [found[subject_id].row.sample_id or subject_id])
-            found[subject_id].flag(actor, leak)
+    def flag(self, caller: Caller, key: str, actor: str, leak: Leak) -> list[str]:
+        """Withdraw the sample behind a task, or one that has no task yet. Returns the others of its session."""
+        with self._lock:
+            known = self._store.first(TaskRow, "task_id = {key:String}", key=key)
+            subject_id = known.subject_id if known else key
+            with self.changing_all("flag", [subject_id]) as found:
+                task = found.get(subject_id)
+                if task is None and not self._store.among(Withdrawal, "sample_id", [key]):
+                    raise NotFound("There is no such sample or task.")
+                sample_id = task.row.sample_id if task else key
+                withdrawn = withdraw_with_session(self._store, sample_id, actor, self._context.now())
+                caller.audit("sample.withdraw", withdrawn or [subject_id])
+                if task:
+                    task.flag(actor, leak)
+            self._close_withdrawn("flag", withdrawn)
+        return sorted(withdrawn.keys() - {sample_id})
 
     def grant(self, caller: Caller, lease_id: str) -> TransitionRow | None:
         """The transition that granted a lease, whether or not it has ended since."""
         key, _, version = lease_id.partition(".")
         condition = "task_id = {key:String} AND toString(version) = {version:String} AND reason = 'leased'"
         return caller.context.store.first(TransitionRow, condition, key=key, version=version)
+
+    def guideline_of(self, caller: Caller, lease_id: str) -> GuidelineRow:
+        """A lease keeps the guideline under which it was granted."""
+        guidelines, grant = self._context.shared(Guidelines), self.grant(caller, lease_id)
+        return guidelines.named(grant.guideline_version) if grant else guidelines.current
 
     def history(self, task: Task) -> list[TransitionRow]:
         row = task.row
@@ -121,7 +149,7 @@ class Queue:
 
     def cleaned(self, judgement: Judgement) -> Judgement:
         """The judgement as it may be stored. This can be slow, so do it before taking the lock."""
-        require_codes(judgement, self._settings.codes)
+        self._context.shared(Guidelines).require_codes(judgement)
         if not (judgement.corrected_answer or judgement.note or judgement.checks):
             return judgement
         redacted = self._context.redactor.model(judgement, deep=True)

@@ -9,6 +9,7 @@ from fastapi import APIRouter, Query
 from casemill.platform.web.auth import Caller, Curator, Viewer
 from casemill.platform.web.responses import CsvSheet, JsonLines
 from casemill.review.labeling.agreement import agreement
+from casemill.review.labeling.guidelines import Guidelines
 from casemill.review.labeling.importing import import_rows
 from casemill.review.labeling.lease_routes import annotator_of
 from casemill.review.labeling.queue import Queue
@@ -22,6 +23,8 @@ from casemill_contracts.api.labeling import (
     AnnotatorAgreement,
     ExportedLabel,
     ExportedTask,
+    FlagOutcome,
+    Guideline,
     ImportedLabels,
     Judgement,
     LabelExport,
@@ -38,6 +41,13 @@ from casemill_contracts.api.labeling import (
 router = APIRouter(prefix="/v1", tags=["labeling"])
 
 T = TypeVar("T")
+Version = Annotated[
+    str | None, Query(max_length=40, description="The guideline that you read. By default, today's.")
+]
+Seen = Annotated[
+    int | None,
+    Query(description="How many labels and revisions by others you saw. It is refused if there are more."),
+]
 
 _TO_FILL = ("label", "annotator", "critical", "codes", "corrected_answer", *CHECK_COLUMNS, "note")
 _LABEL_COLUMNS = (
@@ -50,7 +60,7 @@ _LABEL_COLUMNS = (
 def import_labels(body: LabelImport, caller: Curator) -> ImportedLabels:
     """Import up to 5,000 rows. The reply has a `status` for each, and a `reason` if it was refused."""
     defaults = body.model_dump(include={"annotator", "source"}, exclude_none=True)
-    return ImportedLabels(rows=import_rows(caller, body.rows, defaults, replace=body.replace))
+    return import_rows(caller, body.rows, defaults, replace=body.replace)
 
 
 @router.get("/labels", response_model=None)
@@ -78,6 +88,12 @@ def label_agreement(caller: Viewer, guideline_version: str | None = None) -> Jso
     )
 
 
+@router.get("/guidelines")
+def list_guidelines(caller: Viewer) -> JsonLines[Guideline]:
+    """Every version of the guideline with its text and failure codes, the oldest first."""
+    return JsonLines[Guideline](caller.context.shared(Guidelines).listed())
+
+
 @router.get("/tasks")
 def list_tasks(wanted: Annotated[TaskFilter, Query()], caller: Viewer) -> JsonLines[TaskSummary]:
     """Tasks without their text, in the order in which they are served."""
@@ -92,9 +108,11 @@ def export_tasks(
     store = caller.context.store
     waiting = subjects(store, tasks.waiting(store)[: wanted.limit])
     found = _audited(caller, "task.export", waiting, lambda subject: subject.task.subject_id)
+    stamp = {"guideline_version": caller.context.shared(Guidelines).current.version}
     if wanted.format == "csv":
-        return CsvSheet("tasks", csv_lines(("sample_id", "conversation", *_TO_FILL), map(_sheet_row, found)))
-    return JsonLines[ExportedTask](ExportedTask(**dict(subject.text())) for subject in found)
+        rows = (_sheet_row(subject) | stamp for subject in found)
+        return CsvSheet("tasks", csv_lines(("sample_id", "conversation", *_TO_FILL, *stamp), rows))
+    return JsonLines[ExportedTask](ExportedTask(**dict(subject.text()) | stamp) for subject in found)
 
 
 @router.get("/tasks/{key}")
@@ -117,31 +135,39 @@ def show_task(key: str, caller: Curator) -> ShownTask:
 
 
 @router.post("/tasks/{key}/adjudication")
-def adjudicate(key: str, judgement: Judgement, caller: Curator) -> TaskOutcome:
+def adjudicate(
+    key: str, judgement: Judgement, caller: Curator, guideline_version: Version = None, seen: Seen = None
+) -> TaskOutcome:
     """Decide a disagreement, having seen its labels. They are kept beside yours."""
     queue = caller.context.shared(Queue)
-    submission = Submission(annotator_of(caller), queue.cleaned(judgement), deciding=True)
+    submission = Submission(
+        annotator_of(caller), queue.cleaned(judgement), deciding=True, guideline_version=guideline_version
+    )
     with queue.changing("adjudicate", key) as task:
+        task.require_unchanged(submission.annotator, seen)
         task.submit(submission, "reviewed")
         caller.audit("label.adjudicate", [task.row.subject_id])
     return TaskOutcome(state=task.state.state)
 
 
 @router.post("/tasks/{key}/rejection")
-def reject(key: str, rejection: Rejection, caller: Curator) -> TaskOutcome:
+def reject(key: str, rejection: Rejection, caller: Curator, seen: Seen = None) -> TaskOutcome:
     """Close a task that cannot be judged. Its labels are kept, and no longer count."""
     comment = caller.context.redactor.text(rejection.reason, deep=True)
     with caller.context.shared(Queue).changing("reject", key) as task:
+        task.require_unchanged(annotator_of(caller), seen)
         caller.audit("task.reject", [task.row.subject_id])
         task.reject(annotator_of(caller), "cannot be judged", comment)
     return TaskOutcome(state=task.state.state)
 
 
 @router.post("/tasks/{key}/privacy-flag")
-def flag_task(key: str, caller: Curator, flag: PrivacyFlag | None = None) -> TaskOutcome:
-    """Report personal data in a task or in any sample. The sample leaves every queue and export."""
-    caller.context.shared(Queue).flag(caller, key, annotator_of(caller), (flag or PrivacyFlag()).kind)
-    return TaskOutcome(state="rejected")
+def flag_task(key: str, caller: Curator, flag: PrivacyFlag | None = None) -> FlagOutcome:
+    """Report personal data in a task or in any sample. Its whole session leaves every queue and export."""
+    others = caller.context.shared(Queue).flag(
+        caller, key, annotator_of(caller), (flag or PrivacyFlag()).kind
+    )
+    return FlagOutcome(state="rejected", others=others)
 
 
 def _sheet_row(subject: Subject) -> dict[str, str]:

@@ -3,6 +3,7 @@ from casemill.review.labeling import lease_routes, pages, routes
 from casemill.review.labeling.label_studio import sync
 from casemill.review.labeling.label_studio.recall import Recall
 from casemill.review.labeling.step import Enqueue
+from casemill.review.labeling.tables.guidelines import GuidelineRow
 from casemill.review.labeling.tables.labels import LabelRow
 from casemill.review.labeling.tables.outputs import BlindOutput
 from casemill.review.labeling.tables.remote_tasks import RemoteTask
@@ -11,7 +12,7 @@ from casemill_contracts.api.access import Role
 
 SERVICE = Service(
     "casemill.review.labeling",
-    tables=(LabelRow, BlindOutput, RemoteTask, TaskRow, TaskState, TransitionRow),
+    tables=(GuidelineRow, LabelRow, BlindOutput, RemoteTask, TaskRow, TaskState, TransitionRow),
     steps=(Enqueue, Recall),
     routers=(lease_routes.router, routes.router, sync.router, pages.router),
     nav=(NavItem("Labeling", "/labeling", (Role.LABELER, Role.CURATOR), tenant_aware=True),),

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from casemill.platform.step import Outcome, Step
+from casemill.platform.step import Outcome, Step, Tick
+from casemill.review.labeling.guidelines import Guidelines
 from casemill.review.labeling.planning import FOR_PEOPLE, queue_outputs, queue_samples
 from casemill_contracts.events.runs import OutputQueued
 from casemill_contracts.events.samples import SampleReady
@@ -12,6 +13,11 @@ from casemill_contracts.topics import OUTPUTS, SAMPLES
 class Enqueue(Step):
     name = "labeling"
     consumes = (SAMPLES, OUTPUTS)
+    tick_seconds = 3600
+
+    def tick(self, tick: Tick) -> Outcome:
+        self.context.shared(Guidelines)  # so that a server records it at its start
+        return Outcome()
 
     def handle(self, events: Sequence[SampleReady | OutputQueued]) -> Outcome:
         reasons: dict[str, str] = {}

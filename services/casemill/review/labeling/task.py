@@ -13,9 +13,8 @@ from casemill.review.labeling.consensus import consensus
 from casemill.review.labeling.judgement import repeats
 from casemill.review.labeling.tables.labels import LabelRow
 from casemill.review.labeling.tables.tasks import TaskRow, TaskState, TransitionRow
-from casemill.traffic.redaction.public import withdraw
 from casemill_contracts.api.labeling import Judgement, LabelChange, LabelSource, Leak, TaskStatus
-from casemill_contracts.events.labels import LabelAccepted, LabelReopened, SampleWithdrawn
+from casemill_contracts.events.labels import LabelAccepted, LabelReopened
 
 SYSTEM = "casemill"
 
@@ -36,7 +35,8 @@ class Submission:
     source: LabelSource = "human"
     deciding: bool = False
     guideline_version: str | None = None
-    """By default, the current one."""
+    """The one under which the work was opened. By default, the current one."""
+    amends: bool = False
 
 
 class Task:
@@ -71,33 +71,49 @@ class Task:
             reason = "skipped" if skip else "released"
             self._move(self.state.resting, holder, reason, seen_by=seen_by, **_NO_LEASE)
 
-    def label_by(self, annotator: str, source: LabelSource) -> LabelRow | None:
+    def _labels_by(self, annotator: str, source: LabelSource) -> list[LabelRow]:
+        """The newest revision first."""
         own = (each for each in self.labels if (each.annotator, each.source) == (annotator, source))
-        return max(own, key=lambda label: label.revision, default=None)
+        return sorted(own, key=lambda label: -label.revision)
 
     def amendable(self, annotator: str, source: LabelSource, within: timedelta) -> LabelRow | None:
-        """A slip of the finger can be mended at once. Later, a change of mind needs a curator."""
-        label = self.label_by(annotator, source)
-        return label if label and self.state.resting != "rejected" and self._now - label.at < within else None
+        """A slip can be corrected at once. Later, or once a curator has revised it, a change needs a curator."""
+        own = self._labels_by(annotator, source)
+        if self.state.resting == "rejected" or not all(each.revision == 1 or each.amends for each in own):
+            return None
+        return own[0] if own and self._now - own[-1].at < within else None
+
+    def has_revised(self, submission: Submission, since: datetime) -> bool:
+        """Whether this very label was heard before, and a newer revision has replaced it since."""
+        own = self._labels_by(submission.annotator, submission.source)
+        return any(repeats(submission.judgement, each) for each in own) and own[0].at > since
+
+    def labels_besides(self, annotator: str) -> int:
+        """It grows with every label and revision by others, so a form can say what its reader saw."""
+        return sum(label.annotator != annotator for label in self.labels)
+
+    def require_unchanged(self, annotator: str, seen: int | None) -> None:
+        if seen not in (None, self.labels_besides(annotator)):
+            raise Conflict("This task has changed since you opened it. Reload it to see its labels.")
 
     def submit(self, submission: Submission, how: str, *, replace: bool = False) -> LabelChange:
         """Keep a label. Submitting it again changes nothing."""
         if self.state.resting == "rejected":
             raise Conflict("the task was rejected or its sample withdrawn, so it takes no label")
         annotator = submission.annotator
-        earlier = self.label_by(annotator, submission.source)
+        earlier = next(iter(self._labels_by(annotator, submission.source)), None)
         if submission.deciding and not (earlier and earlier.deciding):
             self._require_dispute(submission)
         if earlier and repeats(submission.judgement, earlier):
             change: LabelChange = "unchanged"
-        elif earlier and not replace:
+        elif earlier and not (replace or submission.amends):
             raise Conflict(
                 "this annotator has given the task another label; `labels import --replace` revises it"
             )
         else:
             change = "replaced" if earlier else "added"
             self._add_label(submission, earlier)
-        self._settle(annotator, "label revised" if change == "replaced" else how, change != "unchanged")
+        self._settle(submission, "label revised" if change == "replaced" else how, change != "unchanged")
         return change
 
     def reject(self, actor: str, reason: str, comment: str = "") -> None:
@@ -105,13 +121,12 @@ class Task:
             self._move("rejected", actor, reason, comment, resting="rejected", label_id="", **_NO_LEASE)
 
     def flag(self, actor: str, leak: Leak) -> None:
-        """Personal data survived redaction: the sample leaves every queue and export."""
-        row = self.row
+        """Personal data survived redaction. The queue withdraws the sample."""
         self._fault("privacy_flag", leak)
-        if row.sample_id:
-            self._done.rows.append(withdraw(row.sample_id, actor, self._now))
-            self._done.events.append(SampleWithdrawn(sample_id=row.sample_id, request_id=row.request_id))
-        self._link(Ref("withdrawal", derive_id("wdr", row.task_id)), "personal data")
+        self.withdraw(actor)
+
+    def withdraw(self, actor: str) -> None:
+        self._link(Ref("withdrawal", derive_id("wdr", self.row.task_id)), "personal data")
         self.reject(actor, "personal data")
 
     def outcome(self) -> Outcome:
@@ -146,6 +161,7 @@ class Task:
             turn=turn,
             revision=revision,
             deciding=earlier.deciding if earlier else submission.deciding,
+            amends=submission.amends,
             guideline_version=submission.guideline_version or self._guideline,
             at=self._now,
         )
@@ -153,8 +169,11 @@ class Task:
         self._done.rows.append(label)
         self._link(Ref("label", label.label_id), f"{label.label} ({label.source})")
 
-    def _settle(self, annotator: str, how: str, is_new: bool) -> None:
-        before, agreed = self.state, consensus(self.labels, self.row.labels_needed)
+    def _settle(self, submission: Submission, how: str, is_new: bool) -> None:
+        before, annotator = self.state, submission.annotator
+        # A task that one label has settled stays so, even if it has since been asked for two.
+        settled = (before.resting, before.agreement) == ("accepted", "single")
+        agreed = consensus(self.labels, 1 if settled else self.row.labels_needed)
         standing = {"resting": agreed.state, "label_id": agreed.label.label_id, "agreement": agreed.agreement}
         if (
             not is_new
@@ -163,6 +182,7 @@ class Task:
         ):
             return
         seen_by = tuple(dict.fromkeys((*before.seen_by, annotator)))
+        current, self._guideline = self._guideline, submission.guideline_version or self._guideline
         self._move("submitted", annotator, how, seen_by=seen_by, **standing, **_NO_LEASE)
         if agreed.agreement == "disputed":
             self._fault("label_conflict", "disagreement")
@@ -170,6 +190,7 @@ class Task:
             self._move("adjudicated", annotator, "the disagreement was decided")
         if agreed.state != "submitted":
             self._move(agreed.state, SYSTEM, _WHY[agreed.agreement])
+        self._guideline = current
         if before.holder not in ("", annotator) and agreed.state != "accepted":
             self._move(before.state, SYSTEM, "the lease goes on", **before.model_dump(include=set(_NO_LEASE)))
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from casemill.lib.stats.powered import Scored, powered_rate
-from casemill.lib.stats.stratified import Part, Rate, combine
+from casemill.lib.stats.stratified import Part, Rate, combine, despite_gaps
 from casemill.review.judges.public import Judged
-from casemill.review.quality.labelled import Drawn
+from casemill.review.labeling.public import Drawn, ahead_of_turn, reached
 from casemill.review.sampling.public import FrameRow, Size, Slice
 
 OVERALL: Slice = ("", "")
@@ -22,6 +22,8 @@ class SliceEstimate(NamedTuple):
     """How many of the requests are in frames that have a label. The rate speaks for these."""
     judged: int
     """How many requests a judge has scored in the strata that have a label."""
+    gaps: int
+    ahead: int
 
 
 def window_of(frame: FrameRow) -> Slice:
@@ -30,23 +32,21 @@ def window_of(frame: FrameRow) -> Slice:
 
 def estimate(
     frames: Sequence[FrameRow],
-    draws: Iterable[Drawn],
+    draws: Sequence[Drawn],
     sizes: Iterable[Size] = (),
     judged: Judged | None = None,
 ) -> dict[Slice, SliceEstimate]:
     """The rate overall, in each window, and in each slice that `sizes` describes.
 
-    A label stands for its stratum's requests divided by its stratum's labels. Strata of the same
+    A draw stands for its stratum's requests divided by the draws reached there. Strata of the same
     pool are joined across frames and models before their interval is taken, because intervals on
     many handfuls of labels do not add up to a true one. A judge's scores narrow it, and never
     stand in for a label.
     """
     windows = {frame.frame_id: window_of(frame) for frame in frames}
     strata = {(frame.frame_id, stratum.name): stratum for frame in frames for stratum in frame.strata}
-    by_stratum = defaultdict(list)
-    for draw in draws:
-        by_stratum[draw.frame_id, draw.stratum].append(draw)
-    labelled = {place: found for place in strata if (found := _in_turn(by_stratum[place]))}
+    draws = [draw for draw in draws if (draw.frame_id, draw.stratum) in strata]
+    labelled = reached(draws)
     begun = {frame_id for frame_id, _ in labelled}
 
     slices: dict[Slice, _Tally] = defaultdict(_Tally, {OVERALL: _Tally()})
@@ -72,22 +72,31 @@ def estimate(
                 tally.judged += each.judged
                 tally.decided[pool] += weight * each.decided
                 tally.liked[pool] += weight * each.passed
+
+    def tallies(draw: Drawn) -> list[_Tally]:
+        return [slices[each] for each in slices.keys() & {OVERALL, windows[draw.frame_id], *draw.slices}]
+
     for place, found in labelled.items():
         pool, weight = strata[place].pool, strata[place].population / len(found)
         fraction = min(len(found) / scored.get(place, 1), 1)
+        answered = sum(draw.passed is not None for draw in found) / len(found)
         for draw in found:
-            label = _Label(weight, bool(draw.passed), verdicts.get(draw.sample_id), fraction)
-            for slice_ in slices.keys() & {OVERALL, windows[draw.frame_id], *draw.slices}:
-                slices[slice_].labels[pool].append(label)
-                slices[slice_].sources[draw.source] += 1
+            label = _Label(weight, draw.passed, verdicts.get(draw.sample_id), fraction, answered)
+            for tally in tallies(draw):
+                tally.add(pool, label, draw.source)
+    for tally in (tally for draw in ahead_of_turn(draws, labelled) for tally in tallies(draw)):
+        tally.ahead += 1
     return {slice_: tally.estimate() for slice_, tally in slices.items()}
 
 
 class _Label(NamedTuple):
     weight: float
-    passed: bool
+    passed: bool | None
+    """None is a gap."""
     verdict: bool | None
     fraction: float
+    answered: float
+    """The share of its stratum's reached draws that have a label."""
 
 
 class _Tally:
@@ -99,32 +108,29 @@ class _Tally:
         self.unseen: Counter[str] = Counter()
         self.labels: dict[str, list[_Label]] = defaultdict(list)
         self.sources: Counter[str] = Counter()
-        self.judged = 0
+        self.judged = self.gaps = self.ahead = 0
         self.decided: dict[str, float] = defaultdict(float)
         self.liked: dict[str, float] = defaultdict(float)
 
+    def add(self, pool: str, label: _Label, source: str) -> None:
+        self.labels[pool].append(label)
+        if label.passed is None:
+            self.gaps += 1
+        else:
+            self.sources[source] += 1
+
     def estimate(self) -> SliceEstimate:
-        parts = (Part(n, self._rate(pool), self.unseen[pool]) for pool, n in self.sizes.items())
-        return SliceEstimate(combine(parts), self.sources, self.requests, self.sizes.total(), self.judged)
+        rate = despite_gaps(self._combined) if self.gaps else self._combined(None)
+        covered = self.sizes.total()
+        return SliceEstimate(rate, self.sources, self.requests, covered, self.judged, self.gaps, self.ahead)
 
-    def _rate(self, pool: str) -> Rate:
-        mean = self.liked[pool] / (self.decided[pool] or 1)
-        return powered_rate(
-            [
-                Scored(weight, passed, 0 if verdict is None else verdict - mean, fraction)
-                for weight, passed, verdict, fraction in self.labels[pool]
-            ]
-        )
+    def _combined(self, gaps: bool | None) -> Rate:
+        return combine(Part(n, self._rate(pool, gaps), self.unseen[pool]) for pool, n in self.sizes.items())
 
-
-def _in_turn(draws: Sequence[Drawn]) -> list[Drawn]:
-    """A stratum's labelled draws, without those that were hurried past where the queue has got to.
-
-    Samples are picked out because they look wrong, so counting them early would count failures first.
-    """
-    ordinary = [draw for draw in draws if not draw.hurried]
-    labelled = [draw for draw in draws if draw.passed is not None]
-    if all(draw.passed is not None for draw in ordinary):
-        return labelled
-    reached = max((draw.position for draw in ordinary if draw.passed is not None), default=-1.0)
-    return [draw for draw in labelled if draw.position <= reached]
+    def _rate(self, pool: str, gaps: bool | None) -> Rate:
+        mean, scored = self.liked[pool] / (self.decided[pool] or 1), []
+        for weight, passed, verdict, fraction, answered in self.labels[pool]:
+            if (outcome := gaps if passed is None else passed) is not None:
+                share, lean = answered if gaps is None else 1, 0 if verdict is None else verdict - mean
+                scored.append(Scored(weight / share, outcome, lean, fraction * share))
+        return powered_rate(scored)

@@ -5,9 +5,17 @@ from datetime import UTC, timedelta
 
 from casemill.platform.db.store import Store
 from casemill.review.judges.public import judged_in
+from casemill.review.labeling.public import labelled_draws
 from casemill.review.quality.estimate import OVERALL, SliceEstimate, estimate, window_of
-from casemill.review.quality.labelled import drawn_in
-from casemill.review.sampling.public import FrameRow, Slice, ratings, sealed_frames, slice_sizes
+from casemill.review.sampling.public import (
+    OF_PERIOD,
+    FrameRow,
+    Slice,
+    period,
+    ratings,
+    sealed_frames,
+    slice_sizes,
+)
 from casemill_contracts.api.quality import QualityQuery, SliceQuality
 
 THIN_LABELS = 30
@@ -20,10 +28,7 @@ def quality(store: Store, query: QualityQuery) -> list[SliceQuality]:
     if not frames:
         nothing = estimate([], [])[OVERALL]
         return [_row(OVERALL, nothing, nothing, 0, 0)]
-    draws = [
-        draw if query.source in (None, draw.source) else draw._replace(passed=None)
-        for draw in drawn_in(store, frames, sliced=bool(query.by))
-    ]
+    draws = labelled_draws(store, OF_PERIOD, source=query.source, sliced=bool(query.by), **period(frames))
     sizes = slice_sizes(store, frames, query.by, query.slices) if query.by else ()
     found = alone = estimate(frames, draws, sizes)
     if not query.labels_only and (judged := judged_in(store, frames, query.by)).scores:
@@ -70,6 +75,8 @@ def _row(slice_: Slice, found: SliceEstimate, alone: SliceEstimate, good: int, r
         labels=labels,
         sources=dict(found.sources.most_common()),
         judged=found.judged,
+        gaps=found.gaps,
+        ahead=found.ahead,
         labels_low=alone.rate.low,
         labels_high=alone.rate.high,
         thin=labels < THIN_LABELS or rate.high - rate.low > THIN_WIDTH,

@@ -2,7 +2,7 @@ from casemill.platform.service import NavItem, Service
 from casemill.platform.web.auth import READERS
 from casemill.review.quality import pages, routes
 from casemill.review.quality.gauges import QualityGauges
-from casemill.review.quality.labelled import failure_history
+from casemill.review.quality.history import failure_history
 from casemill.review.sampling.public import FAILURE_HISTORY
 
 SERVICE = Service(

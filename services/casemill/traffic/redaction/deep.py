@@ -10,6 +10,7 @@ from casemill.platform.tables.data_quality import DataFault, Kind
 from casemill.traffic.redaction.hooks import ASSEMBLED
 from casemill.traffic.redaction.tables.fragments import removed_from
 from casemill.traffic.redaction.tables.samples import SampleFacts, SampleRow, content_hashes
+from casemill.traffic.redaction.tables.sessions import withdrawals_for
 from casemill_contracts.chat import Conversation
 from casemill_contracts.events.samples import SampleDrawn, SampleReady
 from casemill_contracts.topics import DRAWS
@@ -26,6 +27,8 @@ class DeepPass(Step):
         hashes = content_hashes(self.context.store, (event.sample_id for event in events))
         outcome = self._freeze({e.trace_key: e.sample_id for e in events if e.sample_id not in hashes})
         hashes |= {row.sample_id: row.content_hash for row in outcome.rows if isinstance(row, SampleRow)}
+        frozen = [row for row in outcome.rows if isinstance(row, SampleRow)]
+        outcome.rows[:0] = withdrawals_for(self.context.store, frozen)  # first, so that none is ever readable
         for event in events:
             if event.sample_id in hashes:
                 draw = event.model_dump(include={"sample_id", "request_id", "draw_id", "purpose"})

@@ -9,6 +9,7 @@ from casemill.traffic.redaction.tables.samples import (
     content_hashes,
     withdraw,
 )
+from casemill.traffic.redaction.tables.sessions import withdraw_sessions, withdrawals_for
 from casemill.traffic.redaction.traces import Stored, fragments_of
 
 __all__ = [
@@ -21,4 +22,6 @@ __all__ = [
     "content_hashes",
     "fragments_of",
     "withdraw",
+    "withdraw_sessions",
+    "withdrawals_for",
 ]

@@ -10,6 +10,7 @@ from casemill.traffic.redaction.fast import FastPass
 from casemill.traffic.redaction.tables.feedback import FeedbackRow
 from casemill.traffic.redaction.tables.fragments import FragmentRow
 from casemill.traffic.redaction.tables.samples import SampleRow, Withdrawal
+from casemill.traffic.redaction.tables.sessions import WithdrawnSession
 from casemill.traffic.redaction.traces import first_fragments, naming_other_tenants
 
 
@@ -23,7 +24,7 @@ def prepared(context: Context) -> Iterator[None]:
 
 SERVICE = Service(
     "casemill.traffic.redaction",
-    tables=(FeedbackRow, FragmentRow, SampleRow, Withdrawal),
+    tables=(FeedbackRow, FragmentRow, SampleRow, Withdrawal, WithdrawnSession),
     steps=(FastPass, DeepPass),
     listeners=(prepared,),
     answers=(

@@ -1,6 +1,7 @@
 """The sync, against a real Label Studio. `make test-label-studio` runs it; `make test` does not."""
 
 import json
+import re
 import secrets
 from unittest import mock
 
@@ -193,3 +194,26 @@ def test_a_label_made_in_its_own_page_arrives_whole(casemill, people, url):
         ("tone",),
         "tracking number",
     )
+
+
+def test_tasks_keep_their_guideline_and_the_project_follows_a_new_one(installation, settings, people):
+    ada, studio = people[0], settings.labeling.model_dump(include=set(settings.labeling.model_fields_set))
+    casemill = installation.start(**studio, guideline="Don't be <rude>.", codes=["rude"])
+    (old,) = draw(casemill, ["a"])
+    project = sync(casemill)["project"]
+    opened = next_for(ada, project)
+
+    casemill = installation.start(**studio, guideline="Be brief.", guideline_version="2", codes=["long"])
+    (new,) = draw(casemill, ["b"])
+    annotate(ada, opened, "fail")
+    sync(casemill)
+    annotate(ada, next_for(ada, project), "pass")
+    sync(casemill)
+
+    assert [task_of(casemill, each)["labels"][0]["guideline_version"] for each in (old, new)] == ["1", "2"]
+    shown = ada.get(f"/api/projects/{project}/").json()
+    assert re.findall(r"version (\d)", shown["expert_instruction"]) == ["2", "1"]
+    assert all(f'"{code}"' in shown["label_config"] for code in ("rude", "long"))
+
+    send_labels(casemill, (old, "pass", "ada@example.org"), replace=True)
+    assert sync(casemill)["labels"] == {"unchanged": 2}

@@ -1,10 +1,12 @@
 """The form that annotators see in Label Studio. Its controls are named as the columns of an import."""
 
+import html
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from casemill.review.labeling.rows import PRIVACY
 from casemill.review.labeling.subjects import Subject
+from casemill.review.labeling.tables.guidelines import GuidelineRow
 
 _TEXT_AREAS = {
     "corrected_answer": "Corrected answer",
@@ -26,6 +28,7 @@ def label_config(codes: Sequence[str]) -> str:
         for name, title in _TEXT_AREAS.items()
     )
     return f"""<View>
+  <Header size="6" value="Guideline version $guideline_version"/>
   <Paragraphs name="turns" value="$turns" layout="dialogue"/>
   <Choices name="label" toName="turns" required="true" showInline="true">
     <Choice value="pass"/><Choice value="fail"/><Choice value="{PRIVACY}" hint="Personal data is visible"/>
@@ -36,6 +39,10 @@ def label_config(codes: Sequence[str]) -> str:
   </View>
   <Collapse><Panel value="Correction, checks and note"><View>{areas}</View></Panel></Collapse>
 </View>"""
+
+
+def instructions(guideline: GuidelineRow) -> str:
+    return f"<h3>Guideline version {html.escape(guideline.version)}</h3><p>{html.escape(guideline.text)}</p>"
 
 
 def task_data(subject: Subject, guideline_version: str) -> dict[str, Any]:
@@ -66,4 +73,5 @@ def annotations(task: Mapping[str, Any], emails: Mapping[int, str]) -> Iterator[
             ),
             "sample_id": task["data"]["sample_id"],
             "guideline_version": task["data"].get("guideline_version"),
+            "updated_at": annotation.get("updated_at"),
         }

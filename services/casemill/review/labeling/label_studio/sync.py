@@ -4,21 +4,23 @@ import html
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from itertools import islice
 from typing import Any
 
 from fastapi import APIRouter
 
 from casemill.lib.errors import Conflict
-from casemill.platform.settings.labeling import LabelingSettings
-from casemill.platform.step import Outcome
+from casemill.platform.step import Context, Outcome
 from casemill.platform.web.auth import Caller, Curator
+from casemill.review.labeling.guidelines import Guidelines
 from casemill.review.labeling.importing import import_rows
 from casemill.review.labeling.label_studio import form
 from casemill.review.labeling.label_studio.client import LabelStudio, connect
 from casemill.review.labeling.label_studio.recall import recall
 from casemill.review.labeling.rows import PRIVACY
 from casemill.review.labeling.subjects import subjects
+from casemill.review.labeling.tables.drawn import out_of_order
 from casemill.review.labeling.tables.remote_tasks import RemoteTask, copies_in
 from casemill.review.labeling.tables.tasks import TaskRow, showable, waiting
 from casemill_contracts.api.labeling import LabelStudioSync, RefusedAnnotation
@@ -46,7 +48,7 @@ def sync_label_studio(caller: Curator) -> LabelStudioSync:
 
 def _sync(caller: Caller, studio: LabelStudio) -> LabelStudioSync:
     context = caller.context
-    project = _project(studio, context.settings.labeling)
+    project = _project(studio, context)
     sent = (copy.task_id for copy in copies_in(context.store, studio.server, project))
     ours = {task.task_id for task in showable(context.store, sent)}
     remote: dict[str, list[Remote]] = defaultdict(list)
@@ -68,20 +70,28 @@ def _sync(caller: Caller, studio: LabelStudio) -> LabelStudioSync:
         deleted=len(recalled) + removed,
         labels=labels,
         refused=refused,
+        frames=out_of_order(context.store, (copies[0]["data"]["sample_id"] for copies in remote.values())),
     )
 
 
-def _project(studio: LabelStudio, settings: LabelingSettings) -> int:
-    title = settings.label_studio_project
-    if found := [int(project["id"]) for project in studio.projects(title)]:
-        return min(found)
-    created = {
-        "title": title,
-        "label_config": form.label_config(settings.codes),
-        "expert_instruction": html.escape(settings.guideline),
-        "show_instruction": True,
+def _project(studio: LabelStudio, context: Context) -> int:
+    """Its form and instructions follow the guideline. Earlier ones stay, for the tasks that were sent under them."""
+    title, guidelines = context.settings.labeling.label_studio_project, context.shared(Guidelines)
+    current = guidelines.current
+    wanted = {
+        "label_config": form.label_config(guidelines.codes_ever()),
+        "expert_instruction": form.instructions(current),
     }
-    return int(studio.call("POST", "/api/projects/", created)["id"])
+    project = min(studio.projects(title), key=lambda each: int(each["id"]), default=None)
+    if project is None:
+        return int(
+            studio.call("POST", "/api/projects/", wanted | {"title": title, "show_instruction": True})["id"]
+        )
+    shown = project.get("expert_instruction") or ""
+    if html.unescape(wanted["expert_instruction"]) not in html.unescape(shown):
+        wanted["expert_instruction"] += shown and f"<hr>{shown}"
+        studio.call("PATCH", f"/api/projects/{project['id']}/", wanted)
+    return int(project["id"])
 
 
 def _pull(
@@ -97,7 +107,9 @@ def _pull(
             for task in tasks[start : start + _IMPORTED_AT_ONCE]
             for row in form.annotations(task, emails)
         }
-        results = import_rows(caller, [row for _, row in latest.values()], {}, replace=True)
+        rows = [row for _, row in latest.values()]
+        edited = [row["updated_at"] and datetime.fromisoformat(row["updated_at"]) for row in rows]
+        results = import_rows(caller, rows, {}, replace=True, edited_at=edited).rows
         for (remote_id, _), result in zip(latest.values(), results, strict=True):
             labels[result.status] += 1
             if result.status == "refused":
@@ -127,7 +139,7 @@ def _push(caller: Caller, studio: LabelStudio, project: int, tasks: Sequence[Tas
             RemoteTask(server=studio.server, project=project, **subject.task.model_dump()) for subject in part
         ]
         context.pipeline.commit("labeling.sync", Outcome(rows=[*copies]))
-        version = context.settings.labeling.guideline_version
+        version = context.shared(Guidelines).current.version
         studio.call(
             "POST", f"/api/projects/{project}/import", [{"data": form.task_data(s, version)} for s in part]
         )

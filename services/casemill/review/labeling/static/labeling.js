@@ -134,6 +134,16 @@ form?.addEventListener("change", ({ target }) => {
   if (form.elements.label.value === "pass") faults.forEach((box) => (box.checked = false));
 });
 
+// This entry of the history names its lease, so that going back to it opens the same conversation.
+if (form?.dataset.lease) {
+  const address = new URL(location);
+  address.searchParams.set("lease", form.dataset.lease.split("/").pop());
+  history.replaceState(null, "", address);
+}
+
+// A page from the back-forward cache shows a task that has since been labelled, or even withdrawn.
+addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
+
 // Any activity keeps the lease. If it has ended all the same, the label is still taken.
 if (form?.dataset.lease) {
   let renewed = -Infinity;

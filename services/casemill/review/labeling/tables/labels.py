@@ -14,6 +14,7 @@ from pydantic import BaseModel
 from casemill.platform.db.store import Store
 from casemill.platform.db.table import SAMPLE_DAYS, TEXT_FREE_DAYS, Retention, Row, Table
 from casemill.review.labeling.tables.tasks import SHOWABLE, TaskState, task_id
+from casemill.traffic.redaction.public import READABLE
 from casemill_contracts.api.labeling import Label, LabelSource, TaskAgreement
 
 
@@ -30,6 +31,8 @@ class LabelRow(Row, Label):
         ),
         erase_by=("sample_id", "case_id"),
     )
+    amends: bool = False
+    """Its annotator corrected a slip with it, at once and still blind."""
 
 
 COUNTED_LABELS = """
@@ -88,10 +91,11 @@ class Rating(BaseModel):
 
 
 def blind_ratings(store: Store, guideline_version: str | None) -> list[Rating]:
-    """Labels as they were first given, without sight of the others, in the order of their turns."""
+    """Labels as given without sight of the others, slips corrected, in the order of their turns."""
     sql = f"""
         SELECT {", ".join(Rating.model_fields)} FROM labels
-        WHERE revision = 1 AND NOT deciding AND has([guideline_version, ''], {{version:String}})
-        ORDER BY task_id, turn
+        WHERE (revision = 1 OR amends) AND NOT deciding AND has([guideline_version, ''], {{version:String}})
+            AND {READABLE} AND task_id NOT IN (SELECT task_id FROM task_states WHERE resting = 'rejected')
+        ORDER BY task_id, turn, revision DESC LIMIT 1 BY task_id, turn
     """
     return store.select(Rating, sql, version=guideline_version or "")

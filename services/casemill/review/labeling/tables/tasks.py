@@ -100,6 +100,10 @@ def showable(store: Store, task_ids: Iterable[str]) -> list[TaskRow]:
     return [task for keys in chunks(task_ids) for task in store.where(TaskRow, condition, keys=keys)]
 
 
+def withdrawn_but_open(store: Store) -> list[TaskRow]:
+    return store.where(TaskRow, f"NOT ({READABLE}) AND task_id NOT IN ({_STATES} resting = 'rejected')")
+
+
 def waiting(store: Store) -> list[TaskRow]:
     """The tasks that need a label, in the order in which they are served."""
     return store.where(TaskRow, f"{_WAITING} {_IN_ORDER}")

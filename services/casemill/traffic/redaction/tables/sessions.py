@@ -1,0 +1,50 @@
+"""Sessions in which personal data was reported. Each of their requests repeats what was said before it."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from casemill.platform.db.store import Store
+from casemill.platform.db.table import Row, Table
+from casemill.platform.db.tombstones import target_key
+from casemill.traffic.redaction.tables.samples import SampleFacts, Withdrawal
+from casemill_contracts.columns import Dimension
+
+
+class WithdrawnSession(Row):
+    """Its key is opaque and outlives erasure, because the session can go on."""
+
+    table = Table(
+        "withdrawn_sessions",
+        owner="redaction",
+        order_by="session_key, tenant",
+        keep_earliest="at",
+        retention=(),
+        erase_by=(),
+        tenant_filter="1",  # it only ever hides samples
+    )
+    session_key: str
+    tenant: Dimension
+    by: str
+    at: datetime
+
+
+def withdrawals_for(store: Store, samples: Sequence[SampleFacts]) -> list[Withdrawal]:
+    """For those of these that are in a withdrawn session. Two tenants may use one id for different sessions."""
+    keys = [(sample, target_key(sample.app, sample.session_id)) for sample in samples if sample.session_id]
+    sessions = store.among(WithdrawnSession, "session_key", (key for _, key in keys))
+    return [
+        Withdrawal(sample_id=sample.sample_id, by=session.by, at=session.at)
+        for sample, key in keys
+        for session in sessions
+        if session.session_key == key
+        and (session.tenant == sample.tenant or "" in (session.tenant, sample.tenant))
+    ]
+
+
+def withdraw_sessions(store: Store, requests: Sequence[SampleFacts], by: str, at: datetime) -> None:
+    """From now on, the deep pass withdraws whatever it freezes of these requests' sessions."""
+    store.insert(
+        WithdrawnSession(session_key=target_key(each.app, each.session_id), tenant=each.tenant, by=by, at=at)
+        for each in requests
+        if each.session_id
+    )
