@@ -9,8 +9,23 @@ MAX_DEPTH = 64
 """For JSON that is stored as a structure, such as a tool's schema. The parser itself stops at 200."""
 
 
+MAX_VALUES = 4_000_000
+
+
+def too_many_values(text: str | bytes) -> bool:
+    if len(text) <= MAX_VALUES:
+        return False
+    from casemill.lib.files.json_size import JsonSize  # NumPy is slow to import
+
+    return (
+        JsonSize().add(text if isinstance(text, bytes) else text.encode(errors="replace")).values > MAX_VALUES
+    )
+
+
 def parse_json(text: str | bytes) -> Any:
     """Raises a ValueError that says where the fault is, and does not quote the text."""
+    if too_many_values(text):
+        raise ValueError(f"JSON of more than {MAX_VALUES:,} values")
     try:
         return from_json(text)
     except ValueError as error:

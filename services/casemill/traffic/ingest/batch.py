@@ -12,9 +12,6 @@ from casemill_contracts.api.ingest import RefusedRecord
 from casemill_contracts.base import Origin
 from casemill_contracts.raw import Feedback, Fragment, RawFeedback, RawFragment
 
-MAX_RECORDS = 100_000
-TOO_MANY = f"There are more than {MAX_RECORDS:,} records in one batch. Send smaller batches."
-
 _TICK = timedelta(microseconds=1)
 
 

@@ -1,9 +1,11 @@
-"""Reading a request's body, within the limit on its size."""
+"""Reading a request's body, within the limits on its size and on all that wait to be stored."""
 
 import gzip
 import io
+import threading
 import zlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
+from functools import partial
 from typing import Annotated
 
 from fastapi import Depends, Request
@@ -13,63 +15,86 @@ from casemill.platform.step import Context
 
 MAX_BODY_BYTES = 64 * 1024 * 1024
 MAX_HELD_BYTES = 4 * MAX_BODY_BYTES
-
+_PIECE_BYTES = 2**20
 _TOO_LARGE = f"The body is over {MAX_BODY_BYTES >> 20} MiB after decompression. Send smaller batches."
 
 
 class _Held:
-    """The bytes of all bodies in hand. Only the event loop changes it."""
+    """The bytes of all bodies in hand. While Kafka or the store stalls, they must not pile up."""
 
     def __init__(self, context: Context) -> None:
-        self.bytes = 0
+        self._bytes, self._lock = 0, threading.Lock()
+
+    def add(self, size: int) -> int:
+        with self._lock:
+            self._bytes += size
+            return self._bytes
 
 
-async def _receive(request: Request) -> AsyncIterator[bytes]:
-    """The body as it was sent, chunked or not. While Kafka or the store stalls, bodies must not pile up."""
-    held, chunks, size = request.app.state.context.shared(_Held), [], 0
+class Received:
+    def __init__(self, held: _Held, encoding: str) -> None:
+        self._held, self._encoding = held, encoding
+        self._sent = io.BytesIO()
+        self._size = 0
+
+    def take(self, piece: bytes) -> None:
+        self._keep(piece, self._sent)
+
+    def _keep(self, piece: bytes, buffer: io.BytesIO) -> None:
+        self._size += len(piece)
+        held = self._held.add(len(piece))
+        if buffer.tell() + len(piece) > MAX_BODY_BYTES:
+            raise TooLarge(_TOO_LARGE)
+        if held > MAX_HELD_BYTES:
+            raise Unavailable("Too much traffic is waiting to be stored. Send this again shortly.")
+        buffer.write(piece)
+
+    def decompressed(self) -> bytes:
+        if self._encoding in ("", "identity"):
+            return self._sent.getvalue()
+        if self._encoding not in _DECODERS:
+            raise BadInput(
+                "The body's Content-Encoding is not supported. Send it with gzip, or uncompressed."
+            )
+        whole = io.BytesIO()
+        try:
+            for piece in _DECODERS[self._encoding](self._sent.getvalue()):
+                self._keep(piece, whole)
+        except (OSError, EOFError, zlib.error):
+            encoding = self._encoding
+            raise BadInput(f"The body is declared as {encoding}, but is not whole {encoding} data.") from None
+        return whole.getvalue()
+
+    def release(self) -> None:
+        self._held.add(-self._size)
+
+
+async def _receive(request: Request) -> AsyncIterator[Received]:
+    encoding = request.headers.get("content-encoding", "").strip().lower()
+    body = Received(request.app.state.context.shared(_Held), encoding)
     try:
         async for chunk in request.stream():
-            chunks.append(chunk)
-            size += len(chunk)
-            held.bytes += len(chunk)
-            if size > MAX_BODY_BYTES:
-                raise TooLarge(_TOO_LARGE)
-            if held.bytes > MAX_HELD_BYTES:
-                raise Unavailable("Too much traffic is waiting to be stored. Send this again shortly.")
-        chunks = [b"".join(chunks)]
-        yield chunks[0]
+            body.take(chunk)
+        yield body
     finally:
-        held.bytes -= size
+        body.release()
 
 
-Body = Annotated[bytes, Depends(_receive, scope="function")]
+Body = Annotated[Received, Depends(_receive, scope="function")]
 """Declare it after the caller, so that nothing is read from a sender without a token."""
 
 
-def decompressed(body: bytes, request: Request) -> bytes:
-    encoding = request.headers.get("content-encoding", "").strip().lower()
-    if encoding in ("", "identity"):
-        return body
-    if encoding not in _DECODERS:
-        raise BadInput("The body's Content-Encoding is not supported. Send it with gzip, or uncompressed.")
-    try:
-        body = _DECODERS[encoding](body, MAX_BODY_BYTES + 1)
-    except (OSError, EOFError, zlib.error):
-        raise BadInput(f"The body is declared as {encoding}, but is not whole {encoding} data.") from None
-    if len(body) > MAX_BODY_BYTES:
-        raise TooLarge(_TOO_LARGE)
-    return body
+def _gunzip(body: bytes) -> Iterator[bytes]:
+    return iter(partial(gzip.GzipFile(fileobj=io.BytesIO(body)).read, _PIECE_BYTES), b"")
 
 
-def _gunzip(body: bytes, limit: int) -> bytes:
-    return gzip.GzipFile(fileobj=io.BytesIO(body)).read(limit)
-
-
-def _inflate(body: bytes, limit: int) -> bytes:
+def _inflate(body: bytes) -> Iterator[bytes]:
     stream = zlib.decompressobj()
-    if len(body := stream.decompress(body, limit)) < limit and not stream.eof:
-        raise EOFError
-    return body
+    while not stream.eof:
+        if not (piece := stream.decompress(body, _PIECE_BYTES)) and not stream.eof:
+            raise EOFError
+        yield piece
+        body = stream.unconsumed_tail
 
 
 _DECODERS = {"gzip": _gunzip, "deflate": _inflate}

@@ -5,16 +5,17 @@ import io
 from itertools import islice
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Query, Response
 
 from casemill.lib.bodies.columns import kind_of
 from casemill.lib.errors import BadInput, TooLarge
 from casemill.lib.files.json_text import parse_json
 from casemill.platform.step import Context, Outcome
 from casemill.platform.web.auth import Sender, tenant_aware
-from casemill.traffic.ingest.batch import MAX_RECORDS, TOO_MANY, Batch
-from casemill.traffic.ingest.body import Body, decompressed
+from casemill.traffic.ingest.batch import Batch
+from casemill.traffic.ingest.body import Body
 from casemill.traffic.ingest.intake import Numbered, take_feedback, take_requests
+from casemill.traffic.ingest.limits import IN_A_LIST, MAX_RECORDS, TOO_MANY, check_json
 from casemill.traffic.ingest.native import Defaults
 from casemill.traffic.ingest.otlp.export import kept_attributes, take_export
 from casemill.traffic.ingest.otlp.from_json import json_records
@@ -33,37 +34,31 @@ App = Annotated[str | None, Query(max_length=512, description="The application, 
 
 @router.post("/requests")
 @tenant_aware
-def post_requests(
-    caller: Sender, request: Request, response: Response, body: Body, app: App = None
-) -> IngestReceipt:
+def post_requests(caller: Sender, response: Response, body: Body, app: App = None) -> IngestReceipt:
     """Take native request records: one object, a list, or JSON Lines. A 200 means that they are durable.
 
     The reply lists `rejected` and `conflicts` by position, from 1. It is a 400 or 409 if nothing was taken.
     """
-    batch, records = _opened(caller.context, "live", decompressed(body, request))
+    batch, records = _opened(caller.context, "live", body.decompressed())
     take_requests(batch, caller.context, records, Defaults(app))
     return _committed(caller.context, batch, response)
 
 
 @router.post("/feedback")
 @tenant_aware
-def post_feedback(
-    caller: Sender, request: Request, response: Response, body: Body, app: App = None
-) -> IngestReceipt:
+def post_feedback(caller: Sender, response: Response, body: Body, app: App = None) -> IngestReceipt:
     """Take native feedback records, in the same forms and with the same reply as requests."""
-    batch, records = _opened(caller.context, "live", decompressed(body, request))
+    batch, records = _opened(caller.context, "live", body.decompressed())
     take_feedback(batch, records, Defaults(app))
     return _committed(caller.context, batch, response)
 
 
 @router.post("/imports/rows")
 @tenant_aware
-def import_rows(
-    caller: Sender, request: Request, body: Body, options: Annotated[ImportOptions, Query()]
-) -> IngestReceipt:
+def import_rows(caller: Sender, body: Body, options: Annotated[ImportOptions, Query()]) -> IngestReceipt:
     """Take rows of a file: native requests, native feedback and OTLP/JSON exports, in any mix."""
     context, defaults = caller.context, Defaults(options.app, options.dates)
-    batch, records = _opened(context, "import", decompressed(body, request), options.first)
+    batch, records = _opened(context, "import", body.decompressed(), options.first)
     kinds: dict[str, list[Numbered]] = {"request": [], "feedback": [], "otlp": []}
     for record in records:
         kinds[kind_of(record.fields)].append(record)
@@ -103,6 +98,7 @@ def _opened(context: Context, origin: Origin, body: bytes, first: int = 1) -> tu
 
 def _items(body: bytes) -> list[Any]:
     """A line that cannot be parsed is given as its error."""
+    check_json(body, IN_A_LIST)
     whole = _parsed(body)
     items: list[Any] = whole if isinstance(whole, list) else [whole]
     if as_lines := isinstance(whole, ValueError):

@@ -11,9 +11,10 @@ from casemill.lib.files.json_text import parse_json
 from casemill.platform.settings.settings import Settings
 from casemill.platform.step import Context, Outcome
 from casemill.platform.tables.data_quality import DataFault
-from casemill.traffic.ingest.batch import MAX_RECORDS, TOO_MANY, Batch
+from casemill.traffic.ingest.batch import Batch
 from casemill.traffic.ingest.dialects.evaluations import evaluations
 from casemill.traffic.ingest.dialects.fragment import fragment_of
+from casemill.traffic.ingest.limits import IN_OTLP, MAX_RECORDS, TOO_MANY, check_json
 from casemill.traffic.ingest.otlp.from_json import json_records
 from casemill.traffic.ingest.otlp.from_protobuf import protobuf_records
 from casemill.traffic.ingest.otlp.record import Record, Signal
@@ -42,6 +43,7 @@ def kept_attributes(settings: Settings) -> tuple[str, ...]:
 
 
 def _parsed(body: bytes) -> Iterator[Record | Unreadable]:
+    check_json(body, IN_OTLP)
     try:
         export = parse_json(body or b"{}")
     except ValueError as error:

@@ -11,10 +11,14 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.trace.v1.trace_pb2 import Status
 
 from casemill.lib.errors import BadInput
+from casemill.traffic.ingest.limits import check_protobuf
 from casemill.traffic.ingest.otlp.record import Record, Signal, SpanEvent
 
 
 def protobuf_records(signal: Signal, body: bytes) -> Iterator[Record]:
+    check_protobuf(
+        body, (ExportTraceServiceRequest if signal == "traces" else ExportLogsServiceRequest).DESCRIPTOR
+    )
     try:
         if signal == "traces":
             return _spans(ExportTraceServiceRequest.FromString(body))

@@ -12,7 +12,7 @@ from google.rpc.status_pb2 import Status
 
 from casemill.lib.errors import CasemillError
 from casemill.platform.web.auth import Caller, Sender, tenant_aware
-from casemill.traffic.ingest.body import Body, decompressed
+from casemill.traffic.ingest.body import Body
 from casemill.traffic.ingest.otlp.record import Signal
 from casemill.traffic.ingest.otlp.replies import receive_export
 
@@ -70,11 +70,12 @@ def post_metrics(caller: Sender, request: Request, body: Body) -> Response:
     return _reply(request, Status())  # any empty message is an empty response
 
 
-def _export(caller: Caller, request: Request, signal: Signal, body: bytes) -> Response:
+def _export(caller: Caller, request: Request, signal: Signal, body: Body) -> Response:
     if (media_type := _media_type(request)) not in (_JSON, _PROTOBUF):
         raise _UnsupportedType(f"Send OTLP with the Content-Type {_PROTOBUF} or {_JSON}.")
-    body = decompressed(body, request)
-    return _reply(request, receive_export(caller.context, signal, body, is_json=media_type == _JSON))
+    return _reply(
+        request, receive_export(caller.context, signal, body.decompressed(), is_json=media_type == _JSON)
+    )
 
 
 def _media_type(request: Request) -> str:
