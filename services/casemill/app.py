@@ -1,5 +1,6 @@
 """The composition root: the only module that names every service."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from casemill.admin.access.service import SERVICE as ACCESS
 from casemill.admin.doctor.service import SERVICE as DOCTOR
 from casemill.admin.erasure.service import SERVICE as ERASURE
 from casemill.console.service import SERVICE as CONSOLE
-from casemill.lib.errors import BadInput
+from casemill.lib.errors import BadInput, Conflict
 from casemill.platform.db.connection import Pool
 from casemill.platform.db.migrate import migrate
 from casemill.platform.db.mutations import cancel_stuck
@@ -33,6 +34,8 @@ from casemill.platform.settings.settings import Settings
 from casemill.platform.step import Context, Step
 from casemill.platform.tables.own import PLATFORM_TABLES
 from casemill.platform.web.api import build_api
+from casemill.platform.web.one_writer import OneWriter
+from casemill.platform.writer import Writer
 from casemill.release.gate.service import SERVICE as GATE
 from casemill.release.replay.service import SERVICE as REPLAY
 from casemill.release.rollout.service import SERVICE as ROLLOUT
@@ -71,6 +74,8 @@ TABLES: tuple[type[Row], ...] = (
     *(table for service in SERVICES for table in service.tables),
 )
 _ANSWERS = dict(answer for service in SERVICES for answer in service.answers)
+
+log = logging.getLogger(__name__)
 
 utc_now = partial(datetime.now, UTC)
 
@@ -117,6 +122,7 @@ def open_application(
         if CaseRow.table.name in stuck:  # erasure and retention repeat their own mutations
             keep_text_of_live(store)
         context = Context(settings, store, load_key(settings, store), now, CollectorRegistry(), _ANSWERS)
+        writer = stack.enter_context(_writer(context, serving)) if CONSOLE in answering else None
         tracing = tracing or tracer_provider(service or "embedded")
         stack.callback(tracing.shutdown)
         transport = _transport(context)
@@ -130,6 +136,8 @@ def open_application(
         for listener in (listener for each in working for listener in each.listeners if serving):
             stack.enter_context(listener(context))
         api = build_api(context, answering)
+        if writer:
+            api.add_middleware(OneWriter, writer=writer)
         api.include_router(health_routes(context, transport, workers))
         for collector in (collector for each in answering for collector in each.collectors):
             context.metrics.register(collector(context))
@@ -137,6 +145,27 @@ def open_application(
             api.include_router(pipeline_routes(context, transport))
             context.metrics.register(BacklogMetrics(transport, now))
         yield Application(context, api, runner, transport, [worker.step for worker in workers])
+
+
+@contextmanager
+def _writer(context: Context, serving: bool) -> Iterator[Writer | None]:
+    """An embedded store needs none, since its folder admits one process."""
+    settings = context.settings
+    if settings.clickhouse.url is None:
+        yield None
+        return
+    with Writer(context.store, settings.kafka.session_seconds, serving=serving).renewing() as writer:
+        if (serving or not settings.kafka.brokers) and not writer.take_unless_in_use() and writer.other:
+            if not settings.kafka.brokers:  # its events pass through the store, which takes one publisher
+                raise Conflict(
+                    f"This ClickHouse database is in use by {writer.other.name}. Without Kafka it admits one "
+                    "process: set CASEMILL_URL to that one's address."
+                )
+            log.warning(
+                "Standing by, since %s makes the decisions. Until it stops, this one only reads.",
+                writer.other.name,
+            )
+        yield writer
 
 
 def _transport(context: Context) -> Transport:

@@ -2,7 +2,8 @@
 
 import copy
 import io
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
@@ -19,6 +20,10 @@ R = TypeVar("R", bound=Row)
 KEYS_PER_QUERY = 1000
 _PARAMETER_BYTES = 120_000
 """A ClickHouse server refuses a parameter above 128 KiB."""
+
+
+MAY_DECIDE: ContextVar[Callable[[], None]] = ContextVar("may_decide", default=lambda: None)
+"""Called before any write to a service's table. In a request it raises, unless this process is the writer."""
 
 
 class Store:
@@ -49,6 +54,8 @@ class Store:
             blocks.setdefault(type(row), []).append(row.__pydantic_serializer__.to_json(row))
         if not blocks:
             return
+        if any(kind.table.owner != "platform" for kind in blocks):
+            MAY_DECIDE.get()()
         with self._pool.writing(), self._pool.client() as client:
             for kind, lines in blocks.items():
                 client.raw_insert(kind.table.name, list(columns(kind)), b"\n".join(lines), fmt="JSONEachRow")
@@ -91,6 +98,7 @@ class Store:
         return next(iter(rows[0].values())) if rows else None
 
     def execute(self, *statements: str, **parameters: Any) -> None:
+        MAY_DECIDE.get()()
         with self._pool.writing(), self._pool.client() as client:
             for sql in statements:
                 client.raw_query(sql, parameters)  # `command` would put long parameters in the URL
