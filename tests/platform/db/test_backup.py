@@ -1,15 +1,19 @@
 """The procedures of docs/operations.md#backup-and-restore."""
 
 import asyncio
+import os
 import secrets
 import shutil
+import subprocess
+from datetime import datetime
+from pathlib import Path
 
-import httpx2 as httpx
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
 from casemill.platform.runtime.records import group_name
 from casemill.platform.settings.settings import Settings
-from tests.support.clickhouse import ALL_ON_OLDEST
+from tests.support import docker
+from tests.support.deployment import ROOT, compose
 from tests.support.harness import run_cli, running
 
 
@@ -61,26 +65,53 @@ async def rewind(kafka, step, milliseconds):
             await consumer.commit(offsets)
 
 
-def test_a_restored_server_catches_up_from_kafka(tmp_path, clickhouse, kafka):
-    def sql(statement):
-        httpx.post(clickhouse.url, content=statement, trust_env=False, timeout=120).raise_for_status()
+def test_the_scripts_back_up_every_night_and_restore_without_undoing_an_erasure(tmp_path, clickhouse, kafka):
+    key = secrets.token_hex(32)
+    shared = {"key": key, "kafka": kafka, "clickhouse": {"url": clickhouse.url}}
+    env, calls = docker.install(tmp_path / "bin", clickhouse.url, tmp_path / "clickhouse")
+    env |= {
+        "CASEMILL_KEY": key,
+        "CASEMILL_CLICKHOUSE_URL": clickhouse.url,
+        "CASEMILL_DATA_DIR": str(tmp_path / "cli"),
+    }
+    env |= {"CASEMILL_KAFKA_BROKERS": kafka.brokers, "CASEMILL_KAFKA_PREFIX": kafka.prefix}
 
-    shared = {"key": secrets.token_hex(32), "kafka": kafka, "clickhouse": {"url": clickhouse.url}}
+    def script(name, argument):
+        return subprocess.run(
+            [ROOT / "deploy" / name, argument], env=os.environ | env, capture_output=True, text=True
+        )
+
     with running(Settings(data_dir=tmp_path / "lost", **shared)) as casemill:
+        first_night = script("backup.sh", tmp_path)
+        token = casemill.token_for("ada", "viewer")
         send(casemill, "before")
-        began = int(casemill.clock().timestamp() * 1000)
-        sql("BACKUP DATABASE casemill TO File('nightly')")
+        send(casemill, "erased")
+        second_night = script("backup.sh", tmp_path)
+        assert (first_night.returncode, second_night.returncode) == (0, 0), second_night.stderr
         send(casemill, "since")
+        assert casemill.cli("erase", "--request", "erased", "--yes").code == 0
+        assert casemill.cli("token", "revoke", "ada").code == 0
+
+        (cut := Path(first_night.stdout.strip())).write_bytes(cut.read_bytes()[:5000])
+        assert script("restore.sh", cut).returncode != 0
+        assert not [call for call in calls() if call[1] == "stop"]
+        assert len(list(casemill.api.rows("/v1/requests"))) == 2
         steps = [step for step in casemill.application.steps if step.consumes]
 
-    # In chDB 3, a DROP with SYNC never returns.
-    sql("RENAME DATABASE casemill TO lost" if ALL_ON_OLDEST else "DROP DATABASE casemill SYNC")
-    sql("RESTORE DATABASE casemill FROM File('nightly')")
+    restored = script("restore.sh", second_night.stdout.strip())
+    assert (restored.returncode, restored.stderr) == (0, "")
+    assert not list((tmp_path / "clickhouse/backups").iterdir())
+    [stopped] = (call[2:] for call in calls() if call[1] == "stop")
+    assert set(stopped) == {
+        name for name, each in compose()["services"].items() if "service" in (each["command"] or ())
+    }
+    [since] = (call[call.index("--to-datetime") + 1] for call in calls() if "--to-datetime" in call)
     for step in steps:
-        asyncio.run(rewind(kafka, step, began))
+        asyncio.run(rewind(kafka, step, int(datetime.fromisoformat(f"{since}Z").timestamp() * 1000)))
 
     with running(Settings(data_dir=tmp_path / "new", **shared)) as casemill:
-        casemill.settle()
+        casemill.tick()
         assert sorted(row["request_id"] for row in casemill.api.rows("/v1/requests")) == ["before", "since"]
         old, new = texts(casemill, "before", "since")
         assert old == new
+        assert casemill.client(token).get("/v1/requests").status_code == 401
