@@ -14,7 +14,7 @@ from casemill.cli.main import app
 from casemill.platform.db.table import JSON_COLUMN, columns
 from casemill.platform.runtime.routes import health_routes, pipeline_routes
 from casemill.platform.settings.settings import Settings
-from casemill.platform.web.auth import Allow, is_tenant_aware
+from casemill.platform.web.auth import guard_of, is_tenant_aware
 from casemill_contracts.topics import TOPICS
 
 
@@ -101,14 +101,7 @@ def all_routes():
         pipeline_routes(unused, unused),
     ):
         for route in router.routes:
-            yield route, next(_guards(route.dependant), None)
-
-
-def _guards(dependant):
-    for dependency in dependant.dependencies:
-        if isinstance(dependency.call, Allow):
-            yield dependency.call
-        yield from _guards(dependency)
+            yield route, guard_of(route.dependant)
 
 
 def api():

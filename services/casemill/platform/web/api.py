@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from urllib.parse import quote, urlsplit
 
-from fastapi import FastAPI, Request, Response
+from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
@@ -19,6 +19,7 @@ from casemill.platform.step import Context
 from casemill.platform.web.auth import Anyone, tenant_aware
 from casemill.platform.web.openapi import describe
 from casemill.platform.web.pages import environment, folders, page, see_other
+from casemill.platform.web.strict import BodyLimits, refuse_unknown_parameters
 
 log = logging.getLogger(__name__)
 
@@ -35,13 +36,19 @@ _FOR_PROGRAMS = ("/v1/", "/healthz", "/readyz", "/metrics")
 
 def build_api(context: Context, services: Sequence[Service]) -> FastAPI:
     # FastAPI's own documentation pages load their scripts from a CDN.
-    api = FastAPI(title="Casemill", version=version("casemill"), openapi_url=None)
+    api = FastAPI(
+        title="Casemill",
+        version=version("casemill"),
+        openapi_url=None,
+        dependencies=[Depends(refuse_unknown_parameters)],
+    )
     api.state.context, api.state.services = context, services
     api.state.templates = environment(services)
     server = context.settings.server
     api.add_middleware(
         _Guard, hosts={*server.allowed_hosts, urlsplit(server.public_url or "").hostname or ""}
     )
+    api.add_middleware(BodyLimits)
     for kind in (CasemillError, RequestValidationError, HTTPException, Exception):
         api.add_exception_handler(kind, _error_reply)
     for name, folder in folders(services, "static").items():

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends, Request
+from fastapi.dependencies.models import Dependant
 
 from casemill.lib.errors import Forbidden, Unauthenticated
 from casemill.platform.db.store import Store
@@ -76,6 +77,13 @@ class Allow:
         if caller.context.tenants and not is_tenant_aware(request.scope["endpoint"]):
             raise Forbidden("This spans all tenants, and your token is limited to some. Use one that is not.")
         return caller
+
+
+def guard_of(dependant: Dependant) -> Allow | None:
+    """Whom a route admits; None if it needs no token."""
+    if isinstance(dependant.call, Allow):
+        return dependant.call
+    return next(filter(None, map(guard_of, dependant.dependencies)), None)
 
 
 def authenticate(context: Context, secret: str) -> Caller:
