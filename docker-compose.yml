@@ -49,7 +49,7 @@ services:
     command: [service, ingest, --host, 0.0.0.0, --port, "4318"]
     networks: [backend, edge]
     ports: ["127.0.0.1:4318:4318", "127.0.0.1:4317:4317"]
-  # Exactly one: it is the only writer of leases and aliases.
+  # The one writer of leases and aliases. A second would stand by.
   console:
     <<: *casemill
     command: [service, console, --host, 0.0.0.0, --port, "4318"]

@@ -29,6 +29,7 @@ carry() {
 carry tombstones "*" 1
 carry erasures "* REPLACE (NULL AS finished_at)" "erasure_id NOT IN (SELECT erasure_id FROM casemill_restoring.erasures WHERE finished_at IS NOT NULL)"
 carry withdrawals "*" 1
+carry withdrawn_sessions "*" 1
 carry tokens "*" "revoked_at IS NOT NULL"
 
 # A day is all that the raw topic keeps, so this covers any backlog at the time of the backup.

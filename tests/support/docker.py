@@ -37,6 +37,8 @@ def main(url, folder, calls, *arguments):
             "--query",
             sql,
         ]:
+            if os.environ.get("CASEMILL_TEST_ENGINE") == "oldest":
+                sql = sql.removesuffix(" SYNC")  # in chDB 3, such a DROP never returns
             try:
                 sys.stdout.buffer.write(build_opener(ProxyHandler({})).open(url, sql.encode()).read())
             except HTTPError as error:

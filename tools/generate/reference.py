@@ -119,7 +119,8 @@ def api():
     return (
         "Send a token as `Authorization: Bearer`; an admin may call everything. Lists come as JSON Lines, and "
         'errors as `{"error": "..."}`. A 503 carries `Retry-After`, and the call is safe to repeat. '
-        "`GET /v1/openapi.json` describes the parameters and bodies. "
+        "`GET /v1/openapi.json` describes the parameters and bodies; an unknown one is refused, and so is a body "
+        "of over 256 MiB or 4 million values. "
         "A token that is [limited to tenants](../operations.md#tenants) may call only the routes so marked.\n\n"
         + _table(["Route", "Roles", "Tenants", "Does"], rows)
     )

@@ -4,7 +4,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Annotated, Literal, Self
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
 from casemill_contracts.api.base import Arguments, Reply
 from casemill_contracts.columns import Dimension
@@ -21,7 +21,6 @@ class Role(StrEnum):
 
 
 class Grant(Arguments):
-    model_config = ConfigDict(extra="forbid")  # a misspelt limit must not give an unlimited token
     name: str = Field(pattern=r"^[\w.@+ -]{1,100}$")
     role: Role
     tenants: tuple[Annotated[str, Field(min_length=1, max_length=100)], ...] = Field((), max_length=20)

@@ -22,7 +22,8 @@ class Arguments(Contract):
     """What a caller sends, as a body or as a query."""
 
     # Not deferred like a reply: FastAPI would print a warning at each route's first call.
-    model_config = ConfigDict(use_attribute_docstrings=True)
+    # A misspelt filter or limit that was passed over would give more than was asked for.
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
 
 
 def written_as(write: Callable[[Message], dict[str, Any]]) -> PlainSerializer:

@@ -4,7 +4,6 @@ from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
-    ConfigDict,
     Field,
     JsonValue,
     ModelWrapValidatorHandler,
@@ -23,8 +22,6 @@ from casemill_contracts.results import MOST_RESULTS, Name, ResultRecord
 
 class NewReport(Arguments):
     """Either a run, or another harness's results with the names of the configurations to compare."""
-
-    model_config = ConfigDict(extra="forbid")
 
     run_id: Name | None = None
     results: list[ResultRecord] | None = Field(None, min_length=1, max_length=MOST_RESULTS)

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Literal
 
-from pydantic import ConfigDict, Field, JsonValue
+from pydantic import Field, JsonValue
 
 from casemill_contracts.api.base import Arguments, Reply
 from casemill_contracts.api.judge_reports import JobReport
@@ -56,8 +56,6 @@ class ListedJudge(JudgeTrust, Reply):
 
 
 class NewJob(Arguments):
-    model_config = ConfigDict(extra="forbid")
-
     kind: JobKind
     judge: str
     earlier: str | None = None

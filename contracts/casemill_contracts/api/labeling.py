@@ -350,7 +350,6 @@ class FlagOutcome(TaskOutcome):
 
 
 class LeaseRequest(Arguments):
-    model_config = ConfigDict(extra="forbid")
     annotator: Annotator | None = None
     """Whom an outside queue asks for, with a curator's token. By default, the token's name."""
 

@@ -208,8 +208,6 @@ class QueuedOutputs(Reply):
 
 
 class NewShadow(Arguments):
-    model_config = ConfigDict(extra="forbid")
-
     name: str = Field(pattern=r"^\w[\w.-]{0,63}$")
     engine: Engine
     share: Share = Field(gt=0)

@@ -26,7 +26,7 @@ CaseIds = Annotated[list[str], typer.Argument(help="The cases.")]
 Reason = Annotated[str, typer.Option(help="Why; it is kept with the decision.")]
 Version = Annotated[int | None, typer.Option(min=1, help="An earlier version than the latest.")]
 Output = Annotated[
-    Path | None, typer.Option("--output", "-o", help="A JSON Lines or .parquet file, instead of stdout.")
+    Path | None, typer.Option("--output", "-o", help="A .jsonl, .csv or .parquet file, instead of stdout.")
 ]
 
 

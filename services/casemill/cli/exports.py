@@ -3,15 +3,22 @@
 import json
 import shutil
 import sys
-from collections.abc import Callable, Iterable, Iterator
+import tempfile
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any
+from types import NoneType
+from typing import IO, Any, NamedTuple
 
 from casemill.lib.errors import BadInput
+from casemill.lib.files.sheets import csv_lines
 
+Rows = Iterable[dict[str, Any]]
+
+_FORMATS = {"csv", "tsv", "parquet", "xlsx", "xls", "ods", "yaml", "yml", "xml", "html", "gz", "zip", "zst"}
 _PARQUET_ROWS = 1000
 
 
@@ -41,14 +48,25 @@ def _replacing(path: Path) -> Iterator[IO[bytes]]:
         draft.unlink(missing_ok=True)
 
 
+def format_of(path: Path | None, offered: Collection[str]) -> str:
+    """What a file's name promises; JSON Lines if it promises nothing."""
+    named = path.suffix.lower().removeprefix(".") if path else ""
+    if named in _FORMATS and named not in offered:
+        endings = " or ".join(f".{each}" for each in offered)
+        raise BadInput(f"This export cannot be written as .{named}. End the file's name in {endings}.")
+    return named if named in offered else "jsonl"
+
+
 @contextmanager
-def export_to(path: Path | None) -> Iterator[Callable[[Iterable[dict[str, Any]]], int]]:
-    """A function that writes rows and counts them: as Parquet if the name says so, or else as JSON Lines."""
+def export_to(path: Path | None) -> Iterator[Callable[[Rows], int]]:
+    """A function that writes rows in the format that the file's name promises, and counts them."""
+    writers = {"jsonl": _json_lines, "csv": _csv, "parquet": _parquet}
+    write = writers[format_of(path, writers)]
     with written(path) as file:
-        yield partial(_parquet if path and path.suffix.lower() == ".parquet" else _json_lines, file=file)
+        yield partial(write, file=file)
 
 
-def _json_lines(rows: Iterable[dict[str, Any]], file: IO[bytes]) -> int:
+def _json_lines(rows: Rows, file: IO[bytes]) -> int:
     count = 0
     for row in rows:
         file.write(json.dumps(row, ensure_ascii=False).encode() + b"\n")
@@ -56,24 +74,52 @@ def _json_lines(rows: Iterable[dict[str, Any]], file: IO[bytes]) -> int:
     return count
 
 
-def _parquet(rows: Iterable[dict[str, Any]], file: IO[bytes]) -> int:
-    """Lists and mappings are columns of JSON, since tools' schemas have no one shape."""
+class _Table(NamedTuple):
+    columns: dict[str, set[type]]
+    """Each with the types of its values."""
+    rows: Iterator[dict[str, Any]]
+    size: int
+
+
+@contextmanager
+def _as_table(rows: Rows) -> Iterator[_Table]:
+    """Lists and mappings become JSON, since tools' schemas have no one shape.
+
+    Any row may bring a new column, so the rows wait on the disk until the last has been seen.
+    """
+    columns = defaultdict[str, set[type]](set)
+
+    def flat(row: dict[str, Any]) -> dict[str, Any]:
+        row = {
+            k: json.dumps(v, ensure_ascii=False) if isinstance(v, list | dict) else v for k, v in row.items()
+        }
+        for name, value in row.items():
+            columns[name] |= {type(value)} - {NoneType}
+        return row
+
+    with tempfile.TemporaryFile() as waiting:
+        size = _json_lines(map(flat, rows), waiting)
+        waiting.seek(0)
+        yield _Table(columns, map(json.loads, waiting), size)
+
+
+def _csv(rows: Rows, file: IO[bytes]) -> int:
+    with _as_table(rows) as table:
+        file.writelines(line.encode() for line in csv_lines(list(table.columns), table.rows))
+        return table.size
+
+
+def _parquet(rows: Rows, file: IO[bytes]) -> int:
     import pyarrow as pa
     from pyarrow import parquet
 
-    flat = (
-        {
-            name: json.dumps(v, ensure_ascii=False) if isinstance(v, list | dict) else v
-            for name, v in row.items()
-        }
-        for row in rows
-    )
-    batch, count = list(islice(flat, _PARQUET_ROWS)), 0
-    types = {bool: pa.bool_(), int: pa.int64()}
-    first = batch[0] if batch else {}
-    schema = pa.schema([(name, types.get(type(value), pa.string())) for name, value in first.items()])
-    with parquet.ParquetWriter(file, schema) as writer:
-        while batch:
-            writer.write_table(pa.Table.from_pylist(batch, schema))
-            batch, count = list(islice(flat, _PARQUET_ROWS)), count + len(batch)
-    return count
+    types = {float: pa.float64(), int: pa.int64(), bool: pa.bool_()}
+    with _as_table(rows) as table:
+        schema = pa.schema(
+            (name, next((types[kind] for kind in types if kind in found), pa.string()))
+            for name, found in table.columns.items()
+        )
+        with parquet.ParquetWriter(file, schema) as writer:
+            while batch := list(islice(table.rows, _PARQUET_ROWS)):
+                writer.write_table(pa.Table.from_pylist(batch, schema))
+        return table.size

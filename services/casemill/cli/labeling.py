@@ -17,7 +17,7 @@ from casemill.cli.common import (
     say,
     tell,
 )
-from casemill.cli.exports import written
+from casemill.cli.exports import format_of, written
 from casemill.lib.errors import BadInput
 
 if TYPE_CHECKING:
@@ -307,4 +307,4 @@ def flag(
 
 
 def _format(given: str | None, output: Path | None) -> str:
-    return given or ("csv" if output and output.suffix.lower() == ".csv" else "jsonl")
+    return given or format_of(output, ("jsonl", "csv"))

@@ -108,7 +108,8 @@ def draw(
 @samples.command()
 def export(
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="A file, instead of standard output.")
+        Path | None,
+        typer.Option("--output", "-o", help="A .jsonl, .csv or .parquet file, instead of standard output."),
     ] = None,
     purpose: Purpose = None,
     source: Source = None,
@@ -116,9 +117,9 @@ def export(
     signal: Signal = None,
     since: Since = None,
     until: Until = None,
-    _: Annotated[bool, typer.Option("--json", help="The output is JSON Lines either way.")] = False,
+    _: Annotated[bool, typer.Option("--json", help="Standard output is JSON Lines either way.")] = False,
 ) -> None:
-    """Write samples as JSON Lines or Parquet, with their redacted messages in OpenAI's chat form. It is audited."""
+    """Write samples as JSON Lines, CSV or Parquet, with their redacted messages in OpenAI's chat form."""
     from casemill_contracts.api.sampling import DrawFilter
 
     with export_to(output) as write, connect() as client:

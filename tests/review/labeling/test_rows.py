@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from casemill.lib.errors import BadInput
+from casemill.lib.files.sheets import guarded, shortened, unguarded
 from casemill.review.labeling.rows import parse_row
-from casemill.review.labeling.sheets import guarded, shortened, unguarded
 
 ROW = {"sample_id": "smp_1", "label": "fail", "annotator": "ada"}
 

@@ -1,7 +1,7 @@
 """What FastAPI would let pass: parameters that a route does not have, and bodies of any size from anyone."""
 
 from collections import Counter
-from typing import get_origin
+from typing import get_args, get_origin
 
 from fastapi import Request
 from fastapi.dependencies.utils import get_flat_params
@@ -18,16 +18,16 @@ from casemill.platform.web.auth import guard_of
 MAX_BODY_BYTES = 256 * 2**20
 _UNCHECKED_BYTES = 2**20
 # Exporters, monitors and links in a chat add parameters of their own, and these routes have no filter.
-_ANY_QUERY = ("/v1/traces", "/v1/logs", "/v1/metrics", "/healthz", "/readyz", "/metrics", "/signin", "/")
+ANY_QUERY = ("/v1/traces", "/v1/logs", "/v1/metrics", "/healthz", "/readyz", "/metrics", "/signin", "/")
 
 
 async def refuse_unknown_parameters(request: Request) -> None:
     """A filter that is passed over would give more than was asked for."""
-    if not request.scope["query_string"] or request.url.path in _ANY_QUERY:
+    if not request.scope["query_string"] or request.url.path in ANY_QUERY:
         return
     fields = get_flat_params(request.scope["route"].dependant)
     repeatable = {
-        each.alias: get_origin(each.field_info.annotation) in (list, tuple)
+        each.alias: takes_many(each.field_info.annotation)
         for each in fields
         if not _is_elsewhere(each.field_info)
     }
@@ -37,6 +37,10 @@ async def refuse_unknown_parameters(request: Request) -> None:
             raise BadInput(f"This address has no parameter {name[:40]!r}. {known}")
         if count > 1 and not repeatable[name]:
             raise BadInput(f"The parameter {name} takes one value, and was given {count}.")
+
+
+def takes_many(annotation: object) -> bool:
+    return get_origin(annotation) in (list, tuple) or any(map(takes_many, get_args(annotation)))
 
 
 def _is_elsewhere(info: object) -> bool:

@@ -6,6 +6,7 @@ from typing import Annotated, TypeVar
 
 from fastapi import APIRouter, Query
 
+from casemill.lib.files.sheets import csv_lines, shortened
 from casemill.platform.web.auth import Caller, Curator, Viewer
 from casemill.platform.web.responses import CsvSheet, JsonLines
 from casemill.review.labeling.agreement import agreement
@@ -14,7 +15,6 @@ from casemill.review.labeling.importing import import_rows
 from casemill.review.labeling.lease_routes import annotator_of
 from casemill.review.labeling.queue import Queue
 from casemill.review.labeling.rows import CHECK_COLUMNS
-from casemill.review.labeling.sheets import csv_lines, shortened
 from casemill.review.labeling.subjects import Subject, subjects
 from casemill.review.labeling.tables import labels, tasks
 from casemill.review.labeling.tables.labels import LabelRow

@@ -9,8 +9,8 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from casemill.lib.errors import BadInput, explain
+from casemill.lib.files.sheets import unguarded
 from casemill.lib.files.tables import column_name
-from casemill.review.labeling.sheets import unguarded
 from casemill_contracts.api.labeling import Annotator, Judgement, LabelSource
 from casemill_contracts.checks import Expectation
 

@@ -1,7 +1,10 @@
+import csv
+import json
 import os
 import stat
 
 import pytest
+from pyarrow import parquet
 
 from casemill.cli.exports import export_to
 from casemill.lib.errors import BadInput, Unavailable
@@ -39,3 +42,35 @@ def test_a_place_that_cannot_be_written_is_refused_before_the_export_starts(tmp_
     (tmp_path / "file").touch()
     with pytest.raises(BadInput, match="Cannot write"), export_to(tmp_path / name):
         pytest.fail("It started.")
+
+
+ROWS = [
+    {"id": "=1+1", "weight": None, "messages": [{"content": '退款,\n"now"'}]},
+    {"id": "b", "weight": 2, "late": True},
+    {"id": "c", "weight": 0.5},
+]
+
+
+def exported(path):
+    with export_to(path) as write:
+        assert write(iter(ROWS)) == 3
+    return path
+
+
+def test_a_csv_has_every_column_and_no_formula(tmp_path):
+    with exported(tmp_path / "rows.CSV").open(encoding="utf-8-sig", newline="") as file:
+        first, second, _ = csv.DictReader(file)
+    assert (first["id"], json.loads(first["messages"])) == ("'=1+1", ROWS[0]["messages"])
+    assert second == {"id": "b", "weight": "2", "messages": "", "late": "true"}
+
+
+def test_a_parquet_column_is_not_typed_or_dropped_by_the_first_row(tmp_path):
+    columns = parquet.read_table(exported(tmp_path / "rows.parquet")).to_pydict()
+    assert (columns["weight"], columns["late"]) == ([None, 2, 0.5], [None, True, None])
+
+
+@pytest.mark.parametrize("name", ["rows.xlsx", "rows.jsonl.gz"])
+def test_a_name_that_promises_another_format_is_refused(tmp_path, name):
+    with pytest.raises(BadInput, match=r"in \.jsonl or \.csv or \.parquet"):
+        exported(tmp_path / name)
+    assert not list(tmp_path.iterdir())
