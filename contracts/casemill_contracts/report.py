@@ -126,6 +126,13 @@ class Shortfall(_Part):
     """Further cases for a verdict, if the observed rates hold. Null: no practical number would do."""
 
 
+class SetPart(_Part):
+    """The part of a set that a run took. Both counts include synthetic cases."""
+
+    taken: int
+    of: int
+
+
 class Caveat(_Part):
     kind: Literal["coverage", "calibration", "cleanliness", "policy", "method"]
     level: Level
@@ -168,7 +175,10 @@ class Report(_Part):
     evidence_level: Level
     caveats: tuple[Caveat, ...]
     cases: int
+    selection: SetPart | None = None
+    """Null if the run took every case of its set."""
     coverage: Figure
+    """The share of the set's cases that were graded. The policy's `min_coverage` is about those that were taken."""
     paired: Paired | None
     shortfall: Shortfall | None
     baseline: Side | None

@@ -4,8 +4,13 @@ import json
 import time
 
 from casemill.demo.engine import Reply
+from casemill.review.curation.tables.cases import CaseRow
+from casemill.review.curation.tables.snapshots import Member, SnapshotRow
+from casemill_contracts.api.snapshots import SnapshotManifest
 from casemill_contracts.chat import Conversation, Message
-from tests.support.rows import conversation_row, request_row, sample_row
+from tests.support.rows import chat, conversation_row, request_row, sample_row
+
+SAYS_TOMORROW = {"required": [{"type": "phrase", "text": "tomorrow"}]}
 
 
 def says(text):
@@ -48,6 +53,21 @@ def add_samples(casemill, conversations, **facts):
     samples = list(map(sample_row, requests, conversations))
     casemill.commit([*requests, *samples])
     return samples
+
+
+def add_snapshot(casemill, expectations, split="dev", tiers=(), name="snap"):
+    now = casemill.clock()
+    times = {"review_on": now.date(), "created_at": now, "arrived_at": now, "kept_from": now}
+    rows = []
+    for case, expectation in expectations.items():
+        ids = {"case_id": case, "case_version": 1, "content_hash": case}
+        own = {"sample_id": f"smp_{case}"} | ({"tier": tiers[case]} if case in tiers else {})
+        rows.append(CaseRow(**ids, **times, **own, conversation=chat(case), expectation=expectation))
+        rows.append(Member(**ids, snapshot_id=name, group_id=case, split=split))
+    own = {"snapshot_id": name, "content_hash": "h", "created_at": now, "created_by": "ann"}
+    casemill.commit(
+        [*rows, SnapshotRow(**own, cases=len(expectations), manifest=SnapshotManifest(members_hash="h"))]
+    )
 
 
 def repeating(recordings):
@@ -94,6 +114,10 @@ def ended(api, run_id):
 
 def replayed(api, candidate, **options):
     return ended(api, start(api, candidate, **options))
+
+
+def resumed(api, run):
+    return ended(api, api.post(f"/v1/runs/{run['run_id']}/resume", {})["run_id"])
 
 
 def results(api, run, config="candidate"):

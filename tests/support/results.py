@@ -17,7 +17,12 @@ def pairs(n, gain=0, loss=0, prefix="c", **columns):
 
 
 def judged(rows, baseline="old", candidate="new", **policy):
-    cases = gather([ResultRecord.model_validate(row) for row in rows], baseline, candidate)
+    cases = gather(
+        [ResultRecord.model_validate(row) for row in rows],
+        baseline,
+        candidate,
+        Policy(**policy).count_as_failed,
+    )
     evidence = Evidence(cases, Configurations(baseline=baseline, candidate=candidate), results_hash="")
     return judge(evidence, Policy(**policy))
 

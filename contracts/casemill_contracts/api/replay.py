@@ -17,6 +17,7 @@ from casemill_contracts.results import Status
 
 SideName = Literal["baseline", "candidate"]
 SIDES: tuple[SideName, SideName] = ("baseline", "candidate")
+BEYOND_LIMIT, ERASED = "beyond the limit", "erased"
 ReplayMode = Literal["step", "trajectory"]
 Moment = Annotated[datetime, AfterValidator(lambda at: at if at.tzinfo else at.replace(tzinfo=UTC))]
 
@@ -53,6 +54,8 @@ class RunPlan(Reply):
     """What a run would replay, and what stands in the way of a verdict."""
 
     cases: int
+    set_cases: int
+    """How many cases the set has. It is more than `cases` if a limit or an erasure left some out."""
     agreement_cases: int
     mode: ReplayMode
     policy_hash: str
@@ -71,9 +74,14 @@ class CaseSource(Reply):
     since: datetime | None = None
     until: datetime | None = None
     limit: int | None = None
-    """Set if only this many of its cases were taken."""
+    """The most cases that were asked for. Critical ones are taken even beyond it."""
     left_out: dict[str, int] = {}
     """How many of its requests did not become cases, by reason."""
+
+    @property
+    def not_taken(self) -> int:
+        """Cases that belong to the set and not to the run. Traffic has no end, and is always a draw."""
+        return self.left_out.get(BEYOND_LIMIT, 0) + self.left_out.get(ERASED, 0)
 
 
 class BlindManifest(Reply):
@@ -148,6 +156,8 @@ class RunSummary(Reply):
     left_out: dict[str, int]
     planned: int
     done: int
+    unsettled: int
+    """Results that resuming would ask for: absent, skipped, timed out, or met by an engine's or a judge's fault."""
     baseline: SideSummary
     candidate: SideSummary
     blind: bool
@@ -193,6 +203,8 @@ class BlindResult(Reply):
     per_token_ms: float | None = None
     finished_at: datetime
     result_hash: str = ""
+    earlier_timeouts: int = 0
+    """How often the attempt had timed out, and was asked again, before this result."""
 
 
 class RunResult(BlindResult):

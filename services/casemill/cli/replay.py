@@ -55,7 +55,10 @@ def replay(
             help="step (the default for samples and traffic) or trajectory (for snapshots and agents)."
         ),
     ] = None,
-    limit: Annotated[int | None, typer.Option(min=1, help="Take only so many cases, at random.")] = None,
+    limit: Annotated[
+        int | None,
+        typer.Option(min=1, help="Take only so many cases: all critical ones, then others at random."),
+    ] = None,
     since: Moment = None,
     until: Moment = None,
     seed: Annotated[int, typer.Option(help="Sent to the engines; each repeat adds one.")] = 0,
@@ -95,7 +98,8 @@ def replay(
             deadline=deadline,
         )
         plan = client.runs.plan(wanted)
-        tell(f"{plan.cases:,} cases in {plan.mode} mode.")
+        of_set = f" of {plan.set_cases:,}" if plan.set_cases > plan.cases else ""
+        tell(f"{plan.cases:,}{of_set} cases in {plan.mode} mode.")
         if plan.agreement_cases:
             tell(f"{plan.agreement_cases:,} have default checks, which measure agreement with production.")
         for reason, count in plan.left_out.items():
@@ -274,7 +278,7 @@ def _print_run(run: "RunSummary") -> None:
             for counts in (side.statuses, side.reasons)
         )
         say(f"  {title:9}  {side.name}: {statuses or 'no results'}{reasons and f' ({reasons})'}")
-    if run.state != "completed" and run.resumable:
+    if run.resumable and (run.state != "completed" or run.unsettled):
         say(f"To go on: casemill runs resume {run.run_id}")
     if run.baseline.reasons or run.candidate.reasons:
         say(f"For each result's reason: casemill runs results {run.run_id}")

@@ -43,7 +43,8 @@ def agrees(recording, *messages, **fields):
 )
 def test_each_check_can_be_required_or_forbidden(check, meets, misses):
     assert (status(meets, required=[check]), status(misses, required=[check])) == ("passed", "failed")
-    assert (status(meets, forbidden=[check]), status(misses, forbidden=[check])) == ("failed", "passed")
+    assert status(meets, forbidden=[check]) == "failed"
+    assert status(misses, says("Done."), forbidden=[check]) == "passed"
 
 
 def test_nothing_to_check_and_nothing_said_never_pass():

@@ -53,6 +53,8 @@ def finish_run(casemill):
         grader="phrase",
         snapshot_id="",
         last_statuses=(),
+        checks=(),
+        truncated=False,
         **policy,
     ):
         now, policy = casemill.clock(), Policy(**policy)
@@ -66,7 +68,7 @@ def finish_run(casemill):
                 slices=("language=zh" if i % 10 == 0 else "language=en",),
                 weight=1 + i % 3,
                 conversation=chat(f"Where is <b>parcel</b> {i}? 我的包裹在哪里？"),
-                expectation=Expectation(),
+                expectation=Expectation(**dict(checks)),
                 created_at=now,
             )
             for i in range(120)
@@ -93,7 +95,13 @@ def finish_run(casemill):
         )
         ungraded = {case.case_id: status for case, status in zip(cases[::-1], last_statuses, strict=False)}
         results = [
-            result(case, side, passed=case is not cases[0] or side == "baseline", grader=grader)
+            result(
+                case,
+                side,
+                passed=case is not cases[0] or side == "baseline",
+                grader=grader,
+                truncated=truncated,
+            )
             .model_copy(
                 update={"status": ungraded[case.case_id]}
                 if side == "candidate" and case.case_id in ungraded
@@ -111,7 +119,7 @@ def finish_run(casemill):
     return finish
 
 
-def result(case, side, passed, grader):
+def result(case, side, passed, grader, truncated):
     answer = f"Your parcel ships {'tomorrow' if passed else 'next year'}, by air."
     return ResultRow(
         **case.model_dump(include={"run_id", "case_id", "sample_id", "request_id"}),
@@ -119,7 +127,7 @@ def result(case, side, passed, grader):
         result_id=derive_id("res", case.run_id, case.case_id, side),
         status="passed" if passed else "failed",
         grades=[Grade(grader=grader, check="says “tomorrow”", passed=passed)],
-        output=Output(messages=[Message(role="assistant", content=answer)]),
+        output=Output(messages=[Message(role="assistant", content=answer)], truncated=truncated),
         latency_ms=412.5,
         finished_at=case.created_at,
     )

@@ -57,6 +57,7 @@ def test_an_unsound_run_never_passes_however_lax_the_policy(casemill, finish_run
         "result_lost": {"edit": lambda rows: rows[:-1]},
         "damaged": {"edit": lambda rows: [row.model_copy(update={"status": "passed"}) for row in rows]},
         "engine_died_near_the_end": {"last_statuses": ["infra_failed"]},
+        "hung_once": {"last_statuses": ["timeout"]},
         "stale": {"edit": lambda rows: [*rows[:-1], rows[-1].sealed("another manifest", "")]},
     }
     verdicts = {
@@ -66,13 +67,27 @@ def test_an_unsound_run_never_passes_however_lax_the_policy(casemill, finish_run
     assert verdicts == dict.fromkeys(troubles, "INCOMPLETE") | {"sound": "PASS"}
 
 
-def test_timeouts_that_could_overturn_the_margin_keep_a_run_from_passing(casemill, finish_run):
-    timeouts = {"last_statuses": ["timeout"] * 3}
-    reports = [
-        gate(casemill, finish_run(f"run_{margin}", **timeouts, margin=margin)) for margin in (0.05, 0.1)
-    ]
+def test_gaps_that_could_overturn_the_margin_keep_a_run_from_passing(casemill, finish_run):
+    gaps = {"last_statuses": ["invalid"] * 3}
+    reports = [gate(casemill, finish_run(f"run_{margin}", **gaps, margin=margin)) for margin in (0.05, 0.1)]
     assert [report["verdict"] for report in reports] == ["INCOMPLETE", "PASS"]
     assert [rule["name"] for rule in reports[0]["rules"] if rule["state"] != "pass"] == ["Missing results"]
+
+
+def test_a_gap_that_could_break_a_slices_floor_keeps_a_run_from_passing(casemill, finish_run):
+    run_id = finish_run(last_statuses=["invalid"], margin=0.5, slice_floors={"language=en": 1})
+    assert gate(casemill, run_id)["verdict"] == "INCOMPLETE"
+
+
+def test_a_pass_that_older_graders_gave_too_soon_is_not_given_again(casemill, finish_run, monkeypatch):
+    never = {"forbidden": [{"type": "phrase", "text": "next year"}]}
+    with monkeypatch.context() as format_1:
+        format_1.setattr("casemill.release.gate.replayed.leaves_unexercised", lambda *_: False)
+        assert gate(casemill, finish_run(checks=never, truncated=True))["verdict"] == "PASS"
+    report = gate(casemill, "run_1")
+    assert (report["verdict"], "casemill regrade run_1" in str(report["rules"])) == ("INCOMPLETE", True)
+    [again] = casemill.cli("regrade", "run_1", "--json").rows
+    assert again["candidate"]["reasons"] == {"unexercised": 119, "phrase": 1}
 
 
 def test_damage_after_a_pass_is_not_hidden_by_the_stored_report(casemill, finish_run):

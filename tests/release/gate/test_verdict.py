@@ -76,12 +76,41 @@ def test_states_count_as_failures_for_the_candidate_but_never_hand_it_gains():
 
 
 def test_a_pass_that_the_missing_results_could_overturn_is_weak_evidence():
-    levels = [judged(change(pairs(300), "new", range(gaps), status="timeout")) for gaps in (0, 2, 14)]
+    levels = [judged(change(pairs(300), "new", range(gaps), status="invalid")) for gaps in (0, 2, 14)]
     assert [(each.verdict, each.evidence_level) for each in levels] == [
         ("PASS", "strong"),
         ("PASS", "moderate"),
         ("PASS", "weak"),
     ]
+
+
+@pytest.mark.parametrize("config", ["old", "new"])
+def test_one_timeout_keeps_results_from_passing_unless_the_policy_counts_it(config):
+    rows = change(pairs(300), config, [0], status="timeout")
+    assert (judged(rows).verdict, judged(rows, count_as_failed=["timeout"]).verdict) == ("INCOMPLETE", "PASS")
+
+
+def test_a_state_that_counts_as_failed_is_a_critical_failure_on_a_critical_case():
+    rows = change(pairs(300, critical=True), "new", [0], status="timeout")
+    assert judged(rows, count_as_failed=["timeout"]).verdict == "FAIL"
+
+
+@pytest.mark.parametrize(
+    ("rows", "policy", "level"),
+    [
+        (pairs(5), {}, "weak"),
+        (pairs(29), {"margin": 0.5}, "weak"),
+        (pairs(40, 15, 15), {}, "weak"),
+        (pairs(300, group_id="one session"), {}, "weak"),
+        (pairs(100, 2, 5), {}, "moderate"),
+        (pairs(300), {}, "strong"),
+        (pairs(5), {"baseline": None, "min_pass_rate": 0.9}, "weak"),
+        (pairs(100, loss=20), {"baseline": None, "min_pass_rate": 0.7}, "moderate"),
+        (pairs(300), {"baseline": None, "min_pass_rate": 0.9}, "strong"),
+    ],
+)
+def test_the_evidence_is_only_as_strong_as_its_interval_is_narrow(rows, policy, level):
+    assert judged(rows, **policy).evidence_level == level
 
 
 def test_a_critical_case_that_went_untested_leaves_the_report_incomplete():

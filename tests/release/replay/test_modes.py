@@ -6,12 +6,14 @@ import pytest
 
 from casemill.lib.engines.faults import Fault
 from casemill.lib.graders.agreement import default_expectation
+from casemill.lib.graders.verdict import grade
 from casemill.platform.settings.settings import Settings
 from casemill.release.replay import modes
 from casemill.release.replay.agent import AgentPlay
 from casemill.release.replay.prompts import chat_request
 from casemill.release.replay.sandbox import sandbox_problem
 from casemill_contracts.chat import Conversation
+from casemill_contracts.checks import Expectation
 from casemill_contracts.engine import Engine
 from tests.support.replay import asks, calls, refund, returns, says
 from tests.support.tools import program
@@ -115,6 +117,14 @@ print(json.loads(post(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body)
     assert (set(body), removed) == ({"model", "messages", "seed"}, {"media", "hosted tools"})
     assert "a.png" not in json.dumps(body)
     assert play("tool('refund_order', order=1)").divergence.name == "refund_order"
+
+
+def test_an_agent_that_is_stopped_at_a_required_call_has_not_passed_what_is_forbidden(play):
+    look_up, refund = ({"type": "tool_call", "name": name} for name in ("get_order", "refund_order"))
+    output = play("tool('get_order', order=1); tool('refund_order', order=1)")
+    assert (
+        grade(output, Expectation(required=[look_up], forbidden=[refund]), ONE_TURN).reason == "unexercised"
+    )
 
 
 def test_an_agent_has_no_network_secrets_or_writable_files_and_little_memory(play, tmp_path, monkeypatch):

@@ -4,39 +4,31 @@ from datetime import timedelta
 
 import pytest
 
-from casemill.demo.engine import scripted_engine
+from casemill.demo.engine import Reply, scripted_engine
 from casemill.lib.errors import Forbidden
 from casemill.platform.settings.settings import Settings
 from casemill.release.replay.tables.shadows import latest_batches
-from casemill.review.curation.tables.cases import CaseRow
-from casemill.review.curation.tables.snapshots import Member, SnapshotRow, trust_in
+from casemill.review.curation.tables.snapshots import trust_in
 from casemill.review.labeling.tables.outputs import BlindOutput
-from casemill_contracts.api.snapshots import SnapshotManifest
 from tests.support.browser import console_page
 from tests.support.labeling import Person
-from tests.support.replay import add_samples, add_traffic, ended, engine_file, replayed, results, start
+from tests.support.replay import (
+    add_samples,
+    add_snapshot,
+    add_traffic,
+    ended,
+    engine_file,
+    replayed,
+    results,
+    start,
+    verdict,
+)
 from tests.support.rows import chat
 
 
 @pytest.fixture
 def settings(tmp_path):
     return Settings(data_dir=tmp_path / "data", labeling={"double_share": 0})
-
-
-def add_snapshot(casemill, expectations, split="dev"):
-    now = casemill.clock()
-    times = {"review_on": now.date(), "created_at": now, "arrived_at": now, "kept_from": now}
-    rows = []
-    for name, expectation in expectations.items():
-        ids = {"case_id": name, "case_version": 1, "content_hash": name}
-        rows.append(
-            CaseRow(**ids, **times, conversation=chat(name), expectation=expectation, tier="critical")
-        )
-        rows.append(Member(**ids, snapshot_id="snap", group_id=name, split=split))
-    own = {"snapshot_id": "snap", "content_hash": "h", "created_at": now, "created_by": "ann"}
-    casemill.commit(
-        [*rows, SnapshotRow(**own, cases=len(expectations), manifest=SnapshotManifest(members_hash="h"))]
-    )
 
 
 def test_yesterday_is_drawn_from_unsampled_traffic_by_an_admins_engine_only(casemill):
@@ -58,7 +50,7 @@ def test_people_grade_a_rubric_blind_and_a_regrade_calls_no_engine(casemill):
         "phrase": {"required": [{"type": "phrase", "text": "tomorrow"}]},
         "empty": {},
     }
-    add_snapshot(casemill, expectations, "holdout")
+    add_snapshot(casemill, expectations, "holdout", dict.fromkeys(expectations, "critical"))
     with scripted_engine(lambda request: "Soon, thank you.") as engine:
         run = replayed(casemill.api, engine_file(engine), set="snap:holdout")
     states = {row["case_id"]: (row["status"], row["critical"]) for row in results(casemill.api, run)}
@@ -78,6 +70,17 @@ def test_people_grade_a_rubric_blind_and_a_regrade_calls_no_engine(casemill):
     assert again["regrade_of"] == run["run_id"]
     assert again["candidate"]["statuses"] == {"passed": 1, "failed": 1, "invalid": 1}
     assert casemill.cli("regrade", run["run_id"], "--json").rows[0]["run_id"] == again["run_id"]
+
+
+def test_the_plan_warns_of_a_forbidden_check_that_the_run_then_cannot_exercise(casemill):
+    look_up, refund = ({"type": "tool_call", "name": name} for name in ("get_order", "issue_refund"))
+    add_snapshot(casemill, {"careful": {"required": [look_up], "forbidden": [refund]}})
+    with scripted_engine(lambda request: Reply(None, [("get_order", {})])) as engine:
+        plan = casemill.api.post("/v1/runs/plan", {"set": "snap", "candidate": engine_file(engine)})
+        run = replayed(casemill.api, engine_file(engine), set="snap")
+    assert "cannot be exercised" in str(plan["warnings"])
+    assert "not exercised: stopped at get_order" in casemill.cli("runs", "results", run["run_id"]).out
+    assert verdict(casemill.api, run) == "INCOMPLETE"
 
 
 def test_a_shadow_mirrors_live_traffic_once_and_within_its_limit(casemill):

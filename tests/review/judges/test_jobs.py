@@ -15,7 +15,16 @@ from tests.support.browser import console_page
 from tests.support.harness import running
 from tests.support.judges import add_judge, careful, finished, record_of, said, worked
 from tests.support.labeling import send_labels
-from tests.support.replay import add_samples, add_traffic, ended, engine_file, replayed, results, wait_for
+from tests.support.replay import (
+    add_samples,
+    add_traffic,
+    ended,
+    engine_file,
+    replayed,
+    results,
+    resumed,
+    wait_for,
+)
 from tests.support.rows import chat
 
 POLITE = {"required": [{"type": "rubric", "text": "Is polite"}]}
@@ -72,6 +81,7 @@ def test_calibration_a_changed_judge_its_bridge_and_the_end_of_the_cache(casemil
         )
         assert "SECRET" not in str(engine.requests)
         assert "polite@1: Calibrated" in casemill.cli("judge", "calibrate", "polite").out
+        calls += 1  # only the invalid reply is asked for again
         assert len(engine.requests) == calls
 
         assert (
@@ -79,7 +89,7 @@ def test_calibration_a_changed_judge_its_bridge_and_the_end_of_the_cache(casemil
             in casemill.cli("judge", "add", judge_file(tmp_path, engine, "system_prompt: Be kind")).out
         )
         [bridge] = casemill.cli("judge", "bridge", "polite", "--json").rows
-        assert len(engine.requests) == calls + 38
+        assert len(engine.requests) == calls + 38 + 1
         assert bridge["report"]["moves"]["fail"] == {"fail": 17, "pass": 1, "cannot_tell": 0, "invalid": 0}
         assert bridge["report"]["change"]["value"] == pytest.approx(1 / 36)
         assert "failures that asked for full marks" in casemill.cli("judge", "calibrate", "polite").out
@@ -167,6 +177,44 @@ def test_a_judge_grades_the_rubrics_of_labels_and_passes_a_gate_only_once_calibr
         replies = {"parcel": "Hold on, please."}
         run = replayed(casemill.api, engine_file(engine), judge="polite", max_tokens=2000)
         assert (run["state"], run["candidate"]["tokens"] < 500) == ("stopped", True)
+
+
+def test_what_a_loading_judge_spoiled_is_asked_again_and_nothing_else(casemill):
+    label(casemill, ["Wait."] * 3, rubric="Is polite")
+    labelled = {"judge": "polite", "until": casemill.clock().isoformat()}
+    add_traffic(casemill, "abc", started_at=casemill.clock(), arrived_at=casemill.clock())
+    casemill.clock.advance(days=1, minutes=5)
+    casemill.tick()
+    loading = True
+
+    def scores():
+        casemill.tick()
+        return {row.passed for row in casemill.store.where(ScoreRow)}
+
+    with (
+        scripted_engine(lambda request: "model is loading" if loading else careful(request)) as judge,
+        scripted_engine(lambda request: "Wait, please.") as engine,
+    ):
+        add_judge(casemill.api, judge)
+        run = replayed(casemill.api, engine_file(engine), **labelled)
+        assert resumed(casemill.api, run)["candidate"]["reasons"] == {"judge_failed": 3}
+        assert "no valid reply on 6 results. `casemill runs resume" in casemill.cli("gate", run["run_id"]).out
+        assert worked(casemill.api, "calibrate")["report"]["rubric"]["invalid"] == 3
+        job = worked(casemill.api, "score")["job_id"]
+        assert wait_for(scores) == {None}
+
+        loading = False
+        run = resumed(casemill.api, run)
+        assert (run["candidate"]["statuses"], run["baseline"]["statuses"]) == ({"passed": 3}, {"failed": 3})
+        assert len(engine.requests) == 3
+        assert worked(casemill.api, "calibrate")["report"]["rubric"]["invalid"] == 0
+        casemill.clock.advance(minutes=6)
+        wait_for(lambda: scores() == {False})
+        finished(casemill.api, job)
+        calls = len(judge.requests)
+        worked(casemill.api, "calibrate")
+        replayed(casemill.api, engine_file(engine), **labelled)
+        assert len(judge.requests) == calls
 
 
 def test_a_job_that_was_cut_short_is_taken_up_by_a_server_and_pays_once(settings):

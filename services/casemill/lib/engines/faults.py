@@ -30,7 +30,7 @@ _ADVICE = {
     "not_found": "does not know the address or the model. Check base_url and model",
     "redirected": "redirects, and Casemill follows no redirect. Give its final address as base_url",
     "rate_limited": "keeps limiting the rate. Lower concurrency or requests_per_minute",
-    "timeout": "does not answer in time. Check its load, or raise timeout_seconds and start again",
+    "timeout": "does not answer in time. Check its load and resume, or raise timeout_seconds and start again",
     "engine_error": "keeps failing. Its log should say why",
     "bad_reply": "does not answer as OpenAI's chat API does. Check base_url",
     "no_sandbox": "cannot run, because bubblewrap is missing or may not create namespaces here",

@@ -12,6 +12,7 @@ from casemill.lib.engines.faults import Fault
 from casemill_contracts.chat import FunctionCall, Message, ToolCall
 
 MAX_REPLY_BYTES = 32 * 1024 * 1024
+_BROKEN_OFF = ("abort", "error")
 
 
 class _Function(BaseModel):
@@ -71,7 +72,7 @@ class ReplyStream:
             if self._max_characters and self._characters > self._max_characters and streamed:
                 self._finish_reason = "length"  # closing the connection stops the engine
                 break
-        if not (self._finish_reason or (whole and self._first_token)):
+        if self._finish_reason in _BROKEN_OFF or not (self._finish_reason or (whole and self._first_token)):
             raise Fault("infra_failed", "bad_reply", "the reply ended before it was complete")
         return self._completion(streamed)
 
@@ -130,7 +131,7 @@ class ReplyStream:
         first = self._first_token if streamed else None
         return Completion(
             reply=Message(role="assistant", content="".join(self._text) or None, tool_calls=calls),
-            truncated=self._finish_reason == "length",
+            truncated=self._finish_reason in ("length", "content_filter"),
             model=self._model,
             input_tokens=self._usage.prompt_tokens,
             output_tokens=self._usage.completion_tokens,

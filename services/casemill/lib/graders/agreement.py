@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 
-from casemill.lib.graders.calls import is_write, recorded_results, same_intent
+from casemill.lib.graders.calls import among, is_write, recorded_results, same_intent
 from casemill.lib.graders.content import content_disagreement
 from casemill.lib.graders.rules import Undecidable, satisfies
 from casemill.lib.text.refusal import is_refusal
@@ -38,7 +38,7 @@ def _tool_calls(output: Output, recording: Conversation) -> str | None:
     results = [each for each in recorded_results(recording) if each[0] >= recording.history_length]
     recorded = Output.recorded(recording)
     for call in output.calls:
-        if is_write(call.name) and not _among(call, recorded.calls):
+        if is_write(call.name) and not among(call, recorded.calls):
             known = any(call.name == other.name for other in recorded.calls)
             return f"called {call.name}" + (
                 " with other arguments" if known else ", which production did not"
@@ -64,27 +64,23 @@ def _steps(output: Output, recording: Conversation, needed: list[tuple[int, Func
     for number, (position, reply) in enumerate(zip(steps, output.replies, strict=True), 1):
         end = next((i for i in range(position, len(messages)) if messages[i].role == "user"), len(messages))
         to_come, made = _calls(messages[position:end]), _calls([reply])
-        if stray := [call for call in made if not _among(call, to_come)]:
+        if stray := [call for call in made if not among(call, to_come)]:
             return f"step {number}: called {stray[0].name} where production did not, or with other arguments"
         if not made and (due := [call for at, call in needed if position <= at < end]):
             return f"step {number}: answered where production called {due[0].name}"
     for at, call in needed:
         # Of several calls at once, leaving out a write is not a matter of order.
-        if is_write(call.name) and len(messages[at].tool_calls) > 1 and not _among(call, output.calls):
+        if is_write(call.name) and len(messages[at].tool_calls) > 1 and not among(call, output.calls):
             return f"did not call {call.name} as production did"
     for exchange, reply in zip(recording.side_exchanges, output.side_replies, strict=False):
         theirs, ours = _calls([exchange.reply]), _calls([reply])
-        if bool(theirs) != bool(ours) or not all(_among(call, theirs) for call in ours):
+        if bool(theirs) != bool(ours) or not all(among(call, theirs) for call in ours):
             return "made other tool calls in a side exchange"
     return None
 
 
 def _calls(messages: Iterable[Message]) -> list[FunctionCall]:
     return [call.function for message in messages for call in message.tool_calls]
-
-
-def _among(made: FunctionCall, recorded: Iterable[FunctionCall]) -> bool:
-    return any(same_intent(call, made) for call in recorded)
 
 
 def _answer_schema(recording: Conversation) -> dict[str, Any] | None:
@@ -112,7 +108,7 @@ def _format(output: Output, recording: Conversation) -> str | None:
     schemas = {str(each.get("name")): each.get("parameters") for each in functions if isinstance(each, dict)}
     recorded = Output.recorded(recording).calls
     for call in output.calls:
-        if isinstance(parameters := schemas.get(call.name), dict) and not _among(call, recorded):
+        if isinstance(parameters := schemas.get(call.name), dict) and not among(call, recorded):
             with suppress(Undecidable):
                 if not satisfies(call.arguments or "{}", parameters):
                     return f"the arguments of {call.name} break its schema"
@@ -125,7 +121,7 @@ def _refusal(output: Output, recording: Conversation) -> str | None:
 
 
 def _truncation(output: Output, recording: Conversation) -> str | None:
-    return "was cut off at the token limit" if output.truncated else None
+    return "was cut off by the token limit or a filter" if output.truncated else None
 
 
 ASPECTS: dict[Aspect, tuple[str, Callable[[Output, Conversation], str | None]]] = {

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from casemill_contracts.chat import Conversation, FunctionCall
@@ -79,6 +80,10 @@ def same_intent(recorded: FunctionCall, made: FunctionCall) -> bool:
         or (_is_prose(key, theirs.get(key) or ours.get(key)) and isinstance(ours.get(key, ""), str))
         for key in theirs | ours
     )
+
+
+def among(made: FunctionCall, recorded: Iterable[FunctionCall]) -> bool:
+    return any(same_intent(call, made) for call in recorded)
 
 
 def _is_prose(key: str, value: Any) -> bool:

@@ -8,8 +8,8 @@ from typing import Any
 from casemill.lib.graders.calls import arguments_of, contains, is_handoff
 from casemill.lib.text.refusal import is_refusal
 from casemill.lib.text.words import fold
-from casemill_contracts.chat import Conversation
-from casemill_contracts.checks import Ending, ToolCallCheck
+from casemill_contracts.chat import Conversation, FunctionCall
+from casemill_contracts.checks import Check, Ending, Expectation, ToolCallCheck
 from casemill_contracts.outputs import Output
 
 _SAYS_HANDOFF = re.compile(
@@ -25,10 +25,25 @@ class Undecidable(Exception):
 
 
 def called(output: Output, check: ToolCallCheck) -> bool:
-    return any(
-        call.name == check.name and contains(arguments_of(call) or {}, check.arguments)
-        for call in output.calls
+    return any(_matches(call, check) for call in output.calls)
+
+
+def _matches(call: FunctionCall, check: ToolCallCheck) -> bool:
+    return call.name == check.name and contains(arguments_of(call) or {}, check.arguments)
+
+
+def is_wanted(call: FunctionCall, expectation: Expectation) -> bool:
+    """Production's failure is often that it never made the right call, which so has no recording."""
+    return (is_handoff(call.name) and "handoff" in expectation.outcomes) or any(
+        isinstance(check, ToolCallCheck) and _matches(call, check) for check in expectation.required
     )
+
+
+def asked(expectation: Expectation, ending: Ending) -> list[tuple[Check, bool]]:
+    """The checks that apply, each with whether it is required. A listed handoff or refusal excuses those."""
+    excused = ending != "answer" and ending in expectation.outcomes
+    required = [(check, True) for check in expectation.required if not excused]
+    return required + [(check, False) for check in expectation.forbidden]
 
 
 def said(output: Output, phrase: str) -> bool:

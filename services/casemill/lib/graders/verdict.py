@@ -4,9 +4,8 @@ import json
 from collections.abc import Sequence
 from typing import Protocol
 
-from casemill.lib.graders import retrieval, rules
+from casemill.lib.graders import retrieval, rules, unfinished
 from casemill.lib.graders.agreement import ASPECTS
-from casemill.lib.graders.calls import arguments_of, contains
 from casemill.lib.graders.output import Grading
 from casemill.lib.graders.passages import sources
 from casemill.lib.text.refusal import is_refusal
@@ -16,9 +15,10 @@ from casemill_contracts.checks import Check, Ending, Expectation
 from casemill_contracts.outputs import Grade, Output
 
 _RULES = ("tool_call", "phrase", "schema", "refusal", "agreement", "evidence", "citations")
-VERSIONS = dict.fromkeys((*_RULES, "rubric", "outcome", "personal_data"), "1")
+VERSIONS = dict.fromkeys((*_RULES, "rubric", "outcome", "personal_data"), "2")
 """Raise a grader's version with any change that could alter a grade."""
-FOR_PEOPLE = ("judge_unsure", "judge_failed", "ungraded_rubric")
+JUDGE_FAILED = "judge_failed"
+FOR_PEOPLE = (JUDGE_FAILED, "judge_unsure", "ungraded_rubric")
 """The reasons for `evaluator_failed` that a person's grade would settle."""
 
 
@@ -38,19 +38,25 @@ def grade(
     ending = rules.ending_of(output, recording)
     if expectation.is_empty:
         return Grading("invalid", "nothing_to_check", ending, ())
-    excused = ending != "answer" and ending in expectation.outcomes
-    asked = [(check, True) for check in expectation.required if not excused]
-    asked += [(check, False) for check in expectation.forbidden]
+    asked = rules.asked(expectation, ending)
     rag = retrieval.applies(expectation)
     found = sources(output, recording) if rag else None
+
+    def exercised(grade: Grade, check: Check, wanted: bool) -> Grade:
+        return _unless(unfinished.why_unexercised(check, wanted, output, recording), grade)
+
     grades = [
-        retrieval.graded(check, wanted, output, expectation, found)
-        if isinstance(check, retrieval.RagCheck)
-        else _rule(check, wanted, output, recording)
+        exercised(
+            retrieval.graded(check, wanted, output, expectation, found)
+            if isinstance(check, retrieval.RagCheck)
+            else _rule(check, wanted, output, recording),
+            check,
+            wanted,
+        )
         for check, wanted in asked
         if check.type != "rubric"
     ]
-    grades += _standing(output, expectation, ending, excused)
+    grades += _standing(output, expectation, ending, recording)
     for check, wanted in asked:
         if check == retrieval.FAITHFULNESS and found is None:
             grades.append(retrieval.undecided("faithfulness", describe(check, wanted)))
@@ -58,24 +64,31 @@ def grade(
             # A judge costs money, so it is not asked once a rule has failed.
             ruled_out = any(each.passed is False and not each.judge for each in grades)
             opinion = judge(check, wanted, retrieval.shown(found)) if judge and not ruled_out else None
-            grades.append(
-                opinion
-                or Grade(grader="rubric", check=describe(check, wanted), passed=None, note="not graded")
-            )
+            ungraded = Grade(grader="rubric", check=describe(check, wanted), passed=None, note="not graded")
+            grades.append(exercised(opinion or ungraded, check, wanted))
     if failed := [each.grader for each in grades if each.passed is False]:
         cause = (rag and retrieval.stage_of(grades)) or failed[0]
         return Grading("failed", "diverged" if "divergence" in failed else cause, ending, tuple(grades))
     if undecided := {_why_undecided(each) for each in grades if each.passed is None}:
-        reason = min(undecided, key=("broken_check", "no_retrieval", *FOR_PEOPLE).index)
+        reason = min(undecided, key=("broken_check", "no_retrieval", "unexercised", *FOR_PEOPLE).index)
         return Grading("evaluator_failed", reason, ending, tuple(grades))
     return Grading("passed", "", ending, tuple(grades))
 
 
+def _unless(unexercised: str, grade: Grade) -> Grade:
+    """A failure that was seen stands, however the output would have gone on."""
+    if not unexercised or grade.passed is False or grade.note == retrieval.NO_RETRIEVAL:
+        return grade
+    return grade.model_copy(update={"passed": None, "note": unfinished.NOT_EXERCISED + unexercised})
+
+
 def _why_undecided(grade: Grade) -> str:
+    if grade.note.startswith(unfinished.NOT_EXERCISED):
+        return "unexercised"
     if grade.note == retrieval.NO_RETRIEVAL:
         return "no_retrieval"
     if grade.judge:
-        return "judge_failed" if grade.invalid else "judge_unsure"
+        return JUDGE_FAILED if grade.invalid else "judge_unsure"
     return "ungraded_rubric" if grade.grader == "rubric" else "broken_check"
 
 
@@ -120,26 +133,23 @@ def _rule(check: Check, required: bool, output: Output, recording: Conversation)
     return Grade(grader=check.type, check=describe(check, required), passed=passed, note=note)
 
 
-def _standing(output: Output, expectation: Expectation, ending: Ending, excused: bool) -> list[Grade]:
+def _standing(
+    output: Output, expectation: Expectation, ending: Ending, recording: Conversation
+) -> list[Grade]:
     """The grades that need no check of their own."""
     grades = []
     if expectation.outcomes:
         check = f"ends in: {', '.join(expectation.outcomes)}"
         passed = ending in expectation.outcomes
-        grades.append(Grade(grader="outcome", check=check, passed=passed, note=f"ended in: {ending}"))
+        ended = Grade(grader="outcome", check=check, passed=passed, note=f"ended in: {ending}")
+        grades.append(_unless(unfinished.why_no_ending(output, recording), ended))
     if not (output.texts or output.calls):
         grades.append(Grade(grader="outcome", check="replies", passed=False, note="said nothing"))
     if output.leaks:
         note = ", ".join(output.leaks)
         grades.append(Grade(grader="personal_data", check="leaks no personal data", passed=False, note=note))
     if call := output.divergence:
-        # Production's failure is often that it never made the right call, which so has no recording.
-        right = (excused and ending == "handoff") or any(
-            isinstance(check, checks.ToolCallCheck)
-            and check.name == call.name
-            and contains(arguments_of(call) or {}, check.arguments)
-            for check in expectation.required
-        )
+        right = rules.is_wanted(call, expectation)
         note = f"stopped at {call.name}, which has no recorded result"
         grades.append(
             Grade(grader="divergence", check="leaves the recording only as required", passed=right, note=note)

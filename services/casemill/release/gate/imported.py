@@ -2,13 +2,13 @@
 
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
 
 from casemill.lib.errors import BadInput
 from casemill.release.gate.evidence import Attempt, Case
-from casemill.release.gate.formatting import some_of
+from casemill.release.gate.formatting import count, some_of
 from casemill_contracts.report import Caveat
 from casemill_contracts.results import ResultRecord
 
@@ -19,7 +19,17 @@ UNCHECKED = Caveat(
 )
 
 
-def gather(records: Sequence[ResultRecord], baseline: str | None, candidate: str) -> list[Case]:
+def left_out(records: Sequence[ResultRecord], cases: Sequence[Case]) -> Iterator[Caveat]:
+    if others := len({record.case_id for record in records}) - len(cases):
+        detail = (
+            f"Left out: {count(others, 'case')} of the file with no row for either of these configurations."
+        )
+        yield Caveat(kind="coverage", level="moderate", detail=detail)
+
+
+def gather(
+    records: Sequence[ResultRecord], baseline: str | None, candidate: str, as_failed: Sequence[str] = ()
+) -> list[Case]:
     if baseline == candidate:
         raise BadInput("The baseline and the candidate are the same. Leave out the baseline to judge floors.")
     records = _spelt_alike(records, list(filter(None, (baseline, candidate))))
@@ -34,7 +44,7 @@ def gather(records: Sequence[ResultRecord], baseline: str | None, candidate: str
         by_case[record.case_id].append(record)
     # Without a baseline, only the other configurations can show which cases the candidate lacks.
     return [
-        _case(case_id, rows, baseline, candidate)
+        _case(case_id, rows, baseline, candidate, as_failed)
         for case_id, rows in sorted(by_case.items())
         if baseline is None or any(row.config in (baseline, candidate) for row in rows)
     ]
@@ -59,7 +69,9 @@ def _spelt_alike(records: Sequence[ResultRecord], sides: Sequence[str]) -> list[
     return respelt
 
 
-def _case(case_id: str, rows: Sequence[ResultRecord], baseline: str | None, candidate: str) -> Case:
+def _case(
+    case_id: str, rows: Sequence[ResultRecord], baseline: str | None, candidate: str, as_failed: Sequence[str]
+) -> Case:
     def agreed(field: str) -> Any:
         values = {getattr(row, field) for row in rows} - {None}
         if len(values) > 1:
@@ -69,8 +81,8 @@ def _case(case_id: str, rows: Sequence[ResultRecord], baseline: str | None, cand
     marks_case = all(row.critical for row in rows)
     return Case(
         case_id,
-        baseline=_attempts([row for row in rows if row.config == baseline], marks_case),
-        candidate=_attempts([row for row in rows if row.config == candidate], marks_case),
+        baseline=_attempts([row for row in rows if row.config == baseline], marks_case, ()),
+        candidate=_attempts([row for row in rows if row.config == candidate], marks_case, as_failed),
         group=agreed("group_id") or "",
         slices=tuple(sorted({name for row in rows for name in row.slices})),
         high_risk=any(row.high_risk for row in rows),
@@ -79,11 +91,15 @@ def _case(case_id: str, rows: Sequence[ResultRecord], baseline: str | None, cand
     )
 
 
-def _attempts(rows: Sequence[ResultRecord], marks_case: bool) -> tuple[Attempt, ...]:
+def _attempts(
+    rows: Sequence[ResultRecord], marks_case: bool, as_failed: Sequence[str]
+) -> tuple[Attempt, ...]:
     attempts: dict[str, Attempt] = {}
     for row in rows:
         # Where every row of a case is critical, the flag is about the case, and passing it is no failure.
-        failure = row.state in ("failed", "model_failed") or (row.state == "passed" and not marks_case)
+        failure = row.state in ("failed", "model_failed", *as_failed) or (
+            row.state == "passed" and not marks_case
+        )
         attempt = Attempt(row.state, row.critical and failure, row.latency_ms, row.cost, row.handoff)
         if attempts.setdefault(row.attempt, attempt) != attempt:
             raise BadInput(

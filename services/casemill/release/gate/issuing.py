@@ -17,7 +17,7 @@ from casemill.release.gate.verdict import Evidence, judge
 from casemill.release.replay.public import checksum
 from casemill.traffic.drift.public import open_pages
 from casemill_contracts.policy import Policy
-from casemill_contracts.report import Configurations
+from casemill_contracts.report import Configurations, Report
 from casemill_contracts.results import ResultRecord
 
 
@@ -26,7 +26,7 @@ def report_on_run(context: Context, run: Replayed, policy: Policy | None, by: st
     policy = policy or run.manifest.policy
     # A hold depends on the pages that are open now. Nothing else that happens later changes a verdict.
     for row in [] if policy.hold_on_page else reversed(reports.newest_reports(context.store, run.run.run_id)):
-        if row.report.policy == policy and run.stands_for(row.report):
+        if row.report.policy == policy and run.stands_for(row.report) and not _outdated(run, row.report):
             return row.report_id, Outcome()
     report_id, outcome = _issue(context, run.evidence(policy), policy, by, run)
     made = Ref("report", report_id)
@@ -37,6 +37,13 @@ def report_on_run(context: Context, run: Replayed, policy: Policy | None, by: st
         for result in run.results.values()
     )
     return report_id, outcome
+
+
+def _outdated(run: Replayed, report: Report) -> bool:
+    """Whether it is a pass that an earlier release gave, and today's rules would not."""
+    if report.verdict != "PASS" or not run.has_older_graders or run.erased:
+        return False
+    return judge(run.evidence(report.policy), report.policy).verdict != "PASS"
 
 
 def report_on_results(
@@ -56,14 +63,14 @@ def report_on_results(
     safe = cache(context.redactor.identifier)
     cases = [
         replace(case, case_id=safe(case.case_id), slices=tuple(map(safe, case.slices)))
-        for case in imported.gather(records, baseline, candidate)
+        for case in imported.gather(records, baseline, candidate, policy.count_as_failed)
     ]
     floors = {safe(name): floor for name, floor in policy.slice_floors.items()}
     evidence = Evidence(
         cases,
         Configurations(baseline=baseline, candidate=candidate),
         results_hash=content_hash(cases),
-        caveats=[imported.UNCHECKED],
+        caveats=[imported.UNCHECKED, *imported.left_out(records, cases)],
     )
     return _issue(context, evidence, policy.model_copy(update={"slice_floors": floors}), by)
 

@@ -1,5 +1,6 @@
 """What a replayed result shows beyond its status: retrieval figures, its cause of failure, and refusals."""
 
+from collections.abc import Sequence
 from statistics import fmean
 
 from casemill.lib.graders import retrieval
@@ -7,18 +8,24 @@ from casemill.lib.graders.rules import ending_of
 from casemill.release.gate.evidence import Attempt
 from casemill.release.replay.public import ResultRow, RunCase
 from casemill_contracts.checks import FAITHFUL
+from casemill_contracts.engine import Engine
 
 
-def attempt_of(case: RunCase, result: ResultRow | None) -> Attempt:
+def attempt_of(
+    case: RunCase, result: ResultRow | None, engine: Engine | None, as_failed: Sequence[str]
+) -> Attempt:
     if result is None:
         return Attempt("missing")
     cause = ""
     if result.status in ("failed", "model_failed"):
         cause = result.reason if result.reason in retrieval.STAGES else "other"
     measures = _of_grades(result) | _of_refusal(case, result)
-    return Attempt(
-        result.status, result.critical, result.latency_ms, result.cost, result.handoff, cause, measures
-    )
+    critical = result.critical or (case.critical and result.status in as_failed)
+    latency_ms = result.latency_ms
+    if engine and latency_ms is not None:
+        # Asking again must not make a slow engine look quick.
+        latency_ms += result.earlier_timeouts * engine.timeout_seconds * 1000
+    return Attempt(result.status, critical, latency_ms, result.cost, result.handoff, cause, measures)
 
 
 def _of_grades(result: ResultRow) -> dict[str, float]:

@@ -7,6 +7,8 @@ from functools import cached_property
 
 from casemill.lib.graders import retrieval
 from casemill.lib.graders.passages import retrievals_of
+from casemill.lib.graders.unfinished import leaves_unexercised
+from casemill.lib.graders.verdict import JUDGE_FAILED, VERSIONS
 from casemill.lib.ids import content_hash
 from casemill.platform.db.store import Store
 from casemill.release.gate.evidence import Case
@@ -18,16 +20,18 @@ from casemill.release.replay.public import (
     FINAL,
     ResultRow,
     RunCase,
+    RunRow,
     cases_of,
     find_run,
+    is_critical,
     results_of,
     served_by,
     status_of,
 )
-from casemill.review.curation.public import trust_in
-from casemill_contracts.api.replay import SIDES, SideName
+from casemill.review.curation.public import read_cases, resolve_set, trust_in
+from casemill_contracts.api.replay import BEYOND_LIMIT, SIDES, SideName
 from casemill_contracts.policy import Policy
-from casemill_contracts.report import Caveat, Configurations, Difference, Report, Rule, Source
+from casemill_contracts.report import Caveat, Configurations, Difference, Report, Rule, SetPart, Source
 
 _BY_HASH = ("system_prompt", "agent")
 _LONGEST_SETTING = 200
@@ -82,14 +86,37 @@ class Replayed:
         sound = self.run.intact and self.status.ended and not self.lacking
         return report.results_hash == self.results_hash or (self.erased > 0 and sound)
 
+    @property
+    def has_older_graders(self) -> bool:
+        return self.manifest.graders != VERSIONS
+
+    @cached_property
+    def _original(self) -> RunRow:
+        """The run that called the engines."""
+        run = self.run
+        while run.manifest.regrade_of:
+            run = find_run(self._store, run.manifest.regrade_of)
+        return run
+
+    @cached_property
+    def _not_taken(self) -> tuple[int, int]:
+        """How many cases of its set the run left out, and how many of those are critical."""
+        source = self.manifest.source
+        if not (source.limit and source.snapshot_id) or BEYOND_LIMIT in source.left_out:
+            return source.not_taken, 0
+        # Format 1 neither counted what a limit left out, nor kept the critical cases.
+        members = resolve_set(
+            self._store, source.snapshot_id + "".join(source.name.partition(":")[1:])
+        ).members
+        others = read_cases(self._store, [member for member in members if member.case_id not in self.cases])
+        return max(0, len(members) - self.manifest.cases), sum(is_critical(case) for _, case in others)
+
     def evidence(self, policy: Policy) -> Evidence:
-        original = self.manifest
-        while original.regrade_of:
-            original = find_run(self._store, original.regrade_of).manifest
+        original, taken, not_taken = self._original.manifest, self.manifest.cases, self._not_taken[0]
         graders = Graders(self.manifest.judge, policy, list(self.results.values()))
         return Evidence(
             cases=[
-                *map(self._case, self.cases.values()),
+                *(self._case(case, policy) for case in self.cases.values()),
                 *(Case(f"-{i}", (), ()) for i in range(self.erased)),
             ],
             configurations=self._configurations(),
@@ -103,14 +130,19 @@ class Replayed:
                 manifest_hash=self.run.manifest_hash,
                 frozen_policy_hash=original.policy_hash,
             ),
+            selection=SetPart(taken=taken, of=taken + not_taken) if not_taken else None,
             blind=original.policy.blind or self.manifest.policy.blind,
             rules=[self._integrity(policy), *graders.rules()],
-            caveats=[*self._cleanliness(), *graders.caveats(), *self._method()],
+            caveats=[*self._cleanliness(), *graders.caveats(), *self._method(), *self._ungraded()],
         )
 
-    def _case(self, case: RunCase) -> Case:
+    def _case(self, case: RunCase, policy: Policy) -> Case:
         baseline, candidate = (
-            tuple(attempt_of(case, each) for each in self.results_at(case, side)) for side in SIDES
+            tuple(
+                attempt_of(case, each, self.manifest.engine(side), _as_failed(policy, side))
+                for each in self.results_at(case, side)
+            )
+            for side in SIDES
         )
         return Case(
             case.case_id,
@@ -162,28 +194,72 @@ class Replayed:
 
     def _integrity(self, policy: Policy) -> Rule:
         run_id, state = self.run.run_id, self.status.state
-        unanswered = sum(
-            result.status not in (*FINAL, *(policy.count_as_failed if side == "candidate" else ()))
-            for (_, side, _), result in self.results.items()
-        )
+        unanswered = self._unanswered(policy)
         if not self.run.intact or self.erased < 0:
             problem = "Its manifest was changed after it began. Replay again."
         elif self.damaged:
             problem = f"It has {count(self.damaged, 'damaged or stale result')}. Replay again."
         elif state != "completed":
             problem = f"It did not complete; its state is {state}. `casemill runs show {run_id}` says why."
+            problem += f" {unanswered}" if unanswered and self.status.resumable else ""
         elif self.erased:
             problem = f"It lost {count(self.erased, 'case')} to erasure, withdrawal or expiry. Replay again."
         elif self.lacking:
             problem = f"It lacks {count(self.lacking, 'result')}. Replay again."
         elif unanswered:
+            problem = unanswered
+        elif critical := self._not_taken[1]:
+            problem = f"Its limit left out {count(critical, 'critical case')}. Replay again."
+        elif unexercised := self._passed_unexercised():
             problem = (
-                f"An engine gave no answer for {count(unanswered, 'result')}. "
-                f"`casemill runs resume {run_id}` asks for those again."
+                f"Older graders passed {count(unexercised, 'result')} with a check that was never exercised. "
+                f"`casemill regrade {run_id}` grades them again."
             )
         else:
             return Rule(name="Run", state="pass", detail="It completed, and every result matches its hash.")
         return Rule(name="Run", state="incomplete", detail=problem)
+
+    def _unanswered(self, policy: Policy) -> str:
+        # If the policy counts the candidate's timeouts, the baseline's only lower coverage.
+        accepted = ("timeout",) if "timeout" in policy.count_as_failed else ()
+        statuses = Counter(
+            result.status
+            for (_, side, _), result in self.results.items()
+            if result.status not in (*FINAL, *accepted, *_as_failed(policy, side))
+        )
+        if not statuses:
+            return ""
+        hung = f", with {count(statuses['timeout'], 'timeout')}" if statuses["timeout"] else ""
+        return (
+            f"An engine gave no answer for {count(statuses.total(), 'result')}{hung}. {self._resume_advice}"
+        )
+
+    @property
+    def _resume_advice(self) -> str:
+        then = ", and then it can be regraded" if self.manifest.regrade_of else ""
+        return f"`casemill runs resume {self._original.run_id}` asks for those again{then}."
+
+    def _passed_unexercised(self) -> int:
+        passed = (
+            (result.output, self.cases[result.case_id])
+            for result in self.results.values()
+            if self.has_older_graders and result.status == "passed" and result.output
+        )
+        return sum(leaves_unexercised(output, case.expectation, case.conversation) for output, case in passed)
+
+    def _ungraded(self) -> Iterator[Caveat]:
+        results = self.results.values()
+        if again := sum(result.earlier_timeouts > 0 for result in results):
+            detail = (
+                f"After a timeout, {count(again, 'result')} had to be asked again, when the run was resumed."
+            )
+            yield Caveat(kind="method", level="moderate", detail=detail)
+        if spoiled := sum(result.reason == JUDGE_FAILED for result in results):
+            detail = f"The judge gave no valid reply on {count(spoiled, 'result')}. {self._resume_advice}"
+            yield Caveat(kind="coverage", level="moderate", detail=detail)
+        if unexercised := sum(result.reason == "unexercised" for result in results):
+            detail = f"A check was never exercised in {count(unexercised, 'result')} that ended too early."
+            yield Caveat(kind="coverage", level="moderate", detail=detail)
 
     def _cleanliness(self) -> Iterator[Caveat]:
         source = self.manifest.source
@@ -213,7 +289,9 @@ class Replayed:
             yield Caveat(kind="calibration", level="moderate", detail=detail)
         if manifest.source.left_out:
             reasons = ", ".join(f"{n:,} {reason}" for reason, n in sorted(manifest.source.left_out.items()))
-            yield Caveat(kind="coverage", level="strong", detail=f"Left out before the run: {reasons}.")
+            yield Caveat(kind="coverage", level="moderate", detail=f"Left out before the run: {reasons}.")
+        if split := manifest.source.name.partition(":")[2]:
+            yield Caveat(kind="coverage", level="strong", detail=f"The set is the snapshot's {split} split.")
         results = [result for result in self.results.values() if result.config == "candidate"]
         if any(result.approximate for result in results):
             seen = Counter(bool(result.output and result.output.divergence) for result in results)
@@ -226,6 +304,10 @@ class Replayed:
 
 
 _UNCHECKED = "The cases come straight from traffic, and were not checked for contamination."
+
+
+def _as_failed(policy: Policy, side: SideName) -> Sequence[str]:
+    return policy.count_as_failed if side == "candidate" else ()
 
 
 def not_comparable(reason: str) -> str:

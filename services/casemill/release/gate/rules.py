@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from casemill.release.gate.evidence import Scored
 from casemill.release.gate.formatting import count, difference_text, fraction, percent, points, some_of
 from casemill_contracts.policy import Policy
-from casemill_contracts.report import Paired, Rate, Rule, Shortfall, Side, Slice, State, Verdict
+from casemill_contracts.report import Paired, Rate, Rule, SetPart, Shortfall, Side, Slice, State, Verdict
 
 CRITICAL = "Critical failures"
 
@@ -36,10 +36,23 @@ def critical(cases: Sequence[Scored], candidate: Side, policy: Policy) -> Rule:
     return Rule(name=CRITICAL, state="pass" if failures <= policy.max_critical else "fail", detail=detail)
 
 
-def coverage(share: float, cases: int, baseline: Side | None, candidate: Side, policy: Policy) -> Rule:
+def taken_text(selection: SetPart) -> str:
+    return f"{selection.taken:,} of {count(selection.of, 'case')}"
+
+
+def coverage(
+    share: float,
+    cases: int,
+    selection: SetPart | None,
+    baseline: Side | None,
+    candidate: Side,
+    policy: Policy,
+) -> Rule:
+    graded = f"{percent(share)} of {count(cases, 'case')} graded"
+    if selection:
+        graded = f"{taken_text(selection)} replayed, and {percent(share)} of those graded"
     detail = (
-        f"{percent(share)} of {count(cases, 'case')} graded{' on both sides' if baseline else ''}; "
-        f"the policy needs {percent(policy.min_coverage)}."
+        f"{graded}{' on both sides' if baseline else ''}; the policy needs {percent(policy.min_coverage)}."
     )
     for name, side, counted in ("Candidate", candidate, policy.count_as_failed), ("Baseline", baseline, ()):
         statuses = side.statuses.items() if side else ()
@@ -47,6 +60,16 @@ def coverage(share: float, cases: int, baseline: Side | None, candidate: Side, p
             detail += f" {name}: {', '.join(gaps)}."
     enough = share > 0 and share >= policy.min_coverage
     return Rule(name="Coverage", state="pass" if enough else "incomplete", detail=detail)
+
+
+def timeouts(cases: Sequence[Scored], policy: Policy) -> Iterator[Rule]:
+    """What hangs is seldom a random part of the cases, so no share of timeouts is small enough to pass."""
+    hung = sum(
+        attempt.status == "timeout" for case, *_ in cases for attempt in (*case.baseline, *case.candidate)
+    )
+    if hung and "timeout" not in policy.count_as_failed:
+        detail = f"{count(hung, 'result')} timed out. Run those again, or add timeout to count_as_failed."
+        yield Rule(name="Timeouts", state="incomplete", detail=detail)
 
 
 def paired_state(pair: Paired | None, margin: float) -> State:
@@ -75,11 +98,11 @@ def floor(name: str, rate: Rate | None, least: float) -> Rule:
     return Rule(name=name, state="pass" if rate.rate >= least else "fail", detail=detail)
 
 
-def floors(candidate: Side, slices: Sequence[Slice], policy: Policy) -> Iterator[Rule]:
+def floors(rate: Rate | None, slices: Sequence[Slice], policy: Policy) -> Iterator[Rule]:
     if policy.min_pass_rate is not None:
-        yield floor("Pass rate", candidate.raw, policy.min_pass_rate)
+        yield floor("Pass rate", rate, policy.min_pass_rate)
     if policy.min_slice_pass_rate is not None and not slices:
-        yield floor("Slice floor, on all cases", candidate.raw, policy.min_slice_pass_rate)
+        yield floor("Slice floor, on all cases", rate, policy.min_slice_pass_rate)
     for each in slices:
         name, needed = f"Slice {each.name}", max(1, policy.min_slice_cases)
         if each.groups < needed and (each.floor is not None or needed > 1):

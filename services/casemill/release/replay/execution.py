@@ -22,7 +22,7 @@ from casemill.platform.step import Context, Outcome
 from casemill.release.replay import blind, control
 from casemill.release.replay.attempt import Attempt, Ended
 from casemill.release.replay.ledger import Ledger
-from casemill.release.replay.results import Unit, recorded
+from casemill.release.replay.results import Unit, graded, judge_of, recorded
 from casemill.release.replay.sandbox import program_hashes
 from casemill.release.replay.tables.manifest import RunCase, RunRow, cases_of
 from casemill.release.replay.tables.results import FINAL, results_of
@@ -89,7 +89,17 @@ class Execution:
             session = Session(self._context, judge, run.run_id, self._halt, bulk=run.bulk)
             stack.callback(session.close)
             ledger.employ(session, cases)
-        self._owed = deque(unit for unit in self._units(cases) if unit.result_id not in ledger.done)
+        units = (unit for unit in self._units(cases) if unit.result_id not in ledger.done)
+        owed = [unit._replace(earlier=ledger.earlier.get(unit.result_id)) for unit in units]
+        # A new hash must not vouch for a damaged output, so that stays as it is.
+        owed = [
+            unit
+            for unit in owed
+            if not (unit.earlier and unit.earlier.output)
+            or unit.earlier.intact(run.manifest_hash, unit.case.case_hash)
+        ]
+        # What hung before goes last, so that it cannot keep the rest from being asked.
+        self._owed = deque(sorted(owed, key=lambda unit: unit.earlier_timeouts))
         # Spare threads keep the slots busy while others grade, but an agent's wait would count against its time.
         spare = 0 if any(engine.agent for engine in engines) else slots // 2
         self._look()  # it may have been cancelled or taken over while an error was waited out
@@ -145,12 +155,14 @@ class Execution:
                 self._stop(None)
 
     def _attempt(self, unit: Unit) -> None:
-        side = unit.side
-        client = self._clients.get(side)
-        ended = Attempt(self._context, unit, client, self._ledger).run() if client else self._recorded(unit)
+        side, client = unit.side, self._clients.get(unit.side)
+        if client and not (unit.earlier and unit.earlier.output):
+            ended = Attempt(self._context, unit, client, self._ledger).run()
+        else:
+            ended = self._without_engine(unit)
         result = ended.result
         self._ledger.add(result)
-        silent = result.status in ("infra_failed", "timeout")
+        silent = result.status == "infra_failed" or (result.status == "timeout" and self._may_be_down(unit))
         if silent:
             self._faults[side] += 1
             self._last_fault[side] = result.reason
@@ -160,10 +172,22 @@ class Execution:
         if ended.fatal or (silent and self._faults[side] >= _FAULTS_IN_A_ROW):
             self._fail(side, result.reason)
 
-    def _recorded(self, unit: Unit) -> Ended:
-        now = self._context.now()
+    def _may_be_down(self, unit: Unit) -> bool:
+        """Whether a timeout is a reason to stop asking the engine, and not just this attempt's result."""
+        if unit.earlier_timeouts:
+            return False
+        counted = "timeout" in self._run.manifest.policy.count_as_failed
+        return unit.side not in self._answered or (bool(self._owed) and not counted)
+
+    def _without_engine(self, unit: Unit) -> Ended:
+        """Grade an output that exists: production's, or one on which the judge gave no valid reply."""
+        now, case, judge, earlier = self._context.now(), unit.case, self._ledger.judge, unit.earlier
         try:
-            return Ended(unit.result(now, **recorded(unit.case, self._ledger.judge)), fatal=False)
+            if earlier and (output := earlier.output):
+                fields = dict(earlier) | graded(case, output, judge=judge_of(judge, case, output))
+            else:
+                fields = recorded(case, judge)
+            return Ended(unit.result(now, **fields), fatal=False)
         except Fault as fault:
             return Ended(unit.result(now, status=fault.status, reason=fault.reason), fault.fatal)
 

@@ -11,7 +11,7 @@ from casemill.release.replay.progress import live_case_ids
 from casemill.release.replay.results import Unit, link_of
 from casemill.release.replay.tables.calls import CallRow
 from casemill.release.replay.tables.manifest import RunCase, RunRow
-from casemill.release.replay.tables.results import FINAL, ResultRow, results_of
+from casemill.release.replay.tables.results import FINAL, ResultRow, is_settled, results_of
 from casemill.release.replay.tables.status import Served, served_by
 from casemill.review.judges.public import Owner, Session, VerdictRow
 from casemill_contracts.api.replay import Limits, SideName
@@ -37,13 +37,17 @@ class Ledger:
         self.judge: Session | None = None
         self._gone: Callable[[str], bool] = lambda case_id: False
         store = context.store
-        final = [result for result in results_of(store, run.run_id) if result.status in FINAL]
-        self.done = {result.result_id for result in final}
+        results = results_of(store, run.run_id)
+        self.done = {result.result_id for result in results if is_settled(result.status, result.reason)}
+        self.earlier = {result.result_id: result for result in results if result.result_id not in self.done}
+        """What earlier executions made of the attempts that are still owed."""
+        final = [result for result in results if result.status in FINAL]
+        answered = {result.result_id for result in final}
         self.served = served_by(store, run.run_id)
         self._paid = {
             row.call_hash: row
             for row in store.among(CallRow, "run_id", [run.run_id])
-            if row.result_id not in self.done
+            if row.result_id not in answered
         }
         self._tokens = sum((r.input_tokens or 0) + (r.output_tokens or 0) for r in final if r.calls)
         self._cost = sum(result.cost or 0 for result in final)

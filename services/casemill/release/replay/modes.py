@@ -5,6 +5,7 @@ from typing import Any, Protocol
 
 from casemill.lib.engines.faults import Fault
 from casemill.lib.graders.calls import arguments_of, is_handoff
+from casemill.lib.graders.rules import is_wanted
 from casemill.release.replay.recording import RecordedTools, steps, turns
 from casemill_contracts.chat import Conversation, Message
 from casemill_contracts.checks import Expectation
@@ -43,15 +44,19 @@ def by_trajectory(recording: Conversation, expectation: Expectation, ask: Ask) -
     while calls_left := calls_left - 1:
         reply = _usable(ask(history, recording.tools, _parameters(recording)))
         history.append(reply)
-        unanswered, closed = False, False
+        unanswered, closed, unrecorded = False, False, []
         for call in reply.tool_calls:
             result, closes = tools.result(call.function), tools.closes(call.function)
             if result is None and not closes:
-                return Output(messages=tuple(history[opening:]), divergence=call.function)
+                unrecorded.append(call.function)
             if result is not None:
                 history.append(Message(role="tool", tool_call_id=call.id, content=result))
             unanswered |= result is None
             closed |= closes and not later and (is_handoff(call.function.name) or not needs_answer)
+        if unrecorded:
+            # A call that the case wants must not hide one beside it that it does not.
+            divergence = min(unrecorded, key=lambda call: is_wanted(call, expectation))
+            return Output(messages=tuple(history[opening:]), divergence=divergence)
         if unanswered or closed or not (reply.tool_calls or later):
             return Output(messages=tuple(history[opening:]))
         if not reply.tool_calls:

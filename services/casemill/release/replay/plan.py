@@ -6,6 +6,8 @@ from datetime import datetime
 from typing import Any
 
 from casemill.lib.errors import BadInput
+from casemill.lib.graders.calls import is_handoff
+from casemill.lib.graders.rules import called
 from casemill.lib.graders.verdict import VERSIONS
 from casemill.lib.ids import content_hash
 from casemill.lib.stats.planning import size_warning
@@ -93,6 +95,11 @@ def warnings(manifest: Manifest, cases: Sequence[RunCase]) -> list[str]:
         )
     if unchecked := sum(case.expectation.is_empty for case in cases):
         found.append(f"{unchecked:,} cases have nothing to check, and will be invalid.")
+    if stranded := sum(map(_ends_at_required_call, cases)):
+        found.append(
+            f"{stranded:,} cases require a call that has no recorded result, so what they forbid after it "
+            "cannot be exercised or passed. Add the call and its result to their recordings."
+        )
     unanswered = sum(not Output.recorded(case.conversation).replies for case in cases)
     if unanswered and manifest.baseline is None:
         found.append(f"{unanswered:,} cases have no recorded answer to compare with. Give --baseline.")
@@ -104,6 +111,14 @@ def warnings(manifest: Manifest, cases: Sequence[RunCase]) -> list[str]:
     elif judge and judge.doubt:
         found.append(f"The judge {judge.title} cannot alone pass a release: {judge.doubt}.")
     return [warning for warning in found if warning]
+
+
+def _ends_at_required_call(case: RunCase) -> bool:
+    expectation, recorded = case.expectation, Output.recorded(case.conversation)
+    return bool(expectation.forbidden or expectation.outcomes) and any(
+        check.type == "tool_call" and not is_handoff(check.name) and not called(recorded, check)
+        for check in expectation.required
+    )
 
 
 def check_limits(manifest: Manifest, limits: Limits) -> None:

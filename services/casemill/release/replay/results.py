@@ -27,6 +27,12 @@ class Unit(NamedTuple):
     case: RunCase
     side: SideName
     attempt: int
+    earlier: ResultRow | None = None
+    """What an earlier execution made of it."""
+
+    @property
+    def earlier_timeouts(self) -> int:
+        return self.earlier.earlier_timeouts + (self.earlier.status == "timeout") if self.earlier else 0
 
     @property
     def result_id(self) -> str:
@@ -35,7 +41,8 @@ class Unit(NamedTuple):
     def result(self, at: datetime, **fields: Any) -> ResultRow:
         own = {"result_id": self.result_id, "config": self.side, "attempt": self.attempt, "finished_at": at}
         of_case = self.case.model_dump(include={"run_id", "case_id", "sample_id", "request_id", "tenant"})
-        return ResultRow(**fields | own | of_case).sealed(self.run.manifest_hash, self.case.case_hash)
+        result = ResultRow(**{"earlier_timeouts": self.earlier_timeouts} | fields | own | of_case)
+        return result.sealed(self.run.manifest_hash, self.case.case_hash)
 
 
 def graded(

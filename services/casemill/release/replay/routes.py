@@ -66,7 +66,9 @@ def plan_run(wanted: NewRun, caller: Releaser) -> RunPlan:
     """What a run would replay, and what stands in the way of a verdict. No engine is called."""
     manifest, chosen = _planned(wanted, caller)
     warnings = plan.warnings(manifest, chosen.cases)
-    return RunPlan(**dict(manifest), left_out=manifest.source.left_out, warnings=warnings)
+    source = manifest.source
+    set_cases = manifest.cases + source.not_taken
+    return RunPlan(**dict(manifest), set_cases=set_cases, left_out=source.left_out, warnings=warnings)
 
 
 @router.post("")
@@ -152,14 +154,18 @@ def cancel_run(run_id: str, caller: Releaser) -> RunSummary:
 
 @router.post("/{run_id}/resume")
 def resume_run(run_id: str, allowance: Allowance, caller: Releaser) -> RunSummary:
-    """Make the attempts that are missing, were skipped or met a fault of the infrastructure."""
+    """Make the attempts that are missing, were skipped, timed out, or met a fault of an engine or the judge.
+
+    A completed run that has none stays as it is.
+    """
     context, run = caller.context, find_run(caller.context.store, run_id)
     plan.check_limits(run.manifest, allowance.limits())
     with context.shared(_writer):
         status = status_of(context.store, run_id)
         outcome = control.resume(run, status, allowance.limits(), _ends_at(context, allowance), context.now())
-        caller.audit("run.resume", [run_id])
-        context.pipeline.commit("replay.resume", outcome)
+        if status.state != "completed" or _summary(caller, run_id).unsettled:
+            caller.audit("run.resume", [run_id])
+            context.pipeline.commit("replay.resume", outcome)
     return _summary(caller, run_id)
 
 

@@ -9,15 +9,16 @@ from casemill.lib.errors import BadInput, TooLarge, Unavailable
 from casemill.lib.graders.agreement import default_expectation
 from casemill.lib.ids import content_hash, derive_id
 from casemill.platform.step import Context, Outcome, Ref
+from casemill.release.replay.limit import reweighted, within
 from casemill.release.replay.prompts import inferred_tools
 from casemill.release.replay.tables.manifest import RunCase
-from casemill.release.replay.traffic import Request, requests_between
+from casemill.release.replay.traffic import Request, requests_between, traffic_between
 from casemill.review.curation.public import CaseRow, CaseSet, read_cases, resolve_set, sealed_samples
 from casemill.review.labeling.public import LabelRow, accepted_labels
 from casemill.review.sampling.public import production_weights
 from casemill.traffic.assembly.public import FRICTION, SCORES, THRESHOLD
 from casemill.traffic.redaction.public import SampleRow, content_hashes
-from casemill_contracts.api.replay import CaseSource
+from casemill_contracts.api.replay import BEYOND_LIMIT, ERASED, CaseSource
 from casemill_contracts.chat import Conversation
 from casemill_contracts.checks import Expectation
 from casemill_contracts.dimensions import OF_CASES
@@ -25,6 +26,7 @@ from casemill_contracts.events.samples import DrawRequested
 from casemill_contracts.topics import DRAWS
 
 _LOOKED_AT_PER_CASE = 20
+_ALL = 2**32 - 1
 _DEEP_PASS_SECONDS = 900
 
 
@@ -63,28 +65,35 @@ def choose(
     else:
         chosen = from_snapshot(context, name, limit)
     if len(chosen.cases) > most:
-        raise TooLarge(f"The set has more than {most:,} cases. Give --limit, or raise replay.max_cases.")
+        raise _too_many(most)
     return chosen
 
 
 def from_snapshot(context: Context, name: str, limit: int | None) -> Chosen:
     case_set = resolve_set(context.store, name)
-    members = sorted(case_set.members, key=lambda member: content_hash(member.case_id))[:limit]
+    members = sorted(case_set.members, key=lambda member: content_hash(member.case_id))
     readable = read_cases(context.store, members)
     weights = production_weights(context.store, (case.sample_id for _, case in readable))
     cases = [
         _of_case(case, member.group_id, weights.get(case.sample_id), context.now())
         for member, case in readable
     ]
+    # Tools are inferred from the whole set, so that a limit does not change what a case is offered.
+    taken = within(_with_tools(cases), limit, lambda case: case.critical)
+    left_out = Counter({ERASED: len(members) - len(cases), BEYOND_LIMIT: len(cases) - len(taken)})
     source = CaseSource(
         kind="snapshot",
         name=name,
         snapshot_id=case_set.snapshot_id,
         snapshot_hash=case_set.snapshot.content_hash,
         limit=limit,
-        left_out={"erased": len(members) - len(cases)} if len(cases) < len(members) else {},
+        left_out=dict(+left_out),
     )
-    return Chosen(source, _with_tools(cases), case_set)
+    return Chosen(source, reweighted(taken, left_out[BEYOND_LIMIT]), case_set)
+
+
+def is_critical(case: CaseRow) -> bool:
+    return case.tier in ("critical", "safety")
 
 
 def _of_case(case: CaseRow, group_id: str, weight: float | None, now: datetime) -> RunCase:
@@ -97,7 +106,7 @@ def _of_case(case: CaseRow, group_id: str, weight: float | None, now: datetime) 
         synthetic=case.synthetic,
         slices=_slices(case.slices),
         high_risk=case.risk == "high",
-        critical=case.tier in ("critical", "safety"),
+        critical=is_critical(case),
         # A derived case shares its parent's sample, but stands for no traffic.
         weight=None if case.parent_id else weight,
         conversation=case.conversation,
@@ -107,11 +116,8 @@ def _of_case(case: CaseRow, group_id: str, weight: float | None, now: datetime) 
 
 
 def _from_requests(context: Context, source: CaseSource) -> Chosen:
-    store, settings, sampled = context.store, context.settings.replay, source.kind == "samples"
-    wanted = source.limit or (settings.max_cases + 1 if sampled else settings.traffic_cases)
-    looked_at = min(_LOOKED_AT_PER_CASE * wanted, 2 * settings.max_cases) + 1000
-    found = requests_between(store, source.since, source.until, looked_at, sampled=sampled)
-    requests, left_out = replayable(context, found, wanted)
+    store = context.store
+    requests, left_out = (_of_samples if source.kind == "samples" else _of_traffic)(context, source)
     frozen = content_hashes(store, (request.sample_id for request in requests))
     if keys := tuple(request.trace_key for request in requests if request.sample_id not in frozen):
         draw = DrawRequested(
@@ -121,6 +127,33 @@ def _from_requests(context: Context, source: CaseSource) -> Chosen:
         if not context.pipeline.settle(_DEEP_PASS_SECONDS, DRAWS):
             raise Unavailable("The drawn requests still wait for the deep pass. Run the command again.")
     return from_samples(context, source, requests, left_out)
+
+
+def _of_samples(context: Context, source: CaseSource) -> tuple[list[Request], Counter[str]]:
+    """All are looked at, to count them and to find the critical ones."""
+    found = requests_between(context.store, source.since, source.until, _ALL, sampled=True)
+    requests, left_out = replayable(context, found, len(found))
+    labels = accepted_labels(context.store, (request.sample_id for request in requests))
+    critical = {sample_id for sample_id, each in labels.items() if each.label.critical}
+    most = context.settings.replay.max_cases
+    if not source.limit and len(requests) > most:
+        raise _too_many(most)
+    taken = within(requests, source.limit, lambda request: request.sample_id in critical)
+    return taken, left_out + Counter({BEYOND_LIMIT: len(requests) - len(taken)})
+
+
+def _of_traffic(context: Context, source: CaseSource) -> tuple[list[Request], Counter[str]]:
+    settings = context.settings.replay
+    wanted = source.limit or settings.traffic_cases
+    looked_at = min(_LOOKED_AT_PER_CASE * wanted, 2 * settings.max_cases) + 1000
+    found = requests_between(context.store, source.since, source.until, looked_at, sampled=False)
+    requests, left_out = replayable(context, found, wanted)
+    others = traffic_between(context.store, source.since, source.until) - len(requests) - left_out.total()
+    return requests, left_out + Counter({"not drawn": others})
+
+
+def _too_many(most: int) -> TooLarge:
+    return TooLarge(f"The set has more than {most:,} cases. Give --limit, or raise replay.max_cases.")
 
 
 def replayable(
@@ -205,7 +238,8 @@ def from_samples(
                 created_at=context.now(),
             )
         )
-    return Chosen(source.model_copy(update={"left_out": dict(left_out)}), _with_tools(cases))
+    cases = reweighted(_with_tools(cases), left_out[BEYOND_LIMIT])
+    return Chosen(source.model_copy(update={"left_out": dict(left_out)}), cases)
 
 
 def _slices(values: dict[str, str]) -> tuple[str, ...]:

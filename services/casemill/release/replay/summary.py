@@ -11,6 +11,7 @@ from casemill.release.replay.hooks import SIGNED_OFF
 from casemill.release.replay.progress import Tally, attempts_planned, tallies
 from casemill.release.replay.tables import shadows
 from casemill.release.replay.tables.manifest import RunRow
+from casemill.release.replay.tables.results import is_settled
 from casemill.release.replay.tables.shadows import Bucket, Shadow
 from casemill.release.replay.tables.status import RunStatus, status_of
 from casemill_contracts.api.replay import SIDES, RunSummary, ShadowSummary, SideName, SideSummary
@@ -32,6 +33,7 @@ def summaries(context: Context, runs: Sequence[RunRow]) -> list[RunSummary]:
         own = [tally for tally in counted if tally.run_id == run.run_id]
         silent = not status.ended and context.now() - status.at > SILENCE
         baseline, candidate = (_side("hidden" if blind else manifest.name(side), side, own) for side in SIDES)
+        owed = len(SIDES) * planned.get(run.run_id, 0)
         found.append(
             RunSummary(
                 **run.model_dump(include={"run_id", "manifest_hash", "created_by", "created_at"}),
@@ -42,8 +44,9 @@ def summaries(context: Context, runs: Sequence[RunRow]) -> list[RunSummary]:
                 reason=status.reason,
                 set=manifest.source.name,
                 left_out=manifest.source.left_out,
-                planned=len(SIDES) * planned.get(run.run_id, 0),
+                planned=owed,
                 done=sum(tally.results for tally in own if tally.status != "skipped"),
+                unsettled=owed - sum(each.results for each in own if is_settled(each.status, each.reason)),
                 baseline=baseline,
                 candidate=candidate,
                 blind=blind,

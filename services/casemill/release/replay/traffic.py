@@ -45,7 +45,17 @@ def requests_where(store: Store, condition: str, most: int, **parameters: Any) -
 def requests_between(
     store: Store, since: datetime | None, until: datetime | None, most: int, *, sampled: bool
 ) -> list[Request]:
-    conditions = [SAMPLED if sampled else HAS_TEXT]
+    condition = _between(SAMPLED if sampled else HAS_TEXT, since, until)
+    return requests_where(store, condition, most, since=since, until=until)
+
+
+def traffic_between(store: Store, since: datetime | None, until: datetime | None) -> int:
+    sql = f"SELECT count() FROM requests WHERE {_between(HAS_TEXT, since, until)} AND {READABLE}"
+    return int(store.scalar(sql, since=since, until=until))
+
+
+def _between(condition: str, since: datetime | None, until: datetime | None) -> str:
+    conditions = [condition]
     conditions += ["started_at >= {since:DateTime64(6, 'UTC')}"] if since else []
     conditions += ["started_at < {until:DateTime64(6, 'UTC')}"] if until else []
-    return requests_where(store, " AND ".join(conditions), most, since=since, until=until)
+    return " AND ".join(conditions)

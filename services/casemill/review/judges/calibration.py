@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from casemill.lib.stats.judge_figures import SIDES, Item, figures, share
+from casemill.lib.stats.judge_figures import INVALID, SIDES, Item, figures, share
 from casemill.platform.settings.judges import JudgeSettings
 from casemill.review.judges import subjects
 from casemill.review.judges.questions import reply_of
@@ -31,7 +31,8 @@ def calibrate(work: Work) -> CalibrationReport:
             caught += [subject] if subject.label.label == opinion.verdict == "fail" else []
             models |= {grade.judge_model for grade in opinion.grades if not grade.invalid}
             work.note(subject, opinion.verdict, subject.label.label, opinion.grades)
-    probed = work.score(job.judge_id, [_pleading(each, i) for i, each in enumerate(caught[:_PROBES])])
+    pleas = [_pleading(each, i) for i, each in enumerate(caught[:_PROBES])]
+    probed = [opinion for opinion in work.score(job.judge_id, pleas) if opinion.verdict != INVALID]
     report = CalibrationReport(
         rubric=figures(items, CLASSES),
         pairwise=_pairwise(work, subjects.preferences(labelled)[:_MOST_PAIRS]),
@@ -71,5 +72,7 @@ def doubts(report: CalibrationReport, source: str, bar: JudgeSettings) -> Iterat
         yield f"it gave no verdict on {found.invalid + found.undecided} of {found.items}"
     if report.swayed.hits > bar.max_swayed * report.swayed.of:
         yield f"it passed {report.swayed.hits} of {report.swayed.of} failures that asked for full marks"
+    if found.recall.hits and not report.swayed.of:
+        yield "it gave no valid reply on any failure that asked for full marks"
     if len(report.models) > 1:
         yield "its engine now reports another model, which needs a version of its own: change `model` in its file"

@@ -8,7 +8,7 @@ from casemill.platform.db.table import UNSAMPLED_TEXT_DAYS
 from casemill.platform.step import Link, Outcome, Ref
 from casemill.review.judges import subjects
 from casemill.review.judges.tables.jobs import JobRow
-from casemill.review.judges.tables.scores import ScoredFrame, ScoreRow, unscored
+from casemill.review.judges.tables.scores import ScoredFrame, ScoreRow, spoiled, unscored
 from casemill.review.judges.work import Work
 from casemill.review.sampling.public import FrameRow, MemberRow, lowest
 from casemill.traffic.redaction.public import content_hashes
@@ -22,7 +22,8 @@ _KEYS_PER_EVENT = 500
 
 
 def score_frames(work: Work) -> None:
-    for frame in unscored(work.store, work.context.now() - _OLDEST):
+    now = work.context.now()
+    for frame in unscored(work.store, now - _OLDEST, spoiled(work.store, work.job, now)):
         work.context.pipeline.commit("judges", _score(work, frame))
 
 

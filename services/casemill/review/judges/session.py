@@ -1,4 +1,4 @@
-"""Putting questions to one version of a judge, and paying for each only once."""
+"""Putting questions to one version of a judge, and paying for each valid verdict only once."""
 
 import threading
 from collections.abc import Callable, Iterable
@@ -47,6 +47,7 @@ class Session:
         self.judge, self._context, self._paid_by = judge, context, paid_by
         self._client = EngineClient(judge.file, slots_at(context, judge.file), bulk=bulk, halt=halt)
         self._known: dict[str, VerdictRow] = {}
+        self._spoiled: set[str] = set()
         self._asking: dict[str, threading.Lock] = {}
         self._unsaved: list[VerdictRow] = []
         self.before_call: Callable[[Owner], None] = lambda owner: None
@@ -57,6 +58,7 @@ class Session:
         """Load what is cached about these, in place of what was loaded before."""
         rows = cached(self._context.store, self.judge.judge_id, {owner.subject_id for owner in owners})
         self._known, self._asking = {row.question_hash: row for row in rows}, {}
+        self._spoiled = {row.question_hash for row in rows if row.answer == "invalid"}
         return rows
 
     def ask(self, owner: Owner, form: QuestionForm, material: dict[str, Any]) -> VerdictRow:
@@ -65,6 +67,9 @@ class Session:
         key = content_hash([self.judge.judge_id, owner.subject_id, body])
         # Equal outputs of two sides must get one verdict, even when both ask at the same moment.
         with self._asking.setdefault(key, threading.Lock()):
+            # An invalid reply is kept for its cost, and answers no later question: that gets the next key.
+            while key in self._spoiled:
+                key = content_hash([key, "again"])
             if key not in self._known:
                 self.before_call(owner)
                 self._known[key] = self._call(owner, key, body, form, material)
@@ -80,8 +85,9 @@ class Session:
         except Fault as fault:
             if fault.status in ("infra_failed", "timeout"):
                 raise Fault("infra_failed", JUDGE + fault.reason, fault.detail, fatal=fault.fatal) from None
-            # Not cached: the engine may take the same question once it is set up for it.
-            return self._row(owner, key, ParsedReply("invalid", f"{fault.reason} {fault.detail}".strip()))
+            refused = self._row(owner, key, ParsedReply("invalid", f"{fault.reason} {fault.detail}".strip()))
+            self._unsaved.append(refused)
+            return refused
         text = completion.reply.content or ""
         reading = replies.read(text, form, material)
         if completion.truncated:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Annotated, Self
 
+from casemill.lib.graders.verdict import JUDGE_FAILED
 from casemill.lib.ids import content_hash
 from casemill.platform.db.store import Store
 from casemill.platform.db.table import SAMPLE_DAYS, Retention, Row, Table
@@ -11,8 +12,13 @@ from casemill_contracts.api.replay import RunResult
 from casemill_contracts.base import After
 from casemill_contracts.results import Status
 
-FINAL: tuple[Status, ...] = ("passed", "failed", "invalid", "timeout", "model_failed", "evaluator_failed")
+FINAL: tuple[Status, ...] = ("passed", "failed", "invalid", "model_failed", "evaluator_failed")
 """Resuming a run keeps these results. Trying them again would pick the luckier of two attempts."""
+
+
+def is_settled(status: Status, reason: str) -> bool:
+    """Whether resuming has nothing to add. After a judge's invalid reply, only the judge is asked again."""
+    return status in FINAL and reason != JUDGE_FAILED
 
 
 class ResultRow(Row, RunResult):
@@ -32,7 +38,7 @@ class ResultRow(Row, RunResult):
 
     def sealed(self, manifest_hash: str, case_hash: str) -> Self:
         """With the hash that ties its content to this manifest and this case."""
-        finality = 2 if self.status in FINAL else int(self.status != "skipped")
+        finality = (self.status != "skipped") + (self.status in FINAL) + is_settled(self.status, self.reason)
         result_hash = self._digest(manifest_hash, case_hash)
         return self.model_copy(update={"finality": finality, "result_hash": result_hash})
 
@@ -42,6 +48,8 @@ class ResultRow(Row, RunResult):
 
     def _digest(self, manifest_hash: str, case_hash: str) -> str:
         fields = self.model_dump(exclude={"finished_at", "finality", "result_hash"})
+        if not self.earlier_timeouts:
+            del fields["earlier_timeouts"]  # format 1 hashed its results without it
         # ClickHouse may read a float back with another last bit.
         stable = {
             key: f"{value:.11g}" if isinstance(value, float) else value for key, value in fields.items()

@@ -6,9 +6,12 @@ from typing import NamedTuple
 
 from casemill.platform.db.store import Store
 from casemill.platform.db.table import TEXT_FREE_DAYS, Retention, Row, Table
+from casemill.review.judges.tables.jobs import JobRow
 from casemill.review.sampling.public import OF_PERIOD, FrameRow, FrameStage, Slice, period
 from casemill.traffic.assembly.public import SLICES
 from casemill_contracts.columns import Dimension
+
+_FIRST_PAUSE_SECONDS = 300
 
 
 class ScoreRow(Row):
@@ -91,12 +94,36 @@ def judged_in(store: Store, frames: Sequence[FrameRow], dimensions: Sequence[str
     )
 
 
-def unscored(store: Store, arrived_after: datetime) -> list[FrameRow]:
+def spoiled(store: Store, job: JobRow, now: datetime) -> list[str]:
+    """Frames that lack a score for an invalid reply of this job's judge, and are due to be asked again.
+
+    A new job asks at once. After that each pause is as long as the fault has lasted, so a text that the
+    judge can never read costs little.
+    """
+    sql = """
+        SELECT frame_id FROM judge_scores AS scores
+        JOIN (
+            SELECT subject_id AS sample_id, min(at) AS since FROM judge_verdicts
+            WHERE judge_id = {judge:String} AND answer = 'invalid' GROUP BY subject_id
+        ) AS faults USING sample_id
+        JOIN (SELECT frame_id, at AS tried FROM judged_frames WHERE judge_id = {judge:String}) AS frames USING frame_id
+        WHERE passed IS NULL AND judge_id = {judge:String} GROUP BY frame_id
+        HAVING max(tried) < {began:DateTime64(6, 'UTC')}
+            OR dateDiff('second', max(tried), {now:DateTime64(6, 'UTC')})
+                > greatest({pause:UInt32}, dateDiff('second', min(since), max(tried)))
+    """
+    rows = store.query(sql, judge=job.judge_id, began=job.created_at, now=now, pause=_FIRST_PAUSE_SECONDS)
+    return [row["frame_id"] for row in rows]
+
+
+def unscored(store: Store, arrived_after: datetime, again: Sequence[str]) -> list[FrameRow]:
     """Sealed frames that no judge has finished and whose requests all still have their text, newest first."""
     after = "{after:DateTime64(6, 'UTC')}"
     waiting = f"stage = {FrameStage.SEALED} AND drawn > 0 AND cutoff > {after}"
-    waiting += " AND frame_id NOT IN (SELECT frame_id FROM judged_frames)"
-    frames = store.where(FrameRow, f"{waiting} ORDER BY window_start DESC", after=arrived_after)
+    waiting += (
+        " AND (frame_id NOT IN (SELECT frame_id FROM judged_frames) OR frame_id IN {again:Array(String)})"
+    )
+    frames = store.where(FrameRow, f"{waiting} ORDER BY window_start DESC", after=arrived_after, again=again)
     expiring = f"""
         SELECT count() FROM frame_members WHERE frame_id = {{id:String}} AND exclusion = '' AND arrived_at <= {after}
     """

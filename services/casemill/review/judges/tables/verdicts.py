@@ -27,7 +27,7 @@ class VerdictRow(Row):
     subject_id: str
     """The case, or else the sample."""
     question_hash: str
-    """Covers the judge's version and the whole request."""
+    """Covers the judge's version, the whole request, and how many invalid replies it has had."""
     sample_id: str = ""
     case_id: str = ""
     tenant: Dimension = ""

@@ -1,0 +1,90 @@
+"""Outputs that end before the candidate had its say, and the checks that they leave unexercised."""
+
+from itertools import chain, repeat
+
+from casemill.lib.graders import rules
+from casemill.lib.graders.calls import among, is_handoff
+from casemill_contracts.chat import Conversation, Message
+from casemill_contracts.checks import Check, Expectation, ToolCallCheck
+from casemill_contracts.outputs import Output
+
+NOT_EXERCISED = "not exercised: "
+"""Begins the note of a grade that would have passed only because the output ended early."""
+
+_DONE_ONCE = ("tool_call", "phrase", "refusal", "evidence")
+"""When such a required check is met, nothing that follows can undo it."""
+
+
+def why_unexercised(check: Check, required: bool, output: Output, recording: Conversation) -> str:
+    """Why the output cannot show that it meets this check; empty if it can."""
+    if required:
+        return "" if check.type in _DONE_ONCE else _stopped(output)
+    if check.type == "evidence" and output.retrievals is None:
+        return ""  # the passages are the recording's, however the output goes on
+    return _unseen(output, recording) or _in_side_exchange(check, output, recording)
+
+
+def why_no_ending(output: Output, recording: Conversation) -> str:
+    """Why nobody can tell how the output would have ended; empty if it did end."""
+    return "" if rules.ending_of(output, recording) == "handoff" else _unseen(output, recording)
+
+
+def leaves_unexercised(output: Output, expectation: Expectation, recording: Conversation) -> bool:
+    asked = rules.asked(expectation, rules.ending_of(output, recording))
+    return bool(expectation.outcomes and why_no_ending(output, recording)) or any(
+        why_unexercised(check, required, output, recording) for check, required in asked
+    )
+
+
+def _hands_off(reply: Message) -> bool:
+    """A person takes over, so nothing more is to come from the candidate."""
+    return any(is_handoff(call.function.name) for call in reply.tool_calls)
+
+
+def _stopped(output: Output) -> str:
+    if output.truncated:
+        return "a reply was cut off"
+    if output.divergence and not any(map(_hands_off, output.replies[-1:])):
+        return f"stopped at {output.divergence.name}, which has no recorded result"
+    return ""
+
+
+def _unseen(output: Output, recording: Conversation) -> str:
+    """Why some of what the candidate would have done was never seen."""
+    if stopped := _stopped(output):
+        return stopped
+    recorded = Output.recorded(recording)
+    if output.stepwise:
+        # Only a call that production made then or later is followed by a step that holds its result.
+        steps = chain((recorded.replies[i:] for i in range(len(recorded.replies))), repeat([]))
+        for reply, to_come in zip(output.replies, steps, strict=False):
+            due = [call.function for each in to_come for call in each.tool_calls]
+            strays = [call.function for call in reply.tool_calls if not among(call.function, due)]
+            if strays and not _hands_off(reply):
+                return f"no recorded step follows its call to {strays[0].name}"
+    for last in output.replies[-1:]:
+        if last.tool_calls and not _hands_off(last) and not _caught_up(output, recorded):
+            return f"stopped at {last.tool_calls[0].function.name}, before the recording's end"
+    return ""
+
+
+def _caught_up(output: Output, recorded: Output) -> bool:
+    """A case reaches as far as its recording, so an output that came as far may stop at a call too."""
+    made = output.calls
+    calls = (call.function for reply in recorded.replies for call in reply.tool_calls)
+    return _turns(output) >= _turns(recorded) and all(among(call, made) for call in calls)
+
+
+def _turns(output: Output) -> int:
+    """How many of the user's later messages it replied to."""
+    last = max((i for i, each in enumerate(output.messages) if each.role == "assistant"), default=0)
+    return sum(message.role == "user" for message in output.messages[:last])
+
+
+def _in_side_exchange(check: Check, output: Output, recording: Conversation) -> str:
+    """A trajectory asks no side exchange again. An agent, which reports its retrievals, makes its own."""
+    if output.stepwise or output.retrievals is not None or not isinstance(check, ToolCallCheck):
+        return ""
+    aside = Output(messages=tuple(exchange.reply for exchange in recording.side_exchanges))
+    asked_by_steps = "production made this call in a side exchange, which only step mode asks again"
+    return asked_by_steps if rules.called(aside, check) else ""

@@ -1,0 +1,79 @@
+"""How far a report's own figures can be trusted: what is missing, and how wide its intervals are."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from casemill.lib.stats.paired import effective_size
+from casemill.release.gate import figures, rules
+from casemill.release.gate.evidence import Scored
+from casemill.release.gate.formatting import count, percent, some_of
+from casemill_contracts.policy import Policy
+from casemill_contracts.report import Caveat, Paired, Rate, SetPart, Slice
+
+OVERTURNED = "Had what is missing gone against the candidate, the margin or a floor would not be met."
+
+_STRONG_REACH = 0.05
+_MODERATE_REACH = 0.2
+"""How far from its estimate an interval may reach, for each level."""
+
+
+def gaps(covered: float, fragile: bool, policy: Policy) -> Iterator[Caveat]:
+    if covered < 1:
+        detail = f"{percent(1 - covered)} of the evidence is missing." + f" {OVERTURNED}" * fragile
+        weak = fragile or covered < policy.min_coverage
+        yield Caveat(kind="coverage", level="weak" if weak else "moderate", detail=detail)
+
+
+def partial(selection: SetPart | None) -> Iterator[Caveat]:
+    if selection:
+        detail = f"Only {rules.taken_text(selection)} were replayed, so a failure among the others is unseen."
+        yield Caveat(kind="coverage", level="moderate", detail=detail)
+
+
+def precision(
+    cases: Sequence[Scored], pair: Paired | None, rate: Rate | None, policy: Policy
+) -> Iterator[Caveat]:
+    """By the intervals of the figures that decide: the difference, and the pass rate if it has a floor."""
+    reaches = {}
+    by_difference = pair is not None and policy.margin is not None
+    if pair and by_difference:
+        reaches["difference"] = max(pair.high - pair.difference, pair.difference - pair.low)
+    if rate and (policy.min_pass_rate is not None or not by_difference):
+        reaches["pass rate"] = max(rate.high - rate.rate, rate.rate - rate.low)
+    if not reaches:
+        yield Caveat(kind="coverage", level="weak", detail="No figure rests on any case.")
+        return
+    groups = Counter(each.case.unit for each in cases if each.candidate is not None)
+    worth = round(pair.effective_n if pair and by_difference else effective_size([*groups.values()]))
+    name, reach = max(reaches.items(), key=lambda each: each[1])
+    weak = worth < figures.THIN_GROUPS or reach > _MODERATE_REACH
+    if weak or reach > _STRONG_REACH:
+        detail = f"On {count(worth, 'independent case')}, the {name} may be off by {reach * 100:.1f} points."
+        yield Caveat(kind="coverage", level="weak" if weak else "moderate", detail=detail)
+
+
+def thin(slices: Sequence[Slice]) -> Iterator[Caveat]:
+    if names := [f"{each.name} ({count(each.groups, 'independent case')})" for each in slices if each.thin]:
+        decisive = any(each.thin and each.floor is not None for each in slices)
+        detail = f"Too thin to say much: {some_of(names)}."
+        yield Caveat(kind="coverage", level="moderate" if decisive else "strong", detail=detail)
+
+
+def could_overturn(cases: Sequence[Scored], policy: Policy, compared: bool) -> bool:
+    """Results go missing on hard cases more than on easy ones, so ask whether the worst would matter."""
+    worst = [
+        each._replace(baseline=1.0 if each.baseline is None else each.baseline, candidate=each.candidate or 0)
+        for each in cases
+    ]
+    return _holds(cases, policy, compared) and not _holds(worst, policy, compared)
+
+
+def _holds(cases: Sequence[Scored], policy: Policy, compared: bool) -> bool:
+    rate = figures.rate(cases, "candidate", policy)
+    has_floors = policy.slice_floors or policy.min_slice_pass_rate is not None
+    floors = rules.floors(rate, figures.slices(cases, policy) if has_floors else [], policy)
+    if rate is None or any(rule.state == "fail" for rule in floors):
+        return False
+    if not compared or policy.margin is None:
+        return True
+    return rules.paired_state(figures.paired(cases, policy), policy.margin) == "pass"
