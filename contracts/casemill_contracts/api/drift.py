@@ -14,6 +14,7 @@ from casemill_contracts.estimate import Estimate
 Severity = Literal["warn", "page"]
 AlertState = Literal["warn", "page", "acknowledged", "resolved", "accepted"]
 AlertAction = Literal["acknowledge", "resolve", "accept"]
+SourceState = Literal["on_time", "idle", "silent", "behind", "wrong_clock"]
 Why = Annotated[str, Field(max_length=2000)]
 
 
@@ -95,6 +96,11 @@ class AlertReason(Arguments):
     why: Why
 
 
+class AlertDecision(AlertReason):
+    seen: Annotated[int, Field(ge=0)] | None = None
+    """How many entries of the alert's history you have read. If given, a decision on an older state is refused."""
+
+
 class Unpin(AlertReason):
     series: str | None = None
 
@@ -147,6 +153,18 @@ class SignalReading(Reply):
     score: float | None
     verdict: str
     """`moved`, `steady` or `too little data`."""
+
+
+class LiveSource(Reply):
+    """An application that sends live traffic."""
+
+    app: str
+    last_request_at: datetime
+    """By our clock, if the application's is known to be wrong."""
+    state: SourceState
+    """`idle` has sent nothing for a window; `silent` has not either, though its earlier pace says it would."""
+    note: str
+    """What to know about it. Empty if it is on time."""
 
 
 class ImportDrift(Reply):

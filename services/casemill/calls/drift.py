@@ -4,9 +4,10 @@ from casemill.calls.http import Calls, Rows
 from casemill_contracts.api.drift import (
     Alert,
     AlertAction,
-    AlertReason,
+    AlertDecision,
     ImportDrift,
     ListedSeries,
+    LiveSource,
     NewPin,
     Pin,
     SignalReading,
@@ -21,11 +22,14 @@ class DriftCalls(Calls):
     def alert(self, alert_id: str) -> Alert:
         return self._one(Alert, "GET /v1/drift/alerts/{}", alert_id)
 
-    def decide(self, alert_id: str, action: AlertAction, reason: AlertReason) -> Alert:
-        return self._one(Alert, "POST /v1/drift/alerts/{}/{}", alert_id, action, body=reason)
+    def decide(self, alert_id: str, action: AlertAction, decision: AlertDecision) -> Alert:
+        return self._one(Alert, "POST /v1/drift/alerts/{}/{}", alert_id, action, body=decision)
 
     def series(self) -> Rows[ListedSeries]:
         return self._rows(ListedSeries, "GET /v1/drift/series")
+
+    def sources(self) -> Rows[LiveSource]:
+        return self._rows(LiveSource, "GET /v1/drift/sources")
 
     def signals(self, series: str | None = None) -> Rows[SignalReading]:
         return self._rows(SignalReading, "GET /v1/drift/signals", query={"series": series})

@@ -16,7 +16,9 @@ commands.add_typer(drift, name="drift")
 
 AlertId = Annotated[str, typer.Argument(help="From `casemill drift`.")]
 Why = Annotated[str, typer.Option(help="The reason, which is kept with your name.")]
-SeriesName = Annotated[str | None, typer.Option(help="From `casemill drift series`; by default the latest.")]
+SeriesName = Annotated[
+    str | None, typer.Option(help="From `casemill drift series`; by default live traffic first.")
+]
 
 
 def _range(pin: "Pin") -> str:
@@ -52,6 +54,8 @@ def alerts(
         )
         if not as_json and not list(client.drift.series()):
             empty = "Too little data: no window of dated traffic has closed yet."
+        if not as_json:
+            empty = "\n".join([empty, *(each.note for each in client.drift.sources() if each.note)])
         print_rows(
             client.drift.alerts(only_open=only_open),
             lambda row: {
@@ -106,10 +110,10 @@ def _moved(moved: "RelatedMove") -> str:
 
 
 def _decide(alert_id: str, action: "AlertAction", why: str) -> None:
-    from casemill_contracts.api.drift import AlertReason
+    from casemill_contracts.api.drift import AlertDecision
 
     with connect() as client:
-        alert = client.drift.decide(alert_id, action, AlertReason(why=why))
+        alert = client.drift.decide(alert_id, action, AlertDecision(why=why))
     say(f"{alert.alert_id} is {alert.state}.")
 
 
@@ -121,7 +125,7 @@ def ack(alert_id: AlertId, why: Why) -> None:
 
 @drift.command()
 def resolve(alert_id: AlertId, why: Why) -> None:
-    """Close an alert whose cause is mended. If the signal stays moved, a new one opens."""
+    """Close an alert whose cause is fixed. If later traffic still shows the move, a new one opens."""
     _decide(alert_id, "resolve", why)
 
 
@@ -148,6 +152,18 @@ def signals(series: SeriesName = None, as_json: AsJson = False) -> None:
         as_json=as_json,
         empty="The last window had no traffic.",
     )
+
+
+@drift.command()
+def sources(as_json: AsJson = False) -> None:
+    """List the applications that send live traffic: which is silent, behind or has a wrong clock."""
+    with connect() as client:
+        print_rows(
+            client.drift.sources(),
+            lambda row: row.model_dump(),
+            as_json=as_json,
+            empty="No live traffic has arrived.",
+        )
 
 
 @drift.command("series")

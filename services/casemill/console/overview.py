@@ -15,7 +15,9 @@ from casemill.traffic.drift.public import (
     all_alerts,
     all_series,
     at_a_glance,
+    quiet_since,
     recent_requests,
+    sources,
 )
 from casemill_contracts.api.access import Role
 from casemill_contracts.api.quality import QualityQuery
@@ -35,7 +37,12 @@ def overview(request: Request, caller: Anyone) -> Response:
     if caller.context.tenants:
         return see_other("/traffic")
     context, store = caller.context, caller.context.store
-    alerts, series = all_alerts(store, _LISTED_ALERTS), next(iter(all_series(store)), None)
+    live = sources(context)
+    # Once there is live traffic, that is what the page is about, whatever is imported beside it.
+    origin = "live" if live else "import"
+    known, listed = all_series(store), all_alerts(store, _LISTED_ALERTS)
+    series = next((each for each in known if each.origin == origin), None)
+    alerts = [alert for alert in listed if alert.origin == origin]
     recent = recent_requests(context, series) if series else 0
     # Counting all requests reads them all, so it is left for when no window has any.
     if not (requests := recent or count_requests(store)):
@@ -48,6 +55,10 @@ def overview(request: Request, caller: Anyone) -> Response:
         open_alerts=[alert for alert in alerts if alert.is_open],
         past_alerts=[alert for alert in alerts if not alert.is_open][:3],
         series=series,
+        imported=next((each for each in known if each.origin != origin), None),
+        imported_alerts=[alert for alert in listed if alert.is_open and alert.origin != origin],
+        sources=live,
+        quiet_since=quiet_since(context, live),
         drift=at_a_glance(context, series, alerts) if series else None,
         quality=next(iter(quality(store, QualityQuery(days=30, by=()))), None),
         tasks=task_counts(store, context.now()),

@@ -11,7 +11,6 @@ from casemill.platform.db.store import Store
 from casemill.platform.settings.settings import Settings
 from casemill.traffic.assembly.feedback import feedback_of
 from casemill.traffic.assembly.tables import ConversationRow, RequestRow
-from casemill.traffic.assembly.watermark import watermark
 from casemill.traffic.redaction.tables.feedback import FeedbackRow
 from casemill.traffic.redaction.tables.samples import SampleRow
 from tests.support.clickhouse import serving
@@ -19,7 +18,6 @@ from tests.support.harness import running
 from tests.support.rows import chat, conversation_row, request_row, sample_row
 
 NOW = datetime.now(UTC)
-GRACE = timedelta(minutes=2)
 
 
 def test_rows_come_back_whole_and_once(casemill):
@@ -35,7 +33,9 @@ def test_rows_come_back_whole_and_once(casemill):
 
 def test_a_frozen_row_is_not_overwritten(casemill):
     first = sample_row(request_row("r"), chat("first"))
-    later = first.model_copy(update={"frozen_at": first.frozen_at + GRACE, "conversation": chat("later")})
+    later = first.model_copy(
+        update={"frozen_at": first.frozen_at + timedelta(minutes=2), "conversation": chat("later")}
+    )
     for row in (first, later):
         casemill.store.insert([row])
     assert casemill.store.where(SampleRow) == [first]
@@ -65,15 +65,6 @@ def test_feedback_finds_its_request_by_any_alias_and_the_latest_counts(casemill)
     assert casemill.store.query(feedback_of("1")) == [
         {"trace_key": request.trace_key, "feedback": {"rating": 0.25}}
     ]
-
-
-def test_the_watermark_waits_for_a_backfill_and_ignores_one_wrong_clock(casemill):
-    assert watermark(casemill.store, NOW, GRACE) == NOW - GRACE
-    yesterday = NOW - timedelta(days=1)
-    times = [yesterday, yesterday, NOW + timedelta(days=900)]
-    casemill.store.insert(request_row(str(i), started_at=at, arrived_at=NOW) for i, at in enumerate(times))
-    assert watermark(casemill.store, NOW, GRACE) == yesterday - GRACE
-    assert watermark(casemill.store, NOW + 2 * GRACE, GRACE) == NOW + GRACE
 
 
 def test_a_different_or_missing_key_is_refused(settings):

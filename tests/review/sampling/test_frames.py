@@ -209,7 +209,7 @@ def test_live_window_gives_first_samples_in_minutes_and_the_rest_when_it_closes(
     casemill.tick()
     assert [(f["kind"], f["population"], f["drawn"]) for f in frames(casemill) if f["origin"] == "live"] == [
         ("regular", 500, 175),
-        ("early", 60, 25),
+        ("early", 61, 25),
     ]
 
 

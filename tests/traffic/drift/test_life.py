@@ -170,6 +170,13 @@ def test_the_console_leads_from_the_overview_to_an_alert_and_its_samples(casemil
         page.keyboard.press("Enter")
         page.get_by_text("Rolling back").wait_for()
         assert [(c["state"], c["by"]) for c in feeder.alerts()[0]["history"]][-1] == ("acknowledged", "sam")
+        alert_id = feeder.alerts()[0]["alert_id"]
+        assert casemill.cli("drift", "ack", alert_id, "--why", "The vendor knows").code == 0
+        page.get_by_label("Why").fill("Done")
+        page.get_by_role("button", name="Resolve").press("Enter")
+        page.get_by_text("This alert has changed since you opened it").wait_for()
+        page.goto(f"/drift/alerts/{alert_id}")
+        assert "The vendor knows" in page.inner_text("main")
         assert casemill.http.get(page.locator("a[href^='/samples/']").first.get_attribute("href")).is_success
 
 

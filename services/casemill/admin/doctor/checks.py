@@ -9,6 +9,7 @@ from casemill.platform.step import Context
 from casemill.platform.tables import dead_letters
 from casemill.privacy import model_files
 from casemill.release.replay.public import sandbox_problem
+from casemill.traffic.drift.public import sources
 from casemill_contracts.api.operations import Finding
 from casemill_contracts.topics import COLLECTOR_LOGS, COLLECTOR_SPANS, RAW, TOPICS
 
@@ -72,6 +73,17 @@ def _flow(context: Context) -> Iterator[Finding]:
         yield Finding(check="dead letters", state="warn", detail=f"{letters:,} wait", remedy=remedy)
 
 
+def _senders(context: Context) -> Iterator[Finding]:
+    remedies = {
+        "silent": "If it should be sending, check its exporter and its token.",
+        "behind": "If the delay does not shrink, check its exporter's queue and its clock.",
+        "wrong_clock": "Set its clock and time zone right.",
+    }
+    for source in sources(context):
+        if source.state in remedies:
+            yield Finding(check="senders", state="warn", detail=source.note, remedy=remedies[source.state])
+
+
 def _models(context: Context) -> Iterator[Finding]:
     folder = context.settings.models_dir
     present = {str(model_files.MODEL): model_files.has_model(folder)}
@@ -99,6 +111,7 @@ _CHECKS: dict[str, Callable[[Context], Iterator[Finding]]] = {
     "clickhouse": _clickhouse,
     "topics": _topics,
     "backlog": _flow,
+    "senders": _senders,
     "model": _models,
     "sandbox": _sandbox,
 }

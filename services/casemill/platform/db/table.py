@@ -62,6 +62,8 @@ class Table:
     """Empty keeps rows until they are erased."""
     erase_by: tuple[str, ...]
     """Columns of opaque ids that tie a row to a person's data. Empty says that it has no such tie."""
+    primary_key: str | None = None
+    """The `order_by` that it was created with, if a migration has lengthened that since."""
     keep_highest: str | None = None
     keep_earliest: str | None = None
     retracted_by: str | None = None
@@ -134,6 +136,7 @@ def create_statement(row: type[Row]) -> str:
             f"CREATE TABLE IF NOT EXISTS {table.name} (",
             ",\n".join(f"    {line}" for line in lines),
             f") ENGINE = ReplacingMergeTree({', '.join(filter(None, (version, table.retracted_by)))})",
+            *([f"PRIMARY KEY ({table.primary_key})"] if table.primary_key else []),
             f"ORDER BY ({table.order_by})",
             *(_expiry(rule) for rule in table.retention if not rule.columns),
             "SETTINGS " + ", ".join(f"{name} = {value}" for name, value in settings.items()) + ";",

@@ -13,6 +13,7 @@ from casemill.review.sampling.candidates import NO_TEXT
 from casemill.review.sampling.signals import NORMS, signals_sql
 from casemill.review.sampling.tables.frames import FrameRow, MemberRow
 from casemill.traffic.assembly.public import SLICES, feedback_of
+from casemill.traffic.drift.public import clocks_since
 from casemill_contracts.base import Origin
 
 _ARRIVED = f"arrived_at <= {{cutoff:{MOMENT}}}"
@@ -36,6 +37,14 @@ def _unframed(scope: str) -> str:
         WHERE arrived_at >= (SELECT minOrNull(arrived_at) FROM requests WHERE {scope}))"""
 
 
+def _time(store: Store, origin: Origin) -> tuple[str, dict[str, Any]]:
+    """SQL for the time that decides a request's window. A live sender's clock may be wrong."""
+    if origin == "import":
+        return "started_at", {}
+    clocks = clocks_since(store, EPOCH)
+    return clocks.time, clocks.parameters
+
+
 class Waiting(NamedTuple):
     """A window that has requests in no frame."""
 
@@ -48,38 +57,49 @@ def waiting_windows(
     store: Store, origin: Origin, width: timedelta, *, since: datetime, until: datetime, cutoff: datetime
 ) -> list[Waiting]:
     """In order of time. What is older than `since` is taken to be framed."""
+    time, parameters = _time(store, origin)
     scope = (
-        f"origin = {{origin:String}} AND started_at < {{until:{MOMENT}}} AND {_ARRIVED} "
+        f"origin = {{origin:String}} AND {time} < {{until:{MOMENT}}} AND {_ARRIVED} "
         f"AND (arrived_at >= {{since:{MOMENT}}} OR started_at >= {{since:{MOMENT}}})"
     )
     sql = f"""
-        WITH toUnixTimestamp64Micro(started_at) AS micros
+        WITH toUnixTimestamp64Micro({time}) AS micros
         SELECT micros - positiveModulo(micros, {{width:Int64}}) AS start, avg(started_at = arrived_at) AS undated
         FROM requests WHERE {_unframed(scope)} GROUP BY start ORDER BY start
     """
     micro = timedelta(microseconds=1)
-    rows = store.query(sql, origin=origin, width=width // micro, since=since, until=until, cutoff=cutoff)
+    parameters |= {
+        "origin": origin,
+        "width": width // micro,
+        "since": since,
+        "until": until,
+        "cutoff": cutoff,
+    }
+    rows = store.query(sql, **parameters)
     return [Waiting(EPOCH + row["start"] * micro, row["undated"] > 0.5) for row in rows]
 
 
 def first_live_request(store: Store, since: datetime) -> datetime | None:
-    sql = f"SELECT minOrNull(started_at) FROM requests WHERE origin = 'live' AND started_at >= {{since:{MOMENT}}}"
-    first = store.scalar(sql, since=since)
+    time, parameters = _time(store, "live")
+    sql = f"""SELECT minOrNull({time}) FROM requests
+        WHERE origin = 'live' AND arrived_at >= {{since:{MOMENT}}} AND {time} >= {{since:{MOMENT}}}"""
+    first = store.scalar(sql, since=since, **parameters)
     return datetime.fromisoformat(first) if first else None
 
 
 def enrol(store: Store, frames: Sequence[FrameRow]) -> None:
     """Write the members of frames that were opened together. Doing it again adds only what is missing."""
     first = frames[0]
-    parameters: dict[str, Any] = {"origin": first.origin, "cutoff": first.cutoff, "seed": first.policy.seed}
+    time, parameters = _time(store, first.origin)
+    parameters |= {"origin": first.origin, "cutoff": first.cutoff, "seed": first.policy.seed}
     spans = {}
     for n, frame in enumerate(frames):
         end = min(frame.window_end, frame.until)
         parameters |= {f"id{n}": frame.frame_id, f"start{n}": frame.window_start, f"end{n}": end}
-        spans[f"{{id{n}:String}}"] = (
-            f"(started_at >= {{start{n}:{MOMENT}}} AND started_at < {{end{n}:{MOMENT}}})"
-        )
+        spans[f"{{id{n}:String}}"] = f"({time} >= {{start{n}:{MOMENT}}} AND {time} < {{end{n}:{MOMENT}}})"
     scope = f"origin = {{origin:String}} AND {_ARRIVED} AND ({' OR '.join(spans.values())})"
+    if first.origin == "live":  # no index knows that time, but it is never after the arrival
+        scope += f" AND arrived_at >= {{start0:{MOMENT}}}"
     frame_id = f"multiIf({', '.join(f'{span}, {id_}' for id_, span in spans.items())}, '')"
     derived = {
         "random_number": "bitShiftRight(sipHash64({seed:String}, toString(app), request_id), 11) / exp2(53)",

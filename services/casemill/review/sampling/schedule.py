@@ -7,7 +7,7 @@ from casemill.platform.step import Context
 from casemill.review.sampling.members import first_live_request, waiting_windows
 from casemill.review.sampling.seal import frames_for
 from casemill.review.sampling.tables.frames import FrameRow, frames_between, furthest_live_frame
-from casemill.traffic.assembly.public import watermark
+from casemill.traffic.drift.public import watermark
 
 _END_OF_TIME = datetime(2106, 1, 1, tzinfo=UTC)  # ClickHouse 25.8 wraps a later one round, and finds no rows
 # A request is stamped on arrival, some time before it is acknowledged.
@@ -30,7 +30,8 @@ def due_on_request(context: Context, requested_at: datetime) -> list[FrameRow]:
 
 def due_on_tick(context: Context, settled_until: datetime) -> list[FrameRow]:
     store, policy = context.store, context.settings.sampling
-    complete = watermark(store, settled_until, context.settings.grace)
+    if (complete := watermark(context, settled_until)) is None:
+        return []
     until, furthest = window_start(complete, policy.window), furthest_live_frame(store)
     if policy.first_frame_after and (furthest is None or furthest.window_end < until):
         first = first_live_request(store, until)

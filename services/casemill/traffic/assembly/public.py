@@ -21,7 +21,6 @@ from casemill.traffic.assembly.totals import (
     refused_records,
     unreplayable,
 )
-from casemill.traffic.assembly.watermark import watermark
 
 __all__ = [
     "FRICTION",
@@ -41,5 +40,4 @@ __all__ = [
     "refused_records",
     "reported",
     "unreplayable",
-    "watermark",
 ]

@@ -40,7 +40,7 @@ def counted(count: float, squares: float) -> Sums:
 def observed(traffic: Traffic) -> str:
     """SQL for one row for each request and slice that it is in, with what the signals' SQL reads."""
     return f"""
-        SELECT *, {SESSION} AS session, {window_of("started_at")} AS start, {SLICE_NAME} AS slice,
+        SELECT *, {SESSION} AS session, {traffic.window} AS start, {SLICE_NAME} AS slice,
                if(part.1 = 'tool', arrayFilter(t -> t = part.2, tools), tools) AS calls, part.1 AS dimension
         FROM (SELECT * FROM requests WHERE {traffic.condition}) AS r
         LEFT JOIN ({feedback_of(traffic.condition)}) AS f USING trace_key

@@ -1,6 +1,6 @@
 """Closes a series' windows: sums them up in batches, judges each, and commits each batch once."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
@@ -11,30 +11,36 @@ from casemill.platform.step import Context
 from casemill.traffic.drift import aggregate
 from casemill.traffic.drift.alerting import Announcer
 from casemill.traffic.drift.history import Floats
+from casemill.traffic.drift.live.downtime import Downtime
+from casemill.traffic.drift.live.gaps import Gaps
 from casemill.traffic.drift.lookback import KEPT_WINDOWS
 from casemill.traffic.drift.monitor import Monitor, WindowResult
 from casemill.traffic.drift.reference import MIN_WINDOWS
 from casemill.traffic.drift.signals import EXPOSURE
 from casemill.traffic.drift.tables.alerts import AlertChangeRow
-from casemill.traffic.drift.tables.profiles import ProfileRow, Verdict, stored_profiles
-from casemill.traffic.drift.tables.series import Series, latest_pin
+from casemill.traffic.drift.tables.profiles import ProfileRow, Verdict, stored_profiles, volumes
+from casemill.traffic.drift.tables.series import Series, find_series, latest_pin
 from casemill.traffic.drift.traffic import Traffic, requests_by_window
+from casemill_contracts.base import Origin
 
 _BATCH_WINDOWS = 96
 _BATCH_REQUESTS = 100_000
 _MAX_IDLE_WINDOWS = 48
 """After this many empty windows, the rest of a silence is skipped."""
+_NEVER_DOWN = Downtime()
 
 
 def windows_to_judge(
-    series: Series, requests: Mapping[datetime, int], start: datetime, end: datetime
+    series: Series, requests: Mapping[datetime, int], start: datetime, end: datetime, down: Downtime
 ) -> Iterator[tuple[datetime, int]]:
     """Each window, with the length of the silence that it is in. A stray date must not cost a million."""
     width, judged, idle = series.width, series.windows, series.idle_windows
     for busy in (*requests, end):
         while start < busy and judged >= MIN_WINDOWS and idle < _MAX_IDLE_WINDOWS:
-            judged, idle = judged + 1, idle + 1
-            yield start, idle
+            # A window that we slept through is no silence, and must not count against an open incident.
+            if down.share_of(start, width) < 1:
+                judged, idle = judged + 1, idle + 1
+                yield start, idle
             start += width
         if busy < end:
             start, judged, idle = busy + width, judged + 1, 0
@@ -54,18 +60,33 @@ def _batches(
         yield batch
 
 
+def series_or_new(context: Context, name: str, origin: Origin, seconds: int) -> Series:
+    new = Series(series=name, origin=origin, window_seconds=seconds, written_at=context.now())
+    return find_series(context.store, name) or new
+
+
 class Closer:
     """Keeps a series' history in memory. After a failure it is ahead of the store, and must be dropped."""
 
-    def __init__(self, context: Context, series: Series) -> None:
+    def __init__(self, context: Context, series: Series, before: datetime | None = None) -> None:
+        """With `before`, it knows only the windows before that time, and is ready to `reopen` the others."""
         self._context, self.series = context, series
         pin = latest_pin(context.store, series.series)
         self.pinned = pin.range if pin else None
         self._monitor = Monitor(series.series, series.width, list(series.incidents), self.pinned)
-        for window in stored_profiles(context.store, series, KEPT_WINDOWS, self.pinned):
+        self._reopened = list(
+            volumes(context.store, series.series, before, series.closed_until) if before else ()
+        )
+        kept = series.model_copy(
+            update={
+                "closed_until": before or series.closed_until,
+                "windows": series.windows - len(self._reopened),
+            }
+        )
+        for window in stored_profiles(context.store, kept, KEPT_WINDOWS, self.pinned):
             self._monitor.history.append(*window)
 
-    def close(self, traffic: Traffic) -> None:
+    def close(self, traffic: Traffic, down: Downtime = _NEVER_DOWN) -> None:
         """Close the windows of the traffic that are not closed yet."""
         requests = requests_by_window(self._context.store, traffic)
         start, end, edges = self.series.closed_until, traffic.end, set()
@@ -74,55 +95,84 @@ class Closer:
             edges = {min(requests, default=end), max(requests, default=end)}
             start, end = max(start, min(edges)), max(edges) + traffic.width
         requests = {window: count for window, count in requests.items() if window >= start}
+        for batch in _batches(windows_to_judge(self.series, requests, start, end, down), requests):
+            self._hear_decisions()
+            announcer = Announcer(self._context, self.series, traffic)
+            rows = self._judge(traffic, down, batch, requests, edges, announcer, self.series.windows)
+            outcome = announcer.outcome()
+            outcome.rows += rows
+            outcome.marks.append(self._advance(max(batch) + traffic.width, len(batch), batch[max(batch)]))
+            self._context.pipeline.commit("drift", outcome)
+
+    def reopen(self, traffic: Traffic, down: Downtime) -> None:
+        """Judge closed windows again, with the requests that they lacked."""
+        requests, old = requests_by_window(self._context.store, traffic), self._reopened
+        starts, first = sorted({*old, *requests}), self.series.windows - len(old)
         self._hear_decisions()
-        for batch in _batches(windows_to_judge(self.series, requests, start, end), requests):
-            part = replace(traffic, start=min(batch), end=max(batch) + traffic.width)
-            self._close_batch(part, batch, requests, edges)
+        # A window that was skipped as empty now takes a position, and moves the later ones on.
+        self._monitor.rewind(
+            first,
+            first + len(starts) - 1,
+            lambda at: at if at < first else first + starts.index(old[at - first]),
+        )
+        announcer, rows = Announcer(self._context, self.series, traffic), list[ProfileRow]()
+        for batch in _batches(((start, 0) for start in starts), requests):
+            rows += self._judge(traffic, down, batch, requests, set(), announcer, first + len(rows))
+        idle = sum(start > max(requests) for start in starts)
+        outcome = announcer.outcome()
+        # The windows come last: until they hold the late requests, a crash has them judged again.
+        outcome.marks += [self._advance(self.series.closed_until, len(starts) - len(old), idle), *rows]
+        self._context.pipeline.commit("drift", outcome)
 
     def _hear_decisions(self) -> None:
         incidents = {incident.alert_id: incident for incident in self._monitor.incidents}
         for change in self._context.store.among(AlertChangeRow, "alert_id", incidents):
-            if change.window_end is None and change.state in ("resolved", "accepted"):
-                incident = incidents[change.alert_id]
-                incident.accepted |= change.state == "accepted"
+            incident = incidents[change.alert_id]
+            if change.state == "accepted":
+                incident.accepted = True
                 incident.ended = self.series.windows - 1 if incident.ended is None else incident.ended
+            elif change.state == "resolved" and change.window_end is None:
+                incident.resolved_at = min(change.at, incident.resolved_at or change.at)
 
-    def _close_batch(
+    def _judge(
         self,
         traffic: Traffic,
-        batch: Mapping[datetime, int],
+        down: Downtime,
+        batch: Collection[datetime],
         requests: Mapping[datetime, int],
         edges: set[datetime],
-    ) -> None:
+        announcer: Announcer,
+        first: int,
+    ) -> list[ProfileRow]:
         context, monitor = self._context, self._monitor
+        traffic = replace(traffic, start=min(batch), end=max(batch) + traffic.width)
         max_slices, now = context.settings.drift.max_slices, context.now()
         summed = aggregate.profiles(context.store, traffic, max_slices)
         profiles = {start: summed.get(start, {}) for start in batch}
         if traffic.origin == "live":
             aggregate.add_faults(context.store, traffic, profiles)
-        announcer, rows = Announcer(context, self.series, traffic), []
-        for position, (start, profile) in enumerate(profiles.items(), self.series.windows):
+        gaps, rows = Gaps(context.store, traffic, down), []
+        for position, (start, profile) in enumerate(profiles.items(), first):
+            profile = gaps.sound_part(start, monitor.history.with_silent_slices(profile, max_slices))
             if start in edges or position == 0:
                 profile = {cell: sums for cell, sums in profile.items() if cell.signal != "volume"}
-            else:
-                profile = monitor.history.with_silent_slices(profile, max_slices)
             judgement = monitor.judge(position, start, profile)
             announcer.note(judgement, start + traffic.width)
             window = {"window_start": start, "position": position, "requests": requests.get(start, 0)}
             rows.append(ProfileRow(series=self.series.series, written_at=now, **window, **_arrays(judgement)))
+        return rows
+
+    def _advance(self, closed_until: datetime, added: int, idle: int) -> Series:
         self.series = self.series.model_copy(
             update={
-                "closed_until": traffic.end,
-                "windows": self.series.windows + len(batch),
-                "idle_windows": batch[max(batch)],
-                "incidents": tuple(monitor.incidents),
-                "written_at": now,
+                "closed_until": closed_until,
+                "windows": self.series.windows + added,
+                "idle_windows": idle,
+                "incidents": tuple(self._monitor.incidents),
+                "written_at": self._context.now(),
             }
         )
-        outcome = announcer.outcome()
-        outcome.rows += rows
-        outcome.marks.append(self.series)
-        context.pipeline.commit("drift", outcome)
+        return self.series
 
 
 def _arrays(judgement: WindowResult) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Judges one series, window by window: warns at once, pages on later data, and resolves."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -62,6 +63,22 @@ class Monitor:
         self.series, self.incidents = series, incidents
         self.lookback = Lookback(width, incidents, pinned)
         self.history = self.lookback.history
+        self._standing: dict[str, int | None] = {}
+        """While windows are judged again: the incidents that were known, and where each ended."""
+        self._caught_up_at = -1
+
+    def rewind(self, first: int, last: int, position_of: Callable[[int], int]) -> None:
+        """Prepare to judge the windows from `first` to `last` again, from a history without them.
+
+        What was announced of them stands.
+        """
+        self._caught_up_at = last
+        for incident in self.incidents:
+            incident.began, incident.opened = position_of(incident.began), position_of(incident.opened)
+            ended = None if incident.ended is None else position_of(incident.ended)
+            # One that has ended is followed in silence, or its windows would be stored without their sums.
+            again = ended is not None and ended >= first and not incident.accepted
+            self._standing[incident.alert_id], incident.ended = ended, None if again else ended
 
     @property
     def _layout(self) -> Layout:
@@ -73,9 +90,15 @@ class Monitor:
 
     @property
     def open(self) -> list[Incident]:
-        return [incident for incident in self.incidents if incident.ended is None]
+        return [i for i in self.incidents if i.ended is None and i.began - _TOGETHER <= self._now]
+
+    def _is_closed(self, incident: Incident) -> bool:
+        return incident.resolved_at is not None or self._standing.get(incident.alert_id) is not None
 
     def judge(self, position: int, start: datetime, profile: Profile) -> WindowResult:
+        for incident in self.incidents:
+            if incident.ended is None and self._is_over(incident, position, start):
+                incident.ended = position - 1
         self.history.append(position, start, profile)
         self.lookback.advance()
         spans = [span for span in LOOKBACKS if span == 1 or span + MIN_WINDOWS <= len(self.history.windows)]
@@ -102,7 +125,22 @@ class Monitor:
                 if reported := self._report(column, looks[strongest[column]], accounted, judgement):
                     accounted |= self._layout.touching(reported.signals, reported.slices)
                 accounted[column] = True
+        closed = {incident.alert_id for incident in self.incidents if self._is_closed(incident)}
+        judgement.changes = [change for change in judgement.changes if change.alert_id not in closed]
+        judgement.evidence = {name: each for name, each in judgement.evidence.items() if name not in closed}
+        if position == self._caught_up_at:
+            for incident in self.incidents:
+                if incident.ended is None:
+                    incident.ended = self._standing.get(incident.alert_id)
+            self._standing = {}
         return judgement
+
+    def _is_over(self, incident: Incident, position: int, start: datetime) -> bool:
+        if (ended := self._standing.get(incident.alert_id)) is not None:
+            return position > ended
+        return (
+            incident.resolved_at is not None and start >= incident.resolved_at and position > incident.opened
+        )
 
     def _accounts_for(self, incident: Incident, latest: WindowComparison, moved: Flags) -> Flags:
         """An incident in one slice must not hide a larger one that starts later."""
@@ -147,6 +185,8 @@ class Monitor:
             )
         elif _is_cause(cell.signal, incident.cell.signal):
             incident.cell, incident.shift = cell, seen.shift[column]
+        if incident.began > self._now:  # late requests show that it began earlier
+            incident.began, incident.began_at = began, self.history.since(began)[0].start
         incident.signals = list(dict.fromkeys([*incident.signals, cell.signal]))
         if not incident.slices or not self._layout.touching([cell.signal], incident.slices)[column]:
             incident.slices = [*incident.slices, cell.slice]
@@ -157,6 +197,8 @@ class Monitor:
         cell = self._layout.cells[column]
         if abs(began - incident.began) > _TOGETHER:
             return False
+        if incident.alert_id in self._standing and incident.cell.signal == "volume":
+            return False  # what the missing requests show is news, and outlives the alert about their lack
         if cell.signal in incident.signals or (cell.slice and cell.slice in incident.slices):
             return True
         linked = any(
@@ -168,11 +210,12 @@ class Monitor:
 
     def _follow(self, incident: Incident, judgement: WindowResult) -> None:
         column = self._layout.column.get(incident.cell)
-        if why := recovery(incident, column, self.lookback):
+        if why := self._recovery(incident, column):
             incident.ended = self._now
             judgement.changes.append(StateChange(incident.alert_id, "resolved", why))
             return
-        assert column is not None
+        if column is None or self._now <= incident.opened:
+            return
         latest = self.lookback.since(self._now)
         if latest.now.trials[column] and latest.shift[column] / incident.shift > 0.5:
             if self._now <= incident.opened + _TOGETHER and len(incident.slices) == 1:
@@ -190,6 +233,16 @@ class Monitor:
             incident.paged = True
             self._describe(incident, judgement)
             judgement.changes.append(StateChange(incident.alert_id, "page", "Confirmed on later traffic"))
+
+    def _recovery(self, incident: Incident, column: int | None) -> str | None:
+        if incident.alert_id in self._standing:
+            if self._now < self._caught_up_at or self._standing[incident.alert_id] is not None:
+                return None
+            if column is not None and incident.cell.signal == "volume" and incident.shift < 0:
+                seen = self.lookback.since(incident.began)
+                if seen.enough[column] and not (seen.matters[column] or is_silent(seen, column)):
+                    return "The missing requests arrived late"
+        return recovery(incident, column, self.lookback)
 
     def _relocate(self, incident: Incident, column: int) -> int:
         """The first window seldom shows where a move lies as well as the first few do."""

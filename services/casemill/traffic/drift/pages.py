@@ -9,12 +9,13 @@ from casemill.platform.web.auth import TextReader, Viewer
 from casemill.platform.web.pages import page, see_other
 from casemill.traffic.drift import decisions
 from casemill.traffic.drift.heatmap import heat_map
+from casemill.traffic.drift.live.sources import sources
 from casemill.traffic.drift.panels import CHART_WINDOWS, DRIFT_VIEW, RECENT_WINDOWS, last_windows, panels
 from casemill.traffic.drift.signals import SIGNALS, Cell
 from casemill.traffic.drift.tables.alerts import all_alerts
 from casemill.traffic.drift.tables.profiles import most_moved, readings, signal_cells
 from casemill.traffic.drift.tables.series import all_series, latest_pin, latest_plan
-from casemill_contracts.api.drift import AlertAction
+from casemill_contracts.api.drift import AlertAction, AlertDecision
 
 router = APIRouter(prefix="/drift", include_in_schema=False)
 
@@ -37,6 +38,7 @@ def index(request: Request, caller: Viewer, series: str | None = None, by: str |
         "drift/index.html",
         series=shown,
         known=known,
+        sources=sources(context) if shown.origin == "live" else [],
         pin=pin if pin and pin.range else None,
         alerts=alerts,
         heat=heat_map(shown.series, recent, last, alerts, by or None),
@@ -88,5 +90,7 @@ def decide(
     action: Annotated[AlertAction, Form()],
     why: Annotated[str, Form(max_length=2000)],
     caller: TextReader,
+    seen: Annotated[int | None, Form(ge=0)] = None,
 ) -> Response:
-    return see_other(f"/drift/alerts/{decisions.decide(caller, alert_id, action, why).alert_id}")
+    decision = AlertDecision(why=why, seen=seen)
+    return see_other(f"/drift/alerts/{decisions.decide(caller, alert_id, action, decision).alert_id}")

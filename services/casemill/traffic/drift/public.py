@@ -1,10 +1,13 @@
 """What other services may use of drift."""
 
 from casemill.traffic.drift.decisions import alert_named
+from casemill.traffic.drift.live.sources import quiet_since, sources
+from casemill.traffic.drift.live.watermark import watermark
 from casemill.traffic.drift.panels import DRIFT_VIEW, RECENT_WINDOWS, alert_chart, before_and_after
 from casemill.traffic.drift.signals import SIGNALS, Signal
 from casemill.traffic.drift.summary import at_a_glance, recent_requests
 from casemill.traffic.drift.tables.alerts import all_alerts, open_alerts, open_pages
+from casemill.traffic.drift.tables.clocks import clocks_since
 from casemill.traffic.drift.tables.series import all_series
 
 __all__ = [
@@ -18,7 +21,11 @@ __all__ = [
     "all_series",
     "at_a_glance",
     "before_and_after",
+    "clocks_since",
     "open_alerts",
     "open_pages",
+    "quiet_since",
     "recent_requests",
+    "sources",
+    "watermark",
 ]

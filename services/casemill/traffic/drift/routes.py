@@ -5,6 +5,7 @@ from fastapi import APIRouter
 from casemill.platform.web.auth import TextReader, Viewer
 from casemill.platform.web.responses import JsonLines
 from casemill.traffic.drift import decisions
+from casemill.traffic.drift.live.sources import sources
 from casemill.traffic.drift.panels import duration
 from casemill.traffic.drift.signals import SIGNALS
 from casemill.traffic.drift.tables.alerts import all_alerts, open_alerts
@@ -13,9 +14,10 @@ from casemill.traffic.drift.tables.series import all_series, latest_pin, latest_
 from casemill_contracts.api.drift import (
     Alert,
     AlertAction,
-    AlertReason,
+    AlertDecision,
     ImportDrift,
     ListedSeries,
+    LiveSource,
     NewPin,
     Pin,
     SignalReading,
@@ -38,9 +40,9 @@ def read_alert(alert_id: str, caller: Viewer) -> Alert:
 
 
 @router.post("/alerts/{alert_id}/{action}")
-def decide(alert_id: str, action: AlertAction, reason: AlertReason, caller: TextReader) -> Alert:
+def decide(alert_id: str, action: AlertAction, decision: AlertDecision, caller: TextReader) -> Alert:
     """Acknowledge an alert, resolve it, or accept what it found as the new normal."""
-    return decisions.decide(caller, alert_id, action, reason.why)
+    return decisions.decide(caller, alert_id, action, decision)
 
 
 @router.get("/series")
@@ -53,6 +55,12 @@ def list_series(caller: Viewer) -> JsonLines[ListedSeries]:
         )
         for series in all_series(store)
     )
+
+
+@router.get("/sources")
+def list_sources(caller: Viewer) -> JsonLines[LiveSource]:
+    """The applications that send live traffic, and whether each is silent, behind or has a wrong clock."""
+    return JsonLines[LiveSource](sources(caller.context))
 
 
 @router.get("/signals")

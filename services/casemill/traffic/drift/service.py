@@ -3,13 +3,14 @@ from casemill.platform.web.auth import READERS
 from casemill.traffic.drift import pages, routes
 from casemill.traffic.drift.step import DriftStep
 from casemill.traffic.drift.tables.alerts import AlertChangeRow, AlertRow
+from casemill.traffic.drift.tables.clocks import WrongClock
 from casemill.traffic.drift.tables.deliveries import Delivered
 from casemill.traffic.drift.tables.profiles import ProfileRow
 from casemill.traffic.drift.tables.series import ImportPlan, PinRow, Series
 
 SERVICE = Service(
     "casemill.traffic.drift",
-    tables=(AlertRow, AlertChangeRow, Delivered, ProfileRow, Series, ImportPlan, PinRow),
+    tables=(AlertRow, AlertChangeRow, Delivered, ProfileRow, Series, ImportPlan, PinRow, WrongClock),
     steps=(DriftStep,),
     routers=(routes.router, pages.router),
     nav=(NavItem("Drift", "/drift", READERS),),

@@ -35,6 +35,7 @@ def at_a_glance(context: Context, series: Series, alerts: Sequence[Alert]) -> di
     return {
         "panels": panels(series.series, cells[:_PANELS], found, alerts),
         "groups": _groups(last, [alert for alert in alerts if alert.is_open]),
+        "volume_judged": any(each.verdict for each in last if each.signal == "volume"),
         "signals": len({reading.signal for reading in last if reading.verdict}),
         "slices": len({reading.slice for reading in last if reading.verdict and reading.slice}),
         "stale": series.origin == "live" and context.now() > due,

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from casemill.lib.text.placeholders import PLACEHOLDER
 from casemill.platform.db.store import Store
-from casemill.traffic.drift.traffic import SESSION, SLICE_NAME, WATCHED_SLICES, Traffic, window_of
+from casemill.traffic.drift.traffic import SESSION, SLICE_NAME, WATCHED_SLICES, Traffic
 
 BUCKETS = 1024
 REQUESTS_PER_WINDOW = 2000
@@ -31,7 +31,7 @@ def _bucket(word: str) -> str:
 def worded(traffic: Traffic) -> str:
     """SQL for a bounded random sample of each window's requests, with their `words` and `buckets`."""
     chosen = f"""
-        SELECT trace_key, {window_of("started_at")} AS start, {SESSION} AS session, {WATCHED_SLICES} AS slices,
+        SELECT trace_key, {traffic.window} AS start, {SESSION} AS session, {WATCHED_SLICES} AS slices,
                if(user_id = '', session, cityHash64(user_id)) AS person
         FROM requests WHERE {traffic.condition}
         ORDER BY cityHash64(trace_key) LIMIT {REQUESTS_PER_WINDOW} BY start

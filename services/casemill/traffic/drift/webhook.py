@@ -35,7 +35,7 @@ def payload(alert: Alert, console_url: str) -> dict[str, Any]:
         "new_versions": ", ".join(alert.new_versions),
     }
     status, group = "firing" if alert.is_open else "resolved", {"alert_id": alert.alert_id}
-    last = alert.history[-1]
+    last = next((each for each in alert.history if each.state == alert.state), alert.history[-1])
     return {
         "version": "4",
         "groupKey": f'{{}}:{{alert_id="{alert.alert_id}"}}',

@@ -3,10 +3,12 @@ from casemill.traffic.ingest import routes
 from casemill.traffic.ingest.otlp import http
 from casemill.traffic.ingest.otlp.collector import Collector
 from casemill.traffic.ingest.otlp.grpc import grpc_listener
+from casemill.traffic.ingest.uptime import Heartbeat, Uptime
 
 SERVICE = Service(
     "casemill.traffic.ingest",
-    steps=(Collector,),
+    tables=(Uptime,),
+    steps=(Collector, Heartbeat),
     routers=(http.router, routes.router),
     listeners=(grpc_listener,),
 )

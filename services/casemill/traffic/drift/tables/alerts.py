@@ -28,19 +28,24 @@ class AlertChangeRow(Row, AlertChange):
     table = Table(
         "alert_changes",
         owner="drift",
-        order_by="alert_id, state, severity",
+        order_by="alert_id, state, severity, entry",
+        primary_key="alert_id, state, severity",
         keep_earliest="at",
         retention=(Retention(TEXT_FREE_DAYS, "at"),),
         erase_by=(),
     )
+    entry: int = 0
+    """For a person's step, its place in the history, which keeps it apart from others like it."""
 
 
 def _with_life(row: AlertRow, history: list[AlertChangeRow]) -> Alert:
     reached = {change.state for change in history}
     severity: Severity = "page" if "page" in reached else "warn"
-    ends: tuple[AlertState, ...] = ("accepted", "resolved")
-    # The latest change counts, so a page is news even if its warning was acknowledged.
-    state = next((state for state in ends if state in reached), history[-1].state if history else severity)
+    # A page is news even if its warning was acknowledged, whichever was written last.
+    if not any((change.state, change.severity) == ("acknowledged", severity) for change in history):
+        reached.discard("acknowledged")
+    by_rank: tuple[AlertState, ...] = ("accepted", "resolved", "acknowledged")
+    state = next((state for state in by_rank if state in reached), severity)
     return Alert(**dict(row), severity=severity, state=state, history=tuple(history))
 
 
@@ -48,7 +53,9 @@ def alerts_where(store: Store, condition: str, **parameters: object) -> list[Ale
     rows = store.where(AlertRow, condition, **parameters)
     histories = defaultdict(list)
     changes = store.among(AlertChangeRow, "alert_id", (row.alert_id for row in rows))
-    for change in sorted(changes, key=lambda change: (change.at, change.window_end or change.at)):
+    for change in sorted(
+        changes, key=lambda change: (change.at, change.window_end or change.at, change.entry)
+    ):
         histories[change.alert_id].append(change)
     alerts = (_with_life(row, histories[row.alert_id]) for row in rows)
     return sorted(alerts, key=lambda a: (not a.is_open, a.severity != "page", -a.window_start.timestamp()))

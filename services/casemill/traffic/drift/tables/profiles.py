@@ -147,3 +147,18 @@ def volumes(store: Store, series: str, start: datetime, end: datetime) -> dict[d
     sql = f"SELECT window_start, requests FROM drift_profiles WHERE {_RANGE} ORDER BY window_start"
     rows = store.query(sql, series=series, start=start, end=end)
     return {datetime.fromisoformat(row["window_start"]): row["requests"] for row in rows}
+
+
+def first_window(store: Store, series: Series) -> datetime:
+    sql = f"SELECT min(window_start) FROM drift_profiles WHERE {_RANGE}"
+    return datetime.fromisoformat(
+        store.scalar(sql, series=series.series, start=EPOCH, end=series.closed_until)
+    )
+
+
+def last_live_window(store: Store) -> datetime | None:
+    """The last one that had traffic."""
+    found = store.scalar(
+        "SELECT maxOrNull(window_start) FROM drift_profiles WHERE startsWith(series, 'live-') AND requests > 0"
+    )
+    return datetime.fromisoformat(found) if found else None

@@ -32,6 +32,8 @@ class Incident(BaseModel):
     paged: bool = False
     ended: int | None = None
     accepted: bool = False
+    resolved_at: datetime | None = None
+    """When a person resolved it. It is followed in silence through the traffic from before then."""
 
 
 class Series(Row, SeriesFacts):
@@ -106,8 +108,8 @@ def arrivals(store: Store, after: datetime, until: datetime) -> Arrivals:
 
 
 def all_series(store: Store) -> list[Series]:
-    """The one that was judged last comes first."""
-    return store.where(Series, "windows > 0 ORDER BY written_at DESC")
+    """Live ones first, and then by when they were last judged."""
+    return store.where(Series, "windows > 0 ORDER BY origin != 'live', written_at DESC")
 
 
 def find_series(store: Store, name: str) -> Series | None:
