@@ -18,6 +18,8 @@ REWORDED_PUZZLE = (
     "Out of 120 rolls, a bakery sold 48 before noon and half that number later in the day. One fourth of the "
     "remaining rolls were donated to a shelter. What number of rolls remains when the bakery closes?"
 )
+RUBRIC = {"type": "rubric", "text": "Is polite"}
+"""A case with only this check goes to review."""
 QUESTIONS = (
     "Where is my parcel now?",
     "Can I pay by bank transfer?",
@@ -78,3 +80,8 @@ def add_corpus(casemill, rows, name="tuning", use="training"):
 
 def check_texts(casemill, *rows):
     return casemill.cli("corpus", "check", "-", "--json", stdin=json_lines(rows)).rows
+
+
+def quoting(question):
+    """A corpus text that sends a short case to review, without blocking it."""
+    return f"One customer wrote to us last week. {question} We answered on the same day."

@@ -20,7 +20,7 @@ CheckOutcome = Literal["passed", "not_checked", "review", "could_not_run", "fail
 CaseKey = tuple[str, int]
 """A case's id and version."""
 CHANGE_NAME = r"^[\w-]{1,40}$"
-CaseAction = Literal["accept", "reject", "retire", "recheck"]
+CaseAction = Literal["accept", "reject", "retire", "restore", "recheck"]
 CorpusName = Annotated[str, Field(pattern=r"^\w[\w.-]{0,99}$")]
 
 
@@ -181,6 +181,8 @@ class ShownCase(Reply):
     case: ExportedCase
     matches: list[ShownMatch]
     history: list[CaseEvent]
+    revision: str
+    """Changes when the case does. Send it with a decision."""
 
 
 class ImportedCase(Reply):
@@ -197,6 +199,9 @@ class Ruling(Arguments):
     action: CaseAction
     reason: str = Field(default="", max_length=2000)
     version: int | None = None
+    """By default the latest. An earlier one can be decided only if a snapshot holds it."""
+    revision: str | None = None
+    """As the case was shown. If it has changed since, the reply is 409."""
 
 
 class TrainingRequest(Arguments):

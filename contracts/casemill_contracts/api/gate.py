@@ -44,18 +44,36 @@ class NewReport(Arguments):
 class ReportMark(Reply):
     """Something that a reader should know, and that the hash does not cover."""
 
-    kind: Literal["not_reproducible", "not_comparable", "superseded", "extra_look", "open_page"]
+    kind: Literal[
+        "not_reproducible",
+        "not_comparable",
+        "not_checked",
+        "superseded",
+        "later_failure",
+        "extra_look",
+        "open_page",
+    ]
     detail: str
     path: str = ""
     """The console page that says more."""
+    unsound: bool = False
+    """Whether it keeps a release from resting on the report."""
 
 
-class ReportStatus(Reply):
+class Soundness(Reply):
+    marks: list[ReportMark]
+    sound: bool
+    """Whether no mark is `unsound`. A PASS counts only while this is true."""
+
+    def headline(self, verdict: Verdict) -> str:
+        return "PASS, but not sound" if verdict == "PASS" and not self.sound else verdict
+
+
+class ReportStatus(Soundness):
     created_at: datetime
     created_by: str
     signed_off_by: str | None
     signed_off_at: datetime | None
-    marks: list[ReportMark]
 
 
 class IssuedReport(Report):

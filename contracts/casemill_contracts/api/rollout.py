@@ -34,7 +34,12 @@ class NewRelease(Reasoned):
     prompt_version: ShortText = ""
 
 
-class NewMove(Reasoned):
+class ReleaseChange(Reasoned):
+    revision: ShortText | None = None
+    """As the release was shown. If it has changed since, the reply is 409."""
+
+
+class NewMove(ReleaseChange):
     state: ReleaseState
     report: ShortText | None = None
     """By default, the report that the release cited last."""
@@ -88,6 +93,16 @@ class ShownRelease(ReleaseFacts):
     override_until: datetime | None
     at: datetime
     override_expired: bool
+    objections: list[str] | None
+    """What speaks against its report today. A list has them only for canaries and production."""
+    revision: str | None
+    """Changes when the release does. Send it with a move or a rollback."""
+
+    @property
+    def open_objections(self) -> list[str]:
+        """Those that no current override has set aside."""
+        covered = () if self.override_expired else self.moves[-1].overridden
+        return [each for each in self.objections or () if each not in covered]
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from casemill_contracts.api.rollout import (
     CanaryComparison,
     NewMove,
     NewRelease,
-    Reasoned,
+    ReleaseChange,
     ReleaseTraffic,
     ShownRelease,
 )
@@ -27,7 +27,7 @@ class ReleaseCalls(Calls):
     def name_traffic(self, name: str, traffic: ReleaseTraffic) -> ShownRelease:
         return self._one(ShownRelease, "POST /v1/releases/{}/traffic", name, body=traffic)
 
-    def roll_back(self, name: str, why: Reasoned) -> ShownRelease:
+    def roll_back(self, name: str, why: ReleaseChange) -> ShownRelease:
         return self._one(ShownRelease, "POST /v1/releases/{}/rollback", name, body=why)
 
     def canary(self, name: str) -> CanaryComparison:

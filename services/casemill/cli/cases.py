@@ -235,19 +235,25 @@ def accept(case_ids: CaseIds, reason: Reason, version: Version = None, as_json: 
 
 @commands.command()
 def reject(case_ids: CaseIds, reason: Reason, version: Version = None, as_json: AsJson = False) -> None:
-    """Reject cases."""
+    """Reject cases. They stay out until `cases restore`."""
     _decide(case_ids, "reject", reason, version, as_json)
 
 
 @commands.command()
 def retire(case_ids: CaseIds, reason: Reason, as_json: AsJson = False) -> None:
-    """Keep cases out of future snapshots. Existing snapshots do not change."""
+    """Keep cases out of future snapshots until `cases restore`. Existing snapshots do not change."""
     _decide(case_ids, "retire", reason, None, as_json)
 
 
 @commands.command()
+def restore(case_ids: CaseIds, reason: Reason, version: Version = None, as_json: AsJson = False) -> None:
+    """Bring back cases that a curator rejected or retired. They go through the checks again."""
+    _decide(case_ids, "restore", reason, version, as_json)
+
+
+@commands.command()
 def recheck(case_ids: CaseIds, version: Version = None, as_json: AsJson = False) -> None:
-    """Run the admission checks again on cases that are not accepted."""
+    """Run the admission checks again on cases that are not accepted. What a curator took out stays out."""
     _decide(case_ids, "recheck", "", version, as_json)
 
 

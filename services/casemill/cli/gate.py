@@ -20,7 +20,7 @@ commands = typer.Typer()
 reports = typer.Typer(help="List, save and sign off release reports.", no_args_is_help=True)
 commands.add_typer(reports, name="report")
 
-EXIT_CODES = {"PASS": 0, "FAIL": 1, "INCONCLUSIVE": 3, "INCOMPLETE": 4}
+_EXIT_CODES = {"PASS": 0, "FAIL": 1, "INCONCLUSIVE": 3, "INCOMPLETE": 4}
 _FORMATS = (".html", ".json", ".md", ".xml")
 _RULES_PRINTED = 20
 
@@ -59,6 +59,8 @@ def gate(
 ) -> None:
     """Decide whether a candidate may ship. Exits 0 for PASS, 1 FAIL, 3 INCONCLUSIVE, 4 INCOMPLETE.
 
+    A PASS that is not sound, as when its snapshot is contaminated, exits 4 too.
+
     A run is judged by the policy that was frozen with it, unless --policy gives another, which the
     report then says. Results without --baseline are judged by the policy's floors alone.
     """
@@ -73,7 +75,13 @@ def gate(
         report = client.reports.create(wanted)
         save_report(client, report, out or [])
     print_json([report]) if as_json else print_report(report)
-    raise typer.Exit(EXIT_CODES[report.verdict])
+    raise typer.Exit(exit_code(report))
+
+
+def exit_code(report: "IssuedReport") -> int:
+    """A PASS that is not sound must not let a pipeline go on."""
+    spoilt = report.verdict == "PASS" and not report.standing.sound
+    return _EXIT_CODES["INCOMPLETE" if spoilt else report.verdict]
 
 
 def judge_run(client: "Client", run_id: str) -> "IssuedReport":
@@ -105,7 +113,7 @@ def print_report(report: "IssuedReport") -> None:
 def _lines(report: "IssuedReport") -> Iterator[str]:
     sides = report.configurations
     names = filter(None, (sides.candidate, sides.baseline)) if sides else ["blind until sign-off"]
-    yield f"{report.verdict}: {' against '.join(names)}\n"
+    yield f"{report.standing.headline(report.verdict)}: {' against '.join(names)}\n"
     # Of a long list, the rules that decided the verdict must not be the ones left out.
     rules = list(report.rules)
     if len(rules) > _RULES_PRINTED:
@@ -120,7 +128,7 @@ def _lines(report: "IssuedReport") -> Iterator[str]:
     for caveat in report.caveats:
         yield f"  - {caveat.detail}"
     for mark in report.standing.marks:
-        yield f"Note: {mark.detail}"
+        yield f"{'Not sound' if mark.unsound else 'Note'}: {mark.detail}"
     yield f"\nReport {report.report_id}, hash {report.report_hash}"
 
 

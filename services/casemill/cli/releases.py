@@ -26,6 +26,8 @@ def _announce(found: "ShownRelease", as_json: bool) -> None:
     say(f"{found.name}: {found.state}, citing report {found.report_hash[:12]}.")
     if last.overridden:
         say(f"Set aside until {iso(last.override_until)[:16]} UTC: {'; '.join(last.overridden)}.")
+    if found.open_objections:
+        say(f"Objections: {'; '.join(found.open_objections)}.")
     if last.other:
         say(f"{last.other}: {'production' if found.state == 'retired' else 'retired'}.")
 
@@ -91,10 +93,13 @@ def traffic(
 @release.command()
 def rollback(name: Name, reason: Reason, as_json: AsJson = False) -> None:
     """Retire a release, and restore the one that it replaced in production."""
-    from casemill_contracts.api.rollout import Reasoned
+    from casemill_contracts.api.rollout import ReleaseChange
 
     with connect() as client:
-        _announce(client.releases.roll_back(name, Reasoned(reason=reason)), as_json)
+        found = client.releases.roll_back(name, ReleaseChange(reason=reason))
+        _announce(found, as_json)
+        if (other := found.moves[-1].other) and (objections := client.releases.get(other).open_objections):
+            tell(f"Objections to the report of {other}: {'; '.join(objections)}.")
 
 
 @release.command("list")
@@ -111,6 +116,7 @@ def list_releases(as_json: AsJson = False) -> None:
                 "at": row.at,
                 "by": row.by,
                 "override": "EXPIRED" if row.override_expired else row.override_until,
+                "objections": "; ".join(row.open_objections),
             },
             as_json=as_json,
             empty=empty,

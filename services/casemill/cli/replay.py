@@ -8,7 +8,7 @@ import typer
 
 from casemill.cli.common import AsJson, connect, fields_of, print_json, print_rows, say, tell
 from casemill.cli.engines import read_engine
-from casemill.cli.gate import EXIT_CODES, Out, PolicyFile, judge_run, print_report, save_report
+from casemill.cli.gate import Out, PolicyFile, exit_code, judge_run, print_report, save_report
 from casemill.cli.policy import read_policy
 from casemill.cli.shadow import shadow
 from casemill.lib.errors import BadInput, Unavailable
@@ -246,14 +246,14 @@ def _conclude(client: "Client", run: "RunSummary", gate: bool, out: list[Path] |
     if as_json:
         paired = fields_of(report.paired) if report.paired else None
         judged = {"verdict": report.verdict, "report_id": report.report_id, "report_hash": report.report_hash}
-        print_json([fields_of(run) | judged | {"paired": paired}])
+        print_json([fields_of(run) | judged | {"paired": paired, "sound": report.standing.sound}])
     else:
         _print_run(run)
         say()
         print_report(report)
     if run.state != "completed" and as_json:
         tell(run.reason)
-    raise typer.Exit(EXIT_CODES[report.verdict] if gate else 0 if run.state == "completed" else 4)
+    raise typer.Exit(exit_code(report) if gate else 0 if run.state == "completed" else 4)
 
 
 def _followed(client: "Client", run: "RunSummary") -> "RunSummary":

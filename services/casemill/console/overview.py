@@ -5,7 +5,7 @@ from fastapi import APIRouter, Request, Response
 from casemill.lib.errors import Forbidden
 from casemill.platform.web.auth import READERS, Anyone, tenant_aware
 from casemill.platform.web.pages import page, see_other
-from casemill.release.gate.public import newest_reports
+from casemill.release.gate.public import newest_reports, soundness_of
 from casemill.review.labeling.public import task_counts
 from casemill.review.quality.public import quality
 from casemill.traffic.assembly.public import count_requests
@@ -62,6 +62,7 @@ def overview(request: Request, caller: Anyone) -> Response:
         drift=at_a_glance(context, series, alerts) if series else None,
         quality=next(iter(quality(store, QualityQuery(days=30, by=()))), None),
         tasks=task_counts(store, context.now()),
-        report=next(iter(newest_reports(store, limit=1)), None),
+        report=(report := next(iter(newest_reports(store, limit=1)), None)),
+        verdict=report and soundness_of(store, report).headline(report.verdict),
         **DRIFT_VIEW,
     )

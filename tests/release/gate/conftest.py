@@ -3,7 +3,6 @@ from datetime import timedelta
 import pytest
 
 from casemill.lib.ids import content_hash, derive_id
-from casemill.platform.db.installation import Fact
 from casemill.platform.settings.settings import Settings
 from casemill.release.replay.tables.manifest import RunCase, RunRow, hash_of_cases
 from casemill.release.replay.tables.results import ResultRow
@@ -16,10 +15,9 @@ from casemill_contracts.events.runs import RunFinished
 from casemill_contracts.outputs import Grade, Output
 from casemill_contracts.policy import Policy
 from tests.support.harness import running
+from tests.support.machines import empty
 from tests.support.rows import chat
 from tests.support.tools import program
-
-KEPT = {Fact.table.name, "outbox", "cursors"}
 
 
 @pytest.fixture(scope="module")
@@ -33,12 +31,8 @@ def installation(tmp_path_factory):
 def casemill(installation):
     """Emptied after each test, which costs much less than starting the application again."""
     yield installation
-    installation.settle()
     installation.clock.offset = timedelta()
-    filled = "SELECT name FROM system.tables WHERE database = currentDatabase() AND total_rows > 0"
-    for row in installation.store.query(filled):
-        if row["name"] not in KEPT:
-            installation.store.execute(f"TRUNCATE TABLE {row['name']}")
+    empty(installation)
 
 
 @pytest.fixture

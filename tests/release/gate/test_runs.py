@@ -134,7 +134,7 @@ def test_contamination_marks_an_old_report_and_weakens_a_new_one(casemill, finis
     assert (before["evidence_level"], again["evidence_level"], marks(again)) == (
         "moderate",
         "weak",
-        ["extra_look"],
+        ["not_comparable", "extra_look"],
     )
 
 

@@ -5,6 +5,7 @@ from xml.etree import ElementTree
 
 from casemill.release.gate import report_tables
 from casemill.release.gate.view import View
+from casemill_contracts.report import Rule
 
 _ACTIVE_IN_MARKDOWN = re.compile(r"[\\`*\[\]<>|&~#!$]|(?<!\w)_|_(?!\w)|:(?=//)|(?<=www)\.")
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
@@ -26,8 +27,8 @@ def markdown(view: View) -> str:
     report = view.report
     rules = [["Rule", "Result", "Evidence"], *([each.name, each.state, each.detail] for each in report.rules)]
     blocks = [
-        f"## {report.verdict}: {_plain(view.title)}",
-        *(f"> **Note:** {_plain(mark.detail)}" for mark in view.standing.marks),
+        f"## {view.headline}: {_plain(view.title)}",
+        *(f"> **{'Not sound' if m.unsound else 'Note'}:** {_plain(m.detail)}" for m in view.standing.marks),
         report_tables.paired_line(report),
         *_table("Rules", rules),
         f"### Evidence: {report.evidence_level}",
@@ -39,13 +40,15 @@ def markdown(view: View) -> str:
 
 
 def junit(view: View) -> str:
-    """A test for each rule, so that the suite is green exactly when the verdict is PASS."""
-    report = view.report
-    states = [rule.state for rule in report.rules]
+    """A test for each rule, so that the suite is green exactly for a PASS that is still sound."""
+    report, rules = view.report, list(view.report.rules)
+    if unsound := [mark.detail for mark in view.standing.marks if mark.unsound]:
+        rules.append(Rule(name="Still sound", state="incomplete", detail=" ".join(unsound)))
+    states = [rule.state for rule in rules]
     failures, errors = states.count("fail"), len(states) - states.count("fail") - states.count("pass")
     counts = {"tests": str(len(states)), "failures": str(failures), "errors": str(errors)}
     root = ElementTree.Element("testsuites", counts)
-    suite = ElementTree.SubElement(root, "testsuite", counts, name=f"{report.verdict}: {view.title}")
+    suite = ElementTree.SubElement(root, "testsuite", counts, name=f"{view.headline}: {view.title}")
     properties = ElementTree.SubElement(suite, "properties")
     facts = {
         "verdict": report.verdict,
@@ -54,7 +57,7 @@ def junit(view: View) -> str:
     }
     for name, value in facts.items():
         ElementTree.SubElement(properties, "property", name=name, value=value)
-    for rule in report.rules:
+    for rule in rules:
         test = ElementTree.SubElement(suite, "testcase", classname="casemill.gate", name=rule.name)
         if rule.state != "pass":
             kind = "failure" if rule.state == "fail" else "error"

@@ -12,7 +12,7 @@ from casemill.release.gate import imported
 from casemill.release.gate import tables as reports
 from casemill.release.gate.evidence import score
 from casemill.release.gate.replayed import Replayed
-from casemill.release.gate.tables import ReportCase, ReportRow, SignOff
+from casemill.release.gate.tables import ReportCase, ReportRow, SignOff, Submission
 from casemill.release.gate.verdict import Evidence, judge
 from casemill.release.replay.public import checksum
 from casemill.traffic.drift.public import open_pages
@@ -98,6 +98,8 @@ def _issue(
     outcome = Outcome(marks=[row])
     if row.run_id:
         outcome.links.append(Link(Ref("report", report_id), Ref("run", row.run_id), note=row.verdict))
+    else:
+        outcome.rows.append(Submission(report_id=report_id, at=now))
     for case in evidence.cases:
         if case.baseline or case.candidate:
             scored = score(case, policy, compared=report.baseline is not None)

@@ -2,12 +2,19 @@ from casemill.platform.service import NavItem, Service
 from casemill.platform.web.auth import READERS
 from casemill.release.gate import pages, routes
 from casemill.release.gate.step import GateStep
-from casemill.release.gate.tables import AnsweredRequest, ReportCase, ReportRow, SignOff, run_signed_off
+from casemill.release.gate.tables import (
+    AnsweredRequest,
+    ReportCase,
+    ReportRow,
+    SignOff,
+    Submission,
+    run_signed_off,
+)
 from casemill.release.replay.public import SIGNED_OFF
 
 SERVICE = Service(
     "casemill.release.gate",
-    tables=(ReportRow, ReportCase, SignOff, AnsweredRequest),
+    tables=(ReportRow, ReportCase, SignOff, AnsweredRequest, Submission),
     steps=(GateStep,),
     routers=(routes.router, pages.router),
     nav=(NavItem("Reports", "/reports", READERS),),

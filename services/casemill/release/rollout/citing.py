@@ -1,12 +1,11 @@
 """What a report says about a release: which configuration it tested, and whether it is good evidence."""
 
-from casemill.lib.errors import Conflict
+from casemill.lib.errors import Conflict, NotFound
 from casemill.lib.ids import content_hash
 from casemill.platform.db.store import Store
-from casemill.release.gate.public import ReportRow, find_report, sign_offs
-from casemill.release.replay.public import RunRow, checksum
-from casemill.review.curation.public import marks_of
-from casemill.traffic.drift.public import open_pages
+from casemill.release.gate.public import ReportRow, configuration_of, find_report, sign_offs, soundness_of
+from casemill.release.replay.public import RunRow
+from casemill.release.rollout.tables import Release
 from casemill_contracts.api.replay import SideName
 from casemill_contracts.engine import Engine
 
@@ -25,23 +24,29 @@ def engine(store: Store, row: ReportRow, side: SideName) -> Engine | None:
 
 
 def configuration(store: Store, row: ReportRow) -> str:
-    """What answers depend on. The address is left out, since staging and production have their own."""
     if tested := engine(store, row, "candidate"):
-        return content_hash(tested.model_dump(include={"model", "system_prompt", "parameters", "agent"}))
+        return configuration_of(tested)
     return content_hash(row.report.configurations and row.report.configurations.candidate)
 
 
 def objections(store: Store, row: ReportRow) -> list[str]:
-    report, snapshot_id = row.report, row.report.source.snapshot_id
-    then, now = row.checksum, checksum(store, row.run_id)
-    # Erasure and expiry take whole cases away, and say nothing against a verdict.
-    changed = then is not None and now != then and now.cases >= then.cases
-    marks = marks_of(store, snapshot_id) if snapshot_id else []
+    """Why a release may not rest on this report today."""
     found = {
-        f"the report's verdict is {report.verdict}": report.verdict != "PASS",
-        "the report's policy was chosen after the run": report.policy_changed,
-        "the run's results have changed since the report": changed,
-        "the report's snapshot is not comparable": any(mark.kind == "not_comparable" for mark in marks),
-        "a drift page is open": report.policy.hold_on_page and bool(open_pages(store)),
+        f"the report's verdict is {row.verdict}": row.verdict != "PASS",
+        "the report's policy was chosen after the run": row.report.policy_changed,
     }
-    return [objection for objection, holds in found.items() if holds]
+    unsound = (mark.detail.rstrip(".") for mark in soundness_of(store, row).marks if mark.unsound)
+    return [
+        *(each for each, holds in found.items() if holds),
+        *(each[0].lower() + each[1:] for each in unsound),
+    ]
+
+
+def objections_to(store: Store, release: Release) -> list[str]:
+    """Those to the report that it cited last. A damaged report must not hide a release, or stop its rollback."""
+    if release.last.state == "retired":
+        return []
+    try:
+        return objections(store, find_report(store, release.last.report_hash))
+    except (Conflict, NotFound):
+        return ["its report is damaged or missing"]

@@ -8,7 +8,7 @@ from casemill.lib.errors import BadInput, Conflict, NotFound
 from casemill.platform.step import Context, Link, Outcome, Ref
 from casemill.platform.web.auth import Caller
 from casemill.release.gate.public import report_id
-from casemill.release.rollout import citing, lifecycle
+from casemill.release.rollout import citing, lifecycle, showing
 from casemill.release.rollout.lifecycle import Decision
 from casemill.release.rollout.tables import MoveRow, Release, ReleaseRow, all_releases
 from casemill_contracts.api.rollout import ReleaseState
@@ -51,6 +51,7 @@ class Ledger:
         report: str | None,
         reason: str,
         override: timedelta | None,
+        revision: str | None,
     ) -> None:
         with self._lock:
             releases = all_releases(self._store)
@@ -58,12 +59,12 @@ class Ledger:
             cited = citing.cite(self._store, report or release.last.report_hash)
             if report and citing.configuration(self._store, cited) != release.configuration:
                 raise BadInput(f"That report tested another configuration than {name}. Cite one of its own.")
-            decision, last = self._decision(caller, reason, cited.report_hash), release.last
-            repeated = Decision(last.by, last.reason, last.report_hash, decision.at) == decision
-            # A controller that retries a call must not log the move twice.
-            if repeated and last.state == state and not release.override_expired(decision.at):
-                return
+            decision = self._decision(caller, reason, cited.report_hash)
             objections = citing.objections(self._store, cited)
+            # A controller that retries a call must not log the move twice.
+            if lifecycle.repeats(release, state, decision, objections, override):
+                return
+            showing.require_current(self._store, releases, release, revision, overriding=bool(override))
             self._record(caller, lifecycle.move(releases, release, state, decision, objections, override))
 
     def recognise(self, caller: Caller, name: str, traffic: Mapping[str, str]) -> None:
@@ -74,10 +75,11 @@ class Ledger:
             caller.audit("release.traffic", [name])
             self._context.pipeline.commit("releases", Outcome(rows=[row]))
 
-    def rollback(self, caller: Caller, name: str, reason: str) -> None:
+    def rollback(self, caller: Caller, name: str, reason: str, revision: str | None) -> None:
         with self._lock:
             releases = all_releases(self._store)
             release = find(releases, name)
+            showing.require_current(self._store, releases, release, revision, overriding=False)
             decision = self._decision(caller, reason, release.last.report_hash)
             self._record(caller, lifecycle.rollback(releases, release, decision))
 

@@ -30,6 +30,34 @@ def in_production(releases: Mapping[str, Release], app: str, at: datetime) -> Re
     )
 
 
+def now_in_production(releases: Mapping[str, Release], app: str) -> Release | None:
+    """By the order of the log, since a clock can step back."""
+    return next((e for e in releases.values() if e.app == app and e.last.state == "production"), None)
+
+
+def repeats(
+    release: Release,
+    state: ReleaseState,
+    decision: Decision,
+    objections: Sequence[str],
+    override: timedelta | None,
+) -> bool:
+    """Whether this is a retry of the last move, and nothing new speaks against it."""
+    last = release.last
+    same = (last.state, last.by, last.reason, last.report_hash) == (
+        state,
+        decision.by,
+        decision.reason,
+        decision.report_hash,
+    )
+    if not same or state in ("candidate", "retired"):
+        return same
+    if last.override_until is None:
+        return not objections
+    as_long = last.override_until - last.at == override
+    return as_long and set(objections) <= set(last.overridden) and not release.override_expired(decision.at)
+
+
 def move(
     releases: Mapping[str, Release],
     release: Release,
@@ -52,12 +80,12 @@ def move(
     if objections and override is None:
         raise Conflict(
             f"{release.name} cannot move to {state}: {'; '.join(objections)}. "
-            "Mend that, or override it for a time, as in `--override 3d`."
+            "Fix that, or override it for a time, as in `--override 3d`."
         )
     fields: dict[str, Any] = {}
     if objections and override:
         fields = {"kind": "override", "overridden": objections, "override_until": decision.at + override}
-    old = in_production(releases, release.app, decision.at) if state == "production" and steps else None
+    old = now_in_production(releases, release.app) if state == "production" and steps else None
     if old is None:
         return [_entry(release, state, decision, **fields)]
     return [

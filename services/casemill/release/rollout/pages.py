@@ -8,11 +8,12 @@ from markupsafe import Markup
 from casemill.platform.web.auth import Releaser, Viewer
 from casemill.platform.web.charts import IntervalRow, interval_plot
 from casemill.platform.web.pages import page, see_other
+from casemill.release.rollout import showing
 from casemill.release.rollout.canary import compare
 from casemill.release.rollout.ledger import Ledger, find
 from casemill.release.rollout.lifecycle import STATES
 from casemill.release.rollout.tables import all_releases
-from casemill_contracts.api.rollout import CanaryComparison, NewMove, Reasoned
+from casemill_contracts.api.rollout import CanaryComparison, NewMove, ReleaseChange
 
 router = APIRouter(include_in_schema=False)
 
@@ -28,8 +29,8 @@ _TONES = {
 
 @router.get("/releases")
 def releases_page(request: Request, caller: Viewer) -> Response:
-    releases = all_releases(caller.context.store).values()
-    return page(request, "rollout/releases.html", releases=releases, now=caller.context.now(), tones=_TONES)
+    releases = list(showing.listed(caller.context.store, caller.context.now()))
+    return page(request, "rollout/releases.html", releases=releases, tones=_TONES)
 
 
 @router.get("/releases/{name}")
@@ -40,11 +41,10 @@ def release_page(request: Request, name: str, caller: Viewer) -> Response:
     return page(
         request,
         "rollout/release.html",
-        release=release,
+        release=showing.shown(caller.context.store, releases, release, now),
         canary=canary,
         plot=_plot(canary) if canary else None,
         onward=STATES[STATES.index(release.last.state) :],
-        now=now,
         tones=_TONES,
     )
 
@@ -76,6 +76,6 @@ def move_form(name: str, move: Annotated[NewMove, Form()], caller: Releaser) -> 
 
 
 @router.post("/releases/{name}/rollback")
-def rollback_form(name: str, why: Annotated[Reasoned, Form()], caller: Releaser) -> Response:
-    caller.context.shared(Ledger).rollback(caller, name, why.reason)
+def rollback_form(name: str, why: Annotated[ReleaseChange, Form()], caller: Releaser) -> Response:
+    caller.context.shared(Ledger).rollback(caller, name, why.reason, why.revision)
     return see_other(f"/releases/{name}")

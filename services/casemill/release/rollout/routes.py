@@ -1,20 +1,19 @@
 """The API for the record of releases."""
 
-from datetime import datetime
-
 from fastapi import APIRouter
 
 from casemill.lib.errors import Conflict
 from casemill.platform.web.auth import Caller, Releaser, Viewer
 from casemill.platform.web.responses import JsonLines
+from casemill.release.rollout import showing
 from casemill.release.rollout.canary import compare
 from casemill.release.rollout.ledger import Ledger, find
-from casemill.release.rollout.tables import Release, all_releases
+from casemill.release.rollout.tables import all_releases
 from casemill_contracts.api.rollout import (
     CanaryComparison,
     NewMove,
     NewRelease,
-    Reasoned,
+    ReleaseChange,
     ReleaseTraffic,
     ShownRelease,
 )
@@ -22,29 +21,15 @@ from casemill_contracts.api.rollout import (
 router = APIRouter(prefix="/v1", tags=["releases"])
 
 
-def _summary(release: Release, now: datetime) -> ShownRelease:
-    last = release.last
-    return ShownRelease(
-        **dict(release),
-        state=last.state,
-        report_hash=last.report_hash,
-        by=last.by,
-        override_until=last.override_until,
-        at=last.at,
-        override_expired=release.override_expired(now),
-    )
-
-
 def _shown(caller: Caller, name: str) -> ShownRelease:
-    return _summary(find(all_releases(caller.context.store), name), caller.context.now())
+    releases = all_releases(caller.context.store)
+    return showing.shown(caller.context.store, releases, find(releases, name), caller.context.now())
 
 
 @router.get("/releases")
 def list_releases(caller: Viewer) -> JsonLines[ShownRelease]:
     """Releases with their moves, the one that moved last first."""
-    return JsonLines[ShownRelease](
-        _summary(each, caller.context.now()) for each in all_releases(caller.context.store).values()
-    )
+    return JsonLines[ShownRelease](list(showing.listed(caller.context.store, caller.context.now())))
 
 
 @router.post("/releases")
@@ -75,9 +60,9 @@ def name_traffic(name: str, traffic: ReleaseTraffic, caller: Releaser) -> ShownR
 
 
 @router.post("/releases/{name}/rollback")
-def roll_back(name: str, why: Reasoned, caller: Releaser) -> ShownRelease:
+def roll_back(name: str, why: ReleaseChange, caller: Releaser) -> ShownRelease:
     """Retire a release, and restore the one that it replaced in production."""
-    caller.context.shared(Ledger).rollback(caller, name, why.reason)
+    caller.context.shared(Ledger).rollback(caller, name, why.reason, why.revision)
     return _shown(caller, name)
 
 

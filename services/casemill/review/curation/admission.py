@@ -1,24 +1,23 @@
 """Taking versions of cases through every check, and checking them again when a corpus comes."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
+from casemill.platform.db.store import Store
 from casemill.platform.step import Context, Link, Outcome
-from casemill.review.curation import checks, links
+from casemill.review.curation import checks, links, rulings
 from casemill.review.curation.candidates import document_of
 from casemill.review.curation.contamination import Findings, Search
 from casemill.review.curation.duplicates import Duplicates
+from casemill.review.curation.rulings import AUTOMATIC, History
 from casemill.review.curation.tables import cases, corpora, snapshots
 from casemill.review.curation.tables.cases import CaseRow, DecisionRow
 from casemill.review.curation.tables.corpora import CorpusVersionRow
 from casemill.review.curation.tables.snapshots import SnapshotMarkRow
 from casemill.review.labeling.public import accepted_labels
-from casemill_contracts.api.cases import CaseKey, CaseState, Match
-
-AUTOMATIC = "casemill"
-"""Who decided, when no person did."""
+from casemill_contracts.api.cases import CaseKey, CaseState, CheckResult, Match
 
 _CASES_AT_ONCE = 500
 _STILL_ACCEPTED = "a curator accepted it, and no later corpus matches"
@@ -40,21 +39,29 @@ def proposal(case: CaseRow, reason: str, by: str) -> DecisionRow:
     return DecisionRow(**ids, at=case.created_at, state="candidate", reason=reason, by=by)
 
 
-def admit(context: Context, candidates: Sequence[CaseRow]) -> Outcome:
-    """Decide on stored versions, oldest first."""
+def admit(context: Context, candidates: Sequence[CaseRow], *, afresh: bool = False) -> Outcome:
+    """Decide on stored versions, oldest first. Only `afresh` forgets a match with a withdrawn corpus."""
     if not candidates:
         return Outcome()
     store, now = context.store, context.now()
     candidates = sorted(candidates, key=lambda case: (case.created_at, case.case_id))
-    before = cases.latest_decisions(store, (case.case_id for case in candidates))
+    histories = cases.histories(store, (case.case_id for case in candidates))
+    rows = cases.versions(store, (case.case_id for case in candidates if case.case_version > 1))
     labels = accepted_labels(store, (case.sample_id for case in candidates if case.label_id))
     versions = corpora.ready_corpora(store)
     searched = Search(context, versions).run([document_of(case) for case in candidates])
-    duplicates, outcome = Duplicates(context, candidates), Outcome()
+    duplicates, outcome, decisions = Duplicates(context, candidates), Outcome(), []
     for case, findings in zip(candidates, searched, strict=True):
-        if case.key not in before:
+        history = rulings.up_to(histories[case.case_id], case.case_version)
+        if not history or history[-1].key != case.key:
             continue  # erased meanwhile
+        alike = _asking_the_same(case, rows)
+        accepted = rulings.acceptance(history, alike)
+        findings.matches += [] if afresh else _withdrawn_matches(history, alike, versions)
+        uncleared = rulings.uncleared(findings.matches, accepted)
+        findings.matches.sort(key=lambda match: (not match.blocks, match not in uncleared))
         likeness = duplicates.check(case)
+        matches = (*findings.matches, *likeness.matches)
         results = (
             checks.privacy(case, context.redactor),
             checks.permitted_use(case, context.settings.curation),
@@ -64,18 +71,47 @@ def admit(context: Context, candidates: Sequence[CaseRow]) -> Outcome:
             likeness.check,
             checks.reference(case),
         )
-        state, reason = checks.verdict(results)
-        if state == "rejected":
+        out = rulings.exclusion(history)
+        state, reason = (out.state, out.reason) if out else _verdict(results, matches, accepted)
+        if state in ("rejected", "retired"):
             duplicates.rule_out(case)
-        evidence = _evidence(findings, versions) | {
+        evidence = _corpora_met([] if findings.fault else versions) | {
             "checks": results,
-            "matches": (*findings.matches, *likeness.matches),
+            "matches": matches,
             "near": tuple(likeness.near),
+            "contaminated": bool(uncleared),
         }
-        decision = follow(now, before[case.key], state, reason, AUTOMATIC, **evidence)
-        outcome.rows.append(decision)
-        outcome.links += _links(case, decision, findings)
+        decisions.append(follow(now, history[-1], state, reason, AUTOMATIC, **evidence))
+        outcome.links += _links(case, decisions[-1], findings)
+    outcome.rows += [*_snapshot_marks(store, decisions, now), *decisions]
     return outcome
+
+
+def _asking_the_same(case: CaseRow, rows: Mapping[CaseKey, CaseRow]) -> set[int]:
+    """Its versions so far in which the user wrote the same."""
+    earlier = (rows.get((case.case_id, number)) for number in range(1, case.case_version))
+    asked = case.conversation.user_text
+    return {case.case_version} | {e.case_version for e in earlier if e and e.conversation.user_text == asked}
+
+
+def _withdrawn_matches(
+    history: History, alike: set[int], versions: Sequence[CorpusVersionRow]
+) -> list[Match]:
+    """Withdrawing a corpus does not untrain a model."""
+    last = next((each for each in history[::-1] if each.checks and each.case_version in alike), None)
+    ready = {version.label for version in versions}
+    return (
+        [m for m in last.matches if m.corpus and m.label not in ready] if last and last.contaminated else []
+    )
+
+
+def _verdict(
+    results: Sequence[CheckResult], matches: Sequence[Match], accepted: DecisionRow | None
+) -> tuple[CaseState, str]:
+    unanswered = rulings.unanswered(results, matches, accepted)
+    state, reason = checks.verdict(unanswered)
+    by_hand = accepted and (accepted.by != AUTOMATIC or accepted.reason == _STILL_ACCEPTED)
+    return state, _STILL_ACCEPTED if state == "accepted" and by_hand else reason
 
 
 def _links(case: CaseRow, decision: DecisionRow, findings: Findings) -> list[Link]:
@@ -83,39 +119,24 @@ def _links(case: CaseRow, decision: DecisionRow, findings: Findings) -> list[Lin
     return [links.decided(case, decision), *matched]
 
 
-def _evidence(findings: Findings, versions: Sequence[CorpusVersionRow]) -> dict[str, Any]:
+def _corpora_met(versions: Sequence[CorpusVersionRow]) -> dict[str, Any]:
     return {
         "corpora": tuple(version.label for version in versions),
         "training_checked": any(version.use == "training" for version in versions),
-        "contaminated": bool(findings.matches),
     }
 
 
-def recheck(context: Context) -> Outcome:
-    """Check what is accepted, in review or in a live snapshot against the corpora that it has not met."""
-    store, now, outcome = context.store, context.now(), Outcome()
-    versions, members = corpora.ready_corpora(store), snapshots.live_members(store)
-    keys = {each.key for each in cases.summaries(store).values() if each.state in ("accepted", "in_review")}
-    keys |= {member.key for member in members}
-    before = cases.latest_decisions(store, (case_id for case_id, _ in keys))
-    labels = {version.label for version in versions}
-    due = sorted(key for key in keys & before.keys() if not labels <= set(before[key].corpora))
-    blocked: dict[CaseKey, Match] = {}
-    for start in range(0, len(due), _CASES_AT_ONCE):
-        part = due[start : start + _CASES_AT_ONCE]
-        rows = cases.versions(store, (case_id for case_id, _ in part))
-        readable = [rows[key] for key in part if key in rows]
-        searched = Search(context, versions).run([document_of(case) for case in readable])
-        for case, findings in zip(readable, searched, strict=True):
-            decision = _again(now, before[case.key], findings, versions)
-            # Written last: until the decision is stored, the case is due and its snapshots are marked again.
-            outcome.marks.append(decision)
-            if findings.matches:
-                outcome.links += _links(case, decision, findings)
-                if findings.matches[0].blocks:
-                    blocked[case.key] = findings.matches[0]
-    hits = Counter((m.snapshot_id, blocked[m.key].label) for m in members if m.key in blocked)
-    outcome.rows += [
+def _snapshot_marks(store: Store, decisions: Iterable[DecisionRow], now: datetime) -> list[SnapshotMarkRow]:
+    """A blocking match marks every snapshot that holds the version, for good."""
+    blocked = {
+        decision.key: match.label
+        for decision in decisions
+        for match in decision.matches[::-1]
+        if match.corpus and match.blocks
+    }
+    members = snapshots.holding(store, {case_id for case_id, _ in blocked})
+    hits = Counter((member.snapshot_id, blocked[member.key]) for member in members if member.key in blocked)
+    return [
         SnapshotMarkRow(
             snapshot_id=snapshot_id,
             kind="not_comparable",
@@ -126,27 +147,61 @@ def recheck(context: Context) -> Outcome:
         )
         for (snapshot_id, label), count in hits.items()
     ]
+
+
+def recheck(context: Context) -> Outcome:
+    """Check what is accepted, in review or in a snapshot against the corpora that it has not met."""
+    store, outcome = context.store, Outcome()
+    if not (versions := corpora.ready_corpora(store)):
+        return outcome
+    # A retired snapshot counts too, since a release may still cite a report on it.
+    keys = {each.key for each in cases.summaries(store).values() if each.state in ("accepted", "in_review")}
+    keys |= snapshots.held_keys(store)
+    due = sorted(keys & cases.not_checked_against(store, [version.label for version in versions]))
+    matched = []
+    for start in range(0, len(due), _CASES_AT_ONCE):
+        part = due[start : start + _CASES_AT_ONCE]
+        ids, now = {case_id for case_id, _ in part}, context.now()
+        rows, histories = cases.versions(store, ids), cases.histories(store, ids)
+        readable = [rows[key] for key in part if key in rows and histories[key[0]]]
+        searched = Search(context, versions).run([document_of(case) for case in readable])
+        for case, findings in zip(readable, searched, strict=True):
+            history = rulings.up_to(histories[case.case_id], case.case_version)
+            if decision := _again(now, history, _asking_the_same(case, rows), findings, versions):
+                # Written last: until the decision is stored, the case is due and its snapshots are marked again.
+                outcome.marks.append(decision)
+                if findings.matches:
+                    outcome.links += _links(case, decision, findings)
+                    matched.append(decision)
+    outcome.rows += _snapshot_marks(store, matched, context.now())
     return outcome
 
 
 def _again(
-    now: datetime, before: DecisionRow, findings: Findings, versions: Sequence[CorpusVersionRow]
-) -> DecisionRow:
+    now: datetime, history: History, alike: set[int], findings: Findings, versions: Sequence[CorpusVersionRow]
+) -> DecisionRow | None:
     """Only new matches count, so one that a person has cleared does not come back."""
-    findings.matches = [match for match in findings.matches if match.label not in before.corpora]
+    before = history[-1]
+    earlier = next((each for each in before.checks if each.name == "contamination"), None)
+    known = {match.label for match in before.matches}
+    if earlier and earlier.outcome != "could_not_run":
+        known.update(before.corpora)
+    findings.matches = [match for match in findings.matches if match.label not in known]
     check, state, reason = findings.as_check(), before.state, before.reason
-    earlier = next((each for each in before.checks if each.name == check.name), check)
-    if before.contaminated and check.outcome != "failed":
+    if earlier and before.contaminated and check.outcome != "failed":
         check = earlier
+    if findings.fault and not findings.matches and check == earlier:
+        return None
     results = tuple(check if each.name == check.name else each for each in before.checks)
-    if state == "accepted" or (state == "in_review" and check.outcome == "failed"):
-        state, reason = checks.verdict([check])
-        if state == "accepted" and (before.by != AUTOMATIC or before.reason == _STILL_ACCEPTED):
-            reason = _STILL_ACCEPTED
-    evidence = _evidence(findings, versions) | {
+    matches = (*findings.matches, *before.matches)
+    if state in ("accepted", "in_review"):
+        accepted = before if state == "accepted" else rulings.acceptance(history, alike)
+        state, reason = _verdict(results, matches, accepted)
+    evidence: dict[str, Any] = {} if findings.fault else _corpora_met(versions)
+    evidence |= {
         "checks": results,
-        "matches": (*findings.matches, *before.matches),
+        "matches": matches,
         "contaminated": before.contaminated or bool(findings.matches),
+        "training_checked": before.training_checked or evidence.get("training_checked", False),
     }
-    evidence["training_checked"] = before.training_checked or evidence["training_checked"]
     return follow(now, before, state, reason, AUTOMATIC, **evidence)

@@ -18,6 +18,7 @@ from casemill_contracts.outputs import Output
 TESTED = {"conversation", "expectation", "reference", "recording_passed", "parent_id", "synthetic", "tenant"}
 """The fields on which admission depends."""
 STEWARDSHIP = {"slices", "tier", "risk", "owner", "review_on", "training_granted"}
+_CRITICAL = {"tier": "critical", "risk": "high"}
 
 
 def case_id_of(sample_id: str) -> str:
@@ -27,6 +28,10 @@ def case_id_of(sample_id: str) -> str:
 def hash_of(case: CaseRow) -> str:
     # Without defaults, so that a field added to a contract later leaves earlier hashes true.
     return content_hash(case.model_dump(mode="json", include=TESTED | STEWARDSHIP, exclude_defaults=True))
+
+
+def tests_the_same(one: CaseRow, other: CaseRow) -> bool:
+    return all(getattr(one, name) == getattr(other, name) for name in TESTED)
 
 
 def wording_of(case: CaseRow) -> Wording:
@@ -65,6 +70,15 @@ def next_version(previous: CaseRow | None, now: datetime, **fields: Any) -> Case
     return case.model_copy(update={"content_hash": hash_of(case), "fingerprints": fingerprints})
 
 
+def with_label(case: CaseRow, label: LabelRow, before: LabelRow, now: datetime) -> CaseRow | None:
+    """The next version, if the label says what the one before said: a curator's edits then stay."""
+    said = ("label", "corrected_answer", "checks")
+    if any(getattr(label, name) != getattr(before, name) for name in said):
+        return None
+    graver = _CRITICAL if label.critical and not before.critical else {}
+    return next_version(case, now, label_id=label.label_id, **graver)
+
+
 def from_sample(
     sample: SampleRow, label: LabelRow, previous: CaseRow | None, now: datetime, review_on: date
 ) -> CaseRow:
@@ -84,7 +98,7 @@ def from_sample(
             "review_on": review_on,
         }
     if label.critical:
-        fields |= {"tier": "critical", "risk": "high"}
+        fields |= _CRITICAL
     shared = {"sample_id", "request_id", "tenant", "session_id", "user_id", "unreplayable", "arrived_at"}
     return next_version(
         previous,

@@ -7,7 +7,7 @@ from functools import cached_property
 from casemill.lib.errors import Unavailable
 from casemill.lib.text.embeddings import Vectors
 from casemill.platform.step import Context
-from casemill.review.curation import matching
+from casemill.review.curation import matching, rulings
 from casemill.review.curation.candidates import wording_of
 from casemill.review.curation.checks import result
 from casemill.review.curation.contamination import describe, likeliest
@@ -51,6 +51,10 @@ class Duplicates:
         self._index = cases.sharing(store, [key for keys in self._sought.values() for key in keys])
         self._rows = {case.case_id: case for case in candidates}
         self._load([other for case in candidates for other in self._likeliest(case)])
+        out = {other for case in candidates for other in (*self._same(case), case.parent_id)} & self._out
+        histories = cases.histories(store, out)
+        self._excluded = {other: ruling for other in out if (ruling := rulings.exclusion(histories[other]))}
+        self._load(sorted(self._excluded))
 
     def rule_out(self, case: CaseRow) -> None:
         """Later candidates are not duplicates of one that was rejected."""
@@ -67,7 +71,24 @@ class Duplicates:
                 self._reworded_holdout(case, found)
             except Unavailable as error:
                 found.note("could_not_run", f"rewordings of the holdout could not be checked. {error}")
+        self._copy_of_excluded(case, found)
         return found
+
+    def _copy_of_excluded(self, case: CaseRow, found: Likeness) -> None:
+        """What a curator took out must not come back unseen under another id."""
+        if case.synthetic and (ruling := self._excluded.get(case.parent_id)):
+            found.note("review", f"it derives from {case.parent_id}, which a curator {ruling.state}")
+        for other in filter(None, map(self._rows.get, sorted(self._excluded.keys() & self._same(case)))):
+            same_text = self._texts[other.case_id].hash == self._texts[case.case_id].hash
+            if self._is_older(other.case_id, case) and same_text and _same_test(case, other):
+                state = self._excluded[other.case_id].state
+                found.note("review", f"it repeats {other.case_id}, which a curator {state}")
+
+    def _is_older(self, other: str, case: CaseRow) -> bool:
+        return self._age[other] < self._age.get(case.case_id, len(self._age))
+
+    def _same(self, case: CaseRow) -> list[str]:
+        return self._index.get(fingerprint(self._texts[case.case_id].hash), [])
 
     def _weigh(self, case: CaseRow, other: CaseRow, hit: Hit, found: Likeness) -> None:
         alike = (
@@ -78,8 +99,7 @@ class Duplicates:
         match = Match(**hit._asdict(), source="holdout" if held_out else "case", case_id=other.case_id)
         if alike or hit.blocks:
             found.near.append(other.case_id)
-        # The same question with other tool results or checks can be another test.
-        same_test = (case.expectation, _results(case)) == (other.expectation, _results(other))
+        same_test = _same_test(case, other)
         if held_out:
             found.note("failed" if hit.blocks else "review", f"{describe(match)} in a holdout", match)
         elif hit.method == "hash" and same_test:
@@ -124,18 +144,16 @@ class Duplicates:
     def _likeliest(self, case: CaseRow) -> list[str]:
         lists = [self._index.get(key, []) for key in sorted(self._sought[case.case_id])]
         rivals = set(self._rivals(case, {other for each in lists for other in each}))
-        same = self._index.get(fingerprint(self._texts[case.case_id].hash), [])
         shared = ((len(each), [i for i in each if i in rivals]) for each in lists if each)
         near = likeliest(shared, len(self._known))
-        return list(dict.fromkeys([*sorted(rivals.intersection(same)), *near]))
+        return list(dict.fromkeys([*sorted(rivals.intersection(self._same(case))), *near]))
 
     def _rivals(self, case: CaseRow, others: set[str]) -> Iterator[str]:
         """Of two cases that are not accepted yet, the older is the original."""
-        own = self._age.get(case.case_id, len(self._age))
         for other in others - {case.case_id}:
             in_play = other in self._known and other not in self._out
             if other in self._sealed or (
-                in_play and (self._known[other].state == "accepted" or self._age[other] < own)
+                in_play and (self._known[other].state == "accepted" or self._is_older(other, case))
             ):
                 yield other
 
@@ -145,6 +163,11 @@ def _related(one: CaseRow, other: CaseRow) -> bool:
     if one.synthetic and other.synthetic:
         return True
     return bool(({one.case_id, one.parent_id} & {other.case_id, other.parent_id}) - {""})
+
+
+def _same_test(one: CaseRow, other: CaseRow) -> bool:
+    """The same question with other tool results or checks can be another test."""
+    return (one.expectation, _results(one)) == (other.expectation, _results(other))
 
 
 def _results(case: CaseRow) -> list[str | None]:

@@ -1,4 +1,4 @@
-"""What curators do to cases: write and edit them, decide on them, and read them."""
+"""Writing and editing cases."""
 
 import threading
 from collections.abc import Mapping, Sequence
@@ -6,22 +6,18 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from casemill.lib.errors import BadInput, Conflict, NotFound, explain
+from casemill.lib.errors import BadInput, explain
 from casemill.platform.step import Context, Outcome, Ref
 from casemill.platform.web.auth import Caller
-from casemill.review.curation import admission, candidates, links
+from casemill.review.curation import admission, candidates, links, rulings
+from casemill.review.curation.rulings import History
 from casemill.review.curation.tables import cases
 from casemill.review.curation.tables.cases import CaseRow, DecisionRow
 from casemill.review.curation.written import WrittenCase, from_written, id_of
-from casemill_contracts.api.cases import CaseAction, CaseKey, CaseState, ImportedCase
+from casemill_contracts.api.cases import CaseKey, ImportedCase
 
-_FROM: dict[CaseAction, tuple[CaseState, ...]] = {
-    "accept": ("in_review",),
-    "reject": ("candidate", "in_review", "accepted"),
-    "retire": ("candidate", "in_review", "accepted", "rejected"),
-    "recheck": ("candidate", "in_review", "rejected", "retired"),
-}
-_TO: dict[CaseAction, CaseState] = {"accept": "accepted", "reject": "rejected", "retire": "retired"}
+_WRITTEN = "written"
+"""The reason of a version that a whole row proposed."""
 
 
 class Desk:
@@ -38,15 +34,28 @@ class Desk:
         context, store = self._context, self._context.store
         with self.lock:
             ids = [*(id_of(context, each) for each in valid), *(each.parent_id or "" for each in valid)]
-            known = cases.latest(store, ids)
-            standing = cases.latest_decisions(store, ids)
+            stored, histories = cases.versions(store, ids), cases.histories(store, ids)
+            known, by = {row.case_id: row for row in stored.values()}, rulings.author(caller.name)
             proposed, results, touched = Outcome(), list[ImportedCase](), dict[str, CaseRow]()
             for each in parsed:
                 try:
-                    case, changed = self._version(each, known, standing, touched, proposed, caller.name)
+                    if isinstance(each, BadInput):
+                        raise each
+                    history = histories[id_of(context, each)]
+                    case = self._version(each, known, stored, history, caller.name)
+                    previous = known.get(case.case_id)
+                    if (changed := case is not previous) and case.case_id in touched:
+                        raise BadInput("an earlier row has the same id or input, and other content")
                 except BadInput as error:
                     results.append(ImportedCase(error=str(error)))
                     continue
+                if changed:
+                    reason = _WRITTEN if each.is_whole or previous is None else "edited"
+                    decisions = _first_decisions(case, previous, history, reason, by)
+                    history += decisions
+                    proposed.rows += [case, *decisions]
+                    source = Ref("case", case.parent_id) if case.parent_id else Ref("author", caller.name)
+                    proposed.links.append(links.came_from(case, source))
                 known[case.case_id] = touched[case.case_id] = case
                 results.append(
                     ImportedCase(case_id=case.case_id, case_version=case.case_version, changed=changed)
@@ -56,79 +65,62 @@ class Desk:
             if parents := {each.parent_id or "" for each in valid if each.change} & known.keys():
                 caller.audit("case.read", parents)
             context.pipeline.commit("curation.write", proposed)
+            standing = {decision.key: decision for each in histories.values() for decision in each}
             due = [case for case in touched.values() if standing[case.key].state == "candidate"]
             decided = admission.admit(context, due)
             context.pipeline.commit("curation.write", decided)
-        standing |= {decision.key: decision for decision in _decisions(decided)}
+        standing |= {row.key: row for row in decided.rows if isinstance(row, DecisionRow)}
         return [_with_state(result, standing) for result in results]
 
     def _version(
         self,
-        written: WrittenCase | BadInput,
+        written: WrittenCase,
         known: Mapping[str, CaseRow],
-        standing: dict[CaseKey, DecisionRow],
-        touched: Mapping[str, CaseRow],
-        proposed: Outcome,
+        rows: Mapping[CaseKey, CaseRow],
+        history: History,
         by: str,
-    ) -> tuple[CaseRow, bool]:
-        if isinstance(written, BadInput):
-            raise written
-        case_id, parent = id_of(self._context, written), known.get(written.parent_id or "")
-        previous = known.get(case_id)
+    ) -> CaseRow:
+        """The version that the row leads to, which is the latest one if it changes nothing."""
+        previous, parent = known.get(id_of(self._context, written)), known.get(written.parent_id or "")
         if written.parent_id and (parent is None or parent is previous):
             raise BadInput("its parent is not another known case; put the parent first")
-        if previous is None and any(
-            key[0] == case_id and each.state == "retired" for key, each in standing.items()
-        ):
-            raise BadInput("the case with that id was withdrawn or retired, and its text is gone")
+        if previous is None and rulings.exclusion(history):
+            raise BadInput("the case with that id was withdrawn, rejected or retired, and its text is gone")
         case = from_written(self._context, written, previous, parent, by)
-        earlier = standing.get(previous.key) if previous else None
-        if previous and earlier and case.content_hash == previous.content_hash:
-            return previous, False
-        if case_id in touched:
-            raise BadInput("an earlier row has the same id or input, and other content")
-        decision = admission.proposal(case, "edited" if previous else "written", by)
-        if previous and earlier and all(getattr(case, f) == getattr(previous, f) for f in candidates.TESTED):
-            # Nothing that the checks look at has changed, so a reviewer's decision carries over.
-            decision = earlier.model_copy(update={"case_version": case.case_version, "at": case.created_at})
-        standing[case.key] = decision
-        proposed.rows += [case, decision]
-        source = Ref("case", case.parent_id) if case.parent_id else Ref("author", by)
-        proposed.links.append(links.came_from(case, source))
-        return case, True
+        if previous and history:
+            if case.content_hash == previous.content_hash:
+                return previous
+            if written.case_version and written.case_version < previous.case_version:
+                raise BadInput(
+                    f"This case has changed: the row is version {written.case_version}, and the case is at "
+                    f"{previous.case_version}. Start again from `casemill cases show {case.case_id}`."
+                )
+            # Importing a file again must not undo the edits that were made since.
+            base = next((rows.get(each.key) for each in history[::-1] if _proposed_whole(each)), None)
+            if written.is_whole and base and base is not previous:
+                again = from_written(self._context, written, base, parent, by)
+                if again.content_hash == base.content_hash:
+                    return previous
+        # Decisions outlive the text, so the number of a version that has expired is still taken.
+        number = max(case.case_version, history[-1].case_version + 1 if history else 1)
+        return case.model_copy(update={"case_version": number})
 
-    def decide(
-        self, case_id: str, version: int | None, action: CaseAction, reason: str, caller: Caller
-    ) -> DecisionRow:
-        context = self._context
-        with self.lock:
-            case, before = find(context, case_id, version)
-            if before.state not in _FROM[action]:
-                raise Conflict(f"{case_id} is {before.state.replace('_', ' ')}, so you cannot {action} it.")
-            if action == "recheck":
-                caller.audit("case.recheck", [case_id])
-                outcome = admission.admit(context, [case])
-            else:
-                decision = self._by_hand(before, action, reason, caller)
-                outcome = Outcome([decision], links=[links.decided(case, decision)])
-            context.pipeline.commit("curation.review", outcome)
-        return _decisions(outcome)[0]
 
-    def _by_hand(self, before: DecisionRow, action: CaseAction, reason: str, caller: Caller) -> DecisionRow:
-        if not reason.strip():
-            raise BadInput("Give a reason for the decision.")
-        stuck = next((each for each in before.checks if each.outcome in ("could_not_run", "failed")), None)
-        if action == "accept" and stuck:
-            raise Conflict(
-                f"A check that could not run admits nothing ({stuck.detail}). "
-                "Edit the case, or mend the cause and run `casemill cases recheck`."
-            )
-        caller.audit(f"case.{action}", [before.case_id])
-        reason = self._context.redactor.text(reason.strip(), deep=True)
-        contaminated = before.contaminated and action != "accept"
-        return admission.follow(
-            self._context.now(), before, _TO[action], reason, caller.name, contaminated=contaminated
-        )
+def _proposed_whole(decision: DecisionRow) -> bool:
+    return (decision.state, decision.reason) == ("candidate", _WRITTEN)
+
+
+def _first_decisions(
+    case: CaseRow, previous: CaseRow | None, history: History, reason: str, by: str
+) -> list[DecisionRow]:
+    proposal, last = admission.proposal(case, reason, by), history[-1] if history else None
+    if not (previous and last and last.key == previous.key and last.state != "candidate"):
+        return [proposal]
+    if not candidates.tests_the_same(case, previous):
+        return [proposal]
+    # Nothing that the checks look at has changed, so the decision carries over.
+    carried = last.model_copy(update={"case_version": case.case_version, "at": proposal.at})
+    return [proposal, admission.follow(proposal.at, carried, last.state, last.reason, last.by)]
 
 
 def _with_state(result: ImportedCase, standing: Mapping[CaseKey, DecisionRow]) -> ImportedCase:
@@ -141,23 +133,8 @@ def _with_state(result: ImportedCase, standing: Mapping[CaseKey, DecisionRow]) -
     return result.model_copy(update={"reason": decision.reason, "state": decision.state})
 
 
-def _decisions(outcome: Outcome) -> list[DecisionRow]:
-    return [row for row in outcome.rows if isinstance(row, DecisionRow)]
-
-
 def _parse(row: Any) -> WrittenCase | BadInput:
     try:
         return WrittenCase.model_validate(row)
     except ValidationError as error:
         return BadInput(explain(error.errors()))
-
-
-def find(context: Context, case_id: str, version: int | None = None) -> tuple[CaseRow, DecisionRow]:
-    rows, standing = (
-        cases.versions(context.store, [case_id]),
-        cases.latest_decisions(context.store, [case_id]),
-    )
-    key = (case_id, version) if version else max(rows, default=(case_id, 0))
-    if key not in rows or key not in standing:
-        raise NotFound("No such case or version can be read. `casemill cases list` shows the cases.")
-    return rows[key], standing[key]

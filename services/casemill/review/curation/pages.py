@@ -6,18 +6,21 @@ from typing import Annotated, get_args
 from urllib.parse import quote
 
 from fastapi import APIRouter, Form, Query, Request, Response
+from pydantic import AwareDatetime
 
+from casemill.lib.errors import Conflict
 from casemill.lib.graders.verdict import describe
 from casemill.platform.web.auth import Curator, TextReader, Viewer
 from casemill.platform.web.pages import page, see_other
-from casemill.review.curation.editing import Desk, find
+from casemill.review.curation import deciding
+from casemill.review.curation.editing import Desk
 from casemill.review.curation.excerpts import highlighted, with_passages
 from casemill.review.curation.health import health
 from casemill.review.curation.routes.snapshots import create_snapshot, described
 from casemill.review.curation.tables import cases, snapshots
 from casemill.review.curation.tables.corpora import CorpusVersionRow
 from casemill.review.curation.tables.snapshots import AliasMoveRow, SnapshotRow
-from casemill_contracts.api.cases import CaseAction, CaseState
+from casemill_contracts.api.cases import CaseAction, CaseState, Ruling
 from casemill_contracts.api.snapshots import NewSnapshot
 
 router = APIRouter(include_in_schema=False)
@@ -57,7 +60,8 @@ def list_page(
 @router.get("/cases/{case_id}")
 def case_page(request: Request, case_id: str, caller: TextReader, version: int | None = None) -> Response:
     context = caller.context
-    case, decision = find(context, case_id, version)
+    found = deciding.find(context.store, case_id, version)
+    case, decision = found.case, found.decision
     caller.audit("case.read", [case_id])
     asked, expectation = case.conversation.user_text, case.expectation
     return page(
@@ -71,7 +75,8 @@ def case_page(request: Request, case_id: str, caller: TextReader, version: int |
         ],
         expected=[describe(check, True) for check in expectation.required]
         + [describe(check, False) for check in expectation.forbidden],
-        history=cases.history(context.store, case_id),
+        found=found,
+        may_decide=deciding.may_decide(context.store, found),
         sealed=case_id in snapshots.sealed(context.store),
     )
 
@@ -83,11 +88,14 @@ def decide(
     action: Annotated[CaseAction, Form()],
     version: Annotated[int, Form()],
     reason: Annotated[str, Form(max_length=2000)] = "",
+    revision: Annotated[str | None, Form()] = None,
 ) -> Response:
     context = caller.context
-    _, before = find(context, case_id, version)
-    context.shared(Desk).decide(case_id, version, action, reason, caller)
-    if before.state == "in_review" and action in ("accept", "reject"):
+    before = deciding.find(context.store, case_id, version)
+    if revision is None and not before.is_latest:
+        raise deciding.changed(case_id)
+    deciding.decide(caller, case_id, Ruling(action=action, reason=reason, version=version, revision=revision))
+    if before.decision.state == "in_review" and action in ("accept", "reject"):
         known = cases.summaries(context.store)
         later = dropwhile(lambda each: each != case_id, known)
         waiting = next((each for each in later if known[each].state == "in_review"), None)
@@ -99,14 +107,26 @@ def decide(
 def snapshots_page(request: Request, caller: Viewer) -> Response:
     store = caller.context.store
     rows = store.where(SnapshotRow, f"1 ORDER BY created_at DESC LIMIT {_PAGE_ROWS}")
-    return page(request, "curation/snapshots.html", snapshots=described(store, rows))
+    opened_at = caller.context.now()
+    return page(request, "curation/snapshots.html", snapshots=described(store, rows), opened_at=opened_at)
 
 
 @router.post("/snapshots")
 def create(
-    caller: Curator, alias: Annotated[str, Form()], holdout: Annotated[int, Form(ge=0, le=100)] = 0
+    caller: Curator,
+    alias: Annotated[str, Form()],
+    holdout: Annotated[int, Form(ge=0, le=100)] = 0,
+    opened_at: Annotated[AwareDatetime | None, Form()] = None,
 ) -> Response:
-    made = create_snapshot(NewSnapshot(alias=alias.strip(), holdout=holdout / 100), caller)
+    context, alias = caller.context, alias.strip()
+    with context.shared(Desk).lock:
+        moves = snapshots.alias_history(context.store, alias)
+        if moves and opened_at and moves[-1].at > opened_at:
+            raise Conflict(
+                f"This alias has changed since you opened the page: {moves[-1].by} moved it. "
+                "Open the page again."
+            )
+        made = create_snapshot(NewSnapshot(alias=alias, holdout=holdout / 100), caller)
     return see_other(f"/snapshots/{made.snapshot_id}")
 
 

@@ -9,7 +9,7 @@ from casemill.lib.errors import BadInput, Unavailable
 from casemill.lib.ids import content_hash
 from casemill.platform.db.store import Store
 from casemill.platform.step import Context, Link, Outcome, Ref
-from casemill.review.curation import admission, checks, groups
+from casemill.review.curation import admission, checks, groups, rulings
 from casemill.review.curation.candidates import hash_of
 from casemill.review.curation.links import led_to
 from casemill.review.curation.tables import cases, corpora, snapshots
@@ -86,9 +86,8 @@ def _admitted(
     context: Context, keys: Collection[CaseKey], removed: Counter[str]
 ) -> list[tuple[CaseRow, DecisionRow]]:
     ids = [case_id for case_id, _ in keys]
-    rows, standing = cases.versions(context.store, ids), cases.latest_decisions(context.store, ids)
-    # Sorted by version, so that the last for each case is its latest.
-    newest = {case_id: decision for (case_id, _), decision in standing.items()}
+    rows, histories = cases.versions(context.store, ids), cases.histories(context.store, ids)
+    standing = {decision.key: decision for history in histories.values() for decision in history}
     labels = {case.case_id: case.label_id for case in rows.values()}
     kept = []
     for key in sorted(keys):
@@ -97,9 +96,9 @@ def _admitted(
             removed["erased_or_withdrawn"] += 1
         elif decision.state != "accepted":
             removed[decision.summary] += 1
-        elif newest[case.case_id].state == "retired":
-            removed["retired"] += 1
-        elif labels[case.case_id] != case.label_id or _is_disputed(newest[case.case_id]):
+        elif out := rulings.exclusion(histories[case.case_id]):
+            removed[out.state] += 1
+        elif labels[case.case_id] != case.label_id or _is_disputed(histories[case.case_id][-1]):
             removed["label_changed"] += 1  # an earlier version may expect an answer that has since failed
         elif checks.permitted_use(case, context.settings.curation).outcome == "failed":
             removed["rejected: permitted_use"] += 1

@@ -5,12 +5,14 @@ from datetime import timedelta
 
 from casemill.platform.step import Outcome, Ref, Step, Tick
 from casemill.review.curation import admission, candidates, checks, links
-from casemill.review.curation.admission import AUTOMATIC, follow
+from casemill.review.curation.admission import follow
 from casemill.review.curation.corpora import Registry
+from casemill.review.curation.editing import Desk
+from casemill.review.curation.rulings import AUTOMATIC
 from casemill.review.curation.tables import cases, corpora
 from casemill.review.curation.tables.cases import CaseRow, DecisionRow
 from casemill.review.curation.vectors import VectorCache
-from casemill.review.labeling.public import accepted_labels
+from casemill.review.labeling.public import LabelRow, accepted_labels
 from casemill.traffic.redaction.public import SampleRow
 from casemill_contracts.api.cases import CheckResult
 from casemill_contracts.base import Event
@@ -34,7 +36,8 @@ class Curation(Step):
         self._forget_withdrawn_corpora()
         store = self.context.store
         missed = cases.accepted_without_case(store, tick.now - _MISSED_WITHIN)
-        return self._curate(missed - cases.withdrawn(store, missed))
+        self.context.pipeline.commit(self.name, self._curate(missed - cases.withdrawn(store, missed)))
+        return admission.recheck(self.context)
 
     def _forget_withdrawn_corpora(self) -> None:
         self.context.shared(VectorCache).keep_only(
@@ -63,20 +66,28 @@ class Curation(Step):
         ]
 
     def _curate(self, sample_ids: set[str]) -> Outcome:
+        with self.context.shared(Desk).lock:  # a curator's edit would take the same version number
+            due = self._propose(sample_ids)
+        return admission.admit(self.context, due)
+
+    def _propose(self, sample_ids: set[str]) -> list[CaseRow]:
+        """Store a version for each new label, and return what must be checked."""
         context, store, now = self.context, self.context.store, self.context.now()
         review_on = (now + context.settings.curation.review_after).date()
         labels = accepted_labels(store, sample_ids)
         known = cases.latest(store, map(candidates.case_id_of, sample_ids))
         standing = cases.latest_decisions(store, known)
         samples = {row.sample_id: row for row in store.among(SampleRow, "sample_id", labels)}
+        used = (case.label_id for case in known.values())
+        earlier = {row.label_id: row for row in store.among(LabelRow, "label_id", used)}
         proposed, due = Outcome(), list[CaseRow]()
         for sample_id in sorted(sample_ids):
             case, accepted = known.get(candidates.case_id_of(sample_id)), labels.get(sample_id)
             decision = standing.get(case.key) if case else None
-            if decision and decision.state == "retired":
-                continue
             if accepted and sample_id in samples and (not case or case.label_id != accepted.label.label_id):
-                case = candidates.from_sample(samples[sample_id], accepted.label, case, now, review_on)
+                label, before = accepted.label, case and earlier.get(case.label_id)
+                kept = candidates.with_label(case, label, before, now) if case and before else None
+                case = kept or candidates.from_sample(samples[sample_id], label, case, now, review_on)
                 decision = None
                 proposed.rows.append(case)
             if case is None:
@@ -87,12 +98,12 @@ class Curation(Step):
                 proposed.links.append(links.came_from(case, Ref("label", case.label_id)))
                 due.append(case)
         context.pipeline.commit(self.name, proposed)
-        return admission.admit(context, due)
+        return due
 
 
 def _is_due(decision: DecisionRow, agreement: CheckResult) -> bool:
     """Whether a version was never checked, or its label has been disputed or restored since."""
-    if decision.state == "rejected":
+    if decision.state in ("rejected", "retired"):
         return False
     return not any(
         (each.name, each.outcome) == (agreement.name, agreement.outcome) for each in decision.checks

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from casemill.lib.errors import NotFound
 from casemill.platform.step import Outcome, Ref
 from casemill.platform.web.auth import Caller
-from casemill.review.curation import groups, links
+from casemill.review.curation import groups, links, rulings
 from casemill.review.curation.candidates import document_of
 from casemill.review.curation.corpora import Registry
 from casemill.review.curation.snapshots import placement
@@ -63,9 +63,10 @@ def export(caller: Caller, name: str, case_ids: Sequence[str]) -> TrainingExport
 
 
 def _rejected_only_for_training(caller: Caller, case: CaseRow) -> bool:
-    decision = cases.latest_decisions(caller.context.store, [case.case_id])[case.key]
+    history = cases.history(caller.context.store, case.case_id)
+    decision = history[-1]
     unmet = {check.name for check in decision.checks if check.outcome in ("failed", "could_not_run")}
-    return decision.state == "rejected" and unmet == {"contamination"}
+    return decision.state == "rejected" and unmet == {"contamination"} and not rulings.exclusion(history)
 
 
 def _example(case: CaseRow) -> TrainingExample:

@@ -26,7 +26,7 @@ CaseId = Annotated[str, Field(pattern=r"^\w[\w.-]{0,99}$")]
 _RECORDING = set(Recording.model_fields)
 _CHECKS = {"required", "forbidden", "outcomes"}
 _NESTED = (_RECORDING | _CHECKS | {"slices", "change", "synthetic"}) - {"history_length"}
-_IGNORED = {"case_version", "content_hash", "request_id", "snapshot_id", "group_id", "split"}
+_IGNORED = {"content_hash", "request_id", "snapshot_id", "group_id", "split"}
 _SYNONYMS = {"id": "case_id", "parent": "parent_id"}
 
 
@@ -36,6 +36,8 @@ class WrittenCase(BaseModel):
     model_config = ConfigDict(extra="forbid", hide_input_in_errors=True, coerce_numbers_to_str=True)
 
     case_id: CaseId | None = None
+    case_version: int | None = None
+    """The version that the row was copied from, as an export has it."""
     parent_id: CaseId | None = None
     sample_id: str | None = Field(default=None, pattern=r"^smp_[0-9a-f]{20}$")
     """The sample whose text a new case copies, as an export has it. Erasing that reaches the copy too."""
@@ -80,6 +82,11 @@ class WrittenCase(BaseModel):
         ):
             raise ValueError(f"a derived case differs from its parent by its change alone; remove {more[0]}")
         return {name: _cell(name, value) for name, value in fields.items()}
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it states a case from scratch, as a file of written cases does."""
+        return self.case_version is None and bool(self.given({"input", "messages", "change"}))
 
     def given(self, names: set[str]) -> dict[str, Any]:
         return {name: value for name in names if (value := getattr(self, name)) is not None}

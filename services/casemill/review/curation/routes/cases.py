@@ -6,8 +6,8 @@ from fastapi import APIRouter, Body, Query
 
 from casemill.platform.web.auth import Curator, TextReader, Viewer
 from casemill.platform.web.responses import JsonLines
-from casemill.review.curation import training
-from casemill.review.curation.editing import Desk, find
+from casemill.review.curation import deciding, training
+from casemill.review.curation.editing import Desk
 from casemill.review.curation.excerpts import with_passages
 from casemill.review.curation.tables import cases
 from casemill.review.curation.written import exported
@@ -45,22 +45,23 @@ def write_cases(rows: Annotated[list[Any], Body(max_length=500)], caller: Curato
 def show_case(case_id: str, caller: TextReader, version: int | None = None) -> ShownCase:
     """A case with its checks, matches and history. Reading one in a sealed holdout counts as a view."""
     context = caller.context
-    case, decision = find(context, case_id, version)
+    found = deciding.find(context.store, case_id, version)
     caller.audit("case.read", [case_id])
     return ShownCase.model_validate(
         dict(
-            decision,
-            case=exported(case),
-            matches=with_passages(context, [decision.matches])[0],
-            history=cases.history(context.store, case_id),
+            found.decision,
+            case=exported(found.case),
+            matches=with_passages(context, [found.decision.matches])[0],
+            history=found.history,
+            revision=found.revision,
         )
     )
 
 
 @router.post("/cases/{case_id}/decisions")
 def decide(case_id: str, ruling: Ruling, caller: Curator) -> Decision:
-    """Accept, reject or retire a case with a reason, or run its checks again."""
-    return caller.context.shared(Desk).decide(case_id, ruling.version, ruling.action, ruling.reason, caller)
+    """Accept, reject, retire or restore a case with a reason, or run its checks again."""
+    return deciding.decide(caller, case_id, ruling)
 
 
 @router.post("/training-exports")

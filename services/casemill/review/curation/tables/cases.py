@@ -1,5 +1,6 @@
 """Cases: their versions, and every decision about each."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Annotated
@@ -72,12 +73,29 @@ def latest(store: Store, case_ids: Iterable[str]) -> dict[str, CaseRow]:
 
 def latest_decisions(store: Store, case_ids: Iterable[str]) -> dict[CaseKey, DecisionRow]:
     """The latest decision about each version of these cases."""
-    rows = sorted(store.among(DecisionRow, "case_id", case_ids), key=lambda row: (row.key, row.at))
-    return {row.key: row for row in rows}
+    return {row.key: row for rows in histories(store, case_ids).values() for row in rows}
+
+
+def histories(store: Store, case_ids: Iterable[str]) -> defaultdict[str, list[DecisionRow]]:
+    """Each case's decisions, by version and then by time."""
+    found = defaultdict[str, list[DecisionRow]](list)
+    for row in sorted(store.among(DecisionRow, "case_id", case_ids), key=lambda row: (row.key, row.at)):
+        found[row.case_id].append(row)
+    return found
 
 
 def history(store: Store, case_id: str) -> list[DecisionRow]:
-    return store.where(DecisionRow, "case_id = {id:String} ORDER BY case_version, at", id=case_id)
+    return histories(store, [case_id])[case_id]
+
+
+def not_checked_against(store: Store, corpora: Sequence[str]) -> set[CaseKey]:
+    """The readable versions that have yet to meet one of these corpus versions."""
+    sql = f"""
+        SELECT case_id, case_version FROM case_decisions
+        WHERE (case_id, case_version) IN (SELECT case_id, case_version FROM cases WHERE {READABLE})
+        GROUP BY case_id, case_version HAVING NOT hasAll(argMax(corpora, at), {{corpora:Array(String)}})
+    """
+    return {(row["case_id"], row["case_version"]) for row in store.query(sql, corpora=list(corpora))}
 
 
 class Summary(ListedCase):

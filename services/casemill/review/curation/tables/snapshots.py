@@ -15,6 +15,7 @@ from casemill.platform.db.store import Store, chunks
 from casemill.platform.db.table import Row, Table
 from casemill.review.curation.tables import cases
 from casemill.review.curation.tables.cases import CaseRow
+from casemill.review.curation.tables.corpora import ready_corpora
 from casemill.traffic.redaction.public import READABLE
 from casemill_contracts.api.cases import CaseKey
 from casemill_contracts.api.snapshots import (
@@ -198,6 +199,23 @@ _LIVE = """snapshot_id IN (SELECT snapshot_id FROM snapshots)
 
 def live_members(store: Store) -> list[Member]:
     return store.where(Member, _LIVE)
+
+
+def held_keys(store: Store) -> set[CaseKey]:
+    """The versions that any snapshot holds, live or retired."""
+    sql = "SELECT DISTINCT case_id, case_version FROM snapshot_members"
+    return {(row["case_id"], row["case_version"]) for row in store.query(sql)}
+
+
+def holding(store: Store, case_ids: Collection[str]) -> list[Member]:
+    return list(store.among(Member, "case_id", case_ids))
+
+
+def awaits_checks(store: Store, snapshot_id: str) -> bool:
+    """Whether there is a corpus that some of its cases have not been checked against."""
+    labels = [version.label for version in ready_corpora(store)]
+    due = cases.not_checked_against(store, labels) if labels else set()
+    return bool(due) and any(member.key in due for member in members(store, snapshot_id))
 
 
 def opened_cases(store: Store) -> set[str]:

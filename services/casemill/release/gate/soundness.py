@@ -1,0 +1,84 @@
+"""What has happened to a report since it was made, and so whether it is still sound.
+
+This is the one definition. Every form of the report, the gate's exit code and every release move use it.
+"""
+
+from collections.abc import Iterator
+
+from casemill.platform.db.store import Store
+from casemill.release.gate import tables as reports
+from casemill.release.gate.later_failures import later_failure
+from casemill.release.gate.replayed import not_comparable
+from casemill.release.gate.tables import ReportRow
+from casemill.release.replay.public import RunStatus, checksum
+from casemill.review.curation.public import awaits_checks, trust_in
+from casemill.traffic.drift.public import open_pages
+from casemill_contracts.api.gate import ReportMark, Soundness
+
+
+def soundness_of(store: Store, row: ReportRow) -> Soundness:
+    marks = [mark for find in (_of_run, _of_snapshot, _of_other_runs, _of_drift) for mark in find(store, row)]
+    return Soundness(marks=marks, sound=not any(mark.unsound for mark in marks))
+
+
+def _of_run(store: Store, row: ReportRow) -> Iterator[ReportMark]:
+    if not row.run_id:
+        return
+    source, status = row.report.source, store.first(RunStatus, "run_id = {id:String}", id=row.run_id)
+    if status and (source.execution, source.run_state) != (status.execution, status.state):
+        detail = "The run has gone on since this report was made."
+        yield ReportMark(kind="superseded", detail=detail, path=f"/reports?run_id={row.run_id}", unsound=True)
+    elif (now := checksum(store, row.run_id)) != row.checksum:
+        # Erasure and expiry take whole cases away, and say nothing against a verdict.
+        if row.checksum and now.cases >= row.checksum.cases:
+            detail = "The run's results have changed since the report."
+            yield ReportMark(kind="not_reproducible", detail=detail, unsound=True)
+        else:
+            detail = "No longer reproducible: some of its results were erased, have expired or have changed."
+            yield ReportMark(kind="not_reproducible", detail=detail)
+
+
+def _of_snapshot(store: Store, row: ReportRow) -> Iterator[ReportMark]:
+    if not (snapshot_id := row.report.source.snapshot_id):
+        return
+    path = f"/snapshots/{snapshot_id}"
+    for reason in trust_in(store, snapshot_id).not_comparable:
+        yield ReportMark(kind="not_comparable", detail=not_comparable(reason), path=path, unsound=True)
+    if awaits_checks(store, snapshot_id):
+        detail = "The snapshot's cases have not yet been checked against every corpus."
+        yield ReportMark(kind="not_checked", detail=detail, path=path, unsound=True)
+
+
+def _of_other_runs(store: Store, row: ReportRow) -> Iterator[ReportMark]:
+    report = row.report
+    if report.verdict == "PASS" and (failed := later_failure(store, row)):
+        detail, sign_offs = (
+            "A newer run of the same configuration on the same cases is FAIL",
+            reports.sign_offs(store),
+        )
+        # Naming it would tell which configuration a blind report tested.
+        named = not (row.hidden(sign_offs) or failed.hidden(sign_offs))
+        yield ReportMark(
+            kind="later_failure",
+            detail=f"{detail} ({failed.report_id})." if named else f"{detail}.",
+            path=f"/reports/{failed.report_id}" if named else "",
+            unsound=True,
+        )
+    if (look := reports.earlier_looks(store, row) + 1) > report.policy.looks:
+        detail = (
+            f"This is look {look} at these configurations, and the policy planned {report.policy.looks}. "
+            "Each extra look raises the chance of a false pass."
+        )
+        yield ReportMark(kind="extra_look", detail=detail)
+
+
+def _of_drift(store: Store, row: ReportRow) -> Iterator[ReportMark]:
+    for page in open_pages(store):
+        # A summary can name a model, which would give a blind report away.
+        about = page.signal if row.report.blind else page.summary.rstrip(".")
+        yield ReportMark(
+            kind="open_page",
+            detail=f"A drift page is open: {about}.",
+            path=f"/drift/alerts/{page.alert_id}",
+            unsound=row.report.policy.hold_on_page,
+        )
