@@ -184,7 +184,7 @@ class OutOfOrder(Reply):
         said += [f"{ahead} too far ahead in the random order to count in the estimate yet."] * bool(
             self.ahead
         )
-        return " ".join([*said, "The queue and `casemill tasks export` follow that order."]) if said else ""
+        return " ".join([*said, "The queue and its exported sheets follow that order."]) if said else ""
 
 
 class ImportedLabels(Reply):

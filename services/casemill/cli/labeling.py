@@ -174,17 +174,13 @@ def agreement(
 def guidelines(as_json: AsJson = False) -> None:
     """List every version of the guideline, with its text and failure codes."""
     with connect() as client:
-        print_rows(
-            client.labels.guidelines(),
-            lambda row: {
-                "version": row.version + " (current)" * row.current,
-                "since": row.since,
-                "codes": row.codes,
-                "text": row.text or "not recorded",
-            },
-            as_json=as_json,
-            empty="",
-        )
+        found = list(client.labels.guidelines())
+    if as_json:
+        print_json(found)
+        return
+    for each in found:
+        say(f"Version {each.version}{' (current)' * each.current}, since {each.since:%Y-%m-%d %H:%M} UTC")
+        say(f"Codes: {', '.join(each.codes)}\n{each.text or 'Its text was not recorded.'}\n")
 
 
 @labels.command()

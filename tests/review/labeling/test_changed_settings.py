@@ -79,6 +79,7 @@ def test_changed_text_under_an_unchanged_version_gets_a_version_of_its_own(insta
     casemill = installation.start(**FIRST | {"guideline": " Be\nkind.", "codes": ["late", "rude"]})
     send_labels(casemill, (third, "pass", "ada"))
     assert [versions(casemill, sample) for sample in (second, third)] == [[], ["1"]]
+    assert "Version 1 (current)" in casemill.cli("labels", "guidelines").out
     listed = casemill.cli("labels", "guidelines", "--json").rows
     assert [(row["version"], row["text"], row["current"]) for row in listed] == [
         ("1", "Be kind.", True),
