@@ -83,7 +83,9 @@ def test_a_pass_that_older_graders_gave_too_soon_is_not_given_again(casemill, fi
     never = {"forbidden": [{"type": "phrase", "text": "next year"}]}
     with monkeypatch.context() as format_1:
         format_1.setattr("casemill.release.gate.replayed.leaves_unexercised", lambda *_: False)
-        assert gate(casemill, finish_run(checks=never, truncated=True))["verdict"] == "PASS"
+        passed = gate(casemill, finish_run(checks=never, truncated=True))
+    assert (passed["verdict"], passed["standing"]["sound"]) == ("PASS", True)
+    assert not casemill.api.get(f"/v1/reports/{passed['report_id']}")["standing"]["sound"]
     report = gate(casemill, "run_1")
     assert (report["verdict"], "casemill regrade run_1" in str(report["rules"])) == ("INCOMPLETE", True)
     [again] = casemill.cli("regrade", "run_1", "--json").rows

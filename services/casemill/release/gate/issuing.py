@@ -12,12 +12,13 @@ from casemill.release.gate import imported
 from casemill.release.gate import tables as reports
 from casemill.release.gate.evidence import score
 from casemill.release.gate.replayed import Replayed
+from casemill.release.gate.soundness import is_outdated
 from casemill.release.gate.tables import ReportCase, ReportRow, SignOff, Submission
 from casemill.release.gate.verdict import Evidence, judge
 from casemill.release.replay.public import checksum
 from casemill.traffic.drift.public import open_pages
 from casemill_contracts.policy import Policy
-from casemill_contracts.report import Configurations, Report
+from casemill_contracts.report import Configurations
 from casemill_contracts.results import ResultRecord
 
 
@@ -26,7 +27,7 @@ def report_on_run(context: Context, run: Replayed, policy: Policy | None, by: st
     policy = policy or run.manifest.policy
     # A hold depends on the pages that are open now. Nothing else that happens later changes a verdict.
     for row in [] if policy.hold_on_page else reversed(reports.newest_reports(context.store, run.run.run_id)):
-        if row.report.policy == policy and run.stands_for(row.report) and not _outdated(run, row.report):
+        if row.report.policy == policy and run.stands_for(row.report) and not is_outdated(run, row.report):
             return row.report_id, Outcome()
     report_id, outcome = _issue(context, run.evidence(policy), policy, by, run)
     made = Ref("report", report_id)
@@ -37,13 +38,6 @@ def report_on_run(context: Context, run: Replayed, policy: Policy | None, by: st
         for result in run.results.values()
     )
     return report_id, outcome
-
-
-def _outdated(run: Replayed, report: Report) -> bool:
-    """Whether it is a pass that an earlier release gave, and today's rules would not."""
-    if report.verdict != "PASS" or not run.has_older_graders or run.erased:
-        return False
-    return judge(run.evidence(report.policy), report.policy).verdict != "PASS"
 
 
 def report_on_results(
