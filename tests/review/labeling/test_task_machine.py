@@ -89,6 +89,10 @@ class Tasks(RuleBasedStateMachine):
         self.export_sheet()
         self.fill_in_sheet(0, 0, person, "fail", replace=False)
         self.take(person)
+        # Random steps seldom get as far as a corrected slip with a second label.
+        self.submit_a_page_however_old(0, ["pass", "fail"], amend=True)
+        self.fill_in_sheet(0, 2, "eve", "fail", replace=False)
+        self.take(person)
 
     @rule(labeling=SETTINGS)
     def restart(self, labeling):
