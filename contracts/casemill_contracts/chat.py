@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
 from casemill_contracts.base import Contract, Identifier, Opaque
 
@@ -75,6 +75,8 @@ class Conversation(Recording):
     """All the text of one request."""
 
     error_message: str | None = None
+    attributes: dict[str, str] = Field({}, exclude_if=lambda attributes: not attributes)
+    """Those that are text rather than labels. Left out when empty, so that earlier hashes stay true."""
 
     @property
     def answer_index(self) -> int | None:

@@ -45,7 +45,7 @@ class NativeRequest(NativeRecord):
     error: str | None = None
     """A kind of error, such as `RateLimitError`, or a message."""
     attributes: dict[Name, Any] = Field(default={}, max_length=128)
-    """Short values to slice by."""
+    """Labels to slice by. A sentence is kept as text instead, unless the settings name its attribute."""
     feedback: dict[Name, Share] = Field(default={}, max_length=128)
     """Feedback that is already known, by type."""
 
@@ -62,5 +62,6 @@ class NativeFeedback(NativeRecord):
     value: Share
     """For a rating or a score 1 is good. For the others, 1 says that it happened."""
     timestamp: AwareDatetime | None = None
+    """When it was given. Without it, a record that is the same as an earlier one is taken for a retry."""
     source: Name = "user"
     confidence: Share = 1.0

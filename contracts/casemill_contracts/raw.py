@@ -84,6 +84,8 @@ class RawFragment(RawEvent):
 class RawFeedback(RawEvent):
     type: Literal["raw_feedback"] = "raw_feedback"
     feedback: Feedback = Field(repr=False)
+    carried: bool = False
+    """It came inside its request's record."""
 
     def partition_key(self) -> str:
         return hashlib.sha256(self.feedback.target.encode()).hexdigest()[:16]

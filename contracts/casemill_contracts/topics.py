@@ -74,7 +74,7 @@ REDACTED = Topic(
     "casemill.redacted",
     "Requests that have new fragments in the store.",
     (traffic.FragmentStored,),
-    producers=("redaction",),
+    producers=("redaction", "sampling"),
     consumers=("assembly",),
     partitioned=True,
 )
@@ -95,9 +95,9 @@ IMPORTS = Topic(
 )
 DRAW_REQUESTS = Topic(
     "casemill.draw-requests",
-    "Requests that another service wants as samples, and calls to sample now.",
-    (samples.DrawRequested, samples.SealRequested),
-    producers=("drift", "replay", "judges", "sampling"),
+    "Requests that another service wants as samples, calls to sample now, and drawn traces that grew.",
+    (samples.DrawRequested, samples.SealRequested, samples.DrawnTraceChanged),
+    producers=("assembly", "drift", "replay", "judges", "sampling"),
     consumers=("sampling",),
 )
 DRAWS = Topic(
@@ -117,9 +117,9 @@ SAMPLES = Topic(
 )
 LABELS = Topic(
     "casemill.labels",
-    "Accepted labels and withdrawn samples.",
-    (labels.LabelAccepted, labels.LabelReopened, labels.SampleWithdrawn),
-    producers=("labeling",),
+    "Accepted labels, and samples that were withdrawn or refreshed.",
+    (labels.LabelAccepted, labels.LabelReopened, labels.SampleWithdrawn, samples.SampleRefreshed),
+    producers=("labeling", "redaction"),
     consumers=("curation", "labeling"),
 )
 CORPORA = Topic(

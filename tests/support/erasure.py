@@ -26,6 +26,7 @@ def load(casemill, rows=TRAFFIC, *options):
     printed = casemill.cli("run", path, *options)
     assert printed.code == 0, printed.err
     casemill.settle()
+    return printed
 
 
 def request_ids(casemill):

@@ -40,7 +40,7 @@ class RequestFacts(Reply):
     prompt_version: Dimension = ""
     language: Dimension = ""
     attributes: dict[str, str] = {}
-    """Short redacted values, for slicing."""
+    """Redacted labels, and the values of attributes that the settings name."""
     input_tokens: int | None = None
     output_tokens: int | None = None
     cached_tokens: int | None = None

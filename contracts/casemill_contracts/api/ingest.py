@@ -30,6 +30,8 @@ class IngestReceipt(Reply):
     """How many of the accepted records were already stored."""
     rejected: list[RefusedRecord]
     conflicts: list[RefusedRecord]
+    dropped: list[RefusedRecord] = []
+    """Those that were left out because they had been erased. They are not among the accepted."""
 
 
 class ImportClosing(Reply):

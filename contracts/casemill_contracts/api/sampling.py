@@ -43,6 +43,8 @@ class PickedRequest(Reply):
     request_id: str
     sample_id: str | None = None
     problem: str | None = None
+    waiting: bool = False
+    """Its trace is still running, and becomes the sample when it has ended."""
 
 
 class DrawReason(Reply):
@@ -84,8 +86,8 @@ class Draw(DrawReason):
 
 
 class ListedDraw(Draw):
-    text: Literal["ready", "withdrawn", "missing"]
-    """`missing` until the deep pass has run, and after the sample has expired."""
+    text: Literal["ready", "withdrawn", "waiting", "missing"]
+    """`waiting` while its trace is still running. `missing` before the deep pass, and once it has expired."""
 
 
 class SampledRequest(Reply):

@@ -30,6 +30,13 @@ class SealRequested(Event):
     requested_at: AwareDatetime
 
 
+class DrawnTraceChanged(Event):
+    """A trace that was drawn has been assembled again, so its draws and its sample may be out of date."""
+
+    type: Literal["drawn_trace_changed"] = "drawn_trace_changed"
+    trace_key: str
+
+
 class SampleEvent(Event):
     sample_id: str
     request_id: str
@@ -45,12 +52,20 @@ class SampleDrawn(SampleEvent):
     trace_key: str
     draw_id: str
     purpose: Purpose
+    refresh: bool = False
+    """Its trace has grown since it was drawn, so a sample that exists is brought up to date."""
 
 
 class SampleReady(SampleEvent):
-    """A sample has had the deep pass and can be read. It is sent once for each of its draws."""
+    """A sample has had the deep pass and can be read. It is sent for each of its draws, and after a refresh."""
 
     type: Literal["sample_ready"] = "sample_ready"
     draw_id: str
     purpose: Purpose
     content_hash: str
+
+
+class SampleRefreshed(SampleEvent):
+    """Late spans may have changed its facts, of which a case has a copy."""
+
+    type: Literal["sample_refreshed"] = "sample_refreshed"

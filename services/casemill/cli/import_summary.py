@@ -51,6 +51,7 @@ class ImportSummary(NamedTuple):
                 ("repeated", "seen before"),
                 ("broken", "broken"),
                 ("conflicts", "in conflict"),
+                ("dropped", "dropped as erased"),
             )
             if counts[name]
         )

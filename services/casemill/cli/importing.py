@@ -88,7 +88,7 @@ class Import:
     ) -> None:
         self._client, self._app, self._dates = client, app, dates
         self.columns = Columns(mapping)
-        self.counts = Counter(rows=0, loaded=0, repeated=0, broken=0, conflicts=0)
+        self.counts = Counter(rows=0, loaded=0, repeated=0, broken=0, conflicts=0, dropped=0)
         self._next_progress = time.monotonic() + _PROGRESS_SECONDS
 
     def load(self, path: Path) -> None:
@@ -119,7 +119,11 @@ class Import:
         body = b"[%s]" % b",".join(record or b"null" for record in records)
         reply = self._client.ingest.import_rows(body, ImportOptions(app=self._app, dates=dates, first=first))
         self.counts.update(loaded=reply.accepted, repeated=reply.repeated)
-        for kind, refusals in (("broken", reply.rejected), ("conflicts", reply.conflicts)):
+        for kind, refusals in (
+            ("broken", reply.rejected),
+            ("conflicts", reply.conflicts),
+            ("dropped", reply.dropped),
+        ):
             for refusal in refusals:
                 if records[index := refusal.position - first]:
                     self._problem(kind, path, lines[index], refusal.reason)
@@ -129,7 +133,7 @@ class Import:
 
     def _problem(self, kind: str, path: Path, line: int, reason: str) -> None:
         self.counts[kind] += 1
-        seen = self.counts["broken"] + self.counts["conflicts"]
+        seen = self.counts["broken"] + self.counts["conflicts"] + self.counts["dropped"]
         if seen <= _PROBLEMS_SHOWN or not sys.stderr.isatty():
             tell(f"{path}:{line}: {reason}")
         elif seen == _PROBLEMS_SHOWN + 1:

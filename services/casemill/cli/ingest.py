@@ -41,8 +41,8 @@ def run(
 ) -> None:
     """Import traces and feedback, close their windows, and run every step to rest.
 
-    Importing a file again changes nothing. A broken or conflicting row is reported with its line, and the
-    others still load. The exit code is 0 if any row loaded, and 2 if none did.
+    Importing a file again changes nothing. A broken, conflicting or erased row is reported with its line,
+    and the others still load. The exit code is 2 if every row was broken or in conflict.
     """
     from casemill.cli.import_summary import ImportSummary
     from casemill.cli.importing import Import, check_columns
@@ -56,7 +56,7 @@ def run(
         for path in files:
             job.load(path)
         unused = list(job.columns.unused)
-        if not job.counts["loaded"]:
+        if not (job.counts["loaded"] or job.counts["dropped"]):
             hint = f" Use --map FIELD=COLUMN for: {', '.join(unused[:30])}." if unused else ""
             raise BadInput(f"No row could be loaded.{hint}" if job.counts["rows"] else "There are no rows.")
         while not client.ingest.close_import().closed:

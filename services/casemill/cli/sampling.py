@@ -81,6 +81,8 @@ def add(
     for row in picked:
         if row.problem:
             tell(f"{row.request_id}: {row.problem}")
+        elif row.waiting:
+            tell(f"{row.request_id}: Its trace is still running. It can be read when that has ended.")
     if len(added) < len(picked):
         raise typer.Exit(2)
 

@@ -59,6 +59,7 @@ REFUSALS = {
     "wrong_tenant": "A record for a tenant that its sender's token is not for, or with none where it needs one.",
     "id_reused": "A request id that came again with other content. The first request kept it.",
     "sent_again": "The same record twice, as after a retry. It counts once.",
+    "erased": "Something that was erased came again, and was left out. Erase it at its source too.",
 }
 
 

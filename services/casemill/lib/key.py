@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import secrets
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 from casemill.lib.errors import BadInput
 
 MIN_LENGTH = 32
+PSEUDONYM = re.compile("h_[0-9a-f]{32}")
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,10 @@ class Key:
     def pseudonym(self, value: str) -> str:
         """How a user id, a session id, or another id that holds personal data is stored."""
         return f"h_{self.digest('pseudonym', value)}"
+
+    def hidden(self, stored_id: str) -> str:
+        """An id's pseudonym, unless it is empty or is one already."""
+        return self.pseudonym(stored_id) if stored_id and not PSEUDONYM.fullmatch(stored_id) else stored_id
 
     @property
     def fingerprint(self) -> str:

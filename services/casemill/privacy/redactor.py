@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Generic, NamedTuple
 
-from casemill.lib.key import Key
+from casemill.lib.key import PSEUDONYM, Key
 from casemill.lib.text.decoding import Decoded
 from casemill.privacy.memo import Memo
 from casemill.privacy.placeholders import masked, pieces, placeholder
@@ -18,7 +18,6 @@ from casemill.privacy.spreading import Spreader, Tracer
 from casemill.privacy.walk import M, marked, rewritten
 from casemill_contracts.base import Mark
 
-_PSEUDONYM = re.compile(r"h_[0-9a-f]{32}")
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?")
 _SPECIFIC_ID = re.compile(r"(?=.*[\d_.@]).{6,}")
 
@@ -132,7 +131,7 @@ class Redactor:
         self._finder.forget()
 
     def _is_personal(self, identifier: str) -> bool:
-        return not _PSEUDONYM.fullmatch(identifier) and self._finder.in_identifier(Decoded(identifier).text)
+        return not PSEUDONYM.fullmatch(identifier) and self._finder.in_identifier(Decoded(identifier).text)
 
     def _spread(self, model: M, spreader: Spreader) -> M:
         def rewrite(text: str, mark: Mark | None) -> str:

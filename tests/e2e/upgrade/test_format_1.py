@@ -107,6 +107,7 @@ def test_tokens_placeholders_tombstones_and_dead_letters_still_work(casemill):
     old = NOTES["personal"]
     reply = app.post("/v1/requests", json=[old, old | {"request_id": "new"}, NOTES["erased"]]).json()
     assert (reply["repeated"], reply["conflicts"], reply["rejected"]) == (1, [], [])
+    assert [each["position"] for each in reply["dropped"]] == [3]
     post(casemill, "/v1/dead-letters/redrive")
     assert settle(casemill) == 0
 
@@ -162,8 +163,27 @@ def test_a_user_is_erased_from_the_disk(casemill):
 
     assert (receipt["state"], receipt["requests"]) == ("erased", 2)
     assert [folder for _, folder in parts if folder.exists()] == []
-    assert parts_holding(casemill, words) == []
+    assert parts_holding(casemill, words) == parts_holding(casemill, NOTES["personal"]["request_id"]) == []
     assert parts_holding(casemill, "Which courier carries") != []
+
+
+def test_an_erasure_by_format_1_loses_its_plain_ids_and_lets_in_what_is_new(casemill):
+    erased = NOTES["erased"]
+    assert {table for table, _ in parts_holding(casemill, "zeppelin")} >= {"lineage", "outbox"}
+    story = [row["made_id"] for row in get(casemill, "/v1/lineage?id=zeppelin")]
+
+    undated = erased | {"timestamp": None}
+    rows = [undated, undated | {"app": "another"}, undated | {"request_id": None}]
+    assert len(post(casemill, "/v1/imports/rows", rows)["dropped"]) == 3
+    post(casemill, "/v1/imports/close")
+    settle(casemill)
+
+    assert parts_holding(casemill, "zeppelin") == []
+    assert [row["made_id"] for row in get(casemill, "/v1/lineage?id=zeppelin")] == story
+    rows = [undated | {"request_id": "back"}, erased | {"user_id": "another", "session_id": None}]
+    assert post(casemill, "/v1/imports/rows", rows)["accepted"] == 2
+    settle(casemill)
+    assert len(sampled(casemill, "back", "zeppelin")) == 2
 
 
 def assert_that_the_waiting_events_were_handled(casemill, outside):

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from casemill.admin.erasure.tables import Erasure
 from casemill.platform.db.store import Store, chunks
 from casemill.platform.db.table import Row, columns
 from casemill.platform.db.tombstones import Tombstone, target_key
@@ -23,6 +22,9 @@ class Footprint:
         kinds = {"trace_key": self.trace_keys, "sample_id": self.sample_ids, "case_id": self.case_ids}
         return {kind: keys - {""} for kind, keys in (kinds | {"target": self.targets}).items()}
 
+    def __or__(self, other: "Footprint") -> "Footprint":
+        return Footprint(**{name: keys | vars(other)[name] for name, keys in vars(self).items()})
+
     def keys(self) -> set[str]:
         return set().union(*self.by_kind().values())
 
@@ -34,7 +36,7 @@ def apps_with_request(store: Store, request_id: str) -> list[str]:
 
 def find(store: Store, scope: ErasureScope, subject: str, app: str | None = None) -> Footprint:
     """Look in every table that names the subject, since each keeps its rows for a different time."""
-    found, column = _left_over(store, scope, subject), f"{scope}_id"
+    found, column = Footprint(), f"{scope}_id"
     if scope == "case":
         found.case_ids |= _joined(store, "case_id", "case_decisions", column, {subject})
         return follow(store, found)
@@ -52,13 +54,6 @@ def find(store: Store, scope: ErasureScope, subject: str, app: str | None = None
             apps = _values(store, "app", "feedback", "target = {id:String}", id=subject)
             found.targets |= {target_key(each, subject) for each in apps if app in (None, each)}
     return follow(store, found)
-
-
-def _left_over(store: Store, scope: ErasureScope, subject: str) -> Footprint:
-    """An erasure that failed half way may have removed the rows by which the rest would be found."""
-    unfinished = "scope = {scope:String} AND subject = {subject:String} AND finished_at IS NULL"
-    order = store.first(Erasure, f"{unfinished} ORDER BY ordered_at DESC", scope=scope, subject=subject)
-    return erased_by(store, order.erasure_id) if order else Footprint()
 
 
 def follow(store: Store, found: Footprint) -> Footprint:
@@ -126,7 +121,7 @@ def tombstones(found: Footprint, erasure_id: str, at: datetime) -> list[Tombston
 def returned(store: Store) -> dict[str, set[str]]:
     """Trace keys of an erased user's or session's requests that have come in under new ids, by erasure.
 
-    Live requests that began after the order are new activity, and stay.
+    Ingest leaves such requests out, so these were on their way when the order came.
     """
     found: dict[str, set[str]] = {}
     for scope in ("session", "user"):
@@ -135,7 +130,7 @@ def returned(store: Store) -> dict[str, set[str]]:
             continue
         for row in store.query(
             f"SELECT erasure_id, trace_key FROM requests JOIN ({orders}) AS orders ON {scope}_id = subject "
-            "WHERE started_at <= ordered_at OR (origin = 'import' AND started_at = arrived_at)"
+            "WHERE started_at <= ordered_at"
         ):
             found.setdefault(row["erasure_id"], set()).add(row["trace_key"])
     return found

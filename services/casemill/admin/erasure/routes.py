@@ -4,6 +4,7 @@ from fastapi import APIRouter
 
 from casemill.admin.erasure import copies, footprint, purge
 from casemill.admin.erasure.footprint import Footprint
+from casemill.admin.erasure.marks import marks
 from casemill.admin.erasure.step import raise_if_failed
 from casemill.admin.erasure.tables import Erasure, already_erased
 from casemill.lib.errors import BadInput, NotFound
@@ -23,6 +24,17 @@ KEPT = (
 
 
 def _find(context: Context, subject: ErasureSubject) -> tuple[str, Footprint]:
+    stored, found = _search(context, subject)
+    earlier = already_erased(context.store, subject.scope, [stored, _recorded(context, subject, stored)])
+    if earlier and not earlier.finished_at:
+        # It failed half way, and may have removed the rows by which the rest would be found.
+        found = footprint.follow(
+            context.store, found | footprint.erased_by(context.store, earlier.erasure_id)
+        )
+    return stored, found
+
+
+def _search(context: Context, subject: ErasureSubject) -> tuple[str, Footprint]:
     if subject.app and subject.scope != "request":
         raise BadInput(f"A {subject.scope} is erased from every application. Leave out --app.")
     if subject.scope in ("session", "user"):
@@ -40,13 +52,18 @@ def _find(context: Context, subject: ErasureSubject) -> tuple[str, Footprint]:
     return stored, footprint.find(context.store, subject.scope, stored, subject.app)
 
 
+def _recorded(context: Context, subject: ErasureSubject, stored: str) -> str:
+    """The id as the order and the audit log keep it. Only a case's is our own."""
+    return stored if subject.scope == "case" else context.key.hidden(stored)
+
+
 def _without_erasing(
     context: Context, subject: ErasureSubject, stored: str, found: Footprint
 ) -> ErasureReceipt:
     store = context.store
     rows, earlier = (
         purge.count_rows(store, found.keys()),
-        already_erased(store, subject.scope, stored),
+        already_erased(store, subject.scope, [stored, _recorded(context, subject, stored)]),
     )
     erased = footprint.erased_by(store, earlier.erasure_id) if earlier else Footprint()
     return ErasureReceipt(
@@ -75,18 +92,28 @@ def erase(subject: ErasureSubject, caller: Admin) -> ErasureReceipt:
     """Order an erasure. Poll its receipt until it is `erased`; settle first to include traffic in flight."""
     context = caller.context
     stored, found = _find(context, subject)
-    caller.audit(f"erase.{subject.scope}", [stored])
+    recorded = _recorded(context, subject, stored)
+    caller.audit(f"erase.{subject.scope}", [recorded])
     if not found.keys():
         return _without_erasing(context, subject, stored, found)
     now = context.now()
-    erasure_id = derive_id("era", subject.scope, stored, now)
+    erasure_id = derive_id("era", subject.scope, recorded, now)
     order = Erasure(
-        erasure_id=erasure_id, scope=subject.scope, subject=stored, by=caller.name, ordered_at=now
+        erasure_id=erasure_id,
+        scope=subject.scope,
+        subject=recorded,
+        by=caller.name,
+        ordered_at=now,
+        marked=True,
     )
     context.pipeline.commit(
         "erasure.order",
         Outcome(
-            rows=[*footprint.tombstones(found, erasure_id, now), order],
+            rows=[
+                *footprint.tombstones(found, erasure_id, now),
+                *marks(context.store, found, order, now),
+                order,
+            ],
             events=[ErasureOrdered(erasure_id=erasure_id)],
         ),
     )

@@ -9,10 +9,12 @@ import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 
-from casemill.admin.erasure import footprint, purge
+from casemill.admin.erasure import footprint, plain_ids, purge
 from casemill.admin.erasure.footprint import Footprint
+from casemill.admin.erasure.marks import marks
 from casemill.admin.erasure.tables import Erasure
 from casemill.lib.errors import TRANSIENT, CasemillError
+from casemill.platform.db.mutations import wait_for_old_parts
 from casemill.platform.db.store import Store, chunks
 from casemill.platform.db.tombstones import REFRESH_SECONDS
 from casemill.platform.runtime.telemetry import describe
@@ -45,6 +47,7 @@ class Eraser(Step):
         finally:
             if store.first(Erasure, "1"):
                 purge.delete_erased(store)  # in case a stalled process wrote after the purge
+                plain_ids.delete_from_outbox(store)
         return Outcome()
 
     def _sweep(self, ordered: Collection[str] = ()) -> Outcome:
@@ -52,11 +55,18 @@ class Eraser(Step):
         store, outcome = self.context.store, Outcome()
         returned = footprint.returned(store)
         due = store.where(Erasure, "finished_at IS NULL ORDER BY ordered_at")
-        due += [order for order in store.among(Erasure, "erasure_id", returned) if order.finished_at]
+        due += [
+            order for order in store.among(Erasure, "erasure_id", {*returned, *ordered}) if order.finished_at
+        ]
         for order in due:
             id_ = order.erasure_id
             with nullcontext() if id_ in ordered else _left_for_later(f"Erasure {id_}"):
                 outcome.extend(self._carry_out(order, returned.get(id_, set())))
+        for order in store.where(Erasure, "finished_at IS NOT NULL AND NOT ids_hashed"):  # by format 1
+            if order not in due:
+                with _left_for_later(f"Hashing the ids of erasure {order.erasure_id}"):
+                    self._hash_ids(footprint.erased_by(store, order.erasure_id))
+                    outcome.marks.append(self._with_hashed_ids(order))
         return outcome
 
     def _carry_out(self, order: Erasure, returned: set[str]) -> Outcome:
@@ -67,6 +77,7 @@ class Eraser(Step):
         for _ in range(2):
             found = footprint.follow(store, found)
             store.insert(footprint.tombstones(found, order.erasure_id, now()))
+            store.insert(marks(store, found, order, now()))
             store.barrier.refresh()
             if self.context.settings.kafka.brokers:
                 time.sleep(REFRESH_SECONDS)
@@ -77,7 +88,11 @@ class Eraser(Step):
             }
             order = order.model_copy(update={"removed": removed, "finished_at": None})
             store.insert([order])  # before the purge, after which nothing could be counted
-        purge.delete_erased(store, order.erasure_id)
+        try:
+            self._hash_ids(found)
+        finally:
+            purge.delete_erased(store, order.erasure_id)
+        wait_for_old_parts(store, plain_ids.TABLES)
         return Outcome(
             events=[
                 *(
@@ -90,8 +105,18 @@ class Eraser(Step):
                 ),
             ],
             links=_links(order, found),
-            marks=[order.model_copy(update={"finished_at": now()})],
+            marks=[self._with_hashed_ids(order).model_copy(update={"finished_at": now()})],
         )
+
+    def _hash_ids(self, found: Footprint) -> None:
+        store, key = self.context.store, self.context.key
+        plain_ids.hash_in_lineage(store, key, found.trace_keys | found.sample_ids)
+        plain_ids.hash_in_orders(store, key)
+        plain_ids.delete_from_outbox(store)
+
+    def _with_hashed_ids(self, order: Erasure) -> Erasure:
+        subject = self.context.key.hidden(order.subject) if order.scope == "request" else order.subject
+        return order.model_copy(update={"subject": subject, "ids_hashed": True})
 
 
 @contextmanager

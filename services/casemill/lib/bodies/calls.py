@@ -33,7 +33,7 @@ _FINISH_REASONS = {
     **dict.fromkeys(("max_tokens", "max_output_tokens"), "length"),
     **dict.fromkeys(("safety", "refusal", "guardrail_intervened", "prohibited_content"), "content_filter"),
 }
-_ERROR_CLASS = re.compile(r"\b[A-Z]\w{0,60}(?:Error|Exception|Timeout)\b")
+_ERROR_CLASS = re.compile(r"\b[A-Z]\w{0,60}(?:Error|Exception|Timeout)\b", re.ASCII)
 _HTTP_STATUS = re.compile(r"\b[45]\d\d\b")
 
 

@@ -4,7 +4,7 @@ import hashlib
 import math
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Set
 from datetime import datetime
 
 from casemill.platform.db.table import Row, Table
@@ -20,7 +20,7 @@ class Tombstone(Row):
     table = Table("tombstones", owner="platform", order_by="key, erasure_id", retention=(), erase_by=())
     key: str
     kind: Dimension
-    """`trace_key`, `sample_id`, `case_id` or `target`."""
+    """`trace_key`, `sample_id`, `case_id`, `target`, or `mark`."""
     erasure_id: str
     at: datetime
 
@@ -28,6 +28,11 @@ class Tombstone(Row):
 def target_key(app: str, target: str) -> str:
     """Feedback names a request by an id that is unique only within its application."""
     return hashlib.sha256(f"{app}/{target}".encode()).hexdigest()
+
+
+def mark(*facts: object) -> str:
+    """A tombstone that deletes no row. With these, ingest tells what was erased from what is new."""
+    return hashlib.sha256("\0".join(map(str, facts)).encode()).hexdigest()
 
 
 def key_sql(column: str) -> str:
@@ -54,9 +59,14 @@ class Barrier:
 
     def admits(self, row: Row) -> bool:
         columns = row.table.erase_by
-        if columns and time.monotonic() >= self._fresh_until:
+        erased = self.keys() if columns else ()
+        return not (erased and any(_key(row, column) in erased for column in columns))
+
+    def keys(self) -> Set[str]:
+        """Every tombstone's key."""
+        if time.monotonic() >= self._fresh_until:
             self.refresh()
-        return not (self._keys and any(_key(row, column) in self._keys for column in columns))
+        return self._keys
 
     def refresh(self) -> None:
         with self._refreshing:

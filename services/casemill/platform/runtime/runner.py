@@ -130,6 +130,11 @@ class Runner:
             )
             for link in outcome.links
         )
+        if outcome.links and (erased := self._context.store.barrier.keys()):
+            lineage = (
+                row.with_hashed_ids(self._context.key) if {row.trace_key, row.sample_id} & erased else row
+                for row in lineage
+            )
         self._context.store.insert([*outcome.rows, *lineage])
         if outcome.events:
             carrier: dict[str, str] = {}

@@ -9,4 +9,5 @@ class IngestSettings(Section):
     grpc_port: int = Field(default=4317, ge=0, le=65535)
     """The port of OTLP/gRPC; 0 takes a free one. If it is busy, the server runs without gRPC and says so."""
     attributes: tuple[str, ...] = ("deployment.environment.name", "service.version")
-    """Span, resource and metadata attributes that are kept, redacted, besides `drift.attributes`."""
+    """Span, resource and metadata attributes that are kept, redacted, besides `drift.attributes`.
+    A native request's attribute that is named here is a fact even if its value is a sentence."""

@@ -6,11 +6,13 @@ from typing import Literal
 from casemill.platform.db.table import TEXT_FREE_DAYS, Retention, Row, Table
 from casemill_contracts.columns import Dimension
 
-Kind = Literal["rejected", "duplicate", "conflict", "withheld", "privacy_flag", "label_conflict", "lost"]
+Kind = Literal[
+    "rejected", "duplicate", "conflict", "withheld", "privacy_flag", "label_conflict", "lost", "dropped"
+]
 
 
 class DataFault(Row):
-    """Records that were refused, repeated, withheld, disputed or lost."""
+    """Records that were refused, repeated, withheld, disputed, lost, or dropped because they were erased."""
 
     table = Table(
         "data_faults",

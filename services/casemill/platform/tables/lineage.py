@@ -1,5 +1,6 @@
 """What was made from what."""
 
+from casemill.lib.key import Key
 from casemill.platform.db.table import BUSY, TEXT_FREE_DAYS, Retention, Row, Table
 from casemill_contracts.api.lineage import LineageEntry
 
@@ -27,3 +28,8 @@ class LineageRow(Row, LineageEntry):
     def subject(self) -> str:
         """The one sample or written case that it concerns, if there is one."""
         return self.sample_id or self.case_id
+
+    def with_hashed_ids(self, key: Key) -> "LineageRow":
+        """For an erased request. Whoever knows one of its ids can still look its story up."""
+        own = ("request_id", "source_id") if self.source_kind == "trace" else ("request_id",)
+        return self.model_copy(update={name: key.hidden(getattr(self, name)) for name in own})

@@ -215,6 +215,9 @@ def from_samples(
     cases = []
     for request in requests:
         sample, label = samples.get(request.sample_id), labels.get(request.sample_id)
+        if sample.unreplayable if sample else request.rootless_since:
+            left_out[f"unreplayable ({sample.unreplayable})" if sample else "still running"] += 1
+            continue
         if sample is None or (expectation := expectation_of(sample.conversation, label)).is_empty:
             left_out["with no recorded answer"] += 1
             continue

@@ -17,6 +17,7 @@ class Request(BaseModel):
     trace_key: str
     sample_id: str
     unreplayable: str
+    rootless_since: datetime | None
     error: str | None
     finish_reason: str
     safety_blocked: bool

@@ -79,10 +79,18 @@ def with_label(case: CaseRow, label: LabelRow, before: LabelRow, now: datetime) 
     return next_version(case, now, label_id=label.label_id, **graver)
 
 
+def late_facts(case: CaseRow, sample: SampleRow | None) -> dict[str, Any]:
+    """What late spans have told of a case's sample, if they gave it a tenant, whose rules then apply."""
+    if sample is None or sample.tenant == case.tenant:
+        return {}
+    return sample.model_dump(include={"request_id", "tenant", "session_id", "user_id"})
+
+
 def from_sample(
     sample: SampleRow, label: LabelRow, previous: CaseRow | None, now: datetime, review_on: date
 ) -> CaseRow:
-    conversation, recorded = sample.conversation, Output.recorded(sample.conversation)
+    conversation = sample.conversation.model_copy(update={"attributes": {}})  # no model was shown those
+    recorded = Output.recorded(conversation)
     reference = label.corrected_answer or (recorded.answer if label.passed else "") or None
     expectation = label.checks
     if expectation is None or expectation.is_empty:

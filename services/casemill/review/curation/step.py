@@ -90,6 +90,9 @@ class Curation(Step):
                 case = kept or candidates.from_sample(samples[sample_id], label, case, now, review_on)
                 decision = None
                 proposed.rows.append(case)
+            elif case and (facts := candidates.late_facts(case, samples.get(sample_id))):
+                case, decision = candidates.next_version(case, now, **facts), None
+                proposed.rows.append(case)
             if case is None:
                 continue
             if decision is None:

@@ -56,10 +56,12 @@ def queue_samples(context: Context, reasons: dict[str, str]) -> Outcome:
                 created_at=context.now(),
             )
             outcome.rows.append(task)
-        elif task.labels_needed == 1 and task.task_id not in accepted:
+        else:
             later = {s for draw in draws[sample_id] if draw.drawn_at > task.created_at for s in draw.signals}
-            if later & set(settings.high_risk):
-                outcome.rows.append(task.model_copy(update={"labels_needed": 2}))
+            if task.labels_needed == 1 and task.task_id not in accepted and later & set(settings.high_risk):
+                facts["labels_needed"] = 2
+            if (changed := task.model_copy(update=facts)) != task:  # late spans can bring a tenant and an id
+                outcome.rows.append(changed)
         outcome.links.append(_link(task, Ref("sample", sample_id)))
     return outcome
 

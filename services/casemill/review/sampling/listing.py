@@ -30,7 +30,8 @@ def listed_draws(
     condition, parameters = _sql(wanted)
     sql = f"""
         SELECT *, multiIf(NOT ({READABLE}), 'withdrawn',
-                          sample_id IN (SELECT sample_id FROM samples), 'ready', 'missing') AS text
+                          sample_id IN (SELECT sample_id FROM samples), 'ready',
+                          waiting, 'waiting', 'missing') AS text
         FROM draws WHERE {condition} ORDER BY drawn_at DESC, source_id, position, draw_id
     """
     if limit:

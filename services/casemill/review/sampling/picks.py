@@ -26,14 +26,14 @@ def add_by_id(caller: Caller, request_ids: Sequence[str], app: str | None) -> li
     unique = [requests[0] for requests in found.values() if len(requests) == 1]
     draws = outside_frames(context, unique, "manual", Ref("person", caller.name))
     _commit(caller, "sample.add", draws)
-    drawn = {draw.trace_key for draw in draws}
+    drawn = {draw.trace_key: draw for draw in draws}
     return [_picked(id_, found[id_], drawn) for id_ in dict.fromkeys(request_ids)]
 
 
-def _picked(request_id: str, requests: Sequence[RequestRow], drawn: set[str]) -> PickedRequest:
+def _picked(request_id: str, requests: Sequence[RequestRow], drawn: dict[str, DrawRow]) -> PickedRequest:
     match requests:
-        case [request] if request.trace_key in drawn:
-            return PickedRequest(request_id=request.request_id, sample_id=request.sample_id)
+        case [request] if draw := drawn.get(request.trace_key):
+            return PickedRequest(request_id=draw.request_id, sample_id=draw.sample_id, waiting=draw.waiting)
         case [request] if request.unreplayable == "no_content":
             problem = "Its trace holds no text. Turn on content capture in the application's exporter."
         case [_]:

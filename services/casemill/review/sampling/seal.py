@@ -11,11 +11,12 @@ from casemill.platform.step import Context, Outcome
 from casemill.review.sampling import members
 from casemill.review.sampling.allocation import History, allocate
 from casemill.review.sampling.budget import early_budget, frame_budget
-from casemill.review.sampling.draws import draw_id, record
+from casemill.review.sampling.draws import draw_id, record, with_traces
 from casemill.review.sampling.hooks import FAILURE_HISTORY
 from casemill.review.sampling.tables.draws import DrawRow
 from casemill.review.sampling.tables.frames import FrameRow, FrameStage, frames_between, unsealed
 from casemill.review.sampling.tables.ratings import count_ratings
+from casemill.traffic.assembly.public import RequestRow
 from casemill_contracts.api.sampling import FrameKind
 from casemill_contracts.base import Origin
 
@@ -70,7 +71,9 @@ def _seal(context: Context, frames: Sequence[FrameRow]) -> Outcome:
     if drawing := [frame for frame in planned if frame.drawn]:
         members.count_slices(store, drawing)
         count_ratings(store, drawing, context.now())
-        outcome = record(_draws(store, drawing, context.now()))
+        draws = list(_draws(store, drawing, context.now()))
+        requests = store.among(RequestRow, "trace_key", (draw.trace_key for draw in draws))
+        outcome = record(with_traces(context, draws, requests))
     outcome.marks += [frame.model_copy(update={"stage": FrameStage.SEALED}) for frame in planned]
     return outcome
 

@@ -2,9 +2,10 @@ from casemill.platform.service import NavItem, Service
 from casemill.platform.web.auth import READERS
 from casemill.review.sampling import pages, routes
 from casemill.review.sampling.step import Sampler
-from casemill.review.sampling.tables.draws import DrawRow
+from casemill.review.sampling.tables.draws import DrawRow, drawn_as
 from casemill.review.sampling.tables.frames import FrameRow, MemberRow, SliceCount
 from casemill.review.sampling.tables.ratings import RatingCount
+from casemill.traffic.assembly.public import DRAWN_AS
 
 SERVICE = Service(
     "casemill.review.sampling",
@@ -12,4 +13,5 @@ SERVICE = Service(
     steps=(Sampler,),
     routers=(routes.router, pages.router),
     nav=(NavItem("Samples", "/samples", READERS),),
+    answers=(DRAWN_AS.answered_by(drawn_as),),
 )

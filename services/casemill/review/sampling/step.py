@@ -4,14 +4,15 @@ from collections.abc import Callable, Sequence
 from datetime import datetime
 
 from casemill.platform.step import Context, Outcome, Ref, Step, Tick
+from casemill.review.sampling import growing
 from casemill.review.sampling.draws import outside_frames, record
 from casemill.review.sampling.late_ratings import LateRatings
 from casemill.review.sampling.schedule import due_on_import, due_on_request, due_on_tick
 from casemill.review.sampling.seal import seal_opened
 from casemill.review.sampling.tables.frames import FrameRow
 from casemill.traffic.assembly.public import RequestRow
-from casemill_contracts.base import Origin
-from casemill_contracts.events.samples import DrawRequested, SealRequested
+from casemill_contracts.base import Event, Origin
+from casemill_contracts.events.samples import DrawnTraceChanged, DrawRequested, SealRequested
 from casemill_contracts.events.traffic import ImportClosed
 from casemill_contracts.topics import DRAW_REQUESTS, IMPORTS
 
@@ -26,8 +27,9 @@ class Sampler(Step):
         super().__init__(context)
         self._ratings = LateRatings(context.store)
 
-    def handle(self, events: Sequence[DrawRequested | SealRequested | ImportClosed]) -> Outcome:
-        outcome = Outcome()
+    def handle(self, events: Sequence[Event]) -> Outcome:
+        changed = {event.trace_key for event in events if isinstance(event, DrawnTraceChanged)}
+        outcome = growing.follow(self.context, changed, self.context.now())
         for event in events:
             match event:
                 case ImportClosed():
@@ -40,10 +42,15 @@ class Sampler(Step):
         return outcome
 
     def tick(self, tick: Tick) -> Outcome:
+        outcome, store = Outcome(), self.context.store
         if tick.settled_until:
+            # By what has been assembled, so that our own lag is not taken for a trace's silence.
+            watched = growing.watched(store, tick.now)
+            outcome = growing.follow(self.context, watched, tick.settled_until)
+            outcome.events += growing.missed_by_assembly(store, watched)
             self._seal("live", due_on_tick, tick.settled_until)
         self._ratings.count(tick.now)
-        return Outcome()
+        return outcome
 
     def _seal(self, origin: Origin, due: Callable[[Context, datetime], list[FrameRow]], at: datetime) -> None:
         seal_opened(self.context, origin)  # what a crash left

@@ -11,7 +11,7 @@ def feedback_of(condition: str, feedback_condition: str = "1") -> str:
         SELECT trace_key, mapFromArrays(groupArray(type), groupArray(latest)) AS feedback
         FROM (
             SELECT r.trace_key AS trace_key, toString(f.type) AS type,
-                   argMax(f.value, (f.given_at, f.feedback_id)) AS latest
+                   argMax(f.value, (f.given_at, f.arrived_at, f.feedback_id)) AS latest
             FROM ({named}) AS r
             JOIN (
                 SELECT * FROM feedback WHERE target IN (SELECT target FROM ({named})) AND ({feedback_condition})

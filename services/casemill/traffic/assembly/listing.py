@@ -1,9 +1,12 @@
 """Listing requests with their feedback."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from casemill.platform.db.store import Store
+from casemill.platform.web.auth import Caller
 from casemill.traffic.assembly.feedback import feedback_of
+from casemill.traffic.assembly.sentences import facts_among, named_attributes
+from casemill_contracts.api.access import Role
 from casemill_contracts.api.assembly import ListedRequest, RequestFilter
 
 _CONDITIONS = {
@@ -28,3 +31,17 @@ def listed_requests(store: Store, wanted: RequestFilter) -> Iterator[ListedReque
         f"LEFT JOIN ({feedback_of(chosen)}) AS f USING trace_key {order} SETTINGS max_block_size = 8192",
         **given,
     )
+
+
+def shown_to(caller: Caller, requests: Iterable[ListedRequest]) -> Iterator[ListedRequest]:
+    """Rows of format 1, and of an attribute that the settings no longer name, can hold text."""
+    named, audited = named_attributes(caller.context.settings), False
+    for request in requests:
+        facts = facts_among(request.attributes, named)
+        if len(facts) < len(request.attributes):
+            if not caller.may(Role.CURATOR, Role.RELEASE):
+                request = request.model_copy(update={"attributes": facts})
+            elif not audited:
+                caller.audit("request.list", ["attributes that hold text"])
+                audited = True
+        yield request

@@ -13,6 +13,7 @@ from casemill.traffic.assembly.definitions import (
 )
 from casemill.traffic.assembly.feedback import feedback_of
 from casemill.traffic.assembly.filters import conditions_sql
+from casemill.traffic.assembly.hooks import DRAWN_AS
 from casemill.traffic.assembly.tables import RequestRow
 from casemill.traffic.assembly.totals import (
     applications,
@@ -23,6 +24,7 @@ from casemill.traffic.assembly.totals import (
 )
 
 __all__ = [
+    "DRAWN_AS",
     "FRICTION",
     "HANDOFF",
     "SAFETY_BLOCK",

@@ -2,11 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 from casemill.lib.ids import sample_id
+from casemill.platform.db.tombstones import target_key
 from casemill.traffic.assembly.signals import text_signals
 from casemill.traffic.assembly.spans import Tree, end, start
 from casemill.traffic.assembly.tables import ConversationRow, RequestRow
@@ -15,7 +16,6 @@ from casemill.traffic.assembly.tools import tool_use
 from casemill.traffic.redaction.public import Stored
 from casemill_contracts.raw import MAX_FRAGMENTS, Fragment
 
-_MAX_ATTRIBUTE_CHARS = 200
 _BLOCKED = re.compile("content(?:_?filter|_?policy| management policy)")
 _LABELS = ("session_id", "user_id", "tenant", "model", "prompt_version")
 _USAGE = ("input_tokens", "output_tokens", "cached_tokens")
@@ -25,6 +25,10 @@ class Assembled(NamedTuple):
     request: RequestRow
     text: ConversationRow
     retractions: list[RequestRow]
+
+    def with_facts(self, **facts: Any) -> "Assembled":
+        retractions = [row.model_copy(update=facts) for row in self.retractions]
+        return Assembled(self.request.model_copy(update=facts), self.text, retractions)
 
 
 class _Whole(NamedTuple):
@@ -60,7 +64,8 @@ def assemble(trace_key: str, stored: Sequence[Stored]) -> Assembled | None:
         dialect=facts.dialect,
         started_at=facts.started_at or first.arrived_at,
         arrived_at=first.arrived_at,
-        attributes={name: v for name, v in facts.attributes.items() if len(v) <= _MAX_ATTRIBUTE_CHARS},
+        attributes=facts.attributes,
+        rootless_since=used[-1].arrived_at if first.origin == "live" and _rootless(fragments) else None,
         model_calls=whole.model_calls,
         safety_blocked=_safety_blocked(facts),
         findings=_findings(used),
@@ -79,13 +84,27 @@ def assemble(trace_key: str, stored: Sequence[Stored]) -> Assembled | None:
 def under_trace_id(assembled: Assembled) -> Assembled:
     """For a trace whose own id is already another request's."""
     request = assembled.request
-    ids = {
-        "request_id": request.trace_id,
-        "sample_id": sample_id(request.app, request.trace_id),
-        "aliases": tuple(alias for alias in request.aliases if alias != request.request_id),
-    }
-    retractions = [row.model_copy(update=ids) for row in assembled.retractions]
-    return Assembled(request.model_copy(update=ids), assembled.text, retractions)
+    return assembled.with_facts(
+        request_id=request.trace_id,
+        sample_id=sample_id(request.app, request.trace_id),
+        aliases=tuple(alias for alias in request.aliases if alias != request.request_id),
+    )
+
+
+def after_erasure(assembled: Assembled, erased: Set[str]) -> Assembled:
+    """For a request that has the id of an erased one, under which no sample or feedback can be stored."""
+    row = assembled.request
+    if row.sample_id in erased:
+        assembled = assembled.with_facts(sample_id=sample_id(row.app, row.trace_key))
+    if any(target_key(app, row.request_id) in erased for app in (row.app, "")):
+        assembled = assembled.with_facts(aliases=(*row.aliases, row.trace_key))
+    return assembled
+
+
+def _rootless(fragments: Sequence[Fragment]) -> bool:
+    """A log record has no parent either, but unlike a span it has no length."""
+    in_spans = [each for each in fragments if each.span_id]
+    return bool(in_spans) and all(each.parent_span_id or each.latency_ms is None for each in in_spans)
 
 
 def _whole(fragments: Sequence[Fragment]) -> _Whole | None:

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query
 
 from casemill.platform.web.auth import Sender, Viewer, tenant_aware
 from casemill.platform.web.responses import JsonLines
-from casemill.traffic.assembly.listing import listed_requests
+from casemill.traffic.assembly.listing import listed_requests, shown_to
 from casemill.traffic.assembly.totals import imported_totals
 from casemill_contracts.api.assembly import ImportTotals, ListedRequest, RequestFilter
 
@@ -17,7 +17,7 @@ router = APIRouter(prefix="/v1", tags=["traffic"])
 @tenant_aware
 def list_requests(wanted: Annotated[RequestFilter, Query()], caller: Viewer) -> JsonLines[ListedRequest]:
     """Requests with their latest feedback of each type, newest first. No text is among the fields."""
-    return JsonLines[ListedRequest](listed_requests(caller.context.store, wanted))
+    return JsonLines[ListedRequest](shown_to(caller, listed_requests(caller.context.store, wanted)))
 
 
 @router.get("/imports")

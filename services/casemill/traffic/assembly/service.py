@@ -1,7 +1,8 @@
 from casemill.platform.service import Service
 from casemill.traffic.assembly import routes
 from casemill.traffic.assembly.step import Assembly
-from casemill.traffic.assembly.tables import ConversationRow, RequestRow, with_their_text
+from casemill.traffic.assembly.tables import ConversationRow, RequestRow, holders, with_their_text
+from casemill.traffic.ingest.public import HOLDERS
 from casemill.traffic.redaction.public import ASSEMBLED
 
 SERVICE = Service(
@@ -9,5 +10,5 @@ SERVICE = Service(
     tables=(RequestRow, ConversationRow),
     steps=(Assembly,),
     routers=(routes.router,),
-    answers=(ASSEMBLED.answered_by(with_their_text),),
+    answers=(ASSEMBLED.answered_by(with_their_text), HOLDERS.answered_by(holders)),
 )

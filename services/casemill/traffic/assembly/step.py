@@ -8,9 +8,12 @@ from prometheus_client import Histogram
 
 from casemill.platform.step import Context, Link, Outcome, Ref, Step
 from casemill.platform.tables.data_quality import DataFault
-from casemill.traffic.assembly.request import Assembled, assemble, under_trace_id
+from casemill.traffic.assembly.hooks import DRAWN_AS
+from casemill.traffic.assembly.request import Assembled, after_erasure, assemble, under_trace_id
+from casemill.traffic.assembly.sentences import named_attributes, without_sentences
 from casemill.traffic.assembly.tables import RequestRow, holders
 from casemill.traffic.redaction.public import Stored, fragments_of
+from casemill_contracts.events.samples import DrawnTraceChanged
 from casemill_contracts.events.traffic import FragmentStored, RequestAssembled
 from casemill_contracts.raw import MAX_FRAGMENTS
 from casemill_contracts.topics import REDACTED
@@ -27,6 +30,7 @@ class Assembly(Step):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
+        self._named_attributes = named_attributes(context.settings)
         self._freshness = Histogram(
             "casemill_freshness_seconds",
             "Time from a live request's arrival until it can be queried.",
@@ -42,7 +46,8 @@ class Assembly(Step):
 
     def handle(self, events: Sequence[FragmentStored]) -> Outcome:
         outcome, requests = Outcome(links=list(_of_redaction(events))), list[Assembled]()
-        for key, stored in fragments_of(self.context.store, (event.trace_key for event in events)).items():
+        store = self.context.store
+        for key, stored in fragments_of(store, (event.trace_key for event in events)).items():
             outcome.rows += _faults(key, stored)
             try:
                 requests += filter(None, [assemble(key, stored)])
@@ -53,17 +58,26 @@ class Assembly(Step):
                 outcome.rows.append(DataFault(kind="lost", subject=key, reason="not_assembled", at=at))
         requests.sort(key=lambda each: (each.request.arrived_at, each.request.trace_key))
         # Only a trace that brings its own id can collide: a native record's key is made of its id.
-        named = {r.sample_id for r, *_ in requests if r.trace_id not in ("", r.request_id)}
-        held_by = holders(self.context.store, named)
+        named = {r.trace_key: r.request_id for r, *_ in requests if r.trace_id not in ("", r.request_id)}
+        held_by = holders(store, named.values())
+        grown = (r.trace_key for r, *_ in requests if r.trace_id and r.version > 1)
+        drawn_as = self.context.ask(DRAWN_AS)(store, grown)
+        erased = store.barrier.keys()
         for assembled in requests:
-            row = assembled.request
-            if row.sample_id in named and held_by.setdefault(row.sample_id, row.trace_key) != row.trace_key:
-                fault = DataFault(
-                    kind="conflict", subject=row.trace_key, reason="id_reused", app=row.app, at=row.arrived_at
+            row, key = assembled.request, assembled.request.trace_key
+            if key in named and held_by.setdefault((row.app, row.request_id), key) != key:
+                outcome.rows.append(
+                    DataFault(
+                        kind="conflict", subject=key, reason="id_reused", app=row.app, at=row.arrived_at
+                    )
                 )
-                outcome.rows.append(fault)
                 assembled = under_trace_id(assembled)
-            _add(outcome, assembled)
+            if erased:
+                assembled = after_erasure(assembled, erased)
+            if key in drawn_as:  # else a request id that comes late would make a second sample of it
+                assembled = assembled.with_facts(sample_id=drawn_as[key])
+                outcome.events.append(DrawnTraceChanged(trace_key=key))
+            _add(outcome, without_sentences(assembled, self._named_attributes, self.context.key))
         return outcome
 
 

@@ -1,7 +1,7 @@
 """Requests: their text-free facts, and their text while it is kept."""
 
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Annotated
 
 from casemill.platform.db.store import Store, chunks
@@ -40,6 +40,12 @@ class RequestRow(Row, RequestFacts):
     retracted: Annotated[int, Column("UInt8")] = 0
     aliases: Annotated[tuple[str, ...], After("trace_id")]
     """Every id by which feedback may name it: request id, trace id and response ids."""
+    rootless_since: Annotated[datetime | None, After("unreplayable")] = None
+    """Set while a live trace lacks its root span: when its latest part arrived."""
+
+    def running(self, at: datetime, grace: timedelta) -> bool:
+        """A root span is sent last. One that is in another service never comes, so silence ends a trace too."""
+        return self.rootless_since is not None and at < self.rootless_since + grace
 
 
 class ConversationRow(Row):
@@ -60,15 +66,14 @@ class ConversationRow(Row):
     conversation: Conversation
 
 
-def holders(store: Store, sample_ids: Iterable[str]) -> dict[str, str]:
-    """The trace that first took each of these sample ids, and so its request id."""
+def holders(store: Store, request_ids: Iterable[str]) -> dict[tuple[str, str], str]:
+    """For each application that has one of these request ids, the trace that first took it."""
     sql = (
-        "SELECT sample_id, argMin(trace_key, (arrived_at, trace_key)) AS holder FROM requests "
-        "WHERE sample_id IN {ids:Array(String)} GROUP BY sample_id SETTINGS final = 0"
+        "SELECT app, request_id, argMin(trace_key, (arrived_at, trace_key)) AS holder FROM requests "
+        "WHERE request_id IN {ids:Array(String)} GROUP BY app, request_id SETTINGS final = 0"
     )
-    return {
-        row["sample_id"]: row["holder"] for ids in chunks(sample_ids) for row in store.query(sql, ids=ids)
-    }
+    rows = (row for ids in chunks(request_ids) for row in store.query(sql, ids=ids))
+    return {(row["app"], row["request_id"]): row["holder"] for row in rows}
 
 
 def with_their_text(store: Store, trace_keys: Iterable[str]) -> list[tuple[SampleFacts, Conversation | None]]:

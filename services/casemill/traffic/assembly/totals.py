@@ -65,7 +65,7 @@ def feedback_by_type(store: Store, since: datetime, limit: int) -> list[dict[str
 def refused_records(store: Store, since: datetime) -> list[dict[str, Any]]:
     rows = store.query(
         "SELECT kind, reason, sum(count) AS records, max(at) AS last_seen FROM data_faults "
-        "WHERE at >= {since:DateTime64(6, 'UTC')} AND kind IN ('rejected', 'conflict', 'duplicate') "
+        "WHERE at >= {since:DateTime64(6, 'UTC')} AND kind IN ('rejected', 'conflict', 'duplicate', 'dropped') "
         "GROUP BY ALL ORDER BY records DESC, reason",
         since=since,
     )

@@ -1,8 +1,11 @@
 """Records on their way to redaction, and what was refused among them."""
 
+from bisect import bisect_right
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from operator import itemgetter
 
 from casemill.lib.bodies.shapes import Unreadable
 from casemill.lib.key import Key
@@ -10,7 +13,7 @@ from casemill.platform.step import Outcome
 from casemill.platform.tables.data_quality import DataFault
 from casemill_contracts.api.ingest import RefusedRecord
 from casemill_contracts.base import Origin
-from casemill_contracts.raw import Feedback, Fragment, RawFeedback, RawFragment
+from casemill_contracts.raw import Feedback, Fragment, RawEvent, RawFeedback, RawFragment
 
 _TICK = timedelta(microseconds=1)
 
@@ -30,6 +33,40 @@ class Batch:
     conflicts: list[RefusedRecord] = field(default_factory=list)
     sizes: Counter[str] = field(default_factory=Counter)
     """How many fragments each trace has here."""
+    resent: set[str] = field(default_factory=set)
+    """The ids of the requests that were already stored."""
+    dropped: list[RefusedRecord] = field(default_factory=list)
+    erased_ids: set[tuple[str | None, str]] = field(default_factory=set)
+    """The applications and ids of the dropped requests."""
+    _accepted_at: list[tuple[int, int]] = field(default_factory=list)
+    """For each accepted record, its position and how many events there were after it."""
+
+    def accept(self, position: int) -> None:
+        """Call it once the record's fragments and feedback have been added."""
+        self.accepted += 1
+        self._accepted_at.append((position, len(self.outcome.events)))
+
+    def drop(self, events: Sequence[RawEvent]) -> None:
+        """Take erased events out again. A record counts as dropped once none of its events is left."""
+        if not events:
+            return
+        gone = set(map(id, events))
+        self.outcome.events = [event for event in self.outcome.events if id(event) not in gone]
+        left = {self._record_of(event) for event in self.outcome.events if isinstance(event, RawEvent)}
+        for record, event in {self._record_of(event): event for event in events}.items():
+            if record not in left and record < len(self._accepted_at):
+                self.accepted -= 1
+                self.report_erased(
+                    self._accepted_at[record][0], event.model_dump_json(exclude={"arrived_at"})
+                )
+
+    def _record_of(self, event: RawEvent) -> int:
+        return bisect_right(self._accepted_at, (event.arrived_at - self.now) // _TICK, key=itemgetter(1))
+
+    def report_erased(self, position: int, record: str) -> None:
+        self.dropped.append(RefusedRecord(position=position, reason="it was erased, and is not stored again"))
+        subject = self.key.digest("dropped", record)
+        self.outcome.rows.append(DataFault(kind="dropped", subject=subject, reason="erased", at=self.now))
 
     def owned(self, fragment: Fragment) -> Fragment:
         """The fragment under a tenant of the sender's. With just one, the sender need not name it."""
@@ -46,14 +83,11 @@ class Batch:
             RawFragment(origin=self.origin, arrived_at=self._arrival(), trace=trace, fragment=fragment)
         )
 
-    def add_feedback(self, feedback: Feedback) -> None:
+    def add_feedback(self, feedback: Feedback, *, carried: bool = False) -> None:
         if self.tenants:  # its request may not be here yet, so the two are matched when read
             feedback = feedback.model_copy(update={"tenants": self.tenants})
-        if self.origin == "live" and feedback.timestamp is None:
-            # Else someone who goes back to an earlier rating would seem to repeat it, and be ignored.
-            feedback = feedback.model_copy(update={"timestamp": self._arrival()})
         self.outcome.events.append(
-            RawFeedback(origin=self.origin, arrived_at=self._arrival(), feedback=feedback)
+            RawFeedback(origin=self.origin, arrived_at=self._arrival(), feedback=feedback, carried=carried)
         )
 
     def reject(self, position: int, reason: str, code: str, record: str) -> None:

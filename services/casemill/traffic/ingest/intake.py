@@ -8,8 +8,9 @@ from casemill.lib.bodies.shapes import Unreadable, as_text
 from casemill.platform.step import Context
 from casemill.platform.tables.data_quality import DataFault
 from casemill.traffic.ingest.batch import Batch
+from casemill.traffic.ingest.erased import traces_of
 from casemill.traffic.ingest.hooks import FIRST_FRAGMENTS
-from casemill.traffic.ingest.keys import fragment_id, trace_key
+from casemill.traffic.ingest.keys import derived_id, fragment_id, trace_key
 from casemill.traffic.ingest.native import Defaults, read_feedback, read_request
 from casemill_contracts.api.ingest import RefusedRecord
 from casemill_contracts.raw import Feedback, Fragment
@@ -32,16 +33,24 @@ class _Read(NamedTuple):
 
 
 def take_requests(batch: Batch, context: Context, records: Iterable[Numbered], defaults: Defaults) -> None:
-    read = []
+    parsed, read = [], []
     for record in records:
         try:
-            fragment, feedback = read_request(record.fields, defaults, partial(_derived_id, batch, record))
+            fragment, feedback = read_request(
+                record.fields, defaults, partial(derived_id, batch.key, *record)
+            )
             fragment = batch.owned(fragment)
         except Unreadable as error:
             batch.reject(record.position, str(error), error.code or "invalid_request", as_text(record))
         else:
-            trace = f"{fragment.app}\0{fragment.request_id}"
-            read.append(_Read(record.position, trace, trace_key(batch.key, trace), fragment, feedback))
+            parsed.append((record.position, fragment, feedback))
+    traces = traces_of(batch, context, [fragment for _, fragment, _ in parsed])
+    for trace, (position, fragment, feedback) in zip(traces, parsed, strict=True):
+        if trace:
+            read.append(_Read(position, trace, trace_key(batch.key, trace), fragment, feedback))
+        else:
+            batch.report_erased(position, fragment.model_dump_json())
+            batch.erased_ids.add((fragment.app, fragment.request_id or ""))
     known = context.ask(FIRST_FRAGMENTS)(context.store.unfiltered, (each.trace_key for each in read))
     for each in read:
         own_id = fragment_id(batch.key, each.fragment)
@@ -51,24 +60,20 @@ def take_requests(batch: Batch, context: Context, records: Iterable[Numbered], d
             fault = DataFault(kind="conflict", subject=each.trace_key, reason="id_reused", at=batch.now)
             batch.outcome.rows.append(fault)
             continue
-        batch.accepted += 1
-        batch.repeated += repeated
+        if repeated:
+            batch.repeated += 1
+            batch.resent.add(each.fragment.request_id or "")
         # A repeat goes on too: its first delivery may have been cut off before it was assembled.
         batch.add_fragment(each.trace, each.fragment)
         for item in each.feedback:
-            batch.add_feedback(item)
+            batch.add_feedback(item, carried=True)
+        batch.accept(each.position)
 
 
 def take_feedback(batch: Batch, records: Iterable[Numbered], defaults: Defaults) -> None:
     for record in records:
         try:
             batch.add_feedback(read_feedback(record.fields, defaults))
-            batch.accepted += 1
+            batch.accept(record.position)
         except Unreadable as error:
             batch.reject(record.position, str(error), "invalid_feedback", as_text(record))
-
-
-def _derived_id(batch: Batch, record: Numbered) -> str:
-    """Keyed, because a plain hash would let someone test guesses at the redacted values."""
-    content = {name: value for name, value in sorted(record.fields.items()) if name != "feedback"}
-    return f"row-{record.position}-{batch.key.digest('row', as_text(content))[:12]}"

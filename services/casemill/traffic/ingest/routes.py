@@ -19,7 +19,7 @@ from casemill.traffic.ingest.limits import IN_A_LIST, MAX_RECORDS, TOO_MANY, che
 from casemill.traffic.ingest.native import Defaults
 from casemill.traffic.ingest.otlp.export import kept_attributes, take_export
 from casemill.traffic.ingest.otlp.from_json import json_records
-from casemill.traffic.ingest.tenants import refuse_foreign_traces
+from casemill.traffic.ingest.screening import screen
 from casemill_contracts.api.ingest import ImportClosing, ImportOptions, IngestReceipt
 from casemill_contracts.base import Origin
 from casemill_contracts.events.traffic import ImportClosed
@@ -37,7 +37,8 @@ App = Annotated[str | None, Query(max_length=512, description="The application, 
 def post_requests(caller: Sender, response: Response, body: Body, app: App = None) -> IngestReceipt:
     """Take native request records: one object, a list, or JSON Lines. A 200 means that they are durable.
 
-    The reply lists `rejected` and `conflicts` by position, from 1. It is a 400 or 409 if nothing was taken.
+    The reply lists `rejected`, `conflicts` and `dropped` by position, from 1.
+    It is a 400 or 409 if every record was rejected or in conflict.
     """
     batch, records = _opened(caller.context, "live", body.decompressed())
     take_requests(batch, caller.context, records, Defaults(app))
@@ -70,7 +71,7 @@ def import_rows(caller: Sender, body: Body, options: Annotated[ImportOptions, Qu
         take_export(
             batch, json_records(export), kept_attributes(context.settings), position=position, app=options.app
         )
-    refuse_foreign_traces(batch, context)
+    screen(batch, context, may_wait=True)
     context.pipeline.commit("ingest", batch.outcome)
     return _receipt(batch)
 
@@ -124,13 +125,15 @@ def _receipt(batch: Batch) -> IngestReceipt:
         repeated=batch.repeated,
         rejected=sorted(batch.rejected, key=lambda each: (each.position, each.reason)),
         conflicts=batch.conflicts,
+        dropped=sorted(batch.dropped, key=lambda each: each.position),
     )
 
 
 def _committed(context: Context, batch: Batch, response: Response) -> IngestReceipt:
+    screen(batch, context, may_wait=True)
     context.pipeline.commit("ingest", batch.outcome)
     receipt = _receipt(batch)
-    if receipt.accepted or not (refused := receipt.rejected or receipt.conflicts):
+    if receipt.accepted or receipt.dropped or not (refused := receipt.rejected or receipt.conflicts):
         return receipt
     response.status_code = 400 if receipt.rejected else 409
     error = f"No record was taken. Record {refused[0].position}: {refused[0].reason}."

@@ -2,6 +2,7 @@
 
 from casemill.lib.files.tables import column_name
 from casemill.lib.files.values import truth
+from casemill.lib.text.labels import is_sentence
 
 _RATINGS = ("feedback", "user_feedback", "user_rating", "thumb", "thumbs", "thumbs_up_down", "vote")
 _TYPES = dict.fromkeys(_RATINGS, "rating") | {"judge_score": "judge"}
@@ -15,6 +16,8 @@ _LABELS = {
 
 def feedback_type(name: str) -> str:
     """A user's verdict is a `rating` by whatever name it came, so that sampling and drift see it as one."""
+    if is_sentence(name):
+        return name  # with its spaces, by which redaction knows it
     name = column_name(name)
     return _TYPES.get(name, name)
 

@@ -1,18 +1,19 @@
 """The deep pass: the one door through which a request's text becomes readable."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 
 from casemill.lib.errors import TRANSIENT
 from casemill.lib.ids import content_hash
 from casemill.platform.step import Link, Outcome, Ref, Step
 from casemill.platform.tables.data_quality import DataFault, Kind
 from casemill.traffic.redaction.hooks import ASSEMBLED
+from casemill.traffic.redaction.refresh import in_use, refreshed
 from casemill.traffic.redaction.tables.fragments import removed_from
 from casemill.traffic.redaction.tables.samples import SampleFacts, SampleRow, content_hashes
 from casemill.traffic.redaction.tables.sessions import withdrawals_for
 from casemill_contracts.chat import Conversation
-from casemill_contracts.events.samples import SampleDrawn, SampleReady
+from casemill_contracts.events.samples import SampleDrawn, SampleReady, SampleRefreshed
 from casemill_contracts.topics import DRAWS
 
 log = logging.getLogger(__name__)
@@ -25,7 +26,8 @@ class DeepPass(Step):
 
     def handle(self, events: Sequence[SampleDrawn]) -> Outcome:
         hashes = content_hashes(self.context.store, (event.sample_id for event in events))
-        outcome = self._freeze({e.trace_key: e.sample_id for e in events if e.sample_id not in hashes})
+        due = (event for event in events if event.refresh or event.sample_id not in hashes)
+        outcome = self._freeze({event.sample_id: event.trace_key for event in due}, hashes.keys())
         hashes |= {row.sample_id: row.content_hash for row in outcome.rows if isinstance(row, SampleRow)}
         frozen = [row for row in outcome.rows if isinstance(row, SampleRow)]
         outcome.rows[:0] = withdrawals_for(self.context.store, frozen)  # first, so that none is ever readable
@@ -37,21 +39,29 @@ class DeepPass(Step):
                 outcome.links.append(Link(made, source, event.request_id, event.sample_id, event.trace_key))
         return outcome
 
-    def _freeze(self, sample_ids: dict[str, str]) -> Outcome:
-        """A sample, or else a fault, for each trace key. An erased request gets neither."""
+    def _freeze(self, trace_keys: dict[str, str], frozen: Set[str]) -> Outcome:
+        """A sample, or else a fault, for each sample id. An erased request gets neither."""
         store = self.context.store
-        requests = self.context.ask(ASSEMBLED)(store, sample_ids)
-        removed = removed_from(store, (request.trace_key for request, text in requests if text))
-        return Outcome(
-            rows=[
-                self._fault(request, "lost", "text_expired")
-                if text is None
-                else self._sample(
-                    sample_ids[request.trace_key], request, text, removed.get(request.trace_key, ())
-                )
-                for request, text in requests
-            ]
-        )
+        requests = {
+            r.trace_key: (r, text) for r, text in self.context.ask(ASSEMBLED)(store, trace_keys.values())
+        }
+        removed = removed_from(store, (key for key, (_, text) in requests.items() if text))
+        made: dict[str, SampleRow | DataFault] = {}
+        for sample_id, key in trace_keys.items():
+            request, text = requests.get(key, (None, None))
+            if request and text:
+                made[sample_id] = self._sample(sample_id, request, text, removed.get(key, ()))
+            elif request and sample_id not in frozen:
+                made[sample_id] = self._fault(request, "lost", "text_expired")
+        # After the slow part, so that whoever opened a sample meanwhile is counted.
+        earlier = store.among(SampleRow, "sample_id", made.keys() & frozen)
+        seen = in_use(store, (old.sample_id for old in earlier))
+        for old in earlier:
+            new, request = made[old.sample_id], requests[old.trace_key][0]
+            whole = new if isinstance(new, SampleRow) else None
+            made[old.sample_id] = refreshed(old, request, whole, keep_text=old.sample_id in seen)
+        told = (SampleRefreshed(sample_id=old.sample_id, request_id=old.request_id) for old in earlier)
+        return Outcome(rows=list(made.values()), events=[*told])
 
     def _sample(
         self, sample_id: str, request: SampleFacts, text: Conversation, removed: Sequence[str]

@@ -8,8 +8,8 @@ from casemill.lib.errors import TRANSIENT
 from casemill.platform.step import Outcome, Step
 from casemill.platform.tables.data_quality import DataFault
 from casemill.privacy.walk import text_fields
-from casemill.traffic.ingest.public import fragment_id, trace_key
-from casemill.traffic.redaction.tables.feedback import FeedbackRow
+from casemill.traffic.ingest.public import fragment_id, text_key, trace_key
+from casemill.traffic.redaction.feedback import feedback_row
 from casemill.traffic.redaction.tables.fragments import FragmentRow
 from casemill_contracts.base import Stamp
 from casemill_contracts.events.traffic import FragmentStored
@@ -31,7 +31,7 @@ class FastPass(Step):
             if isinstance(event, RawFragment):
                 self._fragment(event, stamp, outcome)
             else:
-                outcome.rows.append(self._feedback(event))
+                outcome.rows.append(feedback_row(self.context, event))
         return outcome
 
     def _fragment(self, event: RawFragment, stamp: Stamp, outcome: Outcome) -> None:
@@ -61,28 +61,15 @@ class FastPass(Step):
             fragment=fragment,
             findings=redacted.findings,
             removed=redacted.removed,
+            text_key=text_key(key, event.fragment) if fragment.kind == "request" else "",
         )
+        if not self.context.store.barrier.admits(row):
+            return  # erased on its way here, and the event would carry its id
         outcome.rows.append(row)
         ids = {"fragment_id": row.fragment_id, "request_id": fragment.request_id or fragment.trace_id}
         outcome.events.append(FragmentStored(trace_key=key_of_trace, stamp=stamp, **ids))
         if fragment.trace_id and fragment.span_id:
             outcome.source_spans.append((fragment.trace_id, fragment.span_id))
-
-    def _feedback(self, event: RawFeedback) -> FeedbackRow:
-        feedback = self.context.redactor.model(event.feedback)
-        return FeedbackRow(
-            feedback_id=self.context.key.digest("feedback", event.feedback.model_dump_json()),
-            target=feedback.target,
-            app=feedback.app or "",
-            tenants=feedback.tenants,
-            type=feedback.type.lower(),
-            value=feedback.value,
-            source=feedback.source,
-            confidence=feedback.confidence,
-            origin=event.origin,
-            given_at=feedback.timestamp or event.arrived_at,
-            arrived_at=event.arrived_at,
-        )
 
 
 def _without_text(fragment: Fragment) -> Fragment:

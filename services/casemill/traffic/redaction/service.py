@@ -4,9 +4,10 @@ from contextlib import contextmanager
 from casemill.platform.service import Service
 from casemill.platform.step import Context
 from casemill.privacy.model_files import model_folder
-from casemill.traffic.ingest.public import FIRST_FRAGMENTS, NAMING_OTHER_TENANTS
+from casemill.traffic.ingest.public import FIRST_FRAGMENTS, NAMING_OTHER_TENANTS, STORED_UNDATED
 from casemill.traffic.redaction.deep import DeepPass
 from casemill.traffic.redaction.fast import FastPass
+from casemill.traffic.redaction.feedback import stored_undated
 from casemill.traffic.redaction.tables.feedback import FeedbackRow
 from casemill.traffic.redaction.tables.fragments import FragmentRow
 from casemill.traffic.redaction.tables.samples import SampleRow, Withdrawal
@@ -30,5 +31,6 @@ SERVICE = Service(
     answers=(
         FIRST_FRAGMENTS.answered_by(first_fragments),
         NAMING_OTHER_TENANTS.answered_by(naming_other_tenants),
+        STORED_UNDATED.answered_by(stored_undated),
     ),
 )

@@ -53,9 +53,7 @@ def first_fragments(store: Store, trace_keys: Iterable[str]) -> dict[str, str]:
         "SELECT trace_key, argMin(fragment_id, (arrived_at, fragment_id)) AS first FROM fragments "
         "WHERE trace_key IN {keys:Array(String)} GROUP BY trace_key SETTINGS final = 0"
     )
-    return {
-        row["trace_key"]: row["first"] for keys in chunks(trace_keys) for row in store.query(sql, keys=keys)
-    }
+    return store.lookup(sql, trace_keys)
 
 
 def naming_other_tenants(store: Store, trace_keys: Iterable[str], tenants: Iterable[str]) -> set[str]:

@@ -17,8 +17,20 @@ class DrawRow(Row, Draw):
         keep_earliest="drawn_at",
         retention=(Retention(TEXT_FREE_DAYS, "drawn_at"),),
         erase_by=("trace_key", "sample_id"),
-        indexes=("by_draw draw_id TYPE bloom_filter",),
+        indexes=("by_draw draw_id TYPE bloom_filter", "by_trace trace_key TYPE bloom_filter"),
     )
+    waiting: bool = False
+    """Its trace is still running, so it has not gone on to the deep pass."""
+    trace_version: int = 0
+    """The `version` of the request that it describes, if that is a trace, which can grow."""
+
+
+def drawn_as(store: Store, trace_keys: Iterable[str]) -> dict[str, str]:
+    sql = (
+        "SELECT trace_key, argMin(sample_id, (drawn_at, sample_id)) AS first FROM draws "
+        "WHERE trace_key IN {keys:Array(String)} GROUP BY trace_key SETTINGS final = 0"
+    )
+    return store.lookup(sql, trace_keys)
 
 
 def production_weights(store: Store, sample_ids: Iterable[str]) -> dict[str, float]:

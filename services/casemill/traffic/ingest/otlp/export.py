@@ -18,7 +18,7 @@ from casemill.traffic.ingest.limits import IN_OTLP, MAX_RECORDS, TOO_MANY, check
 from casemill.traffic.ingest.otlp.from_json import json_records
 from casemill.traffic.ingest.otlp.from_protobuf import protobuf_records
 from casemill.traffic.ingest.otlp.record import Record, Signal
-from casemill.traffic.ingest.tenants import refuse_foreign_traces
+from casemill.traffic.ingest.screening import screen
 from casemill_contracts.raw import MAX_FRAGMENTS, Feedback, Fragment
 
 log = logging.getLogger(__name__)
@@ -29,7 +29,7 @@ def read_export(context: Context, signal: Signal, body: bytes, *, is_json: bool)
     batch = Batch(context.key, "live", context.now(), context.tenants)
     records = _parsed(body) if is_json else protobuf_records(signal, body)
     take_export(batch, records, kept_attributes(context.settings))
-    refuse_foreign_traces(batch, context)
+    screen(batch, context)
     return batch
 
 
@@ -80,7 +80,7 @@ def take_export(
             name = f"{record.trace_id} {record.span_id} {record.start_ns} {index}"
             batch.reject(position, str(error), error.code or "invalid_otlp", name)
         else:
-            batch.accepted += 1
+            batch.accept(position)
 
 
 def _read(record: Record, attributes: Sequence[str], app: str | None) -> list[Fragment | Feedback | None]:

@@ -19,8 +19,9 @@ def receive_export(context: Context, signal: Signal, body: bytes, *, is_json: bo
         context.pipeline.commit("ingest", undecodable(context, body))
         raise
     context.pipeline.commit("ingest", batch.outcome)
-    count = len(batch.rejected)
-    reasons = Counter(refusal.reason for refusal in batch.rejected).most_common(3)
+    refusals = [*batch.rejected, *batch.dropped]
+    count = len(refusals)
+    reasons = Counter(refusal.reason for refusal in refusals).most_common(3)
     message = "; ".join(f"{times} refused because {reason}" for reason, times in reasons)
     if signal == "traces":
         spans = traces.ExportTracePartialSuccess(rejected_spans=count, error_message=message)

@@ -36,4 +36,7 @@ class FeedbackRow(Row):
     confidence: float = 1.0
     origin: Origin
     given_at: datetime
+    """For a record without a time, exactly `arrived_at`."""
     arrived_at: datetime
+    carried: bool = False
+    """It came inside its request's record."""

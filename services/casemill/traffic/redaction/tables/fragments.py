@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from datetime import datetime
 
-from casemill.platform.db.store import Store, chunks
+from casemill.platform.db.store import Store
 from casemill.platform.db.table import BUSY, TEXT_FREE_DAYS, UNSAMPLED_TEXT_DAYS, Retention, Row, Table
 from casemill_contracts.base import Origin
 from casemill_contracts.raw import Fragment
@@ -38,6 +38,8 @@ class FragmentRow(Row):
     """How many values of each type were removed."""
     removed: tuple[str, ...] = ()
     """Keyed hashes of the removed words, with which the deep pass clears them from the whole sample."""
+    text_key: str = ""
+    """A keyed hash of a native record's text, by which it is known again once it has been erased."""
 
 
 def removed_from(store: Store, trace_keys: Iterable[str]) -> dict[str, list[str]]:
@@ -46,6 +48,4 @@ def removed_from(store: Store, trace_keys: Iterable[str]) -> dict[str, list[str]
         SELECT trace_key, groupUniqArrayArray(removed) AS hashes FROM fragments
         WHERE trace_key IN {keys:Array(String)} GROUP BY trace_key
     """
-    return {
-        row["trace_key"]: row["hashes"] for keys in chunks(trace_keys) for row in store.query(sql, keys=keys)
-    }
+    return store.lookup(sql, trace_keys)

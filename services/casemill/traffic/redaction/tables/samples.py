@@ -19,7 +19,7 @@ class SampleFacts(SampledRequest):
 
 
 class SampleRow(Row, SampleFacts):
-    """A request after the deep pass, frozen at its first draw."""
+    """A request after the deep pass, frozen once it is drawn and its trace has ended."""
 
     table = Table(
         "samples",

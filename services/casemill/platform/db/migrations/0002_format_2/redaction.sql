@@ -18,3 +18,6 @@ INSERT INTO withdrawals (sample_id, `by`, at)
 SELECT s.sample_id, w.`by`, w.at
 FROM samples AS s JOIN withdrawn_sessions AS w ON w.session_key = lower(hex(SHA256(concat(s.app, '/', s.session_id))))
 WHERE s.tenant = w.tenant OR s.tenant = '' OR w.tenant = '';
+
+ALTER TABLE feedback ADD COLUMN IF NOT EXISTS `carried` Bool AFTER arrived_at;
+ALTER TABLE fragments ADD COLUMN IF NOT EXISTS `text_key` String AFTER removed;

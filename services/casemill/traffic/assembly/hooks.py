@@ -1,0 +1,9 @@
+"""What assembly must know of draws. Sampling, which makes them, answers."""
+
+from collections.abc import Callable, Iterable
+
+from casemill.platform.db.store import Store
+from casemill.platform.hooks import Hook
+
+DRAWN_AS = Hook[Callable[[Store, Iterable[str]], dict[str, str]]]()
+"""For those of the trace keys that have been drawn, the sample id of the first draw."""

@@ -1,0 +1,49 @@
+"""Keeps what people said out of a request's facts, which viewers read and which outlive its text."""
+
+from collections.abc import Mapping, Set
+from typing import Any
+
+from casemill.lib.key import Key
+from casemill.lib.text.labels import is_label, is_sentence
+from casemill.platform.settings.settings import Settings
+from casemill.traffic.assembly.request import Assembled
+from casemill_contracts.conditions import parse_condition
+
+_MAX_NAMED_CHARS = 200
+_NAMES = ("model", "prompt_version", "finish_reason")
+_LISTS_OF_NAMES = ("tools", "failed_tools", "malformed_tools")
+
+
+def named_attributes(settings: Settings) -> frozenset[str]:
+    """The attributes that the settings ask for, and so vouch for."""
+    conditions = (parse_condition(text) for stratum in settings.sampling.strata.values() for text in stratum)
+    of_strata = (each.key for each in conditions if each.field == "attributes")
+    return frozenset((*settings.ingest.attributes, *settings.drift.attributes, *of_strata))
+
+
+def facts_among(attributes: Mapping[str, str], named: Set[str]) -> dict[str, str]:
+    return {name: value for name, value in attributes.items() if _is_fact(name, value, named)}
+
+
+def _is_fact(name: str, value: str, named: Set[str]) -> bool:
+    # Ingest adds `request_model` itself, and a model's name can be longer than a label.
+    if name in named or (name == "request_model" and not is_sentence(value)):
+        return len(value) <= _MAX_NAMED_CHARS
+    return is_label(value) and is_label(name)
+
+
+def without_sentences(assembled: Assembled, named: Set[str], key: Key) -> Assembled:
+    """Other attributes join the request's text. A sentence in the place of a name becomes a keyed hash."""
+    request, changes = assembled.request, dict[str, Any]()
+    for field in _NAMES:
+        if is_sentence(name := getattr(request, field)):
+            changes[field] = key.pseudonym(name)
+    for field in _LISTS_OF_NAMES:
+        if any(map(is_sentence, names := getattr(request, field))):
+            changes[field] = tuple(key.pseudonym(name) if is_sentence(name) else name for name in names)
+    facts = facts_among(request.attributes, named)
+    if said := {name: value for name, value in request.attributes.items() if name not in facts}:
+        changes["attributes"] = facts
+        conversation = assembled.text.conversation.model_copy(update={"attributes": said})
+        assembled = assembled._replace(text=assembled.text.model_copy(update={"conversation": conversation}))
+    return assembled.with_facts(**changes) if changes else assembled
