@@ -4,7 +4,7 @@ import json
 import time
 
 from casemill.demo.engine import Reply
-from casemill.review.curation.tables.cases import CaseRow
+from casemill.review.curation.tables.cases import CaseRow, DecisionRow
 from casemill.review.curation.tables.snapshots import Member, SnapshotRow
 from casemill_contracts.api.snapshots import SnapshotManifest
 from casemill_contracts.chat import Conversation, Message
@@ -63,6 +63,7 @@ def add_snapshot(casemill, expectations, split="dev", tiers=(), name="snap"):
         ids = {"case_id": case, "case_version": 1, "content_hash": case}
         own = {"sample_id": f"smp_{case}"} | ({"tier": tiers[case]} if case in tiers else {})
         rows.append(CaseRow(**ids, **times, **own, conversation=chat(case), expectation=expectation))
+        rows.append(DecisionRow(case_id=case, case_version=1, state="accepted", reason="", by="ann", at=now))
         rows.append(Member(**ids, snapshot_id=name, group_id=case, split=split))
     own = {"snapshot_id": name, "content_hash": "h", "created_at": now, "created_by": "ann"}
     casemill.commit(

@@ -145,7 +145,9 @@ class Runs(RuleBasedStateMachine):
         if place < len(self.cases):
             self.withdrawn.add(case := self.cases[place])
             if erased:
-                assert self.casemill.cli("erase", "--case", case, "--yes").code == 0
+                assert (
+                    self.casemill.cli("erase", "--case", case, "--yes", "--json").rows[0]["state"] == "erased"
+                )
             else:
                 self.casemill.commit(
                     [Withdrawal(sample_id=f"smp_{case}", by="ann", at=self.casemill.clock())]
@@ -205,11 +207,21 @@ class Runs(RuleBasedStateMachine):
 def test_no_order_of_actions_and_faults_passes_a_bad_candidate_or_strands_a_good_one(tmp_path, empty_store):
     shutil.copytree(empty_store, tmp_path / "data", symlinks=True)
     tries = settings(
-        max_examples=int(os.environ.get("CASEMILL_TEST_EXAMPLES", 8)),
+        max_examples=int(os.environ.get("CASEMILL_TEST_EXAMPLES", 6)),
         stateful_step_count=6,
         phases=[Phase.generate],
         suppress_health_check=list(HealthCheck),
     )
     with ExitStack() as stack:
         world = World(stack, tmp_path / "data")
+        # So few sequences could miss these by chance.
+        for answer, fault, loading in ("right", "hanging", True), ("cut off", None, False):
+            runs = Runs(world)
+            runs.start(answer, fault, loading, limit=None, mode="trajectory", max_tokens=None)
+            runs.gate(wait=True)
+            runs.teardown()
+        runs = Runs(world)
+        runs.start("right", "refusing", loading=False, limit=3, mode="step", max_tokens=None)
+        runs.lose_a_case(1, erased=True)
+        runs.teardown()
         run_state_machine_as_test(lambda: Runs(world), settings=tries)
