@@ -150,9 +150,9 @@ def the_broken_candidate_is_refused_and_the_mended_one_passes(casemill, folder, 
     assert refused["verdict"] == "FAIL"
     assert run(casemill, "report", "cases", refused["report_id"])[0]["case_id"] == case_id
 
-    passed = gate("mended", refunds=True, exit_code=0)
+    passed = gate("fixed", refunds=True, exit_code=0)
     assert (passed["verdict"], passed["paired"]["gain"], passed["paired"]["loss"]) == ("PASS", 1, 0)
-    side_door = casemill.cli("replay", "samples", "--candidate", folder / "mended.yaml", "--dry-run")
+    side_door = casemill.cli("replay", "samples", "--candidate", folder / "fixed.yaml", "--dry-run")
     assert "12 sealed in a holdout" in side_door.out + side_door.err
     assert run(casemill, "snapshot", "show", "release")[0]["holdout_runs"] == 2
     return passed

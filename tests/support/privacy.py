@@ -18,7 +18,7 @@ def redactor(secret="k" * 32, models_dir=None, **settings):
 def marked_cases(name):
     """One case a line, in which «this» must vanish, ‹this› must stay, and ⏎ is a line break.
 
-    The `held_out` cases only measure: mending a recognizer for one of them moves it to `known`.
+    The `held_out` cases only measure: fixing a recognizer for one of them moves it to `known`.
     """
     lines = (Path(__file__).parent / "privacy_cases" / f"{name}.txt").read_text("utf-8").splitlines()
     return [

@@ -113,7 +113,7 @@ class Import:
     def _send(
         self, path: Path, lines: list[int], records: list[bytes], first: int, dates: str | None
     ) -> None:
-        """A broken row is sent as null: it is counted, and mending it later renumbers no other row."""
+        """A broken row is sent as null: it is counted, and fixing it later renumbers no other row."""
         if not records:
             return
         body = b"[%s]" % b",".join(record or b"null" for record in records)

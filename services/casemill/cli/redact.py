@@ -58,7 +58,7 @@ def redact(
         line = json.dumps({"text": text, "spans": [span._asdict() for span in spans]}, ensure_ascii=False)
         print(_SURROGATE.sub(lambda half: f"\\u{ord(half[0]):x}", line), flush=str(file) == "-")
     if skipped:
-        raise BadInput(f"{skipped:,} of the rows gave no output. Mend the lines named above.")
+        raise BadInput(f"{skipped:,} of the rows gave no output. Fix the lines named above.")
 
 
 def _text_of(fields: Mapping[str, Any]) -> str:

@@ -73,7 +73,7 @@ def list_dead_letters(as_json: AsJson = False) -> None:
 
 @dead_letters.command()
 def redrive(step: OneStep = None) -> None:
-    """Put them on their topics again, once the cause is mended."""
+    """Put them on their topics again, once the cause is fixed."""
     with connect() as client:
         counts = client.operations.redrive(step)
         client.settle()

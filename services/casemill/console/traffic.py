@@ -1,4 +1,4 @@
-"""The Traffic page: what is coming in, and what to mend at the sender."""
+"""The Traffic page: what is coming in, and what to fix at the sender."""
 
 from datetime import timedelta
 from typing import Annotated

@@ -174,7 +174,7 @@ class Tour:
             if broken:
                 yield f"{report.verdict}  {name}: {broken[0]}"
             elif paired := report.paired:
-                yield f"{report.verdict}  {name}: mends {paired.gain} cases, breaks {paired.loss}, no critical failure"
+                yield f"{report.verdict}  {name}: fixes {paired.gain} cases, breaks {paired.loss}, no critical failure"
 
     def _report(self, name: str, flaws: tuple[Flaw, ...]) -> IssuedReport:
         respond = partial(assistant.respond, flaws=flaws)
@@ -188,7 +188,7 @@ class Tour:
 
     def _release(self) -> Iterator[str]:
         name, report = "careful-v8", self._reports["careful-v8"].report_hash
-        added = NewRelease(name=name, report=report, app=traffic.APP, reason="Mends returns and refunds")
+        added = NewRelease(name=name, report=report, app=traffic.APP, reason="Fixes returns and refunds")
         self._client.releases.add(added)
         moved = self._client.releases.move(name, NewMove(state="staged", reason="The gate passed"))
         yield f"{name}: {' → '.join(move.state for move in moved.moves)}, citing report {report[:12]}."

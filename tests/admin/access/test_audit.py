@@ -71,7 +71,7 @@ class Story:
             pass
         alert = next(self.api.rows("/v1/drift/alerts"))["alert_id"]
         self.do(f"/drift/alerts/{alert}", {"action": "acknowledge", "why": "Seen"})
-        self.do(f"/v1/drift/alerts/{alert}/resolve", {"why": "Mended"})
+        self.do(f"/v1/drift/alerts/{alert}/resolve", {"why": "Fixed"})
         self.do("/v1/drift/pin", {"start": str(START), "end": str(START + 8 * HOUR), "why": "Calm"})
         self.do("/v1/drift/unpin", {"why": "Over"})
         self.ids |= {"alerts": alert, "signals": "error"}

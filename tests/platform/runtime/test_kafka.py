@@ -108,7 +108,7 @@ def test_workers_share_partitions_and_only_one_of_them_ticks_over_tls(
         clickhouse.kill()
 
 
-def test_doctor_says_how_to_mend_a_raw_topic_that_keeps_text_too_long(casemill, kafka):
+def test_doctor_says_how_to_fix_a_raw_topic_that_keeps_text_too_long(casemill, kafka):
     async def lengthen():
         admin = AIOKafkaAdminClient(bootstrap_servers=kafka.brokers)
         await admin.start()

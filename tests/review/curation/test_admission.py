@@ -220,8 +220,8 @@ def test_an_edit_cannot_make_a_failed_answer_the_expected_one(casemill):
         "rejected",
         "reference: the reference is the failed answer",
     )
-    (mended,) = write_cases(casemill, {"id": case_id, "reference": "A refund is due.", **REFUND.model_dump()})
-    assert mended["state"] == "accepted"
+    (fixed,) = write_cases(casemill, {"id": case_id, "reference": "A refund is due.", **REFUND.model_dump()})
+    assert fixed["state"] == "accepted"
 
 
 def test_a_written_case_is_erased_with_what_derives_from_it(casemill):

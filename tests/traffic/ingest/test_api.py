@@ -143,7 +143,7 @@ def test_errors_are_the_specifications(casemill, monkeypatch):
     assert (reply.status_code, reply.headers["retry-after"]) == (503, "5")
 
 
-def test_the_traffic_page_says_how_to_connect_and_then_what_to_mend(casemill):
+def test_the_traffic_page_says_how_to_connect_and_then_what_to_fix(casemill):
     with console_page(casemill, role="viewer") as page:
         page.goto("/traffic")
         assert f"OTEL_EXPORTER_OTLP_ENDPOINT={casemill.url}" in page.inner_text("main")

@@ -24,7 +24,7 @@ class DataFault(Row):
     )
     kind: Kind
     subject: str
-    """An opaque id of what it befell, such as a trace key, a sample id or a batch's hash."""
+    """An opaque id of what it concerns, such as a trace key, a sample id or a batch's hash."""
     reason: Dimension
     """A short code."""
     app: Dimension = ""

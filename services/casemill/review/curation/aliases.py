@@ -1,4 +1,4 @@
-"""Aliases: an append-only log, written under the desk's lock."""
+"""Aliases: an append-only log, written under the editor's lock."""
 
 import re
 from collections.abc import Sequence

@@ -7,7 +7,7 @@ from casemill.platform.db.store import Store
 from casemill.platform.step import Outcome
 from casemill.platform.web.auth import Caller
 from casemill.review.curation import admission, candidates, links, rulings
-from casemill.review.curation.editing import Desk
+from casemill.review.curation.editing import Editor
 from casemill.review.curation.tables import cases, snapshots
 from casemill.review.curation.tables.cases import CaseRow, DecisionRow
 from casemill_contracts.api.cases import CaseAction, CaseState, Ruling
@@ -74,7 +74,7 @@ def decide(caller: Caller, case_id: str, ruling: Ruling) -> DecisionRow:
     context, store, action = caller.context, caller.context.store, ruling.action
     # Before the case is read, since the deep pass may take a while.
     reason = context.redactor.text(ruling.reason.strip(), deep=True) if action != "recheck" else ""
-    with context.shared(Desk).lock:
+    with context.shared(Editor).lock:
         found = find(store, case_id, ruling.version)
         _require_allowed(store, found, ruling)
         caller.audit(f"case.{action}", [case_id])

@@ -20,7 +20,7 @@ _WRITTEN = "written"
 """The reason of a version that a whole row proposed."""
 
 
-class Desk:
+class Editor:
     """The one writer of curators' changes, of snapshots and of aliases."""
 
     def __init__(self, context: Context) -> None:

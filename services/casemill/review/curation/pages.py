@@ -13,7 +13,7 @@ from casemill.lib.graders.verdict import describe
 from casemill.platform.web.auth import Curator, TextReader, Viewer
 from casemill.platform.web.pages import page, see_other
 from casemill.review.curation import deciding
-from casemill.review.curation.editing import Desk
+from casemill.review.curation.editing import Editor
 from casemill.review.curation.excerpts import highlighted, with_passages
 from casemill.review.curation.health import health
 from casemill.review.curation.routes.snapshots import create_snapshot, described
@@ -119,7 +119,7 @@ def create(
     opened_at: Annotated[AwareDatetime | None, Form()] = None,
 ) -> Response:
     context, alias = caller.context, alias.strip()
-    with context.shared(Desk).lock:
+    with context.shared(Editor).lock:
         moves = snapshots.alias_history(context.store, alias)
         if moves and opened_at and moves[-1].at > opened_at:
             raise Conflict(

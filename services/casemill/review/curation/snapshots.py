@@ -47,7 +47,7 @@ def placement(store: Store, also: Collection[str] = ()) -> Placement:
 
 
 def make(context: Context, draft: Draft, by: str) -> SnapshotRow:
-    """The caller holds the desk's lock. The same cases under the same rules give the same snapshot."""
+    """The caller holds the editor's lock. The same cases under the same rules give the same snapshot."""
     store = context.store
     context.pipeline.commit("curation.recheck", admission.recheck(context))
     removed = Counter(draft.removed)

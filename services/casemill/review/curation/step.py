@@ -7,7 +7,7 @@ from casemill.platform.step import Outcome, Ref, Step, Tick
 from casemill.review.curation import admission, candidates, checks, links
 from casemill.review.curation.admission import follow
 from casemill.review.curation.corpora import Registry
-from casemill.review.curation.editing import Desk
+from casemill.review.curation.editing import Editor
 from casemill.review.curation.rulings import AUTOMATIC
 from casemill.review.curation.tables import cases, corpora
 from casemill.review.curation.tables.cases import CaseRow, DecisionRow
@@ -66,7 +66,7 @@ class Curation(Step):
         ]
 
     def _curate(self, sample_ids: set[str]) -> Outcome:
-        with self.context.shared(Desk).lock:  # a curator's edit would take the same version number
+        with self.context.shared(Editor).lock:  # a curator's edit would take the same version number
             due = self._propose(sample_ids)
         return admission.admit(self.context, due)
 

@@ -16,7 +16,7 @@ from casemill_contracts.chat import Message
 
 
 def export(caller: Caller, name: str, case_ids: Sequence[str]) -> TrainingExport:
-    """Without ids, every case with a grant is asked for. The caller holds the desk's lock."""
+    """Without ids, every case with a grant is asked for. The caller holds the editor's lock."""
     context, store = caller.context, caller.context.store
     known = cases.summaries(store)
     if unknown := set(case_ids) - set(known):

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Body, Query
 from casemill.platform.web.auth import Curator, TextReader, Viewer
 from casemill.platform.web.responses import JsonLines
 from casemill.review.curation import deciding, training
-from casemill.review.curation.editing import Desk
+from casemill.review.curation.editing import Editor
 from casemill.review.curation.excerpts import with_passages
 from casemill.review.curation.tables import cases
 from casemill.review.curation.written import exported
@@ -38,7 +38,7 @@ def list_cases(wanted: Annotated[CaseFilter, Query()], caller: Viewer) -> JsonLi
 @router.post("/cases")
 def write_cases(rows: Annotated[list[Any], Body(max_length=500)], caller: Curator) -> list[ImportedCase]:
     """Write or edit up to 500 cases. A bad row gets an `error`, and the others go through the checks."""
-    return caller.context.shared(Desk).write(rows, caller)
+    return caller.context.shared(Editor).write(rows, caller)
 
 
 @router.get("/cases/{case_id}")
@@ -67,5 +67,5 @@ def decide(case_id: str, ruling: Ruling, caller: Curator) -> Decision:
 @router.post("/training-exports")
 def export_for_training(wanted: TrainingRequest, caller: Curator) -> TrainingExport:
     """Export cases that have a grant, and register them as a training corpus."""
-    with caller.context.shared(Desk).lock:
+    with caller.context.shared(Editor).lock:
         return training.export(caller, wanted.name, wanted.case_ids)

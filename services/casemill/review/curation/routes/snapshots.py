@@ -9,7 +9,7 @@ from casemill.platform.db.store import Store
 from casemill.platform.web.auth import Caller, Curator, TextReader, Viewer
 from casemill.platform.web.responses import JsonLines
 from casemill.review.curation import aliases, drafts
-from casemill.review.curation.editing import Desk
+from casemill.review.curation.editing import Editor
 from casemill.review.curation.health import health
 from casemill.review.curation.snapshots import Draft, make
 from casemill.review.curation.tables import snapshots
@@ -45,7 +45,7 @@ def described(store: Store, rows: Sequence[SnapshotRow]) -> list[Snapshot]:
 def _publish(caller: Caller, alias: str | None, draft: Callable[[], Draft]) -> Snapshot:
     if alias is not None:
         aliases.check_name(alias)
-    with caller.context.shared(Desk).lock:
+    with caller.context.shared(Editor).lock:
         row = make(caller.context, draft(), caller.name)
         caller.audit("snapshot.create", [row.snapshot_id])
         if alias:
@@ -120,7 +120,7 @@ def export_snapshot(name: str, caller: TextReader) -> JsonLines[SnapshotCase]:
 def mark_snapshot(name: str, mark: NewMark, caller: Curator) -> Snapshot:
     """Open its holdout for debugging, for ever, or retire it so that its cases' text can expire."""
     context, store = caller.context, caller.context.store
-    with context.shared(Desk).lock:
+    with context.shared(Editor).lock:
         row = snapshots.find(store, name)
         if mark.kind == "opened" and snapshots.trust_in(store, row.snapshot_id).holdout == "none":
             raise Conflict("That snapshot has no holdout.")
@@ -144,14 +144,14 @@ def mark_snapshot(name: str, mark: NewMark, caller: Curator) -> Snapshot:
 @router.put("/aliases/{alias}")
 def move_alias(alias: str, target: AliasTarget, caller: Curator) -> AliasMove:
     """Point an alias at a snapshot. A new alias is a branch."""
-    with caller.context.shared(Desk).lock:
+    with caller.context.shared(Editor).lock:
         return aliases.point(caller, alias, snapshots.find(caller.context.store, target.snapshot).snapshot_id)
 
 
 @router.post("/aliases/{alias}/rollback")
 def roll_alias_back(alias: str, caller: Curator) -> AliasMove:
     """Undo the alias's latest move that has not been undone."""
-    with caller.context.shared(Desk).lock:
+    with caller.context.shared(Editor).lock:
         return aliases.roll_back(caller, alias)
 
 
