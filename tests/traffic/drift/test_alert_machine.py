@@ -46,12 +46,25 @@ class Alerts(RuleBasedStateMachine):
     def tick(self):
         self.server.tick(self.hour - 0.07)
 
-    @initialize(hours=st.sampled_from([1.5, 2.5]))
-    def an_incident_begins(self, hours):
+    @initialize(hours=st.sampled_from([1.5, 2.5]), lasts=st.booleans())
+    def an_incident_begins_and_two_people_take_it_up(self, hours, lasts):
         self.traffic(12)
         self.faulty = True
         self.traffic(hours)
         self.tick()
+        self.alerts_follow_the_rules()
+        for person in self.tokens:
+            self.open_the_page(person)
+            self.decide_through_the_api(person, "acknowledge")
+            self.alerts_follow_the_rules()
+        if not lasts:
+            self.fix_and_resolve("ann")
+
+    @rule(person=PEOPLE)
+    def fix_and_resolve(self, person):
+        self.decide_through_the_api(person, "resolve")
+        self.alerts_follow_the_rules()
+        self.time_passes(1, faulty=False)
 
     @rule(hours=st.sampled_from([0.25, 1, 3]), faulty=st.booleans())
     def time_passes(self, hours, faulty):
@@ -152,7 +165,7 @@ class Alerts(RuleBasedStateMachine):
 TestAlerts = Alerts.TestCase
 TestAlerts.settings = settings(
     max_examples=4,
-    stateful_step_count=16,
+    stateful_step_count=12,
     deadline=None,
     derandomize=True,
     database=None,
