@@ -231,6 +231,9 @@ def _work(as_json: bool, **wanted: Any) -> None:
         client.settle()
     _print_job(job, as_json)
     if job.problem or job.state == "stopped":
+        tell(
+            "To go on, run the same command again. The verdicts so far are kept, and are not paid for twice."
+        )
         raise typer.Exit(4)
 
 

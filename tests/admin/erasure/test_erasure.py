@@ -6,6 +6,7 @@ from casemill.platform.db.table import columns
 from casemill.platform.db.tombstones import Tombstone
 from casemill.platform.settings.settings import Settings
 from casemill.traffic.assembly.tables import RequestRow
+from tests.support.cases import QUESTIONS, write_cases, written
 from tests.support.erasure import TRAFFIC, folders_holding, load, request, request_ids
 from tests.support.harness import running
 from tests.support.rows import request_row
@@ -58,14 +59,21 @@ def test_a_request_id_that_two_applications_use_is_erased_from_one(casemill):
     assert casemill.store.scalar("SELECT count() FROM feedback") == 2
 
 
-def test_an_erasure_that_was_cut_short_resumes_at_the_next_start(settings):
+def test_an_erasure_that_was_cut_short_hides_its_text_and_resumes_at_the_next_start(settings):
     with (
         mock.patch.object(purge, "delete_erased", side_effect=OSError) as crash,
         running(settings) as casemill,
     ):
         load(casemill)
+        write_cases(casemill, written("typed", QUESTIONS[0]))
+        assert "zeppelin" in casemill.cli("samples", "export").out
+        assert casemill.cli("cases", "show", "typed").code == 0
         order = casemill.api.post("/v1/erasures", {"scope": "user", "id": "u1"})
+        casemill.api.post("/v1/erasures", {"scope": "case", "id": "typed"})
         wait_until(lambda: crash.called, "the purge to begin")
+        assert "zeppelin" in casemill.everything_stored()
+        assert "zeppelin" not in casemill.cli("samples", "export").out
+        assert casemill.cli("cases", "show", "typed").code == 2
         assert casemill.api.get(f"/v1/erasures/{order['erasure_id']}")["state"] == "erasing"
     with running(settings) as casemill:
         casemill.settle()

@@ -17,7 +17,14 @@ REFRESH_SECONDS = 1.0
 class Tombstone(Row):
     """An erased id. It is opaque, and kept for ever."""
 
-    table = Table("tombstones", owner="platform", order_by="key, erasure_id", retention=(), erase_by=())
+    table = Table(
+        "tombstones",
+        owner="platform",
+        order_by="key, erasure_id",
+        retention=(),
+        erase_by=(),
+        tenant_filter="1",
+    )
     key: str
     kind: Dimension
     """`trace_key`, `sample_id`, `case_id`, `target`, or `mark`."""
@@ -38,6 +45,11 @@ def mark(*facts: object) -> str:
 def key_sql(column: str) -> str:
     """The SQL for what a tombstone holds of a column in `erase_by`."""
     return "lower(hex(SHA256(concat(app, '/', target))))" if column == "target" else column
+
+
+def not_erased(column: str) -> str:
+    """SQL that hides a row from the order to erase it on, though a crash or a fault may delay its deletion."""
+    return f"{column} NOT IN (SELECT key FROM tombstones WHERE kind = '{column}')"
 
 
 def _key(row: Row, column: str) -> str:

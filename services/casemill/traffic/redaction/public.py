@@ -3,6 +3,7 @@
 from casemill.traffic.redaction.hooks import ASSEMBLED
 from casemill.traffic.redaction.tables.samples import (
     READABLE,
+    WITHDRAWN,
     SampleFacts,
     SampleRow,
     Withdrawal,
@@ -15,6 +16,7 @@ from casemill.traffic.redaction.traces import Stored, fragments_of
 __all__ = [
     "ASSEMBLED",
     "READABLE",
+    "WITHDRAWN",
     "SampleFacts",
     "SampleRow",
     "Stored",

@@ -7,6 +7,7 @@ from casemill.lib.errors import NotFound
 from casemill.lib.ids import content_hash
 from casemill.platform.db.store import Store
 from casemill.platform.db.table import SAMPLE_DAYS, TEXT_FREE_DAYS, Retention, Row, Table
+from casemill.platform.db.tombstones import not_erased
 from casemill.traffic.redaction.public import READABLE
 from casemill_contracts.api.cases import Synthetic
 from casemill_contracts.api.replay import Manifest
@@ -98,8 +99,9 @@ def find_run(store: Store, run_id: str) -> RunRow:
 
 def of_run(only: Sequence[str] | None) -> str:
     """The condition for the readable rows of `run_id`, or of those of its cases that are in `only`."""
-    return f"run_id = {{run_id:String}} AND {READABLE}" + " AND case_id IN {only:Array(String)}" * (
-        only is not None
+    return (
+        f"run_id = {{run_id:String}} AND {READABLE} AND {not_erased('case_id')}"
+        + " AND case_id IN {only:Array(String)}" * (only is not None)
     )
 
 

@@ -7,6 +7,7 @@ from typing import Annotated
 
 from casemill.platform.db.store import Store, chunks
 from casemill.platform.db.table import SAMPLE_DAYS, Retention, Row, Table
+from casemill.platform.db.tombstones import not_erased
 from casemill.review.curation.tables.corpora import number_chunks
 from casemill.traffic.redaction.public import READABLE, Withdrawal
 from casemill_contracts.api.cases import CaseFacts, CaseKey, Decision, ListedCase
@@ -63,7 +64,8 @@ class DecisionRow(Row, Decision):
 
 def versions(store: Store, case_ids: Iterable[str]) -> dict[CaseKey, CaseRow]:
     """Every readable version of these cases, oldest first."""
-    condition = f"case_id IN {{ids:Array(String)}} AND {READABLE} ORDER BY case_id, case_version"
+    condition = f"case_id IN {{ids:Array(String)}} AND {READABLE} AND {not_erased('case_id')}"
+    condition += " ORDER BY case_id, case_version"
     return {row.key: row for ids in chunks(case_ids) for row in store.where(CaseRow, condition, ids=ids)}
 
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from casemill.lib.ids import derive_id
 from casemill.platform.db.store import Store, chunks
 from casemill.platform.db.table import SAMPLE_DAYS, TEXT_FREE_DAYS, Retention, Row, Table
-from casemill.traffic.redaction.public import READABLE
+from casemill.traffic.redaction.public import READABLE, WITHDRAWN
 from casemill_contracts.api.labeling import TaskAgreement, TaskFacts, TaskStatus, TaskSummary, Transition
 from casemill_contracts.columns import Column, Dimension
 
@@ -101,7 +101,7 @@ def showable(store: Store, task_ids: Iterable[str]) -> list[TaskRow]:
 
 
 def withdrawn_but_open(store: Store) -> list[TaskRow]:
-    return store.where(TaskRow, f"NOT ({READABLE}) AND task_id NOT IN ({_STATES} resting = 'rejected')")
+    return store.where(TaskRow, f"{WITHDRAWN} AND task_id NOT IN ({_STATES} resting = 'rejected')")
 
 
 def waiting(store: Store) -> list[TaskRow]:

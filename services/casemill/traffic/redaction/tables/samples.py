@@ -6,6 +6,7 @@ from typing import Annotated
 
 from casemill.platform.db.store import Store, chunks
 from casemill.platform.db.table import SAMPLE_DAYS, Retention, Row, Table
+from casemill.platform.db.tombstones import not_erased
 from casemill_contracts.api.sampling import SampledRequest
 from casemill_contracts.base import After
 from casemill_contracts.chat import Conversation
@@ -52,7 +53,8 @@ class Withdrawal(Row):
     at: datetime
 
 
-READABLE = "sample_id NOT IN (SELECT sample_id FROM withdrawals)"
+WITHDRAWN = "sample_id IN (SELECT sample_id FROM withdrawals)"
+READABLE = f"NOT ({WITHDRAWN}) AND {not_erased('sample_id')}"
 """The condition that every read of a sample's text, or of text derived from it, includes."""
 
 
