@@ -12,9 +12,13 @@ from tests.support.erasure import folders_holding, load, request, request_ids
 from tests.support.harness import running
 from tests.support.tools import wait_until
 
+KEPT_FROM = """if((case_id, case_version) IN (
+    SELECT case_id, case_version FROM snapshot_members
+    WHERE snapshot_id NOT IN (SELECT snapshot_id FROM snapshot_marks WHERE kind = 'retired')
+), toDateTime64('2100-01-01', 6, 'UTC'), arrived_at)"""
 FORMAT_1_MUTATIONS = (
     "ALTER TABLE conversations DELETE WHERE trace_key IN (SELECT key FROM tombstones)",
-    "ALTER TABLE cases UPDATE kept_from = arrived_at WHERE case_id NOT IN (SELECT case_id FROM snapshot_members)",
+    f"ALTER TABLE cases UPDATE kept_from = {KEPT_FROM} WHERE kept_from != {KEPT_FROM}",
 )
 
 
