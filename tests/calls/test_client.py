@@ -83,6 +83,7 @@ def test_rows_that_are_passed_on_keep_a_newer_servers_fields():
 
 def test_another_versions_report_is_written_as_it_was_hashed():
     other = {name: value for name, value in REPORT.items() if name != "rag"} | {"new": 1}
+    other["standing"] = REPORT["standing"] | {"sound": True}
     report = answering(other).reports.get("rpt_1")
     assert (report.verdict, report.rag) == (REPORT["verdict"], None)
     assert report.model_dump(mode="json") == other

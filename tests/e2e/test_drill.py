@@ -57,7 +57,7 @@ def test_a_failure_becomes_a_case_that_gates_a_release_and_is_then_erased(casemi
     sample_id = the_failure_is_redacted_and_sampled(casemill)
     two_labelers_disagree_and_a_third_decides(casemill, sample_id)
     case_id = clean_cases_are_admitted_and_sealed(casemill)
-    report = the_broken_candidate_is_refused_and_the_mended_one_passes(casemill, tmp_path, case_id)
+    report = the_broken_candidate_is_refused_and_the_fixed_one_passes(casemill, tmp_path, case_id)
     a_training_export_that_overlaps_the_holdout_is_stopped(casemill, case_id)
     the_customer_is_erased_for_good(casemill, spans, report)
     lineage_tells_the_whole_story(casemill, sample_id, report)
@@ -135,7 +135,7 @@ def clean_cases_are_admitted_and_sealed(casemill):
     return case["case"]["case_id"]
 
 
-def the_broken_candidate_is_refused_and_the_mended_one_passes(casemill, folder, case_id):
+def the_broken_candidate_is_refused_and_the_fixed_one_passes(casemill, folder, case_id):
     policy = saved(folder / "policy.yaml", margin=0.3, max_critical=0)
 
     def gate(name, *, refunds, exit_code):
@@ -191,7 +191,8 @@ def the_customer_is_erased_for_good(casemill, spans, report):
 
 def lineage_tells_the_whole_story(casemill, sample_id, report):
     story = run(casemill, "lineage", REQUEST)
-    assert {(row["request_id"], row["sample_id"]) for row in story} == {(REQUEST, sample_id)}
+    [(hashed, sample)] = {(row["request_id"], row["sample_id"]) for row in story}
+    assert (hashed[:2], sample) == ("h_", sample_id)  # the plain id went with the erasure
     chapters = list(dict.fromkeys((row["made_kind"], row["note"]) for row in story))
     assert [chapter for chapter in chapters if chapter[0] != "result" and chapter != ("report", "")] == [
         ("request", ""),
@@ -212,7 +213,7 @@ def lineage_tells_the_whole_story(casemill, sample_id, report):
 
     # And backwards: a verdict names the requests behind it, and a corpus the case that it stopped.
     behind = {row["request_id"] for row in run(casemill, "lineage", report["report_id"])}
-    assert behind - {""} == {REQUEST, *(f"other-{number}" for number in range(12) if number != 8)}
+    assert behind - {""} == {hashed, *(f"other-{number}" for number in range(12) if number != 8)}
     assert {(row["source_kind"], row["request_id"]) for row in run(casemill, "lineage", "tuning@1")} == {
         ("corpus", "other-8"),
         ("case", "other-8"),

@@ -31,7 +31,7 @@ class ImportSummary(NamedTuple):
     @classmethod
     def of(cls, client: Client, counts: Mapping[str, int], before: ImportTotals, unused: list[str]) -> Self:
         after = client.requests.imported()
-        new = after.requests - before.requests, after.feedback - before.feedback
+        new = max(0, after.requests - before.requests), after.feedback - before.feedback
         return cls(counts, after, *new, _findings(client), unused)
 
     def fields(self) -> dict[str, object]:

@@ -163,8 +163,8 @@ def resume_run(run_id: str, allowance: Allowance, caller: Releaser) -> RunSummar
     with context.shared(_writer):
         status = status_of(context.store, run_id)
         outcome = control.resume(run, status, allowance.limits(), _ends_at(context, allowance), context.now())
+        caller.audit("run.resume", [run_id])
         if status.state != "completed" or _summary(caller, run_id).unsettled:
-            caller.audit("run.resume", [run_id])
             context.pipeline.commit("replay.resume", outcome)
     return _summary(caller, run_id)
 

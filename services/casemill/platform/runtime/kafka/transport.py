@@ -131,10 +131,16 @@ class KafkaTransport:
 
     def settle(self, timeout: float, through: Topic | None = None) -> bool:
         async def within_time() -> bool:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._drain(through, 0.05), timeout)
-                return True
-            return False
+            # Not `wait_for`, which cancels only once: a reply that comes at that moment swallows it.
+            draining = asyncio.ensure_future(self._drain(through, 0.05))
+            try:
+                await asyncio.wait([draining], timeout=timeout)
+                if finished := draining.done():
+                    draining.result()
+                return finished
+            finally:
+                while draining.cancel():
+                    await asyncio.wait([draining], timeout=0.05)
 
         return self._call(within_time(), timeout + _CALL_SECONDS)
 
