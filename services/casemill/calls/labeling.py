@@ -93,14 +93,20 @@ class LeaseCalls(Calls):
         return self._one(Done, "POST /v1/leases/{}/release", lease_id, query={"skip": skip})
 
     def label(
-        self, lease_id: str, judgement: Judgement, source: LabelSource = "human", *, amend: bool = False
+        self,
+        lease_id: str,
+        judgement: Judgement,
+        source: LabelSource = "human",
+        *,
+        amend: bool = False,
+        revision: int | None = None,
     ) -> LabelSubmitted:
         return self._one(
             LabelSubmitted,
             "POST /v1/leases/{}/label",
             lease_id,
             body=_whole(judgement),
-            query={"source": source, "amend": amend},
+            query={"source": source, "amend": amend, "revision": revision},
         )
 
     def flag(self, lease_id: str, flag: PrivacyFlag | None = None) -> Done:

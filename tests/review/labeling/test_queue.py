@@ -66,6 +66,39 @@ def test_a_label_can_be_amended_only_by_its_author_and_only_soon(casemill):
     ]
 
 
+def test_a_correction_from_a_page_that_showed_an_earlier_revision_is_refused(casemill):
+    (sample,) = draw(casemill, ["r"])
+    ada, browser = Person(casemill, "ada"), casemill.client(casemill.token_for("Ada", "labeler"))
+    ada.label_next("pass")
+
+    def opened():
+        page = browser.get(f"/labeling/amend?lease={ada.lease['lease_id']}").text
+        return re.search('data-post="([^"]+/label[^"]*)"', html.unescape(page))[1]
+
+    stale, correction = opened(), {"label": "fail", "critical": True, "note": "wrong refund"}
+    sent = [browser.post(stale, json=correction).json()["label"] for _ in range(2)]
+    refusals = [browser.post(path, json={"label": "pass"}) for path in (stale, stale.partition("?")[0])]
+
+    assert sent == ["replaced", "unchanged"]
+    assert [(each.status_code, "--replace" in each.text) for each in refusals] == [(409, False)] * 2
+    assert "has changed" in refusals[0].text
+    assert len(task_of(casemill, sample)["labels"]) == 2
+    assert browser.post(opened(), json={"label": "pass"}).json() == {"label": "replaced"}
+
+
+def test_a_correction_after_a_third_person_decided_is_refused_and_the_dispute_stays_in_kappa(casemill):
+    (sample,) = draw(casemill, ["r"], signals=("complaint",))
+    ada = Person(casemill, "ada")
+    ada.label_next("pass")
+    send_labels(casemill, (sample, "fail", "bo"))
+    casemill.api.post(f"/v1/tasks/{sample}/adjudication", {"label": "fail"})
+
+    with pytest.raises(Conflict, match="no longer be changed"):
+        ada.do("label", {"label": "fail"}, amend=True, revision=1)
+
+    assert {(row["tasks"], row["observed"]) for row in casemill.api.rows("/v1/labels/agreement")} == {(1, 0)}
+
+
 def test_a_disagreement_counts_by_its_first_label_until_a_third_person_decides(casemill):
     (sample,) = draw(casemill, ["r"], stratum="safety_block", signals=("safety_block",))
     ada, bo, cy = (Person(casemill, name) for name in ("ada", "bo", "cy"))

@@ -161,7 +161,8 @@ class Tasks(RuleBasedStateMachine):
             return "added"
         if (earlier.verdict, earlier.codes) == (verdict, codes):
             return "unchanged"
-        if how == "amend" and self.clock() < earlier.amendable_until:
+        decided = any(given.blind is None for who, given in sample.labels.items() if who != person)
+        if how == "amend" and self.clock() < earlier.amendable_until and not decided:
             earlier.blind = earlier.blind and verdict
         elif how == "replace":
             earlier.amendable_until = self.clock()

@@ -87,19 +87,23 @@ def release_lease(lease_id: str, caller: Labeler, skip: bool = False) -> Done:
 @router.post("/{lease_id}/label")
 @tenant_aware
 def submit_label(
-    lease_id: str, judgement: Judgement, caller: Labeler, source: LabelSource = "human", amend: bool = False
+    lease_id: str,
+    judgement: Judgement,
+    caller: Labeler,
+    source: LabelSource = "human",
+    amend: bool = False,
+    revision: int | None = None,
 ) -> LabelSubmitted:
-    """Submit a label. It is safe to repeat, and outlasts the lease. `amend` revises one that was just given."""
+    """Submit a label. It is safe to repeat, and outlasts the lease. `amend` revises one just given, at `revision`."""
     queue, grant = caller.context.shared(Queue), _grant(caller, lease_id)
     cleaned = queue.cleaned(judgement)
     caller.audit("label.submit", [grant.sample_id or grant.task_id])
+    submission = Submission(grant.actor, cleaned, source, guideline_version=grant.guideline_version)
+    within = caller.context.settings.labeling.lease
     with queue.changing("label", grant.task_id) as task:
-        slip = amend and task.amendable(grant.actor, source, caller.context.settings.labeling.lease)
-        submission = Submission(
-            grant.actor, cleaned, source, guideline_version=grant.guideline_version, amends=bool(slip)
-        )
+        change = task.amend(submission, within, revision) if amend else task.submit(submission, "labelled")
         # The task's new state stays unsaid, since it would give the other label away.
-        return LabelSubmitted(label=task.submit(submission, "labelled"))
+        return LabelSubmitted(label=change)
 
 
 @router.post("/{lease_id}/privacy-flag")

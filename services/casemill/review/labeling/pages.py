@@ -86,6 +86,7 @@ def amend(request: Request, caller: Labeler, lease: str = "") -> Response:
         "labeling/amend.html",
         subject=subject,
         lease=lease,
+        revision=label.revision,
         given=given,
         given_codes=label.codes,
         **_form(caller, lease),

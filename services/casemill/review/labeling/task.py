@@ -1,7 +1,7 @@
 """The life of one task. It reads and writes nothing: the queue loads it, and commits its outcome."""
 
+import dataclasses
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -28,7 +28,7 @@ _WHY = {
 }
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Submission:
     annotator: str
     judgement: Judgement
@@ -77,11 +77,28 @@ class Task:
         return sorted(own, key=lambda label: -label.revision)
 
     def amendable(self, annotator: str, source: LabelSource, within: timedelta) -> LabelRow | None:
-        """A slip can be corrected at once. Later, or once a curator has revised it, a change needs a curator."""
+        """A slip can be corrected at once. Later, or once someone has revised or overruled it, that takes a curator."""
         own = self._labels_by(annotator, source)
         if self.state.resting == "rejected" or not all(each.revision == 1 or each.amends for each in own):
             return None
+        if any(label.deciding and label.annotator != annotator for label in self.labels):
+            return None
         return own[0] if own and self._now - own[-1].at < within else None
+
+    def amend(self, submission: Submission, within: timedelta, revision: int | None) -> LabelChange:
+        """`revision` is that of the label which the form showed."""
+        own = self._labels_by(submission.annotator, submission.source)
+        changes = bool(own) and not repeats(submission.judgement, own[0])
+        if changes and not self.amendable(submission.annotator, submission.source, within):
+            raise Conflict(
+                "This label can no longer be changed here: the time is up, or a curator has decided on the task. "
+                "Ask a curator."
+            )
+        if changes and revision not in (None, own[0].revision):
+            raise Conflict(
+                "This label has changed since you opened the page, so nothing was saved. Reload it to see the label."
+            )
+        return self.submit(dataclasses.replace(submission, amends=changes), "labelled")
 
     def has_revised(self, submission: Submission, since: datetime) -> bool:
         """Whether this very label was heard before, and a newer revision has replaced it since."""
@@ -107,9 +124,8 @@ class Task:
         if earlier and repeats(submission.judgement, earlier):
             change: LabelChange = "unchanged"
         elif earlier and not (replace or submission.amends):
-            raise Conflict(
-                "this annotator has given the task another label; `labels import --replace` revises it"
-            )
+            remedy = "`labels import --replace` revises it" if how == "imported" else "this one was not saved"
+            raise Conflict(f"this annotator has given the task another label; {remedy}")
         else:
             change = "replaced" if earlier else "added"
             self._add_label(submission, earlier)
