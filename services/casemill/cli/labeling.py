@@ -125,7 +125,9 @@ def _tell_order(frames: Mapping[str, "OutOfOrder"]) -> None:
 
     found = frames.values()
     if advice := OutOfOrder(gaps=sum(f.gaps for f in found), ahead=sum(f.ahead for f in found)).advice:
-        tell(advice)
+        tell(
+            f"{advice} This counts only the frames that these labels belong to; `casemill quality` counts all."
+        )
 
 
 @labels.command("export")

@@ -82,6 +82,27 @@ def test_a_copy_of_a_case_that_a_curator_took_out_goes_to_review(casemill):
     ] * 2
 
 
+@pytest.mark.parametrize("action", ["reject", "retire"])
+def test_the_input_of_any_version_that_a_curator_took_out_goes_to_review(casemill, action):
+    write_cases(casemill, written("older", QUESTIONS[0]), written("a", ZIP))
+    write_cases(casemill, written("a", QUESTIONS[1]))
+    decide(casemill, action, "a")
+    other_checks = written("c", QUESTIONS[1], required=[{"type": "phrase", "text": "other"}])
+
+    for row in written("b", ZIP), other_checks:
+        (copy,) = write_cases(casemill, row)
+        assert (copy["state"], "same input as a, which a curator" in copy["reason"]) == ("in_review", True)
+    assert decide(casemill, "accept", "c", "--json").rows[0]["state"] == "accepted"
+    assert write_cases(casemill, written("older", ZIP))[0]["state"] == "in_review"
+
+
+def test_rejecting_a_copy_leaves_the_original_in_through_a_change_of_tier(casemill):
+    write_cases(casemill, written("a", ZIP), written("b", ZIP, required=[RUBRIC]))
+    decide(casemill, "reject", "b")
+    casemill.cli("cases", "edit", "a", "--tier", "smoke")
+    assert (listed(casemill)["a"]["tier"], state(casemill)) == ("smoke", "accepted")
+
+
 def test_an_acceptance_and_edits_outlast_a_disputed_label_and_a_second_that_agrees(casemill):
     said = {"label": "fail", "corrected_answer": "In a week."}
     rows, event = labelled("a", **said)
@@ -160,6 +181,18 @@ def test_a_decision_on_a_case_that_has_changed_is_refused(casemill):
     add_corpus(casemill, [PUZZLE])
     assert not refused(page)
     assert state(casemill) == "rejected"
+
+
+def test_a_refused_decision_returns_to_the_current_case_with_the_typed_reason(casemill):
+    write_cases(casemill, written("a", QUESTIONS[0]))
+    form = hidden_fields(casemill, "/cases/a") | {"action": "reject", "reason": "<b>too vague"}
+    write_cases(casemill, written("a", ZIP))
+
+    reply = casemill.http.post("/cases/a", data=form)
+
+    assert reply.status_code == 409
+    for shown in "This case has changed", "Version 2", 'name="reason" value="&lt;b&gt;too vague"':
+        assert shown in reply.text
 
 
 def test_a_snapshot_form_does_not_undo_a_later_move_of_its_alias(casemill):

@@ -132,7 +132,10 @@ def test_labelling_only_the_failures_gives_no_rate_and_the_import_says_why(casem
         assert (row["estimate"], row["low"], 0.8 < row["high"] < 0.9, row["gaps"]) == (None, 0, True, 160)
     assert (printed.code, "160 samples" in printed.err, "random order" in printed.err) == (0, True, True)
     assert "160 samples" in casemill.cli("quality").out
-    assert "160 samples" in casemill.http.get("/quality").text
+    assert "only the frames" in printed.err
+    for path in "/", "/quality":
+        page = casemill.http.get(path).text
+        assert ("160 samples" in page, "too many gaps" in page) == (True, True)
     assert failure_history(casemill.store, casemill.clock()) == {}
 
     assert "random order" not in send(rows).err

@@ -8,7 +8,7 @@ from typing import Any
 from casemill.platform.db.store import Store
 from casemill.platform.step import Context, Link, Outcome
 from casemill.review.curation import checks, links, rulings
-from casemill.review.curation.candidates import document_of
+from casemill.review.curation.candidates import document_of, tests_the_same
 from casemill.review.curation.contamination import Findings, Search
 from casemill.review.curation.duplicates import Duplicates
 from casemill.review.curation.rulings import AUTOMATIC, History
@@ -60,7 +60,7 @@ def admit(context: Context, candidates: Sequence[CaseRow], *, afresh: bool = Fal
         findings.matches += [] if afresh else _withdrawn_matches(history, alike, versions)
         uncleared = rulings.uncleared(findings.matches, accepted)
         findings.matches.sort(key=lambda match: (not match.blocks, match not in uncleared))
-        likeness = duplicates.check(case)
+        likeness = duplicates.check(case, already_in=_already_in(case, rows, history))
         matches = (*findings.matches, *likeness.matches)
         results = (
             checks.privacy(case, context.redactor),
@@ -92,6 +92,13 @@ def _asking_the_same(case: CaseRow, rows: Mapping[CaseKey, CaseRow]) -> set[int]
     earlier = (rows.get((case.case_id, number)) for number in range(1, case.case_version))
     asked = case.conversation.user_text
     return {case.case_version} | {e.case_version for e in earlier if e and e.conversation.user_text == asked}
+
+
+def _already_in(case: CaseRow, rows: Mapping[CaseKey, CaseRow], history: History) -> bool:
+    """Whether it only changes the tier, the owner or the like of an accepted version."""
+    before = next((each for each in history[::-1] if each.key != case.key), None)
+    previous = rows.get(before.key) if before and before.state == "accepted" else None
+    return previous is not None and tests_the_same(previous, case)
 
 
 def _withdrawn_matches(

@@ -1,5 +1,6 @@
 """Comparing candidates with existing cases and with sealed holdouts."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -54,13 +55,16 @@ class Duplicates:
         out = {other for case in candidates for other in (*self._same(case), case.parent_id)} & self._out
         histories = cases.histories(store, out)
         self._excluded = {other: ruling for other in out if (ruling := rulings.exclusion(histories[other]))}
-        self._load(sorted(self._excluded))
+        self._excluded_inputs = defaultdict[str, list[str]](list)
+        for row in cases.versions(store, self._excluded).values():
+            self._excluded_inputs[wording_of(row).hash].append(row.case_id)
 
     def rule_out(self, case: CaseRow) -> None:
         """Later candidates are not duplicates of one that was rejected."""
         self._out.add(case.case_id)
 
-    def check(self, case: CaseRow) -> Likeness:
+    def check(self, case: CaseRow, *, already_in: bool) -> Likeness:
+        """`already_in` says that the version before was accepted, and tests the same."""
         found, text, others = Likeness(), self._texts[case.case_id], self._likeliest(case)
         self._load(others)
         for other in (self._rows[each] for each in others if each in self._rows):
@@ -71,18 +75,17 @@ class Duplicates:
                 self._reworded_holdout(case, found)
             except Unavailable as error:
                 found.note("could_not_run", f"rewordings of the holdout could not be checked. {error}")
-        self._copy_of_excluded(case, found)
+        self._copy_of_excluded(case, found, already_in)
         return found
 
-    def _copy_of_excluded(self, case: CaseRow, found: Likeness) -> None:
+    def _copy_of_excluded(self, case: CaseRow, found: Likeness, already_in: bool) -> None:
         """What a curator took out must not come back unseen under another id."""
         if case.synthetic and (ruling := self._excluded.get(case.parent_id)):
             found.note("review", f"it derives from {case.parent_id}, which a curator {ruling.state}")
-        for other in filter(None, map(self._rows.get, sorted(self._excluded.keys() & self._same(case)))):
-            same_text = self._texts[other.case_id].hash == self._texts[case.case_id].hash
-            if self._is_older(other.case_id, case) and same_text and _same_test(case, other):
-                state = self._excluded[other.case_id].state
-                found.note("review", f"it repeats {other.case_id}, which a curator {state}")
+        for other in self._excluded_inputs.get(self._texts[case.case_id].hash, ()):
+            if other != case.case_id and not already_in:
+                state = self._excluded[other].state
+                found.note("review", f"it has the same input as {other}, which a curator {state}")
 
     def _is_older(self, other: str, case: CaseRow) -> bool:
         return self._age[other] < self._age.get(case.case_id, len(self._age))

@@ -8,9 +8,9 @@ from urllib.parse import quote
 from fastapi import APIRouter, Form, Query, Request, Response
 from pydantic import AwareDatetime
 
-from casemill.lib.errors import Conflict
+from casemill.lib.errors import BadInput, Conflict
 from casemill.lib.graders.verdict import describe
-from casemill.platform.web.auth import Curator, TextReader, Viewer
+from casemill.platform.web.auth import Caller, Curator, TextReader, Viewer
 from casemill.platform.web.pages import page, see_other
 from casemill.review.curation import deciding
 from casemill.review.curation.editing import Editor
@@ -59,6 +59,17 @@ def list_page(
 
 @router.get("/cases/{case_id}")
 def case_page(request: Request, case_id: str, caller: TextReader, version: int | None = None) -> Response:
+    return _case_page(request, caller, case_id, version)
+
+
+def _case_page(
+    request: Request,
+    caller: Caller,
+    case_id: str,
+    version: int | None,
+    status_code: int = 200,
+    **refused: str,
+) -> Response:
     context = caller.context
     found = deciding.find(context.store, case_id, version)
     case, decision = found.case, found.decision
@@ -67,6 +78,8 @@ def case_page(request: Request, case_id: str, caller: TextReader, version: int |
     return page(
         request,
         "curation/case.html",
+        status_code,
+        refused=refused,
         case=case,
         decision=decision,
         matches=[
@@ -83,6 +96,7 @@ def case_page(request: Request, case_id: str, caller: TextReader, version: int |
 
 @router.post("/cases/{case_id}")
 def decide(
+    request: Request,
     case_id: str,
     caller: Curator,
     action: Annotated[CaseAction, Form()],
@@ -92,9 +106,15 @@ def decide(
 ) -> Response:
     context = caller.context
     before = deciding.find(context.store, case_id, version)
-    if revision is None and not before.is_latest:
-        raise deciding.changed(case_id)
-    deciding.decide(caller, case_id, Ruling(action=action, reason=reason, version=version, revision=revision))
+    ruling = Ruling(action=action, reason=reason, version=version, revision=revision)
+    try:
+        if revision is None and not before.is_latest:
+            raise deciding.changed(case_id)
+        deciding.decide(caller, case_id, ruling)
+    except (BadInput, Conflict) as error:
+        # An earlier version that is still open to decisions, and has not changed otherwise, stays in view.
+        shown = version if revision == before.revision else None
+        return _case_page(request, caller, case_id, shown, error.status, message=str(error), reason=reason)
     if before.decision.state == "in_review" and action in ("accept", "reject"):
         known = cases.summaries(context.store)
         later = dropwhile(lambda each: each != case_id, known)
