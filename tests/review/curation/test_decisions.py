@@ -96,6 +96,17 @@ def test_the_input_of_any_version_that_a_curator_took_out_goes_to_review(casemil
     assert write_cases(casemill, written("older", ZIP))[0]["state"] == "in_review"
 
 
+def test_an_old_export_of_a_retired_sample_case_goes_to_review_without_its_id(casemill):
+    case_id = accept_labels(casemill, labelled("a"))["a"]["case_id"]
+    shown = casemill.api.get(f"/v1/cases/{case_id}")["case"]
+    write_cases(casemill, {"id": case_id, "required": [{"type": "phrase", "text": "other"}]})
+    decide(casemill, "retire", case_id)
+
+    (copy,) = write_cases(casemill, shown | {"case_id": None})
+
+    assert (copy["state"], "curator retired" in copy["reason"]) == ("in_review", True)
+
+
 def test_rejecting_a_copy_leaves_the_original_in_through_a_change_of_tier(casemill):
     write_cases(casemill, written("a", ZIP), written("b", ZIP, required=[RUBRIC]))
     decide(casemill, "reject", "b")
