@@ -58,7 +58,7 @@ class Policy(Contract):
     slice_floors: dict[str, Share] = {}
     """Floors for named slices, in place of `min_slice_pass_rate`."""
     min_slice_cases: Count = 1
-    """A slice with fewer independent cases than this is inconclusive."""
+    """A slice with fewer groups of cases than this is inconclusive."""
     min_synthetic_pass_rate: Share | None = None
     """A floor for its observed pass rate on the synthetic cases of every kind of change."""
     max_p95_latency_ms: Limit | None = None

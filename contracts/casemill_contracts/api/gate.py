@@ -50,6 +50,7 @@ class ReportMark(Reply):
         "not_checked",
         "superseded",
         "later_failure",
+        "earlier_failure",
         "extra_look",
         "open_page",
     ]

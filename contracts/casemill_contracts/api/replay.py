@@ -119,6 +119,11 @@ class Manifest(BlindManifest):
         engine = self.engine(side)
         return "recorded answers" if engine is None else engine.name or engine.model
 
+    @property
+    def against_itself(self) -> bool:
+        """Another address may serve other weights under the same name, so it has to match too."""
+        return self.baseline is not None and not self.differences()
+
     def differences(self) -> dict[str, tuple[Any, Any]]:
         """The settings in which the sides differ, as (baseline, candidate). None is "as recorded"."""
         baseline, candidate = (_settings(self.engine(side)) for side in SIDES)

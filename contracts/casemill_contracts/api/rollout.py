@@ -11,6 +11,7 @@ from casemill_contracts.api.labeling import LabelSource
 from casemill_contracts.columns import Dimension
 from casemill_contracts.duration import Duration
 from casemill_contracts.estimate import Estimate
+from casemill_contracts.report import Level
 
 ReleaseState = Literal["candidate", "staged", "canary", "production", "retired"]
 CanaryReading = Literal["better", "worse", "differs", "no clear difference", "too little data"]
@@ -83,6 +84,19 @@ class ReleaseFacts(Reply):
     prompt_version: Dimension = ""
 
 
+class CitedEvidence(Reply):
+    """How much a release's report shows."""
+
+    level: Level
+    cases: int
+    of: int
+    """The cases that were replayed, and those of the whole set."""
+
+    @property
+    def summary(self) -> str:
+        return f"{self.level}, on {self.cases:,} of {self.of:,} cases"
+
+
 class ShownRelease(ReleaseFacts):
     """A release with its moves, and where the last of them left it."""
 
@@ -95,6 +109,8 @@ class ShownRelease(ReleaseFacts):
     override_expired: bool
     objections: list[str] | None
     """What speaks against its report today. A list has them only for canaries and production."""
+    evidence: CitedEvidence | None
+    """Of its report. Null if that is damaged, and where `objections` is null."""
     revision: str | None
     """Changes when the release does. Send it with a move or a rollback."""
 

@@ -24,6 +24,8 @@ def _announce(found: "ShownRelease", as_json: bool) -> None:
         return
     last = found.moves[-1]
     say(f"{found.name}: {found.state}, citing report {found.report_hash[:12]}.")
+    if found.evidence:
+        say(f"Evidence: {found.evidence.summary}.")
     if last.overridden:
         say(f"Set aside until {iso(last.override_until)[:16]} UTC: {'; '.join(last.overridden)}.")
     if found.open_objections:
@@ -100,6 +102,13 @@ def rollback(name: Name, reason: Reason, as_json: AsJson = False) -> None:
         _announce(found, as_json)
         if (other := found.moves[-1].other) and (objections := client.releases.get(other).open_objections):
             tell(f"Objections to the report of {other}: {'; '.join(objections)}.")
+
+
+@release.command()
+def show(name: Name, as_json: AsJson = False) -> None:
+    """Show a release's state, the evidence of its report, and any objections."""
+    with connect() as client:
+        _announce(client.releases.get(name), as_json)
 
 
 @release.command("list")

@@ -114,7 +114,7 @@ def finish_run(casemill):
 
 
 def result(case, side, passed, grader, truncated):
-    answer = f"Your parcel ships {'tomorrow' if passed else 'next year'}, by air."
+    answer = f"Your parcel ships {'tomorrow' if passed else 'next year'}, by air. It is {case.request_id}."
     return ResultRow(
         **case.model_dump(include={"run_id", "case_id", "sample_id", "request_id"}),
         config=side,

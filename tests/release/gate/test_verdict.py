@@ -208,9 +208,22 @@ def test_weighted_and_raw_rates_stand_side_by_side():
 @pytest.mark.parametrize(("counts", "verdict"), [((100, 2, 3), "PASS"), ((50, 1, 4), "FAIL")])
 def test_the_cases_that_an_inconclusive_report_asks_for_settle_it(counts, verdict):
     lacking = judged(pairs(*counts)).shortfall
-    times = 1 + lacking.more_cases // counts[0]
+    times = 2 + lacking.more_cases // counts[0]
     assert lacking.detectable_effect > 0.05
     assert judged(pairs(*(count * times for count in counts))).verdict == verdict
+
+
+@pytest.mark.parametrize("interval", ["tango", "exact"])
+@pytest.mark.parametrize("cases", [20, 72])
+def test_sides_that_agree_are_asked_for_just_the_cases_that_settle_it(cases, interval):
+    enough = cases + judged(pairs(cases), interval=interval).shortfall.more_cases
+    verdicts = [judged(pairs(size), interval=interval).verdict for size in (enough - 1, enough)]
+    assert verdicts == ["INCONCLUSIVE", "PASS"]
+
+
+def test_a_thin_slice_counts_groups_and_leaves_independent_cases_to_the_interval():
+    report = judged(pairs(40, slices=["all"], group_id="one") + pairs(5, prefix="d", slices=["all"]))
+    assert "Too thin to say much: all (45 cases in 6 groups)." in [each.detail for each in report.caveats]
 
 
 def test_a_slice_or_a_configuration_in_another_spelling_is_the_same_one():

@@ -2,13 +2,14 @@
 
 import pytest
 
+from casemill.demo.engine import scripted_engine
 from casemill.platform.step import Outcome
 from casemill.review.curation import admission
 from tests.release.rollout.evidence import ASKED, POLICY, freeze, judging, settings_in
-from tests.support.cases import QUESTIONS, add_corpus, quoting
+from tests.support.cases import QUESTIONS, add_corpus, quoting, write_cases, written
 from tests.support.harness import running
 from tests.support.machines import empty, hidden_fields
-from tests.support.replay import ended
+from tests.support.replay import ended, engine_file, replayed
 from tests.support.results import pairs
 
 
@@ -76,7 +77,7 @@ def test_a_report_is_not_sound_while_its_snapshot_has_yet_to_meet_a_corpus(casem
     assert unsound(casemill, report) == ["not_comparable"]
 
 
-def test_only_a_newer_fail_of_the_same_configuration_and_snapshot_is_an_objection(casemill, judge):
+def test_a_newer_fail_of_the_same_configuration_and_cases_is_an_objection(casemill, judge):
     freeze(casemill, "other", QUESTIONS[0])
     older, report = judge(casemill, passes=False), judge(casemill)
     judge(casemill, "another", passes=False)
@@ -107,6 +108,78 @@ def test_another_harness_s_results_count_from_when_they_were_last_sent(casemill)
         send(loss=30)
         assert unsound(casemill, passed) == ["later_failure"]
         assert send()["standing"]["sound"]
+
+
+def test_a_newer_fail_counts_on_another_snapshot_that_shares_a_case(casemill, judge):
+    report = judge(casemill)
+    write_cases(casemill, written("more", QUESTIONS[0]))
+    casemill.api.post("/v1/snapshots", {"alias": "main", "case_ids": ["main", "more"]})
+    failed = judge(casemill, passes=False)
+    assert failed["source"]["snapshot_id"] != report["source"]["snapshot_id"]
+    assert unsound(casemill, report) == ["later_failure"]
+
+
+def test_another_baseline_or_fewer_cases_do_not_answer_an_earlier_fail(casemill):
+    ids = [f"q{i}" for i in range(len(QUESTIONS))]
+    write_cases(casemill, *map(written, ids, QUESTIONS))
+    casemill.api.post("/v1/snapshots", {"alias": "all", "case_ids": ids})
+    broken, lost = {"loading"}, set(QUESTIONS[:8])
+
+    def script(request):
+        model, asked = request["model"], request["messages"][-1]["content"]
+        if model in broken:
+            return "The model is loading."
+        return f"No. {asked}" if model == "new" and asked in lost else f"I am sorry. {asked}"
+
+    def against(baseline, verdict="PASS", **order):
+        order |= {"set": "all", "baseline": engine_file(engine, model=baseline), "policy": {"margin": 0.6}}
+        run = replayed(casemill.api, engine_file(engine, model="new"), **order)
+        report = casemill.api.post("/v1/reports", {"run_id": run["run_id"]})
+        assert report["verdict"] == verdict, report["rules"]
+        return report
+
+    def says(report, words):
+        return any(words in each["detail"] and each["level"] == "weak" for each in report["caveats"])
+
+    with scripted_engine(script) as engine:
+        failed = against("old", "FAIL")
+        loading, itself = against("loading"), against("new")
+        cases = failed["cases"]
+        assert says(loading, f"same reply to {cases} of {cases}")
+        assert says(itself, "same configuration")
+        assert not says(failed, "same")
+        sides = dict.fromkeys(("baseline", "candidate"), engine_file(engine))
+        assert "same configuration" in str(
+            casemill.api.post("/v1/runs/plan", {"set": "all"} | sides)["warnings"]
+        )
+        broken.add("old")
+        for report in loading, itself, against("old"):
+            assert unsound(casemill, report) == ["earlier_failure"]
+
+        broken.remove("old")
+        lost.clear()
+        few = against("old", limit=4)
+        release(casemill, "add", "v1", "--report", few["report_id"])
+        assert failed["report_id"] in release(casemill, "move", "v1", "staged").err
+        for text in casemill.cli("release", "show", "v1").out, casemill.http.get("/releases/v1").text:
+            assert f"weak, on 4 of {cases} cases" in text
+        assert [unsound(casemill, report) for report in (against("next"), few)] == [[], []]
+
+
+def test_another_harness_s_fail_stands_until_its_cases_meet_its_baseline_or_pass(casemill):
+    def send(baseline, rows):
+        rows = [row | {"config": baseline} if row["config"] == "old" else row for row in rows]
+        report = casemill.api.post("/v1/reports", {"results": rows, "baseline": baseline, "candidate": "new"})
+        return report["verdict"], unsound(casemill, report)
+
+    rows = pairs(200, loss=30)
+    lost = {row["case_id"] for row in rows if not row["passed"]}
+    assert send("old", rows) == ("FAIL", [])
+    assert send("old", [row for row in rows if row["case_id"] not in lost]) == ("PASS", ["earlier_failure"])
+    assert send("dead", [row | {"passed": row["case_id"] not in lost} for row in rows])[1] == [
+        "earlier_failure"
+    ]
+    assert send("next", pairs(200)) == ("PASS", [])
 
 
 def test_an_override_covers_what_was_seen_and_no_objection_stops_a_rollback(casemill, judge):

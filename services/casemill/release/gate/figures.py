@@ -1,13 +1,14 @@
 """The report's figures: rates, paired differences and slices, each with the group as its unit."""
 
 import math
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Literal
 
 from casemill.lib.stats.intervals import clopper_pearson
 from casemill.lib.stats.paired import INTERVALS, Pairs, effective, effective_size, holm, mcnemar, total
-from casemill.lib.stats.planning import cases_needed, detectable_effect
+from casemill.lib.stats.planning import MOST_CASES, detectable_effect
 from casemill.release.gate.evidence import Attempt, Scored
 from casemill_contracts.policy import Policy
 from casemill_contracts.report import Paired, Rate, Shortfall, Side, Slice
@@ -124,10 +125,20 @@ def _p_value(pair: Paired) -> float:
 def shortfall(pair: Paired, policy: Policy) -> Shortfall:
     # One more differing case is imagined, or a small set that shows none would promise too much.
     discordance = (pair.gain + pair.loss + 1) / (pair.n + 1)
-    to_pass = cases_needed(policy, discordance, pair.difference)
-    to_fail = cases_needed(policy.model_copy(update={"margin": 0.0}), discordance, -pair.difference)
-    needed = min(filter(None, (to_pass, to_fail)), default=None)
     return Shortfall(
         detectable_effect=detectable_effect(policy, pair.effective_n, discordance),
-        more_cases=needed and max(1, math.ceil(needed * pair.n / pair.effective_n) - pair.n),
+        more_cases=_more_cases(pair, policy),
     )
+
+
+def _more_cases(pair: Paired, policy: Policy) -> int | None:
+    """The fewest that settle the paired rule, if they have the same gains, losses and groups in proportion."""
+
+    def settles(more: int) -> bool:
+        size = pair.effective_n * (pair.n + more) / pair.n
+        scaled = Pairs(size, size * pair.gain / pair.n, size * pair.loss / pair.n)
+        low, high = INTERVALS[policy.interval](scaled, policy.alpha_per_look)
+        return low >= -(policy.margin or 0) or high < 0
+
+    more = bisect_left(range(MOST_CASES), True, lo=1, key=settles)
+    return more if more < MOST_CASES else None

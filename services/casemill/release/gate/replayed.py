@@ -11,6 +11,7 @@ from casemill.lib.graders.unfinished import leaves_unexercised
 from casemill.lib.graders.verdict import JUDGE_FAILED, VERSIONS
 from casemill.lib.ids import content_hash
 from casemill.platform.db.store import Store
+from casemill.release.gate import baselines
 from casemill.release.gate.evidence import Case
 from casemill.release.gate.formatting import count
 from casemill.release.gate.graders import Graders
@@ -133,7 +134,13 @@ class Replayed:
             selection=SetPart(taken=taken, of=taken + not_taken) if not_taken else None,
             blind=original.policy.blind or self.manifest.policy.blind,
             rules=[self._integrity(policy), *graders.rules()],
-            caveats=[*self._cleanliness(), *graders.caveats(), *self._method(), *self._ungraded()],
+            caveats=[
+                *self._cleanliness(),
+                *graders.caveats(),
+                *self._method(),
+                *self._ungraded(),
+                *baselines.caveats(self.manifest, self.cases, self.results.values()),
+            ],
         )
 
     def _case(self, case: RunCase, policy: Policy) -> Case:

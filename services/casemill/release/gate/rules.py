@@ -107,7 +107,7 @@ def floors(rate: Rate | None, slices: Sequence[Slice], policy: Policy) -> Iterat
         name, needed = f"Slice {each.name}", max(1, policy.min_slice_cases)
         if each.groups < needed and (each.floor is not None or needed > 1):
             detail = (
-                f"Graded results for {count(each.groups, 'independent case')}; "
+                f"Graded results for {count(each.groups, 'group')}; "
                 f"the policy needs {needed - each.groups:,} more."
             )
             yield Rule(name=name, state="inconclusive", detail=detail)

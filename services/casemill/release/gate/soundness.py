@@ -4,11 +4,12 @@ This is the one definition. Every form of the report, the gate's exit code and e
 """
 
 from collections.abc import Iterator
+from typing import Literal
 
 from casemill.lib.graders.verdict import VERSIONS
 from casemill.platform.db.store import Store
 from casemill.release.gate import tables as reports
-from casemill.release.gate.later_failures import later_failure
+from casemill.release.gate.other_failures import failures_against
 from casemill.release.gate.replayed import Replayed, not_comparable
 from casemill.release.gate.tables import ReportRow
 from casemill.release.gate.verdict import judge
@@ -70,25 +71,40 @@ def _of_snapshot(store: Store, row: ReportRow) -> Iterator[ReportMark]:
 
 def _of_other_runs(store: Store, row: ReportRow) -> Iterator[ReportMark]:
     report = row.report
-    if report.verdict == "PASS" and (failed := later_failure(store, row)):
-        detail, sign_offs = (
-            "A newer run of the same configuration on the same cases is FAIL",
-            reports.sign_offs(store),
+    newer, earlier = failures_against(store, row) if report.verdict == "PASS" else (None, None)
+    if newer:
+        detail = "A newer run of the same configuration on the same cases is FAIL"
+        yield _failure(store, row, newer, "later_failure", detail)
+    if earlier:
+        detail = (
+            "This PASS leaves out cases of an earlier FAIL of the same configuration, "
+            "or has another baseline and still fails cases that were lost then"
         )
-        # Naming it would tell which configuration a blind report tested.
-        named = not (row.hidden(sign_offs) or failed.hidden(sign_offs))
-        yield ReportMark(
-            kind="later_failure",
-            detail=f"{detail} ({failed.report_id})." if named else f"{detail}.",
-            path=f"/reports/{failed.report_id}" if named else "",
-            unsound=True,
-        )
+        yield _failure(store, row, earlier, "earlier_failure", detail)
     if (look := reports.earlier_looks(store, row) + 1) > report.policy.looks:
         detail = (
             f"This is look {look} at these configurations, and the policy planned {report.policy.looks}. "
             "Each extra look raises the chance of a false pass."
         )
         yield ReportMark(kind="extra_look", detail=detail)
+
+
+def _failure(
+    store: Store,
+    row: ReportRow,
+    failed: ReportRow,
+    kind: Literal["later_failure", "earlier_failure"],
+    detail: str,
+) -> ReportMark:
+    sign_offs = reports.sign_offs(store)
+    # Naming it would tell which configuration a blind report tested.
+    named = not (row.hidden(sign_offs) or failed.hidden(sign_offs))
+    return ReportMark(
+        kind=kind,
+        detail=f"{detail} ({failed.report_id})." if named else f"{detail}.",
+        path=f"/reports/{failed.report_id}" if named else "",
+        unsound=True,
+    )
 
 
 def _of_drift(store: Store, row: ReportRow) -> Iterator[ReportMark]:

@@ -53,10 +53,15 @@ def precision(
 
 
 def thin(slices: Sequence[Slice]) -> Iterator[Caveat]:
-    if names := [f"{each.name} ({count(each.groups, 'independent case')})" for each in slices if each.thin]:
+    if names := [f"{each.name} ({_size(each)})" for each in slices if each.thin]:
         decisive = any(each.thin and each.floor is not None for each in slices)
         detail = f"Too thin to say much: {some_of(names)}."
         yield Caveat(kind="coverage", level="moderate" if decisive else "strong", detail=detail)
+
+
+def _size(part: Slice) -> str:
+    graded = part.candidate.n if part.candidate else 0
+    return count(graded, "case") + f" in {count(part.groups, 'group')}" * (part.groups < graded)
 
 
 def could_overturn(cases: Sequence[Scored], policy: Policy, compared: bool) -> bool:

@@ -143,25 +143,9 @@ def earlier_looks(store: Store, row: ReportRow) -> int:
     return int(store.scalar(sql, comparison=row.comparison, run_id=row.run_id, at=row.created_at))
 
 
-def failed_results_since(store: Store, row: ReportRow) -> list[ReportRow]:
-    """The FAIL reports on other harnesses' results that were sent after these were last."""
+def last_sent(store: Store, row: ReportRow) -> datetime:
     sent = store.first(Submission, "report_id = {id:String}", id=row.report_id)
-    condition = """
-        run_id = '' AND verdict = 'FAIL' AND (created_at > {at:DateTime64(6, 'UTC')}
-            OR report_id IN (SELECT report_id FROM report_submissions WHERE at > {at:DateTime64(6, 'UTC')}))
-        ORDER BY created_at DESC
-    """
-    return store.where(ReportRow, condition, at=sent.at if sent else row.created_at)
-
-
-def same_cases(store: Store, *report_ids: str) -> bool:
-    """Whether these reports have most of their cases in common."""
-    sql = """
-        SELECT 2 * countIf(reports = length({ids:Array(String)})) > count() FROM (
-            SELECT count() AS reports FROM report_cases WHERE report_id IN {ids:Array(String)} GROUP BY case_id
-        )
-    """
-    return bool(store.unfiltered.scalar(sql, ids=list(report_ids)))
+    return sent.at if sent else row.created_at
 
 
 def changed_cases(store: Store, report_id: str, limit: int, offset: int = 0) -> list[ReportCase]:

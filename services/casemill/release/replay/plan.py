@@ -84,6 +84,10 @@ def of_cases(cases: Sequence[RunCase]) -> dict[str, Any]:
 def warnings(manifest: Manifest, cases: Sequence[RunCase]) -> list[str]:
     groups = Counter(case.group_id for case in cases if not case.synthetic)
     found = [size_warning(manifest.policy, list(groups.values()))]
+    if manifest.against_itself:
+        found.append(
+            "The baseline and the candidate are the same configuration, so the evidence will be weak."
+        )
     if (
         manifest.baseline is None
         and manifest.policy.min_synthetic_pass_rate is None

@@ -7,7 +7,9 @@ from casemill.release.gate.public import ReportRow, configuration_of, find_repor
 from casemill.release.replay.public import RunRow
 from casemill.release.rollout.tables import Release
 from casemill_contracts.api.replay import SideName
+from casemill_contracts.api.rollout import CitedEvidence
 from casemill_contracts.engine import Engine
+from casemill_contracts.report import SetPart
 
 
 def cite(store: Store, name: str) -> ReportRow:
@@ -50,3 +52,12 @@ def objections_to(store: Store, release: Release) -> list[str]:
         return objections(store, find_report(store, release.last.report_hash))
     except (Conflict, NotFound):
         return ["its report is damaged or missing"]
+
+
+def evidence_for(store: Store, release: Release) -> CitedEvidence | None:
+    try:
+        report = find_report(store, release.last.report_hash).report
+    except (Conflict, NotFound):
+        return None
+    part = report.selection or SetPart(taken=report.cases, of=report.cases)
+    return CitedEvidence(level=report.evidence_level, cases=part.taken, of=part.of)

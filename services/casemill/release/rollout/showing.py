@@ -9,7 +9,7 @@ from casemill.platform.db.store import Store
 from casemill.release.rollout import citing
 from casemill.release.rollout.lifecycle import now_in_production
 from casemill.release.rollout.tables import Release, all_releases
-from casemill_contracts.api.rollout import ShownRelease
+from casemill_contracts.api.rollout import CitedEvidence, ShownRelease
 
 
 def revision(releases: Mapping[str, Release], release: Release, objections: Sequence[str]) -> str:
@@ -34,7 +34,9 @@ def require_current(
 
 def shown(store: Store, releases: Mapping[str, Release], release: Release, now: datetime) -> ShownRelease:
     objections = citing.objections_to(store, release)
-    return _summary(release, now, objections, revision(releases, release, objections))
+    return _summary(
+        release, now, objections, revision(releases, release, objections), citing.evidence_for(store, release)
+    )
 
 
 def listed(store: Store, now: datetime) -> Iterator[ShownRelease]:
@@ -42,10 +44,16 @@ def listed(store: Store, now: datetime) -> Iterator[ShownRelease]:
     releases = all_releases(store)
     for release in releases.values():
         serving = release.last.state in ("canary", "production")
-        yield shown(store, releases, release, now) if serving else _summary(release, now, None, None)
+        yield shown(store, releases, release, now) if serving else _summary(release, now)
 
 
-def _summary(release: Release, now: datetime, objections: list[str] | None, seen: str | None) -> ShownRelease:
+def _summary(
+    release: Release,
+    now: datetime,
+    objections: list[str] | None = None,
+    seen: str | None = None,
+    evidence: CitedEvidence | None = None,
+) -> ShownRelease:
     last = release.last
     return ShownRelease(
         **dict(release),
@@ -56,5 +64,6 @@ def _summary(release: Release, now: datetime, objections: list[str] | None, seen
         at=last.at,
         override_expired=release.override_expired(now),
         objections=objections,
+        evidence=evidence,
         revision=seen,
     )
