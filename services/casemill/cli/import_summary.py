@@ -31,7 +31,8 @@ class ImportSummary(NamedTuple):
     @classmethod
     def of(cls, client: Client, counts: Mapping[str, int], before: ImportTotals, unused: list[str]) -> Self:
         after = client.requests.imported()
-        new = max(0, after.requests - before.requests), after.feedback - before.feedback
+        # An erasure that ends meanwhile lowers the totals.
+        new = max(0, after.requests - before.requests), max(0, after.feedback - before.feedback)
         return cls(counts, after, *new, _findings(client), unused)
 
     def fields(self) -> dict[str, object]:
