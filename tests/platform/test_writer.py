@@ -18,6 +18,7 @@ from tests.support.rows import chat
 from tests.support.tools import wait_until
 
 
+@pytest.mark.embedded  # on a server, the application itself would hold the turn
 def test_of_many_that_ask_at_once_at_most_one_gets_the_turn(casemill):
     winners = []
     for _ in range(12):
@@ -32,6 +33,7 @@ def test_of_many_that_ask_at_once_at_most_one_gets_the_turn(casemill):
     assert Writer(casemill.store, 600, serving=False).take()
 
 
+@pytest.mark.embedded  # on a server, the application itself would hold the turn
 def test_a_dead_writer_is_waited_out_and_cannot_finish_what_it_began(casemill):
     paused, heir = Writer(casemill.store, 1, serving=True), Writer(casemill.store, 600, serving=True)
     turn = wait_until(paused.take, "a first turn")
@@ -41,6 +43,7 @@ def test_a_dead_writer_is_waited_out_and_cannot_finish_what_it_began(casemill):
     assert paused.take() is None
 
 
+@pytest.mark.embedded  # on a server, the application itself would hold the turn
 def test_a_turn_with_a_gap_in_it_is_another_turn(casemill, monkeypatch):
     writer = Writer(casemill.store, 600, serving=True)
     turn = writer.take()
