@@ -66,8 +66,12 @@ class Soundness(Reply):
     sound: bool
     """Whether no mark is `unsound`. A PASS counts only while this is true."""
 
+    def spoils(self, verdict: Verdict) -> bool:
+        """Whether this is a PASS that no release may rest on."""
+        return verdict == "PASS" and not self.sound
+
     def headline(self, verdict: Verdict) -> str:
-        return "PASS, but not sound" if verdict == "PASS" and not self.sound else verdict
+        return "PASS, but not sound" if self.spoils(verdict) else verdict
 
 
 class ReportStatus(Soundness):

@@ -80,8 +80,7 @@ def gate(
 
 def exit_code(report: "IssuedReport") -> int:
     """A PASS that is not sound must not let a pipeline go on."""
-    spoilt = report.verdict == "PASS" and not report.standing.sound
-    return _EXIT_CODES["INCOMPLETE" if spoilt else report.verdict]
+    return _EXIT_CODES["INCOMPLETE" if report.standing.spoils(report.verdict) else report.verdict]
 
 
 def judge_run(client: "Client", run_id: str) -> "IssuedReport":

@@ -10,6 +10,7 @@ import typer
 from casemill.cli.common import (
     AsJson,
     connect,
+    counted,
     fields_of,
     print_json,
     print_rows,
@@ -300,7 +301,7 @@ def flag(
     with connect() as client:
         others = client.tasks.flag(key, PrivacyFlag(kind=kind)).others
         client.settle()
-    along = f", with {len(others):,} other sample{'s' * (len(others) > 1)} of its session" if others else ""
+    along = f", with {counted(len(others), 'other sample')} of its session" if others else ""
     say(f"Withdrawn{along}. To remove the text from the disk too, run `casemill erase`.")
 
 

@@ -92,9 +92,11 @@ class Store:
         condition = f"{column} IN {{keys:Array(String)}}"
         return [found for part in chunks(keys) for found in self.where(row, condition, keys=part)]
 
-    def lookup(self, sql: str, keys: Iterable[str]) -> dict[str, Any]:
+    def lookup(self, sql: str, keys: Iterable[str], /, **parameters: Any) -> dict[str, Any]:
         """A query's second column by its first. It gets the keys, however many, as `{keys:Array(String)}`."""
-        rows = (list(row.values()) for part in chunks(keys) for row in self.query(sql, keys=part))
+        rows = (
+            list(row.values()) for part in chunks(keys) for row in self.query(sql, keys=part, **parameters)
+        )
         return {row[0]: row[1] for row in rows}
 
     def scalar(self, sql: str, /, **parameters: Any) -> Any:

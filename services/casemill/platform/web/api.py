@@ -19,6 +19,7 @@ from casemill.platform.step import Context
 from casemill.platform.web.auth import Anyone, tenant_aware
 from casemill.platform.web.openapi import describe
 from casemill.platform.web.pages import environment, folders, page, see_other
+from casemill.platform.web.paths import MONITORING
 from casemill.platform.web.strict import BodyLimits, refuse_unknown_parameters
 
 log = logging.getLogger(__name__)
@@ -31,7 +32,7 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
-_FOR_PROGRAMS = ("/v1/", "/healthz", "/readyz", "/metrics")
+_FOR_PROGRAMS = ("/v1/", *MONITORING)
 
 
 def build_api(context: Context, services: Sequence[Service]) -> FastAPI:

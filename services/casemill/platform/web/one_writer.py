@@ -8,6 +8,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from casemill.lib.errors import CasemillError
 from casemill.platform.db.store import MAY_DECIDE
+from casemill.platform.web.paths import MONITORING
 from casemill.platform.writer import Writer
 
 
@@ -17,7 +18,7 @@ class OneWriter:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         turn = self._writer.turn()
-        if turn is None and scope["path"] not in ("/healthz", "/readyz", "/metrics"):
+        if turn is None and scope["path"] not in MONITORING:
             with suppress(CasemillError):  # the request meets the same error, and reports it
                 turn = await run_in_threadpool(self._writer.take)
         before = MAY_DECIDE.set(partial(self._writer.check, turn))

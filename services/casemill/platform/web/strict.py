@@ -14,11 +14,12 @@ from casemill.lib.errors import BadInput, CasemillError
 from casemill.lib.files.json_size import JsonSize
 from casemill.lib.files.json_text import MAX_VALUES
 from casemill.platform.web.auth import guard_of
+from casemill.platform.web.paths import MONITORING
 
 MAX_BODY_BYTES = 256 * 2**20
 _UNCHECKED_BYTES = 2**20
 # Exporters, monitors and links in a chat add parameters of their own, and these routes have no filter.
-ANY_QUERY = ("/v1/traces", "/v1/logs", "/v1/metrics", "/healthz", "/readyz", "/metrics", "/signin", "/")
+ANY_QUERY = ("/v1/traces", "/v1/logs", "/v1/metrics", *MONITORING, "/signin", "/")
 
 
 async def refuse_unknown_parameters(request: Request) -> None:

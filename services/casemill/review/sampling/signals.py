@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from casemill.platform.db.store import Store, chunks
+from casemill.platform.db.store import Store
 from casemill.platform.settings.sampling import GOOD_FEEDBACK, LOW_RATING, SamplingSettings
 from casemill.traffic.assembly.public import (
     HANDOFF,
@@ -59,5 +59,4 @@ def signals_of(store: Store, policy: SamplingSettings, trace_keys: Iterable[str]
         SELECT trace_key, {signals_sql(policy, parameters)} AS signals
         FROM requests LEFT JOIN ({feedback_of(scope)}) AS given USING trace_key WHERE {scope}
     """
-    rows = (row for keys in chunks(trace_keys) for row in store.query(sql, keys=keys, **parameters))
-    return {row["trace_key"]: row["signals"] for row in rows}
+    return store.lookup(sql, trace_keys, **parameters)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Annotated
 
-from casemill.platform.db.store import Store, chunks
+from casemill.platform.db.store import Store
 from casemill.platform.db.table import SAMPLE_DAYS, Retention, Row, Table
 from casemill.platform.db.tombstones import not_erased
 from casemill_contracts.api.sampling import SampledRequest
@@ -61,8 +61,7 @@ READABLE = f"NOT ({WITHDRAWN}) AND {not_erased('sample_id')}"
 def content_hashes(store: Store, sample_ids: Iterable[str]) -> dict[str, str]:
     """The content hash of each of these samples that is already frozen."""
     sql = "SELECT sample_id, content_hash FROM samples WHERE sample_id IN {keys:Array(String)}"
-    rows = (row for keys in chunks(sample_ids) for row in store.query(sql, keys=keys))
-    return {row["sample_id"]: row["content_hash"] for row in rows}
+    return store.lookup(sql, sample_ids)
 
 
 def withdraw(sample_id: str, by: str, at: datetime) -> Withdrawal:

@@ -1,0 +1,3 @@
+"""Paths that several layers of the server treat alike."""
+
+MONITORING = ("/healthz", "/readyz", "/metrics")
