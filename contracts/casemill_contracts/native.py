@@ -1,4 +1,4 @@
-"""The records of `POST /v1/requests` and `POST /v1/feedback`, and of native files."""
+"""The records of `POST /v1/requests`, and of native files."""
 
 from typing import Annotated, Any
 
@@ -48,20 +48,3 @@ class NativeRequest(NativeRecord):
     """Labels to slice by. A sentence is kept as text instead, unless the settings name its attribute."""
     feedback: dict[Name, Share] = Field(default={}, max_length=128)
     """Feedback that is already known, by type."""
-
-
-class NativeFeedback(NativeRecord):
-    """One signal about a request. It may arrive before the request does."""
-
-    request_id: Name
-    """The request's id, its trace id, or the id of one of its model responses."""
-    app: Name | None = None
-    """Without it, the feedback belongs to that id in any application."""
-    type: Name
-    """Such as rating, retry, edit, handoff, task_success, complaint, safety_block or judge."""
-    value: Share
-    """For a rating or a score 1 is good. For the others, 1 says that it happened."""
-    timestamp: AwareDatetime | None = None
-    """When it was given. Without it, a record that is the same as an earlier one is taken for a retry."""
-    source: Name = "user"
-    confidence: Share = 1.0

@@ -7,6 +7,7 @@ from pydantic import AwareDatetime, Field
 
 from casemill_contracts.base import Contract, Event, Identifier, Opaque, Origin, Pseudonym
 from casemill_contracts.chat import Conversation
+from casemill_contracts.feedback import Feedback
 
 MAX_FRAGMENTS = 10_000
 """How many spans and log records of one trace are read."""
@@ -47,21 +48,6 @@ class Fragment(Contract):
     conversation: Conversation = Conversation()
     """A tool call's has two messages: the call and its result."""
     attributes: dict[str, str] = {}
-
-
-class Feedback(Contract):
-    """A signal about a request. It is not a label."""
-
-    target: Identifier
-    """The request's id, its trace id, or the id of one of its model responses."""
-    app: Identifier | None = None
-    type: Identifier
-    value: float = Field(ge=0, le=1)
-    source: Identifier = "user"
-    confidence: float = Field(default=1.0, ge=0, le=1)
-    timestamp: AwareDatetime | None = None
-    tenants: tuple[Identifier, ...] = ()
-    """Set by ingest if the sender is limited to tenants. It then counts only for their requests."""
 
 
 class RawEvent(Event):

@@ -31,7 +31,7 @@ from casemill.platform.runtime.transport import Transport
 from casemill.platform.runtime.worker import Worker
 from casemill.platform.service import Service
 from casemill.platform.settings.settings import Settings
-from casemill.platform.step import Context, Step
+from casemill.platform.stage import Context, Stage
 from casemill.platform.tables.own import PLATFORM_TABLES
 from casemill.platform.web.api import build_api
 from casemill.platform.web.one_writer import OneWriter
@@ -86,14 +86,14 @@ class Application:
     api: FastAPI
     runner: Runner
     transport: Transport
-    steps: Sequence[Step]
+    stages: Sequence[Stage]
 
 
 def _parts(service: str | None) -> tuple[Sequence[Service], Sequence[Service]]:
     """The services whose steps a process runs, and those whose routes it serves."""
     if service is None:
         return SERVICES, SERVICES
-    by_name = {each.name: each for each in SERVICES if each.steps or each in (INGEST, CONSOLE)}
+    by_name = {each.name: each for each in SERVICES if each.stages or each in (INGEST, CONSOLE)}
     if service not in by_name:
         raise BadInput(f"There is no service of that name. Choose one of: {', '.join(sorted(by_name))}.")
     # The console serves the whole API, which makes it the one writer of leases and aliases.
@@ -128,7 +128,7 @@ def open_application(
         transport = _transport(context)
         stack.callback(transport.close)
         context.pipeline = runner = Runner(context, transport, tracing.get_tracer("casemill"))
-        workers = [Worker(step(context), runner) for each in working for step in each.steps]
+        workers = [Worker(step(context), runner) for each in working for step in each.stages]
         for worker in workers:
             stack.callback(worker.step.close)
         stack.callback(transport.stop)
@@ -176,5 +176,5 @@ def _transport(context: Context) -> Transport:
     )
 
     return KafkaTransport(
-        context.settings.kafka, [step for each in SERVICES for step in each.steps], context.now
+        context.settings.kafka, [step for each in SERVICES for step in each.stages], context.now
     )

@@ -19,7 +19,8 @@ from casemill_contracts.api.gate import NewReport
 from casemill_contracts.api.labeling import Judgement
 from casemill_contracts.api.sampling import NewSamples
 from casemill_contracts.checks import Expectation, PhraseCheck
-from casemill_contracts.native import NativeFeedback, NativeRequest
+from casemill_contracts.feedback import NativeFeedback
+from casemill_contracts.native import NativeRequest
 from casemill_contracts.policy import Policy
 from casemill_contracts.results import ResultRecord
 from tests.support.routes import OTLP, ROUTES

@@ -6,7 +6,8 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from casemill_contracts.native import NativeFeedback, NativeRequest
+from casemill_contracts.feedback import NativeFeedback
+from casemill_contracts.native import NativeRequest
 from casemill_contracts.topics import TOPICS
 
 CONTRACTS = Path(__file__).parents[2] / "contracts"

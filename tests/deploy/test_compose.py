@@ -12,7 +12,7 @@ def test_every_service_with_steps_runs_from_one_hardened_image():
     }
     assert {each["command"][1] for name, each in ours.items() if name != "migrate"} == {
         "console",
-        *(service.name for service in SERVICES if service.steps),
+        *(service.name for service in SERVICES if service.stages),
     }
     assert len({each["image"] for each in ours.values()}) == 1
     assert all(

@@ -15,7 +15,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from casemill.app import TABLES, open_application
 from casemill.cli.main import main
 from casemill.platform.server import bind, listening
-from casemill.platform.step import Outcome, Tick
+from casemill.platform.stage import Outcome, Tick
 from casemill.platform.tables import dead_letters
 from tests.support.clickhouse import on_engine_under_test
 from tests.support.raw_api import Api
@@ -107,7 +107,7 @@ class Harness:
     def tick(self):
         """Give every ticking step the clock's time, as a server with no lag would."""
         self.settle()
-        for step in self.application.steps:
+        for step in self.application.stages:
             while step.tick_seconds and self.application.runner.tick(step, Tick(self.clock(), self.clock())):
                 pass
         self.settle()

@@ -10,7 +10,8 @@ import json
 from google.protobuf.json_format import ParseDict
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from casemill_contracts.native import NativeFeedback, NativeRequest
+from casemill_contracts.feedback import NativeFeedback
+from casemill_contracts.native import NativeRequest
 from tests.support.otlp import CAPTURES, chat, export, key_values, log, span
 
 WORD = "zqxmarker"

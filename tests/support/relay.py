@@ -6,7 +6,7 @@ from unittest import mock
 
 from casemill.app import ACCESS, CONSOLE, DOCTOR
 from casemill.platform.service import Service
-from casemill.platform.step import Link, Outcome, Ref, Step
+from casemill.platform.stage import Link, Outcome, Ref, Stage
 from casemill.platform.tables.data_quality import DataFault
 from casemill_contracts.events.samples import SampleDrawn
 from casemill_contracts.events.traffic import FragmentStored
@@ -27,7 +27,7 @@ class Script:
 def relay():
     script = Script()
 
-    class First(Step):
+    class First(Stage):
         name, consumes, version = "first", (REDACTED,), "7"
 
         def handle(self, events):
@@ -44,7 +44,7 @@ def relay():
                 links=[Link(Ref("sample", f"s-{key}"), Ref("request", key), key, f"s-{key}") for key in keys],
             )
 
-    class Second(Step):
+    class Second(Stage):
         name, consumes, tick_seconds = "second", (DRAWS,), 0.05
 
         def handle(self, events):
@@ -59,7 +59,7 @@ def relay():
 
     with mock.patch(
         "casemill.app.SERVICES",
-        (CONSOLE, ACCESS, DOCTOR, Service("casemill.traffic.assembly", steps=(First, Second))),
+        (CONSOLE, ACCESS, DOCTOR, Service("casemill.traffic.assembly", stages=(First, Second))),
     ):
         try:
             yield script

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from casemill.calls.http import Calls
 from casemill_contracts.api.ingest import ImportClosing, ImportOptions, IngestReceipt
-from casemill_contracts.native import NativeFeedback, NativeRequest
+from casemill_contracts.feedback import NativeFeedback
+from casemill_contracts.native import NativeRequest
 
 
 class IngestCalls(Calls):

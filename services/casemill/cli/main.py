@@ -22,6 +22,7 @@ from casemill.cli import (
     redact,
     releases,
     replay,
+    requests,
     sampling,
     serve,
 )
@@ -39,6 +40,7 @@ app = typer.Typer(
 for module in (
     demo,
     ingest,
+    requests,
     serve,
     redact,
     drift,

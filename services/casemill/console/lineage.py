@@ -6,7 +6,7 @@ from fastapi import APIRouter, Request, Response
 
 from casemill.console.story import story
 from casemill.lib.errors import NotFound
-from casemill.platform.step import Context
+from casemill.platform.stage import Context
 from casemill.platform.tables.lineage import LineageRow
 from casemill.platform.web.auth import Viewer
 from casemill.platform.web.pages import page

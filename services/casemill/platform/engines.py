@@ -4,7 +4,7 @@ from typing import TypeVar
 
 from casemill.lib.engines.slots import Slots
 from casemill.lib.errors import Forbidden
-from casemill.platform.step import Context
+from casemill.platform.stage import Context
 from casemill.platform.web.auth import Caller
 from casemill_contracts.api.access import Role
 from casemill_contracts.engine import Access, Engine

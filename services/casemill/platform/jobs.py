@@ -15,7 +15,7 @@ from typing import TypeVar
 
 from casemill.lib.errors import TRANSIENT
 from casemill.platform.runtime.telemetry import describe
-from casemill.platform.step import Context, Outcome
+from casemill.platform.stage import Context, Outcome
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from prometheus_client.registry import Collector
 
 from casemill.platform.db.table import Row
 from casemill.platform.hooks import Answer
-from casemill.platform.step import Context, Step
+from casemill.platform.stage import Context, Stage
 from casemill_contracts.api.access import Role
 
 
@@ -31,7 +31,7 @@ class Service:
     """The console serves its `templates/` and `static/` folders under the service's name."""
     tables: Sequence[type[Row]] = ()
     """Those that it alone writes."""
-    steps: Sequence[type[Step]] = ()
+    stages: Sequence[type[Stage]] = ()
     routers: Sequence[APIRouter] = ()
     nav: Sequence[NavItem] = ()
     listeners: Sequence[Callable[[Context], AbstractContextManager[object]]] = ()

@@ -11,7 +11,7 @@ from starlette.routing import compile_path
 
 from casemill.demo.engine import scripted_engine
 from casemill.platform.settings.settings import Settings
-from casemill.platform.step import Tick
+from casemill.platform.stage import Tick
 from casemill_contracts.api.access import Role
 from tests.support.cases import QUESTIONS, written
 from tests.support.drift_traffic import HOUR, START, Mood, Window, made_up_material
@@ -66,7 +66,7 @@ class Story:
         rows = chain.from_iterable(each.rows(START + n * HOUR, "live") for n, each in enumerate(windows))
         self.casemill.commit(rows)
         application, end = self.casemill.application, START + 11.1 * HOUR
-        drift = next(step for step in application.steps if step.name == "drift")
+        drift = next(step for step in application.stages if step.name == "drift")
         while application.runner.tick(drift, Tick(end, end)):
             pass
         alert = next(self.api.rows("/v1/drift/alerts"))["alert_id"]

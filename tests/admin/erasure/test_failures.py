@@ -4,7 +4,7 @@ import json
 from unittest import mock
 
 from casemill.admin.erasure import purge
-from casemill.admin.erasure.step import Eraser
+from casemill.admin.erasure.stage import Eraser
 from casemill.admin.erasure.tables import Erasure
 from casemill.review.curation.tables.snapshots import SnapshotMarkRow, find
 from tests.support.cases import QUESTIONS, write_cases, written

@@ -96,7 +96,7 @@ def test_the_scripts_back_up_every_night_and_restore_without_undoing_an_erasure(
         assert script("restore.sh", cut).returncode != 0
         assert not [call for call in calls() if call[1] == "stop"]
         assert len(list(casemill.api.rows("/v1/requests"))) == 2
-        steps = [step for step in casemill.application.steps if step.consumes]
+        steps = [step for step in casemill.application.stages if step.consumes]
 
     restored = script("restore.sh", second_night.stdout.strip())
     assert (restored.returncode, restored.stderr) == (0, "")

@@ -2,7 +2,7 @@ import json
 
 from casemill.demo.engine import scripted_engine
 from casemill.release.replay import control
-from casemill.release.replay.step import Replay
+from casemill.release.replay.stage import Replay
 from casemill.release.replay.tables.status import status_of
 from casemill_contracts.events.runs import RunRequested
 from tests.support.harness import running

@@ -3,7 +3,7 @@
 import pytest
 
 from casemill.demo.engine import scripted_engine
-from casemill.platform.step import Outcome
+from casemill.platform.stage import Outcome
 from casemill.review.curation import admission
 from tests.release.rollout.evidence import ASKED, POLICY, freeze, judging, settings_in
 from tests.support.cases import QUESTIONS, add_corpus, quoting, write_cases, written

@@ -6,9 +6,9 @@ import pytest
 
 from casemill.platform.db.times import window_start
 from casemill.platform.settings.settings import Settings
-from casemill.platform.step import Tick
+from casemill.platform.stage import Tick
 from casemill.review.sampling import members
-from casemill.review.sampling.step import Sampler
+from casemill.review.sampling.stage import Sampler
 from casemill.review.sampling.tables.draws import production_weights
 from casemill_contracts.events.traffic import ImportClosed
 from tests.support.harness import running
@@ -151,7 +151,7 @@ def test_seal_that_crashes_ends_in_the_same_frame_whatever_arrives_meanwhile(tmp
     with running(Settings(data_dir=tmp_path / "crashed")) as casemill:
         casemill.commit(rows)
         closed = ImportClosed(closed_at=casemill.clock())
-        [step] = [step for step in casemill.application.steps if isinstance(step, Sampler)]
+        [step] = [step for step in casemill.application.stages if isinstance(step, Sampler)]
         victim = casemill.application.runner._transport if stage == "publish" else members
         with mock.patch.object(victim, stage, side_effect=OSError), pytest.raises(OSError):  # noqa: PT011
             step.handle([closed])
@@ -203,7 +203,7 @@ def test_live_window_gives_first_samples_in_minutes_and_the_rest_when_it_closes(
     assert [(f["kind"], f["drawn"]) for f in frames(casemill) if f["origin"] == "live"] == [("early", 25)]
 
     casemill.clock.advance(hours=11)
-    [step] = [step for step in casemill.application.steps if isinstance(step, Sampler)]
+    [step] = [step for step in casemill.application.stages if isinstance(step, Sampler)]
     step.tick(Tick(casemill.clock(), settled_until=day + timedelta(hours=23)))
     assert len(frames(casemill)) == 2, "lag holds the window open"
     casemill.tick()

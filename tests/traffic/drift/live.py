@@ -4,7 +4,7 @@ from contextlib import ExitStack
 from datetime import timedelta
 from itertools import count
 
-from casemill.platform.step import Tick
+from casemill.platform.stage import Tick
 from tests.support.drift_traffic import HOUR, START
 from tests.support.harness import Clock, running
 from tests.support.rows import request_row
@@ -55,7 +55,7 @@ class Server:
         """Four minutes later, when the grace period is over."""
         self._set(hour + 0.07)
         application = self.casemill.application
-        for step in application.steps:
+        for step in application.stages:
             if step.name in ("ingest.heartbeat", "drift"):
                 application.runner.tick(step, Tick(self.clock(), self.clock()))
 

@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from casemill.platform.settings.settings import Settings
-from casemill.platform.step import Tick
+from casemill.platform.stage import Tick
 from casemill.platform.tables.data_quality import DataFault
 from casemill.traffic.drift.tables.alerts import open_pages
 from tests.support.browser import console_page
@@ -131,7 +131,7 @@ def test_a_pin_needs_windows_and_holds_the_reference(casemill, feeder):
 def test_a_tick_with_nothing_due_reads_no_requests(casemill, feeder, monkeypatch):
     feeder.store([CALM], origin="live")
     feeder.tick_at(1)
-    (step,) = (step for step in casemill.application.steps if step.name == "drift")
+    (step,) = (step for step in casemill.application.stages if step.name == "drift")
     asked, query = [], casemill.store.query
     monkeypatch.setattr(
         casemill.store, "query", lambda sql, **given: asked.append(sql) or query(sql, **given)
@@ -143,7 +143,7 @@ def test_a_tick_with_nothing_due_reads_no_requests(casemill, feeder, monkeypatch
 
 def test_lag_holds_a_window_open(casemill, feeder):
     feeder.store([CALM] * 3, origin="live")
-    (step,) = (step for step in casemill.application.steps if step.name == "drift")
+    (step,) = (step for step in casemill.application.stages if step.name == "drift")
     step.tick(Tick(START + 9 * HOUR, settled_until=START + 1.5 * HOUR))
     assert [row["windows"] for row in casemill.cli("drift", "series", "--json").rows] == [1]
 

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from casemill.lib.bodies.columns import FIELDS, Columns, kind_of, parse_map
+from casemill.lib.bodies.logged import folded
 from casemill.lib.bodies.shapes import Unreadable
 from casemill.lib.errors import BadInput
 from casemill.traffic.ingest.native import Defaults, read_feedback, read_request
@@ -48,7 +49,7 @@ ROWS = {
 
 
 def read(row, *pairs):
-    return read_request(Columns(parse_map(pairs)).record(row), Defaults(), lambda: "derived")
+    return read_request(folded(Columns(parse_map(pairs)).record(row)), Defaults(), lambda: "derived")
 
 
 @pytest.mark.parametrize("form", ROWS)
@@ -107,7 +108,7 @@ def test_a_column_that_only_has_a_usual_name_can_be_set_aside():
 def test_a_rating_of_unknown_scale_is_not_guessed():
     columns = Columns({})
     _, feedback = read_request(
-        columns.record({"prompt": "Hi", "rating": 1, "feedback": 1}), Defaults(), lambda: "id"
+        folded(columns.record({"prompt": "Hi", "rating": 1, "feedback": 1})), Defaults(), lambda: "id"
     )
     assert (feedback, list(columns.unused)) == ([], ["rating", "feedback"])
 

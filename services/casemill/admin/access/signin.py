@@ -7,7 +7,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Form, Request, Response
 
-from casemill.platform.step import Context
+from casemill.platform.stage import Context
 from casemill.platform.tables.access import TokenRow
 from casemill.platform.web.auth import SESSION_COOKIE, Anyone, refuse_cross_site, tenant_aware
 from casemill.platform.web.pages import page, see_other

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from casemill.lib.errors import CasemillError
 from casemill.lib.text import embeddings
-from casemill.platform.step import Context
+from casemill.platform.stage import Context
 from casemill.platform.tables import dead_letters
 from casemill.privacy import model_files
 from casemill.release.replay.public import sandbox_problem

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from casemill.admin.erasure.footprint import Footprint
 from casemill.platform.db.mutations import detached_parts
 from casemill.platform.db.store import Store
-from casemill.platform.step import Context
+from casemill.platform.stage import Context
 from casemill.platform.tables.access import AuditRow
 from casemill.review.curation.public import ready_corpora
 from casemill.review.labeling.public import RemoteTask, copies_of

@@ -5,11 +5,11 @@ from fastapi import APIRouter
 from casemill.admin.erasure import copies, footprint, purge
 from casemill.admin.erasure.footprint import Footprint
 from casemill.admin.erasure.marks import marks
-from casemill.admin.erasure.step import raise_if_failed
+from casemill.admin.erasure.stage import raise_if_failed
 from casemill.admin.erasure.tables import Erasure, already_erased
 from casemill.lib.errors import BadInput, NotFound
 from casemill.lib.ids import derive_id
-from casemill.platform.step import Context, Outcome
+from casemill.platform.stage import Context, Outcome
 from casemill.platform.web.auth import Admin
 from casemill.review.curation.public import CaseRow
 from casemill_contracts.api.erasure import ErasureReceipt, ErasureSubject

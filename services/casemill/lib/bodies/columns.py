@@ -1,16 +1,16 @@
-"""A file's row as a native record: by `--map`, by the usual column names, or from logged API bodies."""
+"""A file's row as a native record: by `--map` or by the usual column names."""
 
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any, Literal
 
-from casemill.lib.bodies import calls
-from casemill.lib.bodies.shapes import as_dict, as_list, as_text
+from casemill.lib.bodies.shapes import as_dict
 from casemill.lib.errors import BadInput
 from casemill.lib.files.json_text import decoded
 from casemill.lib.files.tables import column_name
 from casemill.lib.files.values import is_blank
-from casemill_contracts.native import NativeFeedback, NativeRequest
+from casemill_contracts.feedback import NativeFeedback
+from casemill_contracts.native import NativeRequest
 
 _USUAL = {
     "request_id": "id custom_id trace_id uuid",
@@ -74,7 +74,6 @@ class Columns:
         self.unused: dict[str, None] = {}
 
     def record(self, row: dict[str, Any]) -> dict[str, Any]:
-        """Raises `Unreadable` for a logged API body that makes no sense."""
         if kind_of(row) == "otlp":
             return row
         record: dict[str, Any] = {}
@@ -91,7 +90,7 @@ class Columns:
                 self.unused[column] = None  # a comment, or a number on a scale that we do not know
             elif value is not None and value != "":
                 record[field] = value
-        return _native(record)
+        return record
 
     def _paths(self, columns: tuple[str, ...]) -> dict[str, tuple[str, ...]]:
         """For each field, its column and the keys that lead to the value inside it."""
@@ -123,51 +122,3 @@ def _member(value: Any, step: str) -> Any:
     if isinstance(value, list) and step.isdecimal() and int(step) < len(value):
         return value[int(step)]
     return value.get(step) if isinstance(value, dict) else None
-
-
-def _native(record: dict[str, Any]) -> dict[str, Any]:
-    """Folds `system`, `prompt`, `response` and `usage` into the native fields."""
-    system, prompt, response = (record.pop(name, None) for name in ("system", "prompt", "response"))
-    logged = calls.usage_of(as_dict(record.pop("usage", None)))
-    messages = [{"role": "system", "content": system}] if system else []
-    if "messages" in record:
-        if not (system or response):
-            return _with(logged, record)
-        messages += as_list(record.pop("messages"))
-    elif isinstance((body := _body(prompt)).get("messages"), list) or {"model", "input"} <= body.keys():
-        messages += [message.model_dump() for message in calls.prompt_of(body)]
-        logged |= {
-            "model": body.get("model"),
-            "tools": body.get("tools"),
-            "parameters": calls.to_parameters(body),
-        }
-    elif prompt is not None:
-        messages += _said(prompt, "user")
-    if reply := calls.reply_of(body := _body(response)):
-        messages += [message.model_dump() for message in reply]
-        logged = _with(logged, calls.facts_of(body)) | {
-            "timestamp": body.get("created") or body.get("created_at")
-        }
-    elif response is not None:
-        messages += _said(response, "assistant")
-    return _with(logged | {"messages": messages or None}, record)
-
-
-def _with(logged: Mapping[str, Any], record: Mapping[str, Any]) -> dict[str, Any]:
-    return {
-        name: value for fields in (logged, record) for name, value in fields.items() if not is_blank(value)
-    }
-
-
-def _body(value: Any) -> dict[str, Any]:
-    """OpenAI's batch files wrap the body."""
-    fields = as_dict(value)
-    return as_dict(fields.get("body")) or fields
-
-
-def _said(value: Any, role: str) -> list[Any]:
-    """A cell holds either messages or plain text, and JSON of any other shape is text."""
-    items = as_list(value)
-    if items and all(isinstance(item, dict) and {"role", "content"} <= item.keys() for item in items):
-        return items
-    return [{"role": role, "content": as_text(value)}]

@@ -9,7 +9,8 @@ from pydantic import ValidationError
 from casemill.lib.errors import explain
 from casemill.lib.files.json_text import decoded
 from casemill_contracts.chat import FunctionCall, Message, Passage, Retrieval
-from casemill_contracts.native import NativeFeedback, NativeRequest
+from casemill_contracts.feedback import NativeFeedback
+from casemill_contracts.native import NativeRequest
 
 _FIELD_NAMES = {
     name

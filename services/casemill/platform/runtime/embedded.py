@@ -14,7 +14,7 @@ from functools import partial
 from casemill.platform.db.store import Store
 from casemill.platform.runtime.records import Delivery, Record
 from casemill.platform.runtime.worker import Stopped, Worker
-from casemill.platform.step import Backlog
+from casemill.platform.stage import Backlog
 from casemill.platform.tables import outbox
 from casemill.platform.tables.outbox import Cursor, OutboxEntry
 from casemill_contracts.topics import RAW, REDACTED, TOPIC_NAMED, Topic, topic_of, upstream

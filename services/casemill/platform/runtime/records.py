@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import NamedTuple, Protocol
 
-from casemill.platform.step import Backlog
+from casemill.platform.stage import Backlog
 from casemill_contracts.base import Event
 from casemill_contracts.topics import Topic
 

@@ -8,7 +8,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from casemill.platform.runtime.transport import Transport
 from casemill.platform.runtime.worker import Worker, refuse_flood
-from casemill.platform.step import Context
+from casemill.platform.stage import Context
 from casemill.platform.tables import dead_letters
 from casemill.platform.tables.dead_letters import DeadLetterRow
 from casemill.platform.web.auth import Admin, Anyone, tenant_aware

@@ -10,7 +10,7 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 
 from casemill.platform.runtime.records import Delivery, Topics, group_name
 from casemill.platform.runtime.telemetry import StepMetrics
-from casemill.platform.step import Backlog, Context, Outcome, Step, Tick
+from casemill.platform.stage import Backlog, Context, Outcome, Stage, Tick
 from casemill.platform.tables.lineage import LineageRow
 from casemill_contracts.topics import Topic, topic_of
 
@@ -31,7 +31,7 @@ class Runner:
         self._tracer = tracer
         self.metrics = StepMetrics(context.metrics)
 
-    def handle(self, step: Step, deliveries: Sequence[Delivery]) -> bool:
+    def handle(self, step: Stage, deliveries: Sequence[Delivery]) -> bool:
         events = [delivery.event for delivery in deliveries]
         outcome = self._run(
             step.name, step.version, step.span_per_item, lambda: step.handle(events), deliveries
@@ -40,11 +40,11 @@ class Runner:
         self.metrics.events.labels(step.name).inc(len(events))
         return outcome.more
 
-    def tick(self, step: Step, tick: Tick) -> bool:
+    def tick(self, step: Stage, tick: Tick) -> bool:
         return self._run(step.name, step.version, step.span_per_item, lambda: step.tick(tick)).more
 
     def commit(self, step: str, outcome: Outcome) -> None:
-        self._run(step, Step.version, True, lambda: outcome)
+        self._run(step, Stage.version, True, lambda: outcome)
 
     def settle(self, timeout: float, through: Topic | None = None) -> bool:
         return self._transport.settle(timeout, through)

@@ -16,7 +16,7 @@ from casemill.platform.db.store import Store
 from casemill.platform.runtime.records import Delivery, Record
 from casemill.platform.runtime.runner import Runner
 from casemill.platform.runtime.telemetry import describe
-from casemill.platform.step import Step, Tick
+from casemill.platform.stage import Stage, Tick
 from casemill.platform.tables.data_quality import DataFault
 from casemill.platform.tables.dead_letters import DeadLetterRow, count_waiting, waiting
 from casemill_contracts.topics import Topic
@@ -49,7 +49,7 @@ def refuse_flood(store: Store, step: str) -> None:
 
 
 class Worker:
-    def __init__(self, step: Step, runner: Runner) -> None:
+    def __init__(self, step: Stage, runner: Runner) -> None:
         self.step = step
         self.stopping = threading.Event()
         self._wake = threading.Event()

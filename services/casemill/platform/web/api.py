@@ -15,7 +15,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from casemill.lib.errors import CasemillError, explain
 from casemill.platform.service import Service
-from casemill.platform.step import Context
+from casemill.platform.stage import Context
 from casemill.platform.web.auth import Anyone, tenant_aware
 from casemill.platform.web.openapi import describe
 from casemill.platform.web.pages import environment, folders, page, see_other

@@ -11,7 +11,7 @@ from fastapi.dependencies.models import Dependant
 from casemill.lib.errors import Forbidden, Unauthenticated
 from casemill.platform.db.store import Store
 from casemill.platform.hooks import Hook
-from casemill.platform.step import Context
+from casemill.platform.stage import Context
 from casemill.platform.tables.access import AuditRow
 from casemill.platform.web.tokens import Tokens
 from casemill_contracts.api.access import Role

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import Literal
 
-from casemill.platform.step import Context
+from casemill.platform.stage import Context
 from casemill.platform.tables.access import TokenRow
 from casemill_contracts.api.access import Role
 

@@ -6,7 +6,7 @@ from functools import cache
 
 from casemill.lib.errors import BadInput
 from casemill.lib.ids import content_hash
-from casemill.platform.step import Context, Link, Outcome, Ref
+from casemill.platform.stage import Context, Link, Outcome, Ref
 from casemill.platform.web.auth import Caller
 from casemill.release.gate import imported
 from casemill.release.gate import tables as reports

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Header, Request, Response
 
 from casemill.lib.errors import Conflict
 from casemill.lib.ids import content_hash
-from casemill.platform.step import Context
+from casemill.platform.stage import Context
 from casemill.platform.web.auth import Caller, Releaser, Viewer
 from casemill.platform.web.responses import JsonLines
 from casemill.release.gate import formats, issuing

@@ -1,7 +1,7 @@
 from casemill.platform.service import NavItem, Service
 from casemill.platform.web.auth import READERS
 from casemill.release.gate import pages, routes
-from casemill.release.gate.step import GateStep
+from casemill.release.gate.stage import GateStage
 from casemill.release.gate.tables import (
     AnsweredRequest,
     ReportCase,
@@ -15,7 +15,7 @@ from casemill.release.replay.public import SIGNED_OFF
 SERVICE = Service(
     "casemill.release.gate",
     tables=(ReportRow, ReportCase, SignOff, AnsweredRequest, Submission),
-    steps=(GateStep,),
+    stages=(GateStage,),
     routers=(routes.router, pages.router),
     nav=(NavItem("Reports", "/reports", READERS),),
     answers=(SIGNED_OFF.answered_by(run_signed_off),),

@@ -11,7 +11,7 @@ from casemill.lib.engines.client import EngineClient
 from casemill.lib.engines.completion import Completion
 from casemill.lib.engines.faults import Fault
 from casemill.lib.ids import content_hash
-from casemill.platform.step import Context
+from casemill.platform.stage import Context
 from casemill.privacy.spans import Unredactable
 from casemill.release.replay import modes
 from casemill.release.replay.agent import AgentPlay

@@ -6,7 +6,7 @@ from datetime import datetime
 from casemill.lib.graders.blind import anonymous_messages, given_passages, shown
 from casemill.lib.graders.verdict import describe
 from casemill.lib.ids import derive_id
-from casemill.platform.step import Link, Outcome, Ref
+from casemill.platform.stage import Link, Outcome, Ref
 from casemill.release.replay.tables.manifest import RunCase
 from casemill.release.replay.tables.results import ResultRow
 from casemill.review.labeling.public import OutputToGrade, queue_for_grading

@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 
 from casemill.lib.errors import Conflict
-from casemill.platform.step import Outcome
+from casemill.platform.stage import Outcome
 from casemill.release.replay.tables.manifest import RunRow
 from casemill.release.replay.tables.status import RunStatus
 from casemill_contracts.api.replay import Limits

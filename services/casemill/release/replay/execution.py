@@ -18,7 +18,7 @@ from casemill.lib.ids import content_hash
 from casemill.platform.engines import slots_at
 from casemill.platform.jobs import Job
 from casemill.platform.runtime.telemetry import describe
-from casemill.platform.step import Context, Outcome
+from casemill.platform.stage import Context, Outcome
 from casemill.release.replay import blind, control
 from casemill.release.replay.attempt import Attempt, Ended
 from casemill.release.replay.ledger import Ledger

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from casemill.lib.engines.completion import Completion
 from casemill.lib.engines.faults import Fault, Halted
 from casemill.platform.db.table import Row
-from casemill.platform.step import Context, Outcome
+from casemill.platform.stage import Context, Outcome
 from casemill.release.replay.progress import live_case_ids
 from casemill.release.replay.results import Unit, link_of
 from casemill.release.replay.tables.calls import CallRow

@@ -11,7 +11,7 @@ from casemill.lib.graders.rules import called
 from casemill.lib.graders.verdict import VERSIONS
 from casemill.lib.ids import content_hash
 from casemill.lib.stats.planning import size_warning
-from casemill.platform.step import Context, Link, Outcome, Ref
+from casemill.platform.stage import Context, Link, Outcome, Ref
 from casemill.release.replay.blind import rubric_of
 from casemill.release.replay.sets import Chosen
 from casemill.release.replay.tables.manifest import RunCase, RunRow, hash_of_cases

@@ -2,7 +2,7 @@
 
 from casemill.lib.errors import Conflict
 from casemill.lib.ids import content_hash, derive_id
-from casemill.platform.step import Context, Link, Outcome, Ref
+from casemill.platform.stage import Context, Link, Outcome, Ref
 from casemill.release.replay import blind, control, plan, review, sets
 from casemill.release.replay.results import Unit, graded, link_of
 from casemill.release.replay.tables.manifest import RunCase, RunRow, cases_of

@@ -10,7 +10,7 @@ from casemill.lib.graders.blind import shown
 from casemill.lib.graders.calls import is_write
 from casemill.lib.graders.verdict import Judge, grade
 from casemill.lib.ids import derive_id
-from casemill.platform.step import Link, Ref
+from casemill.platform.stage import Link, Ref
 from casemill.release.replay.tables.manifest import RunCase, RunRow
 from casemill.release.replay.tables.results import ResultRow
 from casemill.review.judges.public import Owner, Session, grade_line

@@ -11,7 +11,7 @@ from casemill.lib.errors import Conflict
 from casemill.lib.graders.verdict import FOR_PEOPLE
 from casemill.lib.ids import content_hash, derive_id
 from casemill.platform.engines import permitted
-from casemill.platform.step import Context, Outcome
+from casemill.platform.stage import Context, Outcome
 from casemill.platform.web.auth import Caller, Releaser, TextReader, Viewer
 from casemill.platform.web.responses import JsonLines
 from casemill.release.replay import blind, control, plan, sets

@@ -2,7 +2,7 @@
 
 from pydantic_core import to_json
 
-from casemill.platform.step import Context
+from casemill.platform.stage import Context
 from casemill.privacy import spans
 from casemill.privacy.placeholders import placeholder
 from casemill_contracts.chat import Conversation, Message

@@ -2,7 +2,7 @@ from casemill.platform.service import NavItem, Service
 from casemill.platform.web.auth import READERS
 from casemill.release.replay import pages, routes, shadow_routes
 from casemill.release.replay.comparison import compare
-from casemill.release.replay.step import Replay
+from casemill.release.replay.stage import Replay
 from casemill.release.replay.tables.calls import CallRow
 from casemill.release.replay.tables.manifest import RunCase, RunRow
 from casemill.release.replay.tables.results import ResultRow
@@ -13,7 +13,7 @@ from casemill.review.judges.public import COMPARE_SIDES, RUN_HAS_ENDED
 SERVICE = Service(
     "casemill.release.replay",
     tables=(CallRow, RunRow, RunCase, ResultRow, Shadow, ShadowCursor, RunStatus, Served),
-    steps=(Replay,),
+    stages=(Replay,),
     routers=(routes.router, shadow_routes.router, pages.router),
     nav=(NavItem("Runs", "/runs", READERS),),
     answers=(RUN_HAS_ENDED.answered_by(has_ended), COMPARE_SIDES.answered_by(compare)),

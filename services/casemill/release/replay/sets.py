@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from casemill.lib.errors import BadInput, TooLarge, Unavailable
 from casemill.lib.graders.agreement import default_expectation
 from casemill.lib.ids import content_hash, derive_id
-from casemill.platform.step import Context, Outcome, Ref
+from casemill.platform.stage import Context, Outcome, Ref
 from casemill.release.replay.limit import reweighted, within
 from casemill.release.replay.prompts import inferred_tools
 from casemill.release.replay.tables.manifest import RunCase

@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 
 from casemill.lib.ids import content_hash, derive_id
-from casemill.platform.step import Context, Outcome, Tick
+from casemill.platform.stage import Context, Outcome, Tick
 from casemill.release.replay import plan, sets
 from casemill.release.replay.tables import shadows
 from casemill.release.replay.tables.manifest import RunRow

@@ -5,7 +5,7 @@ from fastapi import APIRouter
 from casemill.lib.errors import Conflict, NotFound
 from casemill.lib.ids import derive_id
 from casemill.platform.engines import permitted
-from casemill.platform.step import Outcome
+from casemill.platform.stage import Outcome
 from casemill.platform.web.auth import Releaser, Viewer
 from casemill.platform.web.responses import JsonLines
 from casemill.release.replay import control

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 from casemill.lib.stats.intervals import clopper_pearson
-from casemill.platform.step import Context
+from casemill.platform.stage import Context
 from casemill.release.replay.control import SILENCE
 from casemill.release.replay.hooks import SIGNED_OFF
 from casemill.release.replay.progress import Tally, attempts_planned, tallies

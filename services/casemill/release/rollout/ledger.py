@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from datetime import timedelta
 
 from casemill.lib.errors import BadInput, Conflict, NotFound
-from casemill.platform.step import Context, Link, Outcome, Ref
+from casemill.platform.stage import Context, Link, Outcome, Ref
 from casemill.platform.web.auth import Caller
 from casemill.release.gate.public import report_id
 from casemill.release.rollout import citing, lifecycle, showing

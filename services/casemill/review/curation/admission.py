@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from casemill.platform.db.store import Store
-from casemill.platform.step import Context, Link, Outcome
+from casemill.platform.stage import Context, Link, Outcome
 from casemill.review.curation import checks, links, rulings
 from casemill.review.curation.candidates import document_of, tests_the_same
 from casemill.review.curation.contamination import Findings, Search

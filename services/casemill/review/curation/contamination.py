@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Literal, TypeVar
 
 from casemill.lib.errors import Unavailable
-from casemill.platform.step import Context
+from casemill.platform.stage import Context
 from casemill.review.curation import matching, passages
 from casemill.review.curation.corpora import origins_of
 from casemill.review.curation.fingerprints import Wording, fingerprint

@@ -8,7 +8,7 @@ from casemill.lib.errors import BadInput, Conflict, NotFound
 from casemill.lib.ids import content_hash
 from casemill.platform.db.mutations import wait_for_old_parts
 from casemill.platform.settings.curation import MAX_DOCUMENT_CHARS
-from casemill.platform.step import Context, Outcome, Ref
+from casemill.platform.stage import Context, Outcome, Ref
 from casemill.review.curation import passages
 from casemill.review.curation.fingerprints import Wording, fingerprint
 from casemill.review.curation.links import led_to

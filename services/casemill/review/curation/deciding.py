@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from casemill.lib.errors import BadInput, Conflict, NotFound
 from casemill.platform.db.store import Store
-from casemill.platform.step import Outcome
+from casemill.platform.stage import Outcome
 from casemill.platform.web.auth import Caller
 from casemill.review.curation import admission, candidates, links, rulings
 from casemill.review.curation.editing import Editor

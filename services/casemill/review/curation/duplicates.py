@@ -7,7 +7,7 @@ from functools import cached_property
 
 from casemill.lib.errors import Unavailable
 from casemill.lib.text.embeddings import Vectors
-from casemill.platform.step import Context
+from casemill.platform.stage import Context
 from casemill.review.curation import matching, rulings
 from casemill.review.curation.candidates import wording_of
 from casemill.review.curation.checks import result

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from casemill.lib.errors import BadInput, explain
-from casemill.platform.step import Context, Outcome, Ref
+from casemill.platform.stage import Context, Outcome, Ref
 from casemill.platform.web.auth import Caller
 from casemill.review.curation import admission, candidates, links, rulings
 from casemill.review.curation.rulings import History

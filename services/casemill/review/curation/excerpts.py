@@ -7,7 +7,7 @@ from itertools import groupby
 
 from casemill.lib.errors import Unavailable
 from casemill.lib.text.words import TOKEN, fold
-from casemill.platform.step import Context
+from casemill.platform.stage import Context
 from casemill.review.curation.tables import cases, corpora, snapshots
 from casemill_contracts.api.cases import Match, ShownMatch
 

@@ -1,7 +1,7 @@
 """What curation tells the lineage about a case."""
 
 from casemill.lib.ids import derive_id
-from casemill.platform.step import Link, Ref
+from casemill.platform.stage import Link, Ref
 from casemill.review.curation.tables.cases import CaseRow, DecisionRow
 
 

@@ -2,7 +2,7 @@ from casemill.platform.service import NavItem, Service
 from casemill.platform.web.auth import READERS, TEXT_SHOWN
 from casemill.review.curation import pages
 from casemill.review.curation.routes import cases, corpora, snapshots
-from casemill.review.curation.step import Curation
+from casemill.review.curation.stage import Curation
 from casemill.review.curation.tables.cases import CaseRow, DecisionRow
 from casemill.review.curation.tables.corpora import CorpusVersionRow, PassageRow, Posting, VectorRow
 from casemill.review.curation.tables.snapshots import (
@@ -28,7 +28,7 @@ SERVICE = Service(
         AliasMoveRow,
         SnapshotMarkRow,
     ),
-    steps=(Curation,),
+    stages=(Curation,),
     routers=(corpora.router, cases.router, snapshots.router, pages.router),
     nav=(
         NavItem("Cases", "/cases", (Role.CURATOR, Role.RELEASE)),

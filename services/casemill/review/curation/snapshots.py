@@ -8,7 +8,7 @@ from typing import NamedTuple
 from casemill.lib.errors import BadInput, Unavailable
 from casemill.lib.ids import content_hash
 from casemill.platform.db.store import Store
-from casemill.platform.step import Context, Link, Outcome, Ref
+from casemill.platform.stage import Context, Link, Outcome, Ref
 from casemill.review.curation import admission, checks, groups, rulings
 from casemill.review.curation.candidates import hash_of
 from casemill.review.curation.links import led_to

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from casemill.lib.errors import NotFound
-from casemill.platform.step import Outcome, Ref
+from casemill.platform.stage import Outcome, Ref
 from casemill.platform.web.auth import Caller
 from casemill.review.curation import groups, links, rulings
 from casemill.review.curation.candidates import document_of

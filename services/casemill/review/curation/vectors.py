@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from casemill.lib.text.embeddings import DIMENSIONS, Embedder, Vectors
-from casemill.platform.step import Context
+from casemill.platform.stage import Context
 from casemill.review.curation.fingerprints import Wording
 from casemill.review.curation.tables import corpora
 

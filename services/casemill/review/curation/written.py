@@ -11,7 +11,7 @@ from casemill.lib.errors import BadInput
 from casemill.lib.files.tables import column_name
 from casemill.lib.files.values import moment
 from casemill.lib.ids import derive_id
-from casemill.platform.step import Context
+from casemill.platform.stage import Context
 from casemill.review.curation import candidates
 from casemill.review.curation.derived import Change, changed
 from casemill.review.curation.tables.cases import CaseRow

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Query
 from casemill.lib.errors import BadInput, Conflict
 from casemill.lib.ids import derive_id
 from casemill.platform.engines import permitted
-from casemill.platform.step import Context, Link, Outcome, Ref
+from casemill.platform.stage import Context, Link, Outcome, Ref
 from casemill.platform.web.auth import Caller, TextReader, Viewer
 from casemill.platform.web.responses import JsonLines
 from casemill.review.judges.hooks import RUN_HAS_ENDED

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from casemill.lib.stats.judge_figures import UNSURE
 from casemill.platform.db.table import UNSAMPLED_TEXT_DAYS
-from casemill.platform.step import Link, Outcome, Ref
+from casemill.platform.stage import Link, Outcome, Ref
 from casemill.review.judges import subjects
 from casemill.review.judges.tables.jobs import JobRow
 from casemill.review.judges.tables.scores import ScoredFrame, ScoreRow, spoiled, unscored

@@ -1,7 +1,7 @@
 from casemill.platform.service import NavItem, Service
 from casemill.platform.web.auth import READERS
 from casemill.review.judges import pages, routes
-from casemill.review.judges.step import Judges
+from casemill.review.judges.stage import Judges
 from casemill.review.judges.tables.jobs import JobRow, OpinionRow
 from casemill.review.judges.tables.scores import ScoredFrame, ScoreRow
 from casemill.review.judges.tables.verdicts import VerdictRow
@@ -10,7 +10,7 @@ from casemill.review.judges.tables.versions import JudgeRow
 SERVICE = Service(
     "casemill.review.judges",
     tables=(JobRow, OpinionRow, ScoreRow, ScoredFrame, VerdictRow, JudgeRow),
-    steps=(Judges,),
+    stages=(Judges,),
     routers=(routes.router, pages.router),
     nav=(NavItem("Judges", "/judges", READERS),),
 )

@@ -8,7 +8,7 @@ from casemill.lib.engines.client import EngineClient
 from casemill.lib.engines.faults import JUDGE, Fault, Halted
 from casemill.lib.ids import content_hash
 from casemill.platform.engines import slots_at
-from casemill.platform.step import Context
+from casemill.platform.stage import Context
 from casemill.privacy.spans import Unredactable
 from casemill.review.judges import prompts, replies
 from casemill.review.judges.replies import ParsedReply

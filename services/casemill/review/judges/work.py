@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 from casemill.lib.engines.faults import Halted
 from casemill.lib.stats.judge_figures import INVALID, UNSURE
 from casemill.platform.jobs import Job
-from casemill.platform.step import Context, Link, Outcome, Ref
+from casemill.platform.stage import Context, Link, Outcome, Ref
 from casemill.review.judges import questions
 from casemill.review.judges.session import Owner, Session
 from casemill.review.judges.subjects import JudgedText

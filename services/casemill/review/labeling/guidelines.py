@@ -4,7 +4,7 @@ import logging
 
 from casemill.lib.errors import BadInput
 from casemill.lib.ids import content_hash
-from casemill.platform.step import Context
+from casemill.platform.stage import Context
 from casemill.review.labeling.tables.guidelines import GuidelineRow
 from casemill_contracts.api.labeling import Guideline, Judgement
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 from casemill.lib.key import Key
 from casemill.platform.settings.labeling import LabelingSettings
-from casemill.platform.step import Context, Link, Outcome, Ref
+from casemill.platform.stage import Context, Link, Outcome, Ref
 from casemill.review.labeling.guidelines import Guidelines
 from casemill.review.labeling.tables.outputs import BlindOutput
 from casemill.review.labeling.tables.tasks import TaskRow, TaskState, sample_facts, task_id

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
 from casemill.lib.errors import NotFound
-from casemill.platform.step import Context, Outcome
+from casemill.platform.stage import Context, Outcome
 from casemill.platform.web.auth import Caller
 from casemill.review.labeling.guidelines import Guidelines
 from casemill.review.labeling.planning import queue_samples

@@ -2,7 +2,7 @@ from casemill.platform.service import NavItem, Service
 from casemill.review.labeling import lease_routes, pages, routes
 from casemill.review.labeling.label_studio import sync
 from casemill.review.labeling.label_studio.recall import Recall
-from casemill.review.labeling.step import Enqueue
+from casemill.review.labeling.stage import Enqueue
 from casemill.review.labeling.tables.guidelines import GuidelineRow
 from casemill.review.labeling.tables.labels import LabelRow
 from casemill.review.labeling.tables.outputs import BlindOutput
@@ -13,7 +13,7 @@ from casemill_contracts.api.access import Role
 SERVICE = Service(
     "casemill.review.labeling",
     tables=(GuidelineRow, LabelRow, BlindOutput, RemoteTask, TaskRow, TaskState, TransitionRow),
-    steps=(Enqueue, Recall),
+    stages=(Enqueue, Recall),
     routers=(lease_routes.router, routes.router, sync.router, pages.router),
     nav=(NavItem("Labeling", "/labeling", (Role.LABELER, Role.CURATOR), tenant_aware=True),),
 )

@@ -7,7 +7,7 @@ from typing import Any
 
 from casemill.lib.errors import Conflict
 from casemill.lib.ids import derive_id
-from casemill.platform.step import Link, Outcome, Ref
+from casemill.platform.stage import Link, Outcome, Ref
 from casemill.platform.tables.data_quality import DataFault, Kind
 from casemill.review.labeling.consensus import consensus
 from casemill.review.labeling.judgement import repeats

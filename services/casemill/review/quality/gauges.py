@@ -7,7 +7,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from casemill.lib.errors import CasemillError
-from casemill.platform.step import Context
+from casemill.platform.stage import Context
 from casemill.review.quality.rates import quality
 from casemill_contracts.api.quality import QualityQuery, SliceQuality
 from casemill_contracts.dimensions import VERSIONS

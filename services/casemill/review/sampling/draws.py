@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from casemill.lib.ids import derive_id
-from casemill.platform.step import Context, Link, Outcome, Ref
+from casemill.platform.stage import Context, Link, Outcome, Ref
 from casemill.review.sampling.candidates import with_text
 from casemill.review.sampling.signals import signals_of
 from casemill.review.sampling.tables.draws import DrawRow, drawn_as

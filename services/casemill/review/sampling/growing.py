@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from casemill.platform.db.store import Store
 from casemill.platform.db.times import MOMENT
-from casemill.platform.step import Context, Outcome
+from casemill.platform.stage import Context, Outcome
 from casemill.review.sampling.draws import facts_of, to_deep_pass
 from casemill.review.sampling.tables.draws import DrawRow, drawn_as
 from casemill.traffic.assembly.public import RequestRow

@@ -1,7 +1,7 @@
 """Sampling live traffic before its window has closed."""
 
 from casemill.lib.errors import Unavailable
-from casemill.platform.step import Outcome
+from casemill.platform.stage import Outcome
 from casemill.platform.web.auth import Caller
 from casemill.review.sampling.tables.frames import FrameRow, sealed_frames
 from casemill_contracts.api.sampling import Frame, ListedStratum

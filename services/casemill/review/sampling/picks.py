@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from casemill.lib.ids import derive_id
 from casemill.platform.db.table import UNSAMPLED_TEXT_DAYS
-from casemill.platform.step import Ref
+from casemill.platform.stage import Ref
 from casemill.platform.web.auth import Caller
 from casemill.review.sampling.candidates import matching
 from casemill.review.sampling.draws import outside_frames, record

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 from casemill.platform.db.times import EPOCH, window_start
-from casemill.platform.step import Context
+from casemill.platform.stage import Context
 from casemill.review.sampling.members import first_live_request, waiting_windows
 from casemill.review.sampling.seal import frames_for
 from casemill.review.sampling.tables.frames import FrameRow, frames_between, furthest_live_frame

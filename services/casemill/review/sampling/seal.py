@@ -7,7 +7,7 @@ from itertools import groupby
 
 from casemill.lib.ids import derive_id
 from casemill.platform.db.store import Store
-from casemill.platform.step import Context, Outcome
+from casemill.platform.stage import Context, Outcome
 from casemill.review.sampling import members
 from casemill.review.sampling.allocation import History, allocate
 from casemill.review.sampling.budget import early_budget, frame_budget

@@ -1,7 +1,7 @@
 from casemill.platform.service import NavItem, Service
 from casemill.platform.web.auth import READERS
 from casemill.review.sampling import pages, routes
-from casemill.review.sampling.step import Sampler
+from casemill.review.sampling.stage import Sampler
 from casemill.review.sampling.tables.draws import DrawRow, drawn_as
 from casemill.review.sampling.tables.frames import FrameRow, MemberRow, SliceCount
 from casemill.review.sampling.tables.ratings import RatingCount
@@ -10,7 +10,7 @@ from casemill.traffic.assembly.public import DRAWN_AS
 SERVICE = Service(
     "casemill.review.sampling",
     tables=(DrawRow, FrameRow, MemberRow, SliceCount, RatingCount),
-    steps=(Sampler,),
+    stages=(Sampler,),
     routers=(routes.router, pages.router),
     nav=(NavItem("Samples", "/samples", READERS),),
     answers=(DRAWN_AS.answered_by(drawn_as),),

@@ -1,6 +1,6 @@
 from casemill.platform.service import Service
 from casemill.traffic.assembly import routes
-from casemill.traffic.assembly.step import Assembly
+from casemill.traffic.assembly.stage import Assembly
 from casemill.traffic.assembly.tables import ConversationRow, RequestRow, holders, with_their_text
 from casemill.traffic.ingest.public import HOLDERS
 from casemill.traffic.redaction.public import ASSEMBLED
@@ -8,7 +8,7 @@ from casemill.traffic.redaction.public import ASSEMBLED
 SERVICE = Service(
     "casemill.traffic.assembly",
     tables=(RequestRow, ConversationRow),
-    steps=(Assembly,),
+    stages=(Assembly,),
     routers=(routes.router,),
     answers=(ASSEMBLED.answered_by(with_their_text), HOLDERS.answered_by(holders)),
 )

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from datetime import datetime
 
-from casemill.platform.step import Context, Link, Outcome, Ref
+from casemill.platform.stage import Context, Link, Outcome, Ref
 from casemill.traffic.drift import aggregate, topics
 from casemill.traffic.drift.explanation import Evidence, narrowest
 from casemill.traffic.drift.monitor import WindowResult

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from casemill.platform.step import Context
+from casemill.platform.stage import Context
 from casemill.traffic.drift import aggregate
 from casemill.traffic.drift.alerting import Announcer
 from casemill.traffic.drift.history import Floats

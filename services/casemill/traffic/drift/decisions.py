@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from casemill.lib.errors import BadInput, Conflict, NotFound
 from casemill.platform.db.store import Store
-from casemill.platform.step import Context, Outcome
+from casemill.platform.stage import Context, Outcome
 from casemill.platform.web.auth import Caller
 from casemill.traffic.drift.lookback import REFERENCE_WINDOWS
 from casemill.traffic.drift.reference import MIN_WINDOWS

@@ -1,7 +1,7 @@
 from casemill.platform.service import NavItem, Service
 from casemill.platform.web.auth import READERS
 from casemill.traffic.drift import pages, routes
-from casemill.traffic.drift.step import DriftStep
+from casemill.traffic.drift.stage import DriftStage
 from casemill.traffic.drift.tables.alerts import AlertChangeRow, AlertRow
 from casemill.traffic.drift.tables.clocks import WrongClock
 from casemill.traffic.drift.tables.deliveries import Delivered
@@ -11,7 +11,7 @@ from casemill.traffic.drift.tables.series import ImportPlan, PinRow, Series
 SERVICE = Service(
     "casemill.traffic.drift",
     tables=(AlertRow, AlertChangeRow, Delivered, ProfileRow, Series, ImportPlan, PinRow, WrongClock),
-    steps=(DriftStep,),
+    stages=(DriftStage,),
     routers=(routes.router, pages.router),
     nav=(NavItem("Drift", "/drift", READERS),),
 )

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from casemill.platform.step import Context
+from casemill.platform.stage import Context
 from casemill.traffic.drift.panels import CHART_WINDOWS, RECENT_WINDOWS, cell_of, last_windows, panels
 from casemill.traffic.drift.signals import GROUPS, SIGNALS, Cell
 from casemill.traffic.drift.tables.profiles import CellValue, most_moved, readings, volumes

@@ -9,11 +9,12 @@ from operator import itemgetter
 
 from casemill.lib.bodies.shapes import Unreadable
 from casemill.lib.key import Key
-from casemill.platform.step import Outcome
+from casemill.platform.stage import Outcome
 from casemill.platform.tables.data_quality import DataFault
 from casemill_contracts.api.ingest import RefusedRecord
 from casemill_contracts.base import Origin
-from casemill_contracts.raw import Feedback, Fragment, RawEvent, RawFeedback, RawFragment
+from casemill_contracts.feedback import Feedback
+from casemill_contracts.raw import Fragment, RawEvent, RawFeedback, RawFragment
 
 _TICK = timedelta(microseconds=1)
 

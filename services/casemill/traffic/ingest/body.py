@@ -11,7 +11,7 @@ from typing import Annotated
 from fastapi import Depends, Request
 
 from casemill.lib.errors import BadInput, TooLarge, Unavailable
-from casemill.platform.step import Context
+from casemill.platform.stage import Context
 
 MAX_BODY_BYTES = 64 * 1024 * 1024
 MAX_HELD_BYTES = 4 * MAX_BODY_BYTES

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence, Set
 
 from casemill.platform.db.tombstones import REFRESH_SECONDS, Tombstone, target_key
-from casemill.platform.step import Context
+from casemill.platform.stage import Context
 from casemill.traffic.ingest.batch import Batch
 from casemill.traffic.ingest.hooks import ERASED_PEOPLE, ErasedPerson
 from casemill.traffic.ingest.keys import row_digest, text_key, trace_key

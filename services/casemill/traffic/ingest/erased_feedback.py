@@ -3,12 +3,13 @@
 from collections.abc import Set
 
 from casemill.platform.db.tombstones import target_key
-from casemill.platform.step import Context
+from casemill.platform.stage import Context
 from casemill.traffic.ingest.batch import Batch
 from casemill.traffic.ingest.hooks import HOLDERS
 from casemill.traffic.ingest.keys import trace_key
 from casemill.traffic.ingest.marks import feedback_mark
-from casemill_contracts.raw import Feedback, RawFeedback, RawFragment
+from casemill_contracts.feedback import Feedback
+from casemill_contracts.raw import RawFeedback, RawFragment
 from casemill_contracts.topics import REDACTED
 
 _SETTLE_SECONDS = 5.0

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from casemill.platform.db.store import Store
 from casemill.platform.hooks import Hook
-from casemill.platform.step import Context
+from casemill.platform.stage import Context
 from casemill_contracts.raw import RawFeedback
 
 FIRST_FRAGMENTS = Hook[Callable[[Store, Iterable[str]], dict[str, str]]]()

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
+from casemill.lib.bodies.logged import folded
 from casemill.lib.bodies.shapes import Unreadable, as_text
-from casemill.platform.step import Context
+from casemill.platform.stage import Context
 from casemill.platform.tables.data_quality import DataFault
 from casemill.traffic.ingest.batch import Batch
 from casemill.traffic.ingest.erased import traces_of
@@ -13,7 +14,8 @@ from casemill.traffic.ingest.hooks import FIRST_FRAGMENTS
 from casemill.traffic.ingest.keys import derived_id, fragment_id, trace_key
 from casemill.traffic.ingest.native import Defaults, read_feedback, read_request
 from casemill_contracts.api.ingest import RefusedRecord
-from casemill_contracts.raw import Feedback, Fragment
+from casemill_contracts.feedback import Feedback
+from casemill_contracts.raw import Fragment
 
 _CONFLICT = "its id is taken by a request with other content; give it another id or application"
 
@@ -36,8 +38,9 @@ def take_requests(batch: Batch, context: Context, records: Iterable[Numbered], d
     parsed, read = [], []
     for record in records:
         try:
+            fields = folded(dict(record.fields))
             fragment, feedback = read_request(
-                record.fields, defaults, partial(derived_id, batch.key, *record)
+                fields, defaults, partial(derived_id, batch.key, record.position, fields)
             )
             fragment = batch.owned(fragment)
         except Unreadable as error:

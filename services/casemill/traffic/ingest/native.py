@@ -13,8 +13,9 @@ from casemill.lib.files.json_text import decoded
 from casemill.traffic.ingest.scores import feedback_type, score_of_label
 from casemill_contracts.api.ingest import DateOrder
 from casemill_contracts.chat import Conversation
-from casemill_contracts.native import NativeFeedback, NativeRequest
-from casemill_contracts.raw import Feedback, Fragment
+from casemill_contracts.feedback import Feedback, NativeFeedback
+from casemill_contracts.native import NativeRequest
+from casemill_contracts.raw import Fragment
 
 DEFAULT_APP = "default"
 

@@ -6,11 +6,12 @@ change of mind: it follows a new rating there, or the body goes back to it more 
 
 from collections import Counter
 
-from casemill.platform.step import Context
+from casemill.platform.stage import Context
 from casemill.traffic.ingest.batch import Batch
 from casemill.traffic.ingest.hooks import STORED_UNDATED
 from casemill_contracts.base import Event
-from casemill_contracts.raw import Feedback, RawFeedback
+from casemill_contracts.feedback import Feedback
+from casemill_contracts.raw import RawFeedback
 
 
 def drop_retried_feedback(batch: Batch, context: Context) -> None:

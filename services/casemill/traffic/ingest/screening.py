@@ -1,6 +1,6 @@
 """What every batch goes through once it has been read, by whichever way it came."""
 
-from casemill.platform.step import Context
+from casemill.platform.stage import Context
 from casemill.traffic.ingest.batch import Batch
 from casemill.traffic.ingest.erased import drop_erased_traces
 from casemill.traffic.ingest.erased_feedback import drop_erased_feedback

@@ -1,5 +1,6 @@
 from casemill.platform.service import Service
 from casemill.traffic.ingest import routes
+from casemill.traffic.ingest.imports import routes as imports
 from casemill.traffic.ingest.otlp import http
 from casemill.traffic.ingest.otlp.collector import Collector
 from casemill.traffic.ingest.otlp.grpc import grpc_listener
@@ -8,7 +9,7 @@ from casemill.traffic.ingest.uptime import Heartbeat, Uptime
 SERVICE = Service(
     "casemill.traffic.ingest",
     tables=(Uptime,),
-    steps=(Collector, Heartbeat),
-    routers=(http.router, routes.router),
+    stages=(Collector, Heartbeat),
+    routers=(http.router, routes.router, imports.router),
     listeners=(grpc_listener,),
 )

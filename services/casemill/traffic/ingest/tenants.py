@@ -1,6 +1,6 @@
 """Keeps a sender that is limited to tenants out of other tenants' traces."""
 
-from casemill.platform.step import Context
+from casemill.platform.stage import Context
 from casemill.traffic.ingest.batch import Batch
 from casemill.traffic.ingest.hooks import NAMING_OTHER_TENANTS
 from casemill.traffic.ingest.keys import trace_key

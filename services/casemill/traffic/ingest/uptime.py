@@ -8,7 +8,7 @@ from datetime import datetime
 from casemill.lib.errors import TRANSIENT
 from casemill.platform.db.store import Store
 from casemill.platform.db.table import TEXT_FREE_DAYS, Retention, Row, Table
-from casemill.platform.step import Context, Outcome, Step, Tick
+from casemill.platform.stage import Context, Outcome, Stage, Tick
 from casemill_contracts.topics import RAW
 
 _LONGEST_PAUSE_SECONDS = 60
@@ -35,7 +35,7 @@ def uptimes(store: Store) -> list[Uptime]:
     return store.where(Uptime, "1 ORDER BY since")
 
 
-class Heartbeat(Step):
+class Heartbeat(Stage):
     name = "ingest.heartbeat"
     tick_seconds = 10.0
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence, Set
 
 from casemill.lib.errors import TRANSIENT
 from casemill.lib.ids import content_hash
-from casemill.platform.step import Link, Outcome, Ref, Step
+from casemill.platform.stage import Link, Outcome, Ref, Stage
 from casemill.platform.tables.data_quality import DataFault, Kind
 from casemill.traffic.redaction.hooks import ASSEMBLED
 from casemill.traffic.redaction.refresh import in_use, refreshed
@@ -19,7 +19,7 @@ from casemill_contracts.topics import DRAWS
 log = logging.getLogger(__name__)
 
 
-class DeepPass(Step):
+class DeepPass(Stage):
     name = "redaction.deep"
     consumes = (DRAWS,)
     max_batch = 100

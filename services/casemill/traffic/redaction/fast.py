@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from casemill.lib.errors import TRANSIENT
-from casemill.platform.step import Outcome, Step
+from casemill.platform.stage import Outcome, Stage
 from casemill.platform.tables.data_quality import DataFault
 from casemill.privacy.walk import text_fields
 from casemill.traffic.ingest.public import fragment_id, text_key, trace_key
@@ -19,7 +19,7 @@ from casemill_contracts.topics import RAW
 log = logging.getLogger(__name__)
 
 
-class FastPass(Step):
+class FastPass(Stage):
     name = "redaction"
     consumes = (RAW,)
     linger_seconds = 0.5

@@ -7,7 +7,7 @@ from typing import Any
 from casemill.lib.key import Key
 from casemill.lib.text.labels import is_sentence
 from casemill.platform.db.store import chunks
-from casemill.platform.step import Context
+from casemill.platform.stage import Context
 from casemill.traffic.redaction.tables.feedback import FeedbackRow
 from casemill_contracts.raw import RawFeedback
 

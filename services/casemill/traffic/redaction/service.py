@@ -2,7 +2,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from casemill.platform.service import Service
-from casemill.platform.step import Context
+from casemill.platform.stage import Context
 from casemill.privacy.model_files import model_folder
 from casemill.traffic.ingest.public import FIRST_FRAGMENTS, NAMING_OTHER_TENANTS, STORED_UNDATED
 from casemill.traffic.redaction.deep import DeepPass
@@ -26,7 +26,7 @@ def prepared(context: Context) -> Iterator[None]:
 SERVICE = Service(
     "casemill.traffic.redaction",
     tables=(FeedbackRow, FragmentRow, SampleRow, Withdrawal, WithdrawnSession),
-    steps=(FastPass, DeepPass),
+    stages=(FastPass, DeepPass),
     listeners=(prepared,),
     answers=(
         FIRST_FRAGMENTS.answered_by(first_fragments),

@@ -18,7 +18,7 @@ from casemill.platform.runtime.kafka.subscription import Subscription
 from casemill.platform.runtime.records import Delivery, group_name
 from casemill.platform.runtime.worker import Worker
 from casemill.platform.settings.kafka import KafkaSettings
-from casemill.platform.step import Backlog, Step
+from casemill.platform.stage import Backlog, Stage
 from casemill_contracts.topics import REDACTED, Topic, topic_of, upstream
 
 T = TypeVar("T")
@@ -30,7 +30,7 @@ _PROGRESS_SECONDS = 2.0
 
 class KafkaTransport:
     def __init__(
-        self, settings: KafkaSettings, steps: Sequence[type[Step]], now: Callable[[], datetime]
+        self, settings: KafkaSettings, steps: Sequence[type[Stage]], now: Callable[[], datetime]
     ) -> None:
         """`steps` are all of the installation's, in whichever process they run."""
         self._settings, self._steps, self._now = settings, steps, now

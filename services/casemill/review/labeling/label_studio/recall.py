@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 
 from casemill.lib.errors import CasemillError
-from casemill.platform.step import Context, Outcome, Step, Tick
+from casemill.platform.stage import Context, Outcome, Stage, Tick
 from casemill.review.labeling.label_studio.client import LabelStudio, connect
 from casemill.review.labeling.tables.remote_tasks import RemoteTask, copies_to_delete
 from casemill_contracts.base import Event
@@ -29,7 +29,7 @@ def recall(context: Context, studio: LabelStudio) -> list[RemoteTask]:
     return [copy.model_copy(update={"deleted_at": context.now()}) for copy in copies]
 
 
-class Recall(Step):
+class Recall(Stage):
     """An outage of Label Studio does not fail the step: the next tick or sync tries again."""
 
     name = "labeling.recall"

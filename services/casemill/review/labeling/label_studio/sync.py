@@ -11,7 +11,7 @@ from typing import Any
 from fastapi import APIRouter
 
 from casemill.lib.errors import Conflict
-from casemill.platform.step import Context, Outcome
+from casemill.platform.stage import Context, Outcome
 from casemill.platform.web.auth import Caller, Curator
 from casemill.review.labeling.guidelines import Guidelines
 from casemill.review.labeling.importing import import_rows

@@ -6,7 +6,7 @@ from datetime import datetime
 from pydantic import BaseModel, ConfigDict
 
 from casemill.platform.db.table import SAMPLE_DAYS, Retention, Row, Table
-from casemill.platform.step import Outcome
+from casemill.platform.stage import Outcome
 from casemill_contracts.chat import Conversation
 from casemill_contracts.columns import Dimension
 from casemill_contracts.events.runs import OutputQueued

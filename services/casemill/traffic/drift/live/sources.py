@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from pydantic import BaseModel
 
 from casemill.platform.db.times import EPOCH, MOMENT
-from casemill.platform.step import Context
+from casemill.platform.stage import Context
 from casemill.traffic.drift.live.arrivals import Timing
 from casemill.traffic.drift.tables.clocks import DELAY, WrongClock, clocks_since
 from casemill.traffic.drift.tables.profiles import last_live_window

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from casemill.platform.step import Context
+from casemill.platform.stage import Context
 from casemill.traffic.drift.live.arrivals import Timing
 from casemill.traffic.drift.live.progress import progress
 

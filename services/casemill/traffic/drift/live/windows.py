@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from casemill.platform.db.times import EPOCH, window_start
-from casemill.platform.step import Context
+from casemill.platform.stage import Context
 from casemill.traffic.drift.closing import Closer, series_or_new
 from casemill.traffic.drift.live.arrivals import Timing
 from casemill.traffic.drift.live.progress import Progress, progress

@@ -7,7 +7,7 @@ from casemill.lib.bodies.shapes import Unreadable, as_amount, as_dict, as_name, 
 from casemill.traffic.ingest.dialects import reading
 from casemill.traffic.ingest.otlp.record import Record
 from casemill.traffic.ingest.scores import feedback_type, score_of_label
-from casemill_contracts.raw import Feedback
+from casemill_contracts.feedback import Feedback
 
 _SOURCES = {"HUMAN": "user", "LLM": "model", "CODE": "rule"}
 

@@ -6,13 +6,13 @@ Its batches need no key: the fragments of a trace are keyed here, and so meet ag
 from collections.abc import Sequence
 
 from casemill.lib.errors import BadInput, TooLarge
-from casemill.platform.step import Outcome, Step
+from casemill.platform.stage import Outcome, Stage
 from casemill.traffic.ingest.otlp.export import read_export, undecodable
 from casemill_contracts.collector import CollectorBatch
 from casemill_contracts.topics import COLLECTOR_LOGS, COLLECTOR_SPANS
 
 
-class Collector(Step):
+class Collector(Stage):
     name = "ingest.collector"
     consumes = (COLLECTOR_SPANS, COLLECTOR_LOGS)
     max_batch = 20

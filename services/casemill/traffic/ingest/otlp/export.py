@@ -9,7 +9,7 @@ from casemill.lib.bodies.shapes import Unreadable
 from casemill.lib.errors import BadInput, TooLarge
 from casemill.lib.files.json_text import parse_json
 from casemill.platform.settings.settings import Settings
-from casemill.platform.step import Context, Outcome
+from casemill.platform.stage import Context, Outcome
 from casemill.platform.tables.data_quality import DataFault
 from casemill.traffic.ingest.batch import Batch
 from casemill.traffic.ingest.dialects.evaluations import evaluations
@@ -19,7 +19,8 @@ from casemill.traffic.ingest.otlp.from_json import json_records
 from casemill.traffic.ingest.otlp.from_protobuf import protobuf_records
 from casemill.traffic.ingest.otlp.record import Record, Signal
 from casemill.traffic.ingest.screening import screen
-from casemill_contracts.raw import MAX_FRAGMENTS, Feedback, Fragment
+from casemill_contracts.feedback import Feedback
+from casemill_contracts.raw import MAX_FRAGMENTS, Fragment
 
 log = logging.getLogger(__name__)
 

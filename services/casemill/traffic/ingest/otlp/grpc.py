@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from casemill.lib.errors import CasemillError, Forbidden
-from casemill.platform.step import Context
+from casemill.platform.stage import Context
 from casemill.platform.web.auth import authenticate
 from casemill.traffic.ingest.body import MAX_BODY_BYTES
 from casemill.traffic.ingest.otlp.http import RPC_CODES

@@ -7,7 +7,7 @@ from opentelemetry.proto.collector.logs.v1 import logs_service_pb2 as logs
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as traces
 
 from casemill.lib.errors import BadInput, TooLarge
-from casemill.platform.step import Context
+from casemill.platform.stage import Context
 from casemill.traffic.ingest.otlp.export import read_export, undecodable
 from casemill.traffic.ingest.otlp.record import Signal
 

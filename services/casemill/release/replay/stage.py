@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from casemill.platform.jobs import Job, Jobs
-from casemill.platform.step import Context, Outcome, Step, Tick
+from casemill.platform.stage import Context, Outcome, Stage, Tick
 from casemill.release.replay import control, shadow
 from casemill.release.replay.execution import Execution
 from casemill.release.replay.progress import abandoned
@@ -15,7 +15,7 @@ from casemill_contracts.events.runs import RunRequested
 from casemill_contracts.topics import RUNS
 
 
-class Replay(Step):
+class Replay(Stage):
     name = "replay"
     consumes = (RUNS,)
     tick_seconds = 15

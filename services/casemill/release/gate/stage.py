@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from casemill.platform.step import Outcome, Step
+from casemill.platform.stage import Outcome, Stage
 from casemill.release.gate.issuing import report_on_run
 from casemill.release.gate.replayed import Replayed
 from casemill_contracts.events.runs import RunFinished
 from casemill_contracts.topics import RESULTS
 
 
-class GateStep(Step):
+class GateStage(Stage):
     name = "gate"
     consumes = (RESULTS,)
     max_batch = 1

@@ -80,7 +80,7 @@ class Tick:
     """Everything acknowledged before this time has been assembled. None until that is known."""
 
 
-class Step:
+class Stage:
     """One stage of the pipeline. Its `handle` and `tick` never run at the same time in one worker."""
 
     name: ClassVar[str]

@@ -18,7 +18,7 @@ from casemill.platform.db.mutations import wait_for_old_parts
 from casemill.platform.db.store import Store, chunks
 from casemill.platform.db.tombstones import REFRESH_SECONDS
 from casemill.platform.runtime.telemetry import describe
-from casemill.platform.step import Link, Outcome, Ref, Step, Tick
+from casemill.platform.stage import Link, Outcome, Ref, Stage, Tick
 from casemill.platform.tables import dead_letters
 from casemill_contracts.events.erasures import ErasureOrdered, SamplesErased
 from casemill_contracts.events.traffic import ImportClosed
@@ -27,7 +27,7 @@ from casemill_contracts.topics import ERASURE_ORDERS, IMPORTS
 log = logging.getLogger(__name__)
 
 
-class Eraser(Step):
+class Eraser(Stage):
     name = "erasure"
     consumes = (ERASURE_ORDERS, IMPORTS)
     tick_seconds = 600

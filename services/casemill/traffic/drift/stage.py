@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from casemill.platform.db.times import EPOCH
-from casemill.platform.step import Context, Outcome, Step, Tick
+from casemill.platform.stage import Context, Outcome, Stage, Tick
 from casemill.traffic.drift import imports
 from casemill.traffic.drift.closing import Closer, series_or_new
 from casemill.traffic.drift.live.windows import LiveWindows
@@ -22,7 +22,7 @@ from casemill_contracts.events.traffic import ImportClosed
 from casemill_contracts.topics import IMPORTS
 
 
-class DriftStep(Step):
+class DriftStage(Stage):
     name = "drift"
     consumes = (IMPORTS,)
     tick_seconds = 15.0

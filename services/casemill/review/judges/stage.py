@@ -6,7 +6,7 @@ from functools import partial
 
 from casemill.lib.engines.faults import Fault, Halted, advice
 from casemill.platform.jobs import Job, Jobs
-from casemill.platform.step import Context, Outcome, Step, Tick
+from casemill.platform.stage import Context, Outcome, Stage, Tick
 from casemill.review.judges.bridge import bridge
 from casemill.review.judges.calibration import calibrate
 from casemill.review.judges.hooks import COMPARE_SIDES
@@ -26,7 +26,7 @@ _REPORTS: dict[str, Callable[[Work], JobReport]] = {
 _RETRY = timedelta(minutes=5)
 
 
-class Judges(Step):
+class Judges(Stage):
     name = "judges"
     consumes = (JUDGINGS,)
     tick_seconds = 15

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from casemill.platform.step import Outcome, Step, Tick
+from casemill.platform.stage import Outcome, Stage, Tick
 from casemill.review.labeling.guidelines import Guidelines
 from casemill.review.labeling.planning import FOR_PEOPLE, queue_outputs, queue_samples
 from casemill_contracts.events.runs import OutputQueued
@@ -10,7 +10,7 @@ from casemill_contracts.events.samples import SampleReady
 from casemill_contracts.topics import OUTPUTS, SAMPLES
 
 
-class Enqueue(Step):
+class Enqueue(Stage):
     name = "labeling"
     consumes = (SAMPLES, OUTPUTS)
     tick_seconds = 3600

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
-from casemill.platform.step import Outcome, Ref, Step, Tick
+from casemill.platform.stage import Outcome, Ref, Stage, Tick
 from casemill.review.curation import admission, candidates, checks, links
 from casemill.review.curation.admission import follow
 from casemill.review.curation.corpora import Registry
@@ -24,7 +24,7 @@ _MISSED_WITHIN = timedelta(days=7)
 """How far back the tick looks for labels whose event a crash cut off."""
 
 
-class Curation(Step):
+class Curation(Stage):
     """An event only says where to look: what the store holds decides, so order and repeats do not matter."""
 
     name = "curation"

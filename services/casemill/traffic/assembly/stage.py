@@ -6,7 +6,7 @@ from functools import partial
 
 from prometheus_client import Histogram
 
-from casemill.platform.step import Context, Link, Outcome, Ref, Step
+from casemill.platform.stage import Context, Link, Outcome, Ref, Stage
 from casemill.platform.tables.data_quality import DataFault
 from casemill.traffic.assembly.hooks import DRAWN_AS
 from casemill.traffic.assembly.request import Assembled, after_erasure, assemble, under_trace_id
@@ -21,7 +21,7 @@ from casemill_contracts.topics import REDACTED
 log = logging.getLogger(__name__)
 
 
-class Assembly(Step):
+class Assembly(Stage):
     name = "assembly"
     consumes = (REDACTED,)
     max_batch = 1000

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from datetime import datetime
 
-from casemill.platform.step import Context, Outcome, Ref, Step, Tick
+from casemill.platform.stage import Context, Outcome, Ref, Stage, Tick
 from casemill.review.sampling import growing
 from casemill.review.sampling.draws import outside_frames, record
 from casemill.review.sampling.late_ratings import LateRatings
@@ -17,7 +17,7 @@ from casemill_contracts.events.traffic import ImportClosed
 from casemill_contracts.topics import DRAW_REQUESTS, IMPORTS
 
 
-class Sampler(Step):
+class Sampler(Stage):
     name = "sampling"
     # The reader of the first topic gets the ticks, which makes one worker the writer of all live frames.
     consumes = (DRAW_REQUESTS, IMPORTS)

@@ -1,0 +1,1 @@
+"""Imports of files: taking their rows, trying them out, and the record of each."""
