@@ -28,7 +28,7 @@ SCHEMA = {
 def facts(*messages, **fields):
     asked = [{"role": "user", "content": "Where is my order?"}]
     said = [{"role": "assistant", "content": each} if isinstance(each, str) else each for each in messages]
-    fragment, _ = read_request({"messages": asked + said} | fields, Defaults(), lambda: "id")
+    fragment = read_request({"messages": asked + said} | fields, Defaults(), lambda: "id")
     return assembled([fragment]).request
 
 

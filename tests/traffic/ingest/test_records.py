@@ -11,7 +11,8 @@ from casemill.lib.bodies.columns import FIELDS, Columns, kind_of, parse_map
 from casemill.lib.bodies.logged import folded
 from casemill.lib.bodies.shapes import Unreadable
 from casemill.lib.errors import BadInput
-from casemill.traffic.ingest.native import Defaults, read_feedback, read_request
+from casemill.traffic.ingest.feedback import carried_feedback, read_feedback
+from casemill.traffic.ingest.native import Defaults, read_request
 from tests.support.otlp import assembled
 from tests.traffic.ingest.test_otlp import VALUES
 
@@ -49,7 +50,9 @@ ROWS = {
 
 
 def read(row, *pairs):
-    return read_request(folded(Columns(parse_map(pairs)).record(row)), Defaults(), lambda: "derived")
+    fields = folded(Columns(parse_map(pairs)).record(row))
+    fragment = read_request(fields, Defaults(), lambda: "derived")
+    return fragment, carried_feedback(fields, fragment)
 
 
 @pytest.mark.parametrize("form", ROWS)
@@ -107,10 +110,8 @@ def test_a_column_that_only_has_a_usual_name_can_be_set_aside():
 
 def test_a_rating_of_unknown_scale_is_not_guessed():
     columns = Columns({})
-    _, feedback = read_request(
-        folded(columns.record({"prompt": "Hi", "rating": 1, "feedback": 1})), Defaults(), lambda: "id"
-    )
-    assert (feedback, list(columns.unused)) == ([], ["rating", "feedback"])
+    record = columns.record({"prompt": "Hi", "rating": 1, "feedback": 1})
+    assert (record, list(columns.unused)) == ({"prompt": "Hi"}, ["rating", "feedback"])
 
 
 @pytest.mark.parametrize(

@@ -12,13 +12,13 @@ from casemill.traffic.assembly.definitions import (
     reported,
 )
 from casemill.traffic.assembly.feedback import feedback_of
+from casemill.traffic.assembly.feedback_totals import feedback_by_type
 from casemill.traffic.assembly.filters import conditions_sql
 from casemill.traffic.assembly.hooks import DRAWN_AS
 from casemill.traffic.assembly.tables import RequestRow
 from casemill.traffic.assembly.totals import (
     applications,
     count_requests,
-    feedback_by_type,
     refused_records,
     unreplayable,
 )

@@ -4,23 +4,16 @@ from datetime import datetime
 from typing import Any
 
 from casemill.platform.db.store import Store
+from casemill.traffic.assembly.feedback_totals import IMPORTED_FEEDBACK
 from casemill_contracts.api.assembly import ImportTotals
-
-# Sets of hashes cost half of what sets of ids do, and a set needs no deduplicated rows.
-_UNMATCHED = """
-    (cityHash64(target), cityHash64(app)) NOT IN (
-        SELECT cityHash64(arrayJoin(aliases)) AS alias, cityHash64(arrayJoin([app, ''])) FROM requests
-        WHERE alias IN (SELECT cityHash64(target) FROM feedback) SETTINGS final = 0
-    )
-"""
 
 
 def imported_totals(store: Store) -> ImportTotals:
     return store.select(
         ImportTotals,
-        "SELECT (SELECT count() FROM requests WHERE origin = 'import') AS requests, count() AS feedback, "
+        "SELECT (SELECT count() FROM requests WHERE origin = 'import') AS requests, "
         "(SELECT sumMap(findings) FROM requests WHERE origin = 'import') AS removed, "
-        f"countIf({_UNMATCHED}) AS unmatched_feedback FROM feedback WHERE origin = 'import'",
+        f"feedback, unmatched_feedback FROM ({IMPORTED_FEEDBACK})",
     )[0]
 
 
@@ -46,17 +39,6 @@ def unreplayable(store: Store, since: datetime, limit: int) -> list[dict[str, An
     return store.query(
         "SELECT app, dialect, unreplayable AS reason, count() AS requests FROM requests "
         f"WHERE {_RECENT} AND unreplayable != '' GROUP BY ALL ORDER BY requests DESC, app LIMIT {{limit:UInt32}}",
-        since=since,
-        limit=limit,
-    )
-
-
-def feedback_by_type(store: Store, since: datetime, limit: int) -> list[dict[str, Any]]:
-    """Feedback that was changed or sent again counts once."""
-    return store.query(
-        "SELECT type, uniqExact(cityHash64(target, app) AS subject) AS received, "
-        f"uniqExactIf(subject, {_UNMATCHED}) AS unmatched FROM feedback "
-        f"WHERE {_RECENT} GROUP BY type ORDER BY received DESC, type LIMIT {{limit:UInt32}}",
         since=since,
         limit=limit,
     )

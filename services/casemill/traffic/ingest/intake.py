@@ -10,9 +10,10 @@ from casemill.platform.stage import Context
 from casemill.platform.tables.data_quality import DataFault
 from casemill.traffic.ingest.batch import Batch
 from casemill.traffic.ingest.erased import traces_of
+from casemill.traffic.ingest.feedback import carried_feedback, read_feedback
 from casemill.traffic.ingest.hooks import FIRST_FRAGMENTS
 from casemill.traffic.ingest.keys import derived_id, fragment_id, trace_key
-from casemill.traffic.ingest.native import Defaults, read_feedback, read_request
+from casemill.traffic.ingest.native import Defaults, read_request
 from casemill_contracts.api.ingest import RefusedRecord
 from casemill_contracts.feedback import Feedback
 from casemill_contracts.raw import Fragment
@@ -39,9 +40,8 @@ def take_requests(batch: Batch, context: Context, records: Iterable[Numbered], d
     for record in records:
         try:
             fields = folded(dict(record.fields))
-            fragment, feedback = read_request(
-                fields, defaults, partial(derived_id, batch.key, record.position, fields)
-            )
+            fragment = read_request(fields, defaults, partial(derived_id, batch.key, record.position, fields))
+            feedback = carried_feedback(fields, fragment)
             fragment = batch.owned(fragment)
         except Unreadable as error:
             batch.reject(record.position, str(error), error.code or "invalid_request", as_text(record))

@@ -1,19 +1,17 @@
-"""Native request and feedback records, whether they come from a program or from a spreadsheet."""
+"""Native request records, whether they come from a program or from a spreadsheet."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
 from casemill.lib.bodies import calls
 from casemill.lib.bodies.messages import to_messages
-from casemill.lib.bodies.shapes import Unreadable, as_dict, as_text, first
+from casemill.lib.bodies.shapes import Unreadable, as_text, first
 from casemill.lib.files import values
 from casemill.lib.files.json_text import decoded
-from casemill.traffic.ingest.scores import feedback_type, score_of_label
 from casemill_contracts.api.ingest import DateOrder
 from casemill_contracts.chat import Conversation
-from casemill_contracts.feedback import Feedback, NativeFeedback
 from casemill_contracts.native import NativeRequest
 from casemill_contracts.raw import Fragment
 
@@ -21,6 +19,7 @@ DEFAULT_APP = "default"
 
 _NO_ERROR = {"ok", "success", "{}"}
 _COPIED = set(NativeRequest.model_fields) & set(Fragment.model_fields)
+_OWN = [name for name in NativeRequest.model_fields if name != "feedback"]
 _SUBSTANCE = {"messages", "input_tokens", "output_tokens", "latency_ms", "error", "model"}
 
 
@@ -31,32 +30,15 @@ class Defaults(NamedTuple):
     dates: DateOrder | None = None
 
 
-def read_request(
-    fields: Mapping[str, Any], defaults: Defaults, derive_id: Callable[[], str]
-) -> tuple[Fragment, list[Feedback]]:
+def read_request(fields: Mapping[str, Any], defaults: Defaults, derive_id: Callable[[], str]) -> Fragment:
     try:
         return _request(fields, defaults, derive_id)
     except ValidationError as error:
         raise Unreadable.of(error) from None
 
 
-def read_feedback(fields: Mapping[str, Any], defaults: Defaults) -> Feedback:
-    try:
-        record = NativeFeedback.model_validate(_tidy(fields, NativeFeedback, defaults))
-    except ValidationError as error:
-        raise Unreadable.of(error) from None
-    return Feedback(
-        **record.model_dump(include={"value", "source", "confidence", "timestamp"}),
-        target=record.request_id,
-        app=record.app or defaults.app,
-        type=feedback_type(record.type),
-    )
-
-
-def _request(
-    fields: Mapping[str, Any], defaults: Defaults, derive_id: Callable[[], str]
-) -> tuple[Fragment, list[Feedback]]:
-    given = _tidy(fields, NativeRequest, defaults)
+def _request(fields: Mapping[str, Any], defaults: Defaults, derive_id: Callable[[], str]) -> Fragment:
+    given = tidied(fields, _OWN, defaults, _typed)
     record = NativeRequest.model_validate(given)
     if not _SUBSTANCE & given.keys():
         raise Unreadable("has no messages, token counts, latency, model or error")
@@ -83,28 +65,23 @@ def _request(
             error_message=record.error,
         ),
     }
-    feedback = [
-        Feedback(
-            target=request_id, app=app, type=feedback_type(name), value=value, timestamp=record.timestamp
-        )
-        for name, value in record.feedback.items()
-    ]
-    return Fragment(kind="request", **{name: getattr(record, name) for name in _COPIED} | derived), feedback
+    return Fragment(kind="request", **{name: getattr(record, name) for name in _COPIED} | derived)
 
 
-def _tidy(
-    fields: Mapping[str, Any], record: type[NativeRequest | NativeFeedback], defaults: Defaults
+def tidied(
+    fields: Mapping[str, Any], names: Iterable[str], defaults: Defaults, typed: Callable[[str, Any], Any]
 ) -> dict[str, Any]:
     """The record's fields that have a value, each turned from its spelling into its type."""
     tidy = {}
-    for name in record.model_fields:
+    for name in names:
         if not values.is_blank(value := fields.get(name)):
             try:
-                value = values.moment(value, defaults.dates) if name == "timestamp" else _typed(name, value)
+                value = values.moment(value, defaults.dates) if name == "timestamp" else typed(name, value)
             except ValueError as error:
                 raise Unreadable(f"{name} {error}") from None
             if value is not None:
-                tidy[name] = value
+                # An id column with gaps comes out of a data frame as 17.0.
+                tidy[name] = int(value) if isinstance(value, float) and value.is_integer() else value
     return tidy
 
 
@@ -112,23 +89,13 @@ def _typed(name: str, value: Any) -> Any:
     match name:
         case "input_tokens" | "output_tokens" | "cached_tokens":
             return values.number(value, whole=True)
-        case "latency_ms" | "first_token_ms" | "confidence":
+        case "latency_ms" | "first_token_ms":
             return values.number(value)
-        case "value":
-            return _score(value)
-        case "feedback":
-            return {kind: _score(each) for kind, each in as_dict(value).items() if not values.is_blank(each)}
         case "error":
             return _error(value)
         case "messages" | "tools" | "parameters" | "retrievals" | "attributes":
             return decoded(value)
-    # An id column with gaps comes out of a data frame as 17.0.
-    return int(value) if isinstance(value, float) and value.is_integer() else value
-
-
-def _score(value: Any) -> float:
-    spelled = score_of_label(value)
-    return values.number(value) if spelled is None else spelled
+    return value
 
 
 def _error(value: Any) -> str | None:

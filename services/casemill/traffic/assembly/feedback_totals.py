@@ -1,0 +1,27 @@
+"""How much feedback has come in, and how much of it has no request."""
+
+from datetime import datetime
+from typing import Any
+
+from casemill.platform.db.store import Store
+
+# Sets of hashes cost half of what sets of ids do, and a set needs no deduplicated rows.
+_UNMATCHED = """
+    (cityHash64(target), cityHash64(app)) NOT IN (
+        SELECT cityHash64(arrayJoin(aliases)) AS alias, cityHash64(arrayJoin([app, ''])) FROM requests
+        WHERE alias IN (SELECT cityHash64(target) FROM feedback) SETTINGS final = 0
+    )
+"""
+
+IMPORTED_FEEDBACK = f"SELECT count() AS feedback, countIf({_UNMATCHED}) AS unmatched_feedback FROM feedback WHERE origin = 'import'"
+
+
+def feedback_by_type(store: Store, since: datetime, limit: int) -> list[dict[str, Any]]:
+    """Feedback that was changed or sent again counts once."""
+    return store.query(
+        "SELECT type, uniqExact(cityHash64(target, app) AS subject) AS received, "
+        f"uniqExactIf(subject, {_UNMATCHED}) AS unmatched FROM feedback "
+        f"WHERE arrived_at >= {{since:DateTime64(6, 'UTC')}} GROUP BY type ORDER BY received DESC, type LIMIT {{limit:UInt32}}",
+        since=since,
+        limit=limit,
+    )
