@@ -2,23 +2,26 @@
 
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from casemill.cli.common import tell
+from casemill.lib.bodies.columns import NAMES
+from casemill.lib.bodies.logged import folded
 from casemill.lib.bodies.messages import to_messages
-from casemill.lib.bodies.shapes import Unreadable
+from casemill.lib.bodies.shapes import Unreadable, as_list
 from casemill.lib.errors import BadInput
-from casemill.lib.files.json_text import parse_json
 from casemill.lib.files.rows import BrokenRow, FileRow, read_rows
 from casemill.lib.files.tables import column_name
 from casemill.lib.files.values import is_blank
 from casemill.platform.settings.curation import MAX_DOCUMENT_CHARS
 from casemill_contracts.api.corpora import Document
 
-_TEXT_COLUMNS = ("instruction", "prompt", "question", "query", "input", "content", "document", "body")
-_CHATS = ("messages", "conversations", "conversation")
+_TEXT_COLUMNS = dict.fromkeys(
+    ("instruction", "prompt", "question", "query", "input", "content", "document", *NAMES["prompt"])
+)
+"""Every one counts, in this order, since a case may have been copied from any."""
+_CHATS = NAMES["messages"]
 _IDS = ("sample_id", "request_id", "session_id", "case_id")
 _FIRST_BATCH_CHARS, _BATCH_CHARS = 200_000, 4_000_000
 _PROGRESS_SECONDS = 5.0
@@ -94,11 +97,10 @@ class DocumentFile:
 
 def _turns(name: str, value: Any) -> list[str]:
     """Of a conversation only what the user wrote counts, as in a case."""
-    if name in _CHATS and isinstance(value, str):
-        with suppress(ValueError):
-            value = parse_json(value)
-    if isinstance(value, list):
-        texts = [message.content or "" for message in to_messages(value, "user") if message.role == "user"]
-    else:
-        texts = [str(value)] if isinstance(value, str | int | float) else []
-    return [text for text in texts if text.strip()]
+    if value is None or value != value:
+        return []
+    listed = as_list(value) if name in _CHATS or isinstance(value, list) else None
+    messages = to_messages(listed or folded({"prompt": value}).get("messages") or [], "user")
+    return [
+        each.content for each in messages if each.role == "user" and each.content and each.content.strip()
+    ]

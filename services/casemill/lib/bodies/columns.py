@@ -1,14 +1,23 @@
-"""A file's row as a native record: by `--map` or by the usual column names."""
+"""A file's row as a native record: by `--map` or by the usual column names.
 
+A row of another tool's export becomes `{"export": NAME, "row": ROW}`, with the fields that `--map` names.
+"""
+
+import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
-from casemill.lib.bodies.shapes import as_dict
+from casemill.lib.bodies.shapes import Unreadable, as_dict, as_text
 from casemill.lib.errors import BadInput
+from casemill.lib.files import span_columns
+from casemill.lib.files.exports import Export, export_of, otlp_in, unknown_columns
 from casemill.lib.files.json_text import decoded
-from casemill.lib.files.tables import column_name
-from casemill.lib.files.values import is_blank
+from casemill.lib.files.span_columns import Place, value_at
+from casemill.lib.files.tables import column_name, spellings
+from casemill.lib.files.values import is_blank, is_error_cell, number
+from casemill.lib.ids import content_hash
 from casemill_contracts.feedback import NativeFeedback
 from casemill_contracts.native import NativeRequest
 
@@ -27,40 +36,92 @@ _USUAL = {
     "tools": "functions",
     "input_tokens": "prompt_tokens context_tokens contexttokens",
     "output_tokens": "completion_tokens generated_tokens generatedtokens",
+    "cost_usd": "cost total_cost total_cost_usd cost_(usd) cost_($) usd_cost response_cost spend "
+    "estimated_cost estimated_cost_usd total_estimated_cost",
     "latency_ms": "duration_ms latency_(ms) duration_(ms)",
     "first_token_ms": "ttft_ms time_to_first_token_ms",
     "finish_reason": "stop_reason",
     "error": "error_type error_message",
     "type": "feedback_type",
     "value": "score",
+    "comment": "comments feedback_comment feedback_text user_comment",
+    "category": "feedback_category",
 }
 FIELDS = tuple(
-    dict.fromkeys((*NativeRequest.model_fields, "system", "prompt", "response", *NativeFeedback.model_fields))
+    dict.fromkeys(
+        (
+            *NativeRequest.model_fields,
+            "system",
+            "prompt",
+            "response",
+            "cost_usd",
+            *NativeFeedback.model_fields,
+        )
+    )
 )
+NAMES = {field: (field, *_USUAL.get(field, "").split()) for field in (*FIELDS, "usage")}
+"""For each field, the columns that it is found in, in order of precedence."""
+
+REUSED_CUSTOM_ID = (
+    "its custom_id is another batch's too; import each batch's two files with an --app of their own"
+)
+
 _FAMILIES = ("feedback", "attributes")
-_NAMES = {field: (field, *_USUAL.get(field, "").split()) for field in (*FIELDS, "usage")}
 _CONTENT = {"messages", "prompt", "response", "model", "input_tokens", "output_tokens", "latency_ms", "error"}
+_SIGNALS = {"type", "value", "comment", "category"}
+_OF_FEEDBACK = NativeFeedback.model_fields.keys() - NativeRequest.model_fields.keys()
+_TARGETS = ("request_id", "trace_id", "span_id", "run_id", "observation_id", "response_id")
+"""Beside one of these, `id` is the feedback's own."""
+_RATINGS = {"stars": "1-5", "thumbs": None, "thumb": None, "vote": None, "rating": None}
+"""Columns that hold a user's rating, with the scale if the name gives it."""
+_NAMED_SCALE = "its rating is a number on an unknown scale; add a column `scale` with a value such as 1-5"
+_READ_BY_MAP = {"messages", "prompt", "response", "type", "value"}
+"""Whoever maps one of these has said how to read the row, whichever tool wrote it."""
+_COUNTS = ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens", "reasoning_tokens")
+_NUMBERS = {*_COUNTS, "cost_usd", "latency_ms", "first_token_ms", "confidence"}
+_OTHER_COUNT = re.compile(
+    r"(?!.*(max|cost|price|budget))(.*_)?(cached?|reasoning|thoughts)_.*tokens?(_count)?"
+)
 
 
-def kind_of(fields: Mapping[str, Any]) -> Literal["request", "feedback", "otlp"]:
-    if "resourceSpans" in fields or "resourceLogs" in fields:
+def kind_of(fields: Mapping[str, Any]) -> Literal["request", "feedback", "otlp", "export"]:
+    if "export" in fields and "row" in fields:
+        return "export"
+    if otlp_in(fields):
         return "otlp"
-    return "feedback" if fields.keys() & {"type", "value"} and not _CONTENT & fields.keys() else "request"
+    return "feedback" if fields.keys() & _SIGNALS and not _CONTENT & fields.keys() else "request"
 
 
 def parse_map(pairs: Iterable[str]) -> dict[str, str]:
     """From `FIELD=COLUMN` pairs. `FIELD=` says that no column is that field, whatever its name."""
     mapping = {}
+    spans = [f"span.{field}" for field in span_columns.MAPPED]
     for pair in pairs:
         field, equals, column = (part.strip() for part in pair.partition("="))
         family, _, member = field.partition(".")
-        if not equals or not (field in FIELDS or (family in _FAMILIES and member)):
+        if not equals or not (field in FIELDS or field in spans or (family in _FAMILIES and member)):
             raise BadInput(
                 f"--map {pair} must be FIELD=COLUMN, where FIELD is feedback.TYPE, attributes.NAME "
-                f"or one of: {', '.join(FIELDS)}."
+                f"or one of: {', '.join((*FIELDS, *spans))}."
             )
         mapping[field] = column
     return mapping
+
+
+class _Plan(NamedTuple):
+    """How to read the rows that have the same columns."""
+
+    places: dict[str, Place]
+    instruction: str | None = None
+    """The column that comes before the prompt, in Alpaca's form."""
+    counts: tuple[str, ...] = ()
+    """The columns of token counts that a native record has no field for."""
+    rating: str | None = None
+    """The name of the value's column, if that is all there is to say what kind of feedback it is."""
+
+    @property
+    def columns(self) -> set[str | None]:
+        return {self.instruction, *self.counts, *(place[0] for place in self.places.values())}
 
 
 class Columns:
@@ -68,57 +129,172 @@ class Columns:
 
     def __init__(self, mapping: Mapping[str, str]) -> None:
         self._mapping = mapping
-        self._plan = lru_cache(maxsize=64)(self._paths)
+        self._of_spans = any(column and field.startswith("span.") for field, column in mapping.items())
+        self._no_spans = mapping.get("span.parent_id") == ""
+        self._by_map = any(mapping.get(field) for field in _READ_BY_MAP)
+        self._plan = lru_cache(maxsize=64)(self._planned)
+        self._batch_lines: dict[tuple[str, str], str] = {}
+        self._reused: set[str] = set()
         self.found = {field for field, column in mapping.items() if not column}
         """The mapped fields whose column some row had."""
         self.unused: dict[str, None] = {}
 
     def record(self, row: dict[str, Any]) -> dict[str, Any]:
-        if kind_of(row) == "otlp":
+        if otlp_in(row):
             return row
+        export = "spans" if self._of_spans else export_of(row)
+        if export == "spans" and not self._no_spans:
+            spans = list(map(self._span, span_columns.inner_spans(row) or [row]))
+            # With these, dates can be told apart and `--map` is applied as to any export.
+            shared = {
+                name: spans[0][name] for name in ("timestamp", "attributes", "feedback") if name in spans[0]
+            }
+            named = {
+                name: spans[0][name] for name in ("request_id",) if name in self._mapping.keys() & spans[0]
+            }
+            return {"export": export, "row": {"spans": spans}} | shared | named
+        if export is None or export == "spans" or self._by_map:
+            return self.plain(row)
+        self._keep_batches_apart(export, row)
+        self.unused |= dict.fromkeys(unknown_columns(export, row.keys() - self._mapping.values()))
+        return self._read(row, _Plan(self._mapped(tuple(row)))) | {"export": export, "row": row}
+
+    def plain(self, row: Mapping[str, Any]) -> dict[str, Any]:
+        """The row as a request or as feedback, even if it is from an export."""
+        return self._read(row, self._plan(tuple(row), False))
+
+    def _span(self, row: Mapping[str, Any]) -> dict[str, Any]:
+        fields = self._read(row, self._plan(tuple(row), True))
+        mapped = as_dict(fields.pop("span", None))
+        return fields | span_columns.span_fields(row) | mapped
+
+    def _keep_batches_apart(self, export: Export, row: Mapping[str, Any]) -> None:
+        """Once two batches have used an id, nothing tells which of them a later line is from."""
+        if export in ("batch_request", "batch_result"):
+            custom_id, content = as_text(row[spellings(tuple(row))["custom_id"]]), content_hash(row)[:16]
+            if self._batch_lines.setdefault((export, custom_id), content) != content:
+                self._reused.add(custom_id)
+            if custom_id in self._reused:
+                raise Unreadable(REUSED_CUSTOM_ID)
+
+    def _read(self, row: Mapping[str, Any], plan: _Plan) -> dict[str, Any]:
         record: dict[str, Any] = {}
-        for field, (column, *path) in self._plan(tuple(row)).items():
-            value = row[column]
-            for step in path:
-                value = _member(value, step)
-            if value is not None or not path:
+        for field, place in plan.places.items():
+            value = value_at(row, place)
+            if value is not None or len(place) == 1:
                 self.found.add(field)
             family, _, member = field.partition(".")
+            if field in _NUMBERS or family == "feedback":
+                value = self._figure(field, place[0], value)
             if member:
                 record[family] = as_dict(record.get(family)) | {member: value}
             elif field == "feedback" and not (is_blank(value) or isinstance(decoded(value), dict)):
-                self.unused[column] = None  # a comment, or a number on a scale that we do not know
+                self.unused[place[0]] = None  # a comment, or a number on a scale that we do not know
             elif value is not None and value != "":
                 record[field] = value
-        return record
+        if plan.instruction and not is_blank(instruction := row[plan.instruction]):
+            more = record.get("prompt")
+            record["prompt"] = instruction if is_blank(more) else f"{as_text(instruction)}\n\n{as_text(more)}"
+        if plan.counts:
+            self._gather_counts(row, plan, record)
+        return _rated(record, plan.rating) if plan.rating else record
 
-    def _paths(self, columns: tuple[str, ...]) -> dict[str, tuple[str, ...]]:
-        """For each field, its column and the keys that lead to the value inside it."""
-        spelled = {column_name(column): column for column in columns}
-        mapped: dict[str, tuple[str, ...]] = {}
+    def _figure(self, field: str, column: str, value: Any) -> Any:
+        """A failed formula costs its value and not the row. So does a cost that is no amount of dollars."""
+        if is_error_cell(value):
+            self.unused[f"error cells in {column}"] = None
+            return None
+        if field != "cost_usd" or is_blank(value):
+            return value
+        with suppress(ValueError):
+            if 0 <= (dollars := number(value.strip("$") if isinstance(value, str) else value)) <= 1e12:
+                return dollars
+        self.unused[column] = None
+        return None
+
+    def _gather_counts(self, row: Mapping[str, Any], plan: _Plan, record: dict[str, Any]) -> None:
+        """Only the names of all the counts together say whether the input's includes the cached tokens."""
+        usage = {}
+        for column in plan.counts:
+            with suppress(ValueError):
+                usage[column_name(column)] = number(self._figure("usage", column, row[column]), whole=True)
+        if not any(count > 0 for name, count in usage.items() if name != "total_tokens"):
+            return
+        for field in filter(record.__contains__, _COUNTS):
+            name = column_name(plan.places[field][-1])
+            with suppress(ValueError):
+                usage[name if name in NAMES[field][:2] else field] = number(record[field], whole=True)
+                del record[field]
+        record["usage"] = as_dict(record.get("usage")) | usage
+
+    def _mapped(self, columns: tuple[str, ...]) -> dict[str, Place]:
+        spelled = spellings(columns)
+        mapped: dict[str, Place] = {}
         for field, column in self._mapping.items():
             head, *rest = [column] if column_name(column) in spelled else column.split(".")
             if column and column_name(head) in spelled:
                 mapped[field] = (spelled[column_name(head)], *rest)
-        taken = {path[0] for path in mapped.values() if len(path) == 1}
-        paths: dict[str, tuple[str, ...]] = {}
-        for field, names in _NAMES.items():
-            free = (spelled[name] for name in names if name in spelled and spelled[name] not in taken)
-            if field not in self._mapping and (usual := next(free, None)):
-                paths[field] = (usual,)
-        paths |= {name: (c,) for name, c in spelled.items() if name.startswith(("feedback.", "attributes."))}
-        paths |= mapped
-        if _CONTENT & paths.keys():
-            paths = {
-                f: path for f, path in paths.items() if f not in ("type", "value", "source", "confidence")
-            }
-        used = {path[0] for path in paths.values()}
+        return mapped
+
+    def _planned(self, columns: tuple[str, ...], of_a_span: bool) -> _Plan:
+        mapped = self._mapped(columns)
+        taken = {place[0] for place in mapped.values() if len(place) == 1}
+        free = {name: column for name, column in spellings(columns).items() if column not in taken}
+        places: dict[str, Place] = {
+            field: (usual,)
+            for field, names in NAMES.items()
+            if field not in self._mapping
+            and (usual := next((free[name] for name in names if name in free), None))
+        }
+        # A span's `attributes` are the convention's, and not labels to keep.
+        families = ("feedback.",) if of_a_span else ("feedback.", "attributes.")
+        if of_a_span:
+            places.pop("attributes", None)
+        places |= {
+            name: (column,) for name, column in spellings(columns).items() if name.startswith(families)
+        }
+        places |= mapped
+        if of_a_span or _CONTENT & places.keys():
+            plan = self._of_a_request(places, free)
+        else:
+            plan = self._of_feedback(places, free)
+        used = plan.columns | (span_columns.span_columns(columns) if of_a_span else set())
         self.unused |= dict.fromkeys(column for column in columns[:100] if column not in used)
-        return paths
+        return plan
+
+    def _of_a_request(self, places: dict[str, Place], free: Mapping[str, str]) -> _Plan:
+        is_alpaca = "prompt" not in self._mapping and places.get("prompt") == (free.get("input"),)
+        counts = [
+            column for name, column in free.items() if name not in NAMES and _OTHER_COUNT.fullmatch(name)
+        ]
+        return _Plan(
+            {field: place for field, place in places.items() if field not in _OF_FEEDBACK},
+            instruction=free.get("instruction") if is_alpaca and "messages" not in places else None,
+            counts=(*counts, *filter(None, [free.get("total_tokens")])) if counts else (),
+        )
+
+    def _of_feedback(self, places: dict[str, Place], free: Mapping[str, str]) -> _Plan:
+        if "request_id" not in self._mapping and (
+            target := next(filter(None, map(free.get, _TARGETS)), None)
+        ):
+            places["request_id"] = (target,)
+        rating = None
+        if "value" not in places and "value" not in self._mapping:
+            if rating := next((name for name in _RATINGS if name in free), None):
+                places["value"] = (free[rating],)
+        elif "type" not in places and places.get("value") == (free.get("score"),):
+            rating = "score"
+        return _Plan(places, rating=rating)
 
 
-def _member(value: Any, step: str) -> Any:
-    value = decoded(value)
-    if isinstance(value, list) and step.isdecimal() and int(step) < len(value):
-        return value[int(step)]
-    return value.get(step) if isinstance(value, dict) else None
+def _rated(record: dict[str, Any], column: str) -> dict[str, Any]:
+    """A `rating` of 1 is the best of two thumbs or the worst of five stars, so it is not guessed."""
+    if is_blank(value := record.get("value")):
+        return record
+    if (
+        column in ("rating", "score")
+        and is_blank(record.get("scale"))
+        and re.search(r"^[\d\s.,+-]+$", str(value))
+    ):
+        raise Unreadable(_NAMED_SCALE)
+    return {"type": "rating"} | ({"scale": _RATINGS[column]} if _RATINGS.get(column) else {}) | record

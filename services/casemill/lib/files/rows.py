@@ -1,4 +1,4 @@
-"""Rows from a file, one at a time and in constant memory: JSON Lines, JSON, CSV or Parquet."""
+"""Rows from a file, one at a time and in constant memory: JSON Lines, JSON, CSV, Parquet or OTLP."""
 
 import gzip
 import io
@@ -6,20 +6,24 @@ import json
 import re
 import sys
 import zlib
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from casemill.lib.errors import BadInput
+from casemill.lib.files.documents import rows_in, streamed_rows
 from casemill.lib.files.json_text import parse_json
+from casemill.lib.files.otlp_protobuf import OPENING_BYTES, is_otlp_protobuf, protobuf_rows
 from casemill.lib.files.tables import csv_rows, parquet_rows
 
 MAX_ROW_CHARS = 32 * 1024 * 1024
 
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _FENCE = re.compile(r"```\w*\s*")
+_PIECE_CHARS = 65_536
 _NOT_UTF8 = "not UTF-8 text; save the file as UTF-8"
 TOO_LONG = f"longer than {MAX_ROW_CHARS >> 20} MiB"
 
@@ -27,7 +31,10 @@ TOO_LONG = f"longer than {MAX_ROW_CHARS >> 20} MiB"
 class FileRow(NamedTuple):
     line: int
     fields: dict[str, Any]
-    """A table's headings are as `column_name` gives them. A CSV file's empty cells are empty strings."""
+    """A table's headings are as `column_name` gives them, but for a span's `attributes.NAME`.
+
+    A CSV file's empty cells are empty strings.
+    """
 
 
 class BrokenRow(NamedTuple):
@@ -58,7 +65,10 @@ def read_rows(path: Path) -> Iterator[FileRow | BrokenRow]:
 
 def _rows(file: Any, name: str) -> Iterator[tuple[int, dict[str, Any] | str]]:
     """Each row's line, with its fields or with the reason why it has none."""
-    start = file.peek(4)[:4]
+    if is_otlp_protobuf(start := file.peek(OPENING_BYTES)):
+        yield from protobuf_rows(file, start, MAX_ROW_CHARS)
+        return
+    start = start[:4]
     if start == b"PAR1":
         yield from parquet_rows(file)
         return
@@ -72,7 +82,7 @@ def _rows(file: Any, name: str) -> Iterator[tuple[int, dict[str, Any] | str]]:
             break
     opening = "".join(head).strip()
     if opening[:1] in ("{", "[") or name.endswith((".jsonl", ".ndjson", ".json")):
-        spread = opening in ("{", "[", "[{") or (opening[:1] == "[" and not name.endswith(".jsonl"))
+        spread = opening in ("{", "[", "[{") or (_opens_a_list(opening) and not name.endswith(".jsonl"))
         yield from (_json_documents if spread else _json_lines)(chain(head, lines))
     else:
         for number, row in csv_rows(chain(head, lines)):
@@ -80,12 +90,28 @@ def _rows(file: Any, name: str) -> Iterator[tuple[int, dict[str, Any] | str]]:
     text.detach()
 
 
+class _CutLine(str):
+    rest: Iterator[str]
+    """In pieces, which can be read until the next line is."""
+
+
 def _lines(text: IO[str]) -> Iterator[str]:
     """A line that is too long is cut, and the rest of it is never held in memory."""
     while line := text.readline(MAX_ROW_CHARS + 1):
+        if len(line) <= MAX_ROW_CHARS or line.endswith("\n"):
+            yield line
+            continue
+        line = _CutLine(line)
+        line.rest = _rest_of_line(text)
         yield line
-        while len(line) > MAX_ROW_CHARS and not line.endswith("\n"):
-            line = text.readline(MAX_ROW_CHARS + 1)
+        deque(line.rest, maxlen=0)
+
+
+def _rest_of_line(text: IO[str]) -> Iterator[str]:
+    while piece := text.readline(_PIECE_CHARS):
+        yield piece
+        if piece.endswith("\n"):
+            return
 
 
 def _unfenced(lines: Iterator[str]) -> Iterator[str]:
@@ -109,23 +135,40 @@ def _undecoded(text: str) -> bool:
 def _json_lines(lines: Iterator[str]) -> Iterator[tuple[int, dict[str, Any] | str]]:
     for number, line in enumerate(lines, 1):
         # Files that were joined end to end have a byte order mark in the middle.
-        if text := line.strip().removeprefix("\ufeff"):
-            yield from _objects(number, text) if len(line) <= MAX_ROW_CHARS else [(number, TOO_LONG)]
+        if len(line) > MAX_ROW_CHARS:
+            yield from _streamed(number, [line])
+        elif text := line.strip().removeprefix("\ufeff"):
+            yield from _objects(number, text)
 
 
 def _json_documents(lines: Iterator[str]) -> Iterator[tuple[int, dict[str, Any] | str]]:
-    """JSON that is spread over lines: one list of rows, or rows that each start in the first column."""
+    """JSON that is spread over lines: one list or page of rows, or rows that each start in the first column."""
     first, parts, size = 1, list[str](), 0
     for number, line in enumerate(lines, 1):
-        if parts and line.startswith("{") and not parts[0].lstrip().startswith("["):
+        if parts and line.startswith("{") and not _opens_a_list(parts[0].strip()):
             yield from _objects(first, "".join(parts))
             parts, size = [], 0
         if parts or line.strip():
             first = first if parts else number
             parts.append(line)
         if (size := size + len(line)) > MAX_ROW_CHARS:
-            raise ValueError(f"its JSON document is {TOO_LONG}; write one row on each line")
+            yield from _streamed(first, chain(parts, lines))
+            return
     yield from _objects(first, "".join(parts))
+
+
+def _opens_a_list(line: str) -> bool:
+    return line.startswith("[") or line.endswith("[")
+
+
+def _streamed(number: int, lines: Iterable[str]) -> Iterator[tuple[int, dict[str, Any] | str]]:
+    pieces = (piece for line in lines for piece in chain([line], getattr(line, "rest", ())))
+    try:
+        for row in streamed_rows(pieces, MAX_ROW_CHARS):
+            yield number, row if isinstance(row, dict) else "not a JSON object"
+            number += 1
+    except ValueError as error:
+        yield number, str(error)
 
 
 def _objects(line: int, text: str) -> Iterator[tuple[int, dict[str, Any] | str]]:
@@ -138,6 +181,5 @@ def _objects(line: int, text: str) -> Iterator[tuple[int, dict[str, Any] | str]]
     except ValueError as error:
         yield line, str(error)
         return
-    listed = isinstance(value, list) and value and isinstance(value[0], dict)
-    for number, row in enumerate(value if listed else [value], line):
+    for number, row in enumerate(rows_in(value), line):
         yield number, row if isinstance(row, dict) else "not a JSON object"

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from itertools import chain, islice, takewhile
 from typing import IO, Any
@@ -17,6 +17,8 @@ _PARQUET_BATCH_ROWS = 256
 _STRAY_QUOTE = "has a quote that is not closed or not doubled, or follows one"
 _LONE_HEADINGS = {"text", "prompt", "question", "query", "input"}
 """Alone on a line near the top, these head a single column. Other words there are a title."""
+_PHOENIX_INDEX = "context.span_id"
+"""Its data frame has this both as the index and as a column."""
 _TOTALS = {"total", "totals", "grand total", "合计", "总计"}
 _NUMERIC = re.compile(r"[\d\s.,:/+TZ-]*\d[\sZ]*")
 
@@ -26,6 +28,12 @@ def column_name(heading: str) -> str:
     """`Sample ID`, `sample-id` and `sampleId` are all `sample_id`."""
     words = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", heading.strip().lstrip("\ufeff"))
     return re.sub(r"[\s_-]+", "_", words).lower()
+
+
+@lru_cache(maxsize=256)
+def spellings(columns: tuple[str, ...]) -> Mapping[str, str]:
+    """A row's columns by their `column_name`."""
+    return {column_name(column): column for column in columns}
 
 
 def csv_rows(lines: Iterator[str]) -> Iterator[tuple[int, dict[str, str] | str]]:
@@ -122,9 +130,12 @@ def _names(header: list[str]) -> list[str]:
     names = [column_name(cell) for cell in header]
     seen: dict[str, int] = {}
     for position, name in enumerate(names):
-        if name and (first := seen.setdefault(name, position)) != position:
+        if name and name != _PHOENIX_INDEX and (first := seen.setdefault(name, position)) != position:
             raise ValueError(f"columns {first + 1} and {position + 1} have the same heading; rename one")
-    return names
+    # Conventions spell some attributes in camel case.
+    return [
+        cell if cell.startswith("attributes.") else name for cell, name in zip(header, names, strict=True)
+    ]
 
 
 def parquet_rows(file: IO[bytes]) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -150,8 +161,11 @@ def _microseconds(batch: Any) -> Any:
     """pandas writes nanoseconds, which Python's times cannot hold."""
     import pyarrow as pa
 
-    fields = [
-        field.with_type(pa.timestamp("us", field.type.tz)) if pa.types.is_timestamp(field.type) else field
-        for field in batch.schema
-    ]
-    return pa.Table.from_batches([batch]).cast(pa.schema(fields), safe=False)
+    def coarser(field: Any) -> Any:
+        if pa.types.is_timestamp(kind := field.type):
+            return field.with_type(pa.timestamp("us", kind.tz))
+        if pa.types.is_struct(kind):
+            return field.with_type(pa.struct(map(coarser, kind)))
+        return field.with_type(pa.list_(coarser(kind.value_field))) if pa.types.is_list(kind) else field
+
+    return pa.Table.from_batches([batch]).cast(pa.schema(map(coarser, batch.schema)), safe=False)

@@ -19,6 +19,7 @@ _SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _DEFAULT_DATES = (datetime(2000, 1, 1, tzinfo=UTC), datetime(2004, 3, 3, tzinfo=UTC))
 _MAX_CHARS = 64
+_ERROR_CELL = re.compile(r"#\D.{0,24}|[^\W\d]{3,8}: ?5\d\d")
 
 
 def is_blank(value: object) -> bool:
@@ -26,6 +27,11 @@ def is_blank(value: object) -> bool:
     if isinstance(value, str):
         return value.strip().lower() in _BLANK
     return value is None or value != value
+
+
+def is_error_cell(value: object) -> bool:
+    """A formula that failed, in any language: `#DIV/0!`, `#WERT!`, LibreOffice's `Err:502`."""
+    return isinstance(value, str) and not is_blank(value) and _ERROR_CELL.fullmatch(value.strip()) is not None
 
 
 def truth(value: object) -> bool | None:

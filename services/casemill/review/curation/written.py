@@ -7,6 +7,11 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
+from casemill.lib.bodies.calls import to_tools
+from casemill.lib.bodies.columns import NAMES, Columns
+from casemill.lib.bodies.logged import folded
+from casemill.lib.bodies.messages import to_messages
+from casemill.lib.bodies.shapes import Unreadable, as_list
 from casemill.lib.errors import BadInput
 from casemill.lib.files.tables import column_name
 from casemill.lib.files.values import moment
@@ -26,7 +31,15 @@ CaseId = Annotated[str, Field(pattern=r"^\w[\w.-]{0,99}$")]
 _RECORDING = set(Recording.model_fields)
 _CHECKS = {"required", "forbidden", "outcomes"}
 _NESTED = (_RECORDING | _CHECKS | {"slices", "change", "synthetic"}) - {"history_length"}
-_IGNORED = {"content_hash", "request_id", "snapshot_id", "group_id", "split"}
+_TEXT_COLUMNS = {
+    name for field in ("messages", "system", "prompt", "response", "tools") for name in NAMES[field]
+}
+_OF_A_CALL = ("timestamp", "model", "usage", "input_tokens", "output_tokens", "latency_ms", "cost_usd")
+"""A log has these beside the text, and a case has no use for them."""
+_IGNORED = {
+    *("content_hash", "request_id", "snapshot_id", "group_id", "split"),
+    *(name for field in _OF_A_CALL for name in NAMES[field]),
+}
 _SYNONYMS = {"id": "case_id", "parent": "parent_id"}
 
 
@@ -73,8 +86,10 @@ class WrittenCase(BaseModel):
             return row
         named = {column_name(str(key)): value for key, value in row.items() if value not in (None, "")}
         fields = {_SYNONYMS.get(key, key): value for key, value in named.items() if key not in _IGNORED}
-        if "input" in fields and "messages" in fields:
-            raise ValueError("give input or messages, not both")
+        try:
+            fields = _with_its_text(fields)
+        except Unreadable as error:
+            raise ValueError(str(error)) from None
         if fields.keys() & {"change", "synthetic"} and "parent_id" not in fields:
             raise ValueError("a derived case needs its parent")
         if "change" in fields and (
@@ -90,6 +105,42 @@ class WrittenCase(BaseModel):
 
     def given(self, names: set[str]) -> dict[str, Any]:
         return {name: value for name in names if (value := getattr(self, name)) is not None}
+
+
+def _with_its_text(fields: dict[str, Any]) -> dict[str, Any]:
+    """Reads a row's text as `casemill run` does. Any column that is left over is refused later."""
+    columns = Columns({})
+    text = {name: value for name, value in fields.items() if name in _TEXT_COLUMNS}
+    record = columns.plain(text)
+    rest = {name: value for name, value in fields.items() if name not in text or name in columns.unused}
+    if {"prompt", "messages"} <= record.keys():
+        raise ValueError("give input or messages, not both")
+    if not record.keys() & {"prompt", "messages"}:
+        return fields
+    if record.keys() <= {"messages", "tools"} and _is_chat_form(record["messages"]):
+        return rest | record  # validated strictly, so that a mistyped key is named
+    read = folded(record)
+    if tools := to_tools(read.get("tools")):
+        rest["tools"] = tools
+    if read.get("parameters"):
+        rest.setdefault("parameters", read["parameters"])
+    messages = to_messages(read.get("messages"))
+    if cause := next((cause for each in messages if (cause := getattr(each, "unread", None))), None):
+        raise ValueError(f"part of its text is not understood ({cause})")
+    if (
+        "prompt" in record
+        and len(messages) == 1
+        and messages[0] == Message(role="user", content=messages[0].content)
+    ):
+        return rest | {"input": messages[0].content}
+    return rest | {"messages": messages}
+
+
+def _is_chat_form(messages: Any) -> bool:
+    """Also whatever is too broken to be another form, so that the error is about that."""
+    return not any(isinstance(each, dict) and "role" not in each for each in as_list(messages)) and not (
+        isinstance(messages, str) and messages.startswith("[{'")
+    )
 
 
 def _cell(name: str, value: Any) -> Any:

@@ -12,6 +12,9 @@ from casemill_contracts.raw import RawFeedback
 FIRST_FRAGMENTS = Hook[Callable[[Store, Iterable[str]], dict[str, str]]]()
 """For those of the trace keys that are known, the id of the fragment that came first."""
 
+FRAGMENT_IDS = Hook[Callable[[Store, Iterable[str]], dict[str, list[str]]]]()
+"""For those of the trace keys that are known, the ids of all their fragments."""
+
 NAMING_OTHER_TENANTS = Hook[Callable[[Store, Iterable[str], Iterable[str]], set[str]]]()
 """Those of the trace keys whose trace names a tenant that is not among the given ones."""
 

@@ -3,6 +3,7 @@
 from casemill.traffic.ingest.hooks import (
     ERASED_PEOPLE,
     FIRST_FRAGMENTS,
+    FRAGMENT_IDS,
     HOLDERS,
     NAMING_OTHER_TENANTS,
     STORED_UNDATED,
@@ -15,6 +16,7 @@ from casemill.traffic.ingest.uptime import uptimes
 __all__ = [
     "ERASED_PEOPLE",
     "FIRST_FRAGMENTS",
+    "FRAGMENT_IDS",
     "HOLDERS",
     "NAMING_OTHER_TENANTS",
     "STORED_UNDATED",

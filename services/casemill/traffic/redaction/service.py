@@ -4,7 +4,7 @@ from contextlib import contextmanager
 from casemill.platform.service import Service
 from casemill.platform.stage import Context
 from casemill.privacy.model_files import model_folder
-from casemill.traffic.ingest.public import FIRST_FRAGMENTS, NAMING_OTHER_TENANTS, STORED_UNDATED
+from casemill.traffic.ingest.public import FIRST_FRAGMENTS, FRAGMENT_IDS, NAMING_OTHER_TENANTS, STORED_UNDATED
 from casemill.traffic.redaction.deep import DeepPass
 from casemill.traffic.redaction.fast import FastPass
 from casemill.traffic.redaction.feedback import stored_undated
@@ -12,7 +12,7 @@ from casemill.traffic.redaction.tables.feedback import FeedbackRow
 from casemill.traffic.redaction.tables.fragments import FragmentRow
 from casemill.traffic.redaction.tables.samples import SampleRow, Withdrawal
 from casemill.traffic.redaction.tables.sessions import WithdrawnSession
-from casemill.traffic.redaction.traces import first_fragments, naming_other_tenants
+from casemill.traffic.redaction.traces import first_fragments, fragment_ids, naming_other_tenants
 
 
 @contextmanager
@@ -30,6 +30,7 @@ SERVICE = Service(
     listeners=(prepared,),
     answers=(
         FIRST_FRAGMENTS.answered_by(first_fragments),
+        FRAGMENT_IDS.answered_by(fragment_ids),
         NAMING_OTHER_TENANTS.answered_by(naming_other_tenants),
         STORED_UNDATED.answered_by(stored_undated),
     ),

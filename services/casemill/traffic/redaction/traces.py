@@ -56,6 +56,14 @@ def first_fragments(store: Store, trace_keys: Iterable[str]) -> dict[str, str]:
     return store.lookup(sql, trace_keys)
 
 
+def fragment_ids(store: Store, trace_keys: Iterable[str]) -> dict[str, list[str]]:
+    sql = (
+        "SELECT trace_key, groupUniqArray(fragment_id) AS ids FROM fragments "
+        "WHERE trace_key IN {keys:Array(String)} GROUP BY trace_key SETTINGS final = 0"
+    )
+    return store.lookup(sql, trace_keys)
+
+
 def naming_other_tenants(store: Store, trace_keys: Iterable[str], tenants: Iterable[str]) -> set[str]:
     sql = (
         "SELECT DISTINCT trace_key FROM fragments WHERE trace_key IN {keys:Array(String)} "

@@ -1,13 +1,16 @@
 """Records from OTLP's JSON encoding.
 
 Protobuf's own JSON parser is of no use here: it reads OTLP's hexadecimal ids as base64, and one bad
-span would cost the whole export.
+span would cost the whole export. What that parser writes is read too, since Tempo and others hand it out.
 """
 
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from pydantic.alias_generators import to_camel
+
 from casemill.lib.bodies.shapes import Unreadable, as_list
+from casemill.lib.files.exports import otlp_in
 from casemill.lib.files.json_text import MAX_DEPTH
 from casemill.traffic.ingest.otlp.record import Record, SpanEvent
 
@@ -16,19 +19,38 @@ _SCALARS: dict[str, Callable[[Any], Any]] = {"boolValue": bool, "intValue": int,
 
 
 def json_records(export: Mapping[str, Any]) -> Iterator[Record | Unreadable]:
-    yield from _each(export, "resourceSpans", "scopeSpans", "spans", _span)
-    yield from _each(export, "resourceLogs", "scopeLogs", "logRecords", _log)
+    export = otlp_in(export) or export
+    if "resource_spans" in export or "resource_logs" in export:
+        export = _camel_case(export)
+    for groups in "resourceSpans", "batches":
+        yield from _each(export, groups, "Spans", "spans", _span)
+    yield from _each(export, "resourceLogs", "Logs", "logRecords", _log)
+
+
+def json_attributes(pairs: list[Any]) -> dict[str, Any]:
+    """From OTLP's list of keys and values, wherever else it turns up."""
+    try:
+        return _attributes(_camel_case(pairs))
+    except _WRONG_SHAPE:
+        raise Unreadable("its attributes are a list, but not of OTLP's keys and values") from None
+
+
+def _camel_case(value: Any) -> Any:
+    """An attribute's name is a value in OTLP, so it stays as it is."""
+    if isinstance(value, dict):
+        return {to_camel(name): _camel_case(inner) for name, inner in value.items()}
+    return list(map(_camel_case, value)) if isinstance(value, list) else value
 
 
 def _each(
-    export: Mapping[str, Any], groups: str, scopes: str, items: str, read: Callable[..., Record]
+    export: Mapping[str, Any], groups: str, noun: str, items: str, read: Callable[..., Record]
 ) -> Iterator[Record | Unreadable]:
     for group in as_list(export.get(groups)):
         try:
             resource = _attributes((group.get("resource") or {}).get("attributes"))
             found = [
-                (_text((scoped.get("scope") or {}).get("name")), item)
-                for scoped in group.get(scopes) or []
+                (_text((scoped.get("scope") or scoped.get("instrumentationLibrary") or {}).get("name")), item)
+                for scoped in group.get(f"scope{noun}") or group.get(f"instrumentationLibrary{noun}") or []
                 for item in scoped.get(items) or []
             ]
         except (*_WRONG_SHAPE, Unreadable):

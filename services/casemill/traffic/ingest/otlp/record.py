@@ -1,5 +1,6 @@
 """A span or a log record in plain values, whichever encoding it came in."""
 
+import base64
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,7 +14,8 @@ Signal = Literal["traces", "logs"]
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _YEAR_1980_NS = 315_532_800 * 10**9
 _YEAR_2100_NS = 4_102_444_800 * 10**9
-_HEX = re.compile("[0-9a-f]*")
+_HEX = re.compile("[0-9a-fA-F]*")
+_BASE64 = {32: re.compile("[A-Za-z0-9+/]{22}=="), 16: re.compile("[A-Za-z0-9+/]{11}=")}
 
 
 class SpanEvent(NamedTuple):
@@ -66,9 +68,15 @@ class Record:
         return (self.end_ns - self.start_ns) // 1000 / 1000
 
 
+def as_hex(text: str, digits: int) -> str | None:
+    """An id of that size, from OTLP's hexadecimal or from the base64 that protobuf's own JSON has."""
+    if len(text) == digits and _HEX.fullmatch(text):
+        return text.lower()
+    return base64.b64decode(text).hex() if _BASE64[digits].fullmatch(text) else None
+
+
 def _hex_id(text: str, digits: int, name: str) -> str:
     """Empty for an id that is absent or all zeros."""
-    text = text.lower()
-    if text and (len(text) != digits or not _HEX.fullmatch(text)):
+    if (found := text and as_hex(text, digits)) is None:
         raise Unreadable(f"its {name} is not {digits // 2} bytes ({digits} hexadecimal digits in JSON)")
-    return text if text.strip("0") else ""
+    return found if found.strip("0") else ""

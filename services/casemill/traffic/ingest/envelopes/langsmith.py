@@ -1,0 +1,92 @@
+"""LangSmith's runs, from the SDK, the API or a bulk export."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from casemill.lib.bodies.shapes import Unreadable, as_dict, as_text, first
+from casemill.lib.files.json_text import decoded
+from casemill.lib.files.values import is_blank
+from casemill.traffic.ingest.envelopes import cells
+from casemill.traffic.ingest.envelopes.cells import Row
+from casemill.traffic.ingest.envelopes.spans import span, with_its_request
+from casemill.traffic.ingest.otlp.record import Record
+
+_TYPES = {"llm", "chain", "tool", "retriever", "embedding", "prompt", "parser"}
+
+
+def run(given: Row, parent: Record | None = None) -> Iterator[Record]:
+    """Its `session_id` is the project. A conversation's id is in the metadata."""
+    row = cells.named(given)
+    kind = as_text(row.get("run_type")).lower().removeprefix("runtypeenum.").replace("chat_model", "llm")
+    if kind not in _TYPES:
+        raise Unreadable("it is a LangSmith run, but its run_type is missing or not a known one")
+    extra = as_dict(row.get("extra"))
+    metadata = as_dict(extra.get("metadata")) or as_dict(first(row, "metadata", "custom_metadata"))
+    inputs, outputs = cells.body(row.get("inputs")), cells.body(row.get("outputs"))
+    start = cells.time_ns(row.get("start_time"), "start time")
+    attributes = cells.prefixed("langsmith.metadata.", metadata) | {
+        "langsmith.span.kind": kind,
+        "gen_ai.prompt": inputs,
+        "gen_ai.completion": outputs,
+        "session.id": first(metadata, "session_id", "thread_id", "conversation_id") or row.get("thread_id"),
+        "user.id": metadata.get("user_id"),
+    }
+    if kind == "llm":  # a chain's counts and cost are the sums of its calls'
+        attributes |= _call(row, extra, metadata, start)
+    elif kind == "tool":
+        attributes |= {"gen_ai.tool.name": row.get("name"), "gen_ai.tool.call.id": extra.get("tool_call_id")}
+    own_id = first(row, "id", "run_id")
+    parent_id = cells.identifier(row.get("parent_run_id")) or (parent.span_id if parent else "")
+    error = "" if is_blank(row.get("error")) else as_text(row["error"])
+    record = span(
+        parent.trace_id if parent else _trace_id(row) or (None if parent_id else own_id),
+        own_id,
+        parent_id,
+        row.get("name"),
+        attributes,
+        start_ns=start,
+        end_ns=cells.time_ns(row.get("end_time"), "end time"),
+        failed=bool(error) or row.get("status") == "error",
+        status_message=error.partition("Traceback (most recent call last)")[0].strip() or _last_line(error),
+    )
+    yield from with_its_request(record, inputs, outputs) if kind == "chain" else [record]
+    for child in cells.listed(row.get("child_runs"), "child_runs"):
+        yield from run(child, record)
+
+
+def _last_line(traceback: str) -> str:
+    return traceback.strip().rpartition("\n")[2]
+
+
+def _trace_id(row: Row) -> Any:
+    """The root run's id, which also opens `dotted_order`, after that run's time."""
+    ancestors = decoded(row.get("parent_run_ids"))
+    return (
+        cells.identifier(row.get("trace_id"))
+        or as_text(row.get("dotted_order")).partition(".")[0].partition("Z")[2]
+        or (ancestors[0] if isinstance(ancestors, list) and ancestors else None)
+    )
+
+
+def _call(row: Row, extra: Row, metadata: Row, start_ns: int) -> dict[str, Any]:
+    parameters = cells.present(as_dict(extra.get("invocation_params")))
+    first_token = cells.time_ns(row.get("first_token_time"), "first token's time")
+    # LangSmith writes zero for a count or a cost that it does not know.
+    return {
+        "llm.invocation_parameters": as_text(parameters or None),
+        "gen_ai.request.model": first(parameters, "model", "model_name") or metadata.get("ls_model_name"),
+        "gen_ai.provider.name": metadata.get("ls_provider"),
+        "gen_ai.usage.input_tokens": _count(first(row, "prompt_tokens", "input_tokens")),
+        "gen_ai.usage.output_tokens": _count(first(row, "completion_tokens", "output_tokens")),
+        "gen_ai.usage.cache_read.input_tokens": _count(
+            as_dict(row.get("prompt_token_details")).get("cache_read")
+        ),
+        "gen_ai.usage.cost": cells.amount(row.get("total_cost")) or None,
+        "gen_ai.response.time_to_first_chunk": (first_token - start_ns) / 1e9
+        if 0 < start_ns <= first_token
+        else None,
+    }
+
+
+def _count(value: Any) -> float | None:
+    return cells.amount(value, whole=True) or None
