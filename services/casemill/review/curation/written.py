@@ -119,20 +119,20 @@ def _with_its_text(fields: dict[str, Any]) -> dict[str, Any]:
         return fields
     if record.keys() <= {"messages", "tools"} and _is_chat_form(record["messages"]):
         return rest | record  # validated strictly, so that a mistyped key is named
+    tools = {"tools": record.pop("tools")} if "tools" in record else {}
     read = folded(record)
-    if tools := to_tools(read.get("tools")):
-        rest["tools"] = tools
-    if read.get("parameters"):
-        rest.setdefault("parameters", read["parameters"])
     messages = to_messages(read.get("messages"))
-    if cause := next((cause for each in messages if (cause := getattr(each, "unread", None))), None):
-        raise ValueError(f"part of its text is not understood ({cause})")
-    if (
-        "prompt" in record
-        and len(messages) == 1
-        and messages[0] == Message(role="user", content=messages[0].content)
-    ):
-        return rest | {"input": messages[0].content}
+    rest = (
+        {"tools": to_tools(read.get("tools")) or None, "parameters": read.get("parameters") or None}
+        | rest
+        | tools
+    )
+    if causes := [cause for each in messages for cause in getattr(each, "unread", ())]:
+        raise ValueError(f"part of its text is not understood ({causes[0]})")
+    if "prompt" in record and [(each.role, each.media) for each in messages] == [("user", ())]:
+        # A case without an id is known by its input, so plain text stays exactly as it was written.
+        is_plain = isinstance(prompt := record["prompt"], str) and not prompt.lstrip().startswith(("[", "{"))
+        return rest | {"input": prompt if is_plain else messages[0].content}
     return rest | {"messages": messages}
 
 
