@@ -120,7 +120,7 @@ def _with_its_text(fields: dict[str, Any]) -> dict[str, Any]:
     if record.keys() <= {"messages", "tools"} and _is_chat_form(record["messages"]):
         return rest | record  # validated strictly, so that a mistyped key is named
     tools = {"tools": record.pop("tools")} if "tools" in record else {}
-    read = folded(record)
+    read = folded(dict(record))
     messages = to_messages(read.get("messages"))
     rest = (
         {"tools": to_tools(read.get("tools")) or None, "parameters": read.get("parameters") or None}
