@@ -9,7 +9,7 @@ from pydantic import AfterValidator
 from casemill_contracts.dimensions import FIELDS
 
 WORDS = (*FIELDS, "error", "finish_reason")
-LISTS = ("tool", "failed_tool")
+LISTS = ("tool", "failed_tool", "category")
 FLAGS = ("refused", "repetitive", "json_valid", "cited", "safety_blocked")
 NUMBERS = ("input_tokens", "output_tokens", "input_chars", "output_chars", "latency_ms", "first_token_ms")
 _FORM = re.compile(r"([^=!<>]+)(!=|<=|>=|=|<|>)(.*)", re.DOTALL)

@@ -46,5 +46,5 @@ class NativeRequest(NativeRecord):
     """A kind of error, such as `RateLimitError`, or a message."""
     attributes: dict[Name, Any] = Field(default={}, max_length=128)
     """Labels to slice by. A sentence is kept as text instead, unless the settings name its attribute."""
-    feedback: dict[Name, Share] = Field(default={}, max_length=128)
-    """Feedback that is already known, by type."""
+    feedback: dict[Name, float | bool] = Field(default={}, max_length=128)
+    """Feedback that is already known, by type. Each value is read as that of a feedback record without a scale."""

@@ -73,6 +73,8 @@ class RequestFacts(Reply):
 class ListedRequest(RequestFacts):
     feedback: Annotated[dict[str, float], FIRST] = {}
     """The latest of each type."""
+    categories: dict[str, str] = {}
+    """The category of the latest feedback of each type, where that has one."""
 
 
 class ImportTotals(Reply):

@@ -32,6 +32,8 @@ class IngestReceipt(Reply):
     conflicts: list[RefusedRecord]
     dropped: list[RefusedRecord] = []
     """Those that were left out because they had been erased. They are not among the accepted."""
+    ignored_fields: list[str] = Field([], exclude_if=lambda names: not names)
+    """Fields of feedback records that were not kept, because they are not known."""
 
 
 class ImportClosing(Reply):

@@ -93,7 +93,9 @@ def test_thousands_of_tombstones_fit_a_server_and_are_not_named_again(clickhouse
         for _ in range(2):
             purge.delete_erased(store)
             assert store.where(RequestRow) == [kept]
-            assert store.query("SELECT table FROM system.mutations") == 4 * [{"table": "requests"}]
+            assert store.query("SELECT table FROM system.mutations WHERE command LIKE '%DELETE%'") == 4 * [
+                {"table": "requests"}
+            ]
 
 
 def test_retention_takes_text_off_the_disk_before_facts(casemill):

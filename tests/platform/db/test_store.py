@@ -62,7 +62,7 @@ def test_feedback_finds_its_request_by_any_alias_and_the_latest_counts(casemill)
     casemill.store.insert(
         [feedback("response", 0.25, 2), feedback("r", 1, 1), feedback("r", 0, 3, "other"), request]
     )
-    assert casemill.store.query(feedback_of("1")) == [
+    assert casemill.store.query(f"SELECT trace_key, feedback FROM ({feedback_of('1')})") == [
         {"trace_key": request.trace_key, "feedback": {"rating": 0.25}}
     ]
 

@@ -13,6 +13,7 @@ from casemill.lib.bodies.shapes import Unreadable
 from casemill.lib.errors import BadInput
 from casemill.traffic.ingest.feedback import carried_feedback, read_feedback
 from casemill.traffic.ingest.native import Defaults, read_request
+from casemill.traffic.ingest.scores import Scales
 from tests.support.otlp import assembled
 from tests.traffic.ingest.test_otlp import VALUES
 
@@ -52,7 +53,7 @@ ROWS = {
 def read(row, *pairs):
     fields = folded(Columns(parse_map(pairs)).record(row))
     fragment = read_request(fields, Defaults(), lambda: "derived")
-    return fragment, carried_feedback(fields, fragment)
+    return fragment, carried_feedback(fields, fragment, Scales())
 
 
 @pytest.mark.parametrize("form", ROWS)
@@ -99,7 +100,7 @@ def test_text_stays_text_whatever_it_spells(cell):
 
 def test_a_row_with_a_value_and_no_content_is_feedback():
     record = Columns({}).record({"Request ID": "7", "Type": "User Rating", "Value": "👎"})
-    feedback = read_feedback(record, Defaults())
+    feedback = read_feedback(record, Defaults(), Scales())
     assert (kind_of(record), feedback.target, feedback.type, feedback.value) == ("feedback", "7", "rating", 0)
     assert kind_of(Columns({}).record({"type": "travel", "score": 3, "messages": [ASKED]})) == "request"
 
@@ -162,7 +163,7 @@ def test_anthropics_blocks_become_the_chat_form():
         ({"messages": [{"role": "SECRET", "content": "SECRET"}]}, "role"),
         ({"prompt": "Hi", "timestamp": "SECRET"}, "timestamp"),
         ({"prompt": "Hi", "input_tokens": -1}, "input_tokens"),
-        ({"prompt": "Hi", "feedback": {"SECRET": 7}}, "less than or equal to 1"),
+        ({"prompt": "Hi", "feedback": {"SECRET": 7}}, "declare its scale"),
         ({"SECRET": "SECRET"}, "no messages"),
     ],
 )
@@ -176,7 +177,7 @@ def test_a_bad_record_names_its_field_and_not_its_value(row, cause):
 @given(st.dictionaries(st.sampled_from([*FIELDS, "usage"]), VALUES, max_size=3), st.lists(VALUES, max_size=2))
 def test_any_row_is_read_or_refused(row, content):
     with suppress(Unreadable):
-        read_feedback({"request_id": "7", "type": "rating", "value": 1} | row, Defaults())
+        read_feedback({"request_id": "7", "type": "rating", "value": 1} | row, Defaults(), Scales())
     with suppress(Unreadable):
         fragment, _ = read({"messages": [{"role": "user", "content": content}]} | row)
         assert assembled([fragment]).request.request_id

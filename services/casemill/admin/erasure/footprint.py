@@ -6,6 +6,8 @@ from datetime import datetime
 from casemill.platform.db.store import Store, chunks
 from casemill.platform.db.table import Row, columns
 from casemill.platform.db.tombstones import Tombstone, target_key
+from casemill.traffic.assembly.public import feedback_on
+from casemill.traffic.ingest.public import SESSION_PREFIX
 from casemill_contracts.api.erasure import ErasureScope
 
 
@@ -17,6 +19,7 @@ class Footprint:
     sample_ids: set[str] = field(default_factory=set)
     case_ids: set[str] = field(default_factory=set)
     targets: set[str] = field(default_factory=set)
+    """The keys of feedback: of the id that it names, or of one record that names its request in another way."""
 
     def by_kind(self) -> dict[str, set[str]]:
         kinds = {"trace_key": self.trace_keys, "sample_id": self.sample_ids, "case_id": self.case_ids}
@@ -52,7 +55,11 @@ def find(store: Store, scope: ErasureScope, subject: str, app: str | None = None
         found.trace_keys |= _values(store, "trace_key", "requests", named, id=subject, app=app or "")
         if not found.trace_keys:  # feedback whose request never came
             apps = _values(store, "app", "feedback", "target = {id:String}", id=subject)
+            spelled = "has(spellings, {id:String}) AND ({app:String} = '' OR app = {app:String})"
+            found.targets |= _values(store, "feedback_id", "feedback", spelled, id=subject, app=app or "")
             found.targets |= {target_key(each, subject) for each in apps if app in (None, each)}
+    if scope == "session":
+        found.targets |= _joined(store, "feedback_id", "feedback", "target", {SESSION_PREFIX + subject})
     return follow(store, found)
 
 
@@ -62,6 +69,8 @@ def follow(store: Store, found: Footprint) -> Footprint:
         found.sample_ids |= _joined(store, "sample_id", table, "trace_key", found.trace_keys)
     for keys in chunks(found.trace_keys):
         found.targets |= _feedback_targets(store, keys)
+        given = feedback_on("trace_key IN {keys:Array(String)}")
+        found.targets |= _values(store, "feedback_id", f"({given})", "alias != target", keys=keys)
     found.case_ids |= _joined(store, "case_id", "cases", "sample_id", found.sample_ids)
     while derived := _joined(store, "case_id", "cases", "parent_id", found.case_ids) - found.case_ids:
         found.case_ids |= derived

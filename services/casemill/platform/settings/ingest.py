@@ -1,6 +1,7 @@
 from pydantic import Field
 
 from casemill.platform.settings.section import Section
+from casemill_contracts.feedback import Scale
 
 
 class IngestSettings(Section):
@@ -11,3 +12,6 @@ class IngestSettings(Section):
     attributes: tuple[str, ...] = ("deployment.environment.name", "service.version")
     """Span, resource and metadata attributes that are kept, redacted, besides `drift.attributes`.
     A native request's attribute that is named here is a fact even if its value is a sentence."""
+    feedback_scales: dict[str, Scale] = {}
+    """The worst and the best value of each type of feedback that does not run from 0 to 1, as in `{rating: 1-5}`.
+    A record's own `scale` comes first."""

@@ -1,23 +1,81 @@
 """Feedback meets its request at read time, so the two may arrive in either order."""
 
+from casemill.traffic.ingest.public import SESSION_PREFIX
+
+_FIELDS = (
+    "feedback_id",
+    "target",
+    "app",
+    "tenants",
+    "type",
+    "value",
+    "category",
+    "comment_key",
+    "source",
+    "given_at",
+    "arrived_at",
+)
+_COLUMNS = ", ".join(_FIELDS)
+_OF_F = ", ".join(f"f.{name} AS {name}" for name in _FIELDS)
+_MAY_COUNT = "(f.app = '' OR f.app = r.app) AND (empty(f.tenants) OR has(f.tenants, r.tenant))"
+_OF_SESSION = f"startsWith(target, '{SESSION_PREFIX}')"
+
+ALIASES = "arrayJoin(arrayPushBack(aliases, trace_key))"
+"""SQL for each name by which `addressed` feedback may call a request."""
+
+
+def addressed(feedback_condition: str = "1") -> str:
+    """SQL for feedback, once for each `alias` that its request may have.
+
+    That of a session goes to its last request that began before it was given, or else to its first.
+    """
+    return f"""
+        SELECT {_COLUMNS}, arrayJoin(arrayPushBack(spellings, target)) AS alias FROM feedback
+        WHERE {feedback_condition}
+        UNION ALL
+        SELECT {_OF_F}, argMin(r.trace_key, (
+            r.started_at > f.given_at, abs(dateDiff('microsecond', r.started_at, f.given_at)), r.trace_key
+        )) AS alias
+        FROM (
+            SELECT trace_key, app, tenant, started_at, concat('{SESSION_PREFIX}', session_id) AS session
+            FROM requests WHERE (SELECT count() FROM feedback WHERE {_OF_SESSION}) > 0 AND session_id != ''
+        ) AS r
+        JOIN (SELECT * FROM feedback WHERE {_OF_SESSION} AND ({feedback_condition})) AS f ON f.target = r.session
+        WHERE {_MAY_COUNT} GROUP BY ALL
+    """
+
+
+def feedback_on(condition: str, feedback_condition: str = "1") -> str:
+    """SQL for all feedback on the requests that meet a condition, with their `trace_key` and the `alias` used."""
+    named = f"SELECT trace_key, app, tenant, {ALIASES} AS alias FROM requests WHERE {condition}"
+    return f"""
+        SELECT r.trace_key AS trace_key, alias, {_OF_F}
+        FROM ({named}) AS r
+        JOIN (
+            SELECT * FROM ({addressed(feedback_condition)}) WHERE alias IN (SELECT alias FROM ({named}))
+        ) AS f USING alias
+        WHERE {_MAY_COUNT}
+    """
+
 
 def feedback_of(condition: str, feedback_condition: str = "1") -> str:
     """SQL for the latest feedback of each type on the requests that meet a condition.
 
-    Its columns are `trace_key` and `feedback`, a map from type to value. Join it to `requests`.
+    Its columns are `trace_key`, and `feedback` and `categories`, which are maps by type. Join it to `requests`.
+    A comment alone changes neither map, and a new value without a category ends the earlier one's.
     """
-    named = f"SELECT trace_key, app, tenant, arrayJoin(aliases) AS target FROM requests WHERE {condition}"
     return f"""
-        SELECT trace_key, mapFromArrays(groupArray(type), groupArray(latest)) AS feedback
+        SELECT trace_key,
+               mapFromArrays(
+                   groupArrayIf(kind, isNotNull(latest)), groupArrayIf(assumeNotNull(latest), isNotNull(latest))
+               ) AS feedback,
+               mapFromArrays(groupArrayIf(kind, label != ''), groupArrayIf(label, label != '')) AS categories
         FROM (
-            SELECT r.trace_key AS trace_key, toString(f.type) AS type,
-                   argMax(f.value, (f.given_at, f.arrived_at, f.feedback_id)) AS latest
-            FROM ({named}) AS r
-            JOIN (
-                SELECT * FROM feedback WHERE target IN (SELECT target FROM ({named})) AND ({feedback_condition})
-            ) AS f USING target
-            WHERE (f.app = '' OR f.app = r.app) AND (empty(f.tenants) OR has(f.tenants, r.tenant))
-            GROUP BY trace_key, type
+            SELECT trace_key, toString(type) AS kind,
+                   argMax(value, (given_at, arrived_at, feedback_id)) AS latest,
+                   argMax(category, (given_at, arrived_at, feedback_id)) AS label
+            FROM ({feedback_on(condition, feedback_condition)}) WHERE isNotNull(value) OR category != ''
+            GROUP BY trace_key, kind
         )
         GROUP BY trace_key
     """

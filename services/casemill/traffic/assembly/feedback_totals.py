@@ -4,16 +4,22 @@ from datetime import datetime
 from typing import Any
 
 from casemill.platform.db.store import Store
+from casemill.traffic.assembly.feedback import ALIASES, addressed
 
 # Sets of hashes cost half of what sets of ids do, and a set needs no deduplicated rows.
-_UNMATCHED = """
-    (cityHash64(target), cityHash64(app)) NOT IN (
-        SELECT cityHash64(arrayJoin(aliases)) AS alias, cityHash64(arrayJoin([app, ''])) FROM requests
-        WHERE alias IN (SELECT cityHash64(target) FROM feedback) SETTINGS final = 0
+_UNMATCHED = f"""
+    cityHash64(feedback_id, target) NOT IN (
+        SELECT cityHash64(feedback_id, target) FROM ({addressed()}) WHERE (cityHash64(alias), cityHash64(app)) IN (
+            SELECT cityHash64({ALIASES}) AS name, cityHash64(arrayJoin([app, ''])) FROM requests
+            WHERE name IN (SELECT cityHash64(alias) FROM ({addressed()})) SETTINGS final = 0
+        )
     )
 """
 
-IMPORTED_FEEDBACK = f"SELECT count() AS feedback, countIf({_UNMATCHED}) AS unmatched_feedback FROM feedback WHERE origin = 'import'"
+IMPORTED_FEEDBACK = (
+    f"SELECT count() AS feedback, countIf({_UNMATCHED}) AS unmatched_feedback "
+    "FROM feedback WHERE origin = 'import'"
+)
 
 
 def feedback_by_type(store: Store, since: datetime, limit: int) -> list[dict[str, Any]]:
@@ -21,7 +27,8 @@ def feedback_by_type(store: Store, since: datetime, limit: int) -> list[dict[str
     return store.query(
         "SELECT type, uniqExact(cityHash64(target, app) AS subject) AS received, "
         f"uniqExactIf(subject, {_UNMATCHED}) AS unmatched FROM feedback "
-        f"WHERE arrived_at >= {{since:DateTime64(6, 'UTC')}} GROUP BY type ORDER BY received DESC, type LIMIT {{limit:UInt32}}",
+        "WHERE arrived_at >= {since:DateTime64(6, 'UTC')} "
+        "GROUP BY type ORDER BY received DESC, type LIMIT {limit:UInt32}",
         since=since,
         limit=limit,
     )

@@ -1,4 +1,4 @@
-"""Users' conditions as SQL over `requests` joined to their `feedback` map."""
+"""Users' conditions as SQL over `requests` joined to their `feedback` and `categories` maps."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -19,6 +19,13 @@ def _sql(text: str, parameters: dict[str, Any]) -> str:
 
     field, key, operator, value = parse_condition(text)
     negation = "NOT " if operator == "!=" else ""
+    if field == "category":
+        named = (
+            "notEmpty(categories)"
+            if value == "*"
+            else f"has(arrayMap(lowerUTF8, mapValues(categories)), lowerUTF8({bind(value)}))"
+        )
+        return negation + named
     if field in LISTS:
         return negation + (f"notEmpty({field}s)" if value == "*" else f"has({field}s, {bind(value)})")
     if field == "feedback":

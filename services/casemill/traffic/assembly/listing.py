@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from casemill.lib.ids import other_spellings
 from casemill.platform.db.store import Store
 from casemill.platform.web.auth import Caller
 from casemill.traffic.assembly.feedback import feedback_of
@@ -13,7 +14,7 @@ _CONDITIONS = {
     "app": "app = {app:String}",
     "model": "model = {model:String}",
     "tenant": "tenant = {tenant:String}",
-    "request_id": "has(aliases, {request_id:String})",
+    "request_id": "hasAny(aliases, {request_id:Array(String)})",
     "since": "started_at >= {since:DateTime64(6, 'UTC')}",
     "until": "started_at < {until:DateTime64(6, 'UTC')}",
     "failed": "(error IS NOT NULL) = {failed:Bool}",
@@ -22,6 +23,8 @@ _CONDITIONS = {
 
 def listed_requests(store: Store, wanted: RequestFilter) -> Iterator[ListedRequest]:
     given = wanted.model_dump(exclude_none=True)
+    if wanted.request_id is not None:
+        given["request_id"] = [wanted.request_id, *other_spellings(wanted.request_id)]
     where = " AND ".join(_CONDITIONS[name] for name in given if name in _CONDITIONS) or "1"
     order = "ORDER BY started_at DESC, app, request_id"
     chosen = f"{where} {order} LIMIT {{limit:UInt64}}" if wanted.limit else where

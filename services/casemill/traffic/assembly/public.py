@@ -11,7 +11,7 @@ from casemill.traffic.assembly.definitions import (
     TOOL_FAILURE,
     reported,
 )
-from casemill.traffic.assembly.feedback import feedback_of
+from casemill.traffic.assembly.feedback import feedback_of, feedback_on
 from casemill.traffic.assembly.feedback_totals import feedback_by_type
 from casemill.traffic.assembly.filters import conditions_sql
 from casemill.traffic.assembly.hooks import DRAWN_AS
@@ -39,6 +39,7 @@ __all__ = [
     "count_requests",
     "feedback_by_type",
     "feedback_of",
+    "feedback_on",
     "refused_records",
     "reported",
     "unreplayable",

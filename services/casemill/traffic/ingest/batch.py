@@ -9,8 +9,9 @@ from operator import itemgetter
 
 from casemill.lib.bodies.shapes import Unreadable
 from casemill.lib.key import Key
-from casemill.platform.stage import Outcome
+from casemill.platform.stage import Context, Outcome
 from casemill.platform.tables.data_quality import DataFault
+from casemill.traffic.ingest.scores import Scales
 from casemill_contracts.api.ingest import RefusedRecord
 from casemill_contracts.base import Origin
 from casemill_contracts.feedback import Feedback
@@ -26,6 +27,7 @@ class Batch:
     now: datetime
     tenants: tuple[str, ...] = ()
     """The only ones whose traffic the sender may write, if it is limited."""
+    scales: Scales = field(default_factory=Scales)
     outcome: Outcome = field(default_factory=Outcome)
     accepted: int = 0
     repeated: int = 0
@@ -39,8 +41,14 @@ class Batch:
     dropped: list[RefusedRecord] = field(default_factory=list)
     erased_ids: set[tuple[str | None, str]] = field(default_factory=set)
     """The applications and ids of the dropped requests."""
+    ignored_fields: set[str] = field(default_factory=set)
     _accepted_at: list[tuple[int, int]] = field(default_factory=list)
     """For each accepted record, its position and how many events there were after it."""
+
+    @classmethod
+    def begun(cls, context: Context, origin: Origin) -> "Batch":
+        scales = Scales(context.settings.ingest.feedback_scales)
+        return cls(context.key, origin, context.now(), context.tenants, scales)
 
     def accept(self, position: int) -> None:
         """Call it once the record's fragments and feedback have been added."""

@@ -39,8 +39,11 @@ class People:
         return self._orders
 
     def named_in(self, fragment: Fragment) -> Iterator[ErasedPerson]:
+        return self.named(fragment.user_id, fragment.session_id)
+
+    def named(self, user_id: str | None, session_id: str | None) -> Iterator[ErasedPerson]:
         orders = self._current()
-        for scope, id_ in (("user", fragment.user_id), ("session", fragment.session_id)):
+        for scope, id_ in (("user", user_id), ("session", session_id)):
             if orders and id_:
                 yield from orders.get((scope, self._context.key.pseudonym(id_)), ())
 

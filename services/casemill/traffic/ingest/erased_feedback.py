@@ -2,11 +2,13 @@
 
 from collections.abc import Set
 
+from casemill.lib.ids import other_spellings
 from casemill.platform.db.tombstones import target_key
 from casemill.platform.stage import Context
 from casemill.traffic.ingest.batch import Batch
+from casemill.traffic.ingest.erased import People
 from casemill.traffic.ingest.hooks import HOLDERS
-from casemill.traffic.ingest.keys import trace_key
+from casemill.traffic.ingest.keys import feedback_id, trace_key
 from casemill.traffic.ingest.marks import feedback_mark
 from casemill_contracts.feedback import Feedback
 from casemill_contracts.raw import RawFeedback, RawFragment
@@ -17,6 +19,8 @@ _SETTLE_SECONDS = 5.0
 
 def drop_erased_feedback(batch: Batch, context: Context, erased: Set[str], *, may_wait: bool) -> None:
     """The erased id stays shut, so the new request's feedback is stored under that request's trace key."""
+    given = (event for event in batch.outcome.events if isinstance(event, RawFeedback))
+    batch.drop([event for event in given if _was_erased(batch, context, erased, event)])
     events, dropped = batch.outcome.events, list[RawFeedback]()
     with_its_request = batch.erased_ids | {(None, id_) for _, id_ in batch.erased_ids}
     doubtful = {
@@ -57,8 +61,18 @@ def drop_erased_feedback(batch: Batch, context: Context, erased: Set[str], *, ma
     batch.drop(dropped)
 
 
+def _was_erased(batch: Batch, context: Context, erased: Set[str], event: RawFeedback) -> bool:
+    """A session can go on after an erasure, so only what was said of it before is left out."""
+    given_at = event.feedback.timestamp
+    return feedback_id(batch.key, event) in erased or any(
+        given_at <= order.ordered_at if given_at else batch.origin == "import"
+        for order in context.shared(People).named(None, event.feedback.session_id)
+    )
+
+
 def _shut_target(batch: Batch, erased: Set[str], feedback: Feedback) -> tuple[str, str] | None:
     """Its application and id as they were stored, which is as a keyed hash if they held personal data."""
     apps = (feedback.app, batch.key.pseudonym(feedback.app)) if feedback.app else ("",)
-    forms = ((app, id_) for app in apps for id_ in (feedback.target, batch.key.pseudonym(feedback.target)))
+    ids = (feedback.target, batch.key.pseudonym(feedback.target), *other_spellings(feedback.target))
+    forms = ((app, id_) for app in apps for id_ in ids)
     return next((form for form in forms if target_key(*form) in erased), None)

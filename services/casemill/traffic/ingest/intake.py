@@ -10,7 +10,7 @@ from casemill.platform.stage import Context
 from casemill.platform.tables.data_quality import DataFault
 from casemill.traffic.ingest.batch import Batch
 from casemill.traffic.ingest.erased import traces_of
-from casemill.traffic.ingest.feedback import carried_feedback, read_feedback
+from casemill.traffic.ingest.feedback import carried_feedback, ignored_fields, notice_values, read_feedback
 from casemill.traffic.ingest.hooks import FIRST_FRAGMENTS
 from casemill.traffic.ingest.keys import derived_id, fragment_id, trace_key
 from casemill.traffic.ingest.native import Defaults, read_request
@@ -37,11 +37,11 @@ class _Read(NamedTuple):
 
 def take_requests(batch: Batch, context: Context, records: Iterable[Numbered], defaults: Defaults) -> None:
     parsed, read = [], []
-    for record in records:
+    for record in _noticed(batch, records):
         try:
             fields = folded(dict(record.fields))
             fragment = read_request(fields, defaults, partial(derived_id, batch.key, record.position, fields))
-            feedback = carried_feedback(fields, fragment)
+            feedback = carried_feedback(fields, fragment, batch.scales)
             fragment = batch.owned(fragment)
         except Unreadable as error:
             batch.reject(record.position, str(error), error.code or "invalid_request", as_text(record))
@@ -74,9 +74,17 @@ def take_requests(batch: Batch, context: Context, records: Iterable[Numbered], d
 
 
 def take_feedback(batch: Batch, records: Iterable[Numbered], defaults: Defaults) -> None:
-    for record in records:
+    for record in _noticed(batch, records):
         try:
-            batch.add_feedback(read_feedback(record.fields, defaults))
+            batch.add_feedback(read_feedback(record.fields, defaults, batch.scales))
             batch.accept(record.position)
         except Unreadable as error:
             batch.reject(record.position, str(error), "invalid_feedback", as_text(record))
+        batch.ignored_fields |= ignored_fields(record.fields)
+
+
+def _noticed(batch: Batch, records: Iterable[Numbered]) -> list[Numbered]:
+    whole = list(records)
+    for record in whole:
+        notice_values(record.fields, batch.scales)
+    return whole

@@ -6,9 +6,12 @@ from typing import Any
 
 from casemill.lib.bodies.shapes import as_text
 from casemill.lib.key import Key
-from casemill_contracts.raw import Fragment
+from casemill_contracts.raw import Fragment, RawFeedback
 
 _DERIVED = re.compile(r"row-\d+-([0-9a-f]{12})")
+
+SESSION_PREFIX = "session/"
+"""Feedback about a session has this as its stored target, followed by the session's pseudonym."""
 
 
 def trace_key(key: Key, trace: str) -> str:
@@ -17,6 +20,12 @@ def trace_key(key: Key, trace: str) -> str:
 
 def fragment_id(key: Key, raw: Fragment) -> str:
     return key.digest("fragment", raw.model_dump_json())
+
+
+def feedback_id(key: Key, event: RawFeedback) -> str:
+    # A rating that is sent by itself is no retry of the one that its request carried.
+    purpose = "carried feedback" if event.carried and event.feedback.timestamp is None else "feedback"
+    return key.digest(purpose, event.feedback.model_dump_json())
 
 
 def text_key(key: Key, raw: Fragment) -> str:

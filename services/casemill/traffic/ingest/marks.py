@@ -20,5 +20,11 @@ def row_mark(row_digest: str) -> str:
     return mark("row", row_digest)
 
 
-def feedback_mark(target_key: str, type_: str, value: float, given_at: datetime | None) -> str:
-    return mark("feedback", target_key, type_, float(value), given_at and given_at.timestamp())
+def feedback_mark(target_key: str, type_: str, value: float | None, given_at: datetime | None) -> str:
+    return mark(
+        "feedback",
+        target_key,
+        type_,
+        None if value is None else float(value),
+        given_at and given_at.timestamp(),
+    )

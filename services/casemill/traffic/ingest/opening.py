@@ -14,9 +14,11 @@ from casemill.traffic.ingest.limits import IN_A_LIST, MAX_RECORDS, TOO_MANY, che
 from casemill_contracts.api.ingest import IngestReceipt
 from casemill_contracts.base import Origin
 
+_MAX_NAMED_FIELDS = 20
+
 
 def opened(context: Context, origin: Origin, body: bytes, first: int = 1) -> tuple[Batch, list[Numbered]]:
-    batch, records = Batch(context.key, origin, context.now(), context.tenants), []
+    batch, records = Batch.begun(context, origin), []
     for position, item in enumerate(_items(body.removeprefix(codecs.BOM_UTF8)), first):
         if isinstance(item, dict):
             records.append(Numbered(position, item))
@@ -55,4 +57,5 @@ def receipt_of(batch: Batch) -> IngestReceipt:
         rejected=sorted(batch.rejected, key=lambda each: (each.position, each.reason)),
         conflicts=batch.conflicts,
         dropped=sorted(batch.dropped, key=lambda each: each.position),
+        ignored_fields=sorted(batch.ignored_fields)[:_MAX_NAMED_FIELDS],
     )

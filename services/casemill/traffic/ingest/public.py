@@ -9,7 +9,14 @@ from casemill.traffic.ingest.hooks import (
     STORED_UNDATED,
     ErasedPerson,
 )
-from casemill.traffic.ingest.keys import fragment_id, row_digest, text_key, trace_key
+from casemill.traffic.ingest.keys import (
+    SESSION_PREFIX,
+    feedback_id,
+    fragment_id,
+    row_digest,
+    text_key,
+    trace_key,
+)
 from casemill.traffic.ingest.marks import feedback_mark, row_mark, text_mark, user_mark
 from casemill.traffic.ingest.uptime import uptimes
 
@@ -19,8 +26,10 @@ __all__ = [
     "FRAGMENT_IDS",
     "HOLDERS",
     "NAMING_OTHER_TENANTS",
+    "SESSION_PREFIX",
     "STORED_UNDATED",
     "ErasedPerson",
+    "feedback_id",
     "feedback_mark",
     "fragment_id",
     "row_digest",

@@ -50,7 +50,7 @@ class _Turns:
 
     def if_new(self, event: RawFeedback, stored: int) -> RawFeedback | None:
         feedback = event.feedback
-        subject = feedback.target, feedback.app, feedback.type
+        subject = feedback.target, feedback.session_id, feedback.app, feedback.type
         if self._latest.get(subject) == feedback:
             return None
         self._latest[subject] = feedback

@@ -36,7 +36,10 @@ def post_requests(caller: Sender, response: Response, body: Body, app: App = Non
 @router.post("/feedback")
 @tenant_aware
 def post_feedback(caller: Sender, response: Response, body: Body, app: App = None) -> IngestReceipt:
-    """Take native feedback records, in the same forms and with the same reply as requests."""
+    """Take native feedback records, in the same forms and with the same reply as requests.
+
+    Fields that are not known are left out, and the reply names them in `ignored_fields`.
+    """
     batch, records = opened(caller.context, "live", body.decompressed())
     take_feedback(batch, records, Defaults(app))
     return _committed(caller.context, batch, response)

@@ -9,7 +9,7 @@ from casemill.platform.stage import Outcome, Stage
 from casemill.platform.tables.data_quality import DataFault
 from casemill.privacy.walk import text_fields
 from casemill.traffic.ingest.public import fragment_id, text_key, trace_key
-from casemill.traffic.redaction.feedback import feedback_row
+from casemill.traffic.redaction.feedback import feedback_rows
 from casemill.traffic.redaction.tables.fragments import FragmentRow
 from casemill_contracts.base import Stamp
 from casemill_contracts.events.traffic import FragmentStored
@@ -31,7 +31,7 @@ class FastPass(Stage):
             if isinstance(event, RawFragment):
                 self._fragment(event, stamp, outcome)
             else:
-                outcome.rows.append(feedback_row(self.context, event))
+                outcome.rows += feedback_rows(self.context, event)
         return outcome
 
     def _fragment(self, event: RawFragment, stamp: Stamp, outcome: Outcome) -> None:

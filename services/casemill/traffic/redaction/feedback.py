@@ -4,27 +4,45 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from casemill.lib.ids import other_spellings
 from casemill.lib.key import Key
 from casemill.lib.text.labels import is_sentence
 from casemill.platform.db.store import chunks
+from casemill.platform.db.table import Row
+from casemill.platform.db.tombstones import target_key
 from casemill.platform.stage import Context
-from casemill.traffic.redaction.tables.feedback import FeedbackRow
+from casemill.traffic.ingest.public import SESSION_PREFIX, feedback_id
+from casemill.traffic.redaction.tables.feedback import CommentRow, FeedbackRow
 from casemill_contracts.raw import RawFeedback
 
-_CONTENT = ("target", "app", "tenants", "type", "value", "source", "confidence")
+_CONTENT = ("target", "app", "tenants", "type", "value", "source", "confidence", "category", "comment_key")
 
 
-def feedback_row(context: Context, event: RawFeedback) -> FeedbackRow:
-    feedback, key = context.redactor.model(event.feedback), context.key
-    # A rating that is sent by itself is no retry of the one that its request carried.
-    purpose = "carried feedback" if event.carried and feedback.timestamp is None else "feedback"
+def feedback_rows(context: Context, event: RawFeedback) -> list[Row]:
+    row = _feedback_row(context, event)
+    # Erased on its way here. The store would see that only if the id was spelled the same.
+    if any(target_key(row.app, each) in context.store.barrier.keys() for each in row.spellings):  # noqa: SIM118
+        return []
+    if not event.feedback.comment:
+        return [row]
+    redacted = context.redactor.record(event.feedback)
+    place = row.model_dump(include={"feedback_id", "target", "app", "arrived_at"})
+    return [CommentRow(**place, comment=redacted.model.comment or "", removed=redacted.removed), row]
+
+
+def _feedback_row(context: Context, event: RawFeedback) -> FeedbackRow:
+    key, comment = context.key, event.feedback.comment
+    feedback = context.redactor.model(event.feedback.model_copy(update={"comment": None}))
     return FeedbackRow(
-        feedback_id=key.digest(purpose, event.feedback.model_dump_json()),
-        target=feedback.target,
+        feedback_id=feedback_id(key, event),
+        target=SESSION_PREFIX + feedback.session_id if feedback.session_id else feedback.target,
+        spellings=other_spellings(feedback.target) if feedback.target else (),
         app=feedback.app or "",
         tenants=feedback.tenants,
         type=_name(feedback.type.lower(), key),
         value=feedback.value,
+        category=feedback.category or "",
+        comment_key=key.digest("comment", comment) if comment else "",
         source=_name(feedback.source, key),
         confidence=feedback.confidence,
         origin=event.origin,
@@ -40,7 +58,7 @@ def _name(text: str, key: Key) -> str:
 
 def stored_undated(context: Context, events: Sequence[RawFeedback]) -> list[int]:
     """By content rather than by id, since format 1 put the time of arrival in a live record's id."""
-    rows = [feedback_row(context, event) for event in events]
+    rows = [_feedback_row(context, event) for event in events]
     sql = (
         f"SELECT feedback_id, carried, {', '.join(_CONTENT)} FROM feedback "
         "WHERE target IN {keys:Array(String)} AND given_at = arrived_at SETTINGS final = 0"

@@ -8,7 +8,7 @@ from casemill.traffic.ingest.public import FIRST_FRAGMENTS, FRAGMENT_IDS, NAMING
 from casemill.traffic.redaction.deep import DeepPass
 from casemill.traffic.redaction.fast import FastPass
 from casemill.traffic.redaction.feedback import stored_undated
-from casemill.traffic.redaction.tables.feedback import FeedbackRow
+from casemill.traffic.redaction.tables.feedback import CommentRow, FeedbackRow, SampleComment
 from casemill.traffic.redaction.tables.fragments import FragmentRow
 from casemill.traffic.redaction.tables.samples import SampleRow, Withdrawal
 from casemill.traffic.redaction.tables.sessions import WithdrawnSession
@@ -25,7 +25,7 @@ def prepared(context: Context) -> Iterator[None]:
 
 SERVICE = Service(
     "casemill.traffic.redaction",
-    tables=(FeedbackRow, FragmentRow, SampleRow, Withdrawal, WithdrawnSession),
+    tables=(CommentRow, FeedbackRow, SampleComment, FragmentRow, SampleRow, Withdrawal, WithdrawnSession),
     stages=(FastPass, DeepPass),
     listeners=(prepared,),
     answers=(

@@ -12,12 +12,13 @@ from casemill.platform.settings.settings import Settings
 from casemill.platform.stage import Context, Outcome
 from casemill.platform.tables.data_quality import DataFault
 from casemill.traffic.ingest.batch import Batch
-from casemill.traffic.ingest.dialects.evaluations import evaluations
+from casemill.traffic.ingest.dialects.evaluations import evaluated_last, evaluations
 from casemill.traffic.ingest.dialects.fragment import fragment_of
 from casemill.traffic.ingest.limits import IN_OTLP, MAX_RECORDS, TOO_MANY, check_json
 from casemill.traffic.ingest.otlp.from_json import json_records
 from casemill.traffic.ingest.otlp.from_protobuf import protobuf_records
 from casemill.traffic.ingest.otlp.record import Record, Signal
+from casemill.traffic.ingest.scores import Scales
 from casemill.traffic.ingest.screening import screen
 from casemill_contracts.feedback import Feedback
 from casemill_contracts.raw import MAX_FRAGMENTS, Fragment
@@ -27,7 +28,7 @@ log = logging.getLogger(__name__)
 
 def read_export(context: Context, signal: Signal, body: bytes, *, is_json: bool) -> Batch:
     """Raises `BadInput` or `TooLarge` if the body as a whole cannot be taken."""
-    batch = Batch(context.key, "live", context.now(), context.tenants)
+    batch = Batch.begun(context, "live")
     records = _parsed(body) if is_json else protobuf_records(signal, body)
     take_export(batch, records, kept_attributes(context.settings))
     screen(batch, context)
@@ -67,7 +68,7 @@ def take_export(
     app: str | None = None,
 ) -> None:
     previous: Fragment | None = None
-    for index, record in enumerate(records):
+    for index, record in enumerate(evaluated_last(records, batch.scales)):
         if index >= MAX_RECORDS:
             raise TooLarge(TOO_MANY)
         if isinstance(record, Unreadable):
@@ -76,7 +77,7 @@ def take_export(
             batch.reject(position, str(record), "invalid_otlp", f"{place} {index}")
             continue
         try:
-            previous = _take(batch, _read(record, attributes, app), previous)
+            previous = _take(batch, _read(record, attributes, app, batch.scales), previous)
         except Unreadable as error:
             name = f"{record.trace_id} {record.span_id} {record.start_ns} {index}"
             batch.reject(position, str(error), error.code or "invalid_otlp", name)
@@ -84,15 +85,17 @@ def take_export(
             batch.accept(position)
 
 
-def _read(record: Record, attributes: Sequence[str], app: str | None) -> list[Fragment | Feedback | None]:
-    """None stands for a score that could not be put on our scale."""
+def _read(
+    record: Record, attributes: Sequence[str], app: str | None, scales: Scales
+) -> list[Fragment | Feedback | Unreadable]:
+    """An error among them stands for a span's evaluation that cannot be taken."""
     if record.resource.get("service.namespace") == "casemill":
         return []
     try:
         record.check_ids()
         parts = [record, *_events_as_logs(record)]
         fragments = [fragment for part in parts if (fragment := fragment_of(part, attributes, app))]
-        feedback = [each for part in parts for each in evaluations(part)]
+        feedback = [each for part in parts for each in evaluations(part, scales)]
     except Unreadable:
         raise
     except ValidationError as error:
@@ -100,8 +103,8 @@ def _read(record: Record, attributes: Sequence[str], app: str | None) -> list[Fr
     except Exception as error:
         log.exception("A record could not be read")
         raise Unreadable(f"it could not be read ({type(error).__name__})") from None
-    if None in feedback and record.signal == "logs":
-        raise Unreadable("its score is not from 0 to 1, and its label is not a known one", "invalid_feedback")
+    if record.signal == "logs" and (refusals := [each for each in feedback if isinstance(each, Unreadable)]):
+        raise refusals[0]
     return [*fragments, *feedback]
 
 
@@ -115,7 +118,7 @@ def _events_as_logs(span: Record) -> Iterator[Record]:
 
 
 def _take(
-    batch: Batch, parts: list[Fragment | Feedback | None], previous: Fragment | None
+    batch: Batch, parts: list[Fragment | Feedback | Unreadable], previous: Fragment | None
 ) -> Fragment | None:
     """Returns the last fragment taken."""
     for part in parts:
@@ -126,7 +129,7 @@ def _take(
                 )
             previous = _after(previous, part)
             batch.add_fragment(part.trace_id, previous)
-        elif part:
+        elif isinstance(part, Feedback):
             batch.add_feedback(part)
         else:
             batch.count_fault("invalid_feedback", previous.span_id if previous else "")
