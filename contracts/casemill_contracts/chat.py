@@ -1,10 +1,16 @@
 """A conversation in OpenAI's chat form, to which every dialect is reduced."""
 
-from typing import Any, Literal
+from collections.abc import Sequence
+from itertools import chain
+from operator import not_
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, JsonValue
 
 from casemill_contracts.base import Contract, Identifier, Opaque
+
+IF_ANY = Field(exclude_if=not_)
+"""Leaves a field out of the JSON when it is empty, so that the hashes of stored text stay true."""
 
 
 class FunctionCall(Contract):
@@ -32,6 +38,8 @@ class Message(Contract):
     tool_calls: tuple[ToolCall, ...] = ()
     tool_call_id: Identifier | None = None
     media: tuple[Media, ...] = ()
+    unread: Annotated[tuple[Identifier, ...], IF_ANY] = ()
+    """What it held that was not understood and is left out, such as `part:hologram` or `body`."""
 
     def to_openai(self) -> dict[str, Any]:
         message = self.model_dump(mode="json", include={"role", "content"})
@@ -56,6 +64,27 @@ class Exchange(Contract):
 
     prompt: tuple[Message, ...]
     reply: Message
+    agent: Annotated[Identifier, IF_ANY] = ""
+    tools: Annotated[tuple[dict[str, JsonValue], ...], IF_ANY] = ()
+    parameters: Annotated[dict[str, JsonValue], IF_ANY] = {}
+
+
+class Setup(Contract):
+    """What the model is given from one reply on, where that changes: after a handoff, for instance."""
+
+    at: int = Field(ge=0)
+    """The position of that reply among the messages."""
+    agent: Identifier = ""
+    opening: tuple[Annotated[int, Field(ge=0)] | Message, ...] = ()
+    """It stands in the place of the first `replaces` messages. A number is the message at that position."""
+    replaces: int = Field(0, ge=0)
+    tools: tuple[dict[str, JsonValue], ...] | None = None
+    """None stands for the recording's, here and below."""
+    parameters: dict[str, JsonValue] | None = None
+
+    def prompt(self, history: Sequence[Message]) -> tuple[Message, ...]:
+        opening = (history[each : each + 1] if isinstance(each, int) else (each,) for each in self.opening)
+        return (*chain.from_iterable(opening), *history[self.replaces :])
 
 
 class Recording(Contract):
@@ -69,14 +98,31 @@ class Recording(Contract):
     tools: tuple[dict[str, JsonValue], ...] = ()
     parameters: dict[str, JsonValue] = {}
     retrievals: tuple[Retrieval, ...] = ()
+    agent: Annotated[Identifier, IF_ANY] = ""
+    """The agent that gave the first reply. The system prompt, tools and parameters are that one's."""
+    setups: Annotated[tuple[Setup, ...], IF_ANY] = ()
+
+    def setup_at(self, position: int) -> Setup:
+        begun = (each for each in reversed(self.setups) if each.at <= position)
+        return next(begun, None) or Setup(at=0, agent=self.agent)
+
+    def tools_at(self, position: int) -> tuple[dict[str, JsonValue], ...]:
+        return self.tools if (own := self.setup_at(position).tools) is None else own
+
+    def parameters_at(self, position: int) -> dict[str, JsonValue]:
+        return self.parameters if (own := self.setup_at(position).parameters) is None else own
+
+    def prompt_at(self, position: int) -> tuple[Message, ...]:
+        """What the model was given for the reply at this position."""
+        return self.setup_at(position).prompt(self.messages[:position])
 
 
 class Conversation(Recording):
     """All the text of one request."""
 
     error_message: str | None = None
-    attributes: dict[str, str] = Field({}, exclude_if=lambda attributes: not attributes)
-    """Those that are text rather than labels. Left out when empty, so that earlier hashes stay true."""
+    attributes: Annotated[dict[str, str], IF_ANY] = {}
+    """Those that are text rather than labels."""
 
     @property
     def answer_index(self) -> int | None:

@@ -31,14 +31,28 @@ class NativeRequest(NativeRecord):
     prompt_version: Name | None = None
     messages: list[dict[str, Any]] = []
     """In OpenAI's chat form. The answer is the last assistant message, and whatever follows it is kept."""
+    system: Any = None
+    """Instead of `messages`, a record may give `system`, `prompt` and `response`."""
+    prompt: Any = None
+    """Text, messages, or the body of a request to a provider's API."""
+    response: Any = None
+    """Text, messages, or the body of the provider's response or error."""
     tools: list[dict[str, Any]] = []
     parameters: dict[str, Any] = {}
     """What else the model was called with, such as `temperature` and `response_format`."""
     retrievals: list[dict[str, Any]] = []
     """Each has a `query`, an `index_version`, and `passages` with `id`, `text` and `score`."""
     input_tokens: Count | None = None
+    """With those that were read from a cache or written to one."""
     output_tokens: Count | None = None
+    """With those spent on reasoning."""
     cached_tokens: Count | None = None
+    cache_write_tokens: Count | None = None
+    reasoning_tokens: Count | None = None
+    usage: Any = None
+    """The provider's own usage object, instead of the counts."""
+    cost_usd: Annotated[float, Field(ge=0, le=10**12)] | None = None
+    """Without it, the cost is worked out from the model and the counts."""
     latency_ms: Milliseconds | None = None
     first_token_ms: Milliseconds | None = None
     finish_reason: Name | None = None

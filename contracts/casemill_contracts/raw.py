@@ -12,14 +12,17 @@ from casemill_contracts.feedback import Feedback
 MAX_FRAGMENTS = 10_000
 """How many spans and log records of one trace are read."""
 
-Dialect = Literal["native", "genai", "openinference", "openllmetry", "vercel", "pydantic_ai", "langfuse"]
+Dialect = Literal[
+    "native", "genai", "openinference", "openllmetry", "vercel", "pydantic_ai", "langfuse", "langsmith"
+]
 
 
 class Fragment(Contract):
     """What one span, log record or file row says about a request, whatever its dialect."""
 
-    kind: Literal["request", "model_call", "message", "tool_call", "retrieval", "span"]
-    """A `request` is a whole native record. A `message` is one log record of a model call's text."""
+    kind: Literal["request", "model_call", "message", "tool_call", "retrieval", "agent", "trace", "span"]
+    """A `request` is a whole native record. A `message` is one log record of a model call's text.
+    A `trace` is another tool's summary of a request, which stands in for model calls that never come."""
     dialect: Dialect = "native"
     app: Identifier
     request_id: Identifier | None = None
@@ -43,11 +46,24 @@ class Fragment(Contract):
     finish_reason: Identifier | None = None
     error: Identifier | None = None
     """A kind of error. Its message is part of the conversation."""
-    missing: Literal["truncated", "remote_history"] | None = None
+    missing: Literal["truncated", "remote_history", "withheld"] | None = None
     """Why some of the text that the model saw is not here."""
     conversation: Conversation = Conversation()
     """A tool call's has two messages: the call and its result."""
     attributes: dict[str, str] = {}
+    name: Identifier | None = None
+    """The span's, for an agent, a retrieval or the outermost span."""
+    agent: Identifier | None = None
+    library: Identifier | None = None
+    """What traced a model call. Two libraries may trace the same one."""
+    provider: Identifier | None = None
+    previous_response_id: Identifier | None = None
+    cache_write_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    cost_usd: float | None = None
+    """The sender's own figure."""
+    unread: Identifier | None = None
+    """What looks like a model's text here and was not understood, such as `attribute:acme.prompt`."""
 
 
 class RawEvent(Event):

@@ -100,7 +100,7 @@ def taken(*exports, attributes=()):
     for each in exports:
         if isinstance(each, Path) and ".pb" in each.suffixes:
             body = gzip.decompress(each.read_bytes()) if each.suffix == ".gz" else each.read_bytes()
-            records = protobuf_records(each.name.split(".")[2], body)
+            records = protobuf_records("logs" if ".logs." in each.name else "traces", body)
         else:
             records = json_records(json.loads(each.read_bytes()) if isinstance(each, Path) else each)
         take_export(batch, records, attributes)

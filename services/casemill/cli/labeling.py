@@ -36,7 +36,7 @@ Output = Annotated[Path | None, typer.Option("--output", "-o", help="A file, ins
 Format = Annotated[str | None, typer.Option(help="jsonl or csv. By default, as the file's name says.")]
 
 _BATCH_ROWS = 500
-_TEXT = ("conversation", "messages", "side_exchanges", "tools", "retrievals")
+_TEXT = ("conversation", "messages", "side_exchanges", "setups", "tools", "retrievals")
 """The bulk of an export that was filled in, which need not travel back."""
 
 

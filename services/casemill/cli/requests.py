@@ -1,10 +1,16 @@
 """`casemill requests`."""
 
-from typing import Annotated
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from casemill.cli.common import TABLE_ROWS, AsJson, connect, print_rows
+from casemill.cli.common import TABLE_ROWS, AsJson, connect, print_json, print_rows, print_table, say
+from casemill.lib.formatting.money import dollars
+
+if TYPE_CHECKING:
+    from casemill_contracts.api.assembly import ShownRequest
 
 commands = typer.Typer()
 requests = typer.Typer(help="The text-free facts of requests.", no_args_is_help=True)
@@ -16,7 +22,9 @@ def list_requests(
     app: Annotated[str | None, typer.Option(help="Only this application.")] = None,
     model: Annotated[str | None, typer.Option(help="Only this model.")] = None,
     tenant: Annotated[str | None, typer.Option(help="Only this tenant.")] = None,
-    request_id: Annotated[str | None, typer.Option("--id", help="A request, trace or response id.")] = None,
+    request_id: Annotated[
+        str | None, typer.Option("--id", help="A request, trace, span or response id.")
+    ] = None,
     since: Annotated[str | None, typer.Option(help="An ISO date or time.")] = None,
     until: Annotated[str | None, typer.Option(help="An ISO date or time, itself left out.")] = None,
     failed: Annotated[bool, typer.Option("--failed", help="Only those that ended in an error.")] = False,
@@ -48,6 +56,7 @@ def list_requests(
                 "model": row.model,
                 "input_tokens": row.input_tokens,
                 "output_tokens": row.output_tokens,
+                "cost": dollars(row.cost_usd),
                 "latency_ms": row.latency_ms,
                 "error": row.error,
                 "feedback": [f"{name} {value:g}" for name, value in row.feedback.items()],
@@ -55,3 +64,62 @@ def list_requests(
             as_json=as_json,
             empty="There are no such requests. Import some with `casemill run FILE`, or send them to `casemill serve`.",
         )
+
+
+@requests.command()
+def show(
+    request_id: Annotated[str, typer.Argument(metavar="ID", help="A request, trace, span or response id.")],
+    app: Annotated[str | None, typer.Option(help="Its application, if several have that id.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show a request's facts, and its agents, model calls, tool calls and retrievals. No text is shown."""
+    with connect() as client:
+        request = client.requests.show(request_id, app)
+    if as_json:
+        print_json([request])
+        return
+    say("\n".join(f"{name:12}{value}" for name, value in _headlines(request).items() if value) + "\n")
+    print_table(_step_rows(request), most=len(request.steps))
+
+
+def _headlines(request: "ShownRequest") -> dict[str, object]:
+    counts = {
+        "in": request.input_tokens,
+        "of them cached": request.cached_tokens or None,
+        "out": request.output_tokens,
+    }
+    unread = f" ({', '.join(request.unread)})" * bool(request.unread)
+    return {
+        "Request": f"{request.request_id} of {request.app}",
+        "Started": f"{request.started_at:%Y-%m-%d %H:%M:%S} UTC",
+        "Took": request.latency_ms is not None and f"{request.latency_ms:,.0f} ms",
+        "Tokens": ", ".join(f"{count:,} {words}" for words, count in counts.items() if count is not None),
+        "Cost": "unknown" if request.cost_usd is None else dollars(request.cost_usd),
+        "Error": request.error,
+        "Feedback": ", ".join(f"{name} {value:g}" for name, value in request.feedback.items()),
+        "Replayable": f"no: {request.unreplayable.replace('_', ' ')}{unread}"
+        if request.unreplayable
+        else "yes",
+    }
+
+
+def _step_rows(request: "ShownRequest") -> Iterator[dict[str, object]]:
+    """Each step under its parent."""
+    known = {step.step_id for step in request.steps}
+    children = defaultdict(list)
+    for step in request.steps:
+        children[step.parent_id if step.parent_id in known else None].append(step)
+    waiting = [(0, step) for step in reversed(children.pop(None, []))]
+    while waiting:
+        depth, step = waiting.pop()
+        waiting += ((depth + 1, child) for child in reversed(children.pop(step.step_id, [])))
+        yield {
+            "step": f"{'  ' * min(depth, 12)}{step.kind.replace('_', ' ')} {step.name}".rstrip(),
+            "agent": step.agent,
+            "model": step.model,
+            "input_tokens": step.input_tokens,
+            "output_tokens": step.output_tokens,
+            "cost": dollars(step.cost_usd),
+            "duration_ms": step.duration_ms,
+            "error": step.error or ("malformed arguments" if step.malformed else None),
+        }

@@ -30,6 +30,11 @@ _CAPTURE = {
         "Give each generation its input and output.",
         "LANGFUSE_OBSERVE_DECORATOR_IO_CAPTURE_ENABLED=true",
     ),
+    "langsmith": Advice(
+        "No text",
+        "Stop hiding inputs and outputs.",
+        "LANGSMITH_HIDE_INPUTS=false LANGSMITH_HIDE_OUTPUTS=false",
+    ),
     "native": Advice(
         "No text", "Send messages, or name a file's columns:", "--map prompt=COLUMN --map response=COLUMN"
     ),
@@ -46,6 +51,35 @@ _OTHER = {
     ),
     "media": Advice(
         "Holds an image, a sound or a file", "Nothing to change: only its type and hash are kept."
+    ),
+    "missing_tool_result": Advice(
+        "A tool call has no result", "Record what each tool returned, between the call and the next reply."
+    ),
+    "not_understood": Advice(
+        "Not understood", "Text was sent in a form that Casemill does not read. See below."
+    ),
+    "withheld": Advice(
+        "Text withheld", "Redaction failed on it, so it was not stored. The server's log says where."
+    ),
+}
+_UNREAD = {
+    "body": Advice(
+        "A body of an unknown shape", "Log the messages, or the body of a supported provider's API."
+    ),
+    "part": Advice("A part of a message, of an unknown type", "The rest of the message is kept."),
+    "item": Advice("An item among the messages, of an unknown type", "The other messages are kept."),
+    "message": Advice("A message whose content is in an unknown field", "Put its text in content."),
+    "attribute": Advice(
+        "Text in an unknown attribute",
+        "Record a call's text as:",
+        "gen_ai.input.messages, gen_ai.output.messages",
+    ),
+    "operation": Advice(
+        "A span of an unknown operation", "If it is a model call, set:", "gen_ai.operation.name=chat"
+    ),
+    "no_model_call": Advice(
+        "A trace without a model call",
+        "It is no request. If it did call a model, instrument that model's client.",
     ),
 }
 
@@ -65,3 +99,8 @@ REFUSALS = {
 
 def advice_for(reason: str, dialect: str) -> Advice:
     return _OTHER.get(reason) or _CAPTURE[dialect]
+
+
+def advice_on_unread(cause: str) -> Advice:
+    """A cause whose name held personal data is stored as a hash."""
+    return _UNREAD.get(cause.partition(":")[0], _UNREAD["body"])

@@ -5,15 +5,23 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from casemill.console.advice import REFUSALS, advice_for
+from casemill.console.advice import REFUSALS, advice_for, advice_on_unread
 from casemill.platform.db.table import TEXT_FREE_DAYS
 from casemill.platform.web.auth import Viewer, tenant_aware
 from casemill.platform.web.pages import page
-from casemill.traffic.assembly.public import applications, feedback_by_type, refused_records, unreplayable
+from casemill.traffic.assembly.public import (
+    applications,
+    feedback_by_type,
+    not_understood,
+    refused_records,
+    unpriced_models,
+    unreplayable,
+)
 
 router = APIRouter(include_in_schema=False)
 
 _MAX_ROWS = 200
+_MAX_MODELS = 5
 
 
 @router.get("/traffic")
@@ -32,6 +40,11 @@ def traffic_page(
             row | {"advice": advice_for(row["reason"], row["dialect"])}
             for row in unreplayable(store, since, _MAX_ROWS)
         ],
+        unread=[
+            row | {"advice": advice_on_unread(row["cause"])}
+            for row in not_understood(store, since, _MAX_ROWS)
+        ],
+        unpriced=unpriced_models(store, since, _MAX_MODELS),
         feedback=feedback_by_type(store, since, _MAX_ROWS),
         refused=refused_records(store, since),
         meanings=REFUSALS,

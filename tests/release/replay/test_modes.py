@@ -36,7 +36,9 @@ ONE_TURN = Conversation(messages=refund().messages[:5])
 
 def driven(recording, *replies):
     script = iter(replies)
-    return modes.by_trajectory(recording, default_expectation(recording), lambda *request: next(script))
+    return modes.by_trajectory(
+        recording, default_expectation(recording), *[lambda *request: next(script)] * 2
+    )
 
 
 def test_step_mode_asks_each_call_with_the_recorded_history():

@@ -32,7 +32,7 @@ def outcome(mode, recording, *replies, **checks):
 
     if mode == "step":
         return grade(modes.by_step(recording, ask, ask), expectation, recording, approve)[:2]
-    return grade(modes.by_trajectory(recording, expectation, ask), expectation, recording, approve)[:2]
+    return grade(modes.by_trajectory(recording, expectation, ask, ask), expectation, recording, approve)[:2]
 
 
 @pytest.mark.parametrize("mode", ["step", "trajectory"])

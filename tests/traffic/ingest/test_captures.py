@@ -38,7 +38,7 @@ def tool_calls(messages):
 
 @pytest.mark.parametrize(("folder", "expected"), EXPECTED)
 def test_a_capture_gives_the_facts_of_its_trace(folder, expected):
-    batch, (request, text, _) = whole(folder, expected["scenario"])
+    batch, (request, text, *_) = whole(folder, expected["scenario"])
     fragments, conversation, lost = fragments_in(batch), text.conversation, expected["not_in_capture"]
     messages, answer = conversation.messages, conversation.answer_index
     found = {
@@ -92,7 +92,7 @@ def test_json_and_protobuf_give_the_same_fragments(path):
 @pytest.mark.parametrize("scenario", ["tools", "stream", "responses"])
 @pytest.mark.parametrize("folder", AGENTS)
 def test_parallel_tool_calls_become_one_turn(folder, scenario):
-    _, (request, text, _) = whole(folder, scenario)
+    _, (request, text, *_) = whole(folder, scenario)
     conversation = text.conversation
     system, question, calling, delivered, failed, answer = conversation.messages
     assert (system.content, question.content) == ("Answer briefly.", "Where are A-1 and B-2?")
@@ -117,7 +117,7 @@ def test_parallel_tool_calls_become_one_turn(folder, scenario):
 
 @pytest.mark.parametrize("folder", AGENTS)
 def test_of_an_image_only_a_type_and_a_hash_are_kept(folder):
-    batch, (request, text, _) = whole(folder, "image")
+    batch, (request, text, *_) = whole(folder, "image")
     (image,) = text.conversation.messages[1].media
     assert image.type.startswith("image")
     if folder != "langfuse":  # which sends a reference to its own store
@@ -128,7 +128,7 @@ def test_of_an_image_only_a_type_and_a_hash_are_kept(folder):
 
 @pytest.mark.parametrize("folder", AGENTS)
 def test_a_refused_call_is_an_error_without_its_stack_trace(folder):
-    batch, (request, text, _) = whole(folder, "error")
+    batch, (request, text, *_) = whole(folder, "error")
     assert request.error in ("AI_APICallError", "ModelRateLimitError", "RateLimitError", "429")
     assert "Slow down" in text.conversation.error_message
     assert (text.conversation.answer_index, request.unreplayable) == (None, "")

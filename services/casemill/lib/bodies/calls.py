@@ -1,4 +1,4 @@
-"""What surrounds a model call's messages: tools, parameters, errors, and the vendors' API bodies."""
+"""What surrounds a model call's messages: tools, parameters, passages and errors."""
 
 import re
 from collections.abc import Mapping
@@ -6,10 +6,18 @@ from typing import Any
 
 from pydantic import JsonValue
 
-from casemill.lib.bodies.messages import one_reply, to_messages
-from casemill.lib.bodies.shapes import Unreadable, as_count, as_dict, as_list, as_name, as_text, first
-from casemill.lib.files.json_text import MAX_DEPTH, decoded, too_deep
-from casemill_contracts.chat import Message, Passage, Retrieval
+from casemill.lib.bodies.shapes import (
+    Unreadable,
+    as_dict,
+    as_list,
+    as_name,
+    as_text,
+    first,
+    structured,
+)
+from casemill.lib.files.json_text import MAX_DEPTH, too_deep
+from casemill.lib.files.tables import column_name
+from casemill_contracts.chat import Passage, Retrieval
 
 # Only these are kept: the rest of a request can hold keys, headers and user ids.
 PARAMETERS = (
@@ -27,13 +35,19 @@ PARAMETERS = (
     "response_format",
     "reasoning_effort",
 )
+_NESTED_PARAMETERS = ("generationConfig", "generation_config", "inferenceConfig", "config", "options")
+_SCHEMAS = ("parameters", "input_schema", "inputSchema", "parameters_json_schema", "parametersJsonSchema")
 _FINISH_REASONS = {
-    **dict.fromkeys(("end_turn", "stop_sequence", "completed", "complete", "eos"), "stop"),
+    **dict.fromkeys(("end_turn", "stop_sequence", "completed", "complete", "eos", "finish"), "stop"),
     **dict.fromkeys(("tool_call", "tool_use", "function_call"), "tool_calls"),
     **dict.fromkeys(("max_tokens", "max_output_tokens"), "length"),
-    **dict.fromkeys(("safety", "refusal", "guardrail_intervened", "prohibited_content"), "content_filter"),
+    **dict.fromkeys(
+        ("safety", "refusal", "guardrail_intervened", "prohibited_content", "content_filtered"),
+        "content_filter",
+    ),
 }
 _ERROR_CLASS = re.compile(r"\b[A-Z]\w{0,60}(?:Error|Exception|Timeout)\b", re.ASCII)
+_ERROR_CODE = re.compile(r"(?<=\()(?:[a-z]+(?:_[a-z]+)+|[A-Z]+(?:_[A-Z]+)+|[45]\d\d)(?=\)$)")
 _HTTP_STATUS = re.compile(r"\b[45]\d\d\b")
 
 
@@ -41,27 +55,68 @@ def to_tools(definitions: Any) -> tuple[dict[str, JsonValue], ...]:
     """Function tools in OpenAI's chat form. Of a hosted tool only the type is kept: the rest can hold keys."""
     tools: list[dict[str, JsonValue]] = []
     for tool in filter(None, map(as_dict, as_list(definitions))):
-        function = as_dict(tool.get("function")) or tool
-        schema = first(function, "parameters", "input_schema", "inputSchema", "parameters_json_schema")
-        if function.get("name") and (schema or tool.get("type") in (None, "function", "custom")):
-            fields = {name: function.get(name) for name in ("name", "description", "strict")}
-            fields["parameters"] = decoded(schema)
-            tools.append({"type": "function", "function": _storable(fields, "tools")})
-        elif kind := as_name(tool.get("type")):
-            tools.append({"type": kind})
+        if declared := first(tool, "function_declarations", "functionDeclarations"):  # Gemini
+            tools += (each for one in as_list(declared) if (each := _tool(as_dict(one))))
+        elif found := _tool(tool):
+            tools.append(found)
     return tuple(tools)
 
 
+def _tool(tool: Mapping[str, Any]) -> dict[str, JsonValue] | None:
+    function = as_dict(first(tool, "function", "toolSpec")) or tool
+    schema = structured(first(function, *_SCHEMAS))
+    if function.get("name") and (schema or tool.get("type") in (None, "function", "custom")):
+        fields = {name: function.get(name) for name in ("name", "description", "strict")}
+        fields["parameters"] = schema
+        stored = _storable(fields, "tools")
+        if schema:
+            stored["parameters"] = _json_schema(schema)
+        return {"type": "function", "function": stored}
+    return {"type": kind} if (kind := as_name(tool.get("type"))) else None
+
+
+def _json_schema(schema: Any) -> Any:
+    """Bedrock wraps it, and Gemini writes its types in capitals."""
+    if not isinstance(schema, dict):
+        return schema
+    if schema.keys() == {"json"}:
+        return schema["json"]
+    if not (isinstance(kind := schema.get("type"), str) and kind.isupper()):
+        return schema
+    plain = {name: value for name, value in schema.items() if value is not None} | {"type": kind.lower()}
+    if isinstance(properties := plain.get("properties"), dict):
+        plain["properties"] = {name: _json_schema(each) for name, each in properties.items()}
+    return plain | ({"items": _json_schema(plain["items"])} if "items" in plain else {})
+
+
 def to_parameters(given: Mapping[str, Any]) -> dict[str, JsonValue]:
+    """In the names of OpenAI's Chat Completions."""
+    if nested := as_dict(first(given, *_NESTED_PARAMETERS)):
+        given = {column_name(name[:64]): value for name, value in nested.items()} | dict(given)
     kept = {name: given[name] for name in PARAMETERS if name in given and given[name] not in ([], {}, "")}
-    if limit := given.get("max_output_tokens"):
-        kept["max_tokens"] = limit
-    match as_dict(given.get("text")).get("format"):
-        case {"type": "json_schema", **schema}:
-            kept["response_format"] = {"type": "json_schema", "json_schema": schema}
-        case {"type": "json_object"}:
-            kept["response_format"] = {"type": "json_object"}
+    effort = as_dict(given.get("reasoning")).get("effort") or given.get("reasoning.level")
+    for name, value in (
+        ("max_tokens", first(given, "max_output_tokens", "num_predict")),
+        ("stop", kept.get("stop") or given.get("stop_sequences")),
+        ("reasoning_effort", effort),
+        ("response_format", _response_format(given)),
+    ):
+        if value:
+            kept[name] = value
     return _storable(kept, "parameters")
+
+
+def _response_format(given: Mapping[str, Any]) -> dict[str, Any] | None:
+    """From the forms of the Responses API, Anthropic and Gemini."""
+    schema = as_dict(first(given, "response_json_schema", "response_schema"))
+    match as_dict(first(given, "text", "output_config")).get("format") or given.get("output_format"):
+        case {"type": "json_schema", **named}:
+            return {"type": "json_schema", "json_schema": {"name": "response"} | named}
+        case {"type": "json_object"}:
+            return {"type": "json_object"}
+    if schema and not too_deep(schema):
+        return {"type": "json_schema", "json_schema": {"name": "response", "schema": _json_schema(schema)}}
+    return {"type": "json_object"} if given.get("response_mime_type") == "application/json" else None
 
 
 def _storable(fields: dict[str, Any], what: str) -> dict[str, Any]:
@@ -72,9 +127,9 @@ def _storable(fields: dict[str, Any], what: str) -> dict[str, Any]:
 
 def to_retrieval(query: Any, documents: Any, index_version: Any = None) -> Retrieval:
     passages = []
-    for document in as_list(documents):
+    for document in as_list(first(as_dict(documents), "documents", "output") or documents):
         fields = document if isinstance(document, dict) else {"text": document}
-        fields = as_dict(fields.get("document")) or fields
+        fields = as_dict(first(fields, "document", "kwargs")) or fields
         score = fields.get("score")
         passages.append(
             Passage(
@@ -84,7 +139,9 @@ def to_retrieval(query: Any, documents: Any, index_version: Any = None) -> Retri
             )
         )
     return Retrieval(
-        query=as_text(query), index_version=as_name(index_version) or "", passages=tuple(passages)
+        query=as_text(as_dict(query).get("query", query)),
+        index_version=as_name(index_version) or "",
+        passages=tuple(passages),
     )
 
 
@@ -100,51 +157,21 @@ def error_kind(named: Any, message: str = "") -> str:
     if re.fullmatch(r"[A-Za-z_][\w.]{0,100}", name, re.ASCII):
         return name.rpartition(".")[2] or "error"
     text = f"{name} {message}"[:500]
-    found = _ERROR_CLASS.search(text) or _HTTP_STATUS.search(text)
+    found = (
+        _ERROR_CLASS.search(text) or _HTTP_STATUS.search(text) or _ERROR_CODE.search(f"{name}{message}"[-80:])
+    )
     return found[0] if found else "error"
 
 
-def prompt_of(request: Mapping[str, Any]) -> tuple[Message, ...]:
-    """From the body of a request to Chat Completions, the Responses API or Anthropic's Messages."""
-    given = first(request, "messages", "input", "prompt")
-    system = first(request, "instructions", "system")
-    instructions = [{"role": "system", "content": system}] if system else []
-    return to_messages(
-        instructions + (given if isinstance(given, list) else [given] if given else []), "user"
-    )
-
-
-def reply_of(response: Mapping[str, Any]) -> tuple[Message, ...]:
-    """From the body of such a response. Of several choices, the first is the reply."""
-    if choices := as_list(response.get("choices")):
-        choice = as_dict(choices[0])
-        return to_messages([first(choice, "message", "text") or ""], "assistant")
-    if response.get("role") == "assistant":
-        return to_messages([response])
-    if response.get("object") == "response":
-        return one_reply(to_messages(response.get("output"), "assistant"))
-    return ()
-
-
-def facts_of(response: Mapping[str, Any]) -> dict[str, Any]:
-    """What the body of such a response says besides its reply, in the names of a fragment's fields."""
-    choice = as_dict(next(iter(as_list(response.get("choices"))), None))
-    cut_short = as_dict(response.get("incomplete_details")).get("reason")
-    return usage_of(as_dict(response.get("usage"))) | {
-        "model": as_name(response.get("model")),
-        "response_id": as_name(response.get("id")),
-        "finish_reason": finish_reason(
-            choice.get("finish_reason") or cut_short or response.get("stop_reason")
-        ),
-    }
-
-
-def usage_of(usage: Mapping[str, Any]) -> dict[str, Any]:
-    details = as_dict(first(usage, "prompt_tokens_details", "input_tokens_details")) or usage
-    return {
-        "input_tokens": as_count(first(usage, "prompt_tokens", "input_tokens", "input")),
-        "output_tokens": as_count(first(usage, "completion_tokens", "output_tokens", "output")),
-        "cached_tokens": as_count(
-            first(details, "cached_tokens", "cache_read_input_tokens", "input_cached_tokens")
-        ),
-    }
+def error_text(error: Any, status: int | None = None) -> str:
+    """The kind and the message of any provider's error object. The rest of it can hold headers."""
+    if isinstance(error, list) and error:
+        error = error[0]
+    for _ in range(2):  # Anthropic's batches nest it
+        if isinstance(error, dict) and isinstance(error.get("error"), dict):
+            error = error["error"]
+    if not isinstance(error, dict):
+        return as_text(error)
+    kind = as_name(first(error, "type", "__type", "status", "Code", "code", "name") or status)
+    message = as_text(first(error, "message", "Message", "detail"))
+    return f"{message} ({kind})".lstrip() if kind else message or "error"

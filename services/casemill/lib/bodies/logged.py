@@ -4,53 +4,52 @@ from collections.abc import Mapping
 from typing import Any
 
 from casemill.lib.bodies import calls
-from casemill.lib.bodies.shapes import as_dict, as_list, as_text
+from casemill.lib.bodies.messages import are_messages
+from casemill.lib.bodies.requests import asked
+from casemill.lib.bodies.responses import answered
+from casemill.lib.bodies.shapes import as_dict, as_list, structured, unwrapped
+from casemill.lib.bodies.usage import usage_of
 from casemill.lib.files.values import is_blank
 
+_LOGGED = ("system", "prompt", "response", "usage")
 
-def folded(record: dict[str, Any]) -> dict[str, Any]:
-    """Folds `system`, `prompt`, `response` and `usage` into the native fields."""
-    system, prompt, response = (record.pop(name, None) for name in ("system", "prompt", "response"))
-    logged = calls.usage_of(as_dict(record.pop("usage", None)))
-    messages = [{"role": "system", "content": system}] if system else []
-    if "messages" in record:
-        if not (system or response):
-            return _with(logged, record)
-        messages += as_list(record.pop("messages"))
-    elif isinstance((body := _body(prompt)).get("messages"), list) or {"model", "input"} <= body.keys():
-        messages += [message.model_dump() for message in calls.prompt_of(body)]
-        logged |= {
-            "model": body.get("model"),
-            "tools": body.get("tools"),
-            "parameters": calls.to_parameters(body),
-        }
+
+def folded(record: Mapping[str, Any]) -> dict[str, Any]:
+    """The record's own fields win over what its bodies say."""
+    system, prompt, response, usage = map(record.get, _LOGGED)
+    own = {name: value for name, value in record.items() if name not in _LOGGED}
+    if all(value is None for value in (system, prompt, response, usage)):
+        return own
+    logged: dict[str, Any] = {}
+    messages: list[Any] = [{"role": "system", "content": system}] if system else []
+    if own.get("messages"):
+        messages += as_list(own.pop("messages"))
+    elif are_messages(listed := structured(prompt)) and not asked(listed).tools:
+        messages += listed
     elif prompt is not None:
-        messages += _said(prompt, "user")
-    if reply := calls.reply_of(body := _body(response)):
-        messages += [message.model_dump() for message in reply]
-        logged = _with(logged, calls.facts_of(body)) | {
-            "timestamp": body.get("created") or body.get("created_at")
-        }
-    elif response is not None:
-        messages += _said(response, "assistant")
-    return _with(logged | {"messages": messages or None}, record)
+        request = asked(unwrapped(prompt), of_a_model=False)
+        messages += _written(request.messages, bool(request.body))
+        logged = {"model": request.body.get("model") or request.body.get("modelId"), "tools": request.tools}
+        logged["parameters"] = calls.to_parameters(request.body) if request.body else None
+    reply = answered(unwrapped(response))
+    is_listed = are_messages(listed := as_list(response)) and len(listed) == len(reply.messages)
+    messages += (
+        listed if is_listed and not reply.facts.get("model") else _written(reply.messages, bool(reply.body))
+    )
+    when = reply.body.get("created") or reply.body.get("created_at")
+    said = {"timestamp": when, "error": reply.error, "messages": messages or None}
+    return _merged(logged, reply.facts, usage_of(as_dict(usage)), said, own)
 
 
-def _with(logged: Mapping[str, Any], record: Mapping[str, Any]) -> dict[str, Any]:
-    return {
-        name: value for fields in (logged, record) for name, value in fields.items() if not is_blank(value)
-    }
+def _written(messages: tuple[Any, ...], whole: bool) -> list[dict[str, Any]]:
+    """A record without an id is named for these, so their form must not change."""
+    return [
+        each.model_dump(mode="json")
+        if whole or each.unread or each.media or each.tool_calls or each.role == "tool"
+        else {"role": each.role, "content": each.content}
+        for each in messages
+    ]
 
 
-def _body(value: Any) -> dict[str, Any]:
-    """OpenAI's batch files wrap the body."""
-    fields = as_dict(value)
-    return as_dict(fields.get("body")) or fields
-
-
-def _said(value: Any, role: str) -> list[Any]:
-    """A cell holds either messages or plain text, and JSON of any other shape is text."""
-    items = as_list(value)
-    if items and all(isinstance(item, dict) and {"role", "content"} <= item.keys() for item in items):
-        return items
-    return [{"role": role, "content": as_text(value)}]
+def _merged(*layers: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for fields in layers for name, value in fields.items() if not is_blank(value)}

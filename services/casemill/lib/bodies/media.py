@@ -14,9 +14,11 @@ _KINDS = {
     **dict.fromkeys(("audio", "input_audio", "audio-url"), "audio"),
     **dict.fromkeys(("video", "video_url", "video-url"), "video"),
     **dict.fromkeys(("file", "input_file", "document", "document-url", "blob", "uri", "binary"), "file"),
+    **dict.fromkeys(("inline_data", "inlineData", "file_data", "fileData", "container_upload"), "file"),
 }
 _HOLDERS = ("image_url", "image", "input_audio", "audio", "video_url", "file", "source", "data")
-_PAYLOADS = ("url", "uri", "data", "file_data", "content", "file_id", "file_url", *_HOLDERS)
+_ADDRESSES = ("file_id", "file_url", "file_uri", "fileUri")
+_PAYLOADS = ("url", "uri", "data", "file_data", "content", "bytes", "base64", *_ADDRESSES, *_HOLDERS)
 _DATA_URL = re.compile(
     r"data:([\w.+-]{1,32}/[\w.+-]{1,100})(?:;[\w=.-]{1,64}){0,4};base64,([\w+/=-]*)", re.ASCII
 )

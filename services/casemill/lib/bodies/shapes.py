@@ -1,10 +1,14 @@
 """Reading values whose shape nobody promises."""
 
+import ast
 import json
+import re
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
 from pydantic import ValidationError
+from pydantic_core import from_json, to_json
 
 from casemill.lib.errors import explain
 from casemill.lib.files.json_text import decoded
@@ -17,6 +21,11 @@ _FIELD_NAMES = {
     for model in (NativeRequest, NativeFeedback, Message, FunctionCall, Retrieval, Passage)
     for name in model.model_fields
 }
+
+_LITERAL = re.compile(r"\s*[\[(]{0,3}(?:\{'|[\[(]'\w+', )")
+_AROUND_TEXT = ("input", "question", "query", "prompt", "text", "output", "answer", "result", "response")
+_MAX_LITERAL_CHARS = 2**20
+"""Python's parser needs some hundred times the text's size."""
 
 
 class Unreadable(Exception):
@@ -40,13 +49,34 @@ def first(fields: Mapping[str, Any], *names: str) -> Any:
     return None
 
 
+def structured(value: Any) -> Any:
+    """The object or list that a string spells in JSON or, as pandas and loggers write it, in Python."""
+    if not isinstance(value := decoded(value), str) or not _LITERAL.match(value):
+        return value
+    if len(value) > _MAX_LITERAL_CHARS:
+        return value
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            # NumPy parts an array's items by line breaks alone.
+            return from_json(to_json(ast.literal_eval(value.strip().replace("}\n {", "}, {"))))
+    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+        return value
+
+
+def unwrapped(value: Any) -> Any:
+    """A chain's input or output is an object around one text, such as `{"question": ...}`."""
+    if isinstance(value, dict) and len(value) == 1 and isinstance(text := first(value, *_AROUND_TEXT), str):
+        return text
+    return value
+
+
 def as_dict(value: Any) -> dict[str, Any]:
-    value = decoded(value)
+    value = structured(value)
     return value if isinstance(value, dict) else {}
 
 
 def as_list(value: Any) -> list[Any]:
-    value = decoded(value)
+    value = structured(value)
     return value if isinstance(value, list) else [] if value is None or value == "" else [value]
 
 

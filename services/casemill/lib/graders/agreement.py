@@ -6,7 +6,7 @@ of look-ups, so that an equally good engine passes.
 
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -29,7 +29,7 @@ def default_expectation(recording: Conversation) -> Expectation:
     aspects: list[Aspect] = ["tool_calls", "refusal", "truncation"]
     if recorded.texts:
         aspects.append("content")
-    if _answer_schema(recording) or recording.tools:
+    if _answer_schema(recording) or recording.tools or any(each.tools for each in recording.setups):
         aspects.append("format")
     return Expectation(required=tuple(AgreementCheck(aspect=aspect) for aspect in aspects))
 
@@ -62,7 +62,9 @@ def _steps(output: Output, recording: Conversation, needed: list[tuple[int, Func
     if len(output.replies) != len(steps):
         return "did not answer every recorded step"
     for number, (position, reply) in enumerate(zip(steps, output.replies, strict=True), 1):
-        end = next((i for i in range(position, len(messages)) if messages[i].role == "user"), len(messages))
+        end = next(
+            (i for i in range(position + 1, len(messages)) if _begins_a_turn(messages, i)), len(messages)
+        )
         to_come, made = _calls(messages[position:end]), _calls([reply])
         if stray := [call for call in made if not among(call, to_come)]:
             return f"step {number}: called {stray[0].name} where production did not, or with other arguments"
@@ -79,6 +81,14 @@ def _steps(output: Output, recording: Conversation, needed: list[tuple[int, Func
     return None
 
 
+def _begins_a_turn(messages: Sequence[Message], at: int) -> bool:
+    """The user speaks, or another agent does once the first has answered."""
+    before = messages[at - 1]
+    return messages[at].role == "user" or (
+        before.role == messages[at].role == "assistant" and not before.tool_calls
+    )
+
+
 def _calls(messages: Iterable[Message]) -> list[FunctionCall]:
     return [call.function for message in messages for call in message.tool_calls]
 
@@ -86,7 +96,7 @@ def _calls(messages: Iterable[Message]) -> list[FunctionCall]:
 def _answer_schema(recording: Conversation) -> dict[str, Any] | None:
     """The schema that the request asked for, or else the shape of the JSON that production gave."""
     answer = Output.recorded(recording).answer
-    match recording.parameters.get("response_format"):
+    match recording.parameters_at(recording.answer_index or 0).get("response_format"):
         case {"json_schema": {"schema": dict(schema)}}:
             # Redaction may have changed the answer, or the schema, so that they no longer fit.
             with suppress(Undecidable):
@@ -104,13 +114,20 @@ def _answer_schema(recording: Conversation) -> dict[str, Any] | None:
 def _format(output: Output, recording: Conversation) -> str | None:
     if (schema := _answer_schema(recording)) and not satisfies(output.answer, schema):
         return "the answer is not JSON of the recorded shape"
-    functions = [tool.get("function", tool) for tool in recording.tools]
-    schemas = {str(each.get("name")): each.get("parameters") for each in functions if isinstance(each, dict)}
+    offered = [recording.tools, *(each.tools or () for each in recording.setups)]
+    offered += (each.tools for each in recording.side_exchanges)
+    functions = [
+        each for tools in offered for tool in tools if isinstance(each := tool.get("function", tool), dict)
+    ]
     recorded = Output.recorded(recording).calls
     for call in output.calls:
-        if isinstance(parameters := schemas.get(call.name), dict) and not among(call, recorded):
+        # Agents may each have a schema of their own for one tool.
+        schemas = [each.get("parameters") for each in functions if each.get("name") == call.name]
+        if schemas and not among(call, recorded):
             with suppress(Undecidable):
-                if not satisfies(call.arguments or "{}", parameters):
+                if all(
+                    isinstance(each, dict) and not satisfies(call.arguments or "{}", each) for each in schemas
+                ):
                     return f"the arguments of {call.name} break its schema"
     return None
 

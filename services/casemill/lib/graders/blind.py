@@ -9,7 +9,7 @@ def shown(recording: Conversation, output: Output) -> Conversation:
     """The case's input, followed by the output."""
     messages = (*recording.opening, *anonymous_messages(output))
     own = {"messages": messages, "retrievals": given_passages(recording, output)}
-    return recording.model_copy(update=own | {"side_exchanges": (), "error_message": None})
+    return recording.model_copy(update=own | {"side_exchanges": (), "setups": (), "error_message": None})
 
 
 def given_passages(recording: Conversation, output: Output) -> tuple[Retrieval, ...]:

@@ -26,6 +26,7 @@ from casemill.platform.settings.replay import ReplaySettings
 from casemill.platform.settings.sampling import SamplingSettings
 from casemill.platform.settings.server import ServerSettings
 from casemill_contracts.duration import Duration
+from casemill_contracts.prices import Price
 
 
 class Settings(BaseSettings):
@@ -53,6 +54,9 @@ class Settings(BaseSettings):
     """Where the redaction key is kept, by default `redaction.key` in the data folder."""
     grace: Duration = timedelta(minutes=2)
     """How long a window of live traffic waits for late spans and feedback."""
+    prices: dict[str, Price] = {}
+    """By model, in US dollars for a million tokens: `input`, `output`, and optionally `cached_input` and
+    `cache_write`. A name may have `*` in it. Other models are priced from a list that ships with Casemill."""
 
     server: ServerSettings = ServerSettings()
     clickhouse: ClickHouseSettings = ClickHouseSettings()

@@ -7,12 +7,20 @@ from casemill.platform.db.table import TEXT_FREE_DAYS, Retention, Row, Table
 from casemill_contracts.columns import Dimension
 
 Kind = Literal[
-    "rejected", "duplicate", "conflict", "withheld", "privacy_flag", "label_conflict", "lost", "dropped"
+    "rejected",
+    "duplicate",
+    "conflict",
+    "withheld",
+    "privacy_flag",
+    "label_conflict",
+    "lost",
+    "dropped",
+    "unread",
 ]
 
 
 class DataFault(Row):
-    """Records that were refused, repeated, withheld, disputed, lost, or dropped because they were erased."""
+    """Records that were refused, repeated, withheld, disputed, lost, not understood, or dropped as erased."""
 
     table = Table(
         "data_faults",

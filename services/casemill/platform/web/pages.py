@@ -9,6 +9,7 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, FileSystemLoader, PrefixLoader, StrictUndefined
 
+from casemill.lib.formatting.money import dollars
 from casemill.platform.service import Service
 
 MISSING = "–"
@@ -43,7 +44,7 @@ def environment(services: Sequence[Service]) -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"percent": _percent, "number": _number, "moment": _moment}
+    templates.filters |= {"percent": _percent, "number": _number, "moment": _moment, "dollars": dollars}
     return templates
 
 

@@ -44,7 +44,7 @@ class AgentPlay:
         self._retrievals: list[Retrieval] = []
 
     def output(self) -> Output:
-        self._history, *later = turns(self._recording)
+        self._history, *later = (turn.given for turn in turns(self._recording) if turn.given)
         opening, divergence = len(self._history), None
         try:
             for given in [[], *later]:

@@ -78,7 +78,7 @@ class Attempt:
         elif self._unit.run.manifest.mode == "step":
             output = modes.by_step(recording, self._ask_main, self._ask)
         else:
-            output = modes.by_trajectory(recording, case.expectation, self._ask_main)
+            output = modes.by_trajectory(recording, case.expectation, self._ask_main, self._ask)
         if not self._engine.agent:
             self._leaks.update(kind for call in self._calls for kind in call.leaks)
         truncated = any(call.truncated for call in self._calls)

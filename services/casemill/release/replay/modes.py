@@ -6,6 +6,7 @@ from typing import Any, Protocol
 from casemill.lib.engines.faults import Fault
 from casemill.lib.graders.calls import arguments_of, is_handoff
 from casemill.lib.graders.rules import is_wanted
+from casemill.release.replay.history import History
 from casemill.release.replay.recording import RecordedTools, steps, turns
 from casemill_contracts.chat import Conversation, Message
 from casemill_contracts.checks import Expectation
@@ -21,55 +22,70 @@ class Ask(Protocol):
     ) -> Message: ...
 
 
-def by_step(recording: Conversation, ask: Ask, ask_aside: Ask) -> Output:
-    """Ask each recorded model call again, with the history that production had."""
+def by_step(recording: Conversation, ask: Ask, ask_other: Ask) -> Output:
+    """Ask each recorded model call again, with what production gave it. `ask` is for the first agent's."""
     messages, positions = recording.messages, steps(recording)
     produced: list[Message] = []
     for position, following in zip(positions, [*positions[1:], 0], strict=True):
-        produced.append(_usable(ask(messages[:position], recording.tools, _parameters(recording))))
+        produced.append(_reply(recording, position, recording.prompt_at(position), ask, ask_other))
         produced += messages[position + 1 : following]
     sides = [
-        ask_aside(exchange.prompt, recording.tools if exchange.reply.tool_calls else (), {})
-        for exchange in recording.side_exchanges
+        ask_other(
+            each.prompt, each.tools or (recording.tools if each.reply.tool_calls else ()), each.parameters
+        )
+        for each in recording.side_exchanges
     ]
     return Output(messages=tuple(produced), side_replies=tuple(sides), stepwise=True)
 
 
-def by_trajectory(recording: Conversation, expectation: Expectation, ask: Ask) -> Output:
+def by_trajectory(recording: Conversation, expectation: Expectation, ask: Ask, ask_other: Ask) -> Output:
     """Let the engine drive. Tools answer from the recording, and the user says what they said then."""
     tools, calls_left = RecordedTools(recording), len(steps(recording)) + SPARE_CALLS
     needs_answer = any(check.type not in ("agreement", "tool_call") for check in expectation.required)
-    history, *later = turns(recording)
-    opening = len(history)
+    opening, *later = turns(recording)
+    history = History(recording, opening.position)
+    produced = history.produced
     while calls_left := calls_left - 1:
-        reply = _usable(ask(history, recording.tools, _parameters(recording)))
-        history.append(reply)
+        reply = _reply(recording, history.position, history.prompt(), ask, ask_other)
+        produced.append(reply)
         unanswered, closed, unrecorded = False, False, []
         for call in reply.tool_calls:
             result, closes = tools.result(call.function), tools.closes(call.function)
             if result is None and not closes:
                 unrecorded.append(call.function)
             if result is not None:
-                history.append(Message(role="tool", tool_call_id=call.id, content=result))
+                produced.append(Message(role="tool", tool_call_id=call.id, content=result))
             unanswered |= result is None
             closed |= closes and not later and (is_handoff(call.function.name) or not needs_answer)
         if unrecorded:
             # A call that the case wants must not hide one beside it that it does not.
             divergence = min(unrecorded, key=lambda call: is_wanted(call, expectation))
-            return Output(messages=tuple(history[opening:]), divergence=divergence)
+            return Output(messages=tuple(produced), divergence=divergence)
         if unanswered or closed or not (reply.tool_calls or later):
-            return Output(messages=tuple(history[opening:]))
-        if not reply.tool_calls:
-            history += later.pop(0)
+            return Output(messages=tuple(produced))
+        if reply.tool_calls:
+            # A result from a later turn does not bring that turn on.
+            history.reach(min([tools.reached, *(each.position - 1 for each in later[:1])]))
+        else:
+            turn = later.pop(0)
+            produced += turn.given
+            history.reach(turn.position)
     raise Fault("model_failed", "too_many_calls")
 
 
-def _parameters(recording: Conversation) -> dict[str, Any]:
-    # A forced tool choice belonged to one call, and the recording does not say to which.
-    several = len(steps(recording)) > 1
-    return {
-        key: value for key, value in recording.parameters.items() if not (several and key == "tool_choice")
-    }
+def _reply(
+    recording: Conversation, position: int, prompt: Sequence[Message], ask: Ask, ask_other: Ask
+) -> Message:
+    """As the agent that had the word at this place of the recording."""
+    setup, parameters = recording.setup_at(position), recording.parameters_at(position)
+    # A forced tool choice may have belonged to just one of the calls that share the setup.
+    if (
+        "tool_choice" in parameters
+        and sum(recording.setup_at(each).at == setup.at for each in steps(recording)) > 1
+    ):
+        parameters = {key: value for key, value in parameters.items() if key != "tool_choice"}
+    asking = ask if setup.agent == recording.agent else ask_other
+    return _usable(asking(prompt, recording.tools_at(position), parameters))
 
 
 def _usable(reply: Message) -> Message:

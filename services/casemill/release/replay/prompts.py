@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from casemill.lib.graders.calls import arguments_of
 from casemill.lib.graders.passages import in_prompt, ranked
 from casemill_contracts.chat import Conversation, Message
 from casemill_contracts.engine import Engine
@@ -21,7 +20,6 @@ _SAMPLING = (
     "reasoning_effort",
 )
 _TOOL_USE = ("tool_choice", "parallel_tool_calls")
-_JSON_TYPES = {str: "string", bool: "boolean", int: "number", float: "number", list: "array", dict: "object"}
 
 
 def chat_request(
@@ -109,31 +107,3 @@ def _wire(messages: Sequence[Message]) -> list[dict[str, Any]]:
             sent["tool_call_id"] = pair[1]
         wire.append(sent)
     return wire
-
-
-def inferred_tools(conversations: Iterable[Conversation]) -> tuple[dict[str, Any], ...]:
-    """Declarations made from recorded calls, for traces without any: an engine calls only what it is offered."""
-    found: dict[str, dict[str, Any]] = {}
-    for conversation in conversations:
-        for call in (call for message in conversation.messages for call in message.tool_calls):
-            arguments = arguments_of(call.function) or {}
-            found[call.function.name] = found.get(call.function.name, {}) | {
-                key: _schema(value) for key, value in arguments.items() if value not in (None, [])
-            }
-    return tuple(
-        {
-            "type": "function",
-            "function": {"name": name, "parameters": {"type": "object", "properties": known}},
-        }
-        for name, known in sorted(found.items())
-    )
-
-
-def _schema(value: Any) -> dict[str, Any]:
-    """The shape of a value and none of its content, since it is offered to other people's cases."""
-    schema: dict[str, Any] = {"type": _JSON_TYPES.get(type(value), "string")}
-    if isinstance(value, list):
-        schema["items"] = _schema(value[0]) if value else {}
-    elif isinstance(value, dict):
-        schema["properties"] = {key: _schema(inner) for key, inner in value.items()}
-    return schema

@@ -1,6 +1,7 @@
 """A recording as replay uses it: its steps, its turns, and its tool results."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from casemill.lib.graders.calls import identity, is_write, recorded_results, same_intent
 from casemill_contracts.chat import Conversation, FunctionCall, Message
@@ -14,14 +15,21 @@ def steps(recording: Conversation) -> list[int]:
     return [*found, len(messages)] if unanswered and messages and messages[-1].role != "assistant" else found
 
 
-def turns(recording: Conversation) -> Iterator[list[Message]]:
-    """What was given before each turn: first the opening, then what the user said next."""
+class Turn(NamedTuple):
+    position: int
+    """Of its first reply."""
+    given: list[Message]
+
+
+def turns(recording: Conversation) -> Iterator[Turn]:
+    """First the opening, then what the user said next, or nothing where the application went on by itself."""
     first, *later = steps(recording)
-    yield list(recording.messages[:first])
+    yield Turn(first, list(recording.messages[:first]))
     for previous, step in zip([first, *later], later, strict=False):
         given = [each for each in recording.messages[previous + 1 : step] if each.role != "tool"]
-        if any(message.role == "user" for message in given):
-            yield given
+        goes_on = recording.setup_at(step).at == step and not recording.messages[previous].tool_calls
+        if goes_on or any(message.role == "user" for message in given):
+            yield Turn(step, given)
 
 
 class RecordedTools:
@@ -29,8 +37,11 @@ class RecordedTools:
 
     def __init__(self, recording: Conversation) -> None:
         recorded = recorded_results(recording)
-        start, last_step = recording.history_length, steps(recording)[-1]
-        self._unused = [(call, text) for at, call, text in recorded if at >= start and text is not None]
+        self._steps = steps(recording)
+        start, last_step = recording.history_length, self._steps[-1]
+        self.reached = 0
+        """The position of the reply that follows the latest result given."""
+        self._unused = [(call, text, at) for at, call, text in recorded if at >= start and text is not None]
         self._read = {
             identity(call): text
             for at, call, text in recorded
@@ -48,6 +59,7 @@ class RecordedTools:
         if match is None:
             return self._read.get(wanted)
         self._unused.remove(match)
+        self.reached = max(self.reached, next((at for at in self._steps if at > match[2]), match[2]))
         if not is_write(call.name):
             self._read[wanted] = match[1]
         return match[1]

@@ -1,6 +1,6 @@
 """Which cases a run is made of: a snapshot's, or traffic with checks from labels or from its recording."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -9,8 +9,8 @@ from casemill.lib.errors import BadInput, TooLarge, Unavailable
 from casemill.lib.graders.agreement import default_expectation
 from casemill.lib.ids import content_hash, derive_id
 from casemill.platform.stage import Context, Outcome, Ref
+from casemill.release.replay.inferred import with_tools
 from casemill.release.replay.limit import reweighted, within
-from casemill.release.replay.prompts import inferred_tools
 from casemill.release.replay.tables.manifest import RunCase
 from casemill.release.replay.traffic import Request, requests_between, traffic_between
 from casemill.review.curation.public import CaseRow, CaseSet, read_cases, resolve_set, sealed_samples
@@ -79,7 +79,7 @@ def from_snapshot(context: Context, name: str, limit: int | None) -> Chosen:
         for member, case in readable
     ]
     # Tools are inferred from the whole set, so that a limit does not change what a case is offered.
-    taken = within(_with_tools(cases), limit, lambda case: case.critical)
+    taken = within(with_tools(cases), limit, lambda case: case.critical)
     left_out = Counter({ERASED: len(members) - len(cases), BEYOND_LIMIT: len(cases) - len(taken)})
     source = CaseSource(
         kind="snapshot",
@@ -241,26 +241,9 @@ def from_samples(
                 created_at=context.now(),
             )
         )
-    cases = reweighted(_with_tools(cases), left_out[BEYOND_LIMIT])
+    cases = reweighted(with_tools(cases), left_out[BEYOND_LIMIT])
     return Chosen(source.model_copy(update={"left_out": dict(left_out)}), cases)
 
 
 def _slices(values: dict[str, str]) -> tuple[str, ...]:
     return tuple(f"{key}={value}" for key, value in sorted(values.items()) if value)
-
-
-def _with_tools(cases: list[RunCase]) -> list[RunCase]:
-    """Offer cases that declare no tools those that were called under the same system prompt."""
-    alike: defaultdict[object, list[RunCase]] = defaultdict(list)
-    for case in cases:
-        first = case.conversation.messages[:1]
-        has_prompt = any(message.role in ("system", "developer") for message in first)
-        if not case.conversation.tools:
-            alike[(case.tenant, first) if has_prompt else case.case_id].append(case)
-    changed = {}
-    for group in alike.values():
-        tools = inferred_tools(case.conversation for case in group)
-        for case in group:
-            conversation = case.conversation.model_copy(update={"tools": tools})
-            changed[case.case_id] = case.model_copy(update={"conversation": conversation})
-    return [changed.get(case.case_id, case) for case in cases]

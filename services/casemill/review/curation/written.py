@@ -22,7 +22,7 @@ from casemill.review.curation.derived import Change, changed
 from casemill.review.curation.tables.cases import CaseRow
 from casemill_contracts.api.cases import ExportedCase, Risk, Synthetic, Tier
 from casemill_contracts.base import Contract
-from casemill_contracts.chat import Conversation, Exchange, Message, Recording, Retrieval
+from casemill_contracts.chat import Conversation, Exchange, Message, Recording, Retrieval, Setup
 from casemill_contracts.checks import Check, Ending, Expectation
 from casemill_contracts.outputs import Output
 
@@ -30,7 +30,7 @@ CaseId = Annotated[str, Field(pattern=r"^\w[\w.-]{0,99}$")]
 
 _RECORDING = set(Recording.model_fields)
 _CHECKS = {"required", "forbidden", "outcomes"}
-_NESTED = (_RECORDING | _CHECKS | {"slices", "change", "synthetic"}) - {"history_length"}
+_NESTED = (_RECORDING | _CHECKS | {"slices", "change", "synthetic"}) - {"history_length", "agent"}
 _TEXT_COLUMNS = {
     name for field in ("messages", "system", "prompt", "response", "tools") for name in NAMES[field]
 }
@@ -66,6 +66,8 @@ class WrittenCase(BaseModel):
     tools: tuple[dict[str, JsonValue], ...] | None = None
     parameters: dict[str, JsonValue] | None = None
     retrievals: tuple[Retrieval, ...] | None = None
+    agent: str | None = None
+    setups: tuple[Setup, ...] | None = None
     recording_passed: bool | None = None
     reference: str | None = None
     required: tuple[Check, ...] | None = None
@@ -178,6 +180,8 @@ def _content(written: WrittenCase, previous: CaseRow | None) -> Content:
         recording.setdefault("history_length", max(asked, default=0))
     elif previous is None:
         raise BadInput("no case has that id, and a new one needs input or messages")
+    if previous and messages and len(messages) != len(previous.conversation.messages):
+        recording.setdefault("setups", ())  # they go by the positions of the earlier messages
     conversation = (previous.conversation if previous else Conversation()).model_copy(update=recording)
     if conversation.history_length > len(conversation.messages):
         raise BadInput("history_length is more than the number of messages")

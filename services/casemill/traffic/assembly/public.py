@@ -19,7 +19,9 @@ from casemill.traffic.assembly.tables import RequestRow
 from casemill.traffic.assembly.totals import (
     applications,
     count_requests,
+    not_understood,
     refused_records,
+    unpriced_models,
     unreplayable,
 )
 
@@ -40,7 +42,9 @@ __all__ = [
     "feedback_by_type",
     "feedback_of",
     "feedback_on",
+    "not_understood",
     "refused_records",
     "reported",
+    "unpriced_models",
     "unreplayable",
 ]

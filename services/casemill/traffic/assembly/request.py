@@ -7,40 +7,47 @@ from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 from casemill.lib.ids import sample_id
+from casemill.lib.prices import Prices
 from casemill.platform.db.tombstones import target_key
+from casemill.traffic.assembly.fragments import end, start
+from casemill.traffic.assembly.gaps import unread_in, unread_spans, why_unreplayable
 from casemill.traffic.assembly.signals import text_signals
-from casemill.traffic.assembly.spans import Tree, end, start
-from casemill.traffic.assembly.tables import ConversationRow, RequestRow
+from casemill.traffic.assembly.spans import Tree
+from casemill.traffic.assembly.steps import Fields, steps_of_record, steps_of_tree, sums
+from casemill.traffic.assembly.tables import ConversationRow, RequestRow, StepRow
 from casemill.traffic.assembly.thread import main_thread
-from casemill.traffic.assembly.tools import tool_use
+from casemill.traffic.assembly.turns import turns_of
 from casemill.traffic.redaction.public import Stored
 from casemill_contracts.raw import MAX_FRAGMENTS, Fragment
 
 _BLOCKED = re.compile("content(?:_?filter|_?policy| management policy)")
 _LABELS = ("session_id", "user_id", "tenant", "model", "prompt_version")
-_USAGE = ("input_tokens", "output_tokens", "cached_tokens")
+_MAX_SPAN_ALIASES = 1000
+_LISTED_PRICES = Prices()
 
 
 class Assembled(NamedTuple):
     request: RequestRow
     text: ConversationRow
+    steps: list[StepRow]
     retractions: list[RequestRow]
 
     def with_facts(self, **facts: Any) -> "Assembled":
         retractions = [row.model_copy(update=facts) for row in self.retractions]
-        return Assembled(self.request.model_copy(update=facts), self.text, retractions)
+        return self._replace(request=self.request.model_copy(update=facts), retractions=retractions)
 
 
 class _Whole(NamedTuple):
-    """A request in the shape of one fragment."""
-
     facts: Fragment
-    model_calls: int
-    tool_spans: Sequence[Fragment] = ()
-    response_ids: Sequence[str | None] = ()
+    """The request in the shape of one fragment."""
+    steps: Sequence[Fields]
+    thread: Sequence[Fragment]
+    """The calls that its conversation is made of."""
+    read: Sequence[Fragment]
+    """All of its calls, and the spans that may be calls."""
 
 
-def assemble(trace_key: str, stored: Sequence[Stored]) -> Assembled | None:
+def assemble(trace_key: str, stored: Sequence[Stored], prices: Prices = _LISTED_PRICES) -> Assembled | None:
     """None for a trace without a model call, and for one whose text has expired: it stands as it is.
 
     The fragments are distinct, and in order of arrival. Of native records with one id, the first stands.
@@ -48,10 +55,13 @@ def assemble(trace_key: str, stored: Sequence[Stored]) -> Assembled | None:
     first, version = stored[0], len(stored)
     used = stored[: 1 if first.fragment and first.fragment.kind == "request" else MAX_FRAGMENTS]
     fragments = [each.fragment for each in sorted(used, key=lambda each: each.fragment_id) if each.fragment]
-    if len(fragments) < len(used) or (whole := _whole(fragments)) is None:
+    if len(fragments) < len(used) or (whole := _whole(fragments, prices)) is None:
         return None
     facts, conversation = whole.facts, whole.facts.conversation
     request_id = facts.request_id or facts.trace_id
+    response_ids = [call.response_id for call in whole.read]
+    span_ids = sorted({each.span_id for each in fragments})[:_MAX_SPAN_ALIASES]
+    unread = unread_in(whole.read)
     request = RequestRow(
         trace_key=trace_key,
         version=version,
@@ -59,26 +69,32 @@ def assemble(trace_key: str, stored: Sequence[Stored]) -> Assembled | None:
         request_id=request_id,
         sample_id=sample_id(facts.app, request_id),
         trace_id=facts.trace_id,
-        aliases=tuple(dict.fromkeys(filter(None, (request_id, facts.trace_id, *whole.response_ids)))),
+        aliases=tuple(dict.fromkeys(filter(None, (request_id, facts.trace_id, *response_ids, *span_ids)))),
         origin=first.origin,
         dialect=facts.dialect,
         started_at=facts.started_at or first.arrived_at,
         arrived_at=first.arrived_at,
         attributes=facts.attributes,
         rootless_since=used[-1].arrived_at if first.origin == "live" and _rootless(fragments) else None,
-        model_calls=whole.model_calls,
         safety_blocked=_safety_blocked(facts),
         findings=_findings(used),
-        unreplayable="truncated" if version > MAX_FRAGMENTS else _unreplayable(facts),
+        unreplayable="truncated"
+        if version > MAX_FRAGMENTS
+        else why_unreplayable(conversation, whole.thread, unread),
+        unread=unread,
         **{name: getattr(facts, name) or "" for name in (*_LABELS, "finish_reason")},
-        **{name: getattr(facts, name) for name in (*_USAGE, "latency_ms", "first_token_ms", "error")},
+        **{name: getattr(facts, name) for name in ("latency_ms", "first_token_ms", "error")},
         **text_signals(conversation),
-        **tool_use(conversation, whole.tool_spans)._asdict(),
+        **sums(whole.steps),
     )
     text = ConversationRow(
         trace_key=trace_key, version=version, arrived_at=first.arrived_at, conversation=conversation
     )
-    return Assembled(request, text, _retractions(request, stored))
+    common = {
+        name: getattr(request, name) for name in ("trace_key", "version", "app", "tenant", "arrived_at")
+    }
+    steps = [StepRow(**common, **step, position=number) for number, step in enumerate(whole.steps)]
+    return Assembled(request, text, steps, _retractions(request, stored))
 
 
 def under_trace_id(assembled: Assembled) -> Assembled:
@@ -107,20 +123,22 @@ def _rootless(fragments: Sequence[Fragment]) -> bool:
     return bool(in_spans) and all(each.parent_span_id or each.latency_ms is None for each in in_spans)
 
 
-def _whole(fragments: Sequence[Fragment]) -> _Whole | None:
+def _whole(fragments: Sequence[Fragment], prices: Prices) -> _Whole | None:
     only = fragments[0]
-    if only.kind == "request":
-        return _Whole(
-            only, max(1, sum(message.role == "assistant" for message in only.conversation.messages))
-        )
-    if len(fragments) == 1:  # the commonest trace needs no tree
-        return _Whole(only, 1, response_ids=[only.response_id]) if only.kind == "model_call" else None
-    tree = Tree(fragments)
-    return _of_tree(tree) if tree.calls else None
+    if len(fragments) > 1:  # the commonest trace needs no tree
+        tree = Tree(fragments)
+        if tree.calls:
+            return _of_tree(tree, prices)
+        only = next(iter(tree.of_kind("trace")), only)
+    if only.kind not in ("request", "model_call", "trace"):
+        return None
+    return _Whole(only, steps_of_record(only, prices), [only], [only])
 
 
-def _of_tree(tree: Tree) -> _Whole:
-    first, last, conversation = main_thread(tree)
+def _of_tree(tree: Tree, prices: Prices) -> _Whole:
+    turns = turns_of(tree)
+    thread, conversation = main_thread(tree, turns)
+    first, last = thread[0], thread[-1]
     around = list(tree.ancestors(last))
     nearest_first = [last, *around, *tree.spans]
     # A failed call that was tried again is no failure of the request, and neither is a failed tool.
@@ -135,10 +153,9 @@ def _of_tree(tree: Tree) -> _Whole:
         "attributes": {name: v for span in reversed(nearest_first) for name, v in span.attributes.items()},
         "request_id": _first(tree.spans, "request_id"),
         **{name: _first(nearest_first, name) for name in _LABELS},
-        **{name: _usage(tree.calls, around, name) for name in _USAGE},
     }
-    response_ids = [call.response_id for call in tree.calls]
-    return _Whole(last.model_copy(update=changes), len(tree.calls), tree.tools, response_ids)
+    steps = steps_of_tree(tree, turns, prices)
+    return _Whole(last.model_copy(update=changes), steps, thread, [*tree.calls, *unread_spans(tree)])
 
 
 def _extent(spans: Sequence[Fragment]) -> tuple[datetime | None, float | None]:
@@ -155,13 +172,6 @@ def _first(spans: Sequence[Fragment], name: str) -> Any:
     return next((value for span in spans if (value := getattr(span, name)) is not None), None)
 
 
-def _usage(calls: Sequence[Fragment], around: Sequence[Fragment], name: str) -> int | None:
-    """A parent's figure repeats its calls', so it counts only where they gave none."""
-    counts = [count for call in calls if (count := getattr(call, name)) is not None]
-    total: int | None = sum(counts) if counts else _first(around[::-1], name)
-    return total
-
-
 def _findings(stored: Sequence[Stored]) -> dict[str, int]:
     """Every call repeats the history, so a sum over the fragments would count a value many times."""
     if len(stored) == 1:
@@ -175,16 +185,6 @@ def _findings(stored: Sequence[Stored]) -> dict[str, int]:
 def _safety_blocked(facts: Fragment) -> bool:
     said = f"{facts.finish_reason} {facts.error} {facts.conversation.error_message}".lower()
     return _BLOCKED.search(said) is not None
-
-
-def _unreplayable(facts: Fragment) -> str:
-    conversation = facts.conversation
-    if facts.missing:
-        return facts.missing
-    if any(message.media for message in conversation.messages):
-        return "media"
-    prompt = conversation.messages[: conversation.answer_index]
-    return "" if any(message.content for message in prompt) else "no_content"
 
 
 def _hour(moment: datetime) -> int:

@@ -7,8 +7,9 @@ from fastapi import APIRouter, Query
 from casemill.platform.web.auth import Sender, Viewer, tenant_aware
 from casemill.platform.web.responses import JsonLines
 from casemill.traffic.assembly.listing import listed_requests, shown_to
+from casemill.traffic.assembly.showing import shown_request
 from casemill.traffic.assembly.totals import imported_totals
-from casemill_contracts.api.assembly import ImportTotals, ListedRequest, RequestFilter
+from casemill_contracts.api.assembly import ImportTotals, ListedRequest, RequestFilter, ShownRequest
 
 router = APIRouter(prefix="/v1", tags=["traffic"])
 
@@ -18,6 +19,13 @@ router = APIRouter(prefix="/v1", tags=["traffic"])
 def list_requests(wanted: Annotated[RequestFilter, Query()], caller: Viewer) -> JsonLines[ListedRequest]:
     """Requests with their latest feedback of each type, newest first. No text is among the fields."""
     return JsonLines[ListedRequest](shown_to(caller, listed_requests(caller.context.store, wanted)))
+
+
+@router.get("/requests/{request_id:path}")
+@tenant_aware
+def show_request(request_id: str, caller: Viewer, app: str | None = None) -> ShownRequest:
+    """A request's facts and its steps, by its own id or that of its trace, a span or a response. No text."""
+    return shown_request(caller, request_id, app)
 
 
 @router.get("/imports")

@@ -11,7 +11,8 @@ from casemill_contracts.conditions import parse_condition
 
 _MAX_NAMED_CHARS = 200
 _NAMES = ("model", "prompt_version", "finish_reason")
-_LISTS_OF_NAMES = ("tools", "failed_tools", "malformed_tools")
+_LISTS_OF_NAMES = ("tools", "failed_tools", "malformed_tools", "agents")
+_NAMES_OF_STEPS = ("name", "agent", "model", "finish_reason")
 
 
 def named_attributes(settings: Settings) -> frozenset[str]:
@@ -41,6 +42,10 @@ def without_sentences(assembled: Assembled, named: Set[str], key: Key) -> Assemb
     for field in _LISTS_OF_NAMES:
         if any(map(is_sentence, names := getattr(request, field))):
             changes[field] = tuple(key.pseudonym(name) if is_sentence(name) else name for name in names)
+    for index, step in enumerate(assembled.steps):
+        names = {field: getattr(step, field) for field in _NAMES_OF_STEPS}
+        if hashed := {field: key.pseudonym(name) for field, name in names.items() if is_sentence(name)}:
+            assembled.steps[index] = step.model_copy(update=hashed)
     facts = facts_among(request.attributes, named)
     if said := {name: value for name, value in request.attributes.items() if name not in facts}:
         changes["attributes"] = facts

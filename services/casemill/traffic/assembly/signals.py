@@ -38,7 +38,7 @@ def text_signals(conversation: Conversation) -> dict[str, Any]:
             "output_chars": len(answer),
             "refused": is_refusal(answer),
             "repetitive": _loops(answer),
-            "json_valid": _json_valid(answer, conversation.parameters.get("response_format")),
+            "json_valid": _json_valid(answer, conversation.parameters_at(index or 0).get("response_format")),
             "cited": _cites(answer, conversation),
         }
     return signals

@@ -1,29 +1,15 @@
-"""A trace's fragments as a tree, with each model call in it exactly once."""
+"""A trace's fragments as a tree, with each model call and tool call in it exactly once."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import UTC, datetime, timedelta
-from itertools import takewhile
-from typing import Any
 
-from casemill_contracts.chat import Conversation
+from casemill.traffic.assembly.fragments import end, prompt_of, start, tool_name, with_text
+from casemill.traffic.assembly.layers import distinct, one_span, within
 from casemill_contracts.raw import Fragment
 
-_UNDATED = datetime.max.replace(tzinfo=UTC) - timedelta(days=1)
 _MAX_ANCESTORS = 64
-"""Also ends the walk if parents form a circle."""
-
-
-def start(fragment: Fragment) -> datetime:
-    return fragment.started_at or _UNDATED
-
-
-def end(fragment: Fragment) -> datetime:
-    return (
-        start(fragment) + timedelta(milliseconds=fragment.latency_ms or 0)
-        if fragment.started_at
-        else _UNDATED
-    )
+_STEPS = ("model_call", "tool_call", "agent")
+_INSTRUCTIONS = ("system", "developer")
 
 
 class Tree:
@@ -32,115 +18,105 @@ class Tree:
         by_span: defaultdict[str, list[Fragment]] = defaultdict(list)
         for fragment in fragments:
             by_span[fragment.span_id].append(fragment)
-        self.spans = sorted((span for parts in by_span.values() for span in _spans(parts)), key=start)
-        self._by_id = {span.span_id: span for span in self.spans if span.span_id}
-        self.calls = [
-            self._with_prompt(call) for call in _distinct(self._innermost(self.of_kind("model_call")))
-        ]
-        self.tools = self._innermost(self.of_kind("tool_call"))
+        self.spans = sorted((span for parts in by_span.values() for span in one_span(parts)), key=start)
+        self._parents = _parents(self.spans)
+        self.calls = _with_remote_history([self._in_context(call) for call in self._once("model_call")])
+        self.tools = self._once("tool_call")
 
     def of_kind(self, kind: str) -> list[Fragment]:
         return [span for span in self.spans if span.kind == kind]
 
     def ancestors(self, span: Fragment) -> Iterator[Fragment]:
         for _ in range(_MAX_ANCESTORS):
-            if (parent := self._by_id.get(span.parent_span_id)) is None:
+            if (parent := self._parents.get(span.span_id)) is None:
                 return
             yield (span := parent)
 
-    def _with_prompt(self, call: Fragment) -> Fragment:
-        """Some libraries leave a failed call's prompt only on its agent's span."""
-        if call.error and not call.conversation.messages:
-            for span in self.ancestors(call):
-                if span.conversation.history_length:
-                    text = _filled(span.conversation, call.conversation, span.conversation)
-                    return call.model_copy(update={"conversation": text})
-        return call
+    def nearest(self, span: Fragment, *kinds: str) -> Fragment | None:
+        return next((each for each in self.ancestors(span) if each.kind in kinds), None)
 
-    def _innermost(self, spans: list[Fragment]) -> list[Fragment]:
-        """Where two libraries traced one call, the outer span only fills the inner one's gaps."""
+    def agent_of(self, span: Fragment) -> str:
+        if span.agent:
+            return span.agent
+        # What a tool asks a model is no call of the agent that used the tool.
+        around = (
+            self.nearest(span, "agent", "tool_call")
+            if span.kind != "retrieval"
+            else self.nearest(span, "agent")
+        )
+        return (around.agent or "") if around and around.kind == "agent" else ""
+
+    def _once(self, kind: str) -> list[Fragment]:
+        """Libraries that trace the same call do so one inside the other, or side by side."""
+        spans = self.of_kind(kind)
         if len(spans) < 2:
             return spans
-        outer = [[each for each in self.ancestors(span) if _wraps(each, span)] for span in spans]
-        children = Counter(each.span_id for wrappers in outer for each in wrappers[:1])
-        inner = [
-            _merged([span, *takewhile(lambda each: children[each.span_id] == 1, wrappers)])
-            for span, wrappers in zip(spans, outer, strict=True)
-            if span.span_id not in children
-        ]
-        return inner or spans[:1]
+        inner: defaultdict[int | None, list[Fragment]] = defaultdict(list)
+        for span in sorted(spans, key=lambda each: -sum(1 for _ in self.ancestors(each))):
+            outer = self.nearest(span, *_STEPS)
+            wraps = (
+                outer and outer.kind == kind and (kind == "model_call" or tool_name(outer) == tool_name(span))
+            )
+            inner[id(outer) if wraps else None] += within(span, distinct(inner.pop(id(span), [])))
+        return distinct(span for rest in inner.values() for span in rest)
+
+    def _in_context(self, call: Fragment) -> Fragment:
+        """Some libraries leave the tools, or a failed call's prompt, on the agent's span alone."""
+        agent = self.nearest(call, "agent", "tool_call")
+        if agent and agent.kind == "agent" and agent.conversation.tools and not call.conversation.tools:
+            call = with_text(call, tools=agent.conversation.tools)
+        prompts = (
+            map(prompt_of, self.ancestors(call)) if call.error and not call.conversation.messages else ()
+        )
+        if prompt := next(filter(None, prompts), None):
+            call = with_text(call, messages=prompt, history_length=len(prompt))
+        return (
+            call
+            if call.agent or not (name := self.agent_of(call))
+            else call.model_copy(update={"agent": name})
+        )
 
 
-def _wraps(outer: Fragment, inner: Fragment) -> bool:
-    return outer.kind == inner.kind and (inner.kind == "model_call" or tool_name(outer) == tool_name(inner))
+def _parents(spans: Sequence[Fragment]) -> dict[str, Fragment]:
+    """By the child's id. Spans that say nothing are not kept, so an orphan joins the step it ran within."""
+    by_id = {span.span_id: span for span in spans if span.span_id}
+    parents: dict[str, Fragment] = {}
+    running: list[Fragment] = []
+    for span in sorted(by_id.values(), key=lambda each: (start(each), -(each.latency_ms or 0))):
+        running = [each for each in running[-_MAX_ANCESTORS:] if end(each) > start(span)]
+        around = (
+            each
+            for each in reversed(running)
+            if end(each) >= end(span) and each.parent_span_id != span.parent_span_id
+        )
+        parent = by_id.get(span.parent_span_id) or (next(around, None) if span.parent_span_id else None)
+        if parent and not _descends(parent, span, parents):
+            parents[span.span_id] = parent
+        if span.kind in ("tool_call", "agent") or not span.parent_span_id:
+            running.append(span)
+    return parents
 
 
-def tool_name(span: Fragment) -> str:
-    return next((call.function.name for m in span.conversation.messages for call in m.tool_calls), "")
+def _descends(span: Fragment | None, ancestor: Fragment, parents: dict[str, Fragment]) -> bool:
+    """Parents can form a circle."""
+    for _ in range(_MAX_ANCESTORS):
+        if span is None or span is ancestor:
+            break
+        span = parents.get(span.span_id)
+    return span is ancestor
 
 
-def _spans(parts: list[Fragment]) -> list[Fragment]:
-    """A span and the log records that point at it. Events of several calls may all point at their parent."""
-    if len(parts) == 1:
-        return [] if parts[0].kind == "message" else parts
-    timed_first = sorted(
-        (part for part in parts if part.kind != "message"), key=lambda p: p.latency_ms is None
-    )
-    calls: defaultdict[str | None, list[Fragment]] = defaultdict(list)
-    for part in timed_first:
-        if part.kind == "model_call":
-            calls[part.response_id].append(part)
-    if len(calls.keys() - {None}) > 1:
-        groups = list(calls.values())
-    else:
-        groups = [[part for part in timed_first if part.kind == "model_call"]] if calls else []
-    spans = [_merged(group) for group in groups]
-    if len(spans) == 1 and (logged := [part for part in parts if part.kind == "message"]):
-        spans = [_with_logged_messages(spans[0], logged)]
-    return spans + [part for part in timed_first if part.kind != "model_call"][:1]
-
-
-def _with_logged_messages(call: Fragment, logged: list[Fragment]) -> Fragment:
-    if call.conversation.messages:
-        return call
-    logged.sort(key=lambda part: part.position)
-    prompt = [m for part in logged if part.conversation.history_length for m in part.conversation.messages]
-    reply = [m for part in logged if not part.conversation.history_length for m in part.conversation.messages]
-    text = {"messages": (*prompt, *reply[:1]), "history_length": len(prompt)}
-    finish_reason = next(filter(None, (part.finish_reason for part in (call, *logged))), None)
-    conversation = call.conversation.model_copy(update=text)
-    return call.model_copy(update={"conversation": conversation, "finish_reason": finish_reason})
-
-
-def _distinct(calls: list[Fragment]) -> list[Fragment]:
-    """Two libraries may also trace one call side by side: at the same time, and with the same response."""
-    kept: list[Fragment] = []
-    for call in calls:
-        if (
-            kept
-            and call.response_id
-            and call.response_id == kept[-1].response_id
-            and start(call) < end(kept[-1])
-        ):
-            kept[-1] = _merged([kept[-1], call])
-        else:
-            kept.append(call)
-    return kept
-
-
-def _merged(parts: Sequence[Fragment]) -> Fragment:
-    """The first, with what it lacks taken from the others."""
-    whole, *others = parts
-    for other in others:
-        gaps: dict[str, Any] = {name: value for name, value in other if getattr(whole, name) is None}
-        fuller = max(whole, other, key=lambda part: len(part.conversation.messages))
-        gaps["missing"] = fuller.missing
-        gaps["conversation"] = _filled(fuller.conversation, whole.conversation, other.conversation)
-        gaps["attributes"] = other.attributes | whole.attributes
-        whole = whole.model_copy(update=gaps)
-    return whole
-
-
-def _filled(text: Conversation, one: Conversation, other: Conversation) -> Conversation:
-    names = ("tools", "parameters", "error_message")
-    return text.model_copy(update={name: getattr(one, name) or getattr(other, name) for name in names})
+def _with_remote_history(calls: list[Fragment]) -> list[Fragment]:
+    """A call that continues a response of this same trace was given all of that one's messages too."""
+    earlier: dict[str | None, Fragment] = {}
+    for index, call in enumerate(calls):
+        if call.missing == "remote_history" and (before := earlier.get(call.previous_response_id or "")):
+            own, messages = call.conversation, before.conversation.messages
+            system = tuple(each for each in own.messages[:1] if each.role in _INSTRUCTIONS)
+            kept = messages[bool(system and messages[0].role in _INSTRUCTIONS) :]
+            whole = (*system, *kept, *own.messages[len(system) :])
+            call = with_text(call, messages=whole, history_length=own.history_length + len(kept))
+            calls[index] = call = call.model_copy(update={"missing": before.missing})
+        if call.conversation.messages:
+            earlier[call.response_id] = call
+    return calls

@@ -1,4 +1,4 @@
-"""The step: reads back the traces that have new fragments, and writes their requests."""
+"""The stage: reads back the traces that have new fragments, and writes their requests."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -6,12 +6,14 @@ from functools import partial
 
 from prometheus_client import Histogram
 
+from casemill.lib.prices import Prices
 from casemill.platform.stage import Context, Link, Outcome, Ref, Stage
 from casemill.platform.tables.data_quality import DataFault
 from casemill.traffic.assembly.hooks import DRAWN_AS
 from casemill.traffic.assembly.request import Assembled, after_erasure, assemble, under_trace_id
 from casemill.traffic.assembly.sentences import named_attributes, without_sentences
-from casemill.traffic.assembly.tables import RequestRow, holders
+from casemill.traffic.assembly.tables import RequestRow, holders, step_counts
+from casemill.traffic.assembly.totals import NO_MODEL_CALL
 from casemill.traffic.redaction.public import Stored, fragments_of
 from casemill_contracts.events.samples import DrawnTraceChanged
 from casemill_contracts.events.traffic import FragmentStored, RequestAssembled
@@ -31,6 +33,7 @@ class Assembly(Stage):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._named_attributes = named_attributes(context.settings)
+        self._prices = Prices(context.settings.prices)
         self._freshness = Histogram(
             "casemill_freshness_seconds",
             "Time from a live request's arrival until it can be queried.",
@@ -50,7 +53,10 @@ class Assembly(Stage):
         for key, stored in fragments_of(store, (event.trace_key for event in events)).items():
             outcome.rows += _faults(key, stored)
             try:
-                requests += filter(None, [assemble(key, stored)])
+                if assembled := assemble(key, stored, self._prices):
+                    requests.append(assembled)
+                else:
+                    outcome.rows += _without_a_call(key, stored)
             except Exception:
                 # It would fail again for the same fragments, and hold up every trace behind it.
                 log.exception("Trace %s could not be assembled", key)
@@ -60,8 +66,9 @@ class Assembly(Stage):
         # Only a trace that brings its own id can collide: a native record's key is made of its id.
         named = {r.trace_key: r.request_id for r, *_ in requests if r.trace_id not in ("", r.request_id)}
         held_by = holders(store, named.values())
-        grown = (r.trace_key for r, *_ in requests if r.trace_id and r.version > 1)
+        grown = [r.trace_key for r, *_ in requests if r.trace_id and r.version > 1]
         drawn_as = self.context.ask(DRAWN_AS)(store, grown)
+        had_steps = step_counts(store, grown)
         erased = store.barrier.keys()
         for assembled in requests:
             row, key = assembled.request, assembled.request.trace_key
@@ -78,6 +85,11 @@ class Assembly(Stage):
                 assembled = assembled.with_facts(sample_id=drawn_as[key])
                 outcome.events.append(DrawnTraceChanged(trace_key=key))
             _add(outcome, without_sentences(assembled, self._named_attributes, self.context.key))
+            # A late span can show two steps to be one.
+            gone = range(len(assembled.steps), had_steps.get(key, 0))
+            outcome.rows += (
+                assembled.steps[0].model_copy(update={"position": n, "retracted": 1}) for n in gone
+            )
         return outcome
 
 
@@ -90,8 +102,8 @@ def _of_redaction(events: Sequence[FragmentStored]) -> Iterator[Link]:
 
 def _add(outcome: Outcome, assembled: Assembled) -> None:
     row = assembled.request
-    # The text goes first, so that a request that can be drawn can also be read.
-    outcome.rows += [assembled.text, row, *assembled.retractions]
+    # The request goes last, so that one that can be listed or drawn can also be read.
+    outcome.rows += [assembled.text, *assembled.steps, row, *assembled.retractions]
     outcome.events.append(
         RequestAssembled(
             trace_key=row.trace_key,
@@ -108,6 +120,20 @@ def _add(outcome: Outcome, assembled: Assembled) -> None:
     outcome.links.append(
         Link(Ref("request", row.trace_key), source, row.request_id, row.sample_id, row.trace_key)
     )
+
+
+def _without_a_call(key: str, stored: Sequence[Stored]) -> Iterator[DataFault]:
+    """It counts only for as long as no later span makes a request of the trace."""
+    fragments = [each.fragment for each in stored if each.fragment]
+    if len(fragments) == len(stored):
+        has_ended = stored[0].origin == "import" or any(not each.parent_span_id for each in fragments)
+        causes = {each.unread for each in fragments if each.unread} | (
+            {NO_MODEL_CALL} if has_ended else set()
+        )
+        for cause in sorted(causes):
+            yield DataFault(
+                kind="unread", subject=key, reason=cause, app=fragments[0].app, at=stored[0].arrived_at
+            )
 
 
 def _faults(key: str, stored: Sequence[Stored]) -> Iterator[DataFault]:

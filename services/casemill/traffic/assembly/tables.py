@@ -7,10 +7,10 @@ from typing import Annotated
 from casemill.platform.db.store import Store, chunks
 from casemill.platform.db.table import BUSY, TEXT_FREE_DAYS, UNSAMPLED_TEXT_DAYS, Retention, Row, Table
 from casemill.traffic.redaction.public import SampleFacts
-from casemill_contracts.api.assembly import RequestFacts
+from casemill_contracts.api.assembly import RequestFacts, StepFacts
 from casemill_contracts.base import FIRST, After
 from casemill_contracts.chat import Conversation
-from casemill_contracts.columns import Column
+from casemill_contracts.columns import Column, Dimension
 
 
 class RequestRow(Row, RequestFacts):
@@ -39,13 +39,37 @@ class RequestRow(Row, RequestFacts):
     """How many fragments it was built from."""
     retracted: Annotated[int, Column("UInt8")] = 0
     aliases: Annotated[tuple[str, ...], After("trace_id")]
-    """Every id by which feedback may name it: request id, trace id and response ids."""
+    """Every id by which feedback may name it: request id, trace id, response ids and span ids."""
     rootless_since: Annotated[datetime | None, After("unreplayable")] = None
     """Set while a live trace lacks its root span: when its latest part arrived."""
 
     def running(self, at: datetime, grace: timedelta) -> bool:
         """A root span is sent last. One that is in another service never comes, so silence ends a trace too."""
         return self.rootless_since is not None and at < self.rootless_since + grace
+
+
+class StepRow(Row, StepFacts):
+    """The text-free facts of one step of a request. Join it to `requests` by `trace_key`."""
+
+    table = Table(
+        "steps",
+        owner="assembly",
+        order_by="trace_key, position",
+        keep_highest="version",
+        retracted_by="retracted",
+        retention=(Retention(TEXT_FREE_DAYS, "arrived_at"),),
+        erase_by=("trace_key",),
+        indexes=("by_arrival arrived_at TYPE minmax",),
+        settings={**BUSY},
+    )
+    trace_key: Annotated[str, FIRST]
+    position: Annotated[int, Column("UInt32")]
+    """Among the request's steps, from 0."""
+    version: Annotated[int, Column("UInt32")] = 1
+    retracted: Annotated[int, Column("UInt8")] = 0
+    app: Dimension
+    tenant: Dimension = ""
+    arrived_at: datetime
 
 
 class ConversationRow(Row):
@@ -64,6 +88,15 @@ class ConversationRow(Row):
     version: Annotated[int, Column("UInt32")] = 1
     arrived_at: datetime
     conversation: Conversation
+
+
+def step_counts(store: Store, trace_keys: Iterable[str]) -> dict[str, int]:
+    """How many steps each of these traces has had at the most."""
+    sql = (
+        "SELECT trace_key, max(position) + 1 AS steps FROM steps WHERE trace_key IN {keys:Array(String)} "
+        "GROUP BY trace_key SETTINGS final = 0"
+    )
+    return store.lookup(sql, trace_keys)
 
 
 def holders(store: Store, request_ids: Iterable[str]) -> dict[tuple[str, str], str]:

@@ -1,112 +1,123 @@
 """The main conversation among a trace's model calls.
 
-Each call repeats the history, so the last call of a thread holds all of it. Calls outside that thread,
-such as a router's, a guard's or a sub-agent's, are side exchanges.
+It holds each message once, and says where a call was given anything else. Calls outside that thread, such
+as a router's, a guard's or a sub-agent's, are side exchanges.
 """
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from casemill.traffic.assembly.spans import Tree, start, tool_name
-from casemill_contracts.chat import Conversation, Exchange, Message
+from casemill.traffic.assembly.fragments import prompt_of, reply_of, said
+from casemill.traffic.assembly.spans import Tree
+from casemill.traffic.assembly.turns import Turn, span_results
+from casemill_contracts.chat import Conversation, Exchange, Message, Setup
 from casemill_contracts.raw import Fragment
 
 
 class Thread(NamedTuple):
-    first: Fragment
-    last: Fragment
+    calls: list[Fragment]
     conversation: Conversation
 
 
-def main_thread(tree: Tree) -> Thread:
-    earlier = _predecessors(tree.calls)
-    chain = [_last_call(tree)]
-    while chain[-1] in earlier:
-        chain.append(earlier[chain[-1]])
-    first, last = tree.calls[chain[-1]], tree.calls[chain[0]]
-    text, inside = last.conversation, set(chain)
+def main_thread(tree: Tree, turns: Sequence[Turn]) -> Thread:
+    chain = [_last_turn(tree, turns)]
+    while previous := chain[-1].previous:
+        chain.append(previous)
+    chain.reverse()
+    first, inside = chain[0].call, set(chain)
+    messages, setups = list(prompt_of(first)), [Setup(at=0, agent=first.agent or "")]
+    for turn, following in zip(chain, [*chain[1:], None], strict=True):
+        if (
+            turn.previous
+            and (setup := _setup(turn.call, first, messages)).model_copy(update={"at": setups[-1].at})
+            != setups[-1]
+        ):
+            setups.append(setup)
+        messages += _produced(turn, following)
     conversation = Conversation(
-        messages=(*text.messages, *_closing_results(last, tree.tools)),
-        history_length=_history_length(first, last),
+        messages=tuple(messages),
+        history_length=first.conversation.history_length,
         side_exchanges=tuple(
-            Exchange(prompt=_prompt(call), reply=reply)
-            for index, call in enumerate(tree.calls)
-            if index not in inside and (reply := _reply(call))
+            _exchange(turn.call, turn.reply) for turn in turns if turn.reply and turn not in inside
         ),
-        tools=text.tools or first.conversation.tools,
-        parameters=text.parameters,
+        tools=first.conversation.tools,
+        parameters=first.conversation.parameters,
         retrievals=tuple(each for span in tree.spans for each in span.conversation.retrievals),
+        agent=setups[0].agent,
+        setups=tuple(setups[1:]),
     )
-    return Thread(first, last, conversation)
+    return Thread([turn.call for turn in chain], conversation)
 
 
-def _prompt(call: Fragment) -> tuple[Message, ...]:
-    return call.conversation.messages[: call.conversation.history_length]
-
-
-def _reply(call: Fragment) -> Message | None:
-    index = call.conversation.answer_index
-    return None if index is None else call.conversation.messages[index]
-
-
-def _signature(reply: Message) -> object:
-    """What stays the same when a reply is sent back as history, where its arguments may be respelled."""
-    return tuple((call.id, call.function.name) for call in reply.tool_calls) or (reply.content or "").strip()
-
-
-def _predecessors(calls: Sequence[Fragment]) -> dict[int, int]:
-    """For each call that continues a thread, the call whose reply it was last given."""
-    given_by: dict[object, int] = {}
-    earlier = {}
-    for index, call in enumerate(calls):
-        said = next((message for message in reversed(_prompt(call)) if message.role == "assistant"), None)
-        if said and (signature := _signature(said)) in given_by:
-            earlier[index] = given_by[signature]
-        if reply := _reply(call):
-            given_by[_signature(reply)] = index
-    return earlier
-
-
-def _last_call(tree: Tree) -> int:
+def _last_turn(tree: Tree, turns: Sequence[Turn]) -> Turn:
     """The call whose reply the application returned, if it says so, or else the last one outside any tool."""
-    returned = {said.content for span in tree.of_kind("span") if (said := _reply(span))}
+    replies = {(turn.reply.content or "").strip() for turn in turns if turn.reply and not turn.scope} - {""}
+    by_depth: defaultdict[int, set[str]] = defaultdict(set)
+    for span in tree.spans:
+        reply = reply_of(span) if span.kind in ("span", "agent", "trace") else None
+        if reply and (text := (reply.content or "").strip()) in replies:
+            by_depth[sum(1 for _ in tree.ancestors(span))].add(text)
+    returned = by_depth[min(by_depth, default=0)]
 
-    def rank(index: int) -> tuple[bool, bool, bool, int]:
-        call = tree.calls[index]
-        reply = _reply(call)
-        outside_tools = all(span.kind != "tool_call" for span in tree.ancestors(call))
-        is_returned = bool(reply and reply.content and reply.content in returned)
-        return outside_tools, is_returned, bool(call.conversation.messages or call.error), index
+    def rank(turn: Turn) -> tuple[bool, ...]:
+        is_returned = bool(turn.reply and (turn.reply.content or "").strip() in returned)
+        # What an earlier agent returned does not outrank a failure that went all the way up.
+        ended_it = turn is turns[-1] and all(each.error for each in (turn.call, *tree.ancestors(turn.call)))
+        return (
+            not turn.scope,
+            is_returned or ended_it,
+            bool(turn.call.conversation.messages or turn.call.error),
+        )
 
-    return max(range(len(tree.calls)), key=rank) if len(tree.calls) > 1 else 0
-
-
-def _history_length(first: Fragment, last: Fragment) -> int:
-    given, messages = first.conversation.history_length, last.conversation.messages
-    if first is last or (opening := _reply(first)) is None:
-        return last.conversation.history_length
-    # An agent may trim or add to its history between calls, so the first reply may have moved.
-    places = [
-        index
-        for index, message in enumerate(messages)
-        if message.role == "assistant" and _signature(message) == _signature(opening)
-    ]
-    return min(places, key=lambda index: abs(index - given), default=last.conversation.history_length)
+    return max(reversed(turns), key=rank)
 
 
-def _closing_results(last: Fragment, tools: Sequence[Fragment]) -> list[Message]:
-    """The results of tools that ran after the last call, which no prompt repeats."""
-    reply = _reply(last)
-    if reply is None or last.conversation.messages[-1] is not reply:
+def _produced(turn: Turn, following: Turn | None) -> list[Message]:
+    """A reply, and what came between it and the next one."""
+    if turn.reply is None:
         return []
-    results: defaultdict[str, deque[Message]] = defaultdict(deque)
-    for span in tools:
-        if start(span) >= start(last):
-            for result in span.conversation.messages[1:2]:
-                results[result.tool_call_id or tool_name(span)].append(result)
-    return [
-        waiting.popleft().model_copy(update={"tool_call_id": call.id})
-        for call in reply.tool_calls
-        if (waiting := results[call.id] or results[call.function.name])
-    ]
+    if following and following.resent:
+        is_same = said(following.resent) == said(turn.reply)
+        return [following.resent if is_same else turn.reply, *following.added]
+    results = span_results(turn)
+    if following and not following.added:  # a handoff, whose tool need not return anything
+        answered = {result.tool_call_id for result in results}
+        unanswered = (call.id for call in turn.reply.tool_calls if call.id not in answered)
+        results += (Message(role="tool", content="", tool_call_id=id_) for id_ in unanswered)
+    return [turn.reply, *(results or (following.added if following else ()))]
+
+
+def _setup(call: Fragment, first: Fragment, messages: Sequence[Message]) -> Setup:
+    prompt, shared = prompt_of(call), 0
+    for given, known in zip(reversed(prompt), reversed(messages), strict=False):
+        if given is not known and given != known and said(given) != said(known):
+            break
+        shared += 1
+    replaced = messages[: len(messages) - shared]
+    places = {message: at for at, message in enumerate(replaced)}
+    own, usual = call.conversation, first.conversation
+    # A call that failed may not have got as far as recording these.
+    tools, parameters = (
+        None if mine == theirs or (call.error and not mine) else mine
+        for mine, theirs in ((own.tools, usual.tools), (own.parameters, usual.parameters))
+    )
+    return Setup(
+        at=len(messages),
+        agent=call.agent or "",
+        opening=tuple(places.get(message, message) for message in prompt[: len(prompt) - shared]),
+        replaces=len(replaced),
+        tools=tools,
+        parameters=parameters,
+    )
+
+
+def _exchange(call: Fragment, reply: Message) -> Exchange:
+    text = call.conversation
+    return Exchange(
+        prompt=prompt_of(call),
+        reply=reply,
+        agent=call.agent or "",
+        tools=text.tools,
+        parameters=text.parameters,
+    )

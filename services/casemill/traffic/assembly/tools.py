@@ -1,18 +1,16 @@
-"""Which tools a request called, which failed, and which were called with bad arguments."""
+"""Whether a tool failed, and whether it was called with bad arguments."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import Any
 
-from casemill.lib.files.json_text import decoded, parse_json
+from casemill.lib.bodies.shapes import as_dict
+from casemill.lib.files.json_text import parse_json
 from casemill.lib.text.placeholders import PLACEHOLDER
-from casemill.traffic.assembly.spans import tool_name
-from casemill_contracts.chat import Conversation, Message, ToolCall
-from casemill_contracts.raw import Fragment
+from casemill_contracts.chat import Message, ToolCall
 
 _FAILURE = re.compile(
-    r"\W{0,8}(?:error\b|exception\b|traceback \(|[a-z]{1,40}(?:error|exception):|错误)", re.IGNORECASE
+    r"\W{0,8}(?:(?:an )?error\b|exception\b|traceback \(|[a-z]{1,40}(?:error|exception):|错误)", re.IGNORECASE
 )
 _TYPES: dict[str, tuple[type, ...]] = {
     "string": (str,),
@@ -25,56 +23,29 @@ _TYPES: dict[str, tuple[type, ...]] = {
 }
 
 
-class ToolUse(NamedTuple):
-    tools: tuple[str, ...]
-    failed_tools: tuple[str, ...]
-    malformed_tools: tuple[str, ...]
+def schemas_in(tools: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+    functions = (tool.get("function") for tool in tools)
+    return {str(each.get("name")): each.get("parameters") for each in functions if isinstance(each, dict)}
 
 
-def tool_use(conversation: Conversation, spans: Sequence[Fragment] = ()) -> ToolUse:
-    """A call may show in the messages, in a span of its own or in both, and counts once."""
-    produced = conversation.messages[conversation.history_length :]
-    calls = [call for message in produced for call in message.tool_calls]
-    calls += [call for exchange in conversation.side_exchanges for call in exchange.reply.tool_calls]
-    if not calls and not spans:
-        return ToolUse((), (), ())
-    names = [call.function.name for call in calls]
-    names += (Counter(map(tool_name, spans)) - Counter(names)).elements()
-    failed_spans = (span for span in spans if span.error or any(map(_failed, span.conversation.messages[1:])))
-    failed = Counter(_failures(produced)) | Counter(map(tool_name, failed_spans))
-    functions = (tool.get("function") for tool in conversation.tools)
-    schemas = {str(each.get("name")): each.get("parameters") for each in functions if isinstance(each, dict)}
-    recorded = any(message.content for message in conversation.messages)  # else the arguments were not either
-    malformed = (call.function.name for call in calls if recorded and not _well_formed(call, schemas))
-    return ToolUse(tuple(names), tuple((failed & Counter(names)).elements()), tuple(malformed))
-
-
-def _failures(messages: Sequence[Message]) -> Iterator[str]:
-    # Ids are resolved as we go, because some engines use the same id again in a later turn.
-    called: dict[str | None, str] = {}
-    for message in messages:
-        for call in message.tool_calls:
-            called[call.id] = called[None] = call.function.name
-        if message.role == "tool" and _failed(message):
-            yield called.get(message.tool_call_id or "?") or message.name or called.get(None, "")
-
-
-def _failed(result: Message) -> bool:
+def is_failure(result: Message) -> bool:
     text = result.content or ""
     if not text.startswith(("{", "[")):
         return _FAILURE.match(text) is not None
-    fields = decoded(text) if 'rror"' in text else text
-    if isinstance(fields, dict):
-        return bool(fields.get("error") or fields.get("isError") or fields.get("status") == "error")
-    return False
+    fields = as_dict(text) if "rror" in text else {}
+    if fields.keys() == {"result"} and isinstance(
+        fields["result"], str
+    ):  # Google's ADK wraps what is no object
+        return is_failure(result.model_copy(update={"content": fields["result"]}))
+    return bool(fields.get("error") or fields.get("isError") or fields.get("status") == "error")
 
 
-def _well_formed(call: ToolCall, schemas: Mapping[str, Any]) -> bool:
+def is_well_formed(call: ToolCall, schema: Any) -> bool:
     try:
         arguments = parse_json(call.function.arguments)
     except ValueError:
         return False
-    return isinstance(arguments, dict) and _fits(arguments, schemas.get(call.function.name))
+    return isinstance(arguments, dict) and _fits(arguments, schema)
 
 
 def _fits(value: Any, schema: Any) -> bool:

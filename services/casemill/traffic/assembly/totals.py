@@ -7,13 +7,36 @@ from casemill.platform.db.store import Store
 from casemill.traffic.assembly.feedback_totals import IMPORTED_FEEDBACK
 from casemill_contracts.api.assembly import ImportTotals
 
+NO_MODEL_CALL = "no_model_call"
+
+
+def _unread(of_requests: str, of_faults: str) -> str:
+    """SQL for each cause of each trace. One without a request has its causes as faults, the vaguest last."""
+    return f"""
+        SELECT app, arrayJoin(unread) AS cause FROM requests WHERE {of_requests}
+        UNION ALL
+        SELECT any(app) AS app, argMin(toString(reason), (reason = '{NO_MODEL_CALL}', reason)) AS cause
+        FROM data_faults WHERE kind = 'unread' AND {of_faults} AND subject NOT IN (
+            SELECT trace_key FROM requests WHERE trace_key IN (SELECT subject FROM data_faults WHERE kind = 'unread')
+        ) GROUP BY subject
+    """
+
 
 def imported_totals(store: Store) -> ImportTotals:
+    imported = "origin = 'import'"
+    unread = _unread(imported, f"subject IN (SELECT trace_key FROM fragments WHERE {imported})")
     return store.select(
         ImportTotals,
-        "SELECT (SELECT count() FROM requests WHERE origin = 'import') AS requests, "
-        "(SELECT sumMap(findings) FROM requests WHERE origin = 'import') AS removed, "
-        f"feedback, unmatched_feedback FROM ({IMPORTED_FEEDBACK})",
+        f"""
+        SELECT * FROM (
+            SELECT count() AS requests, sumMap(findings) AS removed, count(r.cost_usd) AS priced_requests,
+                   round(sum(r.cost_usd), 9) AS cost_usd,
+                   sumMapIf(map(toString(r.unreplayable), 1), r.unreplayable != '') AS unreplayable
+            FROM requests AS r WHERE {imported}
+        ) AS of_requests
+        CROSS JOIN (SELECT sumMap(map(cause, 1)) AS unread FROM ({unread})) AS of_traces
+        CROSS JOIN ({IMPORTED_FEEDBACK}) AS of_feedback
+        """,
     )[0]
 
 
@@ -26,6 +49,7 @@ def applications(store: Store, since: datetime, limit: int) -> list[dict[str, An
         f"""
         SELECT app, count() AS requests, countIf(origin = 'import') AS imported,
                countIf(error IS NOT NULL) AS failed, countIf(unreplayable != '') AS unreplayable_requests,
+               sum(cost_usd) AS cost, count(cost_usd) AS priced,
                arraySort(groupUniqArray(toString(dialect))) AS dialects, max(arrived_at) AS last_seen
         FROM requests WHERE {_RECENT} GROUP BY app ORDER BY requests DESC, app LIMIT {{limit:UInt32}}
         """,
@@ -39,6 +63,26 @@ def unreplayable(store: Store, since: datetime, limit: int) -> list[dict[str, An
     return store.query(
         "SELECT app, dialect, unreplayable AS reason, count() AS requests FROM requests "
         f"WHERE {_RECENT} AND unreplayable != '' GROUP BY ALL ORDER BY requests DESC, app LIMIT {{limit:UInt32}}",
+        since=since,
+        limit=limit,
+    )
+
+
+def not_understood(store: Store, since: datetime, limit: int) -> list[dict[str, Any]]:
+    unread = _unread(_RECENT, _RECENT.replace("arrived_at", "at"))
+    return store.query(
+        f"SELECT app, cause, count() AS traces FROM ({unread}) GROUP BY ALL "
+        "ORDER BY traces DESC, app, cause LIMIT {limit:UInt32}",
+        since=since,
+        limit=limit,
+    )
+
+
+def unpriced_models(store: Store, since: datetime, limit: int) -> list[dict[str, Any]]:
+    """Those whose calls have token counts and no cost."""
+    return store.query(
+        f"SELECT model, count() AS calls FROM steps WHERE {_RECENT} AND model != '' AND cost_usd IS NULL "
+        "AND input_tokens > 0 AND output_tokens > 0 GROUP BY model ORDER BY calls DESC, model LIMIT {limit:UInt32}",
         since=since,
         limit=limit,
     )

@@ -120,7 +120,7 @@ def add_faults(store: Store, traffic: Traffic, windows: Mapping[datetime, Profil
     sql = f"""
         SELECT {window_of("at")} AS start, kind, slice, sum(count) AS faults FROM data_faults
         ARRAY JOIN if(app = '', [''], ['', 'app=' || app]) AS slice
-        WHERE at >= {{start:{MOMENT}}} AND at < {{end:{MOMENT}}}
+        WHERE at >= {{start:{MOMENT}}} AND at < {{end:{MOMENT}}} AND kind != 'unread'
         GROUP BY start, kind, slice ORDER BY faults DESC LIMIT {MAX_CATEGORIES} BY start, kind
     """
     slices = defaultdict(set)

@@ -7,9 +7,9 @@ from pydantic import ValidationError
 
 from casemill.lib.bodies import calls
 from casemill.lib.bodies.messages import to_messages
-from casemill.lib.bodies.shapes import Unreadable, as_text, first
+from casemill.lib.bodies.shapes import Unreadable, as_text, first, structured
+from casemill.lib.bodies.usage import COUNTS
 from casemill.lib.files import values
-from casemill.lib.files.json_text import decoded
 from casemill_contracts.api.ingest import DateOrder
 from casemill_contracts.chat import Conversation
 from casemill_contracts.native import NativeRequest
@@ -87,14 +87,16 @@ def tidied(
 
 def _typed(name: str, value: Any) -> Any:
     match name:
-        case "input_tokens" | "output_tokens" | "cached_tokens":
+        case _ if name in COUNTS:
             return values.number(value, whole=True)
         case "latency_ms" | "first_token_ms":
             return values.number(value)
+        case "cost_usd":
+            return values.number(value.strip().removeprefix("$") if isinstance(value, str) else value)
         case "error":
             return _error(value)
         case "messages" | "tools" | "parameters" | "retrievals" | "attributes":
-            return decoded(value)
+            return structured(value)
     return value
 
 

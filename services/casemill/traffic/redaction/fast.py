@@ -10,6 +10,7 @@ from casemill.platform.tables.data_quality import DataFault
 from casemill.privacy.walk import text_fields
 from casemill.traffic.ingest.public import fragment_id, text_key, trace_key
 from casemill.traffic.redaction.feedback import feedback_rows
+from casemill.traffic.redaction.pieces import Splitter
 from casemill.traffic.redaction.tables.fragments import FragmentRow
 from casemill_contracts.base import Stamp
 from casemill_contracts.events.traffic import FragmentStored
@@ -27,14 +28,15 @@ class FastPass(Stage):
 
     def handle(self, events: Sequence[RawFragment | RawFeedback]) -> Outcome:
         outcome, stamp = Outcome(), self.context.stamp(self.name, self.version)
+        splitter = Splitter(self.context.key)
         for event in events:
             if isinstance(event, RawFragment):
-                self._fragment(event, stamp, outcome)
+                self._fragment(event, stamp, splitter, outcome)
             else:
                 outcome.rows += feedback_rows(self.context, event)
         return outcome
 
-    def _fragment(self, event: RawFragment, stamp: Stamp, outcome: Outcome) -> None:
+    def _fragment(self, event: RawFragment, stamp: Stamp, splitter: Splitter, outcome: Outcome) -> None:
         key, redactor = self.context.key, self.context.redactor
         key_of_trace = trace_key(key, event.trace)
         try:
@@ -65,7 +67,7 @@ class FastPass(Stage):
         )
         if not self.context.store.barrier.admits(row):
             return  # erased on its way here, and the event would carry its id
-        outcome.rows.append(row)
+        outcome.rows += splitter.rows(row)
         ids = {"fragment_id": row.fragment_id, "request_id": fragment.request_id or fragment.trace_id}
         outcome.events.append(FragmentStored(trace_key=key_of_trace, stamp=stamp, **ids))
         if fragment.trace_id and fragment.span_id:
@@ -78,4 +80,4 @@ def _without_text(fragment: Fragment) -> Fragment:
         name: Fragment.model_fields[name].get_default(call_default_factory=True)
         for name in text_fields(Fragment)
     }
-    return fragment.model_copy(update=defaults)
+    return fragment.model_copy(update=defaults | {"missing": "withheld"})

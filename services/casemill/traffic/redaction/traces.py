@@ -3,11 +3,13 @@
 These reads skip ClickHouse's merge on read, and settle repeats themselves: the earliest arrival wins.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from casemill.platform.db.store import Store, chunks
+from casemill.traffic.redaction.pieces import joined
+from casemill.traffic.redaction.tables.fragments import PIECE_PREFIX, Piece
 from casemill_contracts.base import Origin
 from casemill_contracts.raw import MAX_FRAGMENTS, Fragment
 
@@ -28,21 +30,27 @@ def fragments_of(store: Store, trace_keys: Iterable[str]) -> dict[str, list[Stor
     traces: dict[str, list[Stored]] = {}
     for keys in chunks(trace_keys):
         rows = store.query(
-            "SELECT trace_key, fragment_id, origin, arrived_at, fragment, findings FROM fragments "
+            "SELECT trace_key, fragment_id, origin, arrived_at, fragment, findings, piece, refers_to "
+            "FROM fragments "
             "WHERE trace_key IN {keys:Array(String)} SETTINGS final = 0",
             keys=keys,
         )
         copies: dict[tuple[str, str], list[dict[str, Any]]] = {}
+        pieces: dict[str, Piece] = {}
         for row in sorted(rows, key=lambda row: (row["arrived_at"], row["fragment_id"])):
-            copies.setdefault((row["trace_key"], row["fragment_id"]), []).append(row)
+            if not (id_ := row["fragment_id"]).startswith(PIECE_PREFIX):
+                copies.setdefault((row["trace_key"], id_), []).append(row)
+            elif row["piece"] and id_ not in pieces:
+                pieces[id_] = Piece.model_validate_json(row["piece"])
         for (key, _), same in copies.items():
             if len(trace := traces.setdefault(key, [])) <= MAX_FRAGMENTS:
-                trace.append(_stored(same[0], len({row["arrived_at"] for row in same}) - 1))
+                trace.append(_stored(same[0], len({row["arrived_at"] for row in same}) - 1, pieces))
     return traces
 
 
-def _stored(row: dict[str, Any], repeats: int) -> Stored:
+def _stored(row: dict[str, Any], repeats: int, pieces: Mapping[str, Piece]) -> Stored:
     fragment = Fragment.model_validate_json(row["fragment"]) if row["fragment"] else None
+    fragment = fragment and joined(fragment, row["refers_to"], pieces)
     arrived_at = datetime.fromisoformat(row["arrived_at"])
     return Stored(row["fragment_id"], row["origin"], arrived_at, fragment, row["findings"], repeats)
 

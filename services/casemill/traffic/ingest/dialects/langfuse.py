@@ -2,15 +2,17 @@
 
 from contextlib import suppress
 from datetime import timedelta
+from typing import Any
 
-from casemill.lib.bodies import calls
-from casemill.lib.bodies.messages import to_messages
-from casemill.lib.bodies.shapes import as_amount, as_dict, as_list, as_text
-from casemill.lib.files.json_text import decoded
+from casemill.lib.bodies.requests import asked
+from casemill.lib.bodies.responses import answered
+from casemill.lib.bodies.shapes import as_amount, as_dict, as_text, unwrapped
+from casemill.lib.bodies.usage import usage_of
 from casemill.lib.files.values import moment
 from casemill.traffic.ingest.dialects import reading
 from casemill.traffic.ingest.dialects.reading import SpanContent
 from casemill.traffic.ingest.otlp.record import Record
+from casemill_contracts.chat import Conversation
 
 
 def speaks(record: Record) -> bool:
@@ -22,35 +24,36 @@ def read_span(record: Record) -> SpanContent:
     given, returned = reading.arguments_of(observation.get("input")), observation.get("output")
     match as_text(observation["type"]).lower():
         case "generation":
-            return _generation(record, given, returned)
+            parameters = as_dict(observation.get("model.parameters"))
+            return reading.call_of_bodies(
+                given,
+                returned,
+                parameters={name: value for name, value in parameters.items() if value != "Infinity"},
+                facts=_facts(record),
+            )
         case "tool":
-            return reading.tool_call(record.name, None, given, returned)
+            call_id = as_text(observation.get("metadata.tool_call_id")).strip('"')
+            return reading.tool_call(record.name, call_id, given, returned)
         case "retriever":
             return reading.retrieval(given, returned, record.attributes.get("index_version"))
+        case "agent":
+            return reading.agent(reading.name_of(record.name), returned)
+        case "trace":
+            given, returned = (unwrapped(as_dict(each) or each) for each in (given, returned))
+            prompt = asked(given, of_a_model=False).messages
+            text = Conversation(messages=(*prompt, *answered(returned).messages), history_length=len(prompt))
+            return SpanContent("trace", text, _facts(record))
     return reading.wrapper(returned)
 
 
-def _generation(record: Record, given: object, returned: object) -> SpanContent:
-    attributes, request = record.attributes, as_dict(given)
-    parameters = as_dict(attributes.get("langfuse.observation.model.parameters"))
-    prompt = calls.prompt_of(request) or to_messages(_messages_or_text(given), "user")
-    return reading.model_call(
-        prompt,
-        calls.reply_of(as_dict(returned)) or to_messages(_messages_or_text(returned), "assistant"),
-        tools=request.get("tools"),
-        parameters=request | {name: value for name, value in parameters.items() if value != "Infinity"},
-        truncated=reading.is_cut(given),
-        facts=calls.usage_of(as_dict(attributes.get("langfuse.observation.usage_details")))
-        | {"first_token_ms": _first_token_ms(record)},
+def _facts(record: Record) -> dict[str, Any]:
+    usage, costs = (
+        as_dict(record.attributes.get(f"langfuse.observation.{name}_details")) for name in ("usage", "cost")
     )
-
-
-def _messages_or_text(value: object) -> list[object]:
-    """Applications record whatever they like. What is not a list of messages is one message's text."""
-    items = as_list(decoded(value))
-    if all(isinstance(item, dict) and item.keys() & {"role", "call_id", "summary"} for item in items):
-        return items
-    return [as_text(value)]
+    cost = (
+        as_amount(costs["total"]) if "total" in costs else sum(filter(None, map(as_amount, costs.values())))
+    )
+    return usage_of(usage) | {"cost_usd": cost or None, "first_token_ms": _first_token_ms(record)}
 
 
 def _first_token_ms(record: Record) -> float | None:

@@ -1,48 +1,122 @@
 """What every dialect's reader returns, and the pieces that they share."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from pydantic_core import from_json
 
-from casemill.lib.bodies import calls
+from casemill.lib.bodies import calls, langchain
 from casemill.lib.bodies.messages import one_reply, to_messages, tool_exchange
-from casemill.lib.bodies.shapes import as_dict, as_list
-from casemill.lib.files.json_text import decoded
+from casemill.lib.bodies.parts import as_failure, parts_in
+from casemill.lib.bodies.requests import Asked, asked
+from casemill.lib.bodies.responses import Answered, answered
+from casemill.lib.bodies.shapes import Unreadable, as_dict, as_list, as_name, as_text, structured
+from casemill.lib.files.json_text import parse_json
+from casemill.lib.text.labels import is_label
 from casemill_contracts.chat import Conversation, Message
 
+A_RESPONSE = "resp_"
+"""Begins the id of a response, which Microsoft's Agent Framework gives as the conversation's."""
+
 _MAX_PATH = 16
+_OPENS_JSON = re.compile(r"""\[*\s*\{\s*["']|\[+\s*\{?$""")
+_OPENS_A_REPLY = re.compile(r"""\[?\s*\{\s*["'](?:role|parts|id|choices|generations|candidates)["']""")
 
 
 class SpanContent(NamedTuple):
-    kind: Literal["model_call", "message", "tool_call", "retrieval", "span"]
+    kind: Literal["model_call", "message", "tool_call", "retrieval", "agent", "trace", "span"]
     conversation: Conversation = Conversation()
     facts: Mapping[str, Any] = {}
-    """A fragment's fields that only this dialect knows where to find."""
+    """A fragment's fields that only this dialect knows where to find. The common attributes go first."""
 
 
 def model_call(
-    prompt: Sequence[Message],
-    reply: Sequence[Message],
+    request: Asked,
+    response: Answered,
     *,
     tools: Any = None,
-    parameters: Mapping[str, Any],
+    parameters: Mapping[str, Any] = {},
     truncated: bool = False,
     facts: Mapping[str, Any] = {},
 ) -> SpanContent:
+    """`tools`, `parameters` and `facts` are what the convention says beside the two bodies."""
+    given = {**request.body, **{name: value for name, value in parameters.items() if value is not None}}
+    reply = one_reply([each for each in response.messages if each.role == "assistant"][-1:])
     conversation = Conversation(
-        messages=(*prompt, *one_reply(reply)),
-        history_length=len(prompt),
-        tools=calls.to_tools(tools),
-        parameters=calls.to_parameters(parameters),
+        messages=(*request.messages, *reply),
+        history_length=len(request.messages),
+        tools=calls.to_tools(tools or request.tools or given.get("tools")),
+        parameters=calls.to_parameters(given),
+        error_message=response.error,
     )
-    remote = parameters.get("previous_response_id") or parameters.get("conversation")
-    missing = "truncated" if truncated else "remote_history" if remote else None
-    return SpanContent("model_call", conversation, {**facts, "missing": missing})
+    previous = as_name(given.get("previous_response_id") or given.get("previous_response.id"))
+    own = {
+        "missing": "truncated"
+        if truncated
+        else "remote_history"
+        if previous or given.get("conversation")
+        else None,
+        "previous_response_id": previous,
+        "request_model": given.get("model") or given.get("model_name") or given.get("modelId"),
+        "error": response.error and calls.error_kind(response.error),
+    }
+    said = {name: value for name, value in facts.items() if value is not None}
+    return SpanContent("model_call", conversation, {**response.facts, **own, **said})
 
 
-def tool_call(name: Any, call_id: Any, arguments: Any, result: Any) -> SpanContent:
-    return SpanContent("tool_call", Conversation(messages=tool_exchange(name, call_id, arguments, result)))
+def call_of_bodies(given: Any, returned: Any, *, truncated: bool = False, **beside: Any) -> SpanContent:
+    """For a convention that records each side of a call as one value, whatever the application passed."""
+    (request, prompt_cut), (response, reply_cut) = prompt_in(given), reply_in(returned)
+    return model_call(request, response, truncated=truncated or prompt_cut or reply_cut, **beside)
+
+
+def prompt_in(value: Any) -> tuple[Asked, bool]:
+    """What an attribute says was asked, and whether a limit on its length cut that short."""
+    if is_cut(whole := structured(value)):
+        return Asked(_remains(whole, "user")), True
+    return asked(whole), False
+
+
+def reply_in(value: Any) -> tuple[Answered, bool]:
+    """A model's own JSON may well be unfinished, so only the start of a body counts as cut."""
+    if isinstance(value, str) and _OPENS_A_REPLY.match(value) and is_cut(whole := structured(value)):
+        return Answered(_remains(whole, "assistant")), True
+    return Answered() if value == "{}" else answered(value), False
+
+
+def _remains(cut: str, role: str) -> tuple[Message, ...]:
+    try:
+        start = from_json(cut, allow_partial=True)
+        messages = to_messages(start, role) if isinstance(start, list) else asked(start).messages
+    except (ValueError, Unreadable):
+        return ()
+    return tuple(message for message in messages if message.content)
+
+
+def is_cut(value: Any) -> bool:
+    """Whether an attribute that should hold JSON holds only its beginning."""
+    return isinstance(value, str) and bool(_OPENS_JSON.match(value)) and isinstance(structured(value), str)
+
+
+def flat_messages(items: Sequence[Any], role: str) -> tuple[Message, ...]:
+    """From attributes or events that hold each message's content as one string."""
+    fields = map(as_dict, items)
+    return to_messages([each | {"content": parts_in(each.get("content"))} for each in fields], role)
+
+
+def tool_call(name: Any, call_id: Any, arguments: Any, result: Any, schema: Any = None) -> SpanContent:
+    """LangChain records the message around a result, and LlamaIndex a result's blocks."""
+    fields = as_dict(result)
+    fields = as_dict(fields["output"]) if fields.keys() == {"output"} else fields
+    if (message := langchain.plain(fields)).get("type") == "tool" and "content" in message:
+        result, call_id = message["content"], call_id or message.get("tool_call_id")
+        result = as_failure(as_text(result)) if message.get("status") == "error" else result
+    elif {"tool_name", "raw_output"} <= fields.keys():
+        result = as_failure(as_text(fields["raw_output"])) if fields.get("is_error") else fields["raw_output"]
+    messages = tool_exchange(name, call_id, arguments_of(arguments), parts_in(result))
+    declared = calls.to_tools([{"name": name, "parameters": schema}]) if schema else ()
+    return SpanContent("tool_call", Conversation(messages=messages, tools=declared))
 
 
 def retrieval(query: Any, documents: Any, index_version: Any = None) -> SpanContent:
@@ -52,27 +126,21 @@ def retrieval(query: Any, documents: Any, index_version: Any = None) -> SpanCont
 
 
 def wrapper(output: Any = None) -> SpanContent:
-    """An agent's or a chain's span. What it returned tells the answer from a guard's or a router's reply."""
+    """A chain's span. What it returned tells the answer from a guard's or a router's reply."""
     if isinstance(output, str) and output and output[0] not in "{[":
         return SpanContent("span", Conversation(messages=to_messages([output], "assistant")))
     return SpanContent("span")
 
 
-def json_messages(value: Any, default_role: str) -> tuple[tuple[Message, ...], bool]:
-    """The messages in an attribute, and whether a limit on its length cut them short."""
-    whole = decoded(value)
-    if not is_cut(whole):
-        return to_messages(whole, default_role), False
-    try:
-        messages = to_messages(from_json(whole, allow_partial=True), default_role)
-    except ValueError:
-        messages = ()
-    return tuple(message for message in messages if message.content), True
+def name_of(span_name: str) -> str | None:
+    """Some libraries put the user's question into a span's name, and a step's facts must hold no text."""
+    return span_name if len(words := span_name.split()) <= 2 and all(map(is_label, words)) else None
 
 
-def is_cut(value: Any) -> bool:
-    """Whether an attribute that should hold JSON holds only its beginning."""
-    return isinstance(value, str) and value.startswith(("[", "{")) and isinstance(decoded(value), str)
+def agent(name: Any, output: Any = None, tools: Any = None) -> SpanContent:
+    """Some libraries list the tools only here, and not on each of the agent's calls."""
+    conversation = wrapper(output).conversation.model_copy(update={"tools": calls.to_tools(tools)})
+    return SpanContent("agent", conversation, {"agent": as_name(name)})
 
 
 def indexed(attributes: Mapping[str, Any], prefix: str) -> list[Any]:
@@ -114,6 +182,14 @@ def under(attributes: Mapping[str, Any], prefix: str) -> dict[str, Any]:
 def arguments_of(recorded: Any) -> Any:
     """A decorator records a function's input as `args` and `kwargs`."""
     fields = as_dict(recorded)
-    if fields.keys() != {"args", "kwargs"}:
+    if "kwargs" not in fields or not fields.keys() <= {"args", "kwargs", "sanitize_inputs_outputs"}:
         return recorded
-    return fields["kwargs"] or next(iter(as_list(fields["args"])), None)
+    return fields["kwargs"] or next(iter(as_list(fields.get("args"))), None)
+
+
+def unquoted(value: Any) -> Any:
+    """Some libraries record a value as JSON, even when it is text."""
+    try:
+        return parse_json(value) if isinstance(value, str) and value.startswith('"') else value
+    except ValueError:
+        return value

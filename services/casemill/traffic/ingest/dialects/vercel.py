@@ -1,6 +1,7 @@
 """The Vercel AI SDK's legacy `ai.*` spans."""
 
 from casemill.lib.bodies.messages import to_messages
+from casemill.lib.bodies.responses import Answered
 from casemill.lib.bodies.shapes import as_list, as_text, first
 from casemill.lib.files.tables import column_name
 from casemill.traffic.ingest.dialects import reading
@@ -23,17 +24,18 @@ def read_span(record: Record) -> SpanContent:
         )
     if not operation.endswith((".doGenerate", ".doStream")):
         return reading.wrapper(text)
-    prompt, cut = reading.json_messages(attributes.get("ai.prompt.messages"), "user")
+    request, cut = reading.prompt_in(attributes.get("ai.prompt.messages"))
     tool_calls, tools = attributes.get("ai.response.toolCalls"), as_list(attributes.get("ai.prompt.tools"))
     parameters = {
         column_name(name): value for name, value in reading.under(attributes, "ai.settings.").items()
     }
     if "Object" in operation:
         parameters["response_format"] = {"type": "json_object"}
+    reply = [{"content": text, "tool_calls": tool_calls}] if text or tool_calls else []
     return reading.model_call(
-        prompt,
-        to_messages([{"content": text, "tool_calls": tool_calls}] if text or tool_calls else [], "assistant"),
+        request,
+        Answered(to_messages(reply, "assistant")),
         tools=tools,
-        parameters=parameters | {"stop": parameters.get("stop_sequences")},
+        parameters=parameters,
         truncated=cut or any(map(reading.is_cut, (tool_calls, *tools))),
     )

@@ -9,6 +9,7 @@ from typing import Any
 
 from casemill.lib.bodies import calls
 from casemill.lib.bodies.shapes import Unreadable, as_dict, as_name, as_text, first
+from casemill.lib.bodies.usage import usage_of
 from casemill.lib.files.json_text import decoded
 from casemill.lib.files.span_columns import SpanKind, span_kind
 from casemill.lib.files.values import is_blank, truth
@@ -145,7 +146,7 @@ def _genai(kind: SpanKind, row: Row, given: Any, returned: Any) -> dict[str, Any
 
 
 def _figures(row: Row) -> dict[str, Any]:
-    usage = calls.usage_of(as_dict(row.get("usage")))
+    usage = usage_of(as_dict(row.get("usage")))
     counts = {
         name: cells.amount(row.get(field, usage.get(field)), whole=True)
         for field, name in (

@@ -93,8 +93,11 @@ def _read(
         return []
     try:
         record.check_ids()
-        parts = [record, *_events_as_logs(record)]
-        fragments = [fragment for part in parts if (fragment := fragment_of(part, attributes, app))]
+        parts, own = [record, *_events_as_logs(record)], fragment_of(record, attributes, app)
+        fragments = [own] if own else []
+        # On a step's span the events are its own text. On the application's, they tell of calls within it.
+        if not own or (own.kind == "span" and "gen_ai.operation.name" not in record.attributes):
+            fragments += filter(None, (fragment_of(part, attributes, app) for part in parts[1:]))
         feedback = [each for part in parts for each in evaluations(part, scales)]
     except Unreadable:
         raise

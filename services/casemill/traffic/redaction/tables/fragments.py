@@ -3,14 +3,27 @@
 from collections.abc import Iterable
 from datetime import datetime
 
+from pydantic import JsonValue
+
 from casemill.platform.db.store import Store
 from casemill.platform.db.table import BUSY, TEXT_FREE_DAYS, UNSAMPLED_TEXT_DAYS, Retention, Row, Table
-from casemill_contracts.base import Origin
+from casemill_contracts.base import Contract, Origin
+from casemill_contracts.chat import Message
 from casemill_contracts.raw import Fragment
+
+PIECE_PREFIX = "p"
+"""Begins the id of a piece's row. That of a fragment is hexadecimal."""
+
+
+class Piece(Contract):
+    """A message, or a list of tools."""
+
+    message: Message | None = None
+    tools: tuple[dict[str, JsonValue], ...] = ()
 
 
 class FragmentRow(Row):
-    """One span, log record or file row after the fast pass.
+    """One span, log record or file row after the fast pass, or a piece of text that a trace's calls share.
 
     The row outlives its text, so that a repeat is known as one and keeps its first time of arrival.
     """
@@ -22,6 +35,7 @@ class FragmentRow(Row):
         keep_earliest="arrived_at",
         retention=(
             Retention(UNSAMPLED_TEXT_DAYS, "arrived_at", ("fragment", "removed")),
+            Retention(UNSAMPLED_TEXT_DAYS, "arrived_at", ("piece", "refers_to")),
             Retention(TEXT_FREE_DAYS, "arrived_at"),
         ),
         erase_by=("trace_key",),
@@ -40,6 +54,9 @@ class FragmentRow(Row):
     """Keyed hashes of the removed words, with which the deep pass clears them from the whole sample."""
     text_key: str = ""
     """A keyed hash of a native record's text, by which it is known again once it has been erased."""
+    piece: Piece | None = None
+    refers_to: tuple[str, ...] = ()
+    """The pieces that are a model call's messages and tools."""
 
 
 def removed_from(store: Store, trace_keys: Iterable[str]) -> dict[str, list[str]]:
