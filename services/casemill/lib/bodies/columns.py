@@ -9,16 +9,16 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
-from casemill.lib.bodies.shapes import Unreadable, as_dict, as_text
+from casemill.lib.bodies.shapes import Unreadable, as_dict, as_text, structured
+from casemill.lib.bodies.usage import COUNTS
 from casemill.lib.errors import BadInput
 from casemill.lib.files import span_columns
 from casemill.lib.files.exports import Export, export_of, otlp_in, unknown_columns
-from casemill.lib.files.json_text import decoded
 from casemill.lib.files.span_columns import Place, value_at
 from casemill.lib.files.tables import column_name, spellings
 from casemill.lib.files.values import is_blank, is_error_cell, number
 from casemill.lib.ids import content_hash
-from casemill_contracts.feedback import NativeFeedback
+from casemill_contracts.feedback import TARGETS, NativeFeedback
 from casemill_contracts.native import NativeRequest
 
 _USUAL = {
@@ -44,22 +44,12 @@ _USUAL = {
     "error": "error_type error_message",
     "type": "feedback_type",
     "value": "score",
+    "stars": "star_rating",
     "comment": "comments feedback_comment feedback_text user_comment",
     "category": "feedback_category",
 }
-FIELDS = tuple(
-    dict.fromkeys(
-        (
-            *NativeRequest.model_fields,
-            "system",
-            "prompt",
-            "response",
-            "cost_usd",
-            *NativeFeedback.model_fields,
-        )
-    )
-)
-NAMES = {field: (field, *_USUAL.get(field, "").split()) for field in (*FIELDS, "usage")}
+FIELDS = tuple(NativeRequest.model_fields | NativeFeedback.model_fields)
+NAMES = {field: (field, *_USUAL.get(field, "").split()) for field in FIELDS}
 """For each field, the columns that it is found in, in order of precedence."""
 
 REUSED_CUSTOM_ID = (
@@ -68,17 +58,13 @@ REUSED_CUSTOM_ID = (
 
 _FAMILIES = ("feedback", "attributes")
 _CONTENT = {"messages", "prompt", "response", "model", "input_tokens", "output_tokens", "latency_ms", "error"}
-_SIGNALS = {"type", "value", "comment", "category"}
+_SIGNALS = {"type", "value", "stars", "comment", "category"}
 _OF_FEEDBACK = NativeFeedback.model_fields.keys() - NativeRequest.model_fields.keys()
-_TARGETS = ("request_id", "trace_id", "span_id", "run_id", "observation_id", "response_id")
-"""Beside one of these, `id` is the feedback's own."""
-_RATINGS = {"stars": "1-5", "thumbs": None, "thumb": None, "vote": None, "rating": None}
-"""Columns that hold a user's rating, with the scale if the name gives it."""
-_NAMED_SCALE = "its rating is a number on an unknown scale; add a column `scale` with a value such as 1-5"
+_OTHER_TARGETS = set(TARGETS) - {"request_id", "session_id"}
+_RATINGS = ("rating", "user_rating", "thumbs", "thumb", "vote")
 _READ_BY_MAP = {"messages", "prompt", "response", "type", "value"}
 """Whoever maps one of these has said how to read the row, whichever tool wrote it."""
-_COUNTS = ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens", "reasoning_tokens")
-_NUMBERS = {*_COUNTS, "cost_usd", "latency_ms", "first_token_ms", "confidence"}
+_NUMBERS = {*COUNTS, "cost_usd", "latency_ms", "first_token_ms", "confidence", "stars"}
 _OTHER_COUNT = re.compile(
     r"(?!.*(max|cost|price|budget))(.*_)?(cached?|reasoning|thoughts)_.*tokens?(_count)?"
 )
@@ -116,8 +102,8 @@ class _Plan(NamedTuple):
     """The column that comes before the prompt, in Alpaca's form."""
     counts: tuple[str, ...] = ()
     """The columns of token counts that a native record has no field for."""
-    rating: str | None = None
-    """The name of the value's column, if that is all there is to say what kind of feedback it is."""
+    feedback_type: str | None = None
+    """What the value's column is called, for a row that names no type."""
 
     @property
     def columns(self) -> set[str | None]:
@@ -188,7 +174,7 @@ class Columns:
                 value = self._figure(field, place[0], value)
             if member:
                 record[family] = as_dict(record.get(family)) | {member: value}
-            elif field == "feedback" and not (is_blank(value) or isinstance(decoded(value), dict)):
+            elif field == "feedback" and not (is_blank(value) or isinstance(structured(value), dict)):
                 self.unused[place[0]] = None  # a comment, or a number on a scale that we do not know
             elif value is not None and value != "":
                 record[field] = value
@@ -197,7 +183,9 @@ class Columns:
             record["prompt"] = instruction if is_blank(more) else f"{as_text(instruction)}\n\n{as_text(more)}"
         if plan.counts:
             self._gather_counts(row, plan, record)
-        return _rated(record, plan.rating) if plan.rating else record
+        if plan.feedback_type and "value" in record:
+            record.setdefault("type", plan.feedback_type)
+        return record
 
     def _figure(self, field: str, column: str, value: Any) -> Any:
         """A failed formula costs its value and not the row. So does a cost that is no amount of dollars."""
@@ -220,7 +208,7 @@ class Columns:
                 usage[column_name(column)] = number(self._figure("usage", column, row[column]), whole=True)
         if not any(count > 0 for name, count in usage.items() if name != "total_tokens"):
             return
-        for field in filter(record.__contains__, _COUNTS):
+        for field in filter(record.__contains__, COUNTS):
             name = column_name(plan.places[field][-1])
             with suppress(ValueError):
                 usage[name if name in NAMES[field][:2] else field] = number(record[field], whole=True)
@@ -274,27 +262,19 @@ class Columns:
         )
 
     def _of_feedback(self, places: dict[str, Place], free: Mapping[str, str]) -> _Plan:
-        if "request_id" not in self._mapping and (
-            target := next(filter(None, map(free.get, _TARGETS)), None)
-        ):
-            places["request_id"] = (target,)
-        rating = None
-        if "value" not in places and "value" not in self._mapping:
-            if rating := next((name for name in _RATINGS if name in free), None):
-                places["value"] = (free[rating],)
-        elif "type" not in places and places.get("value") == (free.get("score"),):
-            rating = "score"
-        return _Plan(places, rating=rating)
-
-
-def _rated(record: dict[str, Any], column: str) -> dict[str, Any]:
-    """A `rating` of 1 is the best of two thumbs or the worst of five stars, so it is not guessed."""
-    if is_blank(value := record.get("value")):
-        return record
-    if (
-        column in ("rating", "score")
-        and is_blank(record.get("scale"))
-        and re.search(r"^[\d\s.,+-]+$", str(value))
-    ):
-        raise Unreadable(_NAMED_SCALE)
-    return {"type": "rating"} | ({"scale": _RATINGS[column]} if _RATINGS.get(column) else {}) | record
+        places = dict(places)
+        is_named = "request_id" in self._mapping or "request_id" in free
+        if not is_named and places.keys() & _OTHER_TARGETS:
+            places.pop("request_id", None)  # then `id` is the feedback's own
+        elif not is_named and "response_id" in free:
+            places["request_id"] = (free["response_id"],)
+        if "value" in places:
+            if "type" not in places and (name := free.get("name") or free.get("metric")):
+                places["type"] = (name,)
+            return _Plan(places, feedback_type="score" if places["value"] == (free.get("score"),) else None)
+        if "value" not in self._mapping and (rating := next(filter(free.__contains__, _RATINGS), None)):
+            return _Plan(places | {"value": (free[rating],)}, feedback_type=rating)
+        plan = _Plan(places)
+        # A data set has categories too, beside a column of text that needs `--map`.
+        is_data_set = places.keys() & _SIGNALS == {"category"} and set(free.values()) - plan.columns
+        return self._of_a_request(places, free) if is_data_set and "category" not in self._mapping else plan

@@ -38,7 +38,7 @@ _OF_A_LOG = "prompt response messages question answer completion model"
 _COLUMNS: tuple[tuple[Export, tuple[str, ...], str], ...] = (
     ("jaeger", ("trace_id", "spans", "processes"), ""),
     ("jaeger", ("trace_id", "span_id", "operation_name", "references process"), ""),
-    ("langsmith_run", ("run_type", "inputs outputs parent_run_id child_runs"), ""),
+    ("langsmith_run", ("run_type", "inputs outputs parent_run_id parent_run_ids child_runs"), ""),
     ("langsmith_run", ("dotted_order",), ""),
     ("langsmith_feedback", ("key", "score value comment", "run_id feedback_source"), f"type {_OF_A_LOG}"),
     ("litellm", ("call_type", "start_time", "response_cost spend litellm_call_id custom_llm_provider"), ""),

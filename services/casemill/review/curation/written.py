@@ -122,14 +122,14 @@ def _with_its_text(fields: dict[str, Any]) -> dict[str, Any]:
     if record.keys() <= {"messages", "tools"} and _is_chat_form(record["messages"]):
         return rest | record  # validated strictly, so that a mistyped key is named
     tools = {"tools": record.pop("tools")} if "tools" in record else {}
-    read = folded(dict(record))
+    read = folded(record)
     messages = to_messages(read.get("messages"))
     rest = (
         {"tools": to_tools(read.get("tools")) or None, "parameters": read.get("parameters") or None}
         | rest
         | tools
     )
-    if causes := [cause for each in messages for cause in getattr(each, "unread", ())]:
+    if causes := [cause for each in messages for cause in each.unread]:
         raise ValueError(f"part of its text is not understood ({causes[0]})")
     if "prompt" in record and [(each.role, each.media) for each in messages] == [("user", ())]:
         # A case without an id is known by its input, so plain text stays exactly as it was written.

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from casemill.lib.bodies.shapes import Unreadable, as_text
-from casemill.lib.files.json_text import MAX_DEPTH, decoded
+from casemill.lib.bodies.shapes import Unreadable, as_text, structured
+from casemill.lib.files.json_text import MAX_DEPTH
 from casemill.traffic.ingest.envelopes.cells import Row
 from casemill.traffic.ingest.otlp.from_json import json_attributes
 
@@ -23,7 +23,7 @@ _WHOLE = (
 
 
 def on_the_wire(attributes: Any) -> dict[str, Any]:
-    attributes = decoded(attributes)
+    attributes = structured(attributes)
     if isinstance(attributes, list):
         # A list of words is labels.
         return json_attributes(attributes) if any(isinstance(each, dict) for each in attributes) else {}
@@ -63,7 +63,7 @@ def _structure(name: str, value: Any) -> Any:
     """In CSV, a list of messages and a whole namespace, such as `gen_ai`, are each one cell of text."""
     if not isinstance(value, str) or not (name.endswith(_NUMBERED) or "." not in name):
         return value
-    value = decoded(value)
+    value = structured(value)
     if isinstance(value, str) and value.startswith("[") and name.endswith(_NUMBERED):
         raise Unreadable("one of its lists of attributes is cut short, or neither JSON nor a Python literal")
     return value

@@ -2,13 +2,11 @@
 
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from casemill.lib.bodies.shapes import Unreadable, as_amount, as_dict, as_name
+from casemill.lib.bodies.shapes import Unreadable, as_amount, as_dict, as_name, structured
 from casemill.lib.files import values
-from casemill.lib.files.json_text import decoded, parse_json
 from casemill.lib.files.tables import column_name
 from casemill_contracts.api.ingest import DateOrder
 
@@ -39,16 +37,8 @@ def present(fields: Row) -> dict[str, Any]:
 
 
 def listed(value: Any, what: str) -> list[Any]:
-    if not isinstance(value := [] if values.is_blank(value) else decoded(value), list):
+    if not isinstance(value := [] if values.is_blank(value) else structured(value), list):
         raise Unreadable(f"its {what} are not a list")
-    return value
-
-
-def unquoted(value: Any) -> Any:
-    """Text that was written as JSON once too often."""
-    if isinstance(value, str) and value.startswith('"') and value.endswith('"'):
-        with suppress(ValueError):
-            return parse_json(value)
     return value
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from casemill.lib.bodies.shapes import Unreadable, as_dict, as_text, first
+from casemill.lib.bodies.shapes import Unreadable, as_dict, as_text, first, structured
 from casemill.lib.files.exports import LANGFUSE_TYPES
-from casemill.lib.files.json_text import decoded
+from casemill.traffic.ingest.dialects.reading import unquoted
 from casemill.traffic.ingest.envelopes import cells, scores
 from casemill.traffic.ingest.envelopes.cells import Row
 from casemill.traffic.ingest.envelopes.spans import span, whole_request, with_its_request
@@ -36,7 +36,7 @@ def trace(given: Row) -> Iterator[Record | Row]:
 def _inside(row: Row) -> Iterator[Record | Row]:
     """A list of traces has only the ids of these."""
     for name, read in ("observations", observation), ("scores", score):
-        inner = decoded(row.get(name))
+        inner = structured(row.get(name))
         for each in inner if isinstance(inner, list) else ():
             if isinstance(each, dict):
                 yield from read(cells.present({"trace_id": row.get("id")}) | each)
@@ -84,8 +84,8 @@ def observation(given: Row) -> Iterator[Record]:
 
 def _cells(row: Row) -> dict[str, Any]:
     """The UI's CSV has the JSON of each value, and other exports have that of the input and output."""
-    unquoted = {name: cells.unquoted(value) for name, value in cells.named(row).items() if value != "null"}
-    return cells.present(unquoted)
+    plain = {name: unquoted(value) for name, value in cells.named(row).items() if value != "null"}
+    return cells.present(plain)
 
 
 def _context(row: Row) -> dict[str, Any]:

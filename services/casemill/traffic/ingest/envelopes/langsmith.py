@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from casemill.lib.bodies.shapes import Unreadable, as_dict, as_text, first
-from casemill.lib.files.json_text import decoded
+from casemill.lib.bodies.shapes import Unreadable, as_dict, as_text, first, structured
 from casemill.lib.files.values import is_blank
 from casemill.traffic.ingest.envelopes import cells
 from casemill.traffic.ingest.envelopes.cells import Row
@@ -20,9 +19,12 @@ def run(given: Row, parent: Record | None = None) -> Iterator[Record]:
     kind = as_text(row.get("run_type")).lower().removeprefix("runtypeenum.").replace("chat_model", "llm")
     if kind not in _TYPES:
         raise Unreadable("it is a LangSmith run, but its run_type is missing or not a known one")
-    extra = as_dict(row.get("extra"))
+    if not (extra := as_dict(row.get("extra"))) and cells.body(row.get("extra")):
+        raise Unreadable(
+            "its extra, which holds its tools and metadata, is neither JSON nor a Python literal"
+        )
     metadata = as_dict(extra.get("metadata")) or as_dict(first(row, "metadata", "custom_metadata"))
-    inputs, outputs = cells.body(row.get("inputs")), cells.body(row.get("outputs"))
+    inputs, outputs = (cells.body(first(row, f"{side}s", side)) for side in ("input", "output"))
     start = cells.time_ns(row.get("start_time"), "start time")
     attributes = cells.prefixed("langsmith.metadata.", metadata) | {
         "langsmith.span.kind": kind,
@@ -36,17 +38,19 @@ def run(given: Row, parent: Record | None = None) -> Iterator[Record]:
     elif kind == "tool":
         attributes |= {"gen_ai.tool.name": row.get("name"), "gen_ai.tool.call.id": extra.get("tool_call_id")}
     own_id = first(row, "id", "run_id")
-    parent_id = cells.identifier(row.get("parent_run_id")) or (parent.span_id if parent else "")
+    ancestors = [parent.trace_id, parent.span_id] if parent else _ancestors(row)
+    parent_id = cells.identifier(row.get("parent_run_id")) or "".join(ancestors[-1:])
+    root_id = ancestors[0] if ancestors else None if parent_id else own_id
     error = "" if is_blank(row.get("error")) else as_text(row["error"])
     record = span(
-        parent.trace_id if parent else _trace_id(row) or (None if parent_id else own_id),
+        cells.identifier(row.get("trace_id")) or root_id,
         own_id,
         parent_id,
         row.get("name"),
         attributes,
         start_ns=start,
         end_ns=cells.time_ns(row.get("end_time"), "end time"),
-        failed=bool(error) or row.get("status") == "error",
+        failed=bool(error) or as_text(row.get("status")).lower() == "error",
         status_message=error.partition("Traceback (most recent call last)")[0].strip() or _last_line(error),
     )
     yield from with_its_request(record, inputs, outputs) if kind == "chain" else [record]
@@ -58,14 +62,11 @@ def _last_line(traceback: str) -> str:
     return traceback.strip().rpartition("\n")[2]
 
 
-def _trace_id(row: Row) -> Any:
-    """The root run's id, which also opens `dotted_order`, after that run's time."""
-    ancestors = decoded(row.get("parent_run_ids"))
-    return (
-        cells.identifier(row.get("trace_id"))
-        or as_text(row.get("dotted_order")).partition(".")[0].partition("Z")[2]
-        or (ancestors[0] if isinstance(ancestors, list) and ancestors else None)
-    )
+def _ancestors(row: Row) -> list[str]:
+    """The root first. Each part of `dotted_order` is a time and a run's id, and the last is this run."""
+    order = [part.partition("Z")[2] for part in as_text(row.get("dotted_order")).split(".")[:-1]]
+    listed = structured(row.get("parent_run_ids"))
+    return order or list(map(cells.identifier, listed if isinstance(listed, list) else ()))
 
 
 def _call(row: Row, extra: Row, metadata: Row, start_ns: int) -> dict[str, Any]:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from casemill.lib.bodies.shapes import Unreadable, as_dict, as_text, first
-from casemill.lib.files.json_text import decoded
+from casemill.lib.bodies.shapes import Unreadable, as_dict, as_text, first, structured
 from casemill.lib.files.values import truth
+from casemill.traffic.ingest.dialects.reading import unquoted
 from casemill.traffic.ingest.envelopes import cells
 from casemill.traffic.ingest.envelopes.cells import Row
 from casemill.traffic.ingest.envelopes.spans import span
@@ -24,7 +24,7 @@ def log(given: Row) -> Iterator[Record]:
     error = as_dict(row.get("error_information") or metadata.get("error_information"))
     message = as_text(first(error, "error_message") or row.get("error_str"))
     failed = "failure" in (row.get("status"), metadata.get("status")) or bool(message)
-    request, response = _request(row), None if failed else cells.body(cells.unquoted(row.get("response")))
+    request, response = _request(row), None if failed else cells.body(unquoted(row.get("response")))
     text = as_text(request) + as_text(response)
     start, end = (cells.time_ns(row.get(f"{side}_time"), f"{side} time") for side in ("start", "end"))
     parameters = as_dict(row.get("model_parameters")) or as_dict(request)
@@ -59,7 +59,7 @@ def _request(row: Row) -> Any:
     """The body that was sent. A spend log keeps it whole, and a payload in two parts."""
     sent = as_dict(row.get("proxy_server_request"))
     sent = as_dict(sent.get("body")) or sent
-    if not (messages := cells.body(decoded(cells.unquoted(row.get("messages"))))):
+    if not (messages := cells.body(structured(unquoted(row.get("messages"))))):
         return sent or None
     if not isinstance(messages, list):
         return messages

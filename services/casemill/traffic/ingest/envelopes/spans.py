@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from casemill.lib.bodies.shapes import Unreadable
-from casemill.lib.ids import content_hash
+from casemill.lib.ids import SPAN_DIGITS, hex_id
 from casemill.lib.key import Key
 from casemill.traffic.ingest.envelopes.cells import Row, body, identifier, present
 from casemill.traffic.ingest.otlp.record import Record, as_hex
@@ -79,4 +79,4 @@ def with_hex_ids(record: Record, key: Key, app: str | None) -> Record:
 
 
 def _span_id(own: str) -> str:
-    return own and (as_hex(own.removeprefix("0x"), 16) or content_hash(own)[:16])
+    return own and (as_hex(own.removeprefix("0x"), SPAN_DIGITS) or hex_id(own, SPAN_DIGITS))

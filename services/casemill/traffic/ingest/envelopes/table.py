@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from casemill.lib.bodies import calls
-from casemill.lib.bodies.shapes import Unreadable, as_dict, as_name, as_text, first
+from casemill.lib.bodies.shapes import Unreadable, as_dict, as_name, as_text, first, structured
 from casemill.lib.bodies.usage import usage_of
-from casemill.lib.files.json_text import decoded
 from casemill.lib.files.span_columns import SpanKind, span_kind
 from casemill.lib.files.values import is_blank, truth
+from casemill.traffic.ingest.dialects.reading import unquoted
 from casemill.traffic.ingest.envelopes import cells
 from casemill.traffic.ingest.envelopes.attributes import on_the_wire
 from casemill.traffic.ingest.envelopes.cells import Row
@@ -76,23 +76,23 @@ def _spans(row: Row, dates: DateOrder | None) -> Iterator[Record]:
 
 
 def _parent(cell: Any) -> str:
-    cell = decoded(cell)
+    cell = structured(cell)
     cell = next(iter(cell), None) if isinstance(cell, list) else cell
     return "" if cell in _NO_PARENT else cells.identifier(cell)
 
 
 def _said_in(attributes: Row) -> dict[str, Any]:
     """What a span has among its attributes in place of columns."""
-    return cells.present({field: cells.unquoted(first(attributes, *names)) for field, names in _SAID.items()})
+    return cells.present({field: unquoted(first(attributes, *names)) for field, names in _SAID.items()})
 
 
 def _given(row: Row) -> Any:
     """Messages, with the system prompt and tools if these have columns of their own."""
     given = cells.body(first(row, "messages", "prompt", "input"))
-    beside = cells.present({name: decoded(row.get(name)) for name in ("system", "tools")})
+    beside = cells.present({name: structured(row.get(name)) for name in ("system", "tools")})
     if not (given and beside):
         return given
-    if isinstance(whole := decoded(given), dict):
+    if isinstance(whole := structured(given), dict):
         return beside | whole
     return beside | {"messages": whole if isinstance(whole, list) else [{"role": "user", "content": given}]}
 
@@ -182,7 +182,7 @@ def _context(row: Row) -> dict[str, Any]:
 def _error(row: Row) -> tuple[str | None, str]:
     """The kind of error, if a column has one, and the message."""
     message = as_text(row.get("status_message"))
-    error = decoded(row.get("error"))
+    error = structured(row.get("error"))
     if is_blank(error) or not error or truth(error) is False:
         return None, message
     if isinstance(error, dict):

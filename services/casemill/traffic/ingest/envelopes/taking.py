@@ -71,10 +71,12 @@ def take_exports(batch: Batch, context: Context, records: Iterable[Numbered], de
         batch.conflicts.append(RefusedRecord(position=position, reason=REUSED_CUSTOM_ID))
         batch.outcome.rows.append(DataFault(kind="conflict", subject=key, reason="id_reused", at=batch.now))
     kept = kept_attributes(context.settings)
-    for position, (fields, (spans, feedback)) in read.items():
+    for position, (fields, (spans, _)) in read.items():
         names = (*kept, *as_dict(fields.get("attributes")))
         take_export(batch, spans, names, position=position, app=defaults.app)
-        take_feedback(batch, [Numbered(position, each) for each in feedback], defaults)
+    # All at once, since the other scores of a name say what a 1 means.
+    scored = [Numbered(position, each) for position, (_, (_, feedback)) in read.items() for each in feedback]
+    take_feedback(batch, scored, defaults)
 
 
 def read_export_row(fields: Row, key: Key, defaults: Defaults) -> tuple[list[Record], list[Row]]:
