@@ -39,6 +39,14 @@ def test_a_large_list_that_breaks_off_gives_the_rows_before(read, monkeypatch):
     assert (len(whole), type(broken), "SECRET" in broken.reason) == (2000, BrokenRow, False)
 
 
+def test_a_data_frame_s_default_json_is_read_by_row(read):
+    document = {"prompt": {"0": "a", "1": "b"}, "n": {"0": 1, "1": 2}}
+    assert [row.fields for row in read(json.dumps(document))] == [
+        {"prompt": "a", "n": 1},
+        {"prompt": "b", "n": 2},
+    ]
+
+
 def test_a_row_with_a_list_among_its_fields_is_no_page(read):
     row = {"id": 7, "data": [{"n": 1}]}
     assert [each.fields for each in read(json.dumps(row))] == [row]

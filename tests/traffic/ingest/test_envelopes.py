@@ -77,10 +77,22 @@ def test_langsmith_runs_may_be_nested_or_only_the_roots():
             del run["trace_id"], run["dotted_order"]
     roots = [run for run in runs.values() if "trace_id" in run]
     assert facts(roots) == facts(exported("langsmith_runs"))
-    alone = requests_of([root | {"child_runs": None} for root in roots])
+    alone = requests_of([root | {"child_runs": None, "prompt_tokens": 7} for root in roots])
+    assert {request.input_tokens for request, _ in alone} == {7}
     assert [request.request_id for request, _ in alone] == [
         r["id"] for r in sorted(roots, key=lambda r: r["start_time"])
     ]
+
+
+def test_columns_that_a_data_frame_spread_are_put_together_again():
+    row = {
+        "id": "r",
+        "run_type": "llm",
+        "inputs.prompts": "['Human: Any towels?']",
+        "outputs.output": "Nine.",
+    }
+    ((*_, messages),) = facts([row | {"extra.metadata.ls_model_name": "small"}])
+    assert messages == [("user", "Any towels?"), ("assistant", "Nine.")]
 
 
 def test_phoenix_is_read_from_its_api_and_with_nested_attributes():

@@ -247,6 +247,7 @@ class Columns:
         else:
             plan = self._of_feedback(places, free)
         used = plan.columns | (span_columns.span_columns(columns) if of_a_span else set())
+        used.add("_index_level_0_")  # a data frame's row numbers
         self.unused |= dict.fromkeys(column for column in columns[:100] if column not in used)
         return plan
 

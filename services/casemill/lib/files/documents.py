@@ -29,12 +29,26 @@ _OPENING_CHARS = 65_536
 def rows_in(document: Any) -> list[Any]:
     """A document that is neither a list of rows nor a page is one row."""
     rows = document
+    if isinstance(document, dict) and _is_by_column(document):
+        labels = next(iter(document.values()))
+        return [{name: cells[label] for name, cells in document.items()} for label in labels]
     if isinstance(document, dict) and not _LISTS.isdisjoint(document):
         name, *others = document.keys() - _PAGING
         rows = document if others else document[name]
         if rows == []:
             return []
     return rows if isinstance(rows, list) and rows and isinstance(rows[0], dict) else [document]
+
+
+def _is_by_column(document: dict[str, Any]) -> bool:
+    """As a data frame's `to_json()` writes it by default: each column has its cells by the rows' labels."""
+    labels = next(iter(document.values()), None)
+    if len(document) < 2 or not isinstance(labels, dict) or not labels:
+        return False
+    is_frame = "context.trace_id" in document or all(label.isdecimal() for label in labels)
+    return is_frame and all(
+        isinstance(cells, dict) and cells.keys() == labels.keys() for cells in document.values()
+    )
 
 
 def streamed_rows(pieces: Iterator[str], max_chars: int) -> Iterator[Any]:

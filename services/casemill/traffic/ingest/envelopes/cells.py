@@ -28,8 +28,14 @@ def named(row: Any) -> dict[str, Any]:
         for step in parents:
             node[step] = dict(as_dict(node.get(step)))
             node = node[step]
-        node[leaf] = value
+        node[leaf] = _member(value) if path else value
     return cells
+
+
+def _member(cell: Any) -> Any:
+    """Part of an object. There a list of plain values, which by itself could be someone's text, is a list."""
+    is_list = isinstance(cell, str) and cell.startswith("[") and cell.endswith("]")
+    return as_dict(f"{{'list': {cell}}}").get("list", structured(cell)) if is_list else cell
 
 
 def present(fields: Row) -> dict[str, Any]:
@@ -76,6 +82,10 @@ def time_ns(value: Any, what: str, dates: DateOrder | None = None) -> int:
     except ValueError as error:
         raise Unreadable(f"its {what} {error}") from None
     return (at - _EPOCH) // timedelta(microseconds=1) * 1000
+
+
+def seconds_between(start_ns: int, end_ns: int) -> float | None:
+    return (end_ns - start_ns) / 1e9 if 0 < start_ns <= end_ns else None
 
 
 def prefixed(prefix: str, fields: Row) -> dict[str, Any]:

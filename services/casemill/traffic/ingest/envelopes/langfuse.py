@@ -29,7 +29,9 @@ def trace(given: Row) -> Iterator[Record | Row]:
     root = span(
         row.get("id"), row.get("id"), None, row.get("name"), _context(row), start_ns=start, end_ns=end
     )
-    yield whole_request(root, row.get("input"), row.get("output"))
+    yield whole_request(
+        root, row.get("input"), row.get("output"), {"cost": cells.amount(row.get("total_cost"))}
+    )
     yield from _inside(row)
 
 
@@ -79,7 +81,7 @@ def observation(given: Row) -> Iterator[Record]:
         failed=row.get("level") == "ERROR",
         status_message=as_text(row.get("status_message")),
     )
-    yield from with_its_request(record, own["input"], own["output"]) if kind in _WRAPPERS else [record]
+    yield from with_its_request(record, own["input"], own["output"], {}) if kind in _WRAPPERS else [record]
 
 
 def _cells(row: Row) -> dict[str, Any]:

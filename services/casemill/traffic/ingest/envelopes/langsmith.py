@@ -53,7 +53,7 @@ def run(given: Row, parent: Record | None = None) -> Iterator[Record]:
         failed=bool(error) or as_text(row.get("status")).lower() == "error",
         status_message=error.partition("Traceback (most recent call last)")[0].strip() or _last_line(error),
     )
-    yield from with_its_request(record, inputs, outputs) if kind == "chain" else [record]
+    yield from with_its_request(record, inputs, outputs, _usage(row)) if kind == "chain" else [record]
     for child in cells.listed(row.get("child_runs"), "child_runs"):
         yield from run(child, record)
 
@@ -72,22 +72,20 @@ def _ancestors(row: Row) -> list[str]:
 def _call(row: Row, extra: Row, metadata: Row, start_ns: int) -> dict[str, Any]:
     parameters = cells.present(as_dict(extra.get("invocation_params")))
     first_token = cells.time_ns(row.get("first_token_time"), "first token's time")
-    # LangSmith writes zero for a count or a cost that it does not know.
-    return {
+    return cells.prefixed("gen_ai.usage.", _usage(row)) | {
         "llm.invocation_parameters": as_text(parameters or None),
         "gen_ai.request.model": first(parameters, "model", "model_name") or metadata.get("ls_model_name"),
         "gen_ai.provider.name": metadata.get("ls_provider"),
-        "gen_ai.usage.input_tokens": _count(first(row, "prompt_tokens", "input_tokens")),
-        "gen_ai.usage.output_tokens": _count(first(row, "completion_tokens", "output_tokens")),
-        "gen_ai.usage.cache_read.input_tokens": _count(
-            as_dict(row.get("prompt_token_details")).get("cache_read")
-        ),
-        "gen_ai.usage.cost": cells.amount(row.get("total_cost")) or None,
-        "gen_ai.response.time_to_first_chunk": (first_token - start_ns) / 1e9
-        if 0 < start_ns <= first_token
-        else None,
+        "gen_ai.response.time_to_first_chunk": cells.seconds_between(start_ns, first_token),
     }
 
 
-def _count(value: Any) -> float | None:
-    return cells.amount(value, whole=True) or None
+def _usage(row: Row) -> dict[str, float | None]:
+    """LangSmith writes zero for a count or a cost that it does not know."""
+    counts = {
+        "input_tokens": first(row, "prompt_tokens", "input_tokens"),
+        "output_tokens": first(row, "completion_tokens", "output_tokens"),
+        "cache_read.input_tokens": as_dict(row.get("prompt_token_details")).get("cache_read"),
+    }
+    usage = {name: cells.amount(count, whole=True) or None for name, count in counts.items()}
+    return usage | {"cost": cells.amount(row.get("total_cost")) or None}

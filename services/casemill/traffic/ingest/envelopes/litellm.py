@@ -77,7 +77,7 @@ def _figures(row: Row, metadata: Row, start_ns: int, end_ns: int) -> dict[str, A
         # Zero is also what a model without a price gets.
         "gen_ai.usage.cost": cost if cost or truth(row.get("cache_hit")) else None,
         # Without streaming, the first token's time is the end.
-        "gen_ai.response.time_to_first_chunk": (first_token - start_ns) / 1e9
-        if 0 < start_ns <= first_token < end_ns
+        "gen_ai.response.time_to_first_chunk": cells.seconds_between(start_ns, first_token)
+        if first_token < end_ns
         else None,
     }

@@ -8,7 +8,7 @@ from typing import Any
 from casemill.lib.bodies.shapes import Unreadable
 from casemill.lib.ids import SPAN_DIGITS, hex_id
 from casemill.lib.key import Key
-from casemill.traffic.ingest.envelopes.cells import Row, body, identifier, present
+from casemill.traffic.ingest.envelopes.cells import Row, body, identifier, prefixed, present
 from casemill.traffic.ingest.otlp.record import Record, as_hex
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
@@ -42,8 +42,8 @@ def span(trace_id: Any, span_id: Any, parent_id: Any, name: Any, attributes: Row
     )
 
 
-def whole_request(root: Record, given: Any, returned: Any) -> Record:
-    """Stands for the request if none of its model calls is imported. A trace has one, however many rows give it."""
+def whole_request(root: Record, given: Any, returned: Any, totals: Row) -> Record:
+    """Stands for the request, with its `totals` of tokens and cost, if none of its model calls is imported."""
     kept = {
         name: value
         for name, value in root.attributes.items()
@@ -55,15 +55,15 @@ def whole_request(root: Record, given: Any, returned: Any) -> Record:
         "langfuse.observation.output": body(returned),
     }
     events = [event for event in root.events if event.name == "exception"]
-    attributes = kept | present(own)
+    attributes = kept | present(own | prefixed("gen_ai.usage.", totals))
     return replace(root, span_id=_WHOLE_REQUEST, parent_span_id="", attributes=attributes, events=events)
 
 
-def with_its_request(record: Record, given: Any, returned: Any) -> Iterator[Record]:
+def with_its_request(record: Record, given: Any, returned: Any, totals: Row) -> Iterator[Record]:
     """An agent's or a chain's span. Exports often hold only the roots of traces."""
     yield record
     if not record.parent_span_id.strip("0") and (body(given) or body(returned)):
-        yield whole_request(record, given, returned)
+        yield whole_request(record, given, returned, totals)
 
 
 def with_hex_ids(record: Record, key: Key, app: str | None) -> Record:

@@ -9,7 +9,7 @@ from typing import Any
 
 from casemill.lib.bodies import calls
 from casemill.lib.bodies.shapes import Unreadable, as_dict, as_name, as_text, first, structured
-from casemill.lib.bodies.usage import usage_of
+from casemill.lib.bodies.usage import COUNTS, usage_of
 from casemill.lib.files.span_columns import SpanKind, span_kind
 from casemill.lib.files.values import is_blank, truth
 from casemill.traffic.ingest.dialects.reading import unquoted
@@ -72,7 +72,9 @@ def _spans(row: Row, dates: DateOrder | None) -> Iterator[Record]:
         status_message=message,
         events=[_event(as_dict(each)) for each in cells.listed(row.get("events"), "events")],
     )
-    yield from with_its_request(record, given, returned) if kind in ("agent", "other") else [record]
+    yield from (
+        with_its_request(record, given, returned, _usage(row)) if kind in ("agent", "other") else [record]
+    )
 
 
 def _parent(cell: Any) -> str:
@@ -146,26 +148,19 @@ def _genai(kind: SpanKind, row: Row, given: Any, returned: Any) -> dict[str, Any
 
 
 def _figures(row: Row) -> dict[str, Any]:
-    usage = usage_of(as_dict(row.get("usage")))
-    counts = {
-        name: cells.amount(row.get(field, usage.get(field)), whole=True)
-        for field, name in (
-            ("input_tokens", "usage.input_tokens"),
-            ("output_tokens", "usage.output_tokens"),
-            ("cached_tokens", "usage.cache_read.input_tokens"),
-        )
-    }
     first_token = cells.amount(row.get("first_token_ms"))
-    return (
-        cells.prefixed("request.", as_dict(row.get("parameters")))
-        | counts
-        | {
-            "request.model": row.get("model"),
-            "response.finish_reasons": row.get("finish_reason"),
-            "response.time_to_first_chunk": first_token and first_token / 1000,
-            "usage.cost": cells.amount(row.get("cost_usd")),
-        }
-    )
+    return {
+        **cells.prefixed("request.", as_dict(row.get("parameters"))),
+        **cells.prefixed("usage.", _usage(row)),
+        "request.model": row.get("model"),
+        "response.finish_reasons": row.get("finish_reason"),
+        "response.time_to_first_chunk": first_token and first_token / 1000,
+    }
+
+
+def _usage(row: Row) -> dict[str, float | None]:
+    own = cells.present({name: cells.amount(row.get(name), whole=True) for name in COUNTS})
+    return {**usage_of(as_dict(row.get("usage"))), **own, "cost": cells.amount(row.get("cost_usd"))}
 
 
 def _context(row: Row) -> dict[str, Any]:
