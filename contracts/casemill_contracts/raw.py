@@ -1,7 +1,9 @@
 """Records as ingest hands them to redaction: the only events that carry text."""
 
 import hashlib
-from typing import Literal
+from functools import partial
+from operator import is_
+from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, Field
 
@@ -11,6 +13,8 @@ from casemill_contracts.feedback import Feedback
 
 MAX_FRAGMENTS = 10_000
 """How many spans and log records of one trace are read."""
+
+_IF_GIVEN = Field(exclude_if=partial(is_, None))
 
 Dialect = Literal[
     "native", "genai", "openinference", "openllmetry", "vercel", "pydantic_ai", "langfuse", "langsmith"
@@ -51,18 +55,18 @@ class Fragment(Contract):
     conversation: Conversation = Conversation()
     """A tool call's has two messages: the call and its result."""
     attributes: dict[str, str] = {}
-    name: Identifier | None = None
+    name: Annotated[Identifier | None, _IF_GIVEN] = None
     """The span's, for an agent, a retrieval or the outermost span."""
-    agent: Identifier | None = None
-    library: Identifier | None = None
+    agent: Annotated[Identifier | None, _IF_GIVEN] = None
+    library: Annotated[Identifier | None, _IF_GIVEN] = None
     """What traced a model call. Two libraries may trace the same one."""
-    provider: Identifier | None = None
-    previous_response_id: Identifier | None = None
-    cache_write_tokens: int | None = None
-    reasoning_tokens: int | None = None
-    cost_usd: float | None = None
+    provider: Annotated[Identifier | None, _IF_GIVEN] = None
+    previous_response_id: Annotated[Identifier | None, _IF_GIVEN] = None
+    cache_write_tokens: Annotated[int | None, _IF_GIVEN] = None
+    reasoning_tokens: Annotated[int | None, _IF_GIVEN] = None
+    cost_usd: Annotated[float | None, _IF_GIVEN] = None
     """The sender's own figure."""
-    unread: Identifier | None = None
+    unread: Annotated[Identifier | None, _IF_GIVEN] = None
     """What looks like a model's text here and was not understood, such as `attribute:acme.prompt`."""
 
 

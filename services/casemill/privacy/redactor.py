@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Generic, NamedTuple
 
+from pydantic import BaseModel
+
 from casemill.lib.key import PSEUDONYM, Key
 from casemill.lib.text.decoding import Decoded
 from casemill.privacy.memo import Memo
@@ -17,6 +19,7 @@ from casemill.privacy.spans import USERNAME, Span
 from casemill.privacy.spreading import Spreader, Tracer
 from casemill.privacy.walk import M, marked, rewritten
 from casemill_contracts.base import Mark
+from casemill_contracts.chat import Message
 
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?")
 _SPECIFIC_ID = re.compile(r"(?=.*[\d_.@]).{6,}")
@@ -52,6 +55,10 @@ class _Tally:
             self.findings.update(span.type for span in edits.spans)
             self.traces.update(edits.traces)
         return edits.apply(text)
+
+
+Done = dict[tuple[object, ...], tuple[Message, str, _Tally]]
+"""By a raw message and its surroundings: what it became, its last text, and what was found in it."""
 
 
 @dataclass(frozen=True)
@@ -96,8 +103,13 @@ class Redactor:
         """A copy of any contract, with each string treated as its field's mark says."""
         return self.record(model, deep).model
 
-    def record(self, model: M, deep: bool = False, removed: Iterable[str] = ()) -> Redacted[M]:
-        """Like `model`, with an account of it. `removed` comes from earlier records of the same request."""
+    def record(
+        self, model: M, deep: bool = False, removed: Iterable[str] = (), done: Done | None = None
+    ) -> Redacted[M]:
+        """Like `model`, with an account of it. `removed` comes from earlier records of the same request.
+
+        Records that share a `done` redact a message that they repeat only once.
+        """
         ids = [value for value in marked(model, Mark.PSEUDONYM) if _SPECIFIC_ID.fullmatch(value)]
         id_traces = [
             trace
@@ -118,7 +130,21 @@ class Redactor:
             previous = text
             return text
 
-        model = rewritten(model, rewrite)
+        def visit(part: BaseModel) -> BaseModel:
+            nonlocal previous, tally
+            if done is None or not isinstance(part, Message):
+                return rewritten(part, rewrite, visit)
+            if (known := done.get(key := (part, previous, *ids))) is None:
+                whole, tally = tally, _Tally()
+                known = done[key] = (rewritten(part, rewrite), previous, tally)
+                tally = whole
+            part, previous, own = known
+            if own.findings:
+                tally.findings.update(own.findings)
+                tally.traces |= own.traces
+            return part
+
+        model = rewritten(model, rewrite, visit)
         if deep and tally.traces:
             model = self._spread(model, Spreader(self._tracer, tally.traces))
         return Redacted(model, dict(tally.findings), tuple(sorted(tally.traces)))

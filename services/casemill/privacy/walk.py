@@ -19,28 +19,32 @@ Rewrite = Callable[[str, Mark | None], str]
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
-def rewritten(model: M, rewrite: Rewrite) -> M:
+Visit = Callable[[Any], Any]
+"""Takes a contract within a contract, and returns it rewritten."""
+
+
+def rewritten(model: M, rewrite: Rewrite, visit: Visit | None = None) -> M:
     """The model itself if nothing in it changes."""
     changes, values = {}, vars(model)
     for name, mark in _fields(type(model)):
-        if (old := values[name]) and (new := _value(old, mark, rewrite)) is not old:
+        if (old := values[name]) and (new := _value(old, mark, rewrite, visit)) is not old:
             changes[name] = new
     return model.model_copy(update=changes) if changes else model
 
 
-def _value(value: Any, mark: Mark | None, rewrite: Rewrite) -> Any:
+def _value(value: Any, mark: Mark | None, rewrite: Rewrite, visit: Visit | None = None) -> Any:
     match value:
         case str() if not isinstance(value, Enum):
             return rewrite(value, mark)
         case tuple() | list() | set() | frozenset():
-            items = [_value(each, mark, rewrite) for each in value]
+            items = [_value(each, mark, rewrite, visit) for each in value]
             return value if all(map(is_, items, value)) else type(value)(items)
         case dict():
             return _mapping(value, rewrite)
         case int() | float() | datetime():
             return value
         case BaseModel():  # last, because it is the slowest to check
-            return rewritten(value, rewrite)
+            return visit(value) if visit else rewritten(value, rewrite)
     return value
 
 

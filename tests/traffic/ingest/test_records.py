@@ -12,9 +12,10 @@ from casemill.lib.bodies.logged import folded
 from casemill.lib.bodies.shapes import Unreadable
 from casemill.lib.errors import BadInput
 from casemill.traffic.ingest.feedback import carried_feedback, read_feedback
+from casemill.traffic.ingest.keys import derived_id, fragment_id
 from casemill.traffic.ingest.native import Defaults, read_request
 from casemill.traffic.ingest.scores import Scales
-from tests.support.otlp import assembled
+from tests.support.otlp import KEY, assembled
 from tests.traffic.ingest.test_otlp import VALUES
 
 ASKED, SAID = {"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}
@@ -181,3 +182,28 @@ def test_any_row_is_read_or_refused(row, content):
     with suppress(Unreadable):
         fragment, _ = read({"messages": [{"role": "user", "content": content}]} | row)
         assert assembled([fragment]).request.request_id
+
+
+@pytest.mark.parametrize(
+    ("row", "request_id", "fragment"),
+    [
+        ({"input": "Hi", "output": SAID}, "row-1-5de3a152500f", "4d8970"),
+        ({"input": [ASKED], "output": "Hello"}, "row-1-d83a7ed2a266", "4d8970"),
+        ({"messages": json.dumps([ASKED, SAID]), "usage": {"input": 1}}, "row-1-e5052b44e8a5", "16f728"),
+        (
+            {
+                "system": "S",
+                "prompt": "Hi",
+                "response": "Hello",
+                "cost": 0.1,
+                "usage": {"prompt_tokens": 1, "completion_tokens": 2},
+            },
+            "row-1-0c0ec19f8c18",
+            "21be87",
+        ),
+    ],
+)
+def test_a_row_has_the_ids_that_format_1_gave_it(row, request_id, fragment):
+    record = folded(Columns({}).record(row))
+    found = read_request(record, Defaults(), lambda: "x")
+    assert (derived_id(KEY, 1, record), fragment_id(KEY, found)[:6]) == (request_id, fragment)

@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import JsonValue
 
+from casemill.lib.bodies.repeats import once
 from casemill.lib.bodies.shapes import (
     Unreadable,
     as_dict,
@@ -53,6 +54,10 @@ _HTTP_STATUS = re.compile(r"\b[45]\d\d\b")
 
 def to_tools(definitions: Any) -> tuple[dict[str, JsonValue], ...]:
     """Function tools in OpenAI's chat form. Of a hosted tool only the type is kept: the rest can hold keys."""
+    return once(_tools, definitions) if definitions else ()
+
+
+def _tools(definitions: Any) -> tuple[dict[str, JsonValue], ...]:
     tools: list[dict[str, JsonValue]] = []
     for tool in filter(None, map(as_dict, as_list(definitions))):
         if declared := first(tool, "function_declarations", "functionDeclarations"):  # Gemini

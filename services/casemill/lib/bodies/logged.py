@@ -23,7 +23,7 @@ def folded(record: Mapping[str, Any]) -> dict[str, Any]:
     logged: dict[str, Any] = {}
     messages: list[Any] = [{"role": "system", "content": system}] if system else []
     if own.get("messages"):
-        messages += as_list(own.pop("messages"))
+        messages += as_list(own.pop("messages")) if system or response else []
     elif are_messages(listed := structured(prompt)) and not asked(listed).tools:
         messages += listed
     elif prompt is not None:
@@ -32,7 +32,7 @@ def folded(record: Mapping[str, Any]) -> dict[str, Any]:
         logged = {"model": request.body.get("model") or request.body.get("modelId"), "tools": request.tools}
         logged["parameters"] = calls.to_parameters(request.body) if request.body else None
     reply = answered(unwrapped(response))
-    is_listed = are_messages(listed := as_list(response)) and len(listed) == len(reply.messages)
+    is_listed = are_messages(listed := structured(response)) and len(listed) == len(reply.messages)
     messages += (
         listed if is_listed and not reply.facts.get("model") else _written(reply.messages, bool(reply.body))
     )

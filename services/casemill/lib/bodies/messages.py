@@ -6,6 +6,7 @@ from typing import Any
 
 from casemill.lib.bodies import langchain
 from casemill.lib.bodies.parts import CALLS, RESULTS, as_failure, cause, is_left_out, read_content, tool_call
+from casemill.lib.bodies.repeats import once
 from casemill.lib.bodies.shapes import Unreadable, as_dict, as_list, as_name, as_text, first
 from casemill_contracts.chat import Media, Message
 
@@ -32,22 +33,25 @@ _BESIDE_CONTENT = {
 
 def to_messages(items: Any, default_role: str | None = None) -> tuple[Message, ...]:
     """A bare string is one message of the default role."""
-    messages: list[Message] = []
-    for item in map(_unwrapped, langchain.unbatched(as_list(items))):
-        if isinstance(item, str) and default_role:
-            item = {"content": item}
-        if not isinstance(item, dict):
-            raise Unreadable("messages: each must be an object with a role and content")
-        kind, named = as_text(item.get("type")), as_text(first(item, "role", "from")).strip().lower()
-        if kind in CALLS or kind in RESULTS:
-            messages += _split({"content": [item]}, "assistant" if kind in CALLS else "tool")
-        elif named in CALLS and (calls := _written_calls(item)):
-            messages += _split({"tool_calls": calls}, "assistant")
-        elif named or kind in ("", "message") or kind.lower() in _ROLES:
-            messages += _split(item, _role(named or kind.lower(), default_role))
-        elif not is_left_out(kind):
-            messages.append(unread(default_role or "user", cause("item", kind)))
+    items = langchain.unbatched(as_list(items))
+    if len(items) == 1:
+        return _read(items[0], default_role)
+    messages = [message for item in items for message in once(_read, item, default_role)]
     return tuple(_with_parallel_calls_joined(messages))
+
+
+def _read(item: Any, default_role: str | None) -> tuple[Message, ...]:
+    item = {"content": item} if isinstance(item, str) and default_role else _unwrapped(item)
+    if not isinstance(item, dict):
+        raise Unreadable("messages: each must be an object with a role and content")
+    kind, named = as_text(item.get("type")), as_text(first(item, "role", "from")).strip().lower()
+    if kind in CALLS or kind in RESULTS:
+        return tuple(_split({"content": [item]}, "assistant" if kind in CALLS else "tool"))
+    if named in CALLS and (calls := _written_calls(item)):
+        return tuple(_split({"tool_calls": calls}, "assistant"))
+    if named or kind in ("", "message") or kind.lower() in _ROLES:
+        return tuple(_split(item, _role(named or kind.lower(), default_role)))
+    return () if is_left_out(kind) else (unread(default_role or "user", cause("item", kind)),)
 
 
 def are_messages(value: Any) -> bool:

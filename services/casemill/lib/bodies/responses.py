@@ -47,7 +47,7 @@ def answered(value: Any) -> Answered:
     ):
         return Answered(to_messages([{"tool_calls": given}], "assistant"))
     if isinstance(given, list) and len(given) == 1 and isinstance(given[0], dict) and not are_parts(given):
-        given = given[0]
+        given = given if "role" in given[0] and "usage" not in given[0] else given[0]
     if are_messages(given) and (produced := _produced(to_messages(given, "assistant"))):
         return Answered(produced)
     if isinstance(given, dict) and given and (found := _of_body(given, _MAX_WRAPPERS)):

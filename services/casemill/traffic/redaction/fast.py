@@ -7,6 +7,7 @@ from typing import Any
 from casemill.lib.errors import TRANSIENT
 from casemill.platform.stage import Outcome, Stage
 from casemill.platform.tables.data_quality import DataFault
+from casemill.privacy.redactor import Done
 from casemill.privacy.walk import text_fields
 from casemill.traffic.ingest.public import fragment_id, text_key, trace_key
 from casemill.traffic.redaction.feedback import feedback_rows
@@ -28,19 +29,21 @@ class FastPass(Stage):
 
     def handle(self, events: Sequence[RawFragment | RawFeedback]) -> Outcome:
         outcome, stamp = Outcome(), self.context.stamp(self.name, self.version)
-        splitter = Splitter(self.context.key)
+        splitter, done = Splitter(self.context.key), Done()
         for event in events:
             if isinstance(event, RawFragment):
-                self._fragment(event, stamp, splitter, outcome)
+                self._fragment(event, stamp, splitter, done, outcome)
             else:
                 outcome.rows += feedback_rows(self.context, event)
         return outcome
 
-    def _fragment(self, event: RawFragment, stamp: Stamp, splitter: Splitter, outcome: Outcome) -> None:
+    def _fragment(
+        self, event: RawFragment, stamp: Stamp, splitter: Splitter, done: Done, outcome: Outcome
+    ) -> None:
         key, redactor = self.context.key, self.context.redactor
         key_of_trace = trace_key(key, event.trace)
         try:
-            redacted = redactor.record(event.fragment)
+            redacted = redactor.record(event.fragment, done=done if event.fragment.parent_span_id else None)
         except TRANSIENT:
             raise
         except Exception as error:  # it would recur for the same text

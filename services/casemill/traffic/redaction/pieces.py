@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
+from pydantic_core import to_json
+
 from casemill.lib.key import Key
 from casemill.traffic.redaction.tables.fragments import PIECE_PREFIX, FragmentRow, Piece
 from casemill_contracts.raw import Fragment
@@ -21,9 +23,9 @@ class Splitter:
         if fragment is None or fragment.kind != "model_call" or not fragment.parent_span_id:
             return [row]
         text, rows, ids = fragment.conversation, list[FragmentRow](), list[str]()
-        tools = Piece(tools=text.tools) if text.tools else None
+        tools = Piece.model_construct(tools=text.tools) if text.tools else None
         for each in (*text.messages, *filter(None, [tools])):
-            known = (row.trace_key, each.model_dump_json() if isinstance(each, Piece) else each)
+            known = (row.trace_key, to_json(text.tools) if isinstance(each, Piece) else each)
             if known not in self._ids:
                 piece = each if isinstance(each, Piece) else Piece(message=each)
                 digest = self._key.digest("piece", f"{row.trace_key}{piece.model_dump_json()}")

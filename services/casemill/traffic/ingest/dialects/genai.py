@@ -6,6 +6,7 @@ from typing import Any
 from casemill.lib.bodies import calls
 from casemill.lib.bodies.messages import to_messages
 from casemill.lib.bodies.parts import cause, parts_in
+from casemill.lib.bodies.repeats import once
 from casemill.lib.bodies.requests import Asked
 from casemill.lib.bodies.responses import Answered
 from casemill.lib.bodies.shapes import as_dict, as_list, as_text, first
@@ -105,7 +106,10 @@ def model_call(record: Record, attributes: Mapping[str, Any]) -> SpanContent:
         response,
         tools=tools,
         parameters=as_dict(parameters.get("invocation_parameters")) | parameters,
-        truncated=(record.dropped > 0 and not is_whole) or prompt_cut or reply_cut or reading.is_cut(tools),
+        truncated=(record.dropped > 0 and not is_whole)
+        or prompt_cut
+        or reply_cut
+        or bool(tools and once(reading.is_cut, tools)),
         facts={
             "finish_reason": calls.finish_reason(
                 first(attributes, "gen_ai.response.finish_reasons", "gen_ai.completion.0.finish_reason")

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from pydantic import ValidationError
 
+from casemill.lib.bodies.repeats import reading_once
 from casemill.lib.bodies.shapes import Unreadable
 from casemill.lib.errors import BadInput, TooLarge
 from casemill.lib.files.json_text import parse_json
@@ -59,6 +60,7 @@ def _parsed(body: bytes) -> Iterator[Record | Unreadable]:
     return json_records(export)
 
 
+@reading_once()
 def take_export(
     batch: Batch,
     records: Iterable[Record | Unreadable],
