@@ -91,7 +91,7 @@ IMPORTS = Topic(
     "Imports whose windows can close.",
     (traffic.ImportClosed,),
     producers=("ingest",),
-    consumers=("sampling", "drift", "erasure"),
+    consumers=("redaction", "sampling", "drift", "erasure"),
 )
 DRAW_REQUESTS = Topic(
     "casemill.draw-requests",

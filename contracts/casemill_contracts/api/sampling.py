@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from casemill_contracts.api.base import Arguments, OpenAiMessage, Reply
+from casemill_contracts.api.feedback import GivenFeedback
 from casemill_contracts.base import FIRST, After, Origin
 from casemill_contracts.chat import Conversation
 from casemill_contracts.columns import Dimension
@@ -109,6 +110,8 @@ class SampledRequest(Reply):
 class ExportedSample(Conversation, SampledRequest):
     messages: tuple[OpenAiMessage, ...]
     draws: list[DrawReason]
+    feedback: list[GivenFeedback] = []
+    """All that counts for the request, the oldest first."""
     content_hash: Annotated[str, After("started_at")]
 
 

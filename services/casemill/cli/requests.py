@@ -59,7 +59,10 @@ def list_requests(
                 "cost": dollars(row.cost_usd),
                 "latency_ms": row.latency_ms,
                 "error": row.error,
-                "feedback": [f"{name} {value:g}" for name, value in row.feedback.items()],
+                "feedback": [
+                    *(f"{name} {value:g}" for name, value in row.feedback.items()),
+                    *row.categories.values(),
+                ],
             },
             as_json=as_json,
             empty="There are no such requests. Import some with `casemill run FILE`, or send them to `casemill serve`.",

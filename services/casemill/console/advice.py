@@ -86,7 +86,7 @@ _UNREAD = {
 REFUSALS = {
     "invalid_json": "A line that could not be parsed. The import or the reply names it.",
     "invalid_request": "A request with a bad field. The import or the reply names it.",
-    "invalid_feedback": "Feedback without a target, or with a value that is not from 0 to 1.",
+    "invalid_feedback": "Feedback without a target, or off its scale. Declare scales in ingest.feedback_scales.",
     "invalid_otlp": "A span or log record with a bad id, time or field. The exporter logs the reason.",
     "undecodable": "An export that was too large or not OTLP. From Kafka, use the encoding otlp_proto or otlp_json.",
     "trace_too_large": "A trace with too many spans. Start a new trace for each request.",

@@ -5,6 +5,7 @@ from fastapi import APIRouter, Request, Response
 from casemill.lib.errors import Forbidden
 from casemill.platform.web.auth import READERS, Anyone, tenant_aware
 from casemill.platform.web.pages import page, see_other
+from casemill.platform.web.refusals import refused_senders
 from casemill.release.gate.public import newest_reports, soundness_of
 from casemill.review.labeling.public import task_counts
 from casemill.review.quality.public import quality
@@ -46,7 +47,10 @@ def overview(request: Request, caller: Anyone) -> Response:
     recent = recent_requests(context, series) if series else 0
     # Counting all requests reads them all, so it is left for when no window has any.
     if not (requests := recent or count_requests(store)):
-        return page(request, "console/welcome.html", address=str(request.base_url).rstrip("/"))
+        address = str(request.base_url).rstrip("/")
+        return page(
+            request, "console/welcome.html", address=address, refused_senders=refused_senders(context)
+        )
     return page(
         request,
         "console/overview.html",
@@ -58,6 +62,7 @@ def overview(request: Request, caller: Anyone) -> Response:
         imported=next((each for each in known if each.origin != origin), None),
         imported_alerts=[alert for alert in listed if alert.is_open and alert.origin != origin],
         sources=live,
+        refused_senders=refused_senders(context),
         quiet_since=quiet_since(context, live),
         drift=at_a_glance(context, series, alerts) if series else None,
         quality=next(iter(quality(store, QualityQuery(days=30, by=()))), None),

@@ -1,4 +1,4 @@
-"""A sample's page: its text, why it was drawn, and its label."""
+"""A sample's page: its text and feedback, why it was drawn, and its label."""
 
 from fastapi import APIRouter, Request, Response
 
@@ -7,6 +7,7 @@ from casemill.platform.web.auth import TextReader, tenant_aware
 from casemill.platform.web.pages import page
 from casemill.review.labeling.public import accepted_labels
 from casemill.review.sampling.public import listed_draws
+from casemill.traffic.assembly.public import shown_feedback
 from casemill.traffic.redaction.public import READABLE, SampleRow
 from casemill_contracts.api.sampling import DrawFilter
 from casemill_contracts.dimensions import FIELDS
@@ -26,5 +27,11 @@ def sample_page(request: Request, sample_id: str, caller: TextReader) -> Respons
         caller.audit("sample.read", [sample_id])
     accepted = accepted_labels(store, [sample_id]).get(sample_id) if sample else None
     return page(
-        request, "console/sample.html", sample=sample, draws=draws, accepted=accepted, dimensions=FIELDS
+        request,
+        "console/sample.html",
+        sample=sample,
+        draws=draws,
+        accepted=accepted,
+        feedback=shown_feedback(caller, sample) if sample else [],
+        dimensions=FIELDS,
     )

@@ -9,6 +9,7 @@ from casemill.console.advice import REFUSALS, advice_for, advice_on_unread
 from casemill.platform.db.table import TEXT_FREE_DAYS
 from casemill.platform.web.auth import Viewer, tenant_aware
 from casemill.platform.web.pages import page
+from casemill.platform.web.refusals import refused_senders
 from casemill.traffic.assembly.public import (
     applications,
     feedback_by_type,
@@ -47,6 +48,7 @@ def traffic_page(
         unpriced=unpriced_models(store, since, _MAX_MODELS),
         feedback=feedback_by_type(store, since, _MAX_ROWS),
         refused=refused_records(store, since),
+        refused_senders=refused_senders(context, timedelta(days=days)),
         meanings=REFUSALS,
         endpoint=(context.settings.server.public_url or str(request.base_url)).rstrip("/"),
     )

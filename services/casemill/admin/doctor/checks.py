@@ -7,6 +7,7 @@ from casemill.lib.errors import CasemillError
 from casemill.lib.text import embeddings
 from casemill.platform.stage import Context
 from casemill.platform.tables import dead_letters
+from casemill.platform.web.refusals import refused_senders
 from casemill.privacy import model_files
 from casemill.release.replay.public import sandbox_problem
 from casemill.traffic.drift.public import sources
@@ -84,6 +85,16 @@ def _senders(context: Context) -> Iterator[Finding]:
             yield Finding(check="senders", state="warn", detail=source.note, remedy=remedies[source.state])
 
 
+def _tokens(context: Context) -> Iterator[Finding]:
+    for each in refused_senders(context):
+        sender, times = (
+            each.token_name and f" from {each.token_name}",
+            "once" if each.times == 1 else f"{each.times:,} times",
+        )
+        detail = f"traffic{sender} was refused {times} in the last day, last at {each.last_seen:%R} UTC"
+        yield Finding(check="tokens", state="warn", detail=f"{detail}. {each.problem}", remedy=each.remedy)
+
+
 def _models(context: Context) -> Iterator[Finding]:
     folder = context.settings.models_dir
     present = {str(model_files.MODEL): model_files.has_model(folder)}
@@ -112,6 +123,7 @@ _CHECKS: dict[str, Callable[[Context], Iterator[Finding]]] = {
     "topics": _topics,
     "backlog": _flow,
     "senders": _senders,
+    "tokens": _tokens,
     "model": _models,
     "sandbox": _sandbox,
 }

@@ -7,6 +7,7 @@ from casemill.platform.tables.data_quality import DataFault
 from casemill.platform.tables.dead_letters import DeadLetterRow
 from casemill.platform.tables.lineage import LineageRow
 from casemill.platform.tables.outbox import Cursor, OutboxEntry
+from casemill.platform.tables.refused_tokens import RefusedTokenRow
 from casemill.platform.tables.writers import WriterClaim
 
 PLATFORM_TABLES = (
@@ -17,6 +18,7 @@ PLATFORM_TABLES = (
     Fact,
     LineageRow,
     OutboxEntry,
+    RefusedTokenRow,
     TokenRow,
     Tombstone,
     WriterClaim,

@@ -1,9 +1,11 @@
 """Who is calling. Every route takes one of the annotations at the end of this module."""
 
+import re
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Any, TypeVar
+from urllib.parse import unquote_plus
 
 from fastapi import Depends, Request
 from fastapi.dependencies.models import Dependant
@@ -12,11 +14,15 @@ from casemill.lib.errors import Forbidden, Unauthenticated
 from casemill.platform.db.store import Store
 from casemill.platform.hooks import Hook
 from casemill.platform.stage import Context
-from casemill.platform.tables.access import AuditRow
-from casemill.platform.web.tokens import Tokens
+from casemill.platform.tables.access import AuditRow, TokenRow
+from casemill.platform.web.refusals import Cause, Refusals, explained
+from casemill.platform.web.tokens import SECRET, Tokens
 from casemill_contracts.api.access import Role
 
 SESSION_COOKIE = "casemill_session"
+
+_PLACEHOLDER = re.compile(r"[$%<{`].*|(YOUR_|CASEMILL_)?TOKEN", re.DOTALL)
+_AROUND = " \t\r\n\"'"
 
 TEXT_SHOWN = Hook[Callable[[Store, Collection[str], str, datetime], None]]()
 """Told whose text was shown, to whom and when. It follows the audit, so no page or export can forget it."""
@@ -46,6 +52,11 @@ class Caller:
     def may(self, *roles: Role) -> bool:
         return self.role is Role.ADMIN or self.role in roles
 
+    def require(self, *roles: Role) -> None:
+        if not self.may(*roles):
+            needed = " or ".join((*roles, Role.ADMIN))
+            raise Forbidden(f"This needs the role {needed}; your token has the role {self.role}.")
+
     def audit(self, action: str, subjects: Iterable[str]) -> None:
         """Record a read of text or a decision. Call it first: what cannot be recorded must not happen."""
         now, subjects = self.context.now(), set(subjects)
@@ -64,16 +75,12 @@ class Allow:
         self.roles = roles
 
     def __call__(self, request: Request) -> Caller:
-        scheme, _, secret = request.headers.get("authorization", "").partition(" ")
-        if scheme.lower() != "bearer":
-            secret = request.cookies.get(SESSION_COOKIE, "")
-            if secret:
-                refuse_cross_site(request)
-        caller = authenticate(request.app.state.context, secret.strip())
-        request.state.caller = caller
-        if not caller.may(*self.roles):
-            needed = " or ".join((*self.roles, Role.ADMIN))
-            raise Forbidden(f"This needs the role {needed}; your token has the role {caller.role}.")
+        header = request.headers.get("authorization", "")
+        if _bearer(header) is None and (cookie := request.cookies.get(SESSION_COOKIE)):
+            refuse_cross_site(request)
+            header = f"Bearer {cookie}"
+        caller = request.state.caller = authenticate(request.app.state.context, header, self.roles)
+        caller.require(*self.roles)
         if caller.context.tenants and not is_tenant_aware(request.scope["endpoint"]):
             raise Forbidden("This spans all tenants, and your token is limited to some. Use one that is not.")
         return caller
@@ -86,17 +93,44 @@ def guard_of(dependant: Dependant) -> Allow | None:
     return next(filter(None, map(guard_of, dependant.dependencies)), None)
 
 
-def authenticate(context: Context, secret: str) -> Caller:
+def authenticate(context: Context, header: str, roles: tuple[Role, ...]) -> Caller:
+    """Whose an Authorization header is, over HTTP or gRPC. Refusals are counted if `roles` are a sender's."""
+    secret = _bearer(header)
+    token = context.shared(Tokens).find(secret) if secret else None
+
+    def count(cause: Cause) -> None:
+        if roles == (Role.INGEST,):
+            context.shared(Refusals).count(cause, token.name if token else "")
+
+    if token is None or token.kind == "link" or not token.valid_at(context.now()):
+        count(cause := _why_invalid(token) if token else _why_unknown(header, secret))
+        raise Unauthenticated(explained(cause))
+    caller = Caller(token.name, token.role, context.within(token.tenants))
+    if not caller.may(*roles):
+        count("wrong_role")
+    return caller
+
+
+def _bearer(header: str) -> str | None:
+    """Some exporters pass OTEL_EXPORTER_OTLP_HEADERS on with its `%20`, and an env file keeps its quotes."""
+    scheme, _, secret = unquote_plus(header).strip(_AROUND).partition(" ")
+    if scheme.lower() == "bearer":
+        return secret.strip(_AROUND)
+    return scheme if SECRET.fullmatch(scheme) else None
+
+
+def _why_unknown(header: str, secret: str | None) -> Cause:
+    if secret is None:
+        return "not_bearer" if header.strip() else "no_header"
     if not secret:
-        raise Unauthenticated(
-            "Send a token as `Authorization: Bearer`. Make one with `casemill token create NAME --role ROLE`."
-        )
-    token = context.shared(Tokens).check(secret)
-    if token is None or token.kind == "link":
-        raise Unauthenticated(
-            "The token is unknown, expired or revoked. Make one with `casemill token create`."
-        )
-    return Caller(token.name, token.role, context.within(token.tenants))
+        return "empty"
+    if _PLACEHOLDER.fullmatch(secret):
+        return "unexpanded"
+    return "unknown" if SECRET.fullmatch(secret) else "link" if "/signin" in secret else "malformed"
+
+
+def _why_invalid(token: TokenRow) -> Cause:
+    return "link" if token.kind == "link" else "revoked" if token.revoked_at else "expired"
 
 
 def refuse_cross_site(request: Request) -> None:

@@ -1,6 +1,7 @@
 """Issuing and checking credentials."""
 
 import hashlib
+import re
 import secrets
 import time
 from collections.abc import Sequence
@@ -10,6 +11,8 @@ from typing import Literal
 from casemill.platform.stage import Context
 from casemill.platform.tables.access import TokenRow
 from casemill_contracts.api.access import Role
+
+SECRET = re.compile(r"cm_[A-Za-z0-9_-]{43}")
 
 _CACHE_SECONDS = 5.0
 """How long another process may go on accepting a revoked token."""
@@ -52,9 +55,13 @@ class Tokens:
             self._context.store.insert([row])
         return secret
 
-    def check(self, secret: str) -> TokenRow | None:
+    def find(self, secret: str) -> TokenRow | None:
+        """Even if it is no longer valid."""
         token_hash = _hash(secret)
-        row = self._transient.get(token_hash) or self._stored(token_hash)
+        return self._transient.get(token_hash) or self._stored(token_hash)
+
+    def check(self, secret: str) -> TokenRow | None:
+        row = self.find(secret)
         return row if row and row.valid_at(self._context.now()) else None
 
     def revoke(self, rows: Sequence[TokenRow]) -> None:

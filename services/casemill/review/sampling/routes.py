@@ -47,10 +47,10 @@ def add_samples(wanted: NewSamples, caller: TextReader) -> list[PickedRequest]:
 @router.get("/samples")
 @tenant_aware
 def export_samples(wanted: Annotated[DrawFilter, Query()], caller: TextReader) -> JsonLines[ExportedSample]:
-    """The samples of the matching draws, with their redacted messages in OpenAI's chat form."""
+    """The samples of the matching draws, with their redacted messages in OpenAI's chat form and feedback."""
     sample_ids = readable_sample_ids(caller.context.store, wanted)
     caller.audit("sample.export", sample_ids)
-    return JsonLines[ExportedSample](exported(caller.context.store, sample_ids))
+    return JsonLines[ExportedSample](exported(caller.context, sample_ids))
 
 
 @router.get("/frames")

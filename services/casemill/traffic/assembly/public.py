@@ -1,5 +1,6 @@
 """What other services may use of assembly."""
 
+from casemill.traffic.assembly.comments import given_feedback, shown_feedback
 from casemill.traffic.assembly.definitions import (
     FRICTION,
     HANDOFF,
@@ -42,9 +43,11 @@ __all__ = [
     "feedback_by_type",
     "feedback_of",
     "feedback_on",
+    "given_feedback",
     "not_understood",
     "refused_records",
     "reported",
+    "shown_feedback",
     "unpriced_models",
     "unreplayable",
 ]

@@ -21,7 +21,7 @@ _LABELS = {
 }
 _MAX_CATEGORY_WORDS = 3
 _DECLARE = (
-    'declare its scale in the setting ingest.feedback_scales, or in a feedback record as "scale": "1-5"'
+    'declare its scale in the setting ingest.feedback_scales, or in a field or column "scale", such as "1-5"'
 )
 
 

@@ -4,6 +4,7 @@ from casemill.traffic.ingest.imports import routes as imports
 from casemill.traffic.ingest.otlp import http
 from casemill.traffic.ingest.otlp.collector import Collector
 from casemill.traffic.ingest.otlp.grpc import grpc_listener
+from casemill.traffic.ingest.refusals import refusal_writer
 from casemill.traffic.ingest.uptime import Heartbeat, Uptime
 
 SERVICE = Service(
@@ -11,5 +12,5 @@ SERVICE = Service(
     tables=(Uptime,),
     stages=(Collector, Heartbeat),
     routers=(http.router, routes.router, imports.router),
-    listeners=(grpc_listener,),
+    listeners=(refusal_writer, grpc_listener),
 )

@@ -5,8 +5,9 @@ from collections.abc import Sequence, Set
 
 from casemill.lib.errors import TRANSIENT
 from casemill.lib.ids import content_hash
-from casemill.platform.stage import Link, Outcome, Ref, Stage
+from casemill.platform.stage import Link, Outcome, Ref, Stage, Tick
 from casemill.platform.tables.data_quality import DataFault, Kind
+from casemill.traffic.redaction.comments import comments_to_keep
 from casemill.traffic.redaction.hooks import ASSEMBLED
 from casemill.traffic.redaction.refresh import in_use, refreshed
 from casemill.traffic.redaction.tables.fragments import removed_from
@@ -14,23 +15,35 @@ from casemill.traffic.redaction.tables.samples import SampleFacts, SampleRow, co
 from casemill.traffic.redaction.tables.sessions import withdrawals_for
 from casemill_contracts.chat import Conversation
 from casemill_contracts.events.samples import SampleDrawn, SampleReady, SampleRefreshed
-from casemill_contracts.topics import DRAWS
+from casemill_contracts.events.traffic import ImportClosed
+from casemill_contracts.topics import DRAWS, IMPORTS
 
 log = logging.getLogger(__name__)
 
 
 class DeepPass(Stage):
     name = "redaction.deep"
-    consumes = (DRAWS,)
+    consumes = (DRAWS, IMPORTS)
+    tick_seconds = 300
     max_batch = 100
 
-    def handle(self, events: Sequence[SampleDrawn]) -> Outcome:
+    def handle(self, events: Sequence[SampleDrawn | ImportClosed]) -> Outcome:
+        outcome = self._drawn([event for event in events if isinstance(event, SampleDrawn)])
+        if any(isinstance(event, ImportClosed) for event in events):  # without a server there are no ticks
+            outcome.rows += comments_to_keep(self.context)
+        return outcome
+
+    def tick(self, tick: Tick) -> Outcome:
+        return Outcome(rows=[*comments_to_keep(self.context)])
+
+    def _drawn(self, events: Sequence[SampleDrawn]) -> Outcome:
         hashes = content_hashes(self.context.store, (event.sample_id for event in events))
         due = (event for event in events if event.refresh or event.sample_id not in hashes)
         outcome = self._freeze({event.sample_id: event.trace_key for event in due}, hashes.keys())
         hashes |= {row.sample_id: row.content_hash for row in outcome.rows if isinstance(row, SampleRow)}
         frozen = [row for row in outcome.rows if isinstance(row, SampleRow)]
         outcome.rows[:0] = withdrawals_for(self.context.store, frozen)  # first, so that none is ever readable
+        outcome.rows[:0] = comments_to_keep(self.context, frozen)  # a stored sample is not frozen again
         for event in events:
             if event.sample_id in hashes:
                 draw = event.model_dump(include={"sample_id", "request_id", "draw_id", "purpose"})

@@ -9,3 +9,6 @@ from casemill_contracts.chat import Conversation
 
 ASSEMBLED = Hook[Callable[[Store, Iterable[str]], list[tuple[SampleFacts, Conversation | None]]]]()
 """The requests that have these trace keys, each with its text unless that has expired."""
+
+COMMENTED = Hook[Callable[[Store, Iterable[str] | None], list[tuple[str, str]]]]()
+"""The trace key and feedback id of each unexpired comment on these requests, or else on any sample."""

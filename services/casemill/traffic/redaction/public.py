@@ -1,6 +1,7 @@
 """What other services may use of redaction."""
 
-from casemill.traffic.redaction.hooks import ASSEMBLED
+from casemill.traffic.redaction.comments import readable_comments
+from casemill.traffic.redaction.hooks import ASSEMBLED, COMMENTED
 from casemill.traffic.redaction.tables.samples import (
     READABLE,
     WITHDRAWN,
@@ -15,6 +16,7 @@ from casemill.traffic.redaction.traces import Stored, fragments_of
 
 __all__ = [
     "ASSEMBLED",
+    "COMMENTED",
     "READABLE",
     "WITHDRAWN",
     "SampleFacts",
@@ -23,6 +25,7 @@ __all__ = [
     "Withdrawal",
     "content_hashes",
     "fragments_of",
+    "readable_comments",
     "withdraw",
     "withdraw_sessions",
     "withdrawals_for",

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from casemill.lib.errors import CasemillError, Forbidden
+from casemill.lib.errors import CasemillError
 from casemill.platform.stage import Context
 from casemill.platform.web.auth import authenticate
 from casemill.traffic.ingest.body import MAX_BODY_BYTES
@@ -68,10 +68,9 @@ def _export(context: Context, signal: Signal | None, body: bytes, call: Any) -> 
     import grpc
 
     try:
-        scheme, _, secret = dict(call.invocation_metadata()).get("authorization", "").partition(" ")
-        caller = authenticate(context, secret.strip() if scheme.lower() == "bearer" else "")
-        if not caller.may(Role.INGEST):
-            raise Forbidden(f"This needs the role ingest or admin; your token has the role {caller.role}.")
+        header = dict(call.invocation_metadata()).get("authorization", "")
+        caller = authenticate(context, header, (Role.INGEST,))
+        caller.require(Role.INGEST)
         return receive_export(caller.context, signal, body).SerializeToString() if signal else b""
     except CasemillError as error:
         number, message = RPC_CODES.get(error.status), str(error)
