@@ -94,13 +94,13 @@ def _typed(name: str, value: Any) -> Any:
         case "cost_usd":
             return values.number(value.strip().removeprefix("$") if isinstance(value, str) else value)
         case "error":
-            return _error(value)
+            return error_text(value)
         case "messages" | "tools" | "parameters" | "retrievals" | "attributes":
             return structured(value)
     return value
 
 
-def _error(value: Any) -> str | None:
+def error_text(value: Any) -> str | None:
     if isinstance(value, dict):
         parts = (first(value, "type", "code", "name"), value.get("message"))
         value = ": ".join(as_text(part) for part in parts if part) or value

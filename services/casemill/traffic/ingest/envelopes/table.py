@@ -8,15 +8,16 @@ from collections.abc import Iterator
 from typing import Any
 
 from casemill.lib.bodies import calls
-from casemill.lib.bodies.shapes import Unreadable, as_dict, as_name, as_text, first, structured
+from casemill.lib.bodies.shapes import Unreadable, as_dict, as_text, first, structured
 from casemill.lib.bodies.usage import COUNTS, usage_of
 from casemill.lib.files.span_columns import SpanKind, span_kind
-from casemill.lib.files.values import is_blank, truth
+from casemill.lib.files.values import is_blank
 from casemill.traffic.ingest.dialects.reading import unquoted
 from casemill.traffic.ingest.envelopes import cells
 from casemill.traffic.ingest.envelopes.attributes import on_the_wire
 from casemill.traffic.ingest.envelopes.cells import Row
 from casemill.traffic.ingest.envelopes.spans import span, with_its_request
+from casemill.traffic.ingest.native import error_text
 from casemill.traffic.ingest.otlp.record import Record, SpanEvent
 from casemill_contracts.api.ingest import DateOrder
 
@@ -177,14 +178,9 @@ def _context(row: Row) -> dict[str, Any]:
 def _error(row: Row) -> tuple[str | None, str]:
     """The kind of error, if a column has one, and the message."""
     message = as_text(row.get("status_message"))
-    error = structured(row.get("error"))
-    if is_blank(error) or not error or truth(error) is False:
+    if is_blank(row.get("error")) or not (error := error_text(structured(row["error"]))):
         return None, message
-    if isinstance(error, dict):
-        return as_name(first(error, "type", "code", "name")) or "error", as_text(
-            error.get("message")
-        ) or message
-    return calls.error_kind(error), message or ("" if truth(error) else as_text(error))
+    return calls.error_kind(error), message or error
 
 
 def _end(row: Row, start_ns: int) -> int:
