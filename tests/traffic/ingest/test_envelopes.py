@@ -347,3 +347,29 @@ def test_once_two_batches_share_an_id_no_answer_is_guessed_to_be_either_one_s():
     for row in line | {"body": {"messages": [ASKED]}}, exported("openai_batch_out")[0]:
         with pytest.raises(Unreadable, match="another batch"):
             columns.record(row)
+
+
+ANTHROPIC = {"type": "message", "role": "assistant", "content": [{"type": "text", "text": "Nine."}]}
+
+
+@pytest.mark.parametrize(
+    ("outcome", "error", "last"),
+    [
+        (
+            {"response": None, "error": {"code": "batch_expired", "message": "Too late."}},
+            "batch_expired",
+            "user",
+        ),
+        (
+            {"response": {"status_code": 429, "body": {"error": {"type": "limit"}}}, "error": None},
+            "limit",
+            "user",
+        ),
+        ({"result": {"type": "succeeded", "message": ANTHROPIC}}, None, "assistant"),
+        ({"result": {"type": "expired"}}, "expired", "user"),
+    ],
+)
+def test_a_batch_s_result_is_its_request_s_answer_or_error(outcome, error, last):
+    asked = {"custom_id": "7", "params": {"model": "small", "messages": [ASKED]}}
+    ((request, conversation),) = requests_of([{"custom_id": "7"} | outcome, asked])
+    assert (request.request_id, request.error or None, conversation.messages[-1].role) == ("7", error, last)
