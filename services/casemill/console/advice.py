@@ -42,7 +42,8 @@ _CAPTURE = {
 _OTHER = {
     "truncated": Advice(
         "Cut short",
-        "Raise the SDK's limit on attributes, and leave OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT unset.",
+        "Raise the SDK's limit on attributes, and leave OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT unset. "
+        "For LiteLLM's spend logs, raise MAX_STRING_LENGTH_PROMPT_IN_DB.",
         "OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT=10000",
     ),
     "remote_history": Advice(

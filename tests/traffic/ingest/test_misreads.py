@@ -33,6 +33,7 @@ RIGHT = {
     "vllm": {"first_token_ms": 120, "input_tokens": 50, "model": "", "unreplayable": "no_content"},
     "odd-part": {"question": "See", "unreplayable": "not_understood", "unread": ("part:hologram",)},
     "odd-attribute": {"unreplayable": "not_understood", "unread": ("attribute:acme.prompt",)},
+    "shortened": {"unreplayable": "truncated"},
     "picture-in-a-body": {"unreplayable": "media"},
 }
 
@@ -41,6 +42,11 @@ def test_each_kind_gives_its_right_result_and_what_is_not_understood_is_said(cas
     picture = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
     hidden = {"casemill.request_id": "odd-attribute", "acme.prompt": "Hi"}
     rows = [
+        {
+            "id": "shortened",
+            "prompt": "Dear... (litellm_truncated skipped 900 chars) ...bye",
+            "response": "Hi",
+        },
         {"id": "odd-part", "messages": [{"role": "user", "content": ["See", {"type": "hologram"}]}]},
         {"id": "picture-in-a-body", "request": {"messages": [{"role": "user", "content": ["See", picture]}]}},
         export(span(1, chat(None, None) | hidden)),

@@ -8,6 +8,9 @@ from casemill.traffic.assembly.turns import results_for
 from casemill_contracts.chat import Conversation, Message
 from casemill_contracts.raw import Fragment
 
+_CUT_BY_LITELLM = "(litellm_truncated"
+"""It marks where it took the middle out of a long text."""
+
 
 def unread_spans(tree: Tree) -> list[Fragment]:
     """Those that may be calls which we missed. A span around a call, or within one, is not such a call."""
@@ -25,6 +28,8 @@ def why_unreplayable(conversation: Conversation, thread: Sequence[Fragment], unr
     """Empty if it can be replayed."""
     if missing := next((call.missing for call in thread if call.missing), None):
         return missing
+    if any(_CUT_BY_LITELLM in (message.content or "") for message in _given(conversation)):
+        return "truncated"
     if unread:
         return "not_understood"
     if any(message.media for message in _given(conversation)):
