@@ -48,7 +48,7 @@ _EXPLANATIONS: dict[Cause, tuple[str, str]] = {
     ),
     "unexpanded": (
         "The header holds a placeholder such as `$TOKEN`, not a token.",
-        "Write the token itself where no shell expands it, as in single quotes or an env file.",
+        "Use double quotes in a shell, and write the token itself in an env file.",
     ),
     "malformed": (
         "The token is not one of Casemill's, or was cut short.",
