@@ -75,7 +75,7 @@ def assemble(trace_key: str, stored: Sequence[Stored], prices: Prices = _LISTED_
         started_at=facts.started_at or first.arrived_at,
         arrived_at=first.arrived_at,
         attributes=facts.attributes,
-        rootless_since=used[-1].arrived_at if first.origin == "live" and _rootless(fragments) else None,
+        rootless_since=used[-1].arrived_at if first.origin == "live" and is_rootless(fragments) else None,
         safety_blocked=_safety_blocked(facts),
         findings=_findings(used),
         unreplayable="truncated"
@@ -117,7 +117,7 @@ def after_erasure(assembled: Assembled, erased: Set[str]) -> Assembled:
     return assembled
 
 
-def _rootless(fragments: Sequence[Fragment]) -> bool:
+def is_rootless(fragments: Sequence[Fragment]) -> bool:
     """A log record has no parent either, but unlike a span it has no length."""
     in_spans = [each for each in fragments if each.span_id]
     return bool(in_spans) and all(each.parent_span_id or each.latency_ms is None for each in in_spans)

@@ -10,7 +10,7 @@ from casemill.lib.prices import Prices
 from casemill.platform.stage import Context, Link, Outcome, Ref, Stage
 from casemill.platform.tables.data_quality import DataFault
 from casemill.traffic.assembly.hooks import DRAWN_AS
-from casemill.traffic.assembly.request import Assembled, after_erasure, assemble, under_trace_id
+from casemill.traffic.assembly.request import Assembled, after_erasure, assemble, is_rootless, under_trace_id
 from casemill.traffic.assembly.sentences import named_attributes, without_sentences
 from casemill.traffic.assembly.tables import RequestRow, holders, step_counts
 from casemill.traffic.assembly.totals import NO_MODEL_CALL
@@ -126,7 +126,7 @@ def _without_a_call(key: str, stored: Sequence[Stored]) -> Iterator[DataFault]:
     """It counts only for as long as no later span makes a request of the trace."""
     fragments = [each.fragment for each in stored if each.fragment]
     if len(fragments) == len(stored):
-        has_ended = stored[0].origin == "import" or any(not each.parent_span_id for each in fragments)
+        has_ended = stored[0].origin == "import" or not is_rootless(fragments)
         causes = {each.unread for each in fragments if each.unread} | (
             {NO_MODEL_CALL} if has_ended else set()
         )
