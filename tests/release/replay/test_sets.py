@@ -97,7 +97,7 @@ def test_a_shadow_mirrors_live_traffic_once_and_within_its_limit(casemill):
         casemill.tick()
     assert latest_batches(casemill.store, shadow_id, 9) == [batch]
     assert "100.0% of 3" in casemill.cli("shadow", "list").out
-    assert casemill.http.get(f"/runs/shadows/{shadow_id}").text.count("<svg") == 3
+    assert casemill.http.get(f"/runs/shadows/{shadow_id}").text.count('class="figure"') == 3
     assert "after 3 requests" in casemill.cli("shadow", "stop", "next").out
 
 

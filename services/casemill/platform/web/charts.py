@@ -1,6 +1,11 @@
-"""Charts as server-side SVG. A page that shows one links `/static/web/charts.css`."""
+"""Charts as server-side SVG, which `charts.js` gives hover values and dragging.
 
+Heights are pixels and widths are percentages, so a chart fills any width and its text keeps its size.
+"""
+
+import json
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -11,9 +16,12 @@ from markupsafe import Markup, escape
 
 Format = Callable[[float], str]
 
-_TIME_STEPS = [timedelta(minutes=m) for m in (1, 2, 5, 10, 15, 30, 60, 180, 360, 720)] + [
-    timedelta(days=d) for d in (1, 2, 4, 7, 14, 28, 91, 364)
-]
+_TIME_STEPS = [timedelta(seconds=s) for s in (1, 5, 15, 30)]
+_TIME_STEPS += [timedelta(minutes=m) for m in (1, 2, 5, 10, 15, 30, 60, 180, 360, 720)]
+_TIME_STEPS += [timedelta(days=d) for d in (1, 2, 4, 7, 14, 28, 91, 364)]
+_LONGEST_NAME = 28
+HUES = 6
+"""How many series can be told apart. Their tones are `hue0` and so on."""
 
 
 class Point(NamedTuple):
@@ -27,12 +35,35 @@ class Point(NamedTuple):
     """Marks the point: good, warn, bad or info."""
 
 
+class Line(NamedTuple):
+    """One of several series on shared axes."""
+
+    name: str
+    points: Sequence[Point]
+    tone: str = ""
+
+
+class Bar(NamedTuple):
+    """A count in the stretch of time that begins `at`, and the part of it that stands out."""
+
+    at: datetime
+    total: int
+    failed: int = 0
+
+
 class Span(NamedTuple):
     """A shaded stretch of time, such as an incident."""
 
     start: datetime
     end: datetime
     tone: str
+
+
+class Mark(NamedTuple):
+    """A moment worth knowing of, such as a new version's first request."""
+
+    at: datetime
+    name: str
 
 
 class IntervalRow(NamedTuple):
@@ -49,33 +80,27 @@ class IntervalRow(NamedTuple):
 class _Scale:
     low: float
     high: float
-    start: float
-    end: float
+    start: float = 0
+    end: float = 100
 
     def __call__(self, value: float) -> float:
         share = (value - self.low) / (self.high - self.low) if self.high > self.low else 0.5
-        return round(self.start + min(max(share, 0), 1) * (self.end - self.start), 1)
+        return round(self.start + min(max(share, 0), 1) * (self.end - self.start), 2)
 
 
-def _ticks(values: Sequence[float], about: int) -> list[float]:
+def time_step(span: timedelta, most: int) -> timedelta:
+    """The shortest round width that cuts `span` into no more than about `most` parts."""
+    return next((step for step in _TIME_STEPS if step * most >= span), timedelta(days=span.days // most + 1))
+
+
+def _ticks(values: Sequence[float], about: int, finest: float = 0) -> list[float]:
     """Round numbers that enclose the values."""
     low, high = min(values), max(values)
-    rough = (high - low or abs(high) or 0.04) / about
+    rough = max((high - low or abs(high) or 0.04) / about, finest)
     power = 10 ** math.floor(math.log10(rough))
     step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
     first = math.floor(low / step + 1e-9)
     return [index * step for index in range(first, max(math.ceil(high / step - 1e-9), first + 1) + 1)]
-
-
-def _time_ticks(times: Sequence[datetime], about: int) -> Iterator[tuple[float, str]]:
-    first, last = times[0], times[-1]
-    finest = max((last - first) / about, min((b - a for a, b in pairwise(times)), default=timedelta()))
-    step = next((step for step in _TIME_STEPS if step >= finest), last - first)
-    seconds = step.total_seconds()
-    stamps = range(math.ceil(first.timestamp() / seconds), math.floor(last.timestamp() / seconds) + 1)
-    for stamp in [index * seconds for index in stamps] or [first.timestamp()]:
-        at = datetime.fromtimestamp(stamp, UTC)
-        yield stamp, f"{at:%b} {at.day}" if at.hour == at.minute == 0 else f"{at:%H:%M}"
 
 
 def _tag(name: str, text: object = "", /, **attributes: object) -> Markup:
@@ -84,14 +109,95 @@ def _tag(name: str, text: object = "", /, **attributes: object) -> Markup:
     return Markup(f"<{name}{pairs}>{escape(text)!s}</{name}>")
 
 
-def _svg(label: str, width: int, height: int, parts: Sequence[Markup]) -> Markup:
-    box = f"0 0 {width} {height}"
-    return _tag("svg", Markup().join(parts), class_="chart", viewBox=box, role="img", aria_label=label)
+def _upright(kind: str, x: float, top: float, bottom: float) -> Markup:
+    return _tag("line", class_=kind, x1=f"{x}%", x2=f"{x}%", y1=top, y2=bottom)
 
 
-def _runs(corners: Sequence[tuple[float, ...] | None]) -> list[list[tuple[float, ...]]]:
-    """The stretches between gaps."""
-    return [[c for c in run if c] for present, run in groupby(corners, key=bool) if present]
+def _axis_label(text: str, index: int, x: float, y: float) -> Markup:
+    """A narrow chart shows every second or third."""
+    kind = "tick" + " half" * (index % 2 > 0) + " third" * (index % 3 > 0)
+    return _tag("text", text, class_=kind, x=f"{x}%", y=y, text_anchor="middle")
+
+
+def _short(name: str) -> str:
+    return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 1]}…"
+
+
+def _figure(label: str, height: int, gutter: int, parts: Sequence[Markup], **data: object) -> Markup:
+    """`gutter` is the room on the left, in characters."""
+    kind = f"chart gutter{min(max(gutter + gutter % 2, 4), _LONGEST_NAME)}"
+    svg = _tag("svg", Markup().join(parts), class_=kind, height=height, role="img", aria_label=label)
+    return _tag("div", svg, class_="figure", **{f"data_{name}": value for name, value in data.items()})
+
+
+def _nothing() -> Markup:
+    return _tag("p", "No data yet.", class_="muted")
+
+
+class _TimeFrame:
+    """The axes, marks and hover values that lines and bars share."""
+
+    def __init__(
+        self, times: Sequence[datetime], ticks: Sequence[float], height: int, marks: Sequence[Mark]
+    ) -> None:
+        self.times, self.ticks, self.height = times, ticks, height
+        self.marks = sorted(mark for mark in marks if times[0] <= mark.at <= times[-1])
+        self.scale = _Scale(times[0].timestamp(), times[-1].timestamp())
+        self.y = _Scale(ticks[0], ticks[-1], height - 22, 20 if self.marks else 8)
+        self.hints: dict[datetime, list[tuple[str, str]]] = defaultdict(list)
+
+    def x(self, at: datetime) -> float:
+        return self.scale(at.timestamp())
+
+    def drawn(
+        self, parts: Sequence[Markup], label: str, show: Format, selects: str, width: timedelta = timedelta()
+    ) -> Markup:
+        """A hover value stands in the middle of the `width` of time that it is about."""
+        hints = [(self.x(at + width / 2), _when(at), lines) for at, lines in self.hints.items()]
+        for at, together in groupby(self.marks, lambda mark: mark.at):
+            hints.append((self.x(at), _when(at), [("info", f"New: {mark.name}") for mark in together]))
+        return _figure(
+            label,
+            self.height,
+            max(len(show(tick)) for tick in self.ticks),
+            [*self._axes(show), *parts, *self._marks()],
+            hints=json.dumps(sorted(hints), separators=(",", ":"), ensure_ascii=False),
+            since=self.scale.low,
+            until=self.scale.high,
+            selects=selects,
+        )
+
+    def _axes(self, show: Format) -> Iterator[Markup]:
+        for tick in self.ticks:
+            yield _tag("line", class_="grid", x1=0, x2="100%", y1=self.y(tick), y2=self.y(tick))
+            yield _tag("text", show(tick), x=-6, y=self.y(tick) + 4, text_anchor="end")
+        closest = min((b - a for a, b in pairwise(self.times)), default=timedelta())
+        seconds = time_step(max(self.times[-1] - self.times[0], closest * 10), 10).total_seconds()
+        places = range(math.ceil(self.scale.low / seconds), math.floor(self.scale.high / seconds) + 1)
+        for index, stamp in enumerate([place * seconds for place in places] or [self.scale.low]):
+            at = datetime.fromtimestamp(stamp, UTC)
+            text = f"{at:%b} {at.day}" if at.hour == at.minute == 0 else f"{at:%H:%M}"
+            text = f"{at:%H:%M:%S}" if seconds < 60 else text
+            yield _axis_label(text, index if len(places) > 4 else 0, self.scale(stamp), self.height - 5)
+
+    def _marks(self) -> Iterator[Markup]:
+        """Names are written where they have room. The hover values hold them all."""
+        free = 0.0
+        for at, together in groupby(self.marks, lambda mark: mark.at):
+            x, name = self.x(at), _short(", ".join(mark.name for mark in together))
+            line = _upright("mark info", x, 12, self.y.start)
+            text, flipped = Markup(), x > 65
+            if x - 30 * flipped >= free:
+                anchor = "end" if flipped else "start"
+                kind = "flag later" if free else "flag"
+                text = _tag("text", name, class_=kind, x=f"{x}%", y=10, text_anchor=anchor)
+                free = x + 30 * (not flipped) + 1
+            yield _tag("g", line + text, class_="version")
+
+
+def _when(at: datetime) -> str:
+    at = at.astimezone(UTC)
+    return f"{at:%Y-%m-%d %H:%M:%S} UTC" if at.second else f"{at:%Y-%m-%d %H:%M} UTC"
 
 
 def time_series(
@@ -100,48 +206,108 @@ def time_series(
     label: str,
     show: Format = "{:,.4g}".format,
     spans: Sequence[Span] = (),
-    width: int = 720,
+    marks: Sequence[Mark] = (),
     height: int = 200,
+    selects: str = "",
 ) -> Markup:
-    """A line over a band, in UTC. `label` is what a screen reader says, and `show` writes a value."""
-    values = [value for point in points for value in point[1:4] if isinstance(value, int | float)]
+    """A line over a band, in UTC. `label` is what a screen reader says, and `show` writes a value.
+
+    Dragging opens the address `selects`, or else this page, with `since` and `until` set.
+    """
+    lines = [Line("", points)]
+    return time_lines(lines, label=label, show=show, spans=spans, marks=marks, height=height, selects=selects)
+
+
+def time_lines(
+    lines: Sequence[Line],
+    *,
+    label: str,
+    show: Format = "{:,.4g}".format,
+    spans: Sequence[Span] = (),
+    marks: Sequence[Mark] = (),
+    height: int = 200,
+    selects: str = "",
+) -> Markup:
+    """Several series on shared axes, with a legend of those that have a name."""
+    values = [v for line in lines for point in line.points for v in point[1:4] if isinstance(v, int | float)]
     if not values:
-        return _tag("p", "No data yet.", class_="muted")
-    ticks = _ticks(values, max(3, height // 50))
-    left = 12 + 6.5 * max(len(show(tick)) for tick in ticks)
-    x = _Scale(points[0].at.timestamp(), points[-1].at.timestamp(), left, width - 18)
-    y = _Scale(ticks[0], ticks[-1], height - 22, 8)
+        return _nothing()
+    times = sorted({point.at for line in lines for point in line.points})
+    if len(times) > 1 and any(times[-1] < mark.at < times[-1] + (times[-1] - times[-2]) for mark in marks):
+        # The last point stands for the stretch of time that it begins.
+        times.append(times[-1] + (times[-1] - times[-2]))
+    frame = _TimeFrame(times, _ticks(values, max(3, height // 50)), height, marks)
     parts = []
     for span in spans:
-        start, end = x(span.start.timestamp()), x(span.end.timestamp())
-        size = {"width": round(end - start, 1), "height": y.start - y.end}
-        parts.append(_tag("rect", class_=f"span {span.tone}", x=start, y=y.end, **size))
-    for tick in ticks:
-        parts.append(_tag("path", class_="grid", d=f"M{x.start} {y(tick)}H{x.end}"))
-        parts.append(_tag("text", show(tick), x=left - 6, y=y(tick) + 4, text_anchor="end"))
-    for stamp, text in _time_ticks([point.at for point in points], width // 80):
-        parts.append(_tag("text", text, x=x(stamp), y=height - 5, text_anchor="middle"))
-    return _svg(label, width, height, [*parts, *_band_and_line(points, x, y), *_dots(points, x, y, show)])
+        start, end = frame.x(span.start), frame.x(span.end)
+        size = {"width": f"{end - start:.2f}%", "height": frame.y.start - frame.y.end}
+        parts.append(_tag("rect", class_=f"span {span.tone}", x=f"{start}%", y=frame.y.end, **size))
+    for line in lines:
+        paths = Markup().join(_band_and_line(line.points, frame))
+        stretched = _tag("svg", paths, viewBox=f"0 0 100 {height}", preserveAspectRatio="none")
+        parts.append(_tag("g", stretched + Markup().join(_dots(line.points, frame)), class_=line.tone))
+        for at, value, low, high, _ in line.points:
+            if value is not None:
+                band = "" if low is None or high is None else f" ({show(low)} to {show(high)})"
+                frame.hints[at].append((line.tone, f"{line.name}{': ' * bool(line.name)}{show(value)}{band}"))
+    keys = Markup().join(_tag("li", line.name, class_=line.tone) for line in lines if line.name)
+    return frame.drawn(parts, label, show, selects) + (keys and _tag("ul", keys, class_="chart-legend"))
 
 
-def _band_and_line(points: Sequence[Point], x: _Scale, y: _Scale) -> Iterator[Markup]:
-    band = [
-        None if p.low is None or p.high is None else (x(p.at.timestamp()), y(p.low), y(p.high))
-        for p in points
-    ]
+def _runs(corners: Sequence[tuple[float, ...] | None]) -> list[list[tuple[float, ...]]]:
+    """The stretches between gaps."""
+    return [[c for c in run if c] for present, run in groupby(corners, key=bool) if present]
+
+
+def _band_and_line(points: Sequence[Point], frame: _TimeFrame) -> Iterator[Markup]:
+    x, y = frame.x, frame.y
+    band = [None if p.low is None or p.high is None else (x(p.at), y(p.low), y(p.high)) for p in points]
     for run in _runs(band):
         edge = [f"{at} {high}" for at, _, high in run] + [f"{at} {low}" for at, low, _ in reversed(run)]
         yield _tag("path", class_="band" if len(run) > 1 else "band lone", d=f"M{'L'.join(edge)}Z")
-    for run in _runs([None if p.value is None else (x(p.at.timestamp()), y(p.value)) for p in points]):
+    for run in _runs([None if p.value is None else (x(p.at), y(p.value)) for p in points]):
         yield _tag("path", class_="line", d=f"M{'L'.join(f'{at} {value}' for at, value in run)}h0")
 
 
-def _dots(points: Sequence[Point], x: _Scale, y: _Scale, show: Format) -> Iterator[Markup]:
+def _dots(points: Sequence[Point], frame: _TimeFrame) -> Iterator[Markup]:
     for point in points:
-        if point.value is not None:
-            hint = _tag("title", f"{point.at.astimezone(UTC):%Y-%m-%d %H:%M} UTC: {show(point.value)}")
-            kind = f"dot {point.tone}" if point.tone or len(points) <= 20 else "dot hidden"
-            yield _tag("circle", hint, class_=kind, cx=x(point.at.timestamp()), cy=y(point.value), r=2.5)
+        if point.value is not None and (point.tone or len(points) <= 20):
+            place = {"cx": f"{frame.x(point.at)}%", "cy": frame.y(point.value)}
+            yield _tag("circle", class_=f"dot {point.tone}", r=2.5, **place)
+
+
+def histogram(
+    bars: Sequence[Bar],
+    step: timedelta,
+    *,
+    label: str,
+    marks: Sequence[Mark] = (),
+    height: int = 130,
+    selects: str = "",
+    since: datetime | None = None,
+    until: datetime | None = None,
+) -> Markup:
+    """Requests over time, in bars `step` wide (see `time_step`). Empty ones may be left out.
+
+    The axis reaches to `since` and `until` if they are given.
+    """
+    if not any(bar.total for bar in bars):
+        return _nothing()
+    first, last = min(bar.at for bar in bars), max(bar.at for bar in bars) + step
+    first, last = min(first, since or first), max(last, until or last)
+    ticks = _ticks([0, *(bar.total for bar in bars)], max(2, height // 50), finest=1)
+    frame, parts = _TimeFrame([first, first + step, last], ticks, height, marks), []
+    width = frame.x(first + step)
+    for bar in bars:
+        place = {"x": f"{frame.x(bar.at) + 0.08 * width:.2f}%", "width": f"{0.84 * width:.2f}%"}
+        for kind, count in (("bar", bar.total), ("bar bad", bar.failed)):
+            if count:
+                tall = round(max(frame.y.start - frame.y(count), 1.5), 2)
+                parts.append(_tag("rect", class_=kind, y=frame.y.start - tall, height=tall, **place))
+        frame.hints[bar.at].append(("", f"{bar.total:,} request{'s' * (bar.total != 1)}"))
+        if bar.failed:
+            frame.hints[bar.at].append(("bad", f"{bar.failed:,} failed"))
+    return frame.drawn(parts, label, "{:,.0f}".format, selects, step)
 
 
 def interval_plot(
@@ -150,27 +316,30 @@ def interval_plot(
     label: str,
     show: Format = "{:,.4g}".format,
     marks: Sequence[tuple[float, str]] = (),
-    width: int = 720,
 ) -> Markup:
     """A dot and its interval for each row. `marks` are named vertical lines, such as a margin."""
     if not rows:
-        return _tag("p", "No data yet.", class_="muted")
-    ticks = _ticks([*(v for row in rows for v in row[1:4]), *(at for at, _ in marks)], width // 130)
-    names = [row.label if len(row.label) <= 32 else f"{row.label[:31]}…" for row in rows]
-    x = _Scale(ticks[0], ticks[-1], 24 + 6.5 * max(map(len, names)), width - 28)
+        return _nothing()
+    ticks = _ticks([*(v for row in rows for v in row[1:4]), *(at for at, _ in marks)], 4)
+    x = _Scale(ticks[0], ticks[-1])
     top = 18 if marks else 4
-    bottom = top + 26 * len(rows)
+    bottom = top + 30 * len(rows)
     parts = []
-    for tick in ticks:
-        parts.append(_tag("path", class_="grid", d=f"M{x(tick)} {top}V{bottom}"))
-        parts.append(_tag("text", show(tick), x=x(tick), y=bottom + 15, text_anchor="middle"))
+    for index, tick in enumerate(ticks):
+        parts.append(_upright("grid", x(tick), top, bottom))
+        parts.append(_axis_label(show(tick), 3 * index if len(ticks) > 4 else 0, x(tick), bottom + 15))
     for at, name in marks:
-        parts.append(_tag("path", class_="mark", d=f"M{x(at)} {top}V{bottom}"))
-        parts.append(_tag("text", name, x=x(at), y=top - 6, text_anchor="middle"))
-    for index, (row, name) in enumerate(zip(rows, names, strict=True)):
-        y = top + 26 * index + 13
-        hint = _tag("title", f"{row.label}: {show(row.value)} ({show(row.low)} to {show(row.high)})")
-        parts.append(_tag("text", name, class_="name", x=0, y=y + 4))
-        parts.append(_tag("path", class_=f"interval {row.tone}", d=f"M{x(row.low)} {y}H{x(row.high)}"))
-        parts.append(_tag("circle", hint, class_=f"dot {row.tone}", cx=x(row.value), cy=y, r=4))
-    return _svg(label, width, bottom + 20, parts)
+        parts.append(_upright("mark", x(at), top, bottom))
+        parts.append(_tag("text", name, x=f"{x(at)}%", y=top - 6, text_anchor="middle"))
+    for index, row in enumerate(rows):
+        y = top + 30 * index + 20
+        drawn = [
+            # A report that stands alone has no script, and shows this instead.
+            _tag("title", f"{row.label}: {show(row.value)} ({show(row.low)} to {show(row.high)})"),
+            _tag("rect", class_="reach", x=0, y=y - 18, width="100%", height=30),
+            _tag("text", _short(row.label), class_="name", x=-14, y=y + 4),
+            _tag("line", class_="interval", x1=f"{x(row.low)}%", x2=f"{x(row.high)}%", y1=y, y2=y),
+            _tag("circle", class_="dot", cx=f"{x(row.value)}%", cy=y, r=4),
+        ]
+        parts.append(_tag("g", Markup().join(drawn), class_=f"entry {row.tone}"))
+    return _figure(label, bottom + 20, max(len(row.label) for row in rows) + 2, parts, rows=len(rows))

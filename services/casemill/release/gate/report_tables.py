@@ -164,7 +164,6 @@ def difference_plot(report: Report) -> Markup:
         label="The candidate's pass rate minus the baseline's, in points",
         show=points,
         marks=[(0, ""), *([(-margin, "margin")] if margin else [])],
-        width=520,
     )
 
 
@@ -182,5 +181,4 @@ def rate_plot(report: Report) -> Markup:
         label="The candidate's pass rate",
         show=percent,
         marks=[(floor, percent(floor)) for floor in floors],
-        width=520,
     )

@@ -15,6 +15,7 @@ from casemill.release.replay.summary import is_blind, shadow_buckets, shadow_sum
 from casemill.release.replay.tables import shadows
 from casemill.release.replay.tables.manifest import find_run
 from casemill.release.replay.tables.status import served_by
+from casemill.traffic.assembly.public import version_marks
 from casemill_contracts.api.replay import Allowance
 from casemill_contracts.outputs import Output
 
@@ -48,14 +49,19 @@ def shadow_page(request: Request, shadow_id: str, caller: Viewer) -> Response:
     ]
     latency = [Point(b.start, _change(b.latency, b.recorded_latency)) for b in buckets]
     tokens = [Point(b.start, _change(b.tokens, b.recorded_tokens)) for b in buckets]
+    marks = version_marks(store)
     batches = shadows.latest_batches(store, shadow_id, _BATCHES_SHOWN)
     return page(
         request,
         "replay/shadow.html",
         shadow=shadow_summary(context, shadow),
-        agreement=time_series(agreement, label="Agreement with production", show="{:.0%}".format, width=1080),
-        latency=time_series(latency, label="Median latency, less production's", show=_signed, width=520),
-        tokens=time_series(tokens, label="Median output tokens, less production's", show=_signed, width=520),
+        agreement=time_series(
+            agreement, label="Agreement with production", show="{:.0%}".format, marks=marks
+        ),
+        latency=time_series(latency, label="Median latency, less production's", show=_signed, marks=marks),
+        tokens=time_series(
+            tokens, label="Median output tokens, less production's", show=_signed, marks=marks
+        ),
         batches=summaries(context, [find_run(store, run_id) for run_id in batches]),
     )
 

@@ -64,9 +64,7 @@ def _plot(canary: CanaryComparison) -> Markup | None:
     label = "The canary's rates minus production's, in points"
     if not rows:
         return None
-    return interval_plot(
-        rows, label=label, show=lambda share: f"{share * 100:.3g}", marks=[(0, "")], width=520
-    )
+    return interval_plot(rows, label=label, show=lambda share: f"{share * 100:.3g}", marks=[(0, "")])
 
 
 @router.post("/releases/{name}/moves")

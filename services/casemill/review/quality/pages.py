@@ -8,9 +8,10 @@ from fastapi import APIRouter, Query, Request, Response
 from markupsafe import Markup
 
 from casemill.platform.web.auth import Viewer
-from casemill.platform.web.charts import Point, time_series
+from casemill.platform.web.charts import Mark, Point, time_series
 from casemill.platform.web.pages import page
 from casemill.review.quality.rates import quality
+from casemill.traffic.assembly.public import version_marks
 from casemill_contracts.api.labeling import LabelSource
 from casemill_contracts.api.quality import QualityQuery, SliceQuality
 
@@ -37,7 +38,7 @@ def quality_page(
         overall=overall,
         slices=slices,
         windows=windows,
-        chart=_over_time(windows),
+        chart=_over_time(windows, version_marks(caller.context.store)),
         periods=_PERIODS,
         days=days,
         source=source,
@@ -45,11 +46,11 @@ def quality_page(
     )
 
 
-def _over_time(windows: Sequence[SliceQuality]) -> Markup:
+def _over_time(windows: Sequence[SliceQuality], marks: Sequence[Mark]) -> Markup:
     points = []
     for row in windows:
         at = datetime.fromisoformat(row.value or "")
         known = Point(at, row.estimate, row.low, row.high, "warn" if row.thin else "")
         points.append(Point(at, None) if row.estimate is None else known)
     label = "The pass rate of each window, with its 95% interval"
-    return time_series(points, label=label, show="{:.0%}".format, width=1040, height=220)
+    return time_series(points, label=label, show="{:.0%}".format, marks=marks, height=220)

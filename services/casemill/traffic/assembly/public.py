@@ -25,6 +25,7 @@ from casemill.traffic.assembly.totals import (
     unpriced_models,
     unreplayable,
 )
+from casemill.traffic.assembly.versions import version_marks
 
 __all__ = [
     "DRAWN_AS",
@@ -50,4 +51,5 @@ __all__ = [
     "shown_feedback",
     "unpriced_models",
     "unreplayable",
+    "version_marks",
 ]

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Form, Request, Response
 from casemill.lib.errors import NotFound
 from casemill.platform.web.auth import TextReader, Viewer
 from casemill.platform.web.pages import page, see_other
+from casemill.traffic.assembly.public import version_marks
 from casemill.traffic.drift import decisions
 from casemill.traffic.drift.heatmap import heat_map
 from casemill.traffic.drift.live.sources import sources
@@ -68,17 +69,17 @@ def signal_page(
     slices = [cell for cell in cells if cell.category == category and cell != main]
     categories = [cell for cell in cells if cell.slice == slice and cell != main and name != "topic"]
     found = readings(store, shown.series, *span, [main, *slices[:_PANELS], *categories[:_PANELS]])
-    alerts = all_alerts(store, _LISTED_ALERTS)
+    alerts, marks = all_alerts(store, _LISTED_ALERTS), version_marks(store)
     return page(
         request,
         "drift/signal.html",
         series=shown,
         signal=signal,
         cell=main,
-        main=panels(shown.series, [main], found, alerts, 1080, 260),
-        by_slice=panels(shown.series, slices[:_PANELS], found, alerts),
+        main=panels(shown.series, [main], found, alerts, marks, 260),
+        by_slice=panels(shown.series, slices[:_PANELS], found, alerts, marks),
         more_slices=slices[_PANELS:],
-        by_category=panels(shown.series, categories[:_PANELS], found, alerts),
+        by_category=panels(shown.series, categories[:_PANELS], found, alerts, marks),
         alerts=[alert for alert in alerts if alert.signal == name and alert.series == shown.series],
         **DRIFT_VIEW,
     )

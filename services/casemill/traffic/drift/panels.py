@@ -10,7 +10,8 @@ from urllib.parse import urlencode
 from markupsafe import Markup
 
 from casemill.platform.db.store import Store
-from casemill.platform.web.charts import IntervalRow, Point, Span, interval_plot, time_series
+from casemill.platform.web.charts import IntervalRow, Mark, Point, Span, interval_plot, time_series
+from casemill.traffic.assembly.public import version_marks
 from casemill.traffic.drift.signals import SIGNALS, Cell
 from casemill.traffic.drift.tables.profiles import CellValue, Verdict, readings
 from casemill.traffic.drift.tables.series import Series, find_series
@@ -58,7 +59,7 @@ def panels(
     cells: Sequence[Cell],
     values: Sequence[CellValue],
     alerts: Sequence[Alert],
-    width: int = 340,
+    marks: Sequence[Mark],
     height: int = 130,
 ) -> list[Panel]:
     """Each cell that has readings, over time on its reference band, with its incidents shaded."""
@@ -74,7 +75,7 @@ def panels(
                 label=f"{title} in {cell.slice or 'all traffic'} over time, with its reference band",
                 show=signal.figure,
                 spans=[_span(a) for a in alerts if a.series == series and _concerns(a, cell)],
-                width=width,
+                marks=marks,
                 height=height,
             )
             made.append(Panel(cell, title, signal_url(series, cell), own[-1], chart))
@@ -88,7 +89,14 @@ def alert_chart(store: Store, alert: Alert) -> list[Panel]:
     end = alert.judged_until + RECENT_WINDOWS * series.width
     start = max(alert.began_at - 2 * RECENT_WINDOWS * series.width, end - 3 * CHART_WINDOWS * series.width)
     cells = [cell_of(alert)]
-    return panels(alert.series, cells, readings(store, alert.series, start, end, cells), [alert], 1080, 230)
+    return panels(
+        alert.series,
+        cells,
+        readings(store, alert.series, start, end, cells),
+        [alert],
+        version_marks(store),
+        230,
+    )
 
 
 def before_and_after(alert: Alert) -> Markup:
@@ -97,7 +105,7 @@ def before_and_after(alert: Alert) -> Markup:
         for label, level, tone in (("Before", alert.before, "neutral"), ("After", alert.after, "bad"))
     ]
     label = "Before and after, with 95% intervals"
-    return interval_plot(rows, label=label, show=SIGNALS[alert.signal].figure, width=500)
+    return interval_plot(rows, label=label, show=SIGNALS[alert.signal].figure)
 
 
 def _point(reading: CellValue) -> Point:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from casemill.platform.stage import Context
+from casemill.traffic.assembly.public import version_marks
 from casemill.traffic.drift.panels import CHART_WINDOWS, RECENT_WINDOWS, cell_of, last_windows, panels
 from casemill.traffic.drift.signals import GROUPS, SIGNALS, Cell
 from casemill.traffic.drift.tables.profiles import CellValue, most_moved, readings, volumes
@@ -33,7 +34,7 @@ def at_a_glance(context: Context, series: Series, alerts: Sequence[Alert]) -> di
     cells = [cell for cell in cells if cell in reported]
     due = series.closed_until + 2 * series.width + context.settings.grace
     return {
-        "panels": panels(series.series, cells[:_PANELS], found, alerts),
+        "panels": panels(series.series, cells[:_PANELS], found, alerts, version_marks(store)),
         "groups": _groups(last, [alert for alert in alerts if alert.is_open]),
         "volume_judged": any(each.verdict for each in last if each.signal == "volume"),
         "signals": len({reading.signal for reading in last if reading.verdict}),

@@ -9,9 +9,9 @@ from tests.support.drift_traffic import HOUR, START
 @pytest.mark.parametrize("values", [[0], [5, 5, 5], [1, None, 3], [1e-7, 1e9]])
 def test_any_series_is_drawn_inside_its_frame(values):
     points = [Point(START + hour * HOUR, value) for hour, value in enumerate(values)]
-    dots = ElementTree.fromstring(time_series(points, label="chart", width=300, height=100)).findall("circle")
+    dots = list(ElementTree.fromstring(time_series(points, label="chart", height=100)).iter("circle"))
     assert len(dots) == sum(value is not None for value in values)
-    assert all(0 <= float(dot.get("cx")) <= 300 and 0 <= float(dot.get("cy")) <= 100 for dot in dots)
+    assert all(0 <= float(dot.get("cx")[:-1]) <= 100 and 0 <= float(dot.get("cy")) <= 100 for dot in dots)
 
 
 def test_daily_points_get_no_hours_between_them():
@@ -25,5 +25,5 @@ def test_daily_points_get_no_hours_between_them():
 def test_names_stay_text():
     name = '"><script>x</script>'
     chart = ElementTree.fromstring(interval_plot([IntervalRow(name, 1, 0, 2)], label=name, marks=[(0, name)]))
-    assert chart.get("aria-label") == name
+    assert chart.find("svg").get("aria-label") == name
     assert [text.text for text in chart.iter("text")].count(name) == 2
