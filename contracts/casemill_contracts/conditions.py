@@ -1,18 +1,46 @@
-"""Conditions on a request's facts, as users write them for a stratum or a targeted draw."""
+"""The filter language: conditions on a request, for lists, draws, exports, replay and strata."""
 
+import difflib
 import math
 import re
+from collections.abc import Iterable
 from typing import Annotated, NamedTuple
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, Field
 
 from casemill_contracts.dimensions import FIELDS
 
-WORDS = (*FIELDS, "error", "finish_reason")
-LISTS = ("tool", "failed_tool", "category")
+PEOPLE = ("session", "user")
+WORDS = (*FIELDS, *PEOPLE, "error", "finish_reason", "origin", "dialect", "unreplayable")
+LISTS = ("id", "any_model", "agent", "tool", "failed_tool", "malformed_tool", "category")
 FLAGS = ("refused", "repetitive", "json_valid", "cited", "safety_blocked")
-NUMBERS = ("input_tokens", "output_tokens", "input_chars", "output_chars", "latency_ms", "first_token_ms")
-_FORM = re.compile(r"([^=!<>]+)(!=|<=|>=|=|<|>)(.*)", re.DOTALL)
+NUMBERS = (
+    *("input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens", "input_chars", "output_chars"),
+    *("latency_ms", "first_token_ms", "model_calls", "cost_usd"),
+)
+OF_LABELS = ("label", "code")
+CHOICES = {
+    "label": ("pass", "fail", "none", "any"),
+    "feedback": ("good", "bad", "none", "any"),
+    "origin": ("live", "import"),
+    "unreplayable": (
+        *("no_content", "truncated", "remote_history", "media"),
+        *("missing_tool_result", "not_understood", "withheld"),
+    ),
+}
+NAMES = (*WORDS, *LISTS, *FLAGS, *NUMBERS, *OF_LABELS, "feedback")
+MAX_CONDITIONS, MAX_CHARS = 20, 1000
+
+_OTHER_NAMES = {
+    "cost": "cost_usd",
+    "session_id": "session",
+    "user_id": "user",
+    "request_id": "id",
+    "trace_id": "id",
+    "failure_code": "code",
+}
+_MEANT = {"status": "error", "failed": "error", "duration": "latency_ms", "rating": "feedback.rating"}
+_FORM = re.compile(r"([^=!<>]+)(!=|<=|>=|==?|<|>)(.*)", re.DOTALL)
 
 
 class Condition(NamedTuple):
@@ -23,38 +51,71 @@ class Condition(NamedTuple):
     value: str | float
     """`*` stands for any value."""
 
+    def __str__(self) -> str:
+        value = self.value
+        if isinstance(value, float):
+            value = str(bool(value)).lower() if self.field in FLAGS else repr(value).removesuffix(".0")
+        return f"{self.field}{'.' * bool(self.key)}{self.key}{self.operator}{value}"
+
 
 def parse_condition(text: str) -> Condition:
+    if len(text) > MAX_CHARS:
+        raise ValueError(f"a condition has at most {MAX_CHARS:,} characters")
     form = _FORM.fullmatch(text)
     if not form:
         raise ValueError("write a condition as FIELD=VALUE, such as model=gpt-4o or latency_ms>3000")
     name, operator, value = (part.strip() for part in form.groups())
-    field, _, key = name.partition(".")
-    field = field.lower()
-    if field not in (("attributes", "feedback") if key else (*WORDS, *LISTS, *FLAGS, *NUMBERS)):
-        known = ", ".join((*WORDS, *LISTS, *FLAGS, *NUMBERS))
-        raise ValueError(f"a condition's field must be attributes.KEY, feedback.TYPE or one of {known}")
-    if field == "feedback":
-        key = key.lower()
+    field, key = _field(name)
+    operator = operator.replace("==", "=")
+    if len(value) > 1 and value[0] == value[-1] and value[0] in "\"'":
+        value = value[1:-1]
     is_test = operator in ("=", "!=")
     if value == "*" and is_test:
         return Condition(field, key, operator, value)
-    if field in (*NUMBERS, "feedback"):
+    if field in NUMBERS or (field == "feedback" and key):
         return Condition(field, key, operator, _number(field, value))
     if not is_test:
-        raise ValueError(f"{field} is not a number, so compare it with = or !=")
-    if field in FLAGS and value.lower() not in ("true", "false"):
-        raise ValueError(f"{field} is true or false")
-    return Condition(field, key, operator, float(value.lower() == "true") if field in FLAGS else value)
+        hint = "; for a score, name its type: feedback.rating<0.5" * (field == "feedback")
+        raise ValueError(f"{field} is not a number, so compare it with = or !={hint}")
+    if field in FLAGS:
+        if value.lower() not in ("true", "false"):
+            raise ValueError(f"{field} is true or false")
+        return Condition(field, key, operator, float(value.lower() == "true"))
+    if field in CHOICES:
+        return _choice(field, operator, value.lower())
+    if field == "error" and value.lower() in ("true", "false"):
+        raise ValueError("error takes a kind of error; write error=* for any, or error!=* for none")
+    return Condition(field, key, operator, value)
+
+
+def _field(name: str) -> tuple[str, str]:
+    field, _, key = name.partition(".")
+    field = _OTHER_NAMES.get(field.lower(), field.lower())
+    if field in (("attributes", "feedback") if key else NAMES):
+        return field, key.lower() if field == "feedback" else key
+    known = f"a condition's field must be attributes.KEY, feedback.TYPE or one of {', '.join(NAMES)}"
+    meant = _MEANT.get(field) or _nearest(field, ("attributes.KEY", "feedback.TYPE") if key else NAMES)
+    raise ValueError(f"no such field; did you mean {meant}? ({known})" if meant else known)
+
+
+def _nearest(word: str, names: Iterable[str]) -> str | None:
+    return next(iter(difflib.get_close_matches(word, list(names), n=1)), None)
+
+
+def _choice(field: str, operator: str, value: str) -> Condition:
+    *others, last = choices = CHOICES[field]
+    if value not in choices:
+        raise ValueError(f"{field} is {', '.join(others)} or {last}; * stands for any")
+    return Condition(field, "", operator, value)
 
 
 def _number(field: str, text: str) -> float:
     try:
-        if math.isfinite(number := float(text)):
+        if math.isfinite(number := float(text.removeprefix("$") if field == "cost_usd" else text)):
             return number
     except ValueError:
         pass
-    raise ValueError(f"{field} must be compared with a number")
+    raise ValueError(f"{field} must be compared with a number, without a unit or separators")
 
 
 def _checked(text: str) -> str:
@@ -62,5 +123,16 @@ def _checked(text: str) -> str:
     return text
 
 
+def _known_when_drawn(text: str) -> str:
+    if (field := parse_condition(text).field) in OF_LABELS:
+        raise ValueError(
+            f"a stratum cannot depend on {field}, because a request is labelled after it is drawn"
+        )
+    return text
+
+
 ConditionText = Annotated[str, AfterValidator(_checked)]
 """Such as `model=gpt-4o`, `latency_ms>3000`, `error=*`, `attributes.plan!=free` or `feedback.rating<0.5`."""
+Where = Annotated[tuple[ConditionText, ...], Field(max_length=MAX_CONDITIONS)]
+"""Conditions that must all hold."""
+StratumCondition = Annotated[str, AfterValidator(_known_when_drawn)]

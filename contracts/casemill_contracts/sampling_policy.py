@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import ConfigDict, Field, StringConstraints
 
 from casemill_contracts.base import Contract
-from casemill_contracts.conditions import ConditionText
+from casemill_contracts.conditions import StratumCondition
 from casemill_contracts.duration import Duration
 
 
@@ -23,7 +23,7 @@ class SamplingPolicy(Contract):
     """How much of a new installation's traffic its first, early frame holds. 0 waits for the window's end."""
     strata: dict[
         Annotated[str, StringConstraints(pattern=r"^[\w-]{1,40}$")],
-        Annotated[tuple[ConditionText, ...], Field(min_length=1)],
+        Annotated[tuple[StratumCondition, ...], Field(min_length=1)],
     ] = Field({}, max_length=20)
     """Your own strata, each a name and conditions that must all hold: `refunds = ["tool=refund"]`.
     They come before the built-in ones, in order, and replace one of the same name."""

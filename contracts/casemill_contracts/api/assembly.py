@@ -1,24 +1,73 @@
 """The text-free facts of requests."""
 
-from datetime import datetime
-from typing import Annotated, Literal
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
 
 from casemill_contracts.api.base import Arguments, Reply
 from casemill_contracts.base import FIRST, Origin
 from casemill_contracts.columns import Dimension
+from casemill_contracts.conditions import MAX_CHARS, Condition, Where, parse_condition
+from casemill_contracts.duration import ago
+
+MAX_PHRASE_CHARS = 500
 
 
-class RequestFilter(Arguments):
-    app: str | None = None
-    model: str | None = None
-    tenant: str | None = None
-    request_id: str | None = None
-    since: datetime | None = None
-    until: datetime | None = None
+def _in_utc(moment: datetime | None) -> datetime | None:
+    if moment and not 1970 <= moment.year < 2200:
+        raise ValueError("give a time between 1970 and 2200")
+    return moment and (moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC))
+
+
+Moment = Annotated[
+    datetime | None, BeforeValidator(lambda given: ago(given) or None), AfterValidator(_in_utc)
+]
+"""An ISO date or time, in UTC unless it says otherwise, or how long ago: `24h` or `7d`."""
+_Name = Annotated[str | None, StringConstraints(max_length=MAX_CHARS)]
+
+
+class Selection(Arguments):
+    """Some requests. All that is given must hold, and ids are as the application sent them or as stored."""
+
+    app: _Name = None
+    since: Moment = None
+    """An ISO date or time, or how long ago: `24h` or `7d`."""
+    until: Moment = None
+    """Itself left out."""
+    where: Where = ()
+    """Conditions, such as `model=gpt-4o`, `latency_ms>3000` or `label=fail`."""
+    search: Annotated[str | None, StringConstraints(strip_whitespace=True, max_length=MAX_PHRASE_CHARS)] = (
+        None
+    )
+    """A phrase in the kept text. It needs a role that may read text."""
+    session: _Name = None
+    user: _Name = None
+
+    def conditions(self) -> list[Condition]:
+        """All of it but the times and the phrase."""
+        named = {"app": self.app, "session": self.session, "user": self.user}
+        given = (Condition(field, "", "=", value) for field, value in named.items() if value)
+        return [*given, *map(parse_condition, self.where)]
+
+    def query(self) -> dict[str, Any]:
+        """The parameters of an address that has this selection."""
+        given = self.model_dump(mode="json", include=set(Selection.model_fields))
+        return {name: value for name, value in given.items() if value}
+
+
+class RequestFilter(Selection):
+    model: _Name = None
+    tenant: _Name = None
+    request_id: _Name = None
     failed: bool | None = None
     limit: int | None = Field(default=None, ge=1, le=10**9)
+
+    def conditions(self) -> list[Condition]:
+        short = {"model": self.model, "tenant": self.tenant, "id": self.request_id}
+        failed = [] if self.failed is None else [Condition("error", "", "=" if self.failed else "!=", "*")]
+        given = (Condition(field, "", "=", value) for field, value in short.items() if value is not None)
+        return [*super().conditions(), *given, *failed]
 
 
 class RequestFacts(Reply):

@@ -5,12 +5,12 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from casemill_contracts.api.assembly import Selection
 from casemill_contracts.api.base import Arguments, OpenAiMessage, Reply
 from casemill_contracts.api.feedback import GivenFeedback
 from casemill_contracts.base import FIRST, After, Origin
 from casemill_contracts.chat import Conversation
 from casemill_contracts.columns import Dimension
-from casemill_contracts.conditions import ConditionText
 from casemill_contracts.events.samples import Purpose
 from casemill_contracts.sampling_policy import SamplingPolicy
 
@@ -28,11 +28,8 @@ class DrawFilter(Arguments):
     until: datetime | None = None
 
 
-class TargetedDraw(Arguments):
-    where: tuple[ConditionText, ...] = Field((), max_length=20)
+class TargetedDraw(Selection):
     count: int = Field(20, ge=1, le=MAX_PICKS)
-    since: datetime | None = None
-    until: datetime | None = None
 
 
 class NewSamples(Arguments):

@@ -17,6 +17,7 @@ _PIECES = {
     spans.ADDRESS: re.compile(r"[^\s,][^,\n]*(?<!\s)"),
 }
 NUMBERS = {spans.CARD, spans.IBAN, spans.ACCOUNT, spans.SSN, spans.NATIONAL_ID, spans.PHONE}
+_MOST_NAMES = 4
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
 
 
@@ -52,3 +53,16 @@ def placeholder(key: Key, type_: str, value: str) -> str:
     elif type_ not in (spans.PASSWORD, spans.SECRET):
         value = value.lower()
     return f"<{type_}_{key.digest('placeholder', value)[:8]}>"
+
+
+def stand_ins(key: Key, phrase: str) -> list[str]:
+    """What a text may hold in the place of a phrase, if only its surroundings showed it to be personal."""
+    if PLACEHOLDER.fullmatch(phrase):
+        return [phrase[phrase.rindex("_") :]]  # elsewhere the same value may have been given another type
+    if PLACEHOLDER.search(phrase):
+        return []
+    whole = (placeholder(key, type_, phrase) for type_ in (spans.USERNAME, spans.PHONE, spans.ACCOUNT))
+    found = [each[each.rindex("_") :] for each in whole]
+    if 1 < len(words := phrase.split()) <= _MOST_NAMES:
+        found.append(" ".join(placeholder(key, spans.PERSON, word) for word in words))
+    return list(dict.fromkeys(found if any(map(str.isdigit, phrase)) else (found[0], *found[3:])))

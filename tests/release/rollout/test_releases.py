@@ -173,6 +173,6 @@ def test_the_canary_counts_handoffs_and_tool_failures_as_sampling_does(casemill,
     )
 
     lines = {line["signal"]: line["canary"] for line in casemill.api.get("/v1/releases/v2/canary")["lines"]}
-    signals = signals_of(casemill.store, casemill.settings.sampling, (row.trace_key for row in requests))
+    signals = signals_of(casemill.context, (row.trace_key for row in requests))
     for name, count in ("tool_failure", 2), ("handoff", 1):
         assert lines[name]["value"] * 4 == sum(name in each for each in signals.values()) == count

@@ -71,6 +71,8 @@ class Table:
     tenant_filter: str | None = None
     """SQL for the rows that a tenant-limited token sees, in which `{own}` says that `tenant` is theirs.
     By default that condition alone, or no row at all if the table does not say whose its rows are."""
+    derived: tuple[str, ...] = ()
+    """Definitions of MATERIALIZED columns. They are no fields of the row, and `SELECT *` leaves them out."""
     indexes: tuple[str, ...] = ()
     settings: dict[str, int] = field(default_factory=dict)
 
@@ -129,6 +131,7 @@ def create_statement(row: type[Row]) -> str:
         lines.append(
             f"precedence UInt64 MATERIALIZED bitNot(toUInt64(toUnixTimestamp64Micro({table.keep_earliest})))"
         )
+    lines += table.derived
     lines += [f"INDEX {index}" for index in table.indexes]
     settings = _DURABLE | _LEAN | table.settings
     return "\n".join(

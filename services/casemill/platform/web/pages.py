@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from importlib.resources import files
 from typing import Any
+from urllib.parse import urlencode
 
 from fastapi import Request
 from fastapi.responses import HTMLResponse, RedirectResponse
@@ -27,6 +28,17 @@ def _moment(value: datetime | None) -> str:
     return MISSING if value is None else f"{value.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
 
 
+def link(path: str, /, **parameters: Any) -> str:
+    """An address. A list repeats its parameter, and one that is None or empty is left out."""
+    given = {
+        name: value.isoformat() if isinstance(value, datetime) else value
+        for name, value in parameters.items()
+        if value not in (None, "")
+    }
+    query = urlencode(given, doseq=True, safe=":*")
+    return f"{path}?{query}" if query else path
+
+
 def folders(services: Sequence[Service], kind: str) -> dict[str, str]:
     """The `templates` or `static` folder of each service that has one, and as `web` the frame's."""
     packages = {"web": "casemill.platform.web"} | {service.name: service.package for service in services}
@@ -45,6 +57,7 @@ def environment(services: Sequence[Service]) -> Environment:
         lstrip_blocks=True,
     )
     templates.filters |= {"percent": _percent, "number": _number, "moment": _moment, "dollars": dollars}
+    templates.globals["link"] = link
     return templates
 
 

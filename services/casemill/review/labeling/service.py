@@ -4,10 +4,11 @@ from casemill.review.labeling.label_studio import sync
 from casemill.review.labeling.label_studio.recall import Recall
 from casemill.review.labeling.stage import Enqueue
 from casemill.review.labeling.tables.guidelines import GuidelineRow
-from casemill.review.labeling.tables.labels import LabelRow
+from casemill.review.labeling.tables.labels import COUNTED_LABELS, LabelRow
 from casemill.review.labeling.tables.outputs import BlindOutput
 from casemill.review.labeling.tables.remote_tasks import RemoteTask
 from casemill.review.labeling.tables.tasks import TaskRow, TaskState, TransitionRow
+from casemill.traffic.assembly.public import LABELS
 from casemill_contracts.api.access import Role
 
 SERVICE = Service(
@@ -15,5 +16,6 @@ SERVICE = Service(
     tables=(GuidelineRow, LabelRow, BlindOutput, RemoteTask, TaskRow, TaskState, TransitionRow),
     stages=(Enqueue, Recall),
     routers=(lease_routes.router, routes.router, sync.router, pages.router),
+    answers=(LABELS.answered_by(COUNTED_LABELS),),
     nav=(NavItem("Labeling", "/labeling", (Role.LABELER, Role.CURATOR), tenant_aware=True),),
 )

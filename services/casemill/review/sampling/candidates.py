@@ -1,11 +1,13 @@
 """Finding requests to draw outside a frame."""
 
-from collections.abc import Iterable, Sequence
-from datetime import datetime
-from typing import Any
+from collections.abc import Iterable
+from datetime import timedelta
 
 from casemill.platform.db.store import Store, chunks
-from casemill.traffic.assembly.public import RequestRow, conditions_sql, feedback_of
+from casemill.platform.db.table import UNSAMPLED_TEXT_DAYS
+from casemill.platform.web.auth import Caller
+from casemill.traffic.assembly.public import RequestRow, selected
+from casemill_contracts.api.assembly import Selection
 
 NO_TEXT = "unreplayable = 'no_content'"
 
@@ -19,27 +21,14 @@ def with_text(store: Store, trace_keys: Iterable[str]) -> set[str]:
     return {row["trace_key"] for keys in chunks(trace_keys) for row in store.query(sql, keys=keys)}
 
 
-def matching(
-    store: Store,
-    conditions: Sequence[str],
-    *,
-    count: int,
-    seed: str,
-    arrived_after: datetime,
-    since: datetime | None,
-    until: datetime | None,
-) -> list[RequestRow]:
-    """A random choice of the matching requests that have text and were never drawn for people."""
-    parameters: dict[str, Any] = {"count": count, "seed": seed, "arrived": arrived_after}
-    scope = f"arrived_at > {{arrived:DateTime64(6, 'UTC')}} AND NOT {NO_TEXT}"
-    for name, operator, moment in (("since", ">=", since), ("until", "<", until)):
-        if moment:
-            scope += f" AND started_at {operator} {{{name}:DateTime64(6, 'UTC')}}"
-            parameters[name] = moment
+def undrawn(caller: Caller, selection: Selection, count: int) -> list[RequestRow]:
+    """A random choice of the selected requests that have text and were never drawn for people."""
+    context = caller.context
+    requests, parameters = selected(caller, selection)
     sql = f"""
-        SELECT * EXCEPT feedback FROM requests LEFT JOIN ({feedback_of(scope)}) AS given USING trace_key
-        WHERE {scope} AND {conditions_sql(conditions, parameters)}
+        SELECT * FROM ({requests}) WHERE arrived_at > {{arrived:DateTime64(6, 'UTC')}} AND NOT {NO_TEXT}
           AND trace_key NOT IN (SELECT trace_key FROM draws WHERE purpose NOT IN ('shadow', 'judge'))
         ORDER BY sipHash64({{seed:String}}, 'targeted', app, request_id) LIMIT {{count:UInt32}}
     """
-    return store.select(RequestRow, sql, **parameters)
+    arrived, seed = context.now() - timedelta(days=UNSAMPLED_TEXT_DAYS), context.settings.sampling.seed
+    return context.store.select(RequestRow, sql, **parameters, arrived=arrived, seed=seed, count=count)

@@ -69,7 +69,7 @@ def outside_frames(
 ) -> list[DrawRow]:
     """A draw for each of the requests that has text to read. None of them enters the estimate."""
     kept = with_text(context.store, (request.trace_key for request in requests))
-    signals = signals_of(context.store, context.settings.sampling, kept)
+    signals = signals_of(context, kept)
     now = context.now()
     draws = [
         DrawRow(

@@ -9,6 +9,7 @@ from casemill.platform.db.store import Store, chunks
 from casemill.platform.db.table import UNSAMPLED_TEXT_DAYS
 from casemill.platform.db.times import EPOCH, MOMENT
 from casemill.platform.settings.sampling import CONTROL
+from casemill.platform.stage import Context
 from casemill.review.sampling.candidates import NO_TEXT
 from casemill.review.sampling.signals import NORMS, signals_sql
 from casemill.review.sampling.tables.frames import FrameRow, MemberRow
@@ -87,9 +88,9 @@ def first_live_request(store: Store, since: datetime) -> datetime | None:
     return datetime.fromisoformat(first) if first else None
 
 
-def enrol(store: Store, frames: Sequence[FrameRow]) -> None:
+def enrol(context: Context, frames: Sequence[FrameRow]) -> None:
     """Write the members of frames that were opened together. Doing it again adds only what is missing."""
-    first = frames[0]
+    store, first = context.store, frames[0]
     time, parameters = _time(store, first.origin)
     parameters |= {"origin": first.origin, "cutoff": first.cutoff, "seed": first.policy.seed}
     spans = {}
@@ -103,7 +104,7 @@ def enrol(store: Store, frames: Sequence[FrameRow]) -> None:
     frame_id = f"multiIf({', '.join(f'{span}, {id_}' for id_, span in spans.items())}, '')"
     derived = {
         "random_number": "bitShiftRight(sipHash64({seed:String}, toString(app), request_id), 11) / exp2(53)",
-        "signals": signals_sql(first.policy, parameters),
+        "signals": signals_sql(context, first.policy, parameters),
         "exclusion": f"""multiIf({NO_TEXT}, 'no_text',
             arrived_at < {{cutoff:{MOMENT}}} - INTERVAL {UNSAMPLED_TEXT_DAYS} DAY, 'text_expired', '')""",
         "tools": "arraySort(arrayDistinct(tools))",

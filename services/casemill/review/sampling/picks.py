@@ -2,13 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import timedelta
 
-from casemill.lib.ids import derive_id
+from casemill.lib.ids import content_hash, derive_id
 from casemill.platform.db.table import UNSAMPLED_TEXT_DAYS
 from casemill.platform.stage import Ref
 from casemill.platform.web.auth import Caller
-from casemill.review.sampling.candidates import matching
+from casemill.review.sampling.candidates import undrawn
 from casemill.review.sampling.draws import outside_frames, record
 from casemill.review.sampling.tables.draws import DrawRow
 from casemill.traffic.assembly.public import RequestRow
@@ -48,16 +47,9 @@ def _picked(request_id: str, requests: Sequence[RequestRow], drawn: dict[str, Dr
 
 def draw_by_filter(caller: Caller, hunt: TargetedDraw) -> list[DrawRow]:
     context = caller.context
-    requests = matching(
-        context.store,
-        hunt.where,
-        count=hunt.count,
-        seed=context.settings.sampling.seed,
-        arrived_after=context.now() - timedelta(days=UNSAMPLED_TEXT_DAYS),
-        since=hunt.since,
-        until=hunt.until,
-    )
-    source = Ref("filter", derive_id("flt", sorted(hunt.where), hunt.since, hunt.until))
+    requests = undrawn(caller, hunt, hunt.count)
+    # Keyed, because the filter can hold a person's id or a phrase.
+    source = Ref("filter", derive_id("flt", context.key.digest("filter", content_hash(hunt.query()))))
     draws = outside_frames(context, requests, "targeted", source)
     _commit(caller, "sample.draw", draws)
     return draws

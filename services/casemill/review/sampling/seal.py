@@ -80,7 +80,7 @@ def _seal(context: Context, frames: Sequence[FrameRow]) -> Outcome:
 
 def _plan(context: Context, frames: Sequence[FrameRow]) -> list[FrameRow]:
     store = context.store
-    members.enrol(store, frames)
+    members.enrol(context, frames)
     first = frames[0]
     cells, history = members.cells(store, frames), context.ask(FAILURE_HISTORY)(store, first.cutoff)
     existing = frames_between(store, first.origin, first.window_start, frames[-1].window_start)

@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from typing import Any
 
-from casemill.platform.db.store import Store
 from casemill.platform.settings.sampling import GOOD_FEEDBACK, LOW_RATING, SamplingSettings
+from casemill.platform.stage import Context
 from casemill.traffic.assembly.public import (
+    BAD_FEEDBACK,
     HANDOFF,
     SAFETY_BLOCK,
     SCORE,
@@ -20,7 +21,7 @@ from casemill.traffic.assembly.public import (
 _BUILT_IN = {
     "safety_block": SAFETY_BLOCK,
     "error": "error IS NOT NULL",
-    LOW_RATING: f"{SCORE} < {THRESHOLD} OR {reported('complaint')}",
+    LOW_RATING: BAD_FEEDBACK,
     "complaint": reported("complaint"),
     "handoff": HANDOFF,
     "tool_failure": TOOL_FAILURE,
@@ -41,22 +42,24 @@ NORMS = """
 """What is slow and what is rare among a window's requests."""
 
 
-def signals_sql(policy: SamplingSettings, parameters: dict[str, Any]) -> str:
+def signals_sql(context: Context, policy: SamplingSettings, parameters: dict[str, Any]) -> str:
     """SQL for the list of a request's signals. It also needs the columns of `NORMS`."""
-    tests = {name: conditions_sql(conditions, parameters) for name, conditions in policy.strata.items()}
+    tests = {
+        name: conditions_sql(context, conditions, parameters) for name, conditions in policy.strata.items()
+    }
     tests |= {name: test for name, test in _BUILT_IN.items() if name not in tests}
     parameters["signal_names"] = list(tests)
     shown = ", ".join(f"ifNull({test}, 0)" for test in tests.values())
     return f"arrayFilter((name, shown) -> shown, {{signal_names:Array(String)}}, [{shown}])"
 
 
-def signals_of(store: Store, policy: SamplingSettings, trace_keys: Iterable[str]) -> dict[str, list[str]]:
+def signals_of(context: Context, trace_keys: Iterable[str]) -> dict[str, list[str]]:
     """The signals of single requests. Outside a window, none is slow or rare."""
     parameters: dict[str, Any] = {}
     scope = "trace_key IN {keys:Array(String)}"
     sql = f"""
         WITH inf AS slow_ms, emptyArrayString() AS rare_languages
-        SELECT trace_key, {signals_sql(policy, parameters)} AS signals
+        SELECT trace_key, {signals_sql(context, context.settings.sampling, parameters)} AS signals
         FROM requests LEFT JOIN ({feedback_of(scope)}) AS given USING trace_key WHERE {scope}
     """
-    return store.lookup(sql, trace_keys, **parameters)
+    return context.store.lookup(sql, trace_keys, **parameters)

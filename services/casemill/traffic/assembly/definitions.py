@@ -25,6 +25,8 @@ _RATING, _SUCCESS = (f"if(mapContains(feedback, '{name}'), feedback['{name}'], N
 SCORE = f"least(ifNull({_RATING}, {_SUCCESS}), ifNull({_SUCCESS}, {_RATING}))"
 """The worst of a request's scores, or null without any."""
 
+BAD_FEEDBACK = f"ifNull({SCORE} < {THRESHOLD}, 0) OR {reported('complaint')}"
+
 SLICES = "arrayConcat([{}], arrayMap(tool -> ('tool', tool), arrayDistinct(tools)))".format(
     ", ".join(f"('{name}', toString({name}))" for name in FIELDS)
 )

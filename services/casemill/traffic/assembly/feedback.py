@@ -45,20 +45,22 @@ def addressed(feedback_condition: str = "1") -> str:
     """
 
 
-def feedback_on(condition: str, feedback_condition: str = "1") -> str:
-    """SQL for all feedback on the requests that meet a condition, with their `trace_key` and the `alias` used."""
+def feedback_on(condition: str, feedback_condition: str = "1", *, many: bool = False) -> str:
+    """SQL for all feedback on the requests that meet a condition, with their `trace_key` and the `alias` used.
+
+    Say `many` if the requests may well outnumber the feedback, which is then the side that is held in memory.
+    """
     named = f"SELECT trace_key, app, tenant, {ALIASES} AS alias FROM requests WHERE {condition}"
+    wanted = "1" if many else f"alias IN (SELECT alias FROM ({named}))"
     return f"""
         SELECT r.trace_key AS trace_key, alias, {_OF_F}
         FROM ({named}) AS r
-        JOIN (
-            SELECT * FROM ({addressed(feedback_condition)}) WHERE alias IN (SELECT alias FROM ({named}))
-        ) AS f USING alias
+        JOIN (SELECT * FROM ({addressed(feedback_condition)}) WHERE {wanted}) AS f USING alias
         WHERE {_MAY_COUNT}
     """
 
 
-def feedback_of(condition: str, feedback_condition: str = "1") -> str:
+def feedback_of(condition: str, feedback_condition: str = "1", *, many: bool = False) -> str:
     """SQL for the latest feedback of each type on the requests that meet a condition.
 
     Its columns are `trace_key`, and `feedback` and `categories`, which are maps by type. Join it to `requests`.
@@ -74,7 +76,7 @@ def feedback_of(condition: str, feedback_condition: str = "1") -> str:
             SELECT trace_key, toString(type) AS kind,
                    argMax(value, (given_at, arrived_at, feedback_id)) AS latest,
                    argMax(category, (given_at, arrived_at, feedback_id)) AS label
-            FROM ({feedback_on(condition, feedback_condition)}) WHERE isNotNull(value) OR category != ''
+            FROM ({feedback_on(condition, feedback_condition, many=many)}) WHERE isNotNull(value) OR category != ''
             GROUP BY trace_key, kind
         )
         GROUP BY trace_key

@@ -1,38 +1,115 @@
-"""Users' conditions as SQL over `requests` joined to their `feedback` and `categories` maps."""
+"""The filter language as SQL over `requests`."""
 
 from collections.abc import Iterable
 from typing import Any
 
-from casemill_contracts.conditions import FLAGS, LISTS, NUMBERS, parse_condition
+from casemill.lib.ids import other_spellings
+from casemill.platform.stage import Context
+from casemill.traffic.assembly.definitions import BAD_FEEDBACK, SCORE, THRESHOLD
+from casemill.traffic.assembly.hooks import LABELS
+from casemill_contracts.conditions import (
+    CHOICES,
+    FLAGS,
+    LISTS,
+    NUMBERS,
+    OF_LABELS,
+    PEOPLE,
+    Condition,
+    parse_condition,
+)
+
+ANY_MODEL = "arrayPushFront(other_models, model)"
+_COLUMNS = {
+    "session": "session_id",
+    "user": "user_id",
+    "error": "ifNull(error, '')",
+    "id": "aliases",
+    "any_model": ANY_MODEL,
+}
+_FEEDBACK = {
+    "bad": BAD_FEEDBACK,
+    "good": f"{SCORE} >= {THRESHOLD} AND NOT ({BAD_FEEDBACK})",
+    "any": "notEmpty(feedback) OR notEmpty(categories)",
+}
+_LABELS = {"pass": "passed", "fail": "NOT passed", "any": "1"}
 
 
-def conditions_sql(conditions: Iterable[str], parameters: dict[str, Any]) -> str:
-    """SQL that is true when all conditions hold. Their values are added to `parameters`."""
-    return " AND ".join(f"ifNull({_sql(text, parameters)}, 0)" for text in conditions) or "1"
+def bind(parameters: dict[str, Any], value: str | float | list[str]) -> str:
+    """Adds a value to a query's parameters, and returns the SQL for it."""
+    name = f"value{len(parameters)}"
+    parameters[name] = value
+    kind = "String" if isinstance(value, str) else "Array(String)" if isinstance(value, list) else "Float64"
+    return f"{{{name}:{kind}}}"
 
 
-def _sql(text: str, parameters: dict[str, Any]) -> str:
-    def bind(value: str | float) -> str:
-        name = f"value{len(parameters)}"
-        parameters[name] = value
-        return f"{{{name}:{'String' if isinstance(value, str) else 'Float64'}}}"
+def as_stored(context: Context, condition: Condition) -> Condition:
+    """With a personal value replaced as ingest replaces it. It means the same, and may be kept or sent on."""
+    field, _, _, value = condition
+    if not isinstance(value, str) or value in ("", "*") or field in CHOICES:
+        return condition
+    if field in PEOPLE:
+        return condition._replace(value=context.key.hidden(value))
+    redactor = context.redactor
+    return condition._replace(value=(redactor.text if field == "attributes" else redactor.identifier)(value))
 
-    field, key, operator, value = parse_condition(text)
-    negation = "NOT " if operator == "!=" else ""
-    if field == "category":
-        named = (
-            "notEmpty(categories)"
-            if value == "*"
-            else f"has(arrayMap(lowerUTF8, mapValues(categories)), lowerUTF8({bind(value)}))"
-        )
-        return negation + named
-    if field in LISTS:
-        return negation + (f"notEmpty({field}s)" if value == "*" else f"has({field}s, {bind(value)})")
+
+def stored_conditions(context: Context, conditions: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(str(as_stored(context, parse_condition(text))) for text in conditions))
+
+
+def conditions_sql(context: Context, conditions: Iterable[str], parameters: dict[str, Any]) -> str:
+    """SQL that is true when all conditions hold, where `requests` is joined to its feedback's two maps."""
+    return (
+        " AND ".join(condition_sql(context, parse_condition(text), parameters) for text in conditions) or "1"
+    )
+
+
+def needs_feedback(condition: Condition) -> bool:
+    return condition.field in ("feedback", "category")
+
+
+def is_negative(condition: Condition) -> bool:
+    """It holds where its opposite does not, and so also for a request that lacks the fact."""
+    if isinstance(condition.value, float):
+        return False
+    return (condition.operator == "!=") != (condition.field in CHOICES and condition.value == "none")
+
+
+def condition_sql(context: Context, condition: Condition, parameters: dict[str, Any]) -> str:
+    """Never null. The condition's values are added to `parameters`."""
+    sql = _positive(context, condition, parameters)
+    return f"({'NOT ' * is_negative(condition)}ifNull({sql}, 0))"
+
+
+def _positive(context: Context, condition: Condition, parameters: dict[str, Any]) -> str:
+    field, key, operator, value = as_stored(context, condition)
+    if field in (*NUMBERS, *FLAGS) or (field == "feedback" and key):
+        name = key and bind(parameters, key)
+        fact = f"if(mapContains(feedback, {name}), feedback[{name}], NULL)" if key else field
+        return f"isNotNull({fact})" if value == "*" else f"{fact} {operator} {bind(parameters, value)}"
+    assert isinstance(value, str)
     if field == "feedback":
-        fact = f"if(mapContains(feedback, {bind(key)}), feedback[{bind(key)}], NULL)"
-    elif field in (*NUMBERS, *FLAGS):
-        fact = field
+        return _FEEDBACK.get(value, _FEEDBACK["any"])
+    if field in OF_LABELS:
+        if field == "label":
+            test = _LABELS.get(value, _LABELS["any"])
+        else:
+            test = "notEmpty(codes)" if value == "*" else f"has(codes, {bind(parameters, value)})"
+        return f"sample_id IN (SELECT sample_id FROM ({context.ask(LABELS)}) WHERE {test})"
+    if field == "category":
+        named = f"has(arrayMap(lowerUTF8, mapValues(categories)), lowerUTF8({bind(parameters, value)}))"
+        return "notEmpty(categories)" if value == "*" else named
+    if key:
+        column = f"attributes[{bind(parameters, key)}]"
     else:
-        word = f"attributes[{bind(key)}]" if key else f"ifNull({field}, '')"
-        return negation + (f"notEmpty({word})" if value == "*" else f"({word} = {bind(value)})")
-    return f"{negation}isNotNull({fact})" if value == "*" else f"({fact} {operator} {bind(value)})"
+        column = _COLUMNS.get(field, f"{field}s" if field in LISTS else field)
+    if value == "*":
+        return f"notEmpty({'model' if field == 'any_model' else column})"
+    # A name may have been hashed under other settings, or for being a sentence.
+    forms = [value, context.key.hidden(value)]
+    if field == "id":
+        forms += other_spellings(str(condition.value))
+    values = bind(parameters, sorted(set(forms)))
+    if field == "any_model":
+        return f"model IN {values} OR hasAny(other_models, {values})"
+    return f"hasAny({column}, {values})" if field in LISTS else f"{column} IN {values}"

@@ -1,4 +1,4 @@
-"""What assembly must know of draws. Sampling, which makes them, answers."""
+"""What assembly must know of draws and labels. Sampling and labeling answer."""
 
 from collections.abc import Callable, Iterable
 
@@ -7,3 +7,6 @@ from casemill.platform.hooks import Hook
 
 DRAWN_AS = Hook[Callable[[Store, Iterable[str]], dict[str, str]]]()
 """For those of the trace keys that have been drawn, the sample id of the first draw."""
+
+LABELS = Hook[str]()
+"""SQL for the label that stands for each labelled sample: its `sample_id`, `passed` and failure `codes`."""

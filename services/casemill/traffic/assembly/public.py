@@ -2,6 +2,7 @@
 
 from casemill.traffic.assembly.comments import given_feedback, shown_feedback
 from casemill.traffic.assembly.definitions import (
+    BAD_FEEDBACK,
     FRICTION,
     HANDOFF,
     SAFETY_BLOCK,
@@ -14,8 +15,9 @@ from casemill.traffic.assembly.definitions import (
 )
 from casemill.traffic.assembly.feedback import feedback_of, feedback_on
 from casemill.traffic.assembly.feedback_totals import feedback_by_type
-from casemill.traffic.assembly.filters import conditions_sql
-from casemill.traffic.assembly.hooks import DRAWN_AS
+from casemill.traffic.assembly.filters import conditions_sql, stored_conditions
+from casemill.traffic.assembly.hooks import DRAWN_AS, LABELS
+from casemill.traffic.assembly.selection import matching, selected
 from casemill.traffic.assembly.tables import RequestRow
 from casemill.traffic.assembly.totals import (
     applications,
@@ -28,9 +30,11 @@ from casemill.traffic.assembly.totals import (
 from casemill.traffic.assembly.versions import version_marks
 
 __all__ = [
+    "BAD_FEEDBACK",
     "DRAWN_AS",
     "FRICTION",
     "HANDOFF",
+    "LABELS",
     "SAFETY_BLOCK",
     "SCORE",
     "SCORES",
@@ -45,10 +49,13 @@ __all__ = [
     "feedback_of",
     "feedback_on",
     "given_feedback",
+    "matching",
     "not_understood",
     "refused_records",
     "reported",
+    "selected",
     "shown_feedback",
+    "stored_conditions",
     "unpriced_models",
     "unreplayable",
     "version_marks",

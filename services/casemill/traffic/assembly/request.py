@@ -82,6 +82,7 @@ def assemble(trace_key: str, stored: Sequence[Stored], prices: Prices = _LISTED_
         if version > MAX_FRAGMENTS
         else why_unreplayable(conversation, whole.thread, unread),
         unread=unread,
+        other_models=tuple(sorted({step.get("model") or "" for step in whole.steps} - {"", facts.model})),
         **{name: getattr(facts, name) or "" for name in (*_LABELS, "finish_reason")},
         **{name: getattr(facts, name) for name in ("latency_ms", "first_token_ms", "error")},
         **text_signals(conversation),

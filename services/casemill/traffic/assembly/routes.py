@@ -18,7 +18,7 @@ router = APIRouter(prefix="/v1", tags=["traffic"])
 @tenant_aware
 def list_requests(wanted: Annotated[RequestFilter, Query()], caller: Viewer) -> JsonLines[ListedRequest]:
     """Requests with their latest feedback of each type, newest first. No text is among the fields."""
-    return JsonLines[ListedRequest](shown_to(caller, listed_requests(caller.context.store, wanted)))
+    return JsonLines[ListedRequest](shown_to(caller, listed_requests(caller, wanted)))
 
 
 @router.get("/requests/{request_id:path}")

@@ -11,7 +11,7 @@ from casemill_contracts.conditions import parse_condition
 
 _MAX_NAMED_CHARS = 200
 _NAMES = ("model", "prompt_version", "finish_reason")
-_LISTS_OF_NAMES = ("tools", "failed_tools", "malformed_tools", "agents")
+_LISTS_OF_NAMES = ("tools", "failed_tools", "malformed_tools", "agents", "other_models")
 _NAMES_OF_STEPS = ("name", "agent", "model", "finish_reason")
 
 

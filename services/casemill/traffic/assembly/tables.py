@@ -6,7 +6,7 @@ from typing import Annotated
 
 from casemill.platform.db.store import Store, chunks
 from casemill.platform.db.table import BUSY, TEXT_FREE_DAYS, UNSAMPLED_TEXT_DAYS, Retention, Row, Table
-from casemill.traffic.redaction.public import SampleFacts
+from casemill.traffic.redaction.public import SEARCHED, SampleFacts
 from casemill_contracts.api.assembly import RequestFacts, StepFacts
 from casemill_contracts.base import FIRST, After
 from casemill_contracts.chat import Conversation
@@ -42,6 +42,8 @@ class RequestRow(Row, RequestFacts):
     """Every id by which feedback may name it: request id, trace id, response ids and span ids."""
     rootless_since: Annotated[datetime | None, After("unreplayable")] = None
     """Set while a live trace lacks its root span: when its latest part arrived."""
+    other_models: Annotated[tuple[str, ...], After("cost_usd")] = ()
+    """Those that its steps used, besides the `model` that answered."""
 
     def running(self, at: datetime, grace: timedelta) -> bool:
         """A root span is sent last. One that is in another service never comes, so silence ends a trace too."""
@@ -73,7 +75,7 @@ class StepRow(Row, StepFacts):
 
 
 class ConversationRow(Row):
-    """A request's text after the fast pass. Nobody reads it but the deep pass and topic drift."""
+    """A request's text after the fast pass. Nobody reads it but the deep pass, topic drift and a search."""
 
     table = Table(
         "conversations",
@@ -82,6 +84,8 @@ class ConversationRow(Row):
         keep_highest="version",
         retention=(Retention(UNSAMPLED_TEXT_DAYS, "arrived_at"),),
         erase_by=("trace_key",),
+        tenant_filter="trace_key IN (SELECT trace_key FROM requests WHERE {own})",
+        derived=(SEARCHED,),
         settings={"index_granularity": 1024, **BUSY},
     )
     trace_key: str

@@ -11,6 +11,7 @@ from casemill.traffic.redaction.tables.samples import (
     content_hashes,
     withdraw,
 )
+from casemill.traffic.redaction.tables.searched import SEARCHED, folded
 from casemill.traffic.redaction.tables.sessions import withdraw_sessions, withdrawals_for
 from casemill.traffic.redaction.traces import Stored, fragments_of
 
@@ -18,12 +19,14 @@ __all__ = [
     "ASSEMBLED",
     "COMMENTED",
     "READABLE",
+    "SEARCHED",
     "WITHDRAWN",
     "SampleFacts",
     "SampleRow",
     "Stored",
     "Withdrawal",
     "content_hashes",
+    "folded",
     "fragments_of",
     "readable_comments",
     "withdraw",

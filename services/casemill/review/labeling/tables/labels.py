@@ -37,7 +37,7 @@ class LabelRow(Row, Label):
 
 COUNTED_LABELS = """
     SELECT l.sample_id AS sample_id, l.label_id AS label_id, l.label = 'pass' AS passed,
-           l.critical AS critical, l.source AS source, s.state = 'accepted' AS accepted
+           l.codes AS codes, l.critical AS critical, l.source AS source, s.state = 'accepted' AS accepted
     FROM task_states AS s JOIN labels AS l ON l.label_id = s.label_id
     WHERE l.output_id = ''
 """

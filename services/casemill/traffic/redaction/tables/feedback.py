@@ -64,6 +64,7 @@ class CommentRow(Row):
         keep_earliest="arrived_at",
         retention=(Retention(UNSAMPLED_TEXT_DAYS, "arrived_at"),),
         erase_by=("target", "feedback_id"),
+        tenant_filter=f"feedback_id IN (SELECT feedback_id FROM feedback WHERE {_OF_OWN_REQUESTS})",
     )
     feedback_id: str
     target: str
@@ -83,6 +84,7 @@ class SampleComment(Row):
         order_by="sample_id, feedback_id",
         retention=(Retention(SAMPLE_DAYS, "request_arrived_at"),),
         erase_by=("sample_id", "feedback_id"),
+        tenant_filter="sample_id IN (SELECT sample_id FROM samples WHERE {own})",
     )
     sample_id: str
     feedback_id: str

@@ -7,6 +7,7 @@ from typing import Annotated
 from casemill.platform.db.store import Store
 from casemill.platform.db.table import SAMPLE_DAYS, Retention, Row, Table
 from casemill.platform.db.tombstones import not_erased
+from casemill.traffic.redaction.tables.searched import SEARCHED
 from casemill_contracts.api.sampling import SampledRequest
 from casemill_contracts.base import After
 from casemill_contracts.chat import Conversation
@@ -29,6 +30,7 @@ class SampleRow(Row, SampleFacts):
         keep_earliest="frozen_at",
         retention=(Retention(SAMPLE_DAYS, "arrived_at"),),
         erase_by=("sample_id",),
+        derived=(SEARCHED,),
         settings={"index_granularity": 256},
     )
     frozen_at: datetime

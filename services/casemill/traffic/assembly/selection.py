@@ -1,0 +1,51 @@
+"""Which requests a selection means. Lists, summaries, draws, exports and replay all ask here."""
+
+from typing import Any
+
+from casemill.lib.errors import Forbidden
+from casemill.platform.stage import Context
+from casemill.platform.web.auth import Caller
+from casemill.traffic.assembly.feedback import feedback_of
+from casemill.traffic.assembly.filters import condition_sql, is_negative, needs_feedback
+from casemill.traffic.assembly.phrases import phrase_sql
+from casemill_contracts.api.assembly import Selection
+
+
+def matching(who: Caller | Context, selection: Selection) -> tuple[str, dict[str, Any]]:
+    """A condition on `requests`, and its parameters, which are named `since`, `until` and `value…`.
+
+    A phrase needs a caller who may read text, and is audited here.
+    """
+    context = who.context if isinstance(who, Caller) else who
+    parameters: dict[str, Any] = {}
+    tests, conditions = [], selection.conditions()
+    for name, operator, moment in (("since", ">=", selection.since), ("until", "<", selection.until)):
+        if moment:
+            tests.append(f"started_at {operator} {{{name}:DateTime64(6, 'UTC')}}")
+            parameters[name] = moment
+    tests += (condition_sql(context, each, parameters) for each in conditions if not needs_feedback(each))
+    scope = " AND ".join(tests) or "1"
+    if of_feedback := list(filter(needs_feedback, conditions)):
+        # Most requests have no feedback, so only those that have some are looked at.
+        held = " AND ".join(condition_sql(context, each, parameters) for each in of_feedback)
+        given = f"SELECT trace_key FROM ({feedback_of(scope, many=True)})"
+        without = all(map(is_negative, of_feedback))
+        tests.append(
+            f"trace_key NOT IN ({given} WHERE NOT ({held}))"
+            if without
+            else f"trace_key IN ({given} WHERE {held})"
+        )
+    if selection.search:
+        if not isinstance(who, Caller):
+            raise Forbidden("Only a person who may read text can search for a phrase.")
+        tests.append(phrase_sql(who, selection.search, scope, parameters))
+    return " AND ".join(tests) or "1", parameters
+
+
+def selected(who: Caller | Context, selection: Selection) -> tuple[str, dict[str, Any]]:
+    """A SELECT of the matching rows of `requests`, with all their columns, and its parameters.
+
+    For their feedback, join it to `feedback_of(condition, many=True)` with the condition from `matching`.
+    """
+    condition, parameters = matching(who, selection)
+    return f"SELECT * FROM requests WHERE {condition}", parameters
