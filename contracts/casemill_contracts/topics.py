@@ -74,7 +74,7 @@ REDACTED = Topic(
     "casemill.redacted",
     "Requests that have new fragments in the store.",
     (traffic.FragmentStored,),
-    producers=("redaction", "sampling"),
+    producers=("redaction", "sampling", "erasure"),
     consumers=("assembly",),
     partitioned=True,
 )
@@ -88,9 +88,9 @@ REQUESTS = Topic(
 )
 IMPORTS = Topic(
     "casemill.imports",
-    "Imports whose windows can close.",
-    (traffic.ImportClosed,),
-    producers=("ingest",),
+    "Imports whose windows can close, and imports that were taken back.",
+    (traffic.ImportClosed, traffic.ImportRemoved),
+    producers=("ingest", "erasure"),
     consumers=("redaction", "sampling", "drift", "erasure"),
 )
 DRAW_REQUESTS = Topic(
@@ -165,6 +165,13 @@ ERASURE_ORDERS = Topic(
     producers=("erasure",),
     consumers=("erasure",),
 )
+UNDO_ORDERS = Topic(
+    "casemill.undo-orders",
+    "Imports to take back.",
+    (erasures.UndoOrdered,),
+    producers=("ingest", "erasure"),
+    consumers=("erasure",),
+)
 ERASURES = Topic(
     "casemill.erasures",
     "Samples that were erased, for whoever holds copies.",
@@ -190,6 +197,7 @@ TOPICS = (
     JUDGINGS,
     OUTPUTS,
     ERASURE_ORDERS,
+    UNDO_ORDERS,
     ERASURES,
 )
 """In the order of flow: draining them in this order brings the pipeline to rest."""

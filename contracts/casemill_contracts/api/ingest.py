@@ -1,6 +1,7 @@
 """Sending traffic, and importing files."""
 
-from typing import Literal
+from datetime import datetime
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -9,7 +10,22 @@ from casemill_contracts.api.base import Arguments, Reply
 DateOrder = Literal["day-first", "month-first"]
 
 
-class ImportOptions(Arguments):
+class NewImport(Arguments):
+    files: list[Annotated[str, Field(max_length=4096)]] = Field([], max_length=100_000)
+    """Only their base names are kept, redacted."""
+    app: str | None = Field(None, max_length=512)
+
+
+class OpenedImport(Reply):
+    import_id: str
+
+
+class WhichImport(Arguments):
+    import_id: str | None = Field(None, max_length=64)
+    """Without it, all that a token sends until it next closes is one import."""
+
+
+class ImportOptions(WhichImport):
     app: str | None = Field(None, max_length=512)
     """The application, for records that name none."""
     dates: DateOrder | None = None
@@ -36,5 +52,53 @@ class IngestReceipt(Reply):
     """Fields of feedback records that were not kept, because they are not known."""
 
 
+class ImportReceipt(IngestReceipt):
+    import_id: str
+
+
 class ImportClosing(Reply):
     closed: bool
+
+
+class ListedImport(Reply):
+    import_id: str
+    started_at: datetime
+    by: str
+    """The name of its token. It is empty for what was imported before imports had ids."""
+    files: tuple[str, ...]
+    app: str
+    """The applications of its requests, with commas between them."""
+    requests: int
+    feedback: int
+    """Both include what it repeated or added to. Once it is undone, they are what it had."""
+    state: Literal["open", "imported", "undoing", "undone"]
+    """An import that is `open` is running, or was interrupted."""
+    undone_by: str | None = None
+    undone_at: datetime | None = None
+
+
+class UndoOrder(Arguments):
+    discard_work: bool = False
+    """Without it, an undo that would lose people's work is refused."""
+
+
+class UndoEffect(Reply):
+    """What undoing an import removes."""
+
+    requests: int = 0
+    feedback: int = 0
+    samples: int = 0
+    alerts: int = 0
+    work: dict[str, int] = {}
+    """People's work, by kind: `labels`, `cases`, `snapshots` that lose cases, `replay_results`,
+    `corpus_passages`, `alert_decisions` and `pins`."""
+    kept_requests: int = 0
+    """Its requests that stay, because live traffic or another import brought them too."""
+    shared_with: list[str] = []
+    """Those other imports."""
+
+
+class UndoReceipt(UndoEffect):
+    import_id: str
+    state: Literal["preview", "undoing", "undone"]
+    undone_at: datetime | None = None

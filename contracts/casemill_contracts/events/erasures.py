@@ -12,6 +12,13 @@ class ErasureOrdered(Event):
     erasure_id: str
 
 
+class UndoOrdered(Event):
+    """An import is to be taken back, and the order is in the store."""
+
+    type: Literal["undo_ordered"] = "undo_ordered"
+    undo_id: str
+
+
 class SamplesErased(Event):
     """These samples and cases are gone from the store. Whoever holds a copy should delete it."""
 

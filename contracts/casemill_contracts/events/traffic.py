@@ -43,3 +43,16 @@ class ImportClosed(Event):
 
     type: Literal["import_closed"] = "import_closed"
     closed_at: AwareDatetime
+
+
+class ImportRemoved(Event):
+    """An undo has deleted an import's rows, so what was worked out over them must be worked out again."""
+
+    type: Literal["import_removed"] = "import_removed"
+    undo_id: str
+    arrived: tuple[AwareDatetime, AwareDatetime] | None = None
+    """When the first and the last of the deleted requests had come."""
+    shrunk_frames: tuple[str, ...] = ()
+    """Those that lost some of their requests."""
+    rerated_frames: tuple[str, ...] = ()
+    """Those whose requests lost feedback."""

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from pydantic import BaseModel
 
     from casemill.client import Client
+    from casemill.platform.settings.settings import Settings
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print every row as JSON Lines.")]
 R = TypeVar("R", bound="BaseModel")
@@ -26,14 +27,14 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 @contextmanager
-def connect() -> Iterator["Client"]:
+def connect(settings: "Settings | None" = None) -> Iterator["Client"]:
     """Make a call's arguments inside it, where a bad one is reported as the server would report it."""
     from pydantic import ValidationError
 
     from casemill import client
     from casemill.platform.settings.settings import load_settings
 
-    with client.connect(load_settings()) as connected:
+    with client.connect(settings or load_settings()) as connected:
         try:
             yield connected
         except ValidationError as error:

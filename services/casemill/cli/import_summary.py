@@ -7,8 +7,10 @@ from typing import NamedTuple, Self
 from casemill.cli.common import fields_of
 from casemill.client import Client
 from casemill.lib.errors import Forbidden
+from casemill.lib.formatting.money import dollars
 from casemill_contracts.api.assembly import ImportTotals
 from casemill_contracts.api.drift import ImportDrift
+from casemill_contracts.api.ingest import ListedImport
 
 
 class _Findings(NamedTuple):
@@ -20,6 +22,7 @@ class _Findings(NamedTuple):
 
 
 class ImportSummary(NamedTuple):
+    own: ListedImport
     counts: Mapping[str, int]
     """The rows, and what became of them."""
     totals: ImportTotals
@@ -29,14 +32,21 @@ class ImportSummary(NamedTuple):
     unused_columns: list[str]
 
     @classmethod
-    def of(cls, client: Client, counts: Mapping[str, int], before: ImportTotals, unused: list[str]) -> Self:
+    def of(
+        cls,
+        client: Client,
+        import_id: str,
+        counts: Mapping[str, int],
+        before: ImportTotals,
+        unused: list[str],
+    ) -> Self:
         after = client.requests.imported()
         # An erasure that ends meanwhile lowers the totals.
         new = max(0, after.requests - before.requests), max(0, after.feedback - before.feedback)
-        return cls(counts, after, *new, _findings(client), unused)
+        return cls(client.ingest.show_import(import_id), counts, after, *new, _findings(client), unused)
 
     def fields(self) -> dict[str, object]:
-        fields = {**self.counts, **fields_of(self.totals)}
+        fields = {"import_id": self.own.import_id, **self.counts, **fields_of(self.totals)}
         fields |= {"new_requests": self.new_requests, "new_feedback": self.new_feedback}
         if self.findings:
             drawn, drift = self.findings
@@ -46,20 +56,13 @@ class ImportSummary(NamedTuple):
 
     def lines(self) -> Iterator[str]:
         counts, totals, findings = self.counts, self.totals, self.findings
-        problems = "".join(
-            f", {counts[name]:,} {words}"
-            for name, words in (
-                ("repeated", "seen before"),
-                ("broken", "broken"),
-                ("conflicts", "in conflict"),
-                ("dropped", "dropped as erased"),
-            )
-            if counts[name]
-        )
         unmatched = f", {totals.unmatched_feedback:,} without a request" * bool(totals.unmatched_feedback)
-        yield f"Rows      {counts['rows']:,} read{problems}"
+        yield rows_line(counts)
         yield f"Requests  {totals.requests:,} imported in all, {self.new_requests:,} new"
         yield f"Feedback  {totals.feedback:,} imported in all, {self.new_feedback:,} new{unmatched}"
+        if totals.requests:
+            yield f"Cost      {_cost(totals)}"
+        yield from reading_lines(totals.unreplayable, totals.unread)
         if totals.removed:
             yield f"Removed   {_counted(totals.removed)}"
         if findings and findings.drawn:
@@ -68,11 +71,42 @@ class ImportSummary(NamedTuple):
             yield "Samples   none, since only a request with text can be one"
         if findings and findings.drift:
             yield f"Drift     {findings.drift.summary}"
-        if unused := self.unused_columns:
-            yield f"Not kept  {', '.join(unused[:30])} (keep a column with --map attributes.NAME=COLUMN)"
+        yield from unused_lines(self.unused_columns)
+        yield f"Import    {self.own.import_id} (to take it back: casemill imports undo {self.own.import_id})"
         if findings:
             yield "\nNext"
             yield from (f"  casemill {command:16}{purpose}" for command, purpose in _next_steps(findings))
+
+
+def rows_line(counts: Mapping[str, int]) -> str:
+    kinds = {
+        "repeated": "seen before",
+        "broken": "broken",
+        "conflicts": "in conflict",
+        "dropped": "dropped as erased",
+    }
+    problems = "".join(f", {counts[name]:,} {words}" for name, words in kinds.items() if counts[name])
+    return f"Rows      {counts['rows']:,} read{problems}"
+
+
+def reading_lines(unreplayable: Mapping[str, int], unread: Mapping[str, int]) -> Iterator[str]:
+    if unreplayable:
+        yield f"Replay    {sum(unreplayable.values()):,} cannot be replayed: {_counted(unreplayable)}"
+    if unread:
+        yield f"Not read  in traces, by cause: {_counted(unread)}"
+
+
+def unused_lines(unused: list[str]) -> Iterator[str]:
+    if unused:
+        yield f"Not kept  {', '.join(unused[:30])} (keep a column with --map attributes.NAME=COLUMN)"
+
+
+def _cost(totals: ImportTotals) -> str:
+    if totals.cost_usd is None:
+        return "unknown, since no request has a cost, or tokens and a model with a known price"
+    # Rounded down, so that 100% means all.
+    share = 100 * totals.priced_requests // totals.requests
+    return f"{dollars(totals.cost_usd)} for {totals.priced_requests:,} of {totals.requests:,} requests ({share}%)"
 
 
 def _findings(client: Client) -> _Findings | None:

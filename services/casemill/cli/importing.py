@@ -3,9 +3,10 @@
 import sys
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from pydantic_core import to_json
 
@@ -16,7 +17,7 @@ from casemill.lib.bodies.shapes import Unreadable
 from casemill.lib.errors import BadInput
 from casemill.lib.files.rows import MAX_ROW_CHARS, TOO_LONG, BrokenRow, FileRow, read_rows
 from casemill.lib.files.values import date_order, is_blank
-from casemill_contracts.api.ingest import ImportOptions
+from casemill_contracts.api.ingest import ImportOptions, IngestReceipt, NewImport
 
 _BATCH_ROWS = 1000
 _BATCH_BYTES = 4 * 1024 * 1024
@@ -82,42 +83,57 @@ def _record(columns: Columns, row: FileRow) -> bytes | BrokenRow:
     return record if len(record) <= MAX_ROW_CHARS else BrokenRow(row.line, TOO_LONG)
 
 
-class Import:
-    def __init__(
-        self, client: Client, mapping: Mapping[str, str], app: str | None, dates: str | None
-    ) -> None:
-        self._client, self._app, self._dates = client, app, dates
-        self.columns = Columns(mapping)
-        self.counts = Counter(rows=0, loaded=0, repeated=0, broken=0, conflicts=0, dropped=0)
-        self._next_progress = time.monotonic() + _PROGRESS_SECONDS
+class Chunk(NamedTuple):
+    """Rows of one file, as they are sent."""
 
-    def load(self, path: Path) -> None:
-        lines: list[int] = []
-        records: list[bytes] = []
-        size, position = 0, 1
+    path: Path
+    first: int
+    dates: str | None
+    lines: list[int]
+    records: list[bytes]
+    """A broken row's is empty."""
+    is_last: bool = False
+
+    @property
+    def body(self) -> bytes:
+        """A broken row is sent as null: it is counted, and fixing it later renumbers no other row."""
+        return b"[%s]" % b",".join(record or b"null" for record in self.records)
+
+
+class Problem(NamedTuple):
+    kind: str
+    file: str
+    line: int
+    reason: str
+
+
+class Reader:
+    """Turns files into chunks, and keeps count of what became of their rows."""
+
+    def __init__(self, mapping: Mapping[str, str], dates: str | None) -> None:
+        self.columns, self._dates = Columns(mapping), dates
+        self.counts = Counter(rows=0, loaded=0, repeated=0, broken=0, conflicts=0, dropped=0)
+        self.report: Callable[[Problem], None] = self._print
+
+    def chunks(self, path: Path, rows: int = _BATCH_ROWS, size: int = _BATCH_BYTES) -> Iterator[Chunk]:
         dates = self._dates or (None if _is_piped(path) else date_order(_timestamps(path, self.columns)))
+        chunk, held = Chunk(path, 1, dates, [], []), 0
         for row in _readable_rows(path):
+            if len(chunk.records) >= rows or held >= size:
+                yield chunk
+                chunk, held = Chunk(path, chunk.first + len(chunk.records), dates, [], []), 0
             self.counts["rows"] += 1
             record = _record(self.columns, row) if isinstance(row, FileRow) else row
             if isinstance(record, BrokenRow):
                 self._problem("broken", path, *record)
                 record = b""
-            lines.append(row.line)
-            records.append(record)
-            size += len(record)
-            if len(records) >= _BATCH_ROWS or size >= _BATCH_BYTES:
-                self._send(path, lines, records, position, dates)
-                lines, records, size, position = [], [], 0, position + len(records)
-        self._send(path, lines, records, position, dates)
+            chunk.lines.append(row.line)
+            chunk.records.append(record)
+            held += len(record)
+        if chunk.records:
+            yield chunk._replace(is_last=True)
 
-    def _send(
-        self, path: Path, lines: list[int], records: list[bytes], first: int, dates: str | None
-    ) -> None:
-        """A broken row is sent as null: it is counted, and fixing it later renumbers no other row."""
-        if not records:
-            return
-        body = b"[%s]" % b",".join(record or b"null" for record in records)
-        reply = self._client.ingest.import_rows(body, ImportOptions(app=self._app, dates=dates, first=first))
+    def count(self, chunk: Chunk, reply: IngestReceipt) -> None:
         self.counts.update(loaded=reply.accepted, repeated=reply.repeated)
         for kind, refusals in (
             ("broken", reply.rejected),
@@ -125,16 +141,41 @@ class Import:
             ("dropped", reply.dropped),
         ):
             for refusal in refusals:
-                if records[index := refusal.position - first]:
-                    self._problem(kind, path, lines[index], refusal.reason)
-        if time.monotonic() >= self._next_progress:
-            self._next_progress = time.monotonic() + _PROGRESS_SECONDS
-            tell(f"{path}: {first + len(records) - 1:,} rows read")
+                if chunk.records[index := refusal.position - chunk.first]:
+                    self._problem(kind, chunk.path, chunk.lines[index], refusal.reason)
+
+    def nothing_loaded(self) -> BadInput:
+        unused = list(self.columns.unused)
+        hint = f" Use --map FIELD=COLUMN for: {', '.join(unused[:30])}." if unused else ""
+        return BadInput(f"No row could be loaded.{hint}" if self.counts["rows"] else "There are no rows.")
 
     def _problem(self, kind: str, path: Path, line: int, reason: str) -> None:
         self.counts[kind] += 1
+        self.report(Problem(kind, str(path), line, reason))
+
+    def _print(self, problem: Problem) -> None:
         seen = self.counts["broken"] + self.counts["conflicts"] + self.counts["dropped"]
         if seen <= _PROBLEMS_SHOWN or not sys.stderr.isatty():
-            tell(f"{path}:{line}: {reason}")
+            tell(f"{problem.file}:{problem.line}: {problem.reason}")
         elif seen == _PROBLEMS_SHOWN + 1:
             tell("Further problems are only counted. To see them all, send standard error to a file.")
+
+
+def send_files(client: Client, reader: Reader, paths: list[Path], app: str | None) -> str:
+    """Returns the import's id, which is empty if there was no row to send."""
+    import_id, next_progress = "", time.monotonic() + _PROGRESS_SECONDS
+    for chunk in (chunk for path in paths for chunk in reader.chunks(path)):
+        if not import_id:
+            names = [_printable(path.name) for path in paths]
+            import_id = client.ingest.begin_import(NewImport(files=names, app=app))
+        options = ImportOptions(import_id=import_id, app=app, dates=chunk.dates, first=chunk.first)
+        reader.count(chunk, client.ingest.import_rows(chunk.body, options))
+        if time.monotonic() >= next_progress:
+            next_progress = time.monotonic() + _PROGRESS_SECONDS
+            tell(f"{chunk.path}: {chunk.first + len(chunk.records) - 1:,} rows read")
+    return import_id
+
+
+def _printable(name: str) -> str:
+    """A file's name need not be UTF-8."""
+    return name.encode(errors="replace").decode()

@@ -15,6 +15,7 @@ from casemill.cli import (
     drift,
     erase,
     gate,
+    imports,
     ingest,
     judges,
     labeling,
@@ -40,6 +41,7 @@ app = typer.Typer(
 for module in (
     demo,
     ingest,
+    imports,
     requests,
     serve,
     redact,

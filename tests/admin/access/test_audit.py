@@ -26,6 +26,7 @@ WHY = {"reason": "It was agreed"}
 NO_DECISIONS = {
     *("/v1/traces", "/v1/logs", "/v1/metrics", "/v1/requests", "/v1/feedback"),
     *("/v1/imports/rows", "/v1/imports/close", "/v1/settle", "/signin", "/signout"),
+    *("/v1/imports", "/v1/imports/dry-run"),  # a dry run shows callers only the text that they sent
     *("/v1/runs/plan", "/v1/erasures/preview"),
     # An upload counts from its commit, and a lease has a log of its own.
     *("/v1/corpus-uploads", "/v1/corpus-uploads/{upload}", "/v1/corpus-uploads/{upload}/documents"),
@@ -168,6 +169,8 @@ class Story:
 
     def administration(self):
         self.ids["erasures"] = self.do("/v1/erasures", {"scope": "request", "id": "last"})["erasure_id"]
+        self.ids["history"] = self.api.post("/v1/imports", {})["import_id"]
+        self.do(f"/v1/imports/history/{self.ids['history']}/undo", {})
         for path in "/v1/tokens", "/v1/signin-links":
             self.do(path, {"name": "guest", "role": "viewer"})
         self.do("/v1/tokens/guest", method="DELETE")

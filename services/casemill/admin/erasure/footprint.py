@@ -71,6 +71,11 @@ def follow(store: Store, found: Footprint) -> Footprint:
         found.targets |= _feedback_targets(store, keys)
         given = feedback_on("trace_key IN {keys:Array(String)}")
         found.targets |= _values(store, "feedback_id", f"({given})", "alias != target", keys=keys)
+    return with_cases(store, found)
+
+
+def with_cases(store: Store, found: Footprint) -> Footprint:
+    """Add the cases of its samples, and the cases derived from any of its cases."""
     found.case_ids |= _joined(store, "case_id", "cases", "sample_id", found.sample_ids)
     while derived := _joined(store, "case_id", "cases", "parent_id", found.case_ids) - found.case_ids:
         found.case_ids |= derived

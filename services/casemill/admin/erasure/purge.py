@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
 
 from casemill.platform.db.errors import StoreError
-from casemill.platform.db.mutations import mutate, wait_for_old_parts
+from casemill.platform.db.mutations import delete_selected, mutate, wait_for_old_parts
 from casemill.platform.db.store import Store, chunks
 from casemill.platform.db.table import Row
 from casemill.platform.db.tombstones import key_sql
@@ -31,20 +31,12 @@ def count_rows(store: Store, keys: Iterable[str]) -> dict[str, int]:
 
 
 def delete_erased(store: Store, erasure_id: str | None = None) -> None:
-    """Return once no version of any row with a tombstone, of one erasure or of all, is on the disk.
-
-    Only the keys that a table still holds go into a mutation. So however many tombstones there are,
-    a sweep that finds nothing costs one query for each column.
-    """
+    """Return once no version of any row with a tombstone, of one erasure or of all, is on the disk."""
     erased = "SELECT key FROM tombstones" + (" WHERE erasure_id = {id:String}" if erasure_id else "")
 
     def delete(row: type[Row]) -> None:
-        table = row.table.name
         for key in map(key_sql, row.table.erase_by):
-            held = f"SELECT DISTINCT {key} AS held FROM {table} WHERE held IN ({erased}) SETTINGS final = 0"
-            while found := store.query(held, id=erasure_id):
-                for keys in chunks(each["held"] for each in found):
-                    mutate(store, table, f"DELETE WHERE {key} IN {{keys:Array(String)}}", keys=keys)
+            delete_selected(store, row.table.name, key, erased, id=erasure_id)
 
     _in_each(_erasable(store), delete)
     wait_for_old_parts(store, [row.table.name for row in _erasable(store)])

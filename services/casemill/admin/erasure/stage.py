@@ -20,8 +20,8 @@ from casemill.platform.db.tombstones import REFRESH_SECONDS
 from casemill.platform.runtime.telemetry import describe
 from casemill.platform.stage import Link, Outcome, Ref, Stage, Tick
 from casemill.platform.tables import dead_letters
+from casemill_contracts.base import Event
 from casemill_contracts.events.erasures import ErasureOrdered, SamplesErased
-from casemill_contracts.events.traffic import ImportClosed
 from casemill_contracts.topics import ERASURE_ORDERS, IMPORTS
 
 log = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ class Eraser(Stage):
     consumes = (ERASURE_ORDERS, IMPORTS)
     tick_seconds = 600
 
-    def handle(self, events: Sequence[ErasureOrdered | ImportClosed]) -> Outcome:
+    def handle(self, events: Sequence[Event]) -> Outcome:
         outcome = self._sweep({event.erasure_id for event in events if isinstance(event, ErasureOrdered)})
         with _left_for_later("Retention"):
             purge.delete_expired(self.context.store, self.context.now())
@@ -94,16 +94,7 @@ class Eraser(Stage):
             purge.delete_erased(store, order.erasure_id)
         wait_for_old_parts(store, plain_ids.TABLES)
         return Outcome(
-            events=[
-                *(
-                    SamplesErased(erasure_id=order.erasure_id, sample_ids=tuple(i))
-                    for i in chunks(found.sample_ids)
-                ),
-                *(
-                    SamplesErased(erasure_id=order.erasure_id, case_ids=tuple(i))
-                    for i in chunks(found.case_ids)
-                ),
-            ],
+            events=announcements(order.erasure_id, found),
             links=_links(order, found),
             marks=[self._with_hashed_ids(order).model_copy(update={"finished_at": now()})],
         )
@@ -127,6 +118,14 @@ def _left_for_later(work: str) -> Iterator[None]:
         raise
     except Exception as error:
         log.warning("%s is left for the next sweep: %s", work, describe(error))
+
+
+def announcements(erasure_id: str, gone: Footprint) -> list[Event]:
+    """For whoever holds copies of the samples and cases."""
+    return [
+        *(SamplesErased(erasure_id=erasure_id, sample_ids=tuple(ids)) for ids in chunks(gone.sample_ids)),
+        *(SamplesErased(erasure_id=erasure_id, case_ids=tuple(ids)) for ids in chunks(gone.case_ids)),
+    ]
 
 
 def raise_if_failed(store: Store, order: Erasure) -> None:

@@ -124,6 +124,8 @@ class Columns:
         self.found = {field for field, column in mapping.items() if not column}
         """The mapped fields whose column some row had."""
         self.unused: dict[str, None] = {}
+        self.read_as: dict[tuple[str, Place], None] = {}
+        """Each field, with a place that it was read from."""
 
     def record(self, row: dict[str, Any]) -> dict[str, Any]:
         if otlp_in(row):
@@ -246,6 +248,7 @@ class Columns:
             plan = self._of_a_request(places, free)
         else:
             plan = self._of_feedback(places, free)
+        self.read_as |= dict.fromkeys(plan.places.items())
         used = plan.columns | (span_columns.span_columns(columns) if of_a_span else set())
         used.add("_index_level_0_")  # a data frame's row numbers
         self.unused |= dict.fromkeys(column for column in columns[:100] if column not in used)

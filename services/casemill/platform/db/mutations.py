@@ -7,16 +7,18 @@ table. So we cancel it, and whoever wanted the change asks again: each of ours c
 import logging
 import re
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from itertools import islice
 from typing import Any
 
 from casemill.lib.errors import Unavailable
 from casemill.platform.db.errors import StoreError, failure
-from casemill.platform.db.store import Store
+from casemill.platform.db.store import Store, chunks
 
 log = logging.getLogger(__name__)
 
 _OLD_PARTS_SECONDS = 600
+_LISTS_PER_MUTATION = 50
 _SUBQUERY = r"(?i)\(\s*(SELECT|WITH)\s"
 
 
@@ -37,6 +39,27 @@ def mutate(store: Store, table: str, command: str, /, **parameters: Any) -> None
         if error.cause == "UNFINISHED":  # by another process, or by a shutdown
             raise Unavailable(f"Changing rows of {table} was interrupted. Try again.") from error
         raise
+
+
+def delete_keys(store: Store, table: str, key: str, keys: Iterable[str]) -> None:
+    """Delete the rows whose `key`, which is SQL, is one of the opaque `keys`.
+
+    A mutation rewrites every part that it touches, so each takes many lists of keys.
+    """
+    parts = chunks(keys)
+    while lists := {f"keys{n}": part for n, part in enumerate(islice(parts, _LISTS_PER_MUTATION))}:
+        condition = " OR ".join(f"{key} IN {{{name}:Array(String)}}" for name in lists)
+        mutate(store, table, f"DELETE WHERE {condition}", **lists)
+
+
+def delete_selected(store: Store, table: str, key: str, selected: str, /, **parameters: Any) -> None:
+    """Return once no version of a row is left whose `key` is among those that the query `selected` gives.
+
+    Only the keys that the table still holds go into a mutation, so finding nothing costs one query.
+    """
+    held = f"SELECT DISTINCT {key} AS held FROM {table} WHERE held IN ({selected}) SETTINGS final = 0"
+    while found := store.query(held, **parameters):
+        delete_keys(store, table, key, (each["held"] for each in found))
 
 
 def cancel_stuck(store: Store) -> set[str]:

@@ -155,6 +155,12 @@ def _stratified(frames: Sequence[FrameRow]) -> tuple[str, dict[str, Any]]:
     }
 
 
+def stratum_sizes(store: Store, frame: FrameRow) -> dict[str, int]:
+    members, parameters = _stratified([frame])
+    rows = store.query(f"SELECT stratum, count() AS size FROM ({members}) GROUP BY stratum", **parameters)
+    return {row["stratum"]: row["size"] for row in rows}
+
+
 def count_slices(store: Store, frames: Sequence[FrameRow]) -> None:
     members, parameters = _stratified(frames)
     sql = f"""

@@ -38,7 +38,7 @@ def frames_for(
         late = not alone and any(each.kind != "early" for each in earlier)
         kind: FrameKind = "supplementary" if late else "regular"
         frame = FrameRow(
-            frame_id=derive_id("frm", origin, start.timestamp(), len(earlier)),
+            frame_id=_free_id(origin, start, earlier),
             origin=origin,
             kind="early" if kind == "regular" and until < end else kind,
             window_start=start,
@@ -53,6 +53,13 @@ def frames_for(
     return frames
 
 
+def _free_id(origin: Origin, start: datetime, earlier: Sequence[FrameRow]) -> str:
+    """Undoing an import can leave a gap among a window's frames."""
+    ids = (derive_id("frm", origin, start.timestamp(), number) for number in range(len(earlier) + 1))
+    taken = {frame.frame_id for frame in earlier}
+    return next(id_ for id_ in ids if id_ not in taken)
+
+
 def seal_opened(context: Context, origin: Origin) -> None:
     """Take every opened frame to its end, from whichever stage it is at."""
     for _, together in groupby(unsealed(context.store, origin), lambda f: (f.cutoff, f.policy_version)):
@@ -63,17 +70,29 @@ def seal_opened(context: Context, origin: Origin) -> None:
 
 
 def _seal(context: Context, frames: Sequence[FrameRow]) -> Outcome:
-    store = context.store
     planned = [frame for frame in frames if frame.stage == FrameStage.PLANNED]
     if opened := [frame for frame in frames if frame.stage == FrameStage.OPENED]:
         planned += _plan(context, opened)
-    outcome = Outcome()
+    return carry_out(context, planned)
+
+
+def carry_out(context: Context, planned: Sequence[FrameRow], earlier: Sequence[DrawRow] = ()) -> Outcome:
+    """Count and draw as the frames' strata say. `earlier` draws of theirs are given new weights."""
+    store, outcome = context.store, Outcome()
     if drawing := [frame for frame in planned if frame.drawn]:
         members.count_slices(store, drawing)
         count_ratings(store, drawing, context.now())
-        draws = list(_draws(store, drawing, context.now()))
+        due = {draw.trace_key: draw for draw in _draws(store, drawing, context.now())}
+        weights = {"inclusion_probability", "position"}
+        kept = [
+            old.model_copy(update=due.pop(old.trace_key).model_dump(include=weights))
+            for old in earlier
+            if old.trace_key in due
+        ]
+        draws = list(due.values())
         requests = store.among(RequestRow, "trace_key", (draw.trace_key for draw in draws))
         outcome = record(with_traces(context, draws, requests))
+        outcome.rows += kept
     outcome.marks += [frame.model_copy(update={"stage": FrameStage.SEALED}) for frame in planned]
     return outcome
 

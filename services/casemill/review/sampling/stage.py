@@ -7,13 +7,14 @@ from casemill.platform.stage import Context, Outcome, Ref, Stage, Tick
 from casemill.review.sampling import growing
 from casemill.review.sampling.draws import outside_frames, record
 from casemill.review.sampling.late_ratings import LateRatings
+from casemill.review.sampling.refit import refit
 from casemill.review.sampling.schedule import due_on_import, due_on_request, due_on_tick
 from casemill.review.sampling.seal import seal_opened
 from casemill.review.sampling.tables.frames import FrameRow
 from casemill.traffic.assembly.public import RequestRow
 from casemill_contracts.base import Event, Origin
 from casemill_contracts.events.samples import DrawnTraceChanged, DrawRequested, SealRequested
-from casemill_contracts.events.traffic import ImportClosed
+from casemill_contracts.events.traffic import ImportClosed, ImportRemoved
 from casemill_contracts.topics import DRAW_REQUESTS, IMPORTS
 
 
@@ -35,6 +36,8 @@ class Sampler(Stage):
                 case ImportClosed():
                     self._seal("import", due_on_import, event.closed_at)
                     self._ratings.count(event.closed_at, after_import=True)
+                case ImportRemoved():
+                    refit(self.context, event)
                 case SealRequested():
                     self._seal("live", due_on_request, event.requested_at)
                 case DrawRequested():

@@ -56,7 +56,7 @@ class Assembly(Stage):
                 if assembled := assemble(key, stored, self._prices):
                     requests.append(assembled)
                 else:
-                    outcome.rows += _without_a_call(key, stored)
+                    outcome.rows += without_a_call(key, stored)
             except Exception:
                 # It would fail again for the same fragments, and hold up every trace behind it.
                 log.exception("Trace %s could not be assembled", key)
@@ -122,7 +122,7 @@ def _add(outcome: Outcome, assembled: Assembled) -> None:
     )
 
 
-def _without_a_call(key: str, stored: Sequence[Stored]) -> Iterator[DataFault]:
+def without_a_call(key: str, stored: Sequence[Stored]) -> Iterator[DataFault]:
     """It counts only for as long as no later span makes a request of the trace."""
     fragments = [each.fragment for each in stored if each.fragment]
     if len(fragments) == len(stored):

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 
 from casemill.platform.db.times import window_start
 from casemill.traffic.drift.tables.series import Arrivals, ImportPlan, Series
+from casemill.traffic.drift.traffic import Traffic
 
 WANTED_WINDOWS = 24
 _MOST_WINDOWS = 1000
@@ -28,7 +29,9 @@ def plan(
     if rows.early is None or rows.late is None:
         return empty
     span = rows.late - rows.early
-    name, width = f"import-{len(earlier) + 1}", width_for(span, usual)
+    # Undoing an import can leave a gap among the names.
+    names, taken = (f"import-{n + 1}" for n in range(len(earlier) + 1)), {each.series for each in earlier}
+    name, width = next(each for each in names if each not in taken), width_for(span, usual)
     for series in sorted(earlier, key=lambda series: series.closed_until):
         fits = series.width >= width or span <= _MOST_WINDOWS * series.width
         if fits and series.closed_until <= rows.early + series.width:
@@ -42,3 +45,8 @@ def plan(
             "end": window_start(rows.late + margin, width) + width,
         }
     )
+
+
+def traffic_of(plan: ImportPlan, attributes: tuple[str, ...] = ()) -> Traffic:
+    width, arrived = timedelta(seconds=plan.window_seconds), (plan.previous_closed_at, plan.closed_at)
+    return Traffic("import", plan.start, plan.end, width, attributes, arrived)

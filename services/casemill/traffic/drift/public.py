@@ -4,6 +4,7 @@ from casemill.traffic.drift.decisions import alert_named
 from casemill.traffic.drift.live.sources import quiet_since, sources
 from casemill.traffic.drift.live.watermark import watermark
 from casemill.traffic.drift.panels import DRIFT_VIEW, RECENT_WINDOWS, alert_chart, before_and_after
+from casemill.traffic.drift.rewinding import lost_with
 from casemill.traffic.drift.signals import SIGNALS, Signal
 from casemill.traffic.drift.summary import at_a_glance, recent_requests
 from casemill.traffic.drift.tables.alerts import all_alerts, open_alerts, open_pages
@@ -22,6 +23,7 @@ __all__ = [
     "at_a_glance",
     "before_and_after",
     "clocks_since",
+    "lost_with",
     "open_alerts",
     "open_pages",
     "quiet_since",

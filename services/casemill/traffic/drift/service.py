@@ -6,11 +6,12 @@ from casemill.traffic.drift.tables.alerts import AlertChangeRow, AlertRow
 from casemill.traffic.drift.tables.clocks import WrongClock
 from casemill.traffic.drift.tables.deliveries import Delivered
 from casemill.traffic.drift.tables.profiles import ProfileRow
+from casemill.traffic.drift.tables.rewinds import Rewind
 from casemill.traffic.drift.tables.series import ImportPlan, PinRow, Series
 
 SERVICE = Service(
     "casemill.traffic.drift",
-    tables=(AlertRow, AlertChangeRow, Delivered, ProfileRow, Series, ImportPlan, PinRow, WrongClock),
+    tables=(AlertRow, AlertChangeRow, Delivered, ProfileRow, Series, ImportPlan, PinRow, WrongClock, Rewind),
     stages=(DriftStage,),
     routers=(routes.router, pages.router),
     nav=(NavItem("Drift", "/drift", READERS),),

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from casemill.platform.db.times import EPOCH
 from casemill.platform.stage import Context, Outcome, Stage, Tick
-from casemill.traffic.drift import imports
+from casemill.traffic.drift import imports, rewinding
 from casemill.traffic.drift.closing import Closer, series_or_new
 from casemill.traffic.drift.live.windows import LiveWindows
 from casemill.traffic.drift.metrics import DriftMetrics
@@ -16,9 +16,8 @@ from casemill.traffic.drift.tables.series import (
     latest_plan,
     plan_of,
 )
-from casemill.traffic.drift.traffic import Traffic
 from casemill.traffic.drift.webhook import Webhook
-from casemill_contracts.events.traffic import ImportClosed
+from casemill_contracts.events.traffic import ImportClosed, ImportRemoved
 from casemill_contracts.topics import IMPORTS
 
 
@@ -33,18 +32,26 @@ class DriftStage(Stage):
         self._metrics, self._webhook = DriftMetrics(context.metrics), Webhook(context)
         self._live = LiveWindows(context)
 
-    def handle(self, events: Sequence[ImportClosed]) -> Outcome:
+    def handle(self, events: Sequence[ImportClosed | ImportRemoved]) -> Outcome:
         for event in events:
-            plan = plan_of(self.context.store, event.closed_at) or self._plan(event.closed_at)
-            if plan and plan.series:
-                series = series_or_new(self.context, plan.series, "import", plan.window_seconds)
-                arrived = plan.previous_closed_at, plan.closed_at
-                traffic = Traffic(
-                    "import", plan.start, plan.end, series.width, self._settings.attributes, arrived
-                )
-                Closer(self.context, series).close(traffic)
+            if isinstance(event, ImportClosed):
+                self._judge(event.closed_at)
+            else:
+                self._take_back(event)
         self._report()
         return Outcome()
+
+    def _judge(self, closed_at: datetime, previous: datetime | None = None) -> None:
+        plan = plan_of(self.context.store, closed_at) or self._plan(closed_at, previous)
+        if plan and plan.series:
+            series = series_or_new(self.context, plan.series, "import", plan.window_seconds)
+            Closer(self.context, series).close(imports.traffic_of(plan, self._settings.attributes))
+
+    def _take_back(self, event: ImportRemoved) -> None:
+        if found := rewinding.begin(self.context, event, self._webhook):
+            for plan in found.cut.plans:
+                self._judge(plan.closed_at, plan.previous_closed_at)
+            rewinding.finish(self.context.store, found)
 
     def tick(self, tick: Tick) -> Outcome:
         if tick.settled_until and self._live.advance(tick.settled_until):
@@ -54,9 +61,9 @@ class DriftStage(Stage):
         self._report()
         return Outcome()
 
-    def _plan(self, closed_at: datetime) -> ImportPlan | None:
+    def _plan(self, closed_at: datetime, previous: datetime | None) -> ImportPlan | None:
         store = self.context.store
-        previous = last.closed_at if (last := latest_plan(store)) else EPOCH
+        previous = previous or (last.closed_at if (last := latest_plan(store)) else EPOCH)
         rows = arrivals(store, previous, closed_at)
         if not rows.requests:
             return None

@@ -9,7 +9,7 @@ from casemill.platform.stage import Outcome, Stage
 from casemill.platform.tables.data_quality import DataFault
 from casemill.privacy.redactor import Done
 from casemill.privacy.walk import text_fields
-from casemill.traffic.ingest.public import fragment_id, text_key, trace_key
+from casemill.traffic.ingest.public import fragment_id, not_undone, text_key, trace_key
 from casemill.traffic.redaction.feedback import feedback_rows
 from casemill.traffic.redaction.pieces import Splitter
 from casemill.traffic.redaction.tables.fragments import FragmentRow
@@ -30,7 +30,7 @@ class FastPass(Stage):
     def handle(self, events: Sequence[RawFragment | RawFeedback]) -> Outcome:
         outcome, stamp = Outcome(), self.context.stamp(self.name, self.version)
         splitter, done = Splitter(self.context.key), Done()
-        for event in events:
+        for event in not_undone(self.context, events):
             if isinstance(event, RawFragment):
                 self._fragment(event, stamp, splitter, done, outcome)
             else:

@@ -14,6 +14,7 @@ from casemill.traffic.redaction.tables.samples import (
 from casemill.traffic.redaction.tables.searched import SEARCHED, folded
 from casemill.traffic.redaction.tables.sessions import withdraw_sessions, withdrawals_for
 from casemill.traffic.redaction.traces import Stored, fragments_of
+from casemill.traffic.redaction.unstored import Unstored, redacted_in_memory
 
 __all__ = [
     "ASSEMBLED",
@@ -24,11 +25,13 @@ __all__ = [
     "SampleFacts",
     "SampleRow",
     "Stored",
+    "Unstored",
     "Withdrawal",
     "content_hashes",
     "folded",
     "fragments_of",
     "readable_comments",
+    "redacted_in_memory",
     "withdraw",
     "withdraw_sessions",
     "withdrawals_for",
