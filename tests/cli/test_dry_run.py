@@ -20,9 +20,19 @@ def written(path, rows):
 
 def test_a_dry_run_shows_redacted_rows_and_makes_no_data_folder(tmp_path):
     folder = tmp_path / "data"
-    done = run_cli("run", written(tmp_path / "a.jsonl", ROWS), "--dry-run", env={"CASEMILL_DATA_DIR": str(folder)})
+    done = run_cli(
+        "run", written(tmp_path / "a.jsonl", ROWS), "--dry-run", env={"CASEMILL_DATA_DIR": str(folder)}
+    )
     assert (done.code, folder.exists(), "ann@" in done.out) == (0, False, False)
-    for part in "Request a of", "$0.50", "Write to", "on a: rating 1", "a.jsonl:2:", "prompt=question", "mood":
+    for part in (
+        "Request a of",
+        "$0.50",
+        "Write to",
+        "on a: rating 1",
+        "a.jsonl:2:",
+        "prompt=question",
+        "mood",
+    ):
         assert part in done.out
 
 

@@ -131,10 +131,10 @@ def test_what_came_another_way_too_stays_and_erasures_and_withdrawals_hold(casem
     assert run(rows)["dropped"] == 1
     assert column(casemill, "sample_id", "withdrawals") == [leaky]
 
-    spans = [export(span(1, chat(), trace="ab" * 16), resource={"host.name": "h"})]
+    spans = [export(span(1, chat(), trace="cd" * 16), resource={"host.name": "h"})]
     wrong, _ = run(spans, "--app", "wrong")["import_id"], run(spans, "--app", "right")
     undo(casemill, wrong)
-    assert column(casemill, "app", f"samples WHERE request_id = '{'ab' * 16}'") == ["right"]
+    assert column(casemill, "app", f"samples WHERE request_id = '{'cd' * 16}'") == ["right"]
 
 
 def test_frames_and_series_that_imports_share_are_fitted_to_what_is_left(casemill, run):

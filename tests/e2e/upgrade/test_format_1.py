@@ -342,3 +342,19 @@ def test_events_that_wait_on_kafka_are_handled_by_the_same_groups(tmp_path, kafk
     # Users' own programs read this topic.
     [old] = (json.loads(event["value"]) for event in EVENTS if event["topic"] == "casemill.requests")
     assert losses(old, by_request(asyncio.run(published(kafka, "casemill.requests")))["raw"]) == []
+
+
+def test_what_format_1_imported_is_one_import_that_can_be_undone(casemill):
+    def stored(origin):
+        return casemill.store.scalar(
+            "SELECT count() FROM requests WHERE origin = {origin:String}", origin=origin
+        )
+
+    live, path = stored("live"), "/v1/imports/history/imp_earlier"
+    earlier = get(casemill, path)
+    assert (earlier["requests"], earlier["feedback"], earlier["state"]) == (300, 30, "imported")
+    post(casemill, f"{path}/undo", {"discard_work": True})
+    settle(casemill)
+    assert get(casemill, path)["state"] == "undone"
+    assert (stored("live"), stored("import"), get(casemill, "/v1/imports")["feedback"]) == (live, 0, 0)
+    assert casemill.store.scalar("SELECT count() FROM frames WHERE origin = 'import'") == 0

@@ -42,6 +42,8 @@ def planned(*kinds: Kind) -> str:
 
 
 GONE = planned("whole", "remade")
+_EVENT_KEY = "JSONExtractString(payload, if(JSONHas(payload, 'sample_id'), 'sample_id', 'trace_key'))"
+_LINK_KEY = "multiIf(trace_key != '', trace_key, sample_id != '', sample_id, case_id)"
 _CHANGED = f"FROM fragments WHERE trace_key IN ({planned('remade', 'trimmed')})"
 _UNUSED_PIECES = f"""SELECT fragment_id {_CHANGED} AND piece NOT IN ('', 'null') AND fragment_id NOT IN (
     SELECT arrayJoin(refers_to) {_CHANGED} AND fragment_id NOT IN ({planned("fragment")}))"""
@@ -108,11 +110,8 @@ class Plan:
         # A conflict's subject is the trace that was there first, whose other faults stay.
         yield "data_faults", "if(kind IN ('rejected', 'conflict', 'dropped'), subject, '')", ("fault",)
         # An erasure could no longer find these by the request, and they hold its id.
-        yield "outbox", "JSONExtractString(payload, 'trace_key')", ("whole",)
-        yield "outbox", "JSONExtractString(payload, 'sample_id')", ("sample",)
-        yield "lineage", "trace_key", ("whole", "remade")
-        yield "lineage", "sample_id", ("sample",)
-        yield "lineage", "case_id", ("case",)
+        yield "outbox", _EVENT_KEY, ("whole", "sample")
+        yield "lineage", _LINK_KEY, ("whole", "remade", "sample", "case")
         yield "lineage", "source_id", ("fragment",)
 
     def forget(self) -> None:

@@ -77,7 +77,8 @@ def reach_of(store: Store, import_id: str, gone: str = GONE) -> Reach:
         "snapshots": len({member.snapshot_id for member in holding(store, made.case_ids)}),
         **({"alert_decisions": lost.decisions, "pins": lost.pins} if lost else {}),
     }
-    sharing = f"SELECT DISTINCT import_id {_OTHERS} AND key IN (SELECT key {_OWN} AND kind != 'fault')"
+    sharing = f"""SELECT DISTINCT import_id {_OTHERS} AND (kind = 'fragment' AND trace_key IN ({_TRACES})
+        OR key IN (SELECT key {_OWN} AND kind = 'feedback'))"""
     effect = UndoEffect(
         requests=counts["going"],
         feedback=store.scalar(f"SELECT count() FROM ({FEEDBACK})", id=import_id),
