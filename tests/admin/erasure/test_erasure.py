@@ -93,7 +93,7 @@ def test_thousands_of_tombstones_fit_a_server_and_are_not_named_again(clickhouse
         for _ in range(2):
             purge.delete_erased(store)
             assert store.where(RequestRow) == [kept]
-            assert store.query("SELECT table FROM system.mutations WHERE command LIKE '%DELETE%'") == 4 * [
+            assert store.query("SELECT table FROM system.mutations WHERE command LIKE '%DELETE%'") == [
                 {"table": "requests"}
             ]
 

@@ -77,7 +77,8 @@ def test_an_undone_import_leaves_nothing_and_its_file_loads_as_in_a_fresh_store(
     label(casemill, samples[0])
     casemill.api.post(f"/v1/drift/alerts/{alerts[0]}/acknowledge", {"why": "Seen"})
     (listed,) = casemill.cli("imports", "list", "--json").rows
-    assert next(iter(listed.items())) == ("import_id", id_ := first["import_id"])
+    id_ = first["import_id"]
+    assert next(iter(listed.items())) == ("import_id", id_)
     assert (listed["requests"], listed["feedback"], listed["state"]) == (960, 1, "imported")
     assert "ann@" not in casemill.everything_stored()
 
