@@ -149,6 +149,10 @@ class Redactor:
             model = self._spread(model, Spreader(self._tracer, tally.traces))
         return Redacted(model, dict(tally.findings), tuple(sorted(tally.traces)))
 
+    def removed_in(self, texts: Iterable[str]) -> set[str]:
+        """What the deep pass would remove from texts that are not shown, as `removed` for a part that is."""
+        return {trace for text in texts for trace in self._edits(text, deep=True).traces}
+
     def forget(self) -> None:
         """Empty the caches. They hold hashes and single words, and an erasure must leave neither."""
         for memo in self._memos.values():

@@ -76,6 +76,18 @@ def _mark(annotations: Iterable[Any]) -> Mark | None:
     return None
 
 
+def free_texts(model: BaseModel) -> list[str]:
+    """Every string in it that is not an id, in order."""
+    found: list[str] = []
+
+    def note(text: str, mark: Mark | None) -> str:
+        found.extend(() if mark else (text,))
+        return text
+
+    rewritten(model, note)
+    return found
+
+
 def marked(model: BaseModel, mark: Mark) -> list[str]:
     """The model's own strings that carry a mark."""
     values = (getattr(model, name) for name, each in _fields(type(model)) if each is mark)

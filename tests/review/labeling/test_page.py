@@ -45,7 +45,7 @@ def test_a_labeler_works_through_the_queue_by_keyboard_alone(casemill):
         shown = page.inner_text("main")
         assert all(
             text in shown
-            for text in (f"我的订单在哪里？{MARKUP}", "status: 已发货", "find_order", "<b>A-1042</b>")
+            for text in (f"我的订单在哪里？{MARKUP}", '"status": "已发货"', "find_order", "<b>A-1042</b>")
         )
         assert page.locator("main img, main script, main b").count() == 0
         assert not any(

@@ -12,6 +12,7 @@ from jinja2 import Environment, FileSystemLoader, PrefixLoader, StrictUndefined
 
 from casemill.lib.formatting.money import dollars
 from casemill.platform.service import Service
+from casemill.platform.web.rich_text import TextRenderer, chips
 
 MISSING = "–"
 
@@ -58,6 +59,7 @@ def environment(services: Sequence[Service]) -> Environment:
     )
     templates.filters |= {"percent": _percent, "number": _number, "moment": _moment, "dollars": dollars}
     templates.globals["link"] = link
+    templates.globals["text_renderer"], templates.filters["chips"] = TextRenderer, chips
     return templates
 
 

@@ -11,7 +11,9 @@ from casemill.review.curation.tables.snapshots import (
     SnapshotMarkRow,
     SnapshotRow,
     count_view,
+    sealed_samples,
 )
+from casemill.traffic.redaction.public import SEALED
 from casemill_contracts.api.access import Role
 
 SERVICE = Service(
@@ -34,5 +36,5 @@ SERVICE = Service(
         NavItem("Cases", "/cases", (Role.CURATOR, Role.RELEASE)),
         NavItem("Snapshots", "/snapshots", READERS),
     ),
-    answers=(TEXT_SHOWN.answered_by(count_view),),
+    answers=(TEXT_SHOWN.answered_by(count_view), SEALED.answered_by(sealed_samples)),
 )

@@ -28,9 +28,6 @@ class Subject(NamedTuple):
             passes_if=self.rubric,
         )
 
-    def readable_messages(self) -> list[Message]:
-        return [readable(message) for message in self.conversation.messages]
-
     def tool_names(self) -> list[str]:
         """The tools that were offered or called."""
         called = (call.function.name for message in self.conversation.messages for call in message.tool_calls)
@@ -44,7 +41,7 @@ class Subject(NamedTuple):
         answer = conversation.answer_index
         turns: list[tuple[str, str]] = [
             ("answer" if index == answer else message.role, _words(message))
-            for index, message in enumerate(self.readable_messages())
+            for index, message in enumerate(map(readable, conversation.messages))
         ]
         turns += [
             ("retrieved", passage.text) for each in conversation.retrievals for passage in each.passages

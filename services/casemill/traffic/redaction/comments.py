@@ -10,7 +10,8 @@ from casemill.platform.stage import Context
 from casemill.traffic.redaction.hooks import COMMENTED
 from casemill.traffic.redaction.tables.feedback import CommentRow, SampleComment
 from casemill.traffic.redaction.tables.fragments import removed_from
-from casemill.traffic.redaction.tables.samples import SampleFacts, Withdrawal
+from casemill.traffic.redaction.tables.samples import SampleFacts
+from casemill.traffic.redaction.tables.sessions import withdrawn_among
 from casemill_contracts.base import Contract
 
 log = logging.getLogger(__name__)
@@ -56,9 +57,7 @@ def readable_comments(
     if not comments:
         return {}
     store = context.store.unfiltered
-    withdrawn = {
-        row.sample_id for row in store.among(Withdrawal, "sample_id", (r.sample_id for r in requests))
-    }
+    withdrawn = withdrawn_among(store, requests)
     erased = store.barrier.keys()
     shown = {r.trace_key for r in requests if r.sample_id not in withdrawn and r.trace_key not in erased}
     wanted = [(key, id_) for key, id_ in comments if key in shown and id_ not in erased]

@@ -1,4 +1,4 @@
-"""The deep pass: the one door through which a request's text becomes readable."""
+"""The deep pass over a request that was drawn, which freezes it as a sample."""
 
 import logging
 from collections.abc import Sequence, Set

@@ -1,6 +1,6 @@
-"""What the deep pass reads. Assembly, which makes requests from the fast pass's fragments, answers."""
+"""What the deep pass reads. Assembly, which makes requests from fragments, answers all but the last."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 from casemill.platform.db.store import Store
 from casemill.platform.hooks import Hook
@@ -12,3 +12,6 @@ ASSEMBLED = Hook[Callable[[Store, Iterable[str]], list[tuple[SampleFacts, Conver
 
 COMMENTED = Hook[Callable[[Store, Iterable[str] | None], list[tuple[str, str]]]]()
 """The trace key and feedback id of each unexpired comment on these requests, or else on any sample."""
+
+SEALED = Hook[Callable[[Store], Collection[str]]]()
+"""The samples behind the cases of sealed holdouts. Curation answers."""

@@ -1,7 +1,8 @@
 """What other services may use of redaction."""
 
 from casemill.traffic.redaction.comments import readable_comments
-from casemill.traffic.redaction.hooks import ASSEMBLED, COMMENTED
+from casemill.traffic.redaction.door import Opened, may_read, open_request, open_turns, openings
+from casemill.traffic.redaction.hooks import ASSEMBLED, COMMENTED, SEALED
 from casemill.traffic.redaction.tables.samples import (
     READABLE,
     WITHDRAWN,
@@ -12,7 +13,7 @@ from casemill.traffic.redaction.tables.samples import (
     withdraw,
 )
 from casemill.traffic.redaction.tables.searched import SEARCHED, folded
-from casemill.traffic.redaction.tables.sessions import withdraw_sessions, withdrawals_for
+from casemill.traffic.redaction.tables.sessions import withdraw_sessions, withdrawals_for, withdrawn_among
 from casemill.traffic.redaction.traces import Stored, fragments_of
 from casemill.traffic.redaction.unstored import Unstored, redacted_in_memory
 
@@ -20,8 +21,10 @@ __all__ = [
     "ASSEMBLED",
     "COMMENTED",
     "READABLE",
+    "SEALED",
     "SEARCHED",
     "WITHDRAWN",
+    "Opened",
     "SampleFacts",
     "SampleRow",
     "Stored",
@@ -30,9 +33,14 @@ __all__ = [
     "content_hashes",
     "folded",
     "fragments_of",
+    "may_read",
+    "open_request",
+    "open_turns",
+    "openings",
     "readable_comments",
     "redacted_in_memory",
     "withdraw",
     "withdraw_sessions",
     "withdrawals_for",
+    "withdrawn_among",
 ]

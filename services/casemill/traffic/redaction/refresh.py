@@ -7,10 +7,14 @@ from casemill.traffic.redaction.tables.samples import SampleFacts, SampleRow
 
 
 def in_use(store: Store, sample_ids: Iterable[str]) -> set[str]:
-    """Those of the samples that anyone has read, exported or labelled. All of that is audited."""
+    """Those of the samples that anyone has read, exported or labelled. All of that is audited.
+
+    Whoever opens a request sees it as it stands, and not its sample.
+    """
     sql = (
         "SELECT DISTINCT subject FROM audit WHERE subject IN {ids:Array(String)} "
-        "AND action NOT IN ('sample.add', 'sample.draw') SETTINGS final = 0"
+        "AND action NOT IN ('sample.add', 'sample.draw', 'comment.show') "
+        "AND NOT startsWith(action, 'request.') SETTINGS final = 0"
     )
     return {row["subject"] for ids in chunks(sample_ids) for row in store.query(sql, ids=ids)}
 

@@ -1,4 +1,4 @@
-"""Samples: the only requests whose text people, exports and replay may read."""
+"""Samples: the requests whose text is frozen for labels, exports and replay."""
 
 from collections.abc import Iterable
 from datetime import datetime

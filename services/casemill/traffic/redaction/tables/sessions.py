@@ -28,9 +28,14 @@ class WithdrawnSession(Row):
     at: datetime
 
 
+def _keys(request: SampleFacts) -> list[str]:
+    """A trace counts as a session of its own, because a late span can still change its sample's id."""
+    return [target_key(request.app, id_) for id_ in (request.session_id, request.trace_key) if id_]
+
+
 def withdrawals_for(store: Store, samples: Sequence[SampleFacts]) -> list[Withdrawal]:
     """For those of these that are in a withdrawn session. Two tenants may use one id for different sessions."""
-    keys = [(sample, target_key(sample.app, sample.session_id)) for sample in samples if sample.session_id]
+    keys = [(sample, key) for sample in samples for key in _keys(sample)]
     sessions = store.among(WithdrawnSession, "session_key", (key for _, key in keys))
     return [
         Withdrawal(sample_id=sample.sample_id, by=session.by, at=session.at)
@@ -44,7 +49,13 @@ def withdrawals_for(store: Store, samples: Sequence[SampleFacts]) -> list[Withdr
 def withdraw_sessions(store: Store, requests: Sequence[SampleFacts], by: str, at: datetime) -> None:
     """From now on, the deep pass withdraws whatever it freezes of these requests' sessions."""
     store.insert(
-        WithdrawnSession(session_key=target_key(each.app, each.session_id), tenant=each.tenant, by=by, at=at)
+        WithdrawnSession(session_key=key, tenant=each.tenant, by=by, at=at)
         for each in requests
-        if each.session_id
+        for key in _keys(each)
     )
+
+
+def withdrawn_among(store: Store, requests: Sequence[SampleFacts]) -> set[str]:
+    """The sample ids of those whose text must not be shown, whether or not they are samples."""
+    own = store.among(Withdrawal, "sample_id", (each.sample_id for each in requests))
+    return {row.sample_id for row in (*own, *withdrawals_for(store, requests))}

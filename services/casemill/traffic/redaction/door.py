@@ -1,0 +1,182 @@
+"""The one door through which people read any request's text, whether or not it is a sample.
+
+It needs a role that may read text, keeps to the caller's tenants, runs the deep pass and is audited.
+It stores nothing else: no sample, and so no labeling task.
+"""
+
+import logging
+from collections.abc import Callable, Iterable, Sequence
+from datetime import timedelta
+from functools import partial
+from typing import NamedTuple, TypeVar
+
+from casemill.lib.errors import TRANSIENT, Unavailable
+from casemill.platform.db.table import SAMPLE_DAYS, UNSAMPLED_TEXT_DAYS
+from casemill.platform.stage import Context
+from casemill.platform.web.auth import Caller
+from casemill.privacy.excerpts import bearing_on
+from casemill.privacy.walk import free_texts
+from casemill.traffic.redaction.excerpts import first_words, latest_question, new_in
+from casemill.traffic.redaction.hooks import ASSEMBLED, SEALED
+from casemill.traffic.redaction.tables.fragments import removed_from
+from casemill.traffic.redaction.tables.samples import SampleFacts, SampleRow
+from casemill.traffic.redaction.tables.sessions import withdrawn_among
+from casemill_contracts.api.access import Role
+from casemill_contracts.api.texts import TextState
+from casemill_contracts.chat import Conversation, Message
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+_READERS = (Role.CURATOR, Role.RELEASE)
+_READ_OF_A_QUESTION = 400
+"""More than is shown, so that no value is cut in two before it has been looked for."""
+
+
+class Opened(NamedTuple):
+    state: TextState
+    conversation: Conversation | None = None
+    part: Conversation | None = None
+    frozen: bool = False
+    """The text is its sample's."""
+
+
+class _Kept(NamedTuple):
+    request: SampleFacts
+    state: TextState
+    text: Conversation | None = None
+    frozen: bool = False
+
+
+def may_read(caller: Caller) -> bool:
+    return caller.may(*_READERS)
+
+
+def open_request(
+    caller: Caller, trace_key: str, part: Conversation | None = None, *, as_sampled: bool = False
+) -> Opened:
+    """A request as it stands, or its sample once that is all that is left.
+
+    `part` is more of its text after the fast pass, such as one step's. `as_sampled` prefers the sample,
+    whose text then stays as it is for good, since a label may be about it.
+    """
+    caller.require(*_READERS)
+    context = caller.context
+    kept = next(iter(_kept(context, [trace_key], as_sampled=as_sampled)), None)
+    if kept is None or (text := kept.text) is None:
+        return Opened(kept.state if kept else "expired")
+    caller.audit("sample.read" if as_sampled and kept.frozen else "request.read", [kept.request.sample_id])
+    if kept.frozen:
+        return Opened("ready", text, frozen=True)
+
+    def deep_pass() -> Opened:
+        removed = removed_from(context.store.unfiltered, [trace_key]).get(trace_key, ())
+        whole = context.redactor.record(text, deep=True, removed=removed)
+        return Opened("ready", whole.model, part and context.redactor.record(part, True, whole.removed).model)
+
+    return _or_withheld(deep_pass, Opened("withheld"))
+
+
+def open_turns(caller: Caller, trace_keys: Sequence[str], *, from_start: bool) -> dict[str, Opened]:
+    """What each of a session's requests, given in order, adds to the conversation.
+
+    A value that is found in any of them is removed from all. `from_start` keeps the first one's history.
+    """
+    caller.require(*_READERS)
+    context = caller.context
+    turns = sorted(_kept(context, trace_keys), key=lambda kept: trace_keys.index(kept.request.trace_key))
+    readable = [(kept, kept.text) for kept in turns if kept.text]
+    caller.audit("request.read", (kept.request.sample_id for kept, _ in readable))
+
+    def deep_pass() -> dict[str, Opened]:
+        known = context.redactor.removed_in({each for _, text in readable for each in free_texts(text)})
+        known.update(*removed_from(context.store.unfiltered, trace_keys).values())
+        opened, before = {}, None
+        for kept, text in readable:
+            key = kept.request.trace_key
+            new = new_in(text, before, whole=from_start and key == trace_keys[0])
+            opened[key] = Opened("ready", context.redactor.record(new, True, known).model, frozen=kept.frozen)
+            before = text
+        return opened
+
+    closed = {kept.request.trace_key: Opened("withheld" if kept.text else kept.state) for kept in turns}
+    return {**closed, **_or_withheld(deep_pass, closed)}
+
+
+def openings(caller: Caller, trace_keys: Iterable[str]) -> dict[str, str]:
+    """The first words of the user's latest question, for those of the requests that the caller may read.
+
+    It is empty for a role that may not read text. A sealed holdout's requests are left out, so that looking
+    down a list does not use up its views. In a page, pass each through the filter `chips`.
+    """
+    if not may_read(caller):
+        return {}
+    context = caller.context
+    store, redactor = context.store.unfiltered, context.redactor
+    found = _kept(context, trace_keys)
+    sealed = context.ask(SEALED)(store) if found else ()
+    asked = [
+        (kept, kept.text, question)
+        for kept in found
+        if kept.text and kept.request.sample_id not in sealed and (question := latest_question(kept.text))
+    ]
+    caller.audit("request.preview", (kept.request.sample_id for kept, _, _ in asked))
+    removed = removed_from(store, (kept.request.trace_key for kept, _, _ in asked if not kept.frozen))
+
+    def deep_pass(key: str, text: Conversation, question: str) -> str:
+        piece = first_words(question, _READ_OF_A_QUESTION, tidy=False)
+        others = (each for each in dict.fromkeys(free_texts(text)) if each != piece)
+        known = redactor.removed_in(bearing_on(first_words(piece), others)).union(removed.get(key, ()))
+        return redactor.record(Message(role="user", content=piece), True, known).model.content or ""
+
+    shown = {}
+    try:
+        for kept, text, question in asked:
+            key = kept.request.trace_key
+            shown[key] = (
+                question if kept.frozen else _or_withheld(partial(deep_pass, key, text, question), "")
+            )
+    except Unavailable as error:  # a list is of use without them
+        log.warning("Openings were left out: %s", error)
+    return {key: first_words(words) for key, words in shown.items() if words}
+
+
+def _kept(context: Context, trace_keys: Iterable[str], *, as_sampled: bool = False) -> list[_Kept]:
+    """Those of the requests that exist for this context. Text that is not `frozen` still needs the deep pass."""
+    store, now = context.store.unfiltered, context.now()
+    erased = store.barrier.keys()
+    requests = [
+        (request, text)
+        for request, text in context.ask(ASSEMBLED)(store, trace_keys)
+        if not (context.tenants and request.tenant not in context.stored_tenants)
+        and erased.isdisjoint((request.trace_key, request.sample_id))
+    ]
+    withdrawn = withdrawn_among(store, [request for request, _ in requests])
+
+    def within(request: SampleFacts, days: int) -> bool:
+        return now - request.arrived_at < timedelta(days=days)  # the store deletes some time later
+
+    fresh = {r.trace_key: text for r, text in requests if text and within(r, UNSAMPLED_TEXT_DAYS)}
+    wanted = (r.sample_id for r, _ in requests if as_sampled or r.trace_key not in fresh)
+    samples = {row.sample_id: row for row in store.among(SampleRow, "sample_id", wanted)}
+
+    def kept(request: SampleFacts) -> _Kept:
+        if request.sample_id in withdrawn:
+            return _Kept(request, "withdrawn")
+        if (sample := samples.get(request.sample_id)) and within(request, SAMPLE_DAYS):
+            return _Kept(request, "ready", sample.conversation, frozen=True)
+        text = fresh.get(request.trace_key)
+        return _Kept(request, "ready" if text else "expired", text)
+
+    return [kept(request) for request, _ in requests]
+
+
+def _or_withheld(deep_pass: Callable[[], T], instead: T) -> T:
+    try:
+        return deep_pass()
+    except TRANSIENT:
+        raise
+    except Exception as error:
+        log.warning("Text was withheld (%s)", type(error).__name__)
+        return instead
