@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Request, Response
 
 from casemill.lib.errors import Forbidden
-from casemill.platform.web.auth import READERS, Anyone, tenant_aware
+from casemill.platform.web.auth import Viewer
 from casemill.platform.web.pages import page, see_other
 from casemill.platform.web.refusals import refused_senders
 from casemill.release.gate.public import newest_reports, soundness_of
@@ -29,14 +29,8 @@ _LISTED_ALERTS = 50
 
 
 @router.get("/")
-@tenant_aware
-def overview(request: Request, caller: Anyone) -> Response:
-    if caller.role is Role.LABELER:
-        return see_other("/labeling")
-    if not caller.may(*READERS):
-        raise Forbidden("An ingest token can only send traffic. Sign in with another.")
-    if caller.context.tenants:
-        return see_other("/traffic")
+def overview(request: Request, caller: Viewer) -> Response:
+    """Those who may not see it are sent to the first page that they may."""
     context, store = caller.context, caller.context.store
     live = sources(context)
     # Once there is live traffic, that is what the page is about, whatever is imported beside it.

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from typing import Literal
 
 from fastapi import APIRouter
 from prometheus_client.registry import Collector
@@ -10,19 +11,26 @@ from prometheus_client.registry import Collector
 from casemill.platform.db.table import Row
 from casemill.platform.hooks import Answer
 from casemill.platform.stage import Context, Stage
-from casemill_contracts.api.access import Role
+
+
+NavGroup = Literal["Monitor", "Review", "Release", "Admin"]
 
 
 @dataclass(frozen=True)
 class NavItem:
+    """A page in the menu. It is shown to those whom its route admits."""
+
     title: str
     path: str
-    roles: tuple[Role, ...]
-    """Who sees it, besides admins."""
-    tenant_aware: bool = False
-    """Whether those who are limited to tenants see it too."""
+    group: NavGroup
+    under: str = ""
+    """The menu's entry of which it is a tab, if that has another name."""
     last: bool = False
     """It follows the items of all services."""
+
+    @property
+    def entry(self) -> str:
+        return self.under or self.title
 
 
 @dataclass(frozen=True)

@@ -19,10 +19,12 @@ from casemill.platform.stage import Context
 from casemill.platform.web.auth import Anyone, tenant_aware
 from casemill.platform.web.openapi import describe
 from casemill.platform.web.pages import environment, folders, page, see_other
-from casemill.platform.web.paths import MONITORING
+from casemill.platform.web.paths import FOR_PROGRAMS
+from casemill.platform.web.error_replies import error_reply
+from casemill.platform.web.routing import Routes
+from casemill.platform.web.scope import KeepView
 from casemill.platform.web.strict import BodyLimits, refuse_unknown_parameters
 
-log = logging.getLogger(__name__)
 
 _HEADERS = {
     "Content-Security-Policy": (
@@ -32,7 +34,6 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
-_FOR_PROGRAMS = ("/v1/", *MONITORING)
 
 
 def build_api(context: Context, services: Sequence[Service]) -> FastAPI:
@@ -45,13 +46,15 @@ def build_api(context: Context, services: Sequence[Service]) -> FastAPI:
     )
     api.state.context, api.state.services = context, services
     api.state.templates = environment(services)
+    api.state.routes = Routes(api)
+    api.add_middleware(KeepView)
     server = context.settings.server
     api.add_middleware(
         _Guard, hosts={*server.allowed_hosts, urlsplit(server.public_url or "").hostname or ""}
     )
     api.add_middleware(BodyLimits)
     for kind in (CasemillError, RequestValidationError, HTTPException, Exception):
-        api.add_exception_handler(kind, _error_reply)
+        api.add_exception_handler(kind, error_reply)
     for name, folder in folders(services, "static").items():
         api.mount(f"/static/{name}", StaticFiles(directory=folder))
     for service in services:
@@ -65,26 +68,6 @@ def build_api(context: Context, services: Sequence[Service]) -> FastAPI:
         return JSONResponse(api.openapi_schema)
 
     return api
-
-
-def _error_reply(request: Request, error: Exception) -> Response:
-    match error:
-        case CasemillError():
-            status, message = error.status, str(error)
-        case RequestValidationError():
-            status, message = 400, explain({**each, "loc": each["loc"][1:]} for each in error.errors())
-        case HTTPException():
-            status, message = error.status_code, error.detail
-        case _:
-            status, message = 500, f"Casemill failed ({type(error).__name__}). The server's log says where."
-    if isinstance(error, CasemillError) and status >= 500:
-        log.warning("%s %s: %s", request.method, getattr(request.scope.get("route"), "path", ""), error)
-    if request.url.path.startswith(_FOR_PROGRAMS):
-        headers = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "5"}}.get(status)
-        return JSONResponse({"error": message}, status, headers)
-    if status == 401:
-        return see_other(f"/signin?next={quote(request.url.path if request.method == 'GET' else '/')}")
-    return page(request, "web/error.html", status_code=status, status=status, message=message)
 
 
 class _Guard:
@@ -105,7 +88,7 @@ class _Guard:
             await send(message)
 
         app = self._app
-        is_page = scope["type"] == "http" and not scope["path"].startswith(_FOR_PROGRAMS)
+        is_page = scope["type"] == "http" and not scope["path"].startswith(FOR_PROGRAMS)
         if is_page and Request(scope).url.hostname not in self._hosts:
             app = Response("Unknown host name. Add it to server.allowed_hosts.", 421, media_type="text/plain")
         await app(scope, receive, send_with_headers)

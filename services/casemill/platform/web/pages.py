@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from importlib.resources import files
-from typing import Any
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, ClassVar
 from urllib.parse import urlencode
 
 from fastapi import Request
@@ -13,6 +15,15 @@ from jinja2 import Environment, FileSystemLoader, PrefixLoader, StrictUndefined
 from casemill.lib.formatting.money import dollars
 from casemill.platform.service import Service
 from casemill.platform.web.rich_text import TextRenderer, chips
+from casemill.platform.web.addresses import here, path_of, query_of
+from casemill.platform.web.auth import Caller
+from casemill.platform.web.menu import Menu, menu_of
+from casemill.platform.web.offers import only_what_is_open
+from casemill.platform.web.paging import paged
+from casemill.platform.web.refused_forms import filled_in
+from casemill.platform.web.routing import Routes
+from casemill.platform.web.scope import RANGES, ApplicationNames, View
+from casemill.platform.web.wording import plain
 
 MISSING = "–"
 
@@ -60,18 +71,60 @@ def environment(services: Sequence[Service]) -> Environment:
     templates.filters |= {"percent": _percent, "number": _number, "moment": _moment, "dollars": dollars}
     templates.globals["link"] = link
     templates.globals["text_renderer"], templates.filters["chips"] = TextRenderer, chips
+    templates.filters["plain"] = plain
     return templates
+
+
+@dataclass(frozen=True)
+class Frame:
+    """What base.html draws around every page."""
+
+    menu: Menu
+    path: str
+    query: list[tuple[str, str]]
+    address: str | None
+    """What the browser's address should be, where it may be something else."""
+    searchable: bool
+    view: View | None
+    applications: Sequence[str]
+    ranges: ClassVar = RANGES
+
+
+def menu_for(request: Request) -> Menu:
+    return menu_of(request.app.state.services, request.url.path, partial(_is_open, request, "GET"))
+
+
+def _is_open(request: Request, method: str, address: str) -> bool:
+    routes: Routes = request.app.state.routes
+    return routes.open_to(getattr(request.state, "caller", None), method, address)
+
+
+def _frame(request: Request, caller: Caller | None, failed: bool) -> Frame:
+    view: View | None = None if failed else getattr(request.state, "view", None)
+    names = caller.context.shared(ApplicationNames).within(caller.context) if caller and view else ()
+    moved = view or (hasattr(request.state, "refusal") and not failed)
+    search = request.app.state.routes.find("GET", "/search")
+    return Frame(
+        menu=menu_for(request),
+        path=path_of(request),
+        query=query_of(request),
+        address=here(request) if moved else None,
+        searchable=bool(search and search.admits(caller)),
+        view=view,
+        applications=names,
+    )
 
 
 def page(request: Request, template: str, /, status_code: int = 200, **values: Any) -> HTMLResponse:
     caller = getattr(request.state, "caller", None)
-    services: Sequence[Service] = request.app.state.services
-    nav = [item for service in services for item in service.nav if caller and caller.may(*item.roles)]
-    nav = [item for item in nav if item.tenant_aware or not (caller and caller.context.tenants)]
-    nav.sort(key=lambda item: item.last)
+    frame = _frame(request, caller, template == "web/error.html")
+    helpers = {"here": partial(here, request), "paged": partial(paged, request), "path": request.url.path}
     html = request.app.state.templates.get_template(template).render(
-        caller=caller, nav=nav, path=request.url.path, **values
+        helpers | values, caller=caller, frame=frame
     )
+    html = only_what_is_open(html, frame.path, partial(_is_open, request))
+    if refusal := getattr(request.state, "refusal", None):
+        html = filled_in(html, frame.path, refusal)
     return HTMLResponse(html, status_code)
 
 

@@ -14,7 +14,8 @@ from casemill.lib.errors import BadInput, CasemillError
 from casemill.lib.files.json_size import JsonSize
 from casemill.lib.files.json_text import MAX_VALUES
 from casemill.platform.web.auth import guard_of
-from casemill.platform.web.paths import MONITORING
+from casemill.platform.web.paths import FOR_PROGRAMS, MONITORING
+from casemill.platform.web.addresses import PAGE_PARAMETER
 
 MAX_BODY_BYTES = 256 * 2**20
 _UNCHECKED_BYTES = 2**20
@@ -32,6 +33,10 @@ async def refuse_unknown_parameters(request: Request) -> None:
         for each in fields
         if not _is_elsewhere(each.field_info)
     }
+    if not request.url.path.startswith(FOR_PROGRAMS):
+        view = getattr(request.state, "view", None)
+        framed = [*(view.names if view else ()), *filter(PAGE_PARAMETER.fullmatch, request.query_params)]
+        repeatable = dict.fromkeys(framed, False) | repeatable
     for name, count in Counter(name for name, _ in request.query_params.multi_items()).items():
         if name not in repeatable:
             known = f"It takes: {', '.join(repeatable)}." if repeatable else "It takes none."

@@ -17,6 +17,6 @@ SERVICE = Service(
     tables=(ReportRow, ReportCase, SignOff, AnsweredRequest, Submission),
     stages=(GateStage,),
     routers=(routes.router, pages.router),
-    nav=(NavItem("Reports", "/reports", READERS),),
+    nav=(NavItem("Reports", "/reports", "Release", under="Candidates"),),
     answers=(SIGNED_OFF.answered_by(run_signed_off),),
 )

@@ -15,6 +15,6 @@ SERVICE = Service(
     tables=(CallRow, RunRow, RunCase, ResultRow, Shadow, ShadowCursor, RunStatus, Served),
     stages=(Replay,),
     routers=(routes.router, shadow_routes.router, pages.router),
-    nav=(NavItem("Runs", "/runs", READERS),),
+    nav=(NavItem("Runs", "/runs", "Release", under="Candidates"),),
     answers=(RUN_HAS_ENDED.answered_by(has_ended), COMPARE_SIDES.answered_by(compare)),
 )

@@ -7,5 +7,5 @@ SERVICE = Service(
     "casemill.release.rollout",
     tables=(ReleaseRow, MoveRow),
     routers=(routes.router, pages.router),
-    nav=(NavItem("Releases", "/releases", READERS),),
+    nav=(NavItem("Releases", "/releases", "Release"),),
 )

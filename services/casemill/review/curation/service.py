@@ -33,8 +33,8 @@ SERVICE = Service(
     stages=(Curation,),
     routers=(corpora.router, cases.router, snapshots.router, pages.router),
     nav=(
-        NavItem("Cases", "/cases", (Role.CURATOR, Role.RELEASE)),
-        NavItem("Snapshots", "/snapshots", READERS),
+        NavItem("Cases", "/cases", "Review", under="Test cases"),
+        NavItem("Snapshots", "/snapshots", "Review", under="Test cases"),
     ),
     answers=(TEXT_SHOWN.answered_by(count_view), SEALED.answered_by(sealed_samples)),
 )

@@ -12,5 +12,5 @@ SERVICE = Service(
     tables=(JobRow, OpinionRow, ScoreRow, ScoredFrame, VerdictRow, JudgeRow),
     stages=(Judges,),
     routers=(routes.router, pages.router),
-    nav=(NavItem("Judges", "/judges", READERS),),
+    nav=(NavItem("Judges", "/judges", "Review", under="Quality", last=True),),
 )

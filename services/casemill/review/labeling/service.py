@@ -17,5 +17,5 @@ SERVICE = Service(
     stages=(Enqueue, Recall),
     routers=(lease_routes.router, routes.router, sync.router, pages.router),
     answers=(LABELS.answered_by(COUNTED_LABELS),),
-    nav=(NavItem("Labeling", "/labeling", (Role.LABELER, Role.CURATOR), tenant_aware=True),),
+    nav=(NavItem("Label", "/labeling", "Review", under="Labeling"), NavItem("Queue", "/labeling/queue", "Review", under="Labeling"),),
 )

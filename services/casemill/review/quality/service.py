@@ -8,7 +8,7 @@ from casemill.review.sampling.public import FAILURE_HISTORY
 SERVICE = Service(
     "casemill.review.quality",
     routers=(routes.router, pages.router),
-    nav=(NavItem("Quality", "/quality", READERS),),
+    nav=(NavItem("Pass rate", "/quality", "Review", under="Quality"),),
     collectors=(QualityGauges,),
     answers=(FAILURE_HISTORY.answered_by(failure_history),),
 )

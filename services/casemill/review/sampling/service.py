@@ -12,6 +12,6 @@ SERVICE = Service(
     tables=(DrawRow, FrameRow, MemberRow, SliceCount, RatingCount),
     stages=(Sampler,),
     routers=(routes.router, pages.router),
-    nav=(NavItem("Samples", "/samples", READERS),),
+    nav=(NavItem("Samples", "/samples", "Review", under="Labeling", last=True),),
     answers=(DRAWN_AS.answered_by(drawn_as),),
 )

@@ -14,5 +14,5 @@ SERVICE = Service(
     tables=(AlertRow, AlertChangeRow, Delivered, ProfileRow, Series, ImportPlan, PinRow, WrongClock, Rewind),
     stages=(DriftStage,),
     routers=(routes.router, pages.router),
-    nav=(NavItem("Drift", "/drift", READERS),),
+    nav=(NavItem("Alerts", "/drift", "Monitor"),),
 )

@@ -1,0 +1,104 @@
+// What every page does: its address says the whole view, pickers apply at once, and running work refreshes.
+
+// A remembered time range goes into the address, and a refused form's address becomes its page's again.
+const { address } = document.body.dataset;
+if (address) history.replaceState(null, "", address + location.hash);
+
+const refusal = document.querySelector(".refusal");
+for (let fold = refusal?.closest("details"); fold; fold = fold.parentElement.closest("details")) fold.open = true;
+refusal?.focus();
+
+document.addEventListener("change", ({ target }) => {
+  if (target.matches("[data-applies]")) target.form.requestSubmit();
+});
+
+document.addEventListener("submit", (event) => {
+  const question = event.submitter?.dataset.confirm;
+  if (question && !confirm(question)) event.preventDefault();
+});
+
+document.addEventListener("click", async ({ target }) => {
+  for (const open of document.querySelectorAll("details.popover[open]")) open.open = open.contains(target);
+  const button = target.closest("[data-copy]");
+  if (!button) return;
+  const source = document.getElementById(button.dataset.copy);
+  getSelection().selectAllChildren(source);
+  // Without HTTPS a browser has no clipboard to offer, and the selection must do.
+  const copied = await navigator.clipboard?.writeText(source.textContent).then(() => true, () => false);
+  button.textContent = copied ? "Copied" : "Selected: copy it now";
+});
+
+document.addEventListener("keydown", (event) => {
+  if (event.key === "Escape") document.querySelector("details.popover[open]")?.removeAttribute("open");
+  const search = document.querySelector(".search input");
+  if (event.key !== "/" || !search || event.target.matches("input, textarea, select")) return;
+  event.preventDefault();
+  search.focus();
+});
+
+// A form that was typed in stays as it is, hidden fields included: it still speaks for the state it was opened on.
+const typedIn = new WeakSet(refusal?.closest("form") ? [refusal.closest("form")] : []);
+document.addEventListener("input", ({ target }) => target.form && typedIn.add(target.form));
+
+function isKept(node) {
+  return typedIn.has(node) || (node.matches?.("[data-keep], .refusal") ?? false);
+}
+
+function holdsKept(node) {
+  return isKept(node) || [...(node.querySelectorAll?.("form, [data-keep]") ?? [])].some(isKept);
+}
+
+function kind(node) {
+  return [node.nodeName, node.getAttribute?.("id"), node.getAttribute?.("action"), node.classList?.[0]].join();
+}
+
+// Changes only what differs, so that focus, open folds and every scroll position stay.
+function update(old, fresh) {
+  if (isKept(old) || old.isEqualNode(fresh)) return;
+  if (old.nodeType !== Node.ELEMENT_NODE) return void (old.nodeValue = fresh.nodeValue);
+  for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
+    if (name === "open") continue;
+    if (fresh.hasAttribute(name)) old.setAttribute(name, fresh.getAttribute(name));
+    else old.removeAttribute(name);
+  }
+  // Children are paired by kind, since a notice that comes or goes must not shift the others.
+  const left = [...old.childNodes];
+  let previous = null;
+  for (const child of [...fresh.childNodes]) {
+    const isElement = child.nodeType === Node.ELEMENT_NODE;
+    const at = left.findIndex((each, index) => kind(each) === kind(child) && (isElement || index === 0));
+    if (at < 0) {
+      old.insertBefore(child, previous ? previous.nextSibling : old.firstChild);
+      previous = child;
+      continue;
+    }
+    const passed = left.splice(0, at + 1);
+    previous = passed.pop();
+    passed.filter((each) => !holdsKept(each)).forEach((each) => each.remove());
+    update(previous, child);
+  }
+  left.filter((each) => !holdsKept(each)).forEach((each) => each.remove());
+}
+
+async function refresh(wait) {
+  if (!document.querySelector("[data-live]")) return;
+  await new Promise((done) => setTimeout(done, wait));
+  if (document.hidden) return refresh(wait);
+  const main = document.querySelector("main");
+  const before = main.textContent;
+  try {
+    const reply = await fetch(location.href);
+    if (reply.redirected) return location.reload();
+    if (reply.ok) {
+      const fresh = new DOMParser().parseFromString(await reply.text(), "text/html");
+      const sheets = (page) => [...page.querySelectorAll("link[rel=stylesheet], script")].map((each) => each.outerHTML).join();
+      if (sheets(fresh) !== sheets(document) && !holdsKept(main)) return location.reload();
+      update(main, fresh.querySelector("main"));
+      document.title = fresh.title;
+    }
+  } catch {
+    // The server is away for now; the next turn tries again.
+  }
+  refresh(main.textContent === before ? Math.min(wait * 1.5, 15000) : 2000);
+}
+refresh(2000);
