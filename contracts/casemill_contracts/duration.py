@@ -14,13 +14,13 @@ def _short_duration(value: object) -> object:
     return timedelta(**{_UNITS[match[2] or "s"]: float(match[1])}) if match else value
 
 
-def ago(value: object) -> object:
+def ago(value: object, now: datetime | None = None) -> object:
     """For a length with its unit, such as `24h`, the time that long ago. Anything else is left as it is."""
     if not (isinstance(value, str) and value.strip().endswith(tuple(_UNITS))):
         return value
     try:
         length = _short_duration(value)
-        return datetime.now(UTC) - length if isinstance(length, timedelta) else value
+        return (now or datetime.now(UTC)) - length if isinstance(length, timedelta) else value
     except OverflowError:
         raise ValueError("that is too long ago") from None
 

@@ -2,9 +2,8 @@
 
 from fastapi import APIRouter, Request, Response
 
-from casemill.lib.errors import Forbidden
 from casemill.platform.web.auth import Viewer
-from casemill.platform.web.pages import page, see_other
+from casemill.platform.web.pages import page
 from casemill.platform.web.refusals import refused_senders
 from casemill.release.gate.public import newest_reports, soundness_of
 from casemill.review.labeling.public import task_counts
@@ -20,7 +19,6 @@ from casemill.traffic.drift.public import (
     recent_requests,
     sources,
 )
-from casemill_contracts.api.access import Role
 from casemill_contracts.api.quality import QualityQuery
 
 router = APIRouter(include_in_schema=False)

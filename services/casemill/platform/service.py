@@ -12,7 +12,6 @@ from casemill.platform.db.table import Row
 from casemill.platform.hooks import Answer
 from casemill.platform.stage import Context, Stage
 
-
 NavGroup = Literal["Monitor", "Review", "Release", "Admin"]
 
 

@@ -1,9 +1,8 @@
 """Builds the HTTP application from services: routes, error replies and protective headers."""
 
-import logging
 from collections.abc import Sequence
 from importlib.metadata import version
-from urllib.parse import quote, urlsplit
+from urllib.parse import urlsplit
 
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -13,18 +12,17 @@ from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from casemill.lib.errors import CasemillError, explain
+from casemill.lib.errors import CasemillError
 from casemill.platform.service import Service
 from casemill.platform.stage import Context
 from casemill.platform.web.auth import Anyone, tenant_aware
-from casemill.platform.web.openapi import describe
-from casemill.platform.web.pages import environment, folders, page, see_other
-from casemill.platform.web.paths import FOR_PROGRAMS
 from casemill.platform.web.error_replies import error_reply
+from casemill.platform.web.openapi import describe
+from casemill.platform.web.pages import environment, folders
+from casemill.platform.web.paths import FOR_PROGRAMS
 from casemill.platform.web.routing import Routes
 from casemill.platform.web.scope import KeepView
 from casemill.platform.web.strict import BodyLimits, refuse_unknown_parameters
-
 
 _HEADERS = {
     "Content-Security-Policy": (

@@ -1,10 +1,10 @@
 """Rendering the console's pages. Everything is escaped, and no page holds inline script or style."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
-from importlib.resources import files
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import partial
+from importlib.resources import files
 from typing import Any, ClassVar
 from urllib.parse import urlencode
 

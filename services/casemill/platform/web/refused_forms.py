@@ -110,7 +110,9 @@ def filled_in(html: str, own_path: str, refusal: Refusal) -> str:
     if not (forms := list(filter(is_its, FORM.finditer(html)))):
         return html.replace(NOTICE_PLACE, _notice(refusal, {}) + _what_was_typed(refusal), 1)
     form = max(forms, key=likeness)
-    labels = {attributes(tag).get("name", ""): unescape(text).strip() for text, tag in _LABEL.findall(form[2])}
+    labels = {
+        attributes(tag).get("name", ""): unescape(text).strip() for text, tag in _LABEL.findall(form[2])
+    }
     inside = str(_notice(refusal, labels)) + _with_values(form[2], refusal)
     return html[: form.start(2)] + inside + html[form.end(2) :]
 
@@ -123,7 +125,9 @@ def _notice(refusal: Refusal, labels: dict[str, str]) -> Markup:
 def _what_was_typed(refusal: Refusal) -> Markup:
     """Without the form, only prose can be told from what its hidden fields and buttons sent."""
     prose = [value for name, value in refusal.sent if name in ("why", "reason", "note") and value.strip()]
-    return Markup("").join(Markup('<p class="muted">You wrote:</p><pre>{}</pre>').format(each) for each in prose)
+    return Markup("").join(
+        Markup('<p class="muted">You wrote:</p><pre>{}</pre>').format(each) for each in prose
+    )
 
 
 def _with_values(inside: str, refusal: Refusal) -> str:

@@ -23,7 +23,9 @@ class Destination:
     def admits(self, caller: Caller | None) -> bool:
         if self.guard is None or caller is None:
             return self.guard is None
-        return caller.may(*self.guard.roles) and (is_tenant_aware(self.endpoint) or not caller.context.tenants)
+        return caller.may(*self.guard.roles) and (
+            is_tenant_aware(self.endpoint) or not caller.context.tenants
+        )
 
 
 class Routes:
@@ -34,7 +36,9 @@ class Routes:
     def all(self) -> list[Destination]:
         """Read on first use, when every router has been included."""
         return [
-            Destination(route.path_regex, route.methods or set(), original.endpoint, guard_of(route.dependant))
+            Destination(
+                route.path_regex, route.methods or set(), original.endpoint, guard_of(route.dependant)
+            )
             for route in iter_route_contexts(self._api.routes)
             if isinstance(original := route.original_route, APIRoute)
         ]

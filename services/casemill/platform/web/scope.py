@@ -4,11 +4,11 @@ An address with a query is the whole view, so a pasted link shows everyone the s
 what the person last chose.
 """
 
-import re
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Annotated, Any
 from urllib.parse import parse_qsl, urlencode
 
@@ -22,7 +22,8 @@ from casemill.platform.db.store import Store
 from casemill.platform.hooks import Hook
 from casemill.platform.stage import Context
 from casemill.platform.web.auth import Endpoint
-from casemill_contracts.duration import Duration
+from casemill_contracts.api.assembly import Moment
+from casemill_contracts.duration import ago
 
 ALL_TIME = "all"
 RANGES = {
@@ -40,7 +41,7 @@ _TIME = ("since", "until")
 _COOKIE = "casemill_view"
 _MAX_COOKIE = 1000
 _NAMES_KEPT_SECONDS = 30.0
-_DURATION = TypeAdapter(Duration)
+_MOMENT: TypeAdapter[datetime | None] = TypeAdapter(Moment)
 
 
 @dataclass(frozen=True)
@@ -101,14 +102,8 @@ class View:
     def _moment(self, name: str) -> datetime | None:
         if (given := self.query.get(name, ALL_TIME)) == ALL_TIME:
             return None
-        try:
-            if re.fullmatch(r"[\d.]+ ?[smhd]", given):
-                return max(self.now - _DURATION.validate_python(given), datetime.fromtimestamp(0, UTC))
-            moment = datetime.fromisoformat(given)
-            if 1970 <= moment.year < 2200:
-                return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
-        except (ValueError, OverflowError):
-            pass
+        with suppress(ValueError, OverflowError):
+            return _MOMENT.validate_python(ago(given, self.now))
         raise BadInput("That time range cannot be read. Give a date and time, or a length such as 24h or 7d.")
 
 

@@ -13,9 +13,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from casemill.lib.errors import BadInput, CasemillError
 from casemill.lib.files.json_size import JsonSize
 from casemill.lib.files.json_text import MAX_VALUES
+from casemill.platform.web.addresses import PAGE_PARAMETER
 from casemill.platform.web.auth import guard_of
 from casemill.platform.web.paths import FOR_PROGRAMS, MONITORING
-from casemill.platform.web.addresses import PAGE_PARAMETER
 
 MAX_BODY_BYTES = 256 * 2**20
 _UNCHECKED_BYTES = 2**20

@@ -1,5 +1,4 @@
 from casemill.platform.service import NavItem, Service
-from casemill.platform.web.auth import READERS
 from casemill.release.gate import pages, routes
 from casemill.release.gate.stage import GateStage
 from casemill.release.gate.tables import (

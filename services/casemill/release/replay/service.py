@@ -1,5 +1,4 @@
 from casemill.platform.service import NavItem, Service
-from casemill.platform.web.auth import READERS
 from casemill.release.replay import pages, routes, shadow_routes
 from casemill.release.replay.comparison import compare
 from casemill.release.replay.stage import Replay

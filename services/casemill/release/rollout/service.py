@@ -1,5 +1,4 @@
 from casemill.platform.service import NavItem, Service
-from casemill.platform.web.auth import READERS
 from casemill.release.rollout import pages, routes
 from casemill.release.rollout.tables import MoveRow, ReleaseRow
 

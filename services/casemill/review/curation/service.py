@@ -1,5 +1,5 @@
 from casemill.platform.service import NavItem, Service
-from casemill.platform.web.auth import READERS, TEXT_SHOWN
+from casemill.platform.web.auth import TEXT_SHOWN
 from casemill.review.curation import pages
 from casemill.review.curation.routes import cases, corpora, snapshots
 from casemill.review.curation.stage import Curation
@@ -13,8 +13,11 @@ from casemill.review.curation.tables.snapshots import (
     count_view,
     sealed_samples,
 )
+<<<<<<< HEAD
 from casemill.traffic.redaction.public import SEALED
 from casemill_contracts.api.access import Role
+=======
+>>>>>>> f6256b9 (Read the picker's times as a selection's are read)
 
 SERVICE = Service(
     "casemill.review.curation",

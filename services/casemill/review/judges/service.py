@@ -1,5 +1,4 @@
 from casemill.platform.service import NavItem, Service
-from casemill.platform.web.auth import READERS
 from casemill.review.judges import pages, routes
 from casemill.review.judges.stage import Judges
 from casemill.review.judges.tables.jobs import JobRow, OpinionRow

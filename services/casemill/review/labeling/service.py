@@ -9,7 +9,6 @@ from casemill.review.labeling.tables.outputs import BlindOutput
 from casemill.review.labeling.tables.remote_tasks import RemoteTask
 from casemill.review.labeling.tables.tasks import TaskRow, TaskState, TransitionRow
 from casemill.traffic.assembly.public import LABELS
-from casemill_contracts.api.access import Role
 
 SERVICE = Service(
     "casemill.review.labeling",
@@ -17,5 +16,8 @@ SERVICE = Service(
     stages=(Enqueue, Recall),
     routers=(lease_routes.router, routes.router, sync.router, pages.router),
     answers=(LABELS.answered_by(COUNTED_LABELS),),
-    nav=(NavItem("Label", "/labeling", "Review", under="Labeling"), NavItem("Queue", "/labeling/queue", "Review", under="Labeling"),),
+    nav=(
+        NavItem("Label", "/labeling", "Review", under="Labeling"),
+        NavItem("Queue", "/labeling/queue", "Review", under="Labeling"),
+    ),
 )

@@ -1,5 +1,4 @@
 from casemill.platform.service import NavItem, Service
-from casemill.platform.web.auth import READERS
 from casemill.review.quality import pages, routes
 from casemill.review.quality.gauges import QualityGauges
 from casemill.review.quality.history import failure_history

@@ -1,5 +1,4 @@
 from casemill.platform.service import NavItem, Service
-from casemill.platform.web.auth import READERS
 from casemill.review.sampling import pages, routes
 from casemill.review.sampling.stage import Sampler
 from casemill.review.sampling.tables.draws import DrawRow, drawn_as

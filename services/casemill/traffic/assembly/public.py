@@ -20,6 +20,7 @@ from casemill.traffic.assembly.hooks import DRAWN_AS, LABELS
 from casemill.traffic.assembly.selection import matching, selected
 from casemill.traffic.assembly.tables import RequestRow
 from casemill.traffic.assembly.totals import (
+    application_names,
     applications,
     count_requests,
     not_understood,
@@ -42,6 +43,7 @@ __all__ = [
     "THRESHOLD",
     "TOOL_FAILURE",
     "RequestRow",
+    "application_names",
     "applications",
     "conditions_sql",
     "count_requests",

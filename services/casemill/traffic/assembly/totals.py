@@ -104,3 +104,11 @@ def _with_times(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 def count_requests(store: Store) -> int:
     return int(store.scalar("SELECT count() FROM requests"))
+
+
+def application_names(store: Store) -> list[str]:
+    """The busiest thousand, by name. A name needs no deduplicated rows."""
+    rows = store.query(
+        "SELECT app FROM requests GROUP BY app ORDER BY count() DESC LIMIT 1000 SETTINGS final = 0"
+    )
+    return sorted(row["app"] for row in rows)

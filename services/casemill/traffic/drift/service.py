@@ -1,5 +1,4 @@
 from casemill.platform.service import NavItem, Service
-from casemill.platform.web.auth import READERS
 from casemill.traffic.drift import pages, routes
 from casemill.traffic.drift.stage import DriftStage
 from casemill.traffic.drift.tables.alerts import AlertChangeRow, AlertRow
