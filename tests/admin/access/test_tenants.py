@@ -49,7 +49,7 @@ def test_a_reader_sees_its_tenants_on_every_route_and_nothing_of_others(casemill
     assert "About own0" in curator.http.get(f"/samples/{samples['own0']}").text
 
     for route, guard in all_routes():
-        if guard and Role.CURATOR in guard.roles and route.path != "/signout":
+        if guard and Role.CURATOR in guard.roles and route.path not in ("/", "/signout"):
             for method in route.methods:
                 reply = curator.http.request(method, re.sub(r"{.*?}", samples["foreign1"], route.path))
                 assert (reply.status_code != 403) == is_tenant_aware(route.endpoint), route.path

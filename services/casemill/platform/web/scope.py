@@ -127,7 +127,8 @@ class KeepView:
         state = scope["app"].state
         found = scope.get("method") == "GET" and state.routes.find("GET", scope["path"])
         if not (found and (honoured := honoured_by(found.endpoint))):
-            return await self._app(scope, receive, send)
+            await self._app(scope, receive, send)
+            return
         request = Request(scope)
         request.state.asked = request.url.query
         given = request.query_params.multi_items()
