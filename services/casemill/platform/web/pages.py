@@ -14,13 +14,13 @@ from jinja2 import Environment, FileSystemLoader, PrefixLoader, StrictUndefined
 
 from casemill.lib.formatting.money import dollars
 from casemill.platform.service import Service
-from casemill.platform.web.rich_text import TextRenderer, chips
 from casemill.platform.web.addresses import here, path_of, query_of
 from casemill.platform.web.auth import Caller
 from casemill.platform.web.menu import Menu, menu_of
 from casemill.platform.web.offers import only_what_is_open
 from casemill.platform.web.paging import paged
 from casemill.platform.web.refused_forms import filled_in
+from casemill.platform.web.rich_text import TextRenderer, chips
 from casemill.platform.web.routing import Routes
 from casemill.platform.web.scope import RANGES, ApplicationNames, View
 from casemill.platform.web.wording import plain

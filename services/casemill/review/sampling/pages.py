@@ -44,7 +44,7 @@ def samples_page(request: Request, listing: Annotated[Listing, Query()], caller:
         draws=draws[:_DRAWS_PER_PAGE],
         more=len(draws) > _DRAWS_PER_PAGE,
         frames=sealed_frames(store, limit=_FRAMES_SHOWN),
-        frame=store.first(FrameRow, "frame_id = {id:String}", id=wanted.source) if wanted.source else None,
+        sealed=store.first(FrameRow, "frame_id = {id:String}", id=wanted.source) if wanted.source else None,
         policy=caller.context.settings.sampling,
         may_read=caller.may(Role.CURATOR, Role.RELEASE),
     )
