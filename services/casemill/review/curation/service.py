@@ -13,11 +13,7 @@ from casemill.review.curation.tables.snapshots import (
     count_view,
     sealed_samples,
 )
-<<<<<<< HEAD
 from casemill.traffic.redaction.public import SEALED
-from casemill_contracts.api.access import Role
-=======
->>>>>>> f6256b9 (Read the picker's times as a selection's are read)
 
 SERVICE = Service(
     "casemill.review.curation",
