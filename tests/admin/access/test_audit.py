@@ -197,7 +197,7 @@ def test_every_decision_and_every_reply_with_text_is_audited_and_viewers_get_no_
     clients = {role: casemill.client(casemill.token_for(role, role)) for role in Role}
     while WORD not in (lease := clients[Role.LABELER].post("/v1/leases")).text:
         clients[Role.LABELER].post(f"/v1/leases/{lease.json()['lease']['lease_id']}/release?skip=true")
-    story.ids["requests"] = casemill.api.rows("/v1/requests")[0]["request_id"]
+    story.ids["requests"] = next(casemill.api.rows("/v1/requests"))["request_id"]
     queries = {"lineage": {"id": story.ids["samples"]}, "changes": {"since": "main"}}
     with_text = set()
     for template, guard in ((path, guard) for method, path, guard in routes if method == "GET" and guard):
