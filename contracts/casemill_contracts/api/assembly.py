@@ -12,6 +12,7 @@ from casemill_contracts.conditions import MAX_CHARS, Condition, Where, parse_con
 from casemill_contracts.duration import ago
 
 MAX_PHRASE_CHARS = 500
+Sort = Literal["newest", "oldest", "latency", "cost", "tokens"]
 
 
 def _in_utc(moment: datetime | None) -> datetime | None:
@@ -61,6 +62,8 @@ class RequestFilter(Selection):
     tenant: _Name = None
     request_id: _Name = None
     failed: bool | None = None
+    sort: Sort = "newest"
+    """By latency, cost or tokens, the highest come first."""
     limit: int | None = Field(default=None, ge=1, le=10**9)
 
     def conditions(self) -> list[Condition]:

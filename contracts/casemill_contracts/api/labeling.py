@@ -18,6 +18,7 @@ from casemill_contracts.api.base import Arguments, OpenAiMessage, Reply
 from casemill_contracts.base import FIRST, After, Contract
 from casemill_contracts.chat import Retrieval
 from casemill_contracts.checks import Expectation, SchemaCheck
+from casemill_contracts.conditions import Where
 from casemill_contracts.columns import Column, Dimension
 
 MAX_TEXT_CHARS = 50_000
@@ -140,6 +141,8 @@ class LabelExport(Arguments):
     format: ExportFormat = "jsonl"
     accepted: bool = False
     """Only each task's final label."""
+    where: Where = ()
+    """Conditions on the labelled requests."""
 
 
 class ExportedLabel(LabelFacts):

@@ -5,6 +5,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, ConfigDict, Field
 
+from casemill_contracts.api.assembly import Moment
+from casemill_contracts.chat import IF_ANY
+from casemill_contracts.conditions import Where
 from casemill_contracts.api.base import Arguments, Reply
 from casemill_contracts.base import After
 from casemill_contracts.columns import Dimension
@@ -19,7 +22,6 @@ SideName = Literal["baseline", "candidate"]
 SIDES: tuple[SideName, SideName] = ("baseline", "candidate")
 BEYOND_LIMIT, ERASED = "beyond the limit", "erased"
 ReplayMode = Literal["step", "trajectory"]
-Moment = Annotated[datetime, AfterValidator(lambda at: at if at.tzinfo else at.replace(tzinfo=UTC))]
 
 
 class Limits(Arguments):
@@ -43,8 +45,10 @@ class NewRun(Allowance):
     judge: str | None = None
     policy: Policy = Policy()
     mode: ReplayMode | None = None
-    since: Moment | None = None
-    until: Moment | None = None
+    since: Moment = None
+    until: Moment = None
+    where: Annotated[Where, IF_ANY] = ()
+    """Conditions on the requests of `samples`, `traffic` or `yesterday`."""
     limit: int | None = Field(None, ge=1)
     seed: int = Field(0, ge=0, lt=2**31)
     bulk: bool = False
@@ -73,10 +77,16 @@ class CaseSource(Reply):
     snapshot_hash: str = ""
     since: datetime | None = None
     until: datetime | None = None
+    where: Annotated[tuple[str, ...], IF_ANY] = ()
+    """The conditions that its requests met, with personal values as they are stored."""
     limit: int | None = None
     """The most cases that were asked for. Critical ones are taken even beyond it."""
     left_out: dict[str, int] = {}
     """How many of its requests did not become cases, by reason."""
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} where {' and '.join(self.where)}" if self.where else self.name
 
     @property
     def not_taken(self) -> int:

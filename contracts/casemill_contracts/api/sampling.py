@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from casemill_contracts.api.assembly import Selection
+from casemill_contracts.api.assembly import Moment, Selection
+from casemill_contracts.conditions import Where
 from casemill_contracts.api.base import Arguments, OpenAiMessage, Reply
 from casemill_contracts.api.feedback import GivenFeedback
 from casemill_contracts.base import FIRST, After, Origin
@@ -24,8 +25,10 @@ class DrawFilter(Arguments):
     source: str | None = None
     stratum: str | None = None
     signal: str | None = None
-    since: datetime | None = None
-    until: datetime | None = None
+    since: Moment = None
+    until: Moment = None
+    where: Where = ()
+    """Conditions on the drawn requests."""
 
 
 class TargetedDraw(Selection):

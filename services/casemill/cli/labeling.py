@@ -18,6 +18,7 @@ from casemill.cli.common import (
     say,
     tell,
 )
+from casemill.cli.selecting import Where
 from casemill.cli.exports import format_of, written
 from casemill.lib.errors import BadInput
 
@@ -136,13 +137,14 @@ def export_labels(
     output: Output = None,
     format: Format = None,
     accepted: Annotated[bool, typer.Option("--accepted", help="Only each task's final label.")] = False,
+    where: Where = None,
 ) -> None:
     """Write labels in the form that `labels import` reads."""
     from casemill_contracts.api.labeling import LabelExport
 
     with written(output) as file, connect() as client:
         file.writelines(
-            client.labels.download(LabelExport(format=_format(format, output), accepted=accepted))
+            client.labels.download(LabelExport(format=_format(format, output), accepted=accepted, where=where or ()))
         )
 
 

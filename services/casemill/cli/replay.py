@@ -10,6 +10,7 @@ from casemill.cli.common import AsJson, connect, fields_of, print_json, print_ro
 from casemill.cli.engines import read_engine
 from casemill.cli.gate import Out, PolicyFile, exit_code, judge_run, print_report, save_report
 from casemill.cli.policy import read_policy
+from casemill.cli.selecting import Since, Until, Where
 from casemill.cli.shadow import shadow
 from casemill.lib.errors import BadInput, Unavailable
 
@@ -30,7 +31,6 @@ Gate = Annotated[bool, typer.Option("--gate", help="Exit with the verdict's code
 MaxTokens = Annotated[int | None, typer.Option(min=1, help="Start no call once so many tokens are spent.")]
 MaxCost = Annotated[float | None, typer.Option(help="Start no call once this much is spent.")]
 Deadline = Annotated[str | None, typer.Option(help="Stop after this long, such as 30m.", metavar="DURATION")]
-Moment = Annotated[str | None, typer.Option(help="An ISO date or time; UTC by default.", metavar="TIME")]
 
 
 @commands.command()
@@ -59,8 +59,9 @@ def replay(
         int | None,
         typer.Option(min=1, help="Take only so many cases: all critical ones, then others at random."),
     ] = None,
-    since: Moment = None,
-    until: Moment = None,
+    since: Since = None,
+    until: Until = None,
+    where: Where = None,
     seed: Annotated[int, typer.Option(help="Sent to the engines; each repeat adds one.")] = 0,
     max_tokens: MaxTokens = None,
     max_cost: MaxCost = None,
@@ -91,6 +92,7 @@ def replay(
             limit=limit,
             since=since,
             until=until,
+            where=where or (),
             seed=seed,
             bulk=bulk,
             max_tokens=max_tokens,

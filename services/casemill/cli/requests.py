@@ -2,11 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from casemill.cli.common import TABLE_ROWS, AsJson, connect, print_json, print_rows, print_table, say
+from casemill.cli.common import TABLE_ROWS, AsJson, connect, print_json, print_rows, print_table, say, tell, counted
+from casemill.cli.exports import export_to
+from casemill.cli.selecting import Search, Since, Until, Where
 from casemill.lib.formatting.money import dollars
 
 if TYPE_CHECKING:
@@ -19,25 +22,39 @@ commands.add_typer(requests, name="requests")
 
 @requests.command("list")
 def list_requests(
+    where: Where = None,
+    search: Search = None,
+    session: Annotated[str | None, typer.Option(metavar="ID", help="Only this session.")] = None,
+    user: Annotated[str | None, typer.Option(metavar="ID", help="Only this user.")] = None,
     app: Annotated[str | None, typer.Option(help="Only this application.")] = None,
     model: Annotated[str | None, typer.Option(help="Only this model.")] = None,
     tenant: Annotated[str | None, typer.Option(help="Only this tenant.")] = None,
     request_id: Annotated[
         str | None, typer.Option("--id", help="A request, trace, span or response id.")
     ] = None,
-    since: Annotated[str | None, typer.Option(help="An ISO date or time.")] = None,
-    until: Annotated[str | None, typer.Option(help="An ISO date or time, itself left out.")] = None,
+    since: Since = None,
+    until: Until = None,
     failed: Annotated[bool, typer.Option("--failed", help="Only those that ended in an error.")] = False,
+    sort: Annotated[
+        str, typer.Option(help="newest, oldest, or the highest first of latency, cost or tokens.")
+    ] = "newest",
     limit: Annotated[int | None, typer.Option(min=1, help="At most this many.")] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Write all to a .jsonl, .csv or .parquet file.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """List requests with their feedback, newest first. No text is shown."""
     from casemill_contracts.api.assembly import RequestFilter
 
-    if not as_json:
+    if not (as_json or output):
         limit = min(limit or TABLE_ROWS + 1, TABLE_ROWS + 1)
     with connect() as client:
         wanted = RequestFilter(
+            where=where or (),
+            search=search,
+            session=session,
+            user=user,
             app=app,
             model=model,
             tenant=tenant,
@@ -45,8 +62,13 @@ def list_requests(
             since=since,
             until=until,
             failed=failed or None,
+            sort=sort,
             limit=limit,
         )
+        if output:
+            with export_to(output) as write:
+                tell(f"Wrote {counted(write(client.requests.list(wanted).as_json()), 'request')}.")
+            return
         print_rows(
             client.requests.list(wanted),
             lambda row: {
@@ -65,7 +87,9 @@ def list_requests(
                 ],
             },
             as_json=as_json,
-            empty="There are no such requests. Import some with `casemill run FILE`, or send them to `casemill serve`.",
+            empty="No request matches."
+            if wanted.query() or wanted.conditions()
+            else "There are no requests. Import some with `casemill run FILE`, or send them to `casemill serve`.",
         )
 
 

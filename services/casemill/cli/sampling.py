@@ -8,6 +8,7 @@ import typer
 
 from casemill.cli.common import AsJson, connect, print_json, print_rows, print_table, say, tell
 from casemill.cli.exports import export_to
+from casemill.cli.selecting import Search, Since, Until, Where
 from casemill_contracts.dimensions import DIMENSIONS
 
 if TYPE_CHECKING:
@@ -19,8 +20,6 @@ commands = typer.Typer()
 samples = typer.Typer(help="List, add, draw and export samples.", no_args_is_help=True)
 commands.add_typer(samples, name="samples")
 
-Since = Annotated[str | None, typer.Option(help="Only traffic from this ISO date or time on (UTC).")]
-Until = Annotated[str | None, typer.Option(help="Only traffic before this ISO date or time (UTC).")]
 Purpose = Annotated[str | None, typer.Option(help="estimate, targeted, manual, shadow or judge.")]
 Source = Annotated[str | None, typer.Option(help="Only draws of this frame or alert id.")]
 Stratum = Annotated[str | None, typer.Option(help="Only draws of this stratum.")]
@@ -49,6 +48,7 @@ def list_draws(
     source: Source = None,
     stratum: Stratum = None,
     signal: Signal = None,
+    where: Where = None,
     since: Since = None,
     until: Until = None,
     as_json: AsJson = False,
@@ -58,7 +58,7 @@ def list_draws(
 
     with connect() as client:
         wanted = DrawFilter(
-            purpose=purpose, source=source, stratum=stratum, signal=signal, since=since, until=until
+            purpose=purpose, source=source, stratum=stratum, signal=signal, where=where or (), since=since, until=until
         )
         rows = client.samples.draws(wanted)
         _print_draws(rows, as_json, "No draws. `casemill run FILE` and `casemill samples now` make some.")
@@ -89,10 +89,8 @@ def add(
 
 @samples.command()
 def draw(
-    where: Annotated[
-        list[str] | None,
-        typer.Option(help="A condition, such as model=gpt-4o or 'latency_ms>3000'. Repeat it to narrow."),
-    ] = None,
+    where: Where = None,
+    search: Search = None,
     count: Annotated[int, typer.Option(help="How many to draw.")] = 20,
     since: Since = None,
     until: Until = None,
@@ -102,7 +100,7 @@ def draw(
     from casemill_contracts.api.sampling import TargetedDraw
 
     with connect() as client:
-        draws = client.samples.draw(TargetedDraw(where=where or (), count=count, since=since, until=until))
+        draws = client.samples.draw(TargetedDraw(where=where or (), search=search, count=count, since=since, until=until))
         client.settle()
     _print_draws(draws, as_json, "No request matches that still has its text and is not a sample already.")
 
@@ -117,6 +115,7 @@ def export(
     source: Source = None,
     stratum: Stratum = None,
     signal: Signal = None,
+    where: Where = None,
     since: Since = None,
     until: Until = None,
     _: Annotated[bool, typer.Option("--json", help="Standard output is JSON Lines either way.")] = False,
@@ -126,7 +125,7 @@ def export(
 
     with export_to(output) as write, connect() as client:
         wanted = DrawFilter(
-            purpose=purpose, source=source, stratum=stratum, signal=signal, since=since, until=until
+            purpose=purpose, source=source, stratum=stratum, signal=signal, where=where or (), since=since, until=until
         )
         if not write(client.samples.export(wanted).as_json()):
             tell("No samples match. `casemill samples list` shows the draws.")

@@ -16,7 +16,7 @@ router = APIRouter(include_in_schema=False)
 def alert_page(request: Request, alert_id: str, caller: Viewer) -> Response:
     store = caller.context.store
     alert = alert_named(store, alert_id)
-    draws = {draw.sample_id: draw for draw in listed_draws(store, DrawFilter(source=alert_id))}
+    draws = {draw.sample_id: draw for draw in listed_draws(caller.context, DrawFilter(source=alert_id))}
     return page(
         request,
         "console/alert.html",

@@ -19,7 +19,7 @@ router = APIRouter(include_in_schema=False)
 @tenant_aware
 def sample_page(request: Request, sample_id: str, caller: TextReader) -> Response:
     store = caller.context.store
-    draws = list(listed_draws(store, DrawFilter(sample_id=sample_id)))
+    draws = list(listed_draws(caller.context, DrawFilter(sample_id=sample_id)))
     sample = store.first(SampleRow, f"sample_id = {{id:String}} AND {READABLE}", id=sample_id)
     if not (draws or sample):
         raise NotFound("No sample has this id. It may have been erased.")

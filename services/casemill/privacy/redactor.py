@@ -81,6 +81,7 @@ class Redactor:
         from casemill.privacy.finder import Finder
 
         self._key = key
+        self._organisations = frozenset(rules.organisations)
         self._tracer = Tracer(key)
         self._finder = Finder(rules, models_dir)
         self._memos: dict[bool, Memo[_Edits]] = {
@@ -161,7 +162,9 @@ class Redactor:
         self._finder.forget()
 
     def _is_personal(self, identifier: str) -> bool:
-        return not PSEUDONYM.fullmatch(identifier) and self._finder.in_identifier(Decoded(identifier).text)
+        if identifier in self._organisations or PSEUDONYM.fullmatch(identifier):
+            return False
+        return self._finder.in_identifier(Decoded(identifier).text)
 
     def _spread(self, model: M, spreader: Spreader) -> M:
         def rewrite(text: str, mark: Mark | None) -> str:

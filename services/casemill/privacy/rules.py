@@ -9,3 +9,5 @@ class Rules(NamedTuple):
     """A regular expression for each type of the user's own."""
     deny: Sequence[str]
     allow: Sequence[str]
+    organisations: Sequence[str] = ()
+    """Ids that look like a person's and are none."""

@@ -297,6 +297,9 @@ class Replayed:
         if manifest.source.left_out:
             reasons = ", ".join(f"{n:,} {reason}" for reason, n in sorted(manifest.source.left_out.items()))
             yield Caveat(kind="coverage", level="moderate", detail=f"Left out before the run: {reasons}.")
+        if where := manifest.source.where:
+            detail = f"Only requests with {' and '.join(where)} were replayed. It says nothing of the others."
+            yield Caveat(kind="coverage", level="moderate", detail=detail)
         if split := manifest.source.name.partition(":")[2]:
             yield Caveat(kind="coverage", level="strong", detail=f"The set is the snapshot's {split} split.")
         results = [result for result in self.results.values() if result.config == "candidate"]

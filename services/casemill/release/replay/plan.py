@@ -41,7 +41,9 @@ def manifest_of(
         hint = (
             f"Left out: {why}. Label some with checks." if why else "Import traffic, or choose another set."
         )
-        raise BadInput(f"`{chosen.source.name}` has nothing to replay. {hint}")
+        if chosen.source.where and not why:
+            hint = "No request that still has its text meets those conditions."
+        raise BadInput(f"`{chosen.source.title}` has nothing to replay. {hint}")
     policy = policy or Policy()
     has_agent = any(engine and engine.agent for engine in (candidate, baseline))
     if has_agent and mode == "step":

@@ -22,6 +22,7 @@ from casemill.release.replay.tables.manifest import RunRow, cases_of, find_run
 from casemill.release.replay.tables.results import results_of
 from casemill.release.replay.tables.status import status_of
 from casemill.review.curation.public import view_of
+from casemill.traffic.assembly.public import stored_conditions
 from casemill_contracts.api.replay import (
     Allowance,
     BlindManifest,
@@ -43,7 +44,7 @@ def _planned(wanted: NewRun, caller: Caller) -> tuple[Manifest, sets.Chosen]:
         wanted.baseline and permitted(caller, wanted.baseline),
     )
     judge = plan.standing_of(caller.context, wanted.judge)
-    chosen = sets.choose(caller.context, wanted.set, wanted.since, wanted.until, wanted.limit)
+    chosen = sets.choose(caller.context, wanted.set, wanted.since, wanted.until, wanted.limit, wanted.where)
     manifest = plan.manifest_of(chosen, candidate, baseline, wanted.policy, wanted.mode, wanted.seed, judge)
     plan.check_limits(manifest, wanted.limits())
     return manifest, chosen
@@ -76,7 +77,8 @@ def create_run(
     wanted: NewRun, caller: Releaser, idempotency_key: Annotated[str | None, Header()] = None
 ) -> RunSummary:
     """Freeze a run and start it. A request that repeats an `Idempotency-Key` gets the same run."""
-    context, request_hash = caller.context, content_hash(wanted)
+    context = caller.context
+    request_hash = content_hash(wanted.model_copy(update={"where": stored_conditions(context, wanted.where)}))
     run_id = derive_id("run", caller.name, idempotency_key or secrets.token_hex())
 
     def exists() -> bool:

@@ -12,11 +12,11 @@ from casemill.platform.stage import Context, Outcome, Ref
 from casemill.release.replay.inferred import with_tools
 from casemill.release.replay.limit import reweighted, within
 from casemill.release.replay.tables.manifest import RunCase
-from casemill.release.replay.traffic import Request, requests_between, traffic_between
+from casemill.release.replay.traffic import Request, count_of, requests_of
 from casemill.review.curation.public import CaseRow, CaseSet, read_cases, resolve_set, sealed_samples
 from casemill.review.labeling.public import LabelRow, accepted_labels
 from casemill.review.sampling.public import production_weights
-from casemill.traffic.assembly.public import FRICTION, SCORES, THRESHOLD
+from casemill.traffic.assembly.public import FRICTION, SCORES, THRESHOLD, stored_conditions
 from casemill.traffic.redaction.public import SampleRow, content_hashes
 from casemill_contracts.api.replay import BEYOND_LIMIT, ERASED, CaseSource
 from casemill_contracts.chat import Conversation
@@ -43,7 +43,7 @@ class Chosen:
 
 
 def choose(
-    context: Context, name: str, since: datetime | None, until: datetime | None, limit: int | None
+    context: Context, name: str, since: datetime | None, until: datetime | None, limit: int | None, where: Sequence[str] = ()
 ) -> Chosen:
     most = context.settings.replay.max_cases
     if (limit or 0) > most:
@@ -55,6 +55,7 @@ def choose(
         since = until - timedelta(days=1)
     if name in ("samples", "traffic", "yesterday"):
         source = CaseSource(
+            where=stored_conditions(context, where),
             kind="samples" if name == "samples" else "traffic",
             name=name,
             since=since,
@@ -62,6 +63,8 @@ def choose(
             limit=limit,
         )
         chosen = _from_requests(context, source)
+    elif where:
+        raise BadInput("Conditions go with `samples`, `traffic` or `yesterday`. A snapshot is replayed whole.")
     else:
         chosen = from_snapshot(context, name, limit)
     if len(chosen.cases) > most:
@@ -131,7 +134,7 @@ def _from_requests(context: Context, source: CaseSource) -> Chosen:
 
 def _of_samples(context: Context, source: CaseSource) -> tuple[list[Request], Counter[str]]:
     """All are looked at, to count them and to find the critical ones."""
-    found = requests_between(context.store, source.since, source.until, _ALL, sampled=True)
+    found = requests_of(context, source, _ALL)
     requests, left_out = replayable(context, found, len(found))
     labels = accepted_labels(context.store, (request.sample_id for request in requests))
     critical = {sample_id for sample_id, each in labels.items() if each.label.critical}
@@ -146,9 +149,9 @@ def _of_traffic(context: Context, source: CaseSource) -> tuple[list[Request], Co
     settings = context.settings.replay
     wanted = source.limit or settings.traffic_cases
     looked_at = min(_LOOKED_AT_PER_CASE * wanted, 2 * settings.max_cases) + 1000
-    found = requests_between(context.store, source.since, source.until, looked_at, sampled=False)
+    found = requests_of(context, source, looked_at)
     requests, left_out = replayable(context, found, wanted)
-    others = traffic_between(context.store, source.since, source.until) - len(requests) - left_out.total()
+    others = count_of(context, source) - len(requests) - left_out.total()
     return requests, left_out + Counter({"not drawn": others})
 
 

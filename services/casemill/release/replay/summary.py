@@ -42,7 +42,7 @@ def summaries(context: Context, runs: Sequence[RunRow]) -> list[RunSummary]:
                 ended=status.ended,
                 resumable=status.resumable and not manifest.regrade_of and (status.ended or silent),
                 reason=status.reason,
-                set=manifest.source.name,
+                set=manifest.source.title,
                 left_out=manifest.source.left_out,
                 planned=owed,
                 done=sum(tally.results for tally in own if tally.status != "skipped"),

@@ -6,7 +6,10 @@ from typing import Any
 from pydantic import BaseModel
 
 from casemill.platform.db.store import Store
-from casemill.traffic.assembly.public import feedback_of
+from casemill.traffic.assembly.public import feedback_of, matching
+from casemill.platform.stage import Context
+from casemill_contracts.api.assembly import Selection
+from casemill_contracts.api.replay import CaseSource
 from casemill.traffic.redaction.public import READABLE
 
 SAMPLED = "sample_id IN (SELECT sample_id FROM samples)"
@@ -43,20 +46,18 @@ def requests_where(store: Store, condition: str, most: int, **parameters: Any) -
     )
 
 
-def requests_between(
-    store: Store, since: datetime | None, until: datetime | None, most: int, *, sampled: bool
-) -> list[Request]:
-    condition = _between(SAMPLED if sampled else HAS_TEXT, since, until)
-    return requests_where(store, condition, most, since=since, until=until)
+def requests_of(context: Context, source: CaseSource, most: int) -> list[Request]:
+    condition, parameters = _selected(context, source)
+    return requests_where(context.store, condition, most, **parameters)
 
 
-def traffic_between(store: Store, since: datetime | None, until: datetime | None) -> int:
-    sql = f"SELECT count() FROM requests WHERE {_between(HAS_TEXT, since, until)} AND {READABLE}"
-    return int(store.scalar(sql, since=since, until=until))
+def count_of(context: Context, source: CaseSource) -> int:
+    condition, parameters = _selected(context, source)
+    sql = f"SELECT count() FROM requests WHERE {condition} AND {READABLE}"
+    return int(context.store.scalar(sql, **parameters))
 
 
-def _between(condition: str, since: datetime | None, until: datetime | None) -> str:
-    conditions = [condition]
-    conditions += ["started_at >= {since:DateTime64(6, 'UTC')}"] if since else []
-    conditions += ["started_at < {until:DateTime64(6, 'UTC')}"] if until else []
-    return " AND ".join(conditions)
+def _selected(context: Context, source: CaseSource) -> tuple[str, dict[str, Any]]:
+    selection = Selection(since=source.since, until=source.until, where=source.where)
+    condition, parameters = matching(context, selection)
+    return f"{SAMPLED if source.kind == 'samples' else HAS_TEXT} AND {condition}", parameters

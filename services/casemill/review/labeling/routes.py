@@ -19,6 +19,7 @@ from casemill.review.labeling.subjects import Subject, subjects
 from casemill.review.labeling.tables import labels, tasks
 from casemill.review.labeling.tables.labels import LabelRow
 from casemill.review.labeling.task import Submission
+from casemill.traffic.assembly.public import of_samples
 from casemill_contracts.api.labeling import (
     AnnotatorAgreement,
     ExportedLabel,
@@ -68,7 +69,8 @@ def export_labels(
     wanted: Annotated[LabelExport, Query()], caller: Curator
 ) -> JsonLines[ExportedLabel] | CsvSheet:
     """Each annotator's label, or only the accepted ones, in a form that can be imported."""
-    current = labels.current_labels(caller.context.store)
+    condition, parameters = of_samples(caller.context, wanted.where)
+    current = labels.current_labels(caller.context.store, condition, **parameters)
     chosen = (
         ExportedLabel.model_validate(dict(label, sample_id=label.output_id or label.sample_id))
         for label in current

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from casemill.platform.db.store import Store
+from casemill.platform.stage import Context
+from casemill.traffic.assembly.public import of_samples
 from casemill.traffic.redaction.public import READABLE
 from casemill_contracts.api.sampling import DrawFilter, ListedDraw
 
@@ -18,16 +19,17 @@ _CONDITIONS = {
 }
 
 
-def _sql(wanted: DrawFilter) -> tuple[str, dict[str, Any]]:
-    given = wanted.model_dump(exclude_none=True)
-    return " AND ".join(_CONDITIONS[name] for name in given) or "1", given
+def _sql(context: Context, wanted: DrawFilter) -> tuple[str, dict[str, Any]]:
+    given = wanted.model_dump(exclude_none=True, exclude={"where"})
+    of_requests, parameters = of_samples(context, wanted.where)
+    return " AND ".join((of_requests, *(_CONDITIONS[name] for name in given))), given | parameters
 
 
 def listed_draws(
-    store: Store, wanted: DrawFilter, *, limit: int | None = None, offset: int = 0
+    context: Context, wanted: DrawFilter, *, limit: int | None = None, offset: int = 0
 ) -> Iterator[ListedDraw]:
     """The newest first."""
-    condition, parameters = _sql(wanted)
+    condition, parameters = _sql(context, wanted)
     sql = f"""
         SELECT *, multiIf(NOT ({READABLE}), 'withdrawn',
                           sample_id IN (SELECT sample_id FROM samples), 'ready',
@@ -37,13 +39,13 @@ def listed_draws(
     if limit:
         sql += "LIMIT {limit:UInt64} OFFSET {offset:UInt64}"
         parameters |= {"limit": limit, "offset": offset}
-    return store.stream(ListedDraw, sql, **parameters)
+    return context.store.stream(ListedDraw, sql, **parameters)
 
 
-def readable_sample_ids(store: Store, wanted: DrawFilter) -> list[str]:
-    condition, parameters = _sql(wanted)
+def readable_sample_ids(context: Context, wanted: DrawFilter) -> list[str]:
+    condition, parameters = _sql(context, wanted)
     sql = f"""
         SELECT sample_id FROM samples
         WHERE {READABLE} AND sample_id IN (SELECT sample_id FROM draws WHERE {condition}) ORDER BY sample_id
     """
-    return [row["sample_id"] for row in store.query(sql, **parameters)]
+    return [row["sample_id"] for row in context.store.query(sql, **parameters)]

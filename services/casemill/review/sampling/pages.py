@@ -35,12 +35,12 @@ def samples_page(request: Request, listing: Annotated[Listing, Query()], caller:
     store = caller.context.store
     wanted = DrawFilter(**listing.model_dump(exclude={"page", "nothing"}))
     offset = (listing.page - 1) * _DRAWS_PER_PAGE
-    draws = list(listed_draws(store, wanted, limit=_DRAWS_PER_PAGE + 1, offset=offset))
+    draws = list(listed_draws(caller.context, wanted, limit=_DRAWS_PER_PAGE + 1, offset=offset))
     return page(
         request,
         "sampling/samples.html",
         listing=listing,
-        filters=wanted.model_dump(mode="json", exclude_none=True),
+        filters=wanted.model_dump(mode="json", exclude_defaults=True),
         draws=draws[:_DRAWS_PER_PAGE],
         more=len(draws) > _DRAWS_PER_PAGE,
         frames=sealed_frames(store, limit=_FRAMES_SHOWN),

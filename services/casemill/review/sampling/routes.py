@@ -29,7 +29,7 @@ router = APIRouter(prefix="/v1", tags=["sampling"])
 @tenant_aware
 def list_draws(wanted: Annotated[DrawFilter, Query()], caller: Viewer) -> JsonLines[ListedDraw]:
     """One text-free row for each draw, the newest first."""
-    return JsonLines[ListedDraw](listed_draws(caller.context.store, wanted))
+    return JsonLines[ListedDraw](listed_draws(caller.context, wanted))
 
 
 @router.post("/draws")
@@ -48,7 +48,7 @@ def add_samples(wanted: NewSamples, caller: TextReader) -> list[PickedRequest]:
 @tenant_aware
 def export_samples(wanted: Annotated[DrawFilter, Query()], caller: TextReader) -> JsonLines[ExportedSample]:
     """The samples of the matching draws, with their redacted messages in OpenAI's chat form and feedback."""
-    sample_ids = readable_sample_ids(caller.context.store, wanted)
+    sample_ids = readable_sample_ids(caller.context, wanted)
     caller.audit("sample.export", sample_ids)
     return JsonLines[ExportedSample](exported(caller.context, sample_ids))
 

@@ -17,7 +17,7 @@ from casemill.traffic.assembly.feedback import feedback_of, feedback_on
 from casemill.traffic.assembly.feedback_totals import feedback_by_type
 from casemill.traffic.assembly.filters import conditions_sql, stored_conditions
 from casemill.traffic.assembly.hooks import DRAWN_AS, LABELS
-from casemill.traffic.assembly.selection import matching, selected
+from casemill.traffic.assembly.selection import matching, of_samples, selected
 from casemill.traffic.assembly.tables import RequestRow
 from casemill.traffic.assembly.totals import (
     application_names,
@@ -30,7 +30,7 @@ from casemill.traffic.assembly.totals import (
 )
 from casemill.traffic.assembly.versions import version_marks
 
-__all__ = [
+__all__ = ["of_samples",
     "BAD_FEEDBACK",
     "DRAWN_AS",
     "FRICTION",

@@ -1,5 +1,6 @@
 """Which requests a selection means. Lists, summaries, draws, exports and replay all ask here."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from casemill.lib.errors import Forbidden
@@ -49,3 +50,11 @@ def selected(who: Caller | Context, selection: Selection) -> tuple[str, dict[str
     """
     condition, parameters = matching(who, selection)
     return f"SELECT * FROM requests WHERE {condition}", parameters
+
+
+def of_samples(context: Context, conditions: Sequence[str]) -> tuple[str, dict[str, Any]]:
+    """The same for any table with a `sample_id`: its request meets the conditions."""
+    if not conditions:
+        return "1", {}
+    condition, parameters = matching(context, Selection(where=conditions))
+    return f"sample_id IN (SELECT sample_id FROM requests WHERE {condition})", parameters

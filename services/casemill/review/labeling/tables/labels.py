@@ -7,7 +7,7 @@ Curation and replay grading take a label only once it is accepted.
 """
 
 from collections.abc import Iterable, Iterator
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel
 
@@ -70,13 +70,13 @@ class CurrentLabel(LabelRow):
     """Whether this is the label that its task was accepted with."""
 
 
-def current_labels(store: Store) -> Iterator[CurrentLabel]:
+def current_labels(store: Store, condition: str = "1", **parameters: Any) -> Iterator[CurrentLabel]:
     """Each annotator's latest revision, on every task that may be shown."""
     sql = f"""
         SELECT *, label_id IN (SELECT label_id FROM task_states WHERE state = 'accepted') AS accepted
-        FROM labels WHERE {SHOWABLE} ORDER BY task_id, turn, revision DESC LIMIT 1 BY task_id, turn
+        FROM labels WHERE {SHOWABLE} AND {condition} ORDER BY task_id, turn, revision DESC LIMIT 1 BY task_id, turn
     """
-    return store.stream(CurrentLabel, sql)
+    return store.stream(CurrentLabel, sql, **parameters)
 
 
 class Rating(BaseModel):

@@ -1,0 +1,103 @@
+"""A large store, made cheaply: some requests go through the pipeline, and ClickHouse multiplies their rows.
+
+They are a bank's chats, an airline agent's turns with tools and a Chinese travel guide's, over six days.
+Each copy has its own ids, time, tenant, latency and reference number. Sessions have four turns.
+"""
+
+import csv
+import json
+import random
+
+SEEDS = 2000
+_SECONDS = 6 * 86400
+
+
+def _lines(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def _turn(chance, messages):
+    """One question with all that answered it, and the exchange before it."""
+    starts = [n for n, each in enumerate(messages[:-1]) if each["role"] == "user"]
+    at = chance.randrange(len(starts))
+    end = starts[at + 1] if at + 1 < len(starts) else len(messages)
+    return [dict(each) for each in messages[max(starts[at] - 1, starts[0]) : end]]
+
+
+def seeds(data):
+    chance, folder = random.Random(0), data / "datasets"
+    with (folder / "banking77_queries.csv").open(newline="") as file:
+        sentences = [row["text"] for row in csv.DictReader(file)]
+    airline = _lines(folder / "tau_airline_conversations.jsonl")
+    guide = _lines(folder / "crosswoz_dialogues.jsonl")
+    for n in range(SEEDS):
+        app = chance.choices(("bank", "airline", "guide"), (6, 2, 2))[0]
+        if app == "bank":
+            said = (" ".join(chance.choices(sentences, k=k)) for k in (4, 14))
+            messages = [{"role": r, "content": text} for r, text in zip(("user", "assistant"), said, strict=True)]
+        elif app == "airline":
+            messages = _turn(chance, chance.choice(airline)["messages"])
+        else:
+            messages = [dict(each) for each in chance.choice(guide)["messages"][:10]]
+        next(each for each in reversed(messages) if each["role"] == "user")["content"] += " (REFERENCE)"
+        yield {
+            "request_id": f"seed-{n}",
+            "app": app,
+            "model": chance.choices(("gpt-4o", "gpt-4o-mini", "claude-sonnet-4-5", "our-own"), (4, 4, 2, 1))[0],
+            "messages": [{"role": "system", "content": f"You help the customers of the {app}."}, *messages],
+            "input_tokens": chance.randrange(200, 6000),
+            "output_tokens": chance.randrange(20, 600),
+            "latency_ms": chance.lognormvariate(7, 0.6),
+            "finish_reason": chance.choices(("stop", "length"), (50, 1))[0],
+            "error": chance.choices((None, "RateLimitError", "APITimeoutError"), (97, 2, 1))[0],
+        }
+
+
+def multiply(casemill, data, requests):
+    """Request `n` has the id `req-n`, the session `session-(n // 4)` as stored, and `ref-n` in its question."""
+    casemill.api.post("/v1/requests", list(seeds(data)))
+    casemill.settle()
+    store = casemill.store
+
+    def key(purpose, number="n"):
+        return f"lower(hex(sipHash128('{purpose}', {number})))"
+
+    time = f"(toDateTime64({casemill.clock().timestamp():.0f}, 6, 'UTC') - toIntervalMillisecond(({requests} - n) * {_SECONDS * 1000 // requests}))"
+    own = {
+        "trace_key": key("trace"),
+        "origin": "'import'",
+        "started_at": time,
+        "arrived_at": time,
+        "request_id": "concat('req-', toString(n))",
+        "sample_id": f"concat('smp_', left({key('sample')}, 20))",
+        "trace_id": key("id"),
+        "aliases": f"[concat('req-', toString(n)), {key('id')}, left({key('span')}, 16)]",
+        "session_id": f"concat('h_', {key('session', 'intDiv(n, 4)')})",
+        "user_id": f"concat('h_', {key('user', 'intDiv(n, 4) % 50000')})",
+        "tenant": "concat('tenant-', toString(intDiv(40, 1 + cityHash64(intDiv(n, 4)) % 40)))",
+        "prompt_version": f"if(n < {requests * 2 // 3}, 'v7', 'v8')",
+        "latency_ms": "s.latency_ms * (0.7 + cityHash64(n) % 600 / 1000)",
+        "conversation": "replaceOne(s.conversation, 'REFERENCE', concat('ref-', toString(n)))",
+        "fragment": "''",
+    }
+    numbered = f"""
+        SELECT trace_key AS seed, row_number() OVER (ORDER BY app, trace_key) - 1 AS place FROM requests
+        WHERE startsWith(request_id, 'seed-')
+    """
+    for table in ("conversations", "fragments", "steps", "requests"):
+        names = list(store.query(f"SELECT * FROM {table} LIMIT 1")[0])
+        store.execute(f"""
+            INSERT INTO {table} ({", ".join(names)}) SELECT {", ".join(own.get(name, f"s.{name}") for name in names)}
+            FROM (
+                SELECT number AS n, toInt64(cityHash64(intDiv(n, 4)) % {SEEDS // 4} * 4 + n % 4) AS place
+                FROM numbers({requests})
+            ) AS copies
+            JOIN (SELECT * FROM {table} AS t JOIN ({numbered}) AS p ON p.seed = t.trace_key) AS s USING place
+            SETTINGS max_block_size = 8192, min_insert_block_size_rows = 125000, min_insert_block_size_bytes = 0
+        """)
+    store.execute(f"""
+        INSERT INTO feedback (feedback_id, target, type, value, category, source, confidence, origin, given_at, arrived_at)
+        SELECT {key("feedback")}, {own["request_id"]}, 'rating', cityHash64(n, 1) % 5 > 0 AS good,
+               if(good, '', ['wrong', 'slow', 'rude'][1 + n % 3]), 'user', 1, 'import', {time}, {time}
+        FROM (SELECT number AS n FROM numbers({requests}) WHERE cityHash64(n, 2) % 20 = 0)
+    """)
