@@ -34,7 +34,9 @@ def seeds(data):
         app = chance.choices(("bank", "airline", "guide"), (6, 2, 2))[0]
         if app == "bank":
             said = (" ".join(chance.choices(sentences, k=k)) for k in (4, 14))
-            messages = [{"role": r, "content": text} for r, text in zip(("user", "assistant"), said, strict=True)]
+            messages = [
+                {"role": r, "content": text} for r, text in zip(("user", "assistant"), said, strict=True)
+            ]
         elif app == "airline":
             messages = _turn(chance, chance.choice(airline)["messages"])
         else:
@@ -43,7 +45,9 @@ def seeds(data):
         yield {
             "request_id": f"seed-{n}",
             "app": app,
-            "model": chance.choices(("gpt-4o", "gpt-4o-mini", "claude-sonnet-4-5", "our-own"), (4, 4, 2, 1))[0],
+            "model": chance.choices(("gpt-4o", "gpt-4o-mini", "claude-sonnet-4-5", "our-own"), (4, 4, 2, 1))[
+                0
+            ],
             "messages": [{"role": "system", "content": f"You help the customers of the {app}."}, *messages],
             "input_tokens": chance.randrange(200, 6000),
             "output_tokens": chance.randrange(20, 600),
@@ -62,7 +66,8 @@ def multiply(casemill, data, requests):
     def key(purpose, number="n"):
         return f"lower(hex(sipHash128('{purpose}', {number})))"
 
-    time = f"(toDateTime64({casemill.clock().timestamp():.0f}, 6, 'UTC') - toIntervalMillisecond(({requests} - n) * {_SECONDS * 1000 // requests}))"
+    now = f"toDateTime64({casemill.clock().timestamp():.0f}, 6, 'UTC')"
+    time = f"({now} - toIntervalMillisecond(({requests} - n) * {_SECONDS * 1000 // requests}))"
     own = {
         "trace_key": key("trace"),
         "origin": "'import'",
@@ -80,7 +85,7 @@ def multiply(casemill, data, requests):
         "conversation": "replaceOne(s.conversation, 'REFERENCE', concat('ref-', toString(n)))",
         "fragment": "''",
     }
-    numbered = f"""
+    numbered = """
         SELECT trace_key AS seed, row_number() OVER (ORDER BY app, trace_key) - 1 AS place FROM requests
         WHERE startsWith(request_id, 'seed-')
     """
@@ -96,7 +101,8 @@ def multiply(casemill, data, requests):
             SETTINGS max_block_size = 8192, min_insert_block_size_rows = 125000, min_insert_block_size_bytes = 0
         """)
     store.execute(f"""
-        INSERT INTO feedback (feedback_id, target, type, value, category, source, confidence, origin, given_at, arrived_at)
+        INSERT INTO feedback
+            (feedback_id, target, type, value, category, source, confidence, origin, given_at, arrived_at)
         SELECT {key("feedback")}, {own["request_id"]}, 'rating', cityHash64(n, 1) % 5 > 0 AS good,
                if(good, '', ['wrong', 'slow', 'rude'][1 + n % 3]), 'user', 1, 'import', {time}, {time}
         FROM (SELECT number AS n FROM numbers({requests}) WHERE cityHash64(n, 2) % 20 = 0)

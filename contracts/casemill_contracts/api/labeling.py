@@ -18,8 +18,8 @@ from casemill_contracts.api.base import Arguments, OpenAiMessage, Reply
 from casemill_contracts.base import FIRST, After, Contract
 from casemill_contracts.chat import Retrieval
 from casemill_contracts.checks import Expectation, SchemaCheck
-from casemill_contracts.conditions import Where
 from casemill_contracts.columns import Column, Dimension
+from casemill_contracts.conditions import Where
 
 MAX_TEXT_CHARS = 50_000
 MAX_IMPORT_ROWS = 5000

@@ -1,16 +1,16 @@
 """Replay runs, their results, and shadows."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, ConfigDict, Field
+from pydantic import ConfigDict, Field
 
 from casemill_contracts.api.assembly import Moment
-from casemill_contracts.chat import IF_ANY
-from casemill_contracts.conditions import Where
 from casemill_contracts.api.base import Arguments, Reply
 from casemill_contracts.base import After
+from casemill_contracts.chat import IF_ANY
 from casemill_contracts.columns import Dimension
+from casemill_contracts.conditions import Where
 from casemill_contracts.duration import Duration
 from casemill_contracts.engine import Engine
 from casemill_contracts.judge import JudgeTrust

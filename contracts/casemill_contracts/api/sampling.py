@@ -6,12 +6,12 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from casemill_contracts.api.assembly import Moment, Selection
-from casemill_contracts.conditions import Where
 from casemill_contracts.api.base import Arguments, OpenAiMessage, Reply
 from casemill_contracts.api.feedback import GivenFeedback
 from casemill_contracts.base import FIRST, After, Origin
 from casemill_contracts.chat import Conversation
 from casemill_contracts.columns import Dimension
+from casemill_contracts.conditions import Where
 from casemill_contracts.events.samples import Purpose
 from casemill_contracts.sampling_policy import SamplingPolicy
 

@@ -18,8 +18,8 @@ from casemill.cli.common import (
     say,
     tell,
 )
-from casemill.cli.selecting import Where
 from casemill.cli.exports import format_of, written
+from casemill.cli.selecting import Where
 from casemill.lib.errors import BadInput
 
 if TYPE_CHECKING:
@@ -144,7 +144,9 @@ def export_labels(
 
     with written(output) as file, connect() as client:
         file.writelines(
-            client.labels.download(LabelExport(format=_format(format, output), accepted=accepted, where=where or ()))
+            client.labels.download(
+                LabelExport(format=_format(format, output), accepted=accepted, where=where or ())
+            )
         )
 
 

@@ -7,7 +7,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from casemill.cli.common import TABLE_ROWS, AsJson, connect, print_json, print_rows, print_table, say, tell, counted
+from casemill.cli.common import (
+    TABLE_ROWS,
+    AsJson,
+    connect,
+    counted,
+    print_json,
+    print_rows,
+    print_table,
+    say,
+    tell,
+)
 from casemill.cli.exports import export_to
 from casemill.cli.selecting import Search, Since, Until, Where
 from casemill.lib.formatting.money import dollars

@@ -58,7 +58,13 @@ def list_draws(
 
     with connect() as client:
         wanted = DrawFilter(
-            purpose=purpose, source=source, stratum=stratum, signal=signal, where=where or (), since=since, until=until
+            purpose=purpose,
+            source=source,
+            stratum=stratum,
+            signal=signal,
+            where=where or (),
+            since=since,
+            until=until,
         )
         rows = client.samples.draws(wanted)
         _print_draws(rows, as_json, "No draws. `casemill run FILE` and `casemill samples now` make some.")
@@ -100,7 +106,9 @@ def draw(
     from casemill_contracts.api.sampling import TargetedDraw
 
     with connect() as client:
-        draws = client.samples.draw(TargetedDraw(where=where or (), search=search, count=count, since=since, until=until))
+        draws = client.samples.draw(
+            TargetedDraw(where=where or (), search=search, count=count, since=since, until=until)
+        )
         client.settle()
     _print_draws(draws, as_json, "No request matches that still has its text and is not a sample already.")
 
@@ -125,7 +133,13 @@ def export(
 
     with export_to(output) as write, connect() as client:
         wanted = DrawFilter(
-            purpose=purpose, source=source, stratum=stratum, signal=signal, where=where or (), since=since, until=until
+            purpose=purpose,
+            source=source,
+            stratum=stratum,
+            signal=signal,
+            where=where or (),
+            since=since,
+            until=until,
         )
         if not write(client.samples.export(wanted).as_json()):
             tell("No samples match. `casemill samples list` shows the draws.")

@@ -1,14 +1,23 @@
-from casemill.console import alert, lineage, overview, sample, traffic
+from casemill.console import alert, lineage, overview, requests, sample, search, traffic
 from casemill.platform.service import NavItem, Service
 from casemill.platform.web.scope import APPLICATIONS
 from casemill.traffic.assembly.public import application_names
 
 SERVICE = Service(
     "casemill.console",
-    routers=(overview.router, traffic.router, alert.router, sample.router, lineage.router),
+    routers=(
+        overview.router,
+        requests.router,
+        search.router,
+        traffic.router,
+        alert.router,
+        sample.router,
+        lineage.router,
+    ),
     nav=(
         NavItem("Overview", "/", "Monitor"),
         NavItem("Traffic", "/traffic", "Monitor", under="Overview"),
+        NavItem("Requests", "/requests", "Monitor"),
         NavItem("Lineage", "/lineage", "Monitor", under="Requests", last=True),
     ),
     answers=(APPLICATIONS.answered_by(application_names),),

@@ -24,6 +24,7 @@ WORD = "quokka"
 WHY = {"reason": "It was agreed"}
 
 NO_DECISIONS = {
+    "/search",
     *("/v1/traces", "/v1/logs", "/v1/metrics", "/v1/requests", "/v1/feedback"),
     *("/v1/imports/rows", "/v1/imports/close", "/v1/settle", "/signin", "/signout"),
     *("/v1/imports", "/v1/imports/dry-run"),  # a dry run shows callers only the text that they sent

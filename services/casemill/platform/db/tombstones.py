@@ -37,6 +37,10 @@ def target_key(app: str, target: str) -> str:
     return hashlib.sha256(f"{app}/{target}".encode()).hexdigest()
 
 
+def target_key_sql(column: str) -> str:
+    return f"lower(hex(SHA256(concat(app, '/', {column}))))"
+
+
 def mark(*facts: object) -> str:
     """A tombstone that deletes no row. With these, ingest tells what was erased from what is new."""
     return hashlib.sha256("\0".join(map(str, facts)).encode()).hexdigest()
@@ -44,7 +48,7 @@ def mark(*facts: object) -> str:
 
 def key_sql(column: str) -> str:
     """The SQL for what a tombstone holds of a column in `erase_by`."""
-    return "lower(hex(SHA256(concat(app, '/', target))))" if column == "target" else column
+    return target_key_sql(column) if column == "target" else column
 
 
 def not_erased(column: str) -> str:

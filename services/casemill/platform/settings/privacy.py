@@ -29,7 +29,7 @@ class PrivacySettings(Section):
     """Words and phrases that are never removed, such as your assistant's name or your support line."""
     organisations: tuple[Phrase, ...] = ()
     """Tenants that are companies, spelt as the application sends them. They are stored and shown by name even if
-    that looks like a person's, such as `Morgan Stanley`. In text such a name is still removed, unless in `allow`."""
+    that looks like a person's, such as `Robert Bosch`. In text such a name is still removed, unless in `allow`."""
 
     @property
     def rules(self) -> Rules:

@@ -43,7 +43,12 @@ class Chosen:
 
 
 def choose(
-    context: Context, name: str, since: datetime | None, until: datetime | None, limit: int | None, where: Sequence[str] = ()
+    context: Context,
+    name: str,
+    since: datetime | None,
+    until: datetime | None,
+    limit: int | None,
+    where: Sequence[str] = (),
 ) -> Chosen:
     most = context.settings.replay.max_cases
     if (limit or 0) > most:
@@ -64,7 +69,9 @@ def choose(
         )
         chosen = _from_requests(context, source)
     elif where:
-        raise BadInput("Conditions go with `samples`, `traffic` or `yesterday`. A snapshot is replayed whole.")
+        raise BadInput(
+            "Conditions go with `samples`, `traffic` or `yesterday`. A snapshot is replayed whole."
+        )
     else:
         chosen = from_snapshot(context, name, limit)
     if len(chosen.cases) > most:

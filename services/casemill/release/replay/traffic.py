@@ -6,11 +6,11 @@ from typing import Any
 from pydantic import BaseModel
 
 from casemill.platform.db.store import Store
-from casemill.traffic.assembly.public import feedback_of, matching
 from casemill.platform.stage import Context
+from casemill.traffic.assembly.public import feedback_of, matching
+from casemill.traffic.redaction.public import READABLE
 from casemill_contracts.api.assembly import Selection
 from casemill_contracts.api.replay import CaseSource
-from casemill.traffic.redaction.public import READABLE
 
 SAMPLED = "sample_id IN (SELECT sample_id FROM samples)"
 HAS_TEXT = f"({SAMPLED} OR trace_key IN (SELECT trace_key FROM conversations))"

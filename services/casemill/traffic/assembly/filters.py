@@ -18,15 +18,13 @@ from casemill_contracts.conditions import (
     parse_condition,
 )
 
-ANY_MODEL = "arrayPushFront(other_models, model)"
 _COLUMNS = {
     "session": "session_id",
     "user": "user_id",
     "error": "ifNull(error, '')",
-    "id": "aliases",
-    "any_model": ANY_MODEL,
 }
-_FEEDBACK = {
+_ALWAYS = {"any_model": "model", "id": "request_id"}
+FEEDBACK = {
     "bad": BAD_FEEDBACK,
     "good": f"{SCORE} >= {THRESHOLD} AND NOT ({BAD_FEEDBACK})",
     "any": "notEmpty(feedback) OR notEmpty(categories)",
@@ -89,7 +87,7 @@ def _positive(context: Context, condition: Condition, parameters: dict[str, Any]
         return f"isNotNull({fact})" if value == "*" else f"{fact} {operator} {bind(parameters, value)}"
     assert isinstance(value, str)
     if field == "feedback":
-        return _FEEDBACK.get(value, _FEEDBACK["any"])
+        return FEEDBACK.get(value, FEEDBACK["any"])
     if field in OF_LABELS:
         if field == "label":
             test = _LABELS.get(value, _LABELS["any"])
@@ -104,12 +102,14 @@ def _positive(context: Context, condition: Condition, parameters: dict[str, Any]
     else:
         column = _COLUMNS.get(field, f"{field}s" if field in LISTS else field)
     if value == "*":
-        return f"notEmpty({'model' if field == 'any_model' else column})"
+        return f"notEmpty({_ALWAYS.get(field, column)})"
     # A name may have been hashed under other settings, or for being a sentence.
     forms = [value, context.key.hidden(value)]
     if field == "id":
         forms += other_spellings(str(condition.value))
     values = bind(parameters, sorted(set(forms)))
+    if field == "id":
+        return f"hasAny(aliases, {values}) OR sample_id IN {values} OR trace_key IN {values}"
     if field == "any_model":
         return f"model IN {values} OR hasAny(other_models, {values})"
     return f"hasAny({column}, {values})" if field in LISTS else f"{column} IN {values}"

@@ -1,14 +1,16 @@
 """Finding requests by a phrase in their kept text."""
 
+from datetime import timedelta
 from typing import Any
 
+from casemill.platform.db.table import SAMPLE_DAYS, UNSAMPLED_TEXT_DAYS
 from casemill.platform.db.tombstones import not_erased
 from casemill.platform.stage import Context
 from casemill.platform.web.auth import Caller
 from casemill.privacy.placeholders import stand_ins
 from casemill.traffic.assembly.feedback import feedback_on
 from casemill.traffic.assembly.filters import bind
-from casemill.traffic.redaction.public import READABLE, WITHDRAWN, folded
+from casemill.traffic.redaction.public import READABLE, folded, readable_requests
 from casemill_contracts.api.access import Role
 
 
@@ -29,22 +31,28 @@ def phrase_sql(caller: Caller, phrase: str, scope: str, parameters: dict[str, An
     def found_in(text: str) -> str:
         return f"multiSearchAny({text}, [{', '.join(needles)}])"
 
+    def kept(days: int) -> str:
+        """The store deletes expired text some time later."""
+        return f"arrived_at > toDateTime({(context.now() - timedelta(days=days)).timestamp():.0f})"
+
     in_text, in_comment = found_in("searched"), found_in(folded("comment"))
     # A trace's later version only adds to its text, so versions need not be merged.
     traces = f"""
         SELECT trace_key FROM conversations
-        WHERE arrived_at >= (SELECT min(arrived_at) FROM requests WHERE {scope}) AND {in_text} SETTINGS final = 0
+        WHERE arrived_at >= (SELECT min(arrived_at) FROM requests WHERE {scope} SETTINGS final = 0)
+          AND {kept(UNSAMPLED_TEXT_DAYS)} AND {in_text} SETTINGS final = 0
     """
+    of_comment = f"{in_comment} AND {not_erased('feedback_id')}"
     samples = f"""
-        SELECT trace_key FROM samples WHERE {READABLE} AND ({in_text}
-            OR sample_id IN (SELECT sample_id FROM sample_comments WHERE {in_comment} AND {not_erased("feedback_id")}))
+        SELECT trace_key FROM samples WHERE {READABLE} AND {kept(SAMPLE_DAYS)}
+          AND ({in_text} OR sample_id IN (SELECT sample_id FROM sample_comments WHERE {of_comment}))
     """
     sources = [traces, samples]
-    comments = f"SELECT feedback_id FROM comments WHERE {in_comment} AND {not_erased('feedback_id')}"
+    comments = f"SELECT feedback_id FROM comments WHERE {kept(UNSAMPLED_TEXT_DAYS)} AND {of_comment}"
     if context.store.query(f"{comments} LIMIT 1", **parameters):
         sources.append(
             f"SELECT trace_key FROM ({feedback_on(scope, f'feedback_id IN ({comments})', many=True)})"
         )
-    found = " UNION ALL ".join(f"SELECT * FROM ({source})" for source in sources)
-    hidden = f"SELECT trace_key FROM samples WHERE {WITHDRAWN}"
-    return f"trace_key IN (SELECT * FROM ({found}) WHERE {not_erased('trace_key')} AND trace_key NOT IN ({hidden}))"
+    # A set of half a million numbers is built in half the time of one of strings.
+    found = " UNION ALL ".join(f"SELECT cityHash64(trace_key) FROM ({source})" for source in sources)
+    return f"cityHash64(trace_key) IN ({found}) AND {readable_requests(context.store)}"

@@ -13,12 +13,24 @@ from casemill.traffic.assembly.definitions import (
     TOOL_FAILURE,
     reported,
 )
+from casemill.traffic.assembly.facets import MOST_VALUES, Breakdown, Extent, breakdown, extent
 from casemill.traffic.assembly.feedback import feedback_of, feedback_on
 from casemill.traffic.assembly.feedback_totals import feedback_by_type
 from casemill.traffic.assembly.filters import conditions_sql, stored_conditions
 from casemill.traffic.assembly.hooks import DRAWN_AS, LABELS
-from casemill.traffic.assembly.selection import matching, of_samples, selected
+from casemill.traffic.assembly.listing import PagedRequest, labels_of, listed_requests, page_of_requests
+from casemill.traffic.assembly.naming import requests_named
+from casemill.traffic.assembly.phrases import redacted_phrase
+from casemill.traffic.assembly.selection import (
+    Match,
+    match_of,
+    matching,
+    of_samples,
+    selected,
+    without_personal_values,
+)
 from casemill.traffic.assembly.tables import RequestRow
+from casemill.traffic.assembly.tenants import organisations
 from casemill.traffic.assembly.totals import (
     application_names,
     applications,
@@ -30,35 +42,51 @@ from casemill.traffic.assembly.totals import (
 )
 from casemill.traffic.assembly.versions import version_marks
 
-__all__ = ["of_samples",
+__all__ = [
     "BAD_FEEDBACK",
     "DRAWN_AS",
     "FRICTION",
     "HANDOFF",
     "LABELS",
+    "MOST_VALUES",
     "SAFETY_BLOCK",
     "SCORE",
     "SCORES",
     "SLICES",
     "THRESHOLD",
     "TOOL_FAILURE",
+    "Breakdown",
+    "Extent",
+    "Match",
+    "PagedRequest",
     "RequestRow",
     "application_names",
     "applications",
+    "breakdown",
     "conditions_sql",
     "count_requests",
+    "extent",
     "feedback_by_type",
     "feedback_of",
     "feedback_on",
     "given_feedback",
+    "labels_of",
+    "listed_requests",
+    "match_of",
     "matching",
     "not_understood",
+    "of_samples",
+    "organisations",
+    "page_of_requests",
+    "redacted_phrase",
     "refused_records",
     "reported",
+    "requests_named",
     "selected",
     "shown_feedback",
     "stored_conditions",
     "unpriced_models",
     "unreplayable",
     "version_marks",
+    "without_personal_values",
 ]

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query
 
 from casemill.platform.web.auth import Sender, Viewer, tenant_aware
 from casemill.platform.web.responses import JsonLines
-from casemill.traffic.assembly.listing import listed_requests, shown_to
+from casemill.traffic.assembly.listing import listed_requests
 from casemill.traffic.assembly.showing import shown_request
 from casemill.traffic.assembly.totals import imported_totals
 from casemill_contracts.api.assembly import ImportTotals, ListedRequest, RequestFilter, ShownRequest
@@ -17,8 +17,8 @@ router = APIRouter(prefix="/v1", tags=["traffic"])
 @router.get("/requests")
 @tenant_aware
 def list_requests(wanted: Annotated[RequestFilter, Query()], caller: Viewer) -> JsonLines[ListedRequest]:
-    """Requests with their latest feedback of each type, newest first. No text is among the fields."""
-    return JsonLines[ListedRequest](shown_to(caller, listed_requests(caller, wanted)))
+    """Requests with their latest feedback of each type, newest first unless sorted. No text is among the fields."""
+    return JsonLines[ListedRequest](listed_requests(caller, wanted))
 
 
 @router.get("/requests/{request_id:path}")

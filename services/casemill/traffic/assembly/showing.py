@@ -2,7 +2,7 @@
 
 from casemill.lib.errors import BadInput, NotFound
 from casemill.platform.web.auth import Caller
-from casemill.traffic.assembly.listing import listed_requests, shown_to
+from casemill.traffic.assembly.listing import listed_requests
 from casemill_contracts.api.assembly import RequestFilter, ShownRequest, StepFacts
 
 _MOST_NAMED = 10
@@ -11,7 +11,7 @@ _MOST_NAMED = 10
 def shown_request(caller: Caller, any_id: str, app: str | None) -> ShownRequest:
     store, stored = caller.context.store, caller.context.redactor.identifier
     wanted = RequestFilter(request_id=stored(any_id), app=app and stored(app), limit=_MOST_NAMED)
-    found = list(shown_to(caller, listed_requests(caller, wanted)))
+    found = list(listed_requests(caller, wanted))
     found = [each for each in found if each.request_id == wanted.request_id] or found
     if not found:
         raise NotFound("No request has that id, as its own or as that of its trace, a span or a response.")

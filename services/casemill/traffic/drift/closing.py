@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from casemill.platform.stage import Context
+from casemill.traffic.assembly.public import organisations
 from casemill.traffic.drift import aggregate
 from casemill.traffic.drift.alerting import Announcer
 from casemill.traffic.drift.history import Floats
@@ -83,7 +84,9 @@ class Closer:
                 "windows": series.windows - len(self._reopened),
             }
         )
-        for window in stored_profiles(context.store, kept, KEPT_WINDOWS, self.pinned):
+        # A tenant that the settings have since named keeps the reference that it had as a hash.
+        named = {f"tenant={hashed}": f"tenant={name}" for hashed, name in organisations(context).items()}
+        for window in stored_profiles(context.store, kept, KEPT_WINDOWS, self.pinned, named):
             self._monitor.history.append(*window)
 
     def close(self, traffic: Traffic, down: Downtime = _NEVER_DOWN) -> None:

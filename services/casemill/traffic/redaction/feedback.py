@@ -33,12 +33,14 @@ def feedback_rows(context: Context, event: RawFeedback) -> list[Row]:
 def _feedback_row(context: Context, event: RawFeedback) -> FeedbackRow:
     key, comment = context.key, event.feedback.comment
     feedback = context.redactor.model(event.feedback.model_copy(update={"comment": None}))
+    # Requests from before an organisation was named hold its hash.
+    named = [each for each in feedback.tenants if each in context.settings.privacy.organisations]
     return FeedbackRow(
         feedback_id=feedback_id(key, event),
         target=SESSION_PREFIX + feedback.session_id if feedback.session_id else feedback.target,
         spellings=other_spellings(feedback.target) if feedback.target else (),
         app=feedback.app or "",
-        tenants=feedback.tenants,
+        tenants=(*feedback.tenants, *map(key.pseudonym, named)),
         type=_name(feedback.type.lower(), key),
         value=feedback.value,
         category=feedback.category or "",

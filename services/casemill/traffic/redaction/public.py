@@ -13,7 +13,12 @@ from casemill.traffic.redaction.tables.samples import (
     withdraw,
 )
 from casemill.traffic.redaction.tables.searched import SEARCHED, folded
-from casemill.traffic.redaction.tables.sessions import withdraw_sessions, withdrawals_for, withdrawn_among
+from casemill.traffic.redaction.tables.sessions import (
+    readable_requests,
+    withdraw_sessions,
+    withdrawals_for,
+    withdrawn_among,
+)
 from casemill.traffic.redaction.traces import Stored, fragments_of
 from casemill.traffic.redaction.unstored import Unstored, redacted_in_memory
 
@@ -38,6 +43,7 @@ __all__ = [
     "open_turns",
     "openings",
     "readable_comments",
+    "readable_requests",
     "redacted_in_memory",
     "withdraw",
     "withdraw_sessions",

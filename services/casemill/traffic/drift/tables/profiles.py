@@ -1,6 +1,6 @@
 """Closed windows: the sums that judging reads back, and the readings that charts show."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 from enum import IntEnum
 from typing import Annotated
@@ -74,13 +74,18 @@ class _Stored(BaseModel):
 
 
 def stored_profiles(
-    store: Store, series: Series, last: int, pinned: tuple[datetime, datetime] | None
+    store: Store,
+    series: Series,
+    last: int,
+    pinned: tuple[datetime, datetime] | None,
+    renamed: Mapping[str, str],
 ) -> Iterator[tuple[int, datetime, Profile]]:
-    """The last windows of a series and those of its pinned range, oldest first."""
+    """The last windows of a series and those of its pinned range, oldest first, with some slices `renamed`."""
     start, end = pinned or (EPOCH, EPOCH)
     rows = store.stream(
         _Stored,
-        f"""SELECT window_start, position, arrayZip(signal, category, slice) AS cells,
+        f"""SELECT window_start, position, arrayZip(signal, category,
+                   arrayMap(s -> transform(toString(s), {{old:Array(String)}}, {{new:Array(String)}}), slice)) AS cells,
                arrayZip(trials, total, spread, trials_squared) AS sums
         FROM drift_profiles WHERE series = {{series:String}} AND version = {VERSION}
             AND window_start < {{until:{MOMENT}}} AND (position >= {series.windows - last:d}
@@ -88,6 +93,8 @@ def stored_profiles(
         ORDER BY window_start""",
         series=series.series,
         until=series.closed_until,
+        old=list(renamed),
+        new=list(renamed.values()),
         start=start,
         end=end,
     )

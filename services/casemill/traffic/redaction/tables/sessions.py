@@ -5,8 +5,8 @@ from datetime import datetime
 
 from casemill.platform.db.store import Store
 from casemill.platform.db.table import Row, Table
-from casemill.platform.db.tombstones import target_key
-from casemill.traffic.redaction.tables.samples import SampleFacts, Withdrawal
+from casemill.platform.db.tombstones import not_erased, target_key, target_key_sql
+from casemill.traffic.redaction.tables.samples import READABLE, SampleFacts, Withdrawal
 from casemill_contracts.columns import Dimension
 
 
@@ -59,3 +59,16 @@ def withdrawn_among(store: Store, requests: Sequence[SampleFacts]) -> set[str]:
     """The sample ids of those whose text must not be shown, whether or not they are samples."""
     own = store.among(Withdrawal, "sample_id", (each.sample_id for each in requests))
     return {row.sample_id for row in (*own, *withdrawals_for(store, requests))}
+
+
+def readable_requests(store: Store) -> str:
+    """The same as a condition on `requests`, which also leaves out those that are being erased."""
+    tests = [READABLE, not_erased("trace_key")]
+    if store.scalar("SELECT count() FROM withdrawn_sessions"):  # hashing every request takes time
+        for key in map(target_key_sql, ("session_id", "trace_key")):
+            tests += (
+                f"({key}, toString(tenant)) NOT IN (SELECT session_key, toString(tenant) FROM withdrawn_sessions)",
+                f"{key} NOT IN (SELECT session_key FROM withdrawn_sessions WHERE tenant = '')",
+                f"(tenant != '' OR {key} NOT IN (SELECT session_key FROM withdrawn_sessions))",
+            )
+    return " AND ".join(tests)

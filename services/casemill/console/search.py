@@ -1,0 +1,86 @@
+"""The search box: any id leads to its page, and anything else is a phrase."""
+
+from typing import Annotated
+from urllib.parse import quote
+
+from fastapi import APIRouter, Form, Query, Request, Response
+
+from casemill.platform.stage import Context
+from casemill.platform.tables.lineage import LineageRow
+from casemill.platform.web.auth import Caller, Viewer, tenant_aware
+from casemill.platform.web.pages import link, page, see_other
+from casemill.platform.web.scope import ALL_TIME
+from casemill.traffic.assembly.public import redacted_phrase, requests_named, stored_conditions
+from casemill.traffic.redaction.public import may_read
+from casemill_contracts.api.assembly import MAX_PHRASE_CHARS
+from casemill_contracts.conditions import parse_condition
+
+router = APIRouter(include_in_schema=False)
+
+_PAGES = {
+    "case": "/cases/{}",
+    "snapshot": "/snapshots/{}",
+    "run": "/runs/{}",
+    "report": "/reports/{}",
+    "alert": "/drift/alerts/{}",
+    "task": "/labeling/tasks/{}",
+}
+
+
+@router.get("/search")
+@tenant_aware
+def search(
+    request: Request, caller: Viewer, q: Annotated[str, Query(max_length=MAX_PHRASE_CHARS)] = ""
+) -> Response:
+    if address := _address(caller, q.strip()):
+        return see_other(address)
+    return page(request, "console/not_found.html", status_code=404)
+
+
+@router.post("/search")
+@tenant_aware
+def search_form(
+    request: Request, caller: Viewer, q: Annotated[str, Form(max_length=MAX_PHRASE_CHARS)] = ""
+) -> Response:
+    """The box posts, so that what was typed is in no address, and so in no history or proxy's log."""
+    return search(request, caller, q)
+
+
+def _address(caller: Caller, typed: str) -> str | None:
+    context = caller.context
+    if not typed:
+        return "/requests"
+    if len(typed) > 2 and typed[0] + typed[-1] in ('""', "“”"):
+        return _of_phrase(caller, typed[1:-1])
+    return _of_id(context, typed) or _of_condition(context, typed) or _of_phrase(caller, typed)
+
+
+def _of_id(context: Context, typed: str) -> str | None:
+    if (" " in typed or not typed.isascii()) and redacted_phrase(context, typed) != " ".join(typed.split()):
+        typed = context.key.pseudonym(typed)  # prose with a personal value, which no query may hold
+    field, requests = requests_named(context, typed)
+    if len(requests) == 1 and field == "id":
+        return f"/requests/{requests[0].trace_key}"
+    if field == "session" and len({each.app for each in requests}) == 1:
+        return link(f"/sessions/{requests[0].session_id}", app=requests[0].app)
+    if requests:
+        return link("/requests", since=ALL_TIME, where=stored_conditions(context, [f"{field}={typed}"]))
+    stored = context.redactor.identifier(typed)
+    if made := context.store.first(LineageRow, "made_id = {id:String} AND made_kind != 'request'", id=stored):
+        own_page = _PAGES.get(made.made_kind)
+        return own_page.format(quote(stored, safe="")) if own_page else link("/lineage", id=stored)
+    return None
+
+
+def _of_condition(context: Context, typed: str) -> str | None:
+    try:
+        parse_condition(typed)
+    except ValueError:
+        return None
+    return link("/requests", since=ALL_TIME, where=stored_conditions(context, [typed]))
+
+
+def _of_phrase(caller: Caller, phrase: str) -> str | None:
+    if not may_read(caller):
+        return None
+    return link("/requests", since=ALL_TIME, search=redacted_phrase(caller.context, phrase))
