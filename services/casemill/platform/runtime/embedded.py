@@ -102,6 +102,8 @@ class EmbeddedTransport:
                 if time.monotonic() >= deadline:
                     return False
                 self._changed.wait(0.2)
+                if any(worker.stopping.is_set() for worker in behind):
+                    return False  # it will read no more, and a step that waits here would hold up the exit
         return True
 
     def backlog(self) -> list[Backlog]:

@@ -93,6 +93,8 @@ class Worker:
             except Stopped:
                 raise
             except Exception as error:
+                if self.stopping.is_set() and isinstance(error, Unavailable):
+                    raise Stopped from None  # what it needs is stopping too, and the next start goes on
                 if failures >= _ATTEMPTS:
                     self._errors["batch"] = error
                 lasting = 0 if isinstance(error, (*TRANSIENT, Flooded)) else lasting + 1

@@ -42,9 +42,9 @@ class Undoer(Stage):
             arrived = dict(zip(("first_arrival", "last_arrival"), found.arrived, strict=False))
             store.insert([undo := undo.model_copy(update={"effect": found.effect, **arrived})])
         plan.delete()
-        if found.made.keys():  # a step or a labeler may have been at work on one of the samples
-            self._settle(LABELS)
-            plan.delete()
+        # A step or a labeler may have made a row meanwhile, from one that was still there.
+        self._settle(LABELS)
+        plan.delete()
         for forget in store.barrier.listeners:
             forget()
         self._rebuild(undo, plan)
