@@ -1,6 +1,7 @@
 """The list of requests, with its histogram and facets, and its export."""
 
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, Literal, NamedTuple
 
 from fastapi import APIRouter, Query, Request, Response
@@ -11,7 +12,7 @@ from casemill.platform.web.addresses import here
 from casemill.platform.web.auth import Caller, Viewer, tenant_aware
 from casemill.platform.web.charts import Bar, histogram, time_step
 from casemill.platform.web.pages import page, see_other
-from casemill.platform.web.paging import paged
+from casemill.platform.web.paging import PAGE_ROWS, page_number, paged
 from casemill.platform.web.responses import CsvSheet, JsonLines
 from casemill.platform.web.scope import InView, scoped
 from casemill.traffic.assembly.public import (
@@ -21,14 +22,14 @@ from casemill.traffic.assembly.public import (
     THRESHOLD,
     Breakdown,
     Extent,
-    Match,
-    PagedRequest,
     breakdown,
     extent,
+    keys_sql,
     labels_of,
     listed_requests,
     match_of,
-    page_of_requests,
+    requests_by_key,
+    version_marks,
     without_personal_values,
 )
 from casemill.traffic.redaction.public import openings
@@ -92,44 +93,33 @@ def requests_page(
     since = wanted.since or within.first or context.now()
     until = wanted.until or max(within.last or since, context.now() if wanted.since else since)
     step = time_step(until - since, _MOST_BARS)
-    found = breakdown(context, match, within, step)
+    with ThreadPoolExecutor(1) as beside:
+        marks = beside.submit(version_marks, context.store, wanted.app)
+        offset = (page_number(request) - 1) * PAGE_ROWS
+        found = breakdown(context, match, within, step, keys_sql(match, wanted.sort, PAGE_ROWS, offset))
+        listed = beside.submit(requests_by_key, context, found.page, wanted.sort)
+        opened = openings(caller, found.page)
     total = found.total
-
-    def read(limit: int, offset: int) -> list[PagedRequest]:
-        if offset >= total.requests:
-            return []
-        narrowed = _newest(match, found, limit + offset) if wanted.sort == "newest" else match
-        return page_of_requests(caller, narrowed, wanted.sort, limit, offset)
-
-    rows = paged(request, read, total=total.requests)
-    bars = [Bar(at, sums.requests, sums.failed) for at, sums in found.over_time.items()]
+    rows = paged(request, lambda *_: listed.result(), total=int(total.requests))
+    bars = [Bar(at, int(sums.requests), int(sums.failed)) for at, sums in found.over_time.items()]
     return page(
         request,
         "console/requests.html",
         selection=wanted,
         query=wanted.query() | view.query,
         rows=rows,
-        openings=openings(caller, [row.trace_key for row in rows]),
+        openings=opened,
         labels=labels_of(context, [row.sample_id for row in rows]),
         total=total,
-        chart=histogram(bars, step, label="Requests over time", since=since, until=until),
+        chart=histogram(
+            bars, step, label="Requests over time", marks=marks.result(), since=since, until=until
+        ),
         facets=_facets(request, wanted, found),
         elsewhere=None if total.requests else _elsewhere(caller, wanted),
         tone=_tone,
         most_values=MOST_VALUES,
         text_days=UNSAMPLED_TEXT_DAYS,
     )
-
-
-def _newest(match: Match, found: Breakdown, count: int) -> Match:
-    """The match from as late on as still leaves that many requests, so that it need not all be found again."""
-    starts = list(found.over_time)
-    while len(starts) > 1 and (count := count - found.over_time[starts[-1]].requests) > 0:
-        starts.pop()
-    start = starts[-1]
-    since = max(start, match.parameters.get("since", start))
-    condition = f"started_at >= {{since:DateTime64(6, 'UTC')}} AND {match.condition}"
-    return Match(condition, match.scope, match.parameters | {"since": since})
 
 
 def _facets(request: Request, wanted: Listing, found: Breakdown) -> dict[str, list[FacetValue]]:

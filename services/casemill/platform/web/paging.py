@@ -22,6 +22,12 @@ class Page(list[T]):
     next: str | None
 
 
+def page_number(request: Request, name: str = "page") -> int:
+    if not re.fullmatch(r"[1-9][0-9]{0,5}", given := request.query_params.get(name, "1")):
+        raise BadInput("A page's number is a whole number from 1 to 999,999.")
+    return int(given)
+
+
 def paged(
     request: Request,
     rows: Sequence[T] | Callable[[int, int], Iterable[T]],
@@ -34,13 +40,11 @@ def paged(
 
     Each further list on one page needs a `name` of its own, which ends in `_page`.
     """
-    if not re.fullmatch(r"[1-9][0-9]{0,5}", given := request.query_params.get(name, "1")):
-        raise BadInput("A page's number is a whole number from 1 to 999,999.")
-    number = int(given)
+    number = page_number(request, name)
     offset = (number - 1) * size
     found = list(rows(size + 1, offset) if callable(rows) else rows[offset : offset + size + 1])
     page = Page(found[:size])
     page.first, page.total = offset + 1, total if callable(rows) else len(rows)
     page.previous = here(request, **{name: number - 1 if number > 2 else None}) if number > 1 else None
-    page.next = here(request, **{name: number + 1}) if len(found) > size else None
+    page.next = here(request, **{name: number + 1}) if max(len(found), (total or 0) - offset) > size else None
     return page

@@ -1,8 +1,9 @@
 """What a selection's requests add up to: over time, and by each thing that can narrow it."""
 
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pydantic import BaseModel
 
@@ -14,6 +15,7 @@ from casemill.traffic.assembly.selection import Match
 from casemill.traffic.assembly.tenants import organisations
 
 MOST_VALUES = 30
+_PAGE, _TIME = "#page", "#time"
 _MOST_FOR_FEEDBACK = 100_000
 """Feedback meets its requests when it is read, which takes too long to do for a facet of more."""
 
@@ -40,21 +42,31 @@ class Extent(BaseModel):
     last: datetime | None
 
 
-class Sums(BaseModel):
-    """The sums of cost and tokens are over the requests that have them."""
+class Sums(NamedTuple):
+    """Cost and tokens are summed over the requests that have them, which are `priced` and `counted`."""
 
-    requests: int = 0
-    failed: int = 0
-    priced: int = 0
+    requests: float = 0
+    failed: float = 0
+    priced: float = 0
     cost_usd: float = 0
-    counted: int = 0
-    tokens: int = 0
+    counted: float = 0
+    tokens: float = 0
 
-    def __add__(self, other: "Sums") -> "Sums":
-        return Sums(**{name: value + getattr(other, name) for name, value in self})
+
+_TOKENS = "input_tokens + output_tokens"
+_SUMS = (
+    "count()",
+    "count(error)",
+    "count(cost_usd)",
+    "sum(cost_usd)",
+    f"count({_TOKENS})",
+    f"sum({_TOKENS})",
+)
 
 
 class Breakdown(NamedTuple):
+    page: list[str]
+    """Trace keys, in no order."""
     over_time: dict[datetime, Sums]
     """By the start of each stretch that has requests, oldest first."""
     facets: dict[str, Counter[str]]
@@ -64,7 +76,7 @@ class Breakdown(NamedTuple):
 
     @property
     def total(self) -> Sums:
-        return sum(self.over_time.values(), Sums())
+        return Sums(*map(sum, zip(*self.over_time.values(), strict=True)))
 
 
 def extent(context: Context, match: Match) -> Extent:
@@ -76,51 +88,51 @@ def extent(context: Context, match: Match) -> Extent:
     return context.store.select(Extent, sql, **match.parameters)[0]
 
 
-def breakdown(context: Context, match: Match, within: Extent, step: timedelta) -> Breakdown:
-    """All in one pass, since the match may be costly to find."""
-    words, lists, joins = dict(_WORDS), dict(_LISTS), ""
-    labels = context.ask(LABELS)
+def breakdown(context: Context, match: Match, within: Extent, step: timedelta, page_sql: str) -> Breakdown:
+    """`page_sql` selects some `trace_key`s. All is one statement, so that a costly match is found once."""
+    seconds, has_feedback = int(step.total_seconds()), within.requests <= _MOST_FOR_FEEDBACK
+    requests, labels = f"SELECT * FROM requests WHERE {match.condition}", context.ask(LABELS)
+    sums = ", ".join(f"toFloat64(ifNull({each}, 0))" for each in _SUMS)
+    parts = [
+        f"SELECT '{_PAGE}' AS facet, trace_key AS value, [0.] AS numbers FROM ({page_sql})",
+        f"""SELECT '{_TIME}', toString(intDiv(toUnixTimestamp64Second(started_at), {seconds}) AS stretch),
+                   [{sums}] FROM ({requests}) GROUP BY stretch""",
+        _counted(requests, _WORDS, _LISTS),
+    ]
     if context.store.query(f"SELECT 1 FROM ({labels}) LIMIT 1"):
-        of_labels = (
-            f"SELECT sample_id, toLowCardinality(if(passed, 'pass', 'fail')) AS label, codes FROM ({labels})"
-        )
-        joins += f" LEFT JOIN ({of_labels}) AS l ON l.sample_id = r.sample_id"
-        words["label"], lists["code"] = "label", "codes"
-    if has_feedback := within.requests <= _MOST_FOR_FEEDBACK:
-        joins += f" LEFT JOIN ({feedback_of(match.scope, many=True)}) AS f ON f.trace_key = r.trace_key"
-        words["feedback"] = f"multiIf({FEEDBACK['bad']}, 'bad', ifNull({FEEDBACK['good']}, 0), 'good', '')"
-        lists["category"] = "arrayMap(lowerUTF8, mapValues(categories))"
-    keys = {f"of_{name}": sql for name, sql in (words | lists).items()}
-    values = [f"arrayMap(each -> ('{name}', each), arrayDistinct(of_{name}))" for name in lists]
-    values += (f"[('{name}', toString(ifNull(of_{name}, '')))]" for name in words)
-    seconds = int(step.total_seconds())
-    # Outside its own grouping set a key is empty, and so gives no value.
-    sql = f"""
-        SELECT part.1 AS facet, part.2 AS value, {", ".join(f"sum(n_{name}) AS {name}" for name in Sums.model_fields)}
-        FROM (
-            SELECT {", ".join(f"{sql} AS {name}" for name, sql in keys.items())},
-                   intDiv(toUnixTimestamp64Second(started_at), {seconds}) + 1 AS stretch,
-                   count() AS n_requests, count(error) AS n_failed,
-                   count(r.cost_usd) AS n_priced, ifNull(sum(r.cost_usd), 0) AS n_cost_usd,
-                   count(r.tokens) AS n_counted, ifNull(sum(r.tokens), 0) AS n_tokens
-            FROM (SELECT *, input_tokens + output_tokens AS tokens FROM requests WHERE {match.condition}) AS r {joins}
-            GROUP BY GROUPING SETS (stretch, {", ".join(keys)})
-        )
-        ARRAY JOIN arrayConcat([('', if(stretch > 0, toString(stretch - 1), ''))], {", ".join(values)}) AS part
-        WHERE value != '' GROUP BY facet, value ORDER BY facet, requests DESC, value
-        LIMIT {MOST_VALUES} BY facet, if(facet = '', value, '')
-    """
-    return _read(context, context.store.query(sql, **match.parameters), seconds, has_feedback)
+        labelled = f"SELECT passed, codes FROM ({requests}) AS r JOIN ({labels}) AS l USING sample_id"
+        parts.append(_counted(labelled, {"label": "if(passed, 'pass', 'fail')"}, {"code": "codes"}))
+    if has_feedback:
+        given = feedback_of(match.condition, many=True)
+        verdict = f"multiIf({FEEDBACK['bad']}, 'bad', ifNull({FEEDBACK['good']}, 0), 'good', '')"
+        categories = "arrayMap(lowerUTF8, mapValues(categories))"
+        parts.append(_counted(given, {"feedback": verdict}, {"category": categories}))
+    rows = context.store.query(" UNION ALL ".join(f"({part})" for part in parts), **match.parameters)
 
-
-def _read(context: Context, rows: list[dict[str, Any]], seconds: int, has_feedback: bool) -> Breakdown:
-    over_time, facets, names = {}, defaultdict[str, Counter[str]](Counter), organisations(context)
-    for row in rows:
-        facet, value = row["facet"], row["value"]
-        if facet:
-            facets[facet][names.get(value, value) if facet == "tenant" else value] += row["requests"]
+    keys, over_time, facets = [], {}, defaultdict[str, Counter[str]](Counter)
+    names = organisations(context)
+    for facet, value, numbers in map(dict.values, rows):
+        if facet == _PAGE:
+            keys.append(value)
+        elif facet == _TIME:
+            over_time[datetime.fromtimestamp(int(value) * seconds, UTC)] = Sums(*numbers)
         else:
-            over_time[datetime.fromtimestamp(int(value) * seconds, UTC)] = Sums.model_validate(row)
+            facets[facet][names.get(value, value) if facet == "tenant" else value] += int(numbers[0])
     if others := facets.get("any_model"):
         others.update(facets["model"])
-    return Breakdown(dict(sorted(over_time.items())), dict(facets), has_feedback)
+    return Breakdown(keys, dict(sorted(over_time.items())), dict(facets), has_feedback)
+
+
+def _counted(source: str, words: Mapping[str, str], lists: Mapping[str, str]) -> str:
+    """SQL for how many rows have each value. Outside its own grouping set a key is empty, and gives none."""
+    keys = {f"of_{name}": sql for name, sql in {**words, **lists}.items()}
+    values = [f"arrayMap(each -> ('{name}', each), arrayDistinct(of_{name}))" for name in lists]
+    values += (f"[('{name}', toString(ifNull(of_{name}, '')))]" for name in words)
+    return f"""
+        SELECT part.1 AS facet, part.2 AS value, [toFloat64(sum(n))] AS numbers FROM (
+            SELECT {", ".join(f"{sql} AS {name}" for name, sql in keys.items())}, count() AS n
+            FROM ({source}) GROUP BY GROUPING SETS ({", ".join(keys)})
+        )
+        ARRAY JOIN arrayConcat({", ".join(values)}) AS part WHERE value != ''
+        GROUP BY facet, value ORDER BY numbers DESC, value LIMIT {MOST_VALUES} BY facet
+    """

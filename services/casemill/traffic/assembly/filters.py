@@ -40,6 +40,16 @@ def bind(parameters: dict[str, Any], value: str | float | list[str]) -> str:
     return f"{{{name}:{kind}}}"
 
 
+def among(*sources: str) -> str:
+    """SQL that a request is among those whose `trace_key` the queries give.
+
+    As a scalar they run once, however often a statement repeats the condition. A large set of numbers is
+    built in half the time of one of strings.
+    """
+    keys = " UNION ALL ".join(f"SELECT cityHash64(trace_key) AS hashed FROM ({source})" for source in sources)
+    return f"(cityHash64(trace_key) IN (SELECT arrayJoin((SELECT groupArray(hashed) FROM ({keys})))))"
+
+
 def as_stored(context: Context, condition: Condition) -> Condition:
     """With a personal value replaced as ingest replaces it. It means the same, and may be kept or sent on."""
     field, _, _, value = condition

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import TypeVar, cast
 
 from pydantic import BaseModel
 
+from casemill.platform.db.store import KEYS_PER_QUERY
 from casemill.platform.stage import Context
 from casemill.platform.web.auth import Caller
 from casemill.traffic.assembly.feedback import feedback_of
@@ -14,11 +15,12 @@ from casemill.traffic.assembly.selection import Match, match_of
 from casemill.traffic.assembly.sentences import facts_among, named_attributes
 from casemill.traffic.assembly.tenants import organisations
 from casemill.traffic.redaction.public import may_read
-from casemill_contracts.api.assembly import ListedRequest, RequestFilter, Sort
+from casemill_contracts.api.assembly import ListedRequest, RequestFacts, RequestFilter, Sort
 
-L = TypeVar("L", bound=ListedRequest)
+F = TypeVar("F", bound=RequestFacts)
+L = TypeVar("L", bound="RequestFacts | PagedRequest")
 
-_ONE_PAGE = 1000
+_BY_KEY = "trace_key IN {keys:Array(String)}"
 _SORTS: dict[Sort, str] = {
     "newest": "",
     "oldest": "started_at,",
@@ -28,9 +30,26 @@ _SORTS: dict[Sort, str] = {
 }
 
 
-class PagedRequest(ListedRequest):
+class PagedRequest(BaseModel):
+    """What a line of the console's list shows. Reading all columns of 50 scattered rows takes three times as long."""
+
     trace_key: str
+    sample_id: str
+    request_id: str
+    started_at: datetime
+    app: str
+    tenant: str
+    model: str
     other_models: tuple[str, ...]
+    model_calls: int
+    input_tokens: int | None
+    output_tokens: int | None
+    cost_usd: float | None
+    latency_ms: float | None
+    error: str | None
+    failed_tools: tuple[str, ...]
+    feedback: dict[str, float]
+    categories: dict[str, str]
 
 
 class StandingLabel(BaseModel):
@@ -39,49 +58,46 @@ class StandingLabel(BaseModel):
     codes: tuple[str, ...]
 
 
-class _Place(BaseModel):
-    trace_key: str
-    started_at: datetime
-
-
 def _order(sort: Sort) -> str:
     return f"ORDER BY {_SORTS[sort]} started_at DESC, app, request_id"
+
+
+def keys_sql(match: Match, sort: Sort, limit: int, offset: int = 0) -> str:
+    return f"SELECT trace_key FROM requests WHERE {match.condition} {_order(sort)} LIMIT {limit:d} OFFSET {offset:d}"
 
 
 def listed_requests(caller: Caller, wanted: RequestFilter) -> Iterator[ListedRequest]:
     """As this caller may see them."""
     match = match_of(caller, wanted)
-    if wanted.limit and wanted.limit <= _ONE_PAGE:
-        return iter(page_of_requests(caller, match, wanted.sort, wanted.limit))
-    limited = f" {_order(wanted.sort)} LIMIT {wanted.limit:d}" if wanted.limit else ""
-    sql = _with_feedback(match.condition + limited, feedback_of(match.scope, many=True), wanted.sort)
-    return _shown_to(caller, caller.context.store.stream(ListedRequest, sql, **match.parameters))
+    chosen, scope, parameters = match
+    if wanted.limit and wanted.limit <= KEYS_PER_QUERY:
+        found = caller.context.store.query(keys_sql(match, wanted.sort, wanted.limit), **parameters)
+        chosen, scope, parameters = _BY_KEY, _BY_KEY, {"keys": [row["trace_key"] for row in found]}
+    elif wanted.limit:
+        chosen += f" {_order(wanted.sort)} LIMIT {wanted.limit:d}"
+    sql = _with_feedback(ListedRequest, chosen, scope, wanted.sort)
+    rows = caller.context.store.stream(ListedRequest, sql, **parameters)
+    return shown_to(caller, rows)
 
 
-def page_of_requests(
-    caller: Caller, match: Match, sort: Sort, limit: int, offset: int = 0
-) -> list[PagedRequest]:
-    """The match is looked for once, and only this page's rows are read whole."""
-    store = caller.context.store
-    sql = f"SELECT trace_key, started_at FROM requests WHERE {match.condition} {_order(sort)}"
-    if not (places := store.select(_Place, f"{sql} LIMIT {limit:d} OFFSET {offset:d}", **match.parameters)):
-        return []
-    chosen = (
-        "trace_key IN {keys:Array(String)} AND toStartOfHour(started_at) IN {hours:Array(DateTime('UTC'))}"
-    )
-    parameters: dict[str, Any] = {
-        "keys": [each.trace_key for each in places],
-        "hours": sorted({f"{each.started_at:%Y-%m-%d %H}:00:00" for each in places}),
-    }
-    rows = store.select(PagedRequest, _with_feedback(chosen, feedback_of(chosen), sort), **parameters)
-    return list(_shown_to(caller, rows))
+def requests_by_key(context: Context, trace_keys: Sequence[str], sort: Sort) -> list[PagedRequest]:
+    sql = _with_feedback(PagedRequest, _BY_KEY, _BY_KEY, sort)
+    return list(_by_name(context, context.store.select(PagedRequest, sql, keys=trace_keys)))
 
 
-def _with_feedback(chosen: str, feedback: str, sort: Sort) -> str:
+def _with_feedback(row: type[BaseModel], chosen: str, scope: str, sort: Sort) -> str:
     return (
-        f"SELECT * FROM (SELECT * FROM requests WHERE {chosen}) AS r "
-        f"LEFT JOIN ({feedback}) AS f USING trace_key {_order(sort)} SETTINGS max_block_size = 8192"
+        f"SELECT {', '.join(row.model_fields)} FROM (SELECT * FROM requests WHERE {chosen}) AS r "
+        f"LEFT JOIN ({feedback_of(scope, many=True)}) AS f USING trace_key {_order(sort)} "
+        "SETTINGS max_block_size = 8192"
     )
+
+
+def _by_name(context: Context, requests: Iterable[L]) -> Iterator[L]:
+    names = organisations(context)
+    for each in requests:
+        name = names.get(each.tenant)
+        yield cast(L, each.model_copy(update={"tenant": name})) if name else each
 
 
 def labels_of(context: Context, sample_ids: Sequence[str]) -> dict[str, StandingLabel]:
@@ -89,13 +105,10 @@ def labels_of(context: Context, sample_ids: Sequence[str]) -> dict[str, Standing
     return {row.sample_id: row for row in context.store.select(StandingLabel, sql, ids=sample_ids)}
 
 
-def _shown_to(caller: Caller, requests: Iterable[L]) -> Iterator[L]:
+def shown_to(caller: Caller, requests: Iterable[F]) -> Iterator[F]:
     """Rows of format 1, and of an attribute that the settings no longer name, can hold text."""
     named, audited = named_attributes(caller.context.settings), False
-    tenants = organisations(caller.context)
-    for request in requests:
-        if request.tenant in tenants:
-            request = request.model_copy(update={"tenant": tenants[request.tenant]})
+    for request in _by_name(caller.context, requests):
         facts = facts_among(request.attributes, named)
         if len(facts) < len(request.attributes):
             if not may_read(caller):

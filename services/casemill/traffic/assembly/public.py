@@ -18,11 +18,10 @@ from casemill.traffic.assembly.feedback import feedback_of, feedback_on
 from casemill.traffic.assembly.feedback_totals import feedback_by_type
 from casemill.traffic.assembly.filters import conditions_sql, stored_conditions
 from casemill.traffic.assembly.hooks import DRAWN_AS, LABELS
-from casemill.traffic.assembly.listing import PagedRequest, labels_of, listed_requests, page_of_requests
+from casemill.traffic.assembly.listing import keys_sql, labels_of, listed_requests, requests_by_key
 from casemill.traffic.assembly.naming import requests_named
 from casemill.traffic.assembly.phrases import redacted_phrase
 from casemill.traffic.assembly.selection import (
-    Match,
     match_of,
     matching,
     of_samples,
@@ -57,8 +56,6 @@ __all__ = [
     "TOOL_FAILURE",
     "Breakdown",
     "Extent",
-    "Match",
-    "PagedRequest",
     "RequestRow",
     "application_names",
     "applications",
@@ -70,6 +67,7 @@ __all__ = [
     "feedback_of",
     "feedback_on",
     "given_feedback",
+    "keys_sql",
     "labels_of",
     "listed_requests",
     "match_of",
@@ -77,10 +75,10 @@ __all__ = [
     "not_understood",
     "of_samples",
     "organisations",
-    "page_of_requests",
     "redacted_phrase",
     "refused_records",
     "reported",
+    "requests_by_key",
     "requests_named",
     "selected",
     "shown_feedback",

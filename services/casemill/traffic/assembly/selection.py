@@ -8,6 +8,7 @@ from casemill.platform.stage import Context
 from casemill.platform.web.auth import Caller
 from casemill.traffic.assembly.feedback import feedback_of
 from casemill.traffic.assembly.filters import (
+    among,
     bind,
     condition_sql,
     is_negative,
@@ -46,9 +47,9 @@ def match_of(who: Caller | Context, selection: Selection) -> Match:
         held = " AND ".join(condition_sql(context, each, parameters) for each in of_feedback)
         given = f"SELECT trace_key FROM ({feedback_of(scope, many=True)})"
         if all(map(is_negative, of_feedback)):
-            tests.append(f"trace_key NOT IN ({given} WHERE NOT ({held}))")
+            tests.append("NOT " + among(f"{given} WHERE NOT ({held})"))
         else:
-            tests.append(f"trace_key IN ({given} WHERE {held})")
+            tests.append(among(f"{given} WHERE {held}"))
     if selection.search:
         if not isinstance(who, Caller):
             raise Forbidden("Only a person who may read text can search for a phrase.")

@@ -32,6 +32,7 @@ class RequestRow(Row, RequestFacts):
             "by_arrival arrived_at TYPE minmax",
             "by_request request_id TYPE bloom_filter",
             "by_sample sample_id TYPE bloom_filter",
+            "by_trace trace_key TYPE bloom_filter(0.001)",
         ),
     )
     trace_key: Annotated[str, FIRST]
@@ -114,6 +115,9 @@ def holders(store: Store, request_ids: Iterable[str]) -> dict[tuple[str, str], s
 
 
 def with_their_text(store: Store, trace_keys: Iterable[str]) -> list[tuple[SampleFacts, Conversation | None]]:
-    requests = {row.trace_key: row for row in store.among(RequestRow, "trace_key", trace_keys)}
+    sql = f"SELECT {', '.join(SampleFacts.model_fields)} FROM requests WHERE trace_key IN {{keys:Array(String)}}"
+    requests = {
+        row.trace_key: row for keys in chunks(trace_keys) for row in store.select(SampleFacts, sql, keys=keys)
+    }
     texts = {row.trace_key: row.conversation for row in store.among(ConversationRow, "trace_key", requests)}
-    return [(SampleFacts.model_validate(vars(row)), texts.get(key)) for key, row in requests.items()]
+    return [(row, texts.get(key)) for key, row in requests.items()]

@@ -1,4 +1,5 @@
 ALTER TABLE requests ADD COLUMN IF NOT EXISTS `other_models` Array(String);
+ALTER TABLE requests ADD INDEX IF NOT EXISTS by_trace trace_key TYPE bloom_filter(0.001);
 
 ALTER TABLE conversations ADD COLUMN IF NOT EXISTS searched String MATERIALIZED arrayMap(c -> arrayStringConcat(arrayMap(text -> lowerUTF8(replaceRegexpAll(text, '[\\t\\n\\r]\\s*| \\s+', ' ')), arrayDistinct(arrayFlatten(arrayMap(text -> if(match(text, '^\\s*(\\{\\s*"|\\[\\s*[\\[{"]|"[^"]*\\\\)'), arrayMap(token -> if(startsWith(token, '"'), JSONExtractString(token), token), arrayFilter(token -> NOT endsWith(token, ':'), extractAll(text, '"(?:[^"\\\\]|\\\\.)*"(?:\\s*:)?|-?\\d[\\d.]*'))), [text]), arrayFlatten(arrayMap(text -> if(match(text, '^\\s*(\\{\\s*"|\\[\\s*[\\[{"]|"[^"]*\\\\)'), arrayMap(token -> if(startsWith(token, '"'), JSONExtractString(token), token), arrayFilter(token -> NOT endsWith(token, ':'), extractAll(text, '"(?:[^"\\\\]|\\\\.)*"(?:\\s*:)?|-?\\d[\\d.]*'))), [text]), arrayConcat(
     arrayFlatten(arrayMap(m -> arrayPushFront(arrayMap(call -> call.1.1, m.3), m.2),
