@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, Literal, NamedTuple
 
 from fastapi import APIRouter, Query, Request, Response
+from pydantic import ConfigDict
 
 from casemill.lib.files.sheets import csv_lines
 from casemill.platform.db.table import UNSAMPLED_TEXT_DAYS
@@ -62,6 +63,8 @@ _NEWS_EVEN_ALONE = ("error", "feedback", "category", "label", "code", "failed_to
 
 
 class Listing(Selection):
+    model_config = ConfigDict(extra="ignore")  # `page` is the frame's, which also refuses what nobody knows
+
     sort: Sort = "newest"
 
 

@@ -213,6 +213,7 @@ def test_list_counts_what_its_links_list(shop):
     for address, count in facets:
         assert shop.http.get(unescape(address)).text.count('class="opening') == int(count), address
     assert "kettle" not in shop.as_role("viewer", "reader").http.get("/requests").text.lower()
+    assert "The list ends before this page" in shop.http.get("/requests?page=2").text
     assert "Imported ones keep their own dates" in shop.http.get("/requests?app=archive").text
     sheet = shop.http.get("/requests.export?where=tenant=acme&sort=latency").text
     assert [row["request_id"] for row in csv.DictReader(io.StringIO(sheet))] == ["broken", "hotel"]

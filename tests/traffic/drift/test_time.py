@@ -58,6 +58,20 @@ def test_downtime_is_no_silence_when_nothing_was_queued_and_a_real_one_still_pag
     assert (alert["state"], alert["summary"][:13]) == ("page", "Silent source")
 
 
+def test_a_tenant_that_the_settings_name_keeps_the_reference_of_its_hash(server):
+    def traffic(start, end, tenant, errors):
+        server.send("shop", start, end, tenant=tenant, errors=errors)
+        server.send("shop", start, end, tenant="other")
+        server.tick(end)
+
+    traffic(0, 26, server.casemill.context.key.pseudonym("Robert Bosch"), 0)
+    privacy = server.settings.privacy.model_copy(update={"organisations": ("Robert Bosch",)})
+    server.settings = server.settings.model_copy(update={"privacy": privacy})
+    server.start(26.08)
+    traffic(26, 29, "Robert Bosch", 0.5)
+    assert [alert[:2] for alert in server.alerts()] == [("error", "tenant=Robert Bosch")]
+
+
 def test_an_outage_of_kafka_is_downtime_though_no_process_stopped(server):
     both(server, 0, 26.05)
     server.tick(26)

@@ -105,7 +105,7 @@ def breakdown(context: Context, match: Match, within: Extent, step: timedelta, p
     if has_feedback:
         given = feedback_of(match.condition, many=True)
         verdict = f"multiIf({FEEDBACK['bad']}, 'bad', ifNull({FEEDBACK['good']}, 0), 'good', '')"
-        categories = "arrayMap(lowerUTF8, mapValues(categories))"
+        categories = "arrayMap(each -> lowerUTF8(each), mapValues(categories))"
         parts.append(_counted(given, {"feedback": verdict}, {"category": categories}))
     rows = context.store.query(" UNION ALL ".join(f"({part})" for part in parts), **match.parameters)
 

@@ -105,7 +105,7 @@ def _positive(context: Context, condition: Condition, parameters: dict[str, Any]
             test = "notEmpty(codes)" if value == "*" else f"has(codes, {bind(parameters, value)})"
         return f"sample_id IN (SELECT sample_id FROM ({context.ask(LABELS)}) WHERE {test})"
     if field == "category":
-        named = f"has(arrayMap(lowerUTF8, mapValues(categories)), lowerUTF8({bind(parameters, value)}))"
+        named = f"has(arrayMap(each -> lowerUTF8(each), mapValues(categories)), lowerUTF8({bind(parameters, value)}))"
         return "notEmpty(categories)" if value == "*" else named
     if key:
         column = f"attributes[{bind(parameters, key)}]"
