@@ -9,7 +9,7 @@ import numpy as np
 
 from casemill.traffic.drift.aggregate import Sums, counted
 from casemill.traffic.drift.monitor import Monitor
-from casemill.traffic.drift.signals import Cell
+from casemill.traffic.drift.signals import ANSWERED, SIGNALS, Cell
 from casemill.traffic.drift.topics import BUCKETS, REQUESTS_PER_WINDOW
 from casemill.traffic.redaction.tables.feedback import FeedbackRow
 from tests.support.rows import chat, conversation_row, request_row
@@ -84,6 +84,8 @@ class Mood:
     new_topic: float = 0.0
     held_out: int = -1
     """The topic that occurs only as the new one."""
+    prices: dict = field(default_factory=lambda: {"large": 2e-6, "small": 2e-7})
+    """Dollars for an input token of each model that has a price. An output token costs four times that."""
 
 
 def daily(hour, requests=1000):
@@ -128,12 +130,15 @@ class Window:
         lengths *= rng.lognormal(0, 0.3, (sessions, 2))[session]
         lengths[:, 1] *= np.where(affected, mood.longer, 1) * np.where(self.slices["tenant=cedar"], 2, 1)
         inputs, outputs = lengths.round().T
+        price = sum(each * self.slices.get(f"model={name}", 0) for name, each in mood.prices.items())
+        cost = price * (inputs + 4 * outputs) * SIGNALS["cost"].scale
         first_token = rng.lognormal(5.5, 0.4, count)
         self.sizes = {
             "input_length": inputs,
             "output_length": np.where(self.values["error"] > 0, np.nan, outputs),
             "first_token": first_token,
             "latency": first_token + 20 * outputs,
+            "cost": np.where((self.values["error"] > 0) | (cost == 0), np.nan, cost),
         }
 
     def profile(self):
@@ -160,6 +165,9 @@ class Window:
                 for (name, category), each in zip(columns, sums, strict=True):
                     if each.trials and name != mirrored and (each.total or not category):
                         profile[Cell(name, category, slice_)] = each
+                if cost := profile.get(Cell("cost", "", slice_)):
+                    answered = inside.sum() - self.values["error"][inside].sum()
+                    profile[Cell("cost", ANSWERED, slice_)] = cost._replace(total=answered, spread=0)
         return profile | self._topics()
 
     def _topics(self):
@@ -194,6 +202,7 @@ class Window:
                 cached_tokens=int(hit["cache_hit"]),
                 latency_ms=size["latency"],
                 first_token_ms=size["first_token"],
+                cost_usd=size["cost"] / SIGNALS["cost"].scale or None,
                 error="Timeout" if hit["error"] else None,
                 finish_reason=FINISH_REASONS[self.finish[index]],
                 refused=hit["refusal"],

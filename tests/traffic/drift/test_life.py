@@ -165,7 +165,7 @@ def test_the_console_leads_from_the_overview_to_an_alert_and_its_samples(casemil
         assert page.locator("svg.chart .band").count()
         page.goto("/")
         assert "1 confirmed incident" in page.inner_text(".verdict")
-        page.locator(".alerts a").press("Enter")
+        page.locator(".alerts a").first.press("Enter")
         page.get_by_label("Why").fill("Rolling back")
         page.keyboard.press("Enter")
         page.get_by_text("Rolling back").wait_for()

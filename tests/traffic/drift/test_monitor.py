@@ -37,6 +37,24 @@ def errors(count, requests=1000):
     return {Cell("error"): Sums(requests, count, count * (1 - count / requests), requests)}
 
 
+@pytest.mark.parametrize(
+    ("before", "later"),
+    [({}, USUAL.prices), ({"small": 2e-7}, {"small": 2e-7, "large": 2e-5}), (USUAL.prices, {"large": 2e-6})],
+    ids=["upgrade", "price added", "price lost"],
+)
+def test_requests_that_gain_or_lose_a_cost_raise_nothing(before, later):
+    assert after(26, replace(USUAL, prices=before)).run(20, replace(USUAL, prices=later)) == []
+
+
+def test_a_dearer_model_pages_in_dollars_although_another_has_no_price():
+    simulation = after(26, replace(USUAL, prices={"large": 2e-6}))
+    assert states(simulation.run(3, replace(USUAL, prices={"large": 4e-6}))) == ["warn", "page"]
+    evidence = only(simulation)
+    assert evidence.cell.signal == "cost"
+    assert evidence.after.value == pytest.approx(2 * evidence.before.value, rel=0.1)
+    assert evidence.summary((), "").startswith("Cost of a request rose from $0.002")
+
+
 def test_one_incident_is_one_alert_that_warns_pages_and_resolves():
     simulation = after(24)
     simulation.run(20, replace(USUAL, longer=1.6))

@@ -27,6 +27,9 @@ SCORE = f"least(ifNull({_RATING}, {_SUCCESS}), ifNull({_SUCCESS}, {_RATING}))"
 
 BAD_FEEDBACK = f"ifNull({SCORE} < {THRESHOLD}, 0) OR {reported('complaint')}"
 
+SESSION = "cityHash64(app, if(session_id = '', trace_key, session_id))"
+"""The independent unit. A request without a session is one of its own."""
+
 SLICES = "arrayConcat([{}], arrayMap(tool -> ('tool', tool), arrayDistinct(tools)))".format(
     ", ".join(f"('{name}', toString({name}))" for name in FIELDS)
 )

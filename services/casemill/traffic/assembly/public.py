@@ -8,6 +8,7 @@ from casemill.traffic.assembly.definitions import (
     SAFETY_BLOCK,
     SCORE,
     SCORES,
+    SESSION,
     SLICES,
     THRESHOLD,
     TOOL_FAILURE,
@@ -16,7 +17,7 @@ from casemill.traffic.assembly.definitions import (
 from casemill.traffic.assembly.facets import MOST_VALUES, Breakdown, Extent, breakdown, extent
 from casemill.traffic.assembly.feedback import feedback_of, feedback_on
 from casemill.traffic.assembly.feedback_totals import feedback_by_type
-from casemill.traffic.assembly.filters import conditions_sql, stored_conditions
+from casemill.traffic.assembly.filters import FEEDBACK, bind, conditions_sql, stored_conditions
 from casemill.traffic.assembly.hooks import DRAWN_AS, LABELS
 from casemill.traffic.assembly.listing import keys_sql, labels_of, listed_requests, requests_by_key
 from casemill.traffic.assembly.naming import requests_named
@@ -28,6 +29,7 @@ from casemill.traffic.assembly.selection import (
     selected,
     without_personal_values,
 )
+from casemill.traffic.assembly.sentences import facts_among, named_attributes
 from casemill.traffic.assembly.tables import RequestRow
 from casemill.traffic.assembly.tenants import organisations
 from casemill.traffic.assembly.totals import (
@@ -44,6 +46,7 @@ from casemill.traffic.assembly.versions import version_marks
 __all__ = [
     "BAD_FEEDBACK",
     "DRAWN_AS",
+    "FEEDBACK",
     "FRICTION",
     "HANDOFF",
     "LABELS",
@@ -51,6 +54,7 @@ __all__ = [
     "SAFETY_BLOCK",
     "SCORE",
     "SCORES",
+    "SESSION",
     "SLICES",
     "THRESHOLD",
     "TOOL_FAILURE",
@@ -59,10 +63,12 @@ __all__ = [
     "RequestRow",
     "application_names",
     "applications",
+    "bind",
     "breakdown",
     "conditions_sql",
     "count_requests",
     "extent",
+    "facts_among",
     "feedback_by_type",
     "feedback_of",
     "feedback_on",
@@ -72,6 +78,7 @@ __all__ = [
     "listed_requests",
     "match_of",
     "matching",
+    "named_attributes",
     "not_understood",
     "of_samples",
     "organisations",

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 from casemill.platform.db.store import Store
 from casemill.platform.db.times import MOMENT
-from casemill.traffic.assembly.public import feedback_of
+from casemill.traffic.assembly.public import SESSION, feedback_of
 from casemill.traffic.drift import topics
-from casemill.traffic.drift.signals import EXPOSURE, SIGNALS, Cell, Signal
-from casemill.traffic.drift.traffic import SESSION, SLICE_NAME, WATCHED_SLICES, Traffic, window_of
+from casemill.traffic.drift.signals import ANSWERED, EXPOSURE, SIGNALS, Cell, Signal
+from casemill.traffic.drift.traffic import SLICE_NAME, WATCHED_SLICES, Traffic, window_of
 
 MAX_CATEGORIES = 50
 _SPILL = "SETTINGS max_bytes_before_external_group_by = 300000000"
@@ -102,6 +102,9 @@ def profiles(store: Store, traffic: Traffic, max_slices: int) -> dict[datetime, 
         for signal in _FROM_REQUESTS:
             if (signal.name, row["dimension"]) not in (("language", "language"), ("tool_mix", "tool")):
                 profile.update(_cells(signal, row["slice"], row, MAX_CATEGORIES))
+        if cost := profile.get(Cell("cost", "", row["slice"])):
+            answered = row["requests"] - profile[Cell("error", "", row["slice"])].total
+            profile[Cell("cost", ANSWERED, row["slice"])] = cost._replace(total=answered, spread=0)
     topic = SIGNALS["topic"]
     sql = f"""
         SELECT start, {_by_slice(topic)} FROM (

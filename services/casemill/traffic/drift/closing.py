@@ -186,7 +186,9 @@ def _arrays(judgement: WindowResult) -> dict[str, Any]:
 
     def natural(mean: Floats) -> Floats:
         counts = np.where(layout.is_count | layout.is_never, mean * EXPOSURE, np.minimum(mean, 1))
-        return np.maximum(np.where(layout.is_size, np.expm1(mean), counts), 0).round(5)
+        values = np.where(layout.is_size, np.expm1(np.minimum(mean, 60)), counts)
+        scaled: Floats = np.maximum(values, 0).round(5) / layout.scale
+        return scaled
 
     judged = np.where(judgement.enough, Verdict.STEADY, Verdict.TOO_LITTLE_DATA)
     arrays = {

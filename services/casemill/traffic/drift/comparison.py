@@ -4,16 +4,19 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
-from scipy.special import rel_entr, stdtr
+from scipy.special import stdtr
 
+from casemill.lib.stats.shares import rate_score, ratio
 from casemill.traffic.drift.history import Flags, Floats, Layout
-from casemill.traffic.drift.reference import Pooled, Reference, natural_variance, ratio
+from casemill.traffic.drift.reference import Pooled, Reference, natural_variance
 from casemill.traffic.drift.signals import EXPOSURE
 
 # How large a move must be to matter, however certain it is.
 SIZE_RATIO = 1.15
 RATE_POINTS, TOPIC_POINTS, RATE_RATIO, RATE_POINTS_ALONE = 0.01, 0.02, 1.5, 0.10
 COUNT_RATIO = 2.0
+PRICE_RATIO = 1000.0
+"""How much dearer a request that has just got a price may be than those that had one."""
 FIRST_DAY, FIRST_DAY_BY_THE_CLOCK = 1.5, 3.0
 """How much larger it must be while a daily rhythm cannot be known."""
 
@@ -25,19 +28,6 @@ def _design_effect(pooled: Pooled, guess: Floats) -> Floats:
     """How many hits are worth one independent hit. With few hits it stays near the guess."""
     binomial = pooled.freedom * pooled.mean * (1 - pooled.mean)
     return np.maximum(ratio(pooled.spread + guess, np.maximum(binomial, 0) + 1), 1)
-
-
-def _rate_score(rate: Floats, trials: Floats, usual: Floats, usual_trials: Floats) -> Floats:
-    """The signed root of the likelihood ratio. Corrected for continuity, it follows Fisher's exact test."""
-    gap = rate - usual
-    rate = usual + np.sign(gap) * np.maximum(np.abs(gap) - ratio(np.array(0.5), trials), 0)
-    both = np.clip(ratio(rate * trials + usual * usual_trials, trials + usual_trials), 1e-300, 1 - 1e-16)
-    evidence = sum(
-        size * (rel_entr(share, both) + rel_entr(1 - share, 1 - both))
-        for share, size in ((rate, trials), (usual, usual_trials))
-    )
-    score: Floats = np.sign(gap) * np.sqrt(2 * np.maximum(evidence, 0))
-    return score
 
 
 class WindowComparison:
@@ -91,7 +81,7 @@ class WindowComparison:
         rate, usual = np.clip(self.now.mean, 0, 1), np.clip(self.expected, 0, 1)
         # Wander makes the reference worth fewer trials.
         uncertainty = ratio(self.usual_effect, self.usual_trials) + ratio(wander, usual * (1 - usual))
-        rates = _rate_score(
+        rates = rate_score(
             rate, self.now.trials / self.design_effect, usual, ratio(np.array(1.0), uncertainty)
         )
         sizes = self.shift / np.sqrt(self.sampling_variance + wander + 1e-8)
@@ -119,8 +109,22 @@ class WindowComparison:
             * np.where(
                 layout.is_size, size, np.where(counts, usual * (1 - 1 / COUNT_RATIO), rise(1 - usual))
             ),
-            factor * np.where(layout.is_size, size, np.where(counts, most, rise(usual))),
+            factor * np.where(layout.is_size, size, np.where(counts, most, rise(usual))) + self._repricing,
         )
+
+    @property
+    def _repricing(self) -> Floats:
+        """How far a cost can move only because more or fewer of the requests have one."""
+        columns = self.layout.answered[costs := self.layout.answered >= 0]
+        # Window by window, since a step in the last one hides in the noise of many.
+        trials, total = self.sums[:2, :, columns]
+        levels = np.vstack(
+            [ratio(total, trials), self.expected[columns], self.reference.pooled.mean[columns]]
+        )
+        changed = np.maximum(levels.max(axis=0) / np.where(levels > 0, levels, np.inf).min(axis=0) - 1, 0)
+        allowed = np.zeros(len(costs))
+        allowed[costs] = changed * np.log(PRICE_RATIO)
+        return allowed
 
     @cached_property
     def matters(self) -> Flags:

@@ -8,9 +8,9 @@ from typing import Literal
 import numpy as np
 
 from casemill.lib.stats.intervals import clopper_pearson
+from casemill.lib.stats.shares import ratio
 from casemill.traffic.drift.comparison import WindowComparison
 from casemill.traffic.drift.history import Flags
-from casemill.traffic.drift.reference import ratio
 from casemill.traffic.drift.signals import SIGNALS, Cell, Signal
 from casemill_contracts.api.drift import RelatedMove, SignalLevel
 

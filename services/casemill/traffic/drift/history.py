@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from casemill.traffic.drift.aggregate import Profile, counted
-from casemill.traffic.drift.signals import BY_THE_CLOCK, SIGNALS, Cell
+from casemill.traffic.drift.signals import ANSWERED, BY_THE_CLOCK, SIGNALS, Cell
 from casemill_contracts.dimensions import VERSIONS
 
 Floats = NDArray[np.float64]
@@ -41,6 +41,12 @@ class Layout:
         # A version's volume moves with every rollout, and the mixes watch that of languages and tools.
         mirrored = self.is_volume & np.isin(self.dimension, (*VERSIONS, "language", "tool"))
         self.watched = ~mirrored & ~((kinds == "mix") & (self.category == ""))
+        self.watched &= ~((self.signal == "cost") & (self.category == ANSWERED))
+        self.answered: Columns = np.array(
+            [column.get(c._replace(category=ANSWERED), -1) if c.signal == "cost" else -1 for c in column]
+        )
+        """For a cost, the column that says how much of the traffic has one."""
+        self.scale = np.array([SIGNALS[cell.signal].scale for cell in self.cells])
         # Each signal has an equal share of the false alarms, so a thousand topics do not blunt the rest.
         tests = Counter(self.signal[self.watched].tolist())
         self.tests = np.array([max(tests[cell.signal], 1) * len(tests) for cell in self.cells])

@@ -5,9 +5,10 @@ from datetime import datetime, timedelta
 
 import numpy as np
 
+from casemill.lib.stats.shares import ratio
 from casemill.traffic.drift.comparison import WindowComparison
 from casemill.traffic.drift.history import Flags, Floats, History, Window
-from casemill.traffic.drift.reference import MIN_WINDOWS, Reference, fit, ratio
+from casemill.traffic.drift.reference import MIN_WINDOWS, Reference, fit
 from casemill.traffic.drift.signals import Cell
 from casemill.traffic.drift.tables.series import Incident
 from casemill_contracts.dimensions import VERSIONS

@@ -5,35 +5,60 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Request, Response
 
 from casemill.lib.errors import NotFound
+from casemill.platform.db.store import Store
 from casemill.platform.web.auth import TextReader, Viewer
 from casemill.platform.web.pages import page, see_other
+from casemill.platform.web.paging import paged
+from casemill.platform.web.scope import InView, View, scoped
 from casemill.traffic.assembly.public import version_marks
 from casemill.traffic.drift import decisions
 from casemill.traffic.drift.heatmap import heat_map
 from casemill.traffic.drift.live.sources import sources
-from casemill.traffic.drift.panels import CHART_WINDOWS, DRIFT_VIEW, RECENT_WINDOWS, last_windows, panels
+from casemill.traffic.drift.panels import (
+    CHART_WINDOWS,
+    DRIFT_VIEW,
+    RECENT_WINDOWS,
+    app_of,
+    panels,
+    windows_in,
+)
 from casemill.traffic.drift.signals import SIGNALS, Cell
 from casemill.traffic.drift.tables.alerts import all_alerts
 from casemill.traffic.drift.tables.profiles import most_moved, readings, signal_cells
 from casemill.traffic.drift.tables.series import all_series, latest_pin, latest_plan
-from casemill_contracts.api.drift import AlertAction, AlertDecision
+from casemill_contracts.api.drift import Alert, AlertAction, AlertDecision
 
 router = APIRouter(prefix="/drift", include_in_schema=False)
 
-_LISTED_ALERTS = 50
 _PANELS = 12
 
 
+def _alerts_in(store: Store, view: View) -> list[Alert]:
+    """Those that overlap the range, but for those about another application. An open one goes on."""
+    return [
+        alert
+        for alert in all_alerts(store)
+        if (not view.until or alert.began_at < view.until)
+        and (not view.since or alert.is_open or alert.judged_until > view.since)
+        and (not view.app or app_of(alert.slice or "", *alert.overlaps) in (None, view.app))
+    ]
+
+
 @router.get("")
-def index(request: Request, caller: Viewer, series: str | None = None, by: str | None = None) -> Response:
+@scoped()
+def index(
+    request: Request, view: InView, caller: Viewer, series: str | None = None, by: str | None = None
+) -> Response:
     context, store = caller.context, caller.context.store
     known = all_series(store)
     if not known:
         width = context.settings.drift.window.total_seconds()
         return page(request, "drift/empty.html", plan=latest_plan(store), width=width, **DRIFT_VIEW)
     shown = decisions.series_named(store, series)
-    recent, last = (most_moved(store, shown.series, *last_windows(shown, n)) for n in (RECENT_WINDOWS, 1))
-    pin, alerts = latest_pin(store, shown.series), all_alerts(store, _LISTED_ALERTS)
+    start, end = windows_in(shown, view, RECENT_WINDOWS)
+    recent, last = (most_moved(store, shown.series, first, end) for first in (start, end - shown.width))
+    pin, alerts = latest_pin(store, shown.series), _alerts_in(store, view)
+    recent = [each for each in recent if not view.app or app_of(each.slice) in (None, view.app)]
     return page(
         request,
         "drift/index.html",
@@ -41,7 +66,8 @@ def index(request: Request, caller: Viewer, series: str | None = None, by: str |
         known=known,
         sources=sources(context) if shown.origin == "live" else [],
         pin=pin if pin and pin.range else None,
-        alerts=alerts,
+        alerts=paged(request, alerts),
+        span=(start, end),
         heat=heat_map(shown.series, recent, last, alerts, by or None),
         by=by,
         **DRIFT_VIEW,
@@ -49,9 +75,11 @@ def index(request: Request, caller: Viewer, series: str | None = None, by: str |
 
 
 @router.get("/signals/{name}")
+@scoped()
 def signal_page(
     request: Request,
     name: str,
+    view: InView,
     caller: Viewer,
     series: str | None = None,
     category: str = "",
@@ -61,7 +89,9 @@ def signal_page(
     if name not in SIGNALS:
         raise NotFound("There is no such signal. The drift page shows them all.")
     shown, signal = decisions.series_named(store, series), SIGNALS[name]
-    span = last_windows(shown, CHART_WINDOWS)
+    span = windows_in(shown, view, CHART_WINDOWS)
+    if view.app and not slice and name != "topic":
+        slice = f"app={view.app}"
     cells = signal_cells(store, shown.series, *span, name)
     if signal.kind == "mix" and not category:
         category = next((cell.category for cell in cells if cell.slice == slice), "")
@@ -69,7 +99,7 @@ def signal_page(
     slices = [cell for cell in cells if cell.category == category and cell != main]
     categories = [cell for cell in cells if cell.slice == slice and cell != main and name != "topic"]
     found = readings(store, shown.series, *span, [main, *slices[:_PANELS], *categories[:_PANELS]])
-    alerts, marks = all_alerts(store, _LISTED_ALERTS), version_marks(store)
+    alerts, marks = _alerts_in(store, view), version_marks(store, app_of(slice) or view.app)
     return page(
         request,
         "drift/signal.html",
@@ -80,7 +110,10 @@ def signal_page(
         by_slice=panels(shown.series, slices[:_PANELS], found, alerts, marks),
         more_slices=slices[_PANELS:],
         by_category=panels(shown.series, categories[:_PANELS], found, alerts, marks),
-        alerts=[alert for alert in alerts if alert.signal == name and alert.series == shown.series],
+        alerts=paged(
+            request, [each for each in alerts if each.signal == name and each.series == shown.series]
+        ),
+        span=span,
         **DRIFT_VIEW,
     )
 

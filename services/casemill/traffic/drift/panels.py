@@ -11,6 +11,7 @@ from markupsafe import Markup
 
 from casemill.platform.db.store import Store
 from casemill.platform.web.charts import IntervalRow, Mark, Point, Span, interval_plot, time_series
+from casemill.platform.web.scope import View
 from casemill.traffic.assembly.public import version_marks
 from casemill.traffic.drift.signals import SIGNALS, Cell
 from casemill.traffic.drift.tables.profiles import CellValue, Verdict, readings
@@ -19,6 +20,7 @@ from casemill_contracts.api.drift import Alert, RelatedMove
 
 RECENT_WINDOWS = 24
 CHART_WINDOWS = 168
+_MOST_WINDOWS = 750
 
 
 def duration(seconds: float) -> str:
@@ -30,6 +32,25 @@ def duration(seconds: float) -> str:
 
 def last_windows(series: Series, count: int) -> tuple[datetime, datetime]:
     return series.closed_until - count * series.width, series.closed_until
+
+
+def windows_in(series: Series, view: View, usual: int) -> tuple[datetime, datetime]:
+    """The last windows that a range overlaps: the `usual` number of them if it has no start."""
+    end = series.closed_until
+    if view.until and view.until < end:
+        end -= (end - view.until) // series.width * series.width
+    count = -((view.since - end) // series.width) if view.since else usual
+    return end - min(max(count, 0), _MOST_WINDOWS) * series.width, end
+
+
+def app_of(*slices: str) -> str | None:
+    return next((each.removeprefix("app=") for each in slices if each.startswith("app=")), None)
+
+
+def selecting(origin: str, slice_: str | None, since: datetime, until: datetime | None) -> dict[str, Any]:
+    """The parameters with which the list of requests, and Compare, show a slice."""
+    where = [f"origin={origin}", *filter(None, [slice_])]
+    return {"since": since, "until": until, "where": where}
 
 
 def signal_url(series: str, cell: Cell) -> str:
@@ -94,7 +115,7 @@ def alert_chart(store: Store, alert: Alert) -> list[Panel]:
         cells,
         readings(store, alert.series, start, end, cells),
         [alert],
-        version_marks(store),
+        version_marks(store, app_of(alert.slice or "", *alert.overlaps)),
         230,
     )
 
@@ -128,6 +149,7 @@ DRIFT_VIEW: dict[str, Any] = {
     "signals": SIGNALS,
     "duration": duration,
     "signal_url": signal_url,
+    "selecting": selecting,
     "Cell": Cell,
 }
 """What the templates that show drift are given."""

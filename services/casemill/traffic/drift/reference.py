@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from casemill.lib.stats.shares import ratio
 from casemill.traffic.drift.history import Flags, Floats, Layout
 
 MIN_WINDOWS = 6
@@ -17,13 +18,6 @@ _DAY, _WEEK = 24, 168
 _BLOCK = 3
 _MIN_REPEATS = 12
 """How many windows must fall on an hour that was seen before, for a rhythm to be believed."""
-
-
-def ratio(above: Floats, below: Floats) -> Floats:
-    """Zero where there is nothing to divide by."""
-    return np.divide(
-        above, below, out=np.zeros(np.broadcast_shapes(above.shape, below.shape)), where=below > 0
-    )
 
 
 class Pooled(NamedTuple):

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from casemill.lib.formatting.money import dollars
 from casemill.traffic.assembly.public import FRICTION, SAFETY_BLOCK, SCORE, THRESHOLD, reported
 
 Kind = Literal["size", "rate", "mix", "count", "never"]
@@ -11,6 +12,8 @@ Kind = Literal["size", "rate", "mix", "count", "never"]
 
 EXPOSURE = 1e9
 """A count is kept as a rate out of this many chances a window, at which a binomial is a Poisson."""
+ANSWERED = "answered"
+"""A category of `cost` that is not watched: the answered requests for each one that has a cost."""
 
 
 class Cell(NamedTuple):
@@ -40,16 +43,20 @@ class Signal:
     """1 if only a rise is news, -1 if only a fall is."""
     follows: tuple[str, ...] = ()
     """Signals that can move this one."""
+    scale: float = 1
+    """What the SQL multiplies a size by, since the log scale does not tell sizes below 1 apart."""
 
     def natural(self, mean: float) -> float:
         """A mean as people know it: a typical size, a share, or a count in a window."""
         if self.kind == "size":
-            return max(math.expm1(mean), 0.0)
+            return max(math.expm1(mean), 0.0) / self.scale
         return max(mean, 0.0) * EXPOSURE if self.kind in ("count", "never") else min(max(mean, 0.0), 1.0)
 
     def figure(self, value: float) -> str:
         if self.kind in ("rate", "mix"):
             return f"{value:.1%}".replace(".0%", "%")
+        if self.name == "cost":
+            return dollars(value)
         return f"{value:,.0f}" if value >= 100 else f"{value:.1f}".removesuffix(".0")
 
     def show(self, value: float) -> str:
@@ -121,6 +128,10 @@ _SIGNALS = (
            follows=(*_INPUT, *_OUTPUT, *_BROKEN, "cache_hit")),
     Signal("first_token", "Time to first token", "Safety and service", "size", "first_token_ms", unit="ms",
            direction=1, follows=(*_INPUT, "cache_hit", "latency")),
+    # A request without a cost, or a free one, says nothing: it is not a cheap one.
+    Signal("cost", "Cost of a request", "Safety and service", "size",
+           "if(error IS NULL AND cost_usd > 0, cost_usd * 1e7, NULL)", scale=1e7, direction=1,
+           follows=(*_INPUT, *_OUTPUT, *_BROKEN, "tool_mix", "cache_hit")),
     Signal("low_rating", "Low ratings", "Safety and service", "rate",
            f"{SCORE} < {THRESHOLD}", direction=1,
            follows=(*_ASKED, *_OUTPUT, *_BROKEN, "refusal", "repetition", "invalid_json", "latency")),
@@ -132,7 +143,7 @@ _SIGNALS = (
 )
 # fmt: on
 
-BY_THE_CLOCK = (*_INPUT, "tool_mix", "cache_hit", "latency", "first_token")
+BY_THE_CLOCK = (*_INPUT, "tool_mix", "cache_hit", "latency", "first_token", "cost")
 """These follow who is awake and how busy the engines are."""
 
 SIGNALS = {signal.name: signal for signal in _SIGNALS}

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 
 from casemill.lib.text.placeholders import PLACEHOLDER
 from casemill.platform.db.store import Store
-from casemill.traffic.drift.traffic import SESSION, SLICE_NAME, WATCHED_SLICES, Traffic
+from casemill.traffic.assembly.public import SESSION
+from casemill.traffic.drift.traffic import SLICE_NAME, WATCHED_SLICES, Traffic
 
 BUCKETS = 1024
 REQUESTS_PER_WINDOW = 2000

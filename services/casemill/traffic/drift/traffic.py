@@ -11,7 +11,6 @@ from casemill.traffic.assembly.public import SLICES
 from casemill.traffic.drift.tables.clocks import Clocks
 from casemill_contracts.base import Origin
 
-SESSION = "cityHash64(app, if(session_id = '', trace_key, session_id))"
 WATCHED_SLICES = f"""arrayFilter(s -> s.2 != '' OR s.1 = '', arrayConcat(
     [('', '')], {SLICES}, arrayMap(a -> ('attributes.' || a, attributes[a]), {{attributes:Array(String)}})))"""
 """Each slice that a request is in, with all traffic and the watched attributes."""
