@@ -39,6 +39,7 @@ from casemill.platform.writer import Writer
 from casemill.release.gate.service import SERVICE as GATE
 from casemill.release.replay.service import SERVICE as REPLAY
 from casemill.release.rollout.service import SERVICE as ROLLOUT
+from casemill.review.compare.service import SERVICE as COMPARE
 from casemill.review.curation.public import CaseRow, keep_text_of_live
 from casemill.review.curation.service import SERVICE as CURATION
 from casemill.review.judges.service import SERVICE as JUDGES
@@ -62,6 +63,7 @@ SERVICES = (
     CURATION,
     JUDGES,
     QUALITY,
+    COMPARE,
     REPLAY,
     GATE,
     ROLLOUT,

@@ -19,7 +19,8 @@ from casemill.cli.common import (
     tell,
 )
 from casemill.cli.exports import export_to
-from casemill.cli.selecting import Search, Since, Until, Where
+from casemill.cli.selecting import App, Search, Session, Since, Until, User, Where
+from casemill.cli.summary import different, summary
 from casemill.lib.formatting.money import dollars
 
 if TYPE_CHECKING:
@@ -34,9 +35,9 @@ commands.add_typer(requests, name="requests")
 def list_requests(
     where: Where = None,
     search: Search = None,
-    session: Annotated[str | None, typer.Option(metavar="ID", help="Only this session.")] = None,
-    user: Annotated[str | None, typer.Option(metavar="ID", help="Only this user.")] = None,
-    app: Annotated[str | None, typer.Option(help="Only this application.")] = None,
+    session: Session = None,
+    user: User = None,
+    app: App = None,
     model: Annotated[str | None, typer.Option(help="Only this model.")] = None,
     tenant: Annotated[str | None, typer.Option(help="Only this tenant.")] = None,
     request_id: Annotated[
@@ -117,6 +118,10 @@ def show(
         return
     say("\n".join(f"{name:12}{value}" for name, value in _headlines(request).items() if value) + "\n")
     print_table(_step_rows(request), most=len(request.steps))
+
+
+requests.command()(summary)
+requests.command()(different)
 
 
 def _headlines(request: "ShownRequest") -> dict[str, object]:

@@ -18,3 +18,6 @@ Until = Annotated[str | None, typer.Option(metavar="TIME", help="The same, itsel
 Search = Annotated[
     str | None, typer.Option(metavar="PHRASE", help="A phrase in the kept text. Searching is audited.")
 ]
+App = Annotated[str | None, typer.Option(help="Only this application.")]
+Session = Annotated[str | None, typer.Option(metavar="ID", help="Only this session.")]
+User = Annotated[str | None, typer.Option(metavar="ID", help="Only this user.")]

@@ -7,12 +7,13 @@ from typing import Annotated, Literal, NamedTuple
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import ConfigDict
 
+from casemill.console.addresses import without_personal_query
 from casemill.lib.files.sheets import csv_lines
 from casemill.platform.db.table import UNSAMPLED_TEXT_DAYS
 from casemill.platform.web.addresses import here
 from casemill.platform.web.auth import Caller, Viewer, tenant_aware
 from casemill.platform.web.charts import Bar, histogram, time_step
-from casemill.platform.web.pages import page, see_other
+from casemill.platform.web.pages import page
 from casemill.platform.web.paging import PAGE_ROWS, page_number, paged
 from casemill.platform.web.responses import CsvSheet, JsonLines
 from casemill.platform.web.scope import InView, scoped
@@ -31,7 +32,6 @@ from casemill.traffic.assembly.public import (
     match_of,
     requests_by_key,
     version_marks,
-    without_personal_values,
 )
 from casemill.traffic.redaction.public import openings
 from casemill_contracts.api.assembly import ListedRequest, RequestFilter, Selection, Sort
@@ -87,10 +87,8 @@ def requests_page(
     request: Request, wanted: Annotated[Listing, Query()], view: InView, caller: Viewer
 ) -> Response:
     context = caller.context
-    if (safe := without_personal_values(context, wanted)) != wanted:
-        return see_other(
-            here(request, **{name: safe.query().get(name) for name in ("where", "search", "session", "user")})
-        )
+    if moved := without_personal_query(request, context, wanted):
+        return moved
     match = match_of(caller, wanted)
     within = extent(context, match)
     since = wanted.since or within.first or context.now()

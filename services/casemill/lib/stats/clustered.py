@@ -9,8 +9,9 @@ from scipy.special import stdtrit
 from casemill.lib.stats.intervals import clopper_pearson
 from casemill_contracts.estimate import Estimate
 
-_ALPHA = 0.05
+ALPHA = 0.05
 _FEWEST_GROUPS_FOR_A_MEAN = 10
+_GUESSED_WEIGHT = 3
 
 
 class Moments(NamedTuple):
@@ -34,17 +35,33 @@ class Moments(NamedTuple):
         squares = max(0.0, self.yy - 2 * ratio * self.xy + ratio**2 * self.xx)
         return squares / self.x**2 * self.groups / max(1, self.groups - 1)
 
+    @property
+    def ratio(self) -> float | None:
+        return self.y / self.x if self.x else None
+
+    @property
+    def size(self) -> float:
+        """How many independent observations a rate rests on, which is never more than one for each group."""
+        share, size = min(1.0, self.y / self.x), self.x**2 / self.xx
+        return min(size, share * (1 - share) / self._variance) if self._variance > 1e-15 else size
+
+    def measured_size(self, share: float) -> float:
+        """The same for a share that is known, from how alike the observations of a group turn out to be.
+
+        With few of the rarer kind, it stays near one for each group.
+        """
+        spread = self._variance * self.x**2 + _GUESSED_WEIGHT * self.xx / self.x
+        return self.x / max(1.0, spread / (self.x * share * (1 - share) + _GUESSED_WEIGHT))
+
     def rate(self) -> Estimate | None:
-        """The exact interval on the effective size, which is never more than one for each group."""
+        """The exact interval on the effective size."""
         if not self.groups:
             return None
-        share, size = min(1.0, self.y / self.x), self.x**2 / self.xx
-        if self._variance > 1e-15:
-            size = min(size, share * (1 - share) / self._variance)
-        return Estimate(share, *clopper_pearson(share * size, size, _ALPHA))
+        share = min(1.0, self.y / self.x)
+        return Estimate(share, *clopper_pearson(share * self.size, self.size, ALPHA))
 
     def mean(self) -> Estimate | None:
         if self.groups < _FEWEST_GROUPS_FOR_A_MEAN:
             return None
-        reach = float(stdtrit(self.groups - 1, 1 - _ALPHA / 2)) * math.sqrt(self._variance)
+        reach = float(stdtrit(self.groups - 1, 1 - ALPHA / 2)) * math.sqrt(self._variance)
         return Estimate(self.y / self.x, max(0.0, self.y / self.x - reach), self.y / self.x + reach)

@@ -24,7 +24,7 @@ THIN_WIDTH = 0.25
 
 def quality(store: Store, query: QualityQuery) -> list[SliceQuality]:
     """The overall row, then each dimension's slices from the largest down, and windows in order of time."""
-    frames = _in_period(sealed_frames(store), query)
+    frames = in_period(sealed_frames(store), query)
     if not frames:
         nothing = estimate([], [])[OVERALL]
         return [_row(OVERALL, nothing, nothing, 0, 0)]
@@ -46,7 +46,7 @@ def quality(store: Store, query: QualityQuery) -> list[SliceQuality]:
     return [_row(slice_, found[slice_], alone[slice_], *rated.get(slice_, (0, 0))) for slice_ in order]
 
 
-def _in_period(frames: Sequence[FrameRow], query: QualityQuery) -> list[FrameRow]:
+def in_period(frames: Sequence[FrameRow], query: QualityQuery) -> list[FrameRow]:
     """The frames with draws whose windows overlap the period."""
     since, until = (at and at.replace(tzinfo=at.tzinfo or UTC) for at in (query.since, query.until))
     kept = [

@@ -18,7 +18,7 @@ from casemill.traffic.drift.public import clocks_since
 from casemill_contracts.base import Origin
 
 _ARRIVED = f"arrived_at <= {{cutoff:{MOMENT}}}"
-_SIGNAL = f"if(empty(signals), '{CONTROL}', signals[1])"
+FIRST_SIGNAL = f"if(empty(signals), '{CONTROL}', signals[1])"
 _OF_FRAMES = "frame_id IN {frames:Array(String)}"
 
 
@@ -127,7 +127,7 @@ def enrol(context: Context, frames: Sequence[FrameRow]) -> None:
 
 def cells(store: Store, frames: Sequence[FrameRow]) -> dict[str, list[Cell]]:
     sql = f"""
-        SELECT frame_id, {_SIGNAL} AS signal, model, exclusion, count() AS requests
+        SELECT frame_id, {FIRST_SIGNAL} AS signal, model, exclusion, count() AS requests
         FROM frame_members WHERE {_OF_FRAMES} GROUP BY ALL ORDER BY ALL
     """
     found = defaultdict(list)
@@ -141,7 +141,7 @@ def _stratified(frames: Sequence[FrameRow]) -> tuple[str, dict[str, Any]]:
     strata = [(frame.frame_id, stratum) for frame in frames for stratum in frame.strata]
     pools = {f"{id_}/{signal}": stratum.pool for id_, stratum in strata for signal in stratum.signals}
     sql = f"""
-        SELECT *, transform(concat(frame_id, '/', {_SIGNAL}),
+        SELECT *, transform(concat(frame_id, '/', {FIRST_SIGNAL}),
                             {{signals:Array(String)}}, {{pools:Array(String)}}, '') AS pool,
                if(concat(frame_id, '/', pool, '/', model) IN {{split:Array(String)}},
                   concat(pool, '/', model), pool) AS stratum

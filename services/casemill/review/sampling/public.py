@@ -3,7 +3,7 @@
 from casemill.review.sampling.hooks import FAILURE_HISTORY
 from casemill.review.sampling.listing import listed_draws
 from casemill.review.sampling.members import lowest
-from casemill.review.sampling.slices import Size, Slice, slice_sizes
+from casemill.review.sampling.slices import GROUP, Size, Slice, grouped, slice_sizes
 from casemill.review.sampling.tables.draws import DrawRow, production_weights
 from casemill.review.sampling.tables.frames import (
     OF_PERIOD,
@@ -17,6 +17,7 @@ from casemill.review.sampling.tables.ratings import ratings
 
 __all__ = [
     "FAILURE_HISTORY",
+    "GROUP",
     "OF_PERIOD",
     "DrawRow",
     "FrameRow",
@@ -24,6 +25,7 @@ __all__ = [
     "MemberRow",
     "Size",
     "Slice",
+    "grouped",
     "listed_draws",
     "lowest",
     "period",

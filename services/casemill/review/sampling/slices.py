@@ -1,13 +1,17 @@
 """How many of a frame's requests each slice holds."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
-from casemill.platform.db.store import Store
+from casemill.platform.db.store import Store, chunks
+from casemill.review.sampling.members import FIRST_SIGNAL
 from casemill.review.sampling.tables.frames import OF_PERIOD, FrameRow, period
 
 Slice = tuple[str, str]
 """A dimension and one of its values."""
+GROUP = "group"
+"""The dimension of groups that a caller makes up."""
 
 
 class Size(NamedTuple):
@@ -26,3 +30,30 @@ def slice_sizes(store: Store, frames: Sequence[FrameRow], dimensions: Sequence[s
     """
     rows = store.query(sql, dimensions=list(dimensions), most=most, **period(frames))
     return [Size((row["dimension"], row["value"]), *size) for row in rows for size in row["sizes"]]
+
+
+def grouped(
+    store: Store, frames: Sequence[FrameRow], members: str, parameters: Mapping[str, Any]
+) -> tuple[list[Size], list[tuple[Slice, str]]]:
+    """The sizes of any groups, and the samples drawn in each. `members` is SQL for members with `groups`."""
+    sql = f"""
+        SELECT place, frame_id, {FIRST_SIGNAL} AS signal, model, count() AS requests,
+               groupArrayIf(sample_id, sample_id IN (SELECT sample_id FROM draws WHERE purpose = 'estimate')) AS drawn
+        FROM ({members}) ARRAY JOIN groups AS place
+        WHERE frame_id IN {{frames:Array(String)}} AND exclusion = '' GROUP BY ALL
+    """
+    strata = {
+        (frame.frame_id, signal, stratum.model or ""): stratum.name
+        for frame in frames
+        for stratum in frame.strata
+        for signal in stratum.signals
+    }
+    sizes: Counter[tuple[Slice, str, str]] = Counter()
+    drawn: list[tuple[Slice, str]] = []
+    for ids in chunks(frame.frame_id for frame in frames):
+        for row in store.query(sql, **parameters, frames=ids):
+            pool, slice_ = (row["frame_id"], row["signal"]), (GROUP, str(row["place"]))
+            if name := strata.get((*pool, row["model"])) or strata.get((*pool, "")):
+                sizes[slice_, row["frame_id"], name] += row["requests"]
+            drawn += ((slice_, sample_id) for sample_id in row["drawn"])
+    return [Size(*place, requests) for place, requests in sizes.items()], drawn

@@ -45,38 +45,42 @@ def addressed(feedback_condition: str = "1") -> str:
     """
 
 
-def feedback_on(condition: str, feedback_condition: str = "1", *, many: bool = False) -> str:
+def feedback_on(condition: str, feedback_condition: str = "1", *, many: bool = False, also: str = "") -> str:
     """SQL for all feedback on the requests that meet a condition, with their `trace_key` and the `alias` used.
 
     Say `many` if the requests may well outnumber the feedback, which is then the side that is held in memory.
+    `also` is SQL over `requests` for one more column of that name, which spares a join back to them.
     """
-    named = f"SELECT trace_key, app, tenant, {ALIASES} AS alias FROM requests WHERE {condition}"
+    more = also and f", {also} AS also"
+    named = f"SELECT trace_key, app, tenant, {ALIASES} AS alias{more} FROM requests WHERE {condition}"
     wanted = "1" if many else f"alias IN (SELECT alias FROM ({named}))"
     return f"""
-        SELECT r.trace_key AS trace_key, alias, {_OF_F}
+        SELECT r.trace_key AS trace_key, alias, {_OF_F}{also and ", also"}
         FROM ({named}) AS r
         JOIN (SELECT * FROM ({addressed(feedback_condition)}) WHERE {wanted}) AS f USING alias
         WHERE {_MAY_COUNT}
     """
 
 
-def feedback_of(condition: str, feedback_condition: str = "1", *, many: bool = False) -> str:
+def feedback_of(condition: str, feedback_condition: str = "1", *, many: bool = False, also: str = "") -> str:
     """SQL for the latest feedback of each type on the requests that meet a condition.
 
     Its columns are `trace_key`, and `feedback` and `categories`, which are maps by type. Join it to `requests`.
     A comment alone changes neither map, and a new value without a category ends the earlier one's.
     """
+    kept = also and "any(also) AS also,"
     return f"""
-        SELECT trace_key,
+        SELECT trace_key, {kept}
                mapFromArrays(
                    groupArrayIf(kind, isNotNull(latest)), groupArrayIf(assumeNotNull(latest), isNotNull(latest))
                ) AS feedback,
                mapFromArrays(groupArrayIf(kind, label != ''), groupArrayIf(label, label != '')) AS categories
         FROM (
-            SELECT trace_key, toString(type) AS kind,
+            SELECT trace_key, toString(type) AS kind, {kept}
                    argMax(value, (given_at, arrived_at, feedback_id)) AS latest,
                    argMax(category, (given_at, arrived_at, feedback_id)) AS label
-            FROM ({feedback_on(condition, feedback_condition, many=many)}) WHERE isNotNull(value) OR category != ''
+            FROM ({feedback_on(condition, feedback_condition, many=many, also=also)})
+            WHERE isNotNull(value) OR category != ''
             GROUP BY trace_key, kind
         )
         GROUP BY trace_key

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from casemill.platform.db.store import Store
 from casemill.platform.db.table import TEXT_FREE_DAYS, Retention, Row, Table
 from casemill.review.judges.tables.jobs import JobRow
-from casemill.review.sampling.public import OF_PERIOD, FrameRow, FrameStage, Slice, period
+from casemill.review.sampling.public import GROUP, OF_PERIOD, FrameRow, FrameStage, Slice, period
 from casemill.traffic.assembly.public import SLICES
 from casemill_contracts.columns import Dimension
 
@@ -75,15 +75,28 @@ class Judged(NamedTuple):
 _WHOLE = "(frame_id, judge_id) IN (SELECT frame_id, judge_id FROM judged_frames)"
 
 
-def judged_in(store: Store, frames: Sequence[FrameRow], dimensions: Sequence[str]) -> Judged:
+def judged_in(
+    store: Store,
+    frames: Sequence[FrameRow],
+    dimensions: Sequence[str],
+    members: str = "",
+    /,
+    **parameters: Any,
+) -> Judged:
+    """`members` is SQL for members with their `groups`, which are then the only slices."""
     scores = f"(SELECT * FROM judge_scores WHERE frame_id IN {OF_PERIOD} AND {_WHOLE})"
+    sliced, slices = scores, SLICES
+    if members:
+        groups = f"SELECT sample_id, groups FROM ({members}) WHERE sample_id IN (SELECT sample_id FROM judge_scores)"
+        sliced = f"{scores} AS scores LEFT ANY JOIN ({groups}) AS members USING sample_id"
+        slices, dimensions = f"arrayMap(each -> ('{GROUP}', toString(each)), groups)", [GROUP]
     sql = f"""
         SELECT slice.1 AS dimension, slice.2 AS value, frame_id, stratum,
                [count(), count(passed), countIf(passed = 1)] AS counts
-        FROM {scores} ARRAY JOIN arrayPushBack({SLICES}, ('', '')) AS slice
+        FROM {sliced} ARRAY JOIN arrayPushBack({slices}, ('', '')) AS slice
         WHERE slice.1 IN {{dimensions:Array(String)}} GROUP BY slice, frame_id, stratum
     """
-    rows = store.query(sql, dimensions=["", *dimensions], **period(frames))
+    rows = store.query(sql, dimensions=["", *dimensions], **period(frames), **parameters)
     drawn = f"""
         SELECT sample_id, passed FROM {scores}
         WHERE passed IS NOT NULL AND sample_id IN (SELECT sample_id FROM draws WHERE purpose = 'estimate')

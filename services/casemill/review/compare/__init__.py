@@ -1,0 +1,1 @@
+"""Comparing slices of traffic, and finding what sets some requests apart."""

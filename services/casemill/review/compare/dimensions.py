@@ -1,0 +1,77 @@
+"""How requests are split into slices: each dimension's SQL over `requests`, and the filter for each value."""
+
+from typing import Any, NamedTuple
+
+from casemill.platform.db.times import MOMENT
+from casemill.platform.stage import Context
+from casemill.traffic.assembly.public import bind, organisations
+from casemill_contracts.api.assembly import Selection
+from casemill_contracts.api.summary import SummaryQuery
+from casemill_contracts.conditions import FLAGS, Condition
+
+BEFORE, AFTER = "before", "after"
+
+
+class Dimension(NamedTuple):
+    field: str
+    """As the filter language names it."""
+    sql: str
+    """A request's value, which is empty if it has none."""
+    many: bool = False
+    """The SQL gives an array, and the request is in the slice of each of its values."""
+
+    @property
+    def values(self) -> str:
+        """SQL for an array that is never empty."""
+        return f"if(empty({self.sql}), [''], {self.sql})" if self.many else f"[toString({self.sql})]"
+
+
+_SPECIAL = {
+    "model": Dimension("any_model", "arrayPushFront(other_models, model)", many=True),
+    "tool": Dimension("tool", "arrayDistinct(tools)", many=True),
+    "failed_tool": Dimension("failed_tool", "arrayDistinct(failed_tools)", many=True),
+    "agent": Dimension("agent", "agents", many=True),
+    "error": Dimension("error", "ifNull(error, '')"),
+    "session": Dimension("session", "session_id"),
+    "user": Dimension("user", "user_id"),
+    **{flag: Dimension(flag, f"['', 'false', 'true'][ifNull({flag} + 2, 1)]") for flag in FLAGS},
+}
+
+
+def field_of(name: str) -> str:
+    return _SPECIAL[name].field if name in _SPECIAL else name
+
+
+def dimension(context: Context, name: str, parameters: dict[str, Any]) -> Dimension:
+    """`name` is one that `SummaryQuery.by` allows."""
+    if key := name.partition(".")[2]:
+        return Dimension(name, f"attributes[{bind(parameters, key)}]")
+    if name == "tenant" and (names := organisations(context)):
+        hashes, named = bind(parameters, list(names)), bind(parameters, list(names.values()))
+        return Dimension(name, f"transform(toString(tenant), {hashes}, {named})")
+    return _SPECIAL.get(name, Dimension(name, name))
+
+
+def split_of(context: Context, query: SummaryQuery, parameters: dict[str, Any]) -> Dimension:
+    if query.at:
+        parameters["at"] = query.at
+        return Dimension("", f"if(started_at < {{at:{MOMENT}}}, '{BEFORE}', '{AFTER}')")
+    return dimension(context, query.by, parameters) if query.by else Dimension("", "''")
+
+
+def condition_for(field: str, value: str) -> str:
+    if not value:
+        return f"{field}!=*"
+    # Quotes keep spaces and quotes at the ends of a name.
+    return f'{field}="{value}"' if value != value.strip(" \"'") else str(Condition(field, "", "=", value))
+
+
+def selection_of(query: SummaryQuery, field: str, value: str) -> Selection:
+    """The requests of one slice."""
+    fields = {name: getattr(query, name) for name in Selection.model_fields}
+    if query.at:
+        side, nearer = ("until", min) if value == BEFORE else ("since", max)
+        fields[side] = nearer(query.at, fields[side] or query.at)
+    elif field:
+        fields["where"] = tuple(dict.fromkeys((*query.where, condition_for(field, value))))
+    return Selection.model_construct(**fields)

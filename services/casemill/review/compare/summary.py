@@ -1,0 +1,123 @@
+"""Each slice's figures, with their intervals and their differences from a reference."""
+
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+
+from casemill.lib.errors import BadInput
+from casemill.lib.stats.clustered import Moments
+from casemill.platform.web.auth import Caller
+from casemill.review.compare.dimensions import BEFORE, selection_of
+from casemill.review.compare.pass_rates import PassRate, pass_rates
+from casemill.review.compare.sums import LEVELS, Found, Sliced
+from casemill.traffic.assembly.public import facts_among, named_attributes
+from casemill_contracts.api.summary import Measure, MeasureName, SliceSummary, Summary, SummaryQuery
+from casemill_contracts.estimate import Estimate
+
+Measures = dict[MeasureName, Measure]
+
+
+def summary(caller: Caller, query: SummaryQuery) -> Summary:
+    return summed_up(caller, Sliced.of(caller, query))
+
+
+def summed_up(caller: Caller, sliced: Sliced) -> Summary:
+    query = sliced.query
+    found, total = sliced.largest()
+    if key := (query.by or "").partition(".")[2]:  # format 1 kept attributes that hold text
+        named = named_attributes(caller.context.settings)
+        found = [each for each in found if not each.value or facts_among({key: each.value}, named)]
+    if not found:
+        return Summary(slices=[], left_out=total)
+    if query.reference not in (None, found[0].value):
+        raise BadInput("No request of this selection has the value that was named as the reference.")
+    found.sort(key=lambda each: each.value != BEFORE if query.at else -each.requests)
+    sliced.slices = found
+    with ThreadPoolExecutor() as pool:  # each query has stretches in which it uses one core
+        rated, passing = pool.submit(sliced.feedback), pool.submit(pass_rates, caller.context, sliced)
+        sums = [own | more for own, more in zip(sliced.moments(), rated.result(), strict=True)]
+    rates = passing.result()
+    measures = list(map(_measures, found, sums, rates))
+    reference = next((at for at, each in enumerate(found) if each.value == query.reference), 0)
+    compared = [
+        own if at == reference else _against(own, measures[reference]) for at, own in enumerate(measures)
+    ]
+    rows = [
+        _row(sliced, each, sums[at], rates[at], compared[at], at == reference)
+        for at, each in enumerate(found)
+    ]
+    return Summary(slices=rows, left_out=total - len(rows))
+
+
+def _measure(value: float | None, count: float, known: Estimate | None) -> Measure:
+    bounds = {"low": known.low, "high": known.high} if known else {}
+    return Measure(value=value, count=round(count), **bounds)
+
+
+def _measures(found: Found, sums: Mapping[str, Moments], passing: PassRate) -> Measures:
+    def rate(name: str) -> Measure:
+        return _measure(sums[name].ratio, sums[name].x, sums[name].rate())
+
+    def mean(name: str) -> Measure:
+        return _measure(sums[name].ratio, sums[name].x, sums[name].mean())
+
+    def latency(name: str) -> Measure:
+        level, seen = LEVELS[name], found.latencies
+        return _measure(seen.quantile(level), seen.size, seen.estimate(level, sums[name]))
+
+    return {
+        "error_rate": rate("errors"),
+        "p50_latency_ms": latency("p50"),
+        "p95_latency_ms": latency("p95"),
+        "mean_input_tokens": mean("input_tokens"),
+        "mean_output_tokens": mean("output_tokens"),
+        "mean_cost_usd": mean("cost_usd"),
+        "good_feedback_rate": rate("good"),
+        "pass_rate": passing.measure,
+    }
+
+
+def _estimate(measure: Measure) -> Estimate | None:
+    if measure.value is None or measure.low is None or measure.high is None:
+        return None
+    return Estimate(measure.value, measure.low, measure.high)
+
+
+def _against(measures: Measures, reference: Measures) -> Measures:
+    compared = dict(measures)
+    for name, measure in measures.items():
+        if (own := _estimate(measure)) and (other := _estimate(reference[name])):
+            compared[name] = measure.model_copy(update={"difference": own.minus(other)})
+    return compared
+
+
+def _row(
+    sliced: Sliced,
+    found: Found,
+    sums: Mapping[str, Moments],
+    passing: PassRate,
+    measures: Measures,
+    is_reference: bool,
+) -> SliceSummary:
+    def total(name: str, digits: int | None = None) -> float | None:
+        return round(sums[name].y, digits) if sums[name].x else None
+
+    query = sliced.query
+    dimension = "period" if query.at else query.by
+    return SliceSummary(
+        slice=dimension and f"{dimension}={found.value}",
+        value=found.value,
+        selection=selection_of(query, sliced.split.field, found.value),
+        is_reference=is_reference,
+        requests=found.requests,
+        sessions=sums["errors"].groups,
+        errors=sums["errors"].y,
+        input_tokens=total("input_tokens"),
+        output_tokens=total("output_tokens"),
+        cost_usd=total("cost_usd", 9),
+        priced_requests=sums["cost_usd"].x,
+        good_feedback=sums["good"].y,
+        bad_feedback=sums["good"].x - sums["good"].y,
+        pass_rate_note=passing.note,
+        measures=measures,
+        **{name: each.value for name, each in measures.items() if name in SliceSummary.model_fields},
+    )
