@@ -50,7 +50,7 @@ def calls_made():
 
 
 def test_every_route_has_a_method_that_expects_its_reply():
-    routes = {re.sub(r"{\w+}", "{}", name): route for name, route in ROUTES.items() if name not in OTLP}
+    routes = {re.sub(r"{[\w:]+}", "{}", name): route for name, route in ROUTES.items() if name not in OTLP}
     made = [(name, expected) for name, expected in calls_made() if " /v1/" in name]
     assert {name for name, _ in made} == routes.keys()
     for name, (how, reply) in (each for each in made if each[1]):

@@ -1,6 +1,7 @@
-"""The text-free facts of requests."""
+"""Requests and sessions: their facts, their text, and acting on them."""
 
 from casemill.calls.http import Calls, Rows
+from casemill_contracts.api.actions import ActionOutcome, RequestAction
 from casemill_contracts.api.assembly import (
     ImportTotals,
     ListedRequest,
@@ -8,7 +9,9 @@ from casemill_contracts.api.assembly import (
     Selection,
     ShownRequest,
 )
+from casemill_contracts.api.sessions import ListedSession, SessionRanking
 from casemill_contracts.api.summary import Differences, Summary, SummaryQuery
+from casemill_contracts.api.texts import RequestText
 
 
 class RequestCalls(Calls):
@@ -17,6 +20,15 @@ class RequestCalls(Calls):
 
     def show(self, any_id: str, app: str | None = None) -> ShownRequest:
         return self._one(ShownRequest, "GET /v1/requests/{}", any_id, query={"app": app})
+
+    def text(self, any_id: str, app: str | None = None, step: int | None = None) -> RequestText:
+        return self._one(RequestText, "GET /v1/texts/{}", any_id, query={"app": app, "step": step})
+
+    def act(self, wanted: RequestAction) -> ActionOutcome:
+        return self._one(ActionOutcome, "POST /v1/request-actions", body=wanted)
+
+    def sessions(self, wanted: SessionRanking | None = None) -> Rows[ListedSession]:
+        return self._rows(ListedSession, "GET /v1/sessions", query=wanted)
 
     def summary(self, query: SummaryQuery | None = None) -> Summary:
         return self._one(Summary, "GET /v1/summary", query=query)

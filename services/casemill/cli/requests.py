@@ -1,6 +1,5 @@
 """`casemill requests`."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -22,12 +21,13 @@ from casemill.cli.exports import export_to
 from casemill.cli.selecting import App, Search, Session, Since, Until, User, Where
 from casemill.cli.summary import different, summary
 from casemill.lib.formatting.money import dollars
+from casemill.lib.formatting.steps import nested
 
 if TYPE_CHECKING:
     from casemill_contracts.api.assembly import ShownRequest
 
 commands = typer.Typer()
-requests = typer.Typer(help="The text-free facts of requests.", no_args_is_help=True)
+requests = typer.Typer(help="Find requests, read them and act on them.", no_args_is_help=True)
 commands.add_typer(requests, name="requests")
 
 
@@ -147,14 +147,8 @@ def _headlines(request: "ShownRequest") -> dict[str, object]:
 
 def _step_rows(request: "ShownRequest") -> Iterator[dict[str, object]]:
     """Each step under its parent."""
-    known = {step.step_id for step in request.steps}
-    children = defaultdict(list)
-    for step in request.steps:
-        children[step.parent_id if step.parent_id in known else None].append(step)
-    waiting = [(0, step) for step in reversed(children.pop(None, []))]
-    while waiting:
-        depth, step = waiting.pop()
-        waiting += ((depth + 1, child) for child in reversed(children.pop(step.step_id, [])))
+    for depth, position in nested(request.steps):
+        step = request.steps[position]
         yield {
             "step": f"{'  ' * min(depth, 12)}{step.kind.replace('_', ' ')} {step.name}".rstrip(),
             "agent": step.agent,
@@ -164,4 +158,5 @@ def _step_rows(request: "ShownRequest") -> Iterator[dict[str, object]]:
             "cost": dollars(step.cost_usd),
             "duration_ms": step.duration_ms,
             "error": step.error or ("malformed arguments" if step.malformed else None),
+            "number": position,
         }

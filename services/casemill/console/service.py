@@ -1,7 +1,19 @@
-from casemill.console import alert, compare, lineage, overview, requests, sample, search, traffic
+from casemill.console import (
+    actions,
+    alert,
+    compare,
+    lineage,
+    overview,
+    request,
+    requests,
+    search,
+    sessions,
+    traffic,
+)
 from casemill.platform.service import NavItem, Service
 from casemill.platform.web.scope import APPLICATIONS
 from casemill.traffic.assembly.public import application_names
+from casemill.traffic.redaction.public import kept_ready
 
 SERVICE = Service(
     "casemill.console",
@@ -12,15 +24,19 @@ SERVICE = Service(
         search.router,
         traffic.router,
         alert.router,
-        sample.router,
+        actions.router,
+        request.router,
+        sessions.router,
         lineage.router,
     ),
     nav=(
         NavItem("Overview", "/", "Monitor"),
         NavItem("Traffic", "/traffic", "Monitor", under="Overview"),
         NavItem("Requests", "/requests", "Monitor"),
+        NavItem("Sessions", "/sessions", "Monitor", under="Requests"),
         NavItem("Compare", "/compare", "Monitor"),
         NavItem("Lineage", "/lineage", "Monitor", under="Requests", last=True),
     ),
+    listeners=(kept_ready,),
     answers=(APPLICATIONS.answered_by(application_names),),
 )

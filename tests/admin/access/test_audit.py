@@ -168,6 +168,18 @@ class Story:
                 self.do(f"{path}/{scoring}/stop")
         self.ids |= {"judges": "strict", "jobs": job}
 
+    def requests(self):
+        names, messages = ("queued", "cased", "flagged", "read"), [{"role": "user", "content": WORD}]
+        self.api.post(
+            "/v1/requests", [{"request_id": n, "session_id": n, "messages": messages} for n in names]
+        )
+        self.casemill.settle()
+        keys = self.casemill.store.lookup("SELECT request_id, trace_key FROM requests", names)
+        self.do("/v1/request-actions", {"action": "queue", "trace_keys": [keys["queued"]]})
+        self.do("/requests/actions", {"action": "case", "keys": keys["cased"]})
+        self.do(f"/requests/{keys['flagged']}/actions", {"action": "flag"})
+        self.ids |= dict.fromkeys(("requests", "texts", "sessions"), "read")
+
     def administration(self):
         self.ids["erasures"] = self.do("/v1/erasures", {"scope": "request", "id": "last"})["erasure_id"]
         self.ids["history"] = self.api.post("/v1/imports", {})["import_id"]
@@ -185,6 +197,7 @@ def test_every_decision_and_every_reply_with_text_is_audited_and_viewers_get_no_
         chapter()
     casemill.api.post("/v1/requests", {"request_id": "last", "messages": [{"role": "user", "content": WORD}]})
     casemill.settle()
+    story.requests()
     story.administration()
     routes = [(method, route.path, guard) for route, guard in all_routes() for method in route.methods]
 
@@ -198,7 +211,6 @@ def test_every_decision_and_every_reply_with_text_is_audited_and_viewers_get_no_
     clients = {role: casemill.client(casemill.token_for(role, role)) for role in Role}
     while WORD not in (lease := clients[Role.LABELER].post("/v1/leases")).text:
         clients[Role.LABELER].post(f"/v1/leases/{lease.json()['lease']['lease_id']}/release?skip=true")
-    story.ids["requests"] = next(casemill.api.rows("/v1/requests"))["request_id"]
     queries = {"lineage": {"id": story.ids["samples"]}, "changes": {"since": "main"}}
     with_text = set()
     for template, guard in ((path, guard) for method, path, guard in routes if method == "GET" and guard):

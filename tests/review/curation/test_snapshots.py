@@ -7,8 +7,11 @@ from pyarrow import parquet
 
 from casemill.admin.erasure import purge
 from casemill.lib.errors import Unavailable
+from casemill.platform.web.auth import Caller
 from casemill.review.curation.tables import snapshots
 from casemill.review.curation.tables.snapshots import SnapshotRow
+from casemill.traffic.redaction.public import openings
+from casemill_contracts.api.access import Role
 from tests.support.cases import (
     EDITED_PUZZLE,
     PUZZLE,
@@ -102,9 +105,13 @@ def test_aliases_branch_merge_diff_and_roll_back(casemill):
 
 def test_a_holdout_takes_whole_users_and_counts_its_exposure_until_it_is_opened(casemill):
     samples = [labelled(f"r{n}", chat(q), request={"user_id": f"u{n // 2}"}) for n, q in enumerate(QUESTIONS)]
+    requests = [request_row(f"r{n}") for n in range(len(QUESTIONS))]
+    casemill.commit(requests)
     cases = accept_labels(casemill, *samples)
     made = snapshot(casemill, "create", "main", "--holdout", "0.5")
     held = ids(casemill, "main:holdout")
+    listed = openings(Caller("kim", Role.CURATOR, casemill.context), [row.trace_key for row in requests])
+    assert len(listed) == len(QUESTIONS) - len(held)  # a list neither shows nor spends the holdout
     sides = [cases[f"r{n}"]["case_id"] in held for n in range(len(QUESTIONS))]
     assert sides[::2] == sides[1::2]
     assert ids(casemill, "main") == {case["case_id"] for case in cases.values()} - held != set()

@@ -13,6 +13,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, FileSystemLoader, PrefixLoader, StrictUndefined
 
 from casemill.lib.formatting.money import dollars
+from casemill.lib.formatting.steps import took
 from casemill.platform.service import Service
 from casemill.platform.web.addresses import here, path_of, query_of
 from casemill.platform.web.auth import Caller
@@ -71,7 +72,7 @@ def environment(services: Sequence[Service]) -> Environment:
     templates.filters |= {"percent": _percent, "number": _number, "moment": _moment, "dollars": dollars}
     templates.globals["link"] = link
     templates.globals["text_renderer"], templates.filters["chips"] = TextRenderer, chips
-    templates.filters["plain"] = plain
+    templates.filters |= {"plain": plain, "took": took}
     return templates
 
 

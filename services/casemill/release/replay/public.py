@@ -1,6 +1,7 @@
 """What other services may use of replay."""
 
 from casemill.release.replay.hooks import SIGNED_OFF
+from casemill.release.replay.of_sample import replays_of
 from casemill.release.replay.progress import Checksum, checksum
 from casemill.release.replay.sandbox import sandbox_problem
 from casemill.release.replay.sets import is_critical
@@ -20,6 +21,7 @@ __all__ = [
     "checksum",
     "find_run",
     "is_critical",
+    "replays_of",
     "results_of",
     "sandbox_problem",
     "served_by",

@@ -87,25 +87,34 @@ def late_facts(case: CaseRow, sample: SampleRow | None) -> dict[str, Any]:
 
 
 def from_sample(
-    sample: SampleRow, label: LabelRow, previous: CaseRow | None, now: datetime, review_on: date
+    sample: SampleRow,
+    label: LabelRow | None,
+    previous: CaseRow | None,
+    now: datetime,
+    review_on: date,
+    owner: str = "",
 ) -> CaseRow:
+    """Without a label, nothing says that the recorded answer is good, and the case tests nothing yet."""
     conversation = sample.conversation.model_copy(update={"attributes": {}})  # no model was shown those
-    recorded = Output.recorded(conversation)
-    reference = label.corrected_answer or (recorded.answer if label.passed else "") or None
-    expectation = label.checks
+    recorded, passed = Output.recorded(conversation), bool(label and label.passed)
+    reference = (label and label.corrected_answer) or (recorded.answer if passed else "") or None
+    expectation = label.checks if label else None
+    if previous and not previous.label_id:  # what a curator wrote before the label came stands
+        reference = reference or previous.reference
+        expectation = previous.expectation if expectation is None or expectation.is_empty else expectation
     if expectation is None or expectation.is_empty:
-        expectation = implied_checks(conversation, label.passed, reference)
+        expectation = implied_checks(conversation, passed, reference)
     tool = next((call.name for call in recorded.calls), "")
     slices = {name: tool if name == "tool" else getattr(sample, name) for name in OF_CASES}
     fields: dict[str, Any] = {}
     if previous is None:
         fields = {
             "slices": {name: value for name, value in slices.items() if value},
-            "risk": "low" if label.passed else "medium",
-            "owner": label.annotator,
+            "risk": "low" if passed else "medium",
+            "owner": label.annotator if label else owner,
             "review_on": review_on,
         }
-    if label.critical:
+    if label and label.critical:
         fields |= _CRITICAL
     shared = {"sample_id", "request_id", "tenant", "session_id", "user_id", "unreplayable", "arrived_at"}
     return next_version(
@@ -114,9 +123,9 @@ def from_sample(
         **sample.model_dump(include=shared),
         **fields,
         case_id=case_id_of(sample.sample_id),
-        label_id=label.label_id,
+        label_id=label.label_id if label else "",
         conversation=conversation,
         expectation=expectation,
         reference=reference,
-        recording_passed=label.passed,
+        recording_passed=passed,
     )

@@ -53,7 +53,7 @@ def permitted_use(case: CaseRow, settings: CurationSettings) -> CheckResult:
 def label_agreement(case: CaseRow, accepted: Accepted | None) -> CheckResult:
     said = partial(result, "label_agreement")
     if not case.label_id:
-        return said("not_checked", "a written case has no label")
+        return said("not_checked", "it has no label yet" if case.is_picked else "a written case has no label")
     if accepted is None or accepted.label.label_id != case.label_id:
         return said("could_not_run", "its label is no longer accepted")
     return said("passed", f"{_AGREEMENT[accepted.agreement]} (source: {accepted.label.source})")
@@ -74,7 +74,8 @@ def reference(case: CaseRow) -> CheckResult:
     """Good answers must pass the case's checks, and a failed one must not."""
     said, expectation = partial(result, "reference"), case.expectation
     if expectation.is_empty:
-        return said("could_not_run", "there is nothing to test; add checks or a corrected answer")
+        remedy = "label its request, or add checks" if case.is_picked else "add checks or a corrected answer"
+        return said("could_not_run", f"there is nothing to test; {remedy}")
     recorded = Output.recorded(case.conversation)
     production = grade(recorded, expectation, case.conversation)
     if production.reason == "broken_check":

@@ -1,5 +1,7 @@
 """What other services may use of curation."""
 
+from casemill.review.curation.candidates import case_id_of
+from casemill.review.curation.chosen import cases_of_samples, make_cases
 from casemill.review.curation.tables.cases import CaseRow
 from casemill.review.curation.tables.corpora import ready_corpora
 from casemill.review.curation.tables.snapshots import (
@@ -21,9 +23,12 @@ __all__ = [
     "CaseSet",
     "alias_history",
     "awaits_checks",
+    "case_id_of",
+    "cases_of_samples",
     "count_run",
     "holding",
     "keep_text_of_live",
+    "make_cases",
     "read_cases",
     "ready_corpora",
     "resolve_set",

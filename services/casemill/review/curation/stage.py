@@ -98,7 +98,8 @@ class Curation(Stage):
             if decision is None:
                 proposed.rows.append(admission.proposal(case, "its sample's label was accepted", AUTOMATIC))
             if decision is None or _is_due(decision, checks.label_agreement(case, accepted)):
-                proposed.links.append(links.came_from(case, Ref("label", case.label_id)))
+                source = Ref("label", case.label_id) if case.label_id else Ref("sample", sample_id)
+                proposed.links.append(links.came_from(case, source))
                 due.append(case)
         context.pipeline.commit(self.name, proposed)
         return due

@@ -1,5 +1,7 @@
 """What other services may use of labeling."""
 
+from casemill.review.labeling.chosen import flag_requests, labeling_form, labels_so_far, lease_sample
+from casemill.review.labeling.planning import FOR_PEOPLE
 from casemill.review.labeling.random_order import Drawn, ahead_of_turn, has_many_gaps, reached
 from casemill.review.labeling.tables.drawn import labelled_draws
 from casemill.review.labeling.tables.labels import (
@@ -15,6 +17,7 @@ from casemill.review.labeling.tables.tasks import SHOWABLE, task_counts
 
 __all__ = [
     "COUNTED_LABELS",
+    "FOR_PEOPLE",
     "SHOWABLE",
     "Accepted",
     "BlindOutput",
@@ -25,8 +28,12 @@ __all__ = [
     "accepted_labels",
     "ahead_of_turn",
     "copies_of",
+    "flag_requests",
     "has_many_gaps",
+    "labeling_form",
     "labelled_draws",
+    "labels_so_far",
+    "lease_sample",
     "output_grades",
     "queue_for_grading",
     "reached",

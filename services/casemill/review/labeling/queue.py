@@ -6,11 +6,12 @@ console's process. Nothing is kept in memory, so a restart or an erasure leaves 
 
 import threading
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from casemill.lib.errors import NotFound
 from casemill.platform.stage import Context, Outcome
+from casemill.platform.tables.data_quality import DataFault
 from casemill.platform.web.auth import Caller
 from casemill.review.labeling.guidelines import Guidelines
 from casemill.review.labeling.planning import queue_samples
@@ -19,8 +20,8 @@ from casemill.review.labeling.tables.guidelines import GuidelineRow
 from casemill.review.labeling.tables.labels import LabelRow
 from casemill.review.labeling.tables.tasks import TaskRow, TaskState, TransitionRow, task_id
 from casemill.review.labeling.task import SYSTEM, Task
-from casemill.review.labeling.withdrawing import withdraw_with_session
-from casemill.traffic.redaction.public import Withdrawal
+from casemill.review.labeling.withdrawing import withdraw_requests, withdraw_with_session
+from casemill.traffic.redaction.public import SampleFacts, Withdrawal
 from casemill_contracts.api.labeling import Judgement, Leak
 from casemill_contracts.events.labels import SampleWithdrawn
 
@@ -125,6 +126,22 @@ class Queue:
                     task.flag(actor, leak)
             self._close_withdrawn("flag", withdrawn)
         return sorted(withdrawn.keys() - {sample_id})
+
+    def flag_requests(self, caller: Caller, requests: Sequence[SampleFacts], actor: str, leak: Leak) -> None:
+        """Like `flag`, for requests that need not be samples."""
+        now, ids = self._context.now(), [request.sample_id for request in requests]
+        with self._lock:
+            with self.changing_all("flag", ids) as found:
+                withdrawn = withdraw_requests(self._store, requests, actor, now)
+                caller.audit("sample.withdraw", withdrawn)
+                for task in found.values():
+                    task.flag(actor, leak)
+                self._store.insert(
+                    DataFault(kind="privacy_flag", subject=each.sample_id, reason=leak, app=each.app, at=now)
+                    for each in requests
+                    if each.sample_id not in found
+                )
+            self._close_withdrawn("flag", withdrawn)
 
     def grant(self, caller: Caller, lease_id: str) -> TransitionRow | None:
         """The transition that granted a lease, whether or not it has ended since."""

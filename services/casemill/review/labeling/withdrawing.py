@@ -1,5 +1,6 @@
 """What a report of personal data reaches: the sample, and every other one of its session."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
@@ -11,16 +12,21 @@ def withdraw_with_session(store: Store, sample_id: str, by: str, at: datetime) -
     """Returns the request id of each sample that this covers. It is safe to repeat."""
     if not sample_id:  # the output of a written case
         return {}
-    own = _drawn(store, "sample_id = {id:String}", id=sample_id)
     store.insert([withdraw(sample_id, by, at)])
+    own = _drawn(store, "sample_id = {id:String}", id=sample_id)
+    return {sample_id: ""} | withdraw_requests(store, own, by, at)
+
+
+def withdraw_requests(store: Store, own: Sequence[SampleFacts], by: str, at: datetime) -> dict[str, str]:
+    """The same for requests, which need not be samples."""
     # The session goes first: a draw is then either found below, or meets it in the deep pass.
     withdraw_sessions(store, own, by, at)
     sessions = sorted({each.session_id for each in own} - {""})
     others = _drawn(store, "session_id IN {ids:Array(String)}", ids=sessions) if sessions else []
-    rows = withdrawals_for(store, others)
+    rows = withdrawals_for(store, [*own, *others])
     store.insert(rows)
     requests = {each.sample_id: each.request_id for each in (*own, *others)}
-    return {key: requests.get(key, "") for key in (sample_id, *(row.sample_id for row in rows))}
+    return {row.sample_id: requests[row.sample_id] for row in rows}
 
 
 def _drawn(store: Store, condition: str, **parameters: Any) -> list[SampleFacts]:

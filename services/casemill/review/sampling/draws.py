@@ -27,7 +27,7 @@ def facts_of(request: RequestRow) -> dict[str, Any]:
 def with_traces(context: Context, draws: Iterable[DrawRow], requests: Iterable[RequestRow]) -> list[DrawRow]:
     """New draws as their traces stand: one that is running waits, and one drawn before keeps its sample."""
     traces = {request.trace_key: request for request in requests if request.trace_id}
-    earlier, placed = drawn_as(context.store, traces), []
+    earlier, placed = drawn_as(context.store.unfiltered, traces), []
     for draw in draws:
         if request := traces.get(draw.trace_key):
             sample_id = earlier.get(draw.trace_key, draw.sample_id)
@@ -68,7 +68,7 @@ def outside_frames(
     probability: float | None = None,
 ) -> list[DrawRow]:
     """A draw for each of the requests that has text to read. None of them enters the estimate."""
-    kept = with_text(context.store, (request.trace_key for request in requests))
+    kept = with_text(context.store.unfiltered, (request.trace_key for request in requests))
     signals = signals_of(context, kept)
     now = context.now()
     draws = [

@@ -14,6 +14,13 @@ from casemill.traffic.assembly.public import RequestRow
 from casemill_contracts.api.sampling import PickedRequest, TargetedDraw
 
 
+def pick(caller: Caller, requests: Sequence[RequestRow]) -> list[DrawRow]:
+    """Draw those of the requests that have text, for people to label and outside the estimate."""
+    draws = outside_frames(caller.context, requests, "manual", Ref("person", caller.name))
+    _commit(caller, "sample.add", draws)
+    return draws
+
+
 def add_by_id(caller: Caller, request_ids: Sequence[str], app: str | None) -> list[PickedRequest]:
     context = caller.context
     # An id that held personal data is stored as its keyed hash.
@@ -23,9 +30,7 @@ def add_by_id(caller: Caller, request_ids: Sequence[str], app: str | None) -> li
         if app in (None, request.app):
             found[asked[request.request_id]].append(request)
     unique = [requests[0] for requests in found.values() if len(requests) == 1]
-    draws = outside_frames(context, unique, "manual", Ref("person", caller.name))
-    _commit(caller, "sample.add", draws)
-    drawn = {draw.trace_key: draw for draw in draws}
+    drawn = {draw.trace_key: draw for draw in pick(caller, unique)}
     return [_picked(id_, found[id_], drawn) for id_ in dict.fromkeys(request_ids)]
 
 

@@ -1,8 +1,10 @@
 """What other services may use of sampling."""
 
+from casemill.review.sampling.candidates import with_text
 from casemill.review.sampling.hooks import FAILURE_HISTORY
 from casemill.review.sampling.listing import listed_draws
 from casemill.review.sampling.members import lowest
+from casemill.review.sampling.picks import pick
 from casemill.review.sampling.slices import GROUP, Size, Slice, grouped, slice_sizes
 from casemill.review.sampling.tables.draws import DrawRow, production_weights
 from casemill.review.sampling.tables.frames import (
@@ -29,8 +31,10 @@ __all__ = [
     "listed_draws",
     "lowest",
     "period",
+    "pick",
     "production_weights",
     "ratings",
     "sealed_frames",
     "slice_sizes",
+    "with_text",
 ]

@@ -8,8 +8,7 @@ from casemill.platform.stage import Context
 from casemill.platform.web.auth import Caller
 from casemill.traffic.assembly.feedback import feedback_on
 from casemill.traffic.ingest.public import SESSION_PREFIX
-from casemill.traffic.redaction.public import SampleFacts, readable_comments
-from casemill_contracts.api.access import Role
+from casemill.traffic.redaction.public import SampleFacts, may_read, readable_comments
 from casemill_contracts.api.feedback import GivenFeedback
 
 _OF_TRACES = "trace_key IN {keys:Array(String)}"
@@ -20,10 +19,15 @@ def shown_feedback(caller: Caller, request: SampleFacts) -> list[GivenFeedback]:
 
     Comments have had the deep pass. They are left out for a role that may not read text, and are audited.
     """
-    may_read = caller.may(Role.CURATOR, Role.RELEASE)
-    given = given_feedback(caller.context, [request], comments=may_read)[request.trace_key]
-    if any(each.comment for each in given):
-        caller.audit("comment.show", [request.sample_id])
+    return feedback_shown_on(caller, [request])[request.trace_key]
+
+
+def feedback_shown_on(caller: Caller, requests: Sequence[SampleFacts]) -> dict[str, list[GivenFeedback]]:
+    """The same for several requests, by trace key."""
+    given = given_feedback(caller.context, requests, comments=may_read(caller))
+    caller.audit(
+        "comment.show", (r.sample_id for r in requests if any(e.comment for e in given[r.trace_key]))
+    )
     return given
 
 

@@ -1,6 +1,6 @@
 """What other services may use of assembly."""
 
-from casemill.traffic.assembly.comments import given_feedback, shown_feedback
+from casemill.traffic.assembly.comments import feedback_shown_on, given_feedback, shown_feedback
 from casemill.traffic.assembly.definitions import (
     BAD_FEEDBACK,
     FRICTION,
@@ -19,7 +19,7 @@ from casemill.traffic.assembly.feedback import feedback_of, feedback_on
 from casemill.traffic.assembly.feedback_totals import feedback_by_type
 from casemill.traffic.assembly.filters import FEEDBACK, bind, conditions_sql, stored_conditions
 from casemill.traffic.assembly.hooks import DRAWN_AS, LABELS
-from casemill.traffic.assembly.listing import keys_sql, labels_of, listed_requests, requests_by_key
+from casemill.traffic.assembly.listing import keys_sql, labels_of, listed_requests, requests_by_key, shown_to
 from casemill.traffic.assembly.naming import requests_named
 from casemill.traffic.assembly.phrases import redacted_phrase
 from casemill.traffic.assembly.selection import (
@@ -30,6 +30,8 @@ from casemill.traffic.assembly.selection import (
     without_personal_values,
 )
 from casemill.traffic.assembly.sentences import facts_among, named_attributes
+from casemill.traffic.assembly.sessions import ranked_sessions, session_turns, turn_keys
+from casemill.traffic.assembly.showing import find_request, opened_with_step, require_step, steps_of
 from casemill.traffic.assembly.tables import RequestRow
 from casemill.traffic.assembly.tenants import organisations
 from casemill.traffic.assembly.totals import (
@@ -72,6 +74,8 @@ __all__ = [
     "feedback_by_type",
     "feedback_of",
     "feedback_on",
+    "feedback_shown_on",
+    "find_request",
     "given_feedback",
     "keys_sql",
     "labels_of",
@@ -81,15 +85,22 @@ __all__ = [
     "named_attributes",
     "not_understood",
     "of_samples",
+    "opened_with_step",
     "organisations",
+    "ranked_sessions",
     "redacted_phrase",
     "refused_records",
     "reported",
     "requests_by_key",
     "requests_named",
+    "require_step",
     "selected",
+    "session_turns",
     "shown_feedback",
+    "shown_to",
+    "steps_of",
     "stored_conditions",
+    "turn_keys",
     "unpriced_models",
     "unreplayable",
     "version_marks",

@@ -4,12 +4,13 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from casemill.platform.web.auth import Sender, Viewer, tenant_aware
+from casemill.platform.web.auth import Sender, TextReader, Viewer, tenant_aware
 from casemill.platform.web.responses import JsonLines
 from casemill.traffic.assembly.listing import listed_requests
-from casemill.traffic.assembly.showing import shown_request
+from casemill.traffic.assembly.showing import request_text, shown_request
 from casemill.traffic.assembly.totals import imported_totals
 from casemill_contracts.api.assembly import ImportTotals, ListedRequest, RequestFilter, ShownRequest
+from casemill_contracts.api.texts import RequestText
 
 router = APIRouter(prefix="/v1", tags=["traffic"])
 
@@ -26,6 +27,15 @@ def list_requests(wanted: Annotated[RequestFilter, Query()], caller: Viewer) -> 
 def show_request(request_id: str, caller: Viewer, app: str | None = None) -> ShownRequest:
     """A request's facts and its steps, by its own id or that of its trace, a span or a response. No text."""
     return shown_request(caller, request_id, app)
+
+
+@router.get("/texts/{request_id:path}")
+@tenant_aware
+def read_request(
+    request_id: str, caller: TextReader, app: str | None = None, step: int | None = None
+) -> RequestText:
+    """Any request's text and comments after the deep pass, or one step's by its position. It makes no sample."""
+    return request_text(caller, request_id, app, step)
 
 
 @router.get("/imports")

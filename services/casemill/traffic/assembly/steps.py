@@ -49,8 +49,7 @@ def steps_of_tree(tree: Tree, turns: Sequence[Turn], prices: Prices) -> list[Fie
     spans: dict[int, Fragment] = {}
     for number, turn in enumerate(turns):
         step = _timed(turn.call, "model_call") | _of_call(turn.call, prices)
-        if turn.call.latency_ms is None:  # a log record, which has its parent's id
-            step["step_id"] += f".{number}"
+        step["step_id"] = call_step_id(turn, number)
         tools = list(_tool_steps(turn, step["step_id"], schemas_in(turn.call.conversation.tools)))
         groups.append((turn.call, [step, *tools]))
         spans |= {
@@ -77,6 +76,15 @@ def steps_of_tree(tree: Tree, turns: Sequence[Turn], prices: Prices) -> list[Fie
         step["agent"] = step.get("agent") or tree.agent_of(span)
     _add_usage_of_parent(tree, turns[-1].call, steps, prices)
     return steps
+
+
+def call_step_id(turn: Turn, number: int) -> str:
+    """A log record, which has no length, has its parent's id."""
+    return turn.call.span_id + f".{number}" * (turn.call.latency_ms is None)
+
+
+def tool_step_id(call_id: str, number: int, span: Fragment | None) -> str:
+    return span.span_id if span else f"{call_id}.t{number}"
 
 
 def _is_root(span: Fragment) -> bool:
@@ -120,7 +128,7 @@ def _tool_steps(turn: Turn, call_id: str, schemas: Mapping[str, Any]) -> Iterato
         name = call.function.name
         schema = schemas.get(name) or (schemas_in(span.conversation.tools).get(name) if span else None)
         own = {"name": name, "malformed": recorded and not is_well_formed(call, schema)}
-        yield {"step_id": f"{call_id}.t{number}"} | _tool_step(span, result) | own
+        yield _tool_step(span, result) | own | {"step_id": tool_step_id(call_id, number, span)}
 
 
 def _tool_step(span: Fragment | None, result: Message | None) -> Fields:

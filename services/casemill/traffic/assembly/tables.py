@@ -33,6 +33,7 @@ class RequestRow(Row, RequestFacts):
             "by_request request_id TYPE bloom_filter",
             "by_sample sample_id TYPE bloom_filter",
             "by_trace trace_key TYPE bloom_filter(0.001)",
+            "by_session session_id TYPE bloom_filter",
         ),
     )
     trace_key: Annotated[str, FIRST]
@@ -45,6 +46,10 @@ class RequestRow(Row, RequestFacts):
     """Set while a live trace lacks its root span: when its latest part arrived."""
     other_models: Annotated[tuple[str, ...], After("cost_usd")] = ()
     """Those that its steps used, besides the `model` that answered."""
+
+    @property
+    def facts(self) -> SampleFacts:
+        return SampleFacts.model_validate(vars(self))
 
     def running(self, at: datetime, grace: timedelta) -> bool:
         """A root span is sent last. One that is in another service never comes, so silence ends a trace too."""

@@ -5,7 +5,9 @@ It stores nothing else: no sample, and so no labeling task.
 """
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import timedelta
 from functools import partial
 from typing import NamedTuple, TypeVar
@@ -53,6 +55,20 @@ def may_read(caller: Caller) -> bool:
     return caller.may(*_READERS)
 
 
+@contextmanager
+def kept_ready(context: Context) -> Iterator[None]:
+    """A server loads the deep pass's model at its start, so that the first reader does not wait for it."""
+
+    def load() -> None:
+        try:
+            context.redactor.text("Please ask Quillon Barrowe about it.", deep=True)
+        except TRANSIENT as error:
+            log.warning("No text can be opened yet (%s)", type(error).__name__)
+
+    threading.Thread(target=load, name="deep-pass-model", daemon=True).start()
+    yield
+
+
 def open_request(
     caller: Caller, trace_key: str, part: Conversation | None = None, *, as_sampled: bool = False
 ) -> Opened:
@@ -67,7 +83,7 @@ def open_request(
     if kept is None or (text := kept.text) is None:
         return Opened(kept.state if kept else "expired")
     caller.audit("sample.read" if as_sampled and kept.frozen else "request.read", [kept.request.sample_id])
-    if kept.frozen:
+    if kept.frozen:  # which no longer tells what the deep pass found in it, so `part` is left out
         return Opened("ready", text, frozen=True)
 
     def deep_pass() -> Opened:
@@ -78,25 +94,26 @@ def open_request(
     return _or_withheld(deep_pass, Opened("withheld"))
 
 
-def open_turns(caller: Caller, trace_keys: Sequence[str], *, from_start: bool) -> dict[str, Opened]:
+def open_turns(caller: Caller, trace_keys: Sequence[str], after: str | None) -> dict[str, Opened]:
     """What each of a session's requests, given in order, adds to the conversation.
 
-    A value that is found in any of them is removed from all. `from_start` keeps the first one's history.
+    `after` is the turn before them, if there is one. A value that is found in any is removed from all.
     """
     caller.require(*_READERS)
-    context = caller.context
-    turns = sorted(_kept(context, trace_keys), key=lambda kept: trace_keys.index(kept.request.trace_key))
-    readable = [(kept, kept.text) for kept in turns if kept.text]
-    caller.audit("request.read", (kept.request.sample_id for kept, _ in readable))
+    context, keys = caller.context, [*filter(None, [after]), *trace_keys]
+    found = sorted(_kept(context, keys), key=lambda kept: keys.index(kept.request.trace_key))
+    turns = [kept for kept in found if kept.request.trace_key != after]
+    readable = [(kept, kept.text) for kept in found if kept.text]
+    caller.audit("request.read", (kept.request.sample_id for kept in turns if kept.text))
 
     def deep_pass() -> dict[str, Opened]:
         known = context.redactor.removed_in({each for _, text in readable for each in free_texts(text)})
-        known.update(*removed_from(context.store.unfiltered, trace_keys).values())
+        known.update(*removed_from(context.store.unfiltered, keys).values())
         opened, before = {}, None
         for kept, text in readable:
-            key = kept.request.trace_key
-            new = new_in(text, before, whole=from_start and key == trace_keys[0])
-            opened[key] = Opened("ready", context.redactor.record(new, True, known).model, frozen=kept.frozen)
+            if (key := kept.request.trace_key) != after:
+                new = context.redactor.record(new_in(text, before, whole=key == keys[0]), True, known)
+                opened[key] = Opened("ready", new.model, frozen=kept.frozen)
             before = text
         return opened
 

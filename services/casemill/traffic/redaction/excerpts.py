@@ -2,11 +2,13 @@
 
 import re
 from itertools import takewhile
+from operator import eq
 
 from casemill.lib.text.placeholders import PLACEHOLDER
-from casemill_contracts.chat import Conversation
+from casemill_contracts.chat import Conversation, Message
 
 OPENING_CHARS = 140
+_INSTRUCTIONS = ("system", "developer")
 _LAST_WORD = re.compile(r"(?<=\s)[!-~\u00c0-\u024f]{1,40}\Z")
 
 
@@ -29,15 +31,36 @@ def first_words(text: str, most: int = OPENING_CHARS, *, tidy: bool = True) -> s
 
 
 def new_in(text: Conversation, before: Conversation | None, *, whole: bool) -> Conversation:
-    """A turn without the history that it repeats. One that was tried again keeps its question."""
-    history, start = text.messages[: text.history_length], 0
-    if not whole:
-        start = max((at + 1 for at, message in enumerate(history) if message.role == "assistant"), default=0)
-        pairs = zip(history[:-1], before.messages if before else (), strict=False)
-        start = max(start, sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs)))
-    given = [message for message in history[start:] if whole or message.role not in ("system", "developer")]
+    """A turn without what it repeats of the one before. One that was tried again keeps its question."""
+    start = 0 if whole else _repeated(text, before)
+    kept = [
+        (at, message)
+        for at, message in enumerate(text.messages)
+        if at >= start and (whole or message.role not in _INSTRUCTIONS)
+    ]
     return Conversation(
-        messages=(*given, *text.messages[text.history_length :]),
-        history_length=len(given),
+        messages=tuple(message for _, message in kept),
+        history_length=sum(at < text.history_length for at, _ in kept),
         error_message=text.error_message,
     )
+
+
+def _repeated(text: Conversation, before: Conversation | None) -> int:
+    """How many leading messages are history. A trace says so, but a record holds all as if it were new."""
+    messages = text.messages
+    ends = [
+        at + 1 for at, message in enumerate(messages[: text.history_length]) if message.role == "assistant"
+    ]
+    if before:
+        asked = max((at for at, message in enumerate(messages) if message.role == "user"), default=0)
+        ours, theirs = (list(map(_gist, each)) for each in (messages[:asked], before.messages))
+        ends.append(sum(1 for _ in takewhile(bool, map(eq, ours, theirs))))
+        if before.answer_index is not None:  # an application may drop or sum up the oldest messages
+            ends += (at + 1 for at, gist in enumerate(ours) if gist == theirs[before.answer_index])
+    return max(ends, default=0)
+
+
+def _gist(message: Message) -> tuple[str, str]:
+    """A system prompt may differ from turn to turn, as when it tells the time."""
+    words = "" if message.role in _INSTRUCTIONS else (message.content or "").strip()
+    return message.role, words

@@ -1,7 +1,7 @@
 """What other services may use of redaction."""
 
 from casemill.traffic.redaction.comments import readable_comments
-from casemill.traffic.redaction.door import Opened, may_read, open_request, open_turns, openings
+from casemill.traffic.redaction.door import Opened, kept_ready, may_read, open_request, open_turns, openings
 from casemill.traffic.redaction.hooks import ASSEMBLED, COMMENTED, SEALED
 from casemill.traffic.redaction.tables.samples import (
     READABLE,
@@ -38,6 +38,7 @@ __all__ = [
     "content_hashes",
     "folded",
     "fragments_of",
+    "kept_ready",
     "may_read",
     "open_request",
     "open_turns",

@@ -42,6 +42,11 @@ class CaseRow(Row, CaseFacts):
     kept_from: datetime
     """The time of arrival, or the far future while a live snapshot holds this version."""
 
+    @property
+    def is_picked(self) -> bool:
+        """Someone made it of a request that has no label."""
+        return bool(self.sample_id) and not (self.label_id or self.parent_id)
+
 
 class DecisionRow(Row, Decision):
     """A version of a case entered a state. The latest decision stands."""

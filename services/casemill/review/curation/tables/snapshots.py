@@ -236,7 +236,10 @@ def sealed_samples(store: Store) -> dict[str, list[str]]:
     """The samples behind the sealed cases, each with the live snapshots that hold one so."""
     held, found = sealed(store), defaultdict[str, list[str]](list)
     for ids in chunks(held):
-        sql = "SELECT DISTINCT case_id, sample_id FROM cases WHERE case_id IN {ids:Array(String)} AND label_id != ''"
+        sql = """
+            SELECT DISTINCT case_id, sample_id FROM cases
+            WHERE case_id IN {ids:Array(String)} AND (label_id != '' OR (sample_id != '' AND parent_id = ''))
+        """
         for row in store.query(sql, ids=ids):
             found[row["sample_id"]] += held[row["case_id"]]
     return dict(found)

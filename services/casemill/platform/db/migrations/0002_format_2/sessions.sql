@@ -1,0 +1,1 @@
+ALTER TABLE requests ADD INDEX IF NOT EXISTS by_session session_id TYPE bloom_filter;
