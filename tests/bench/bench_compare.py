@@ -30,7 +30,7 @@ def estimates(session, latency, tokens, failed):
 
     seen = Distribution((value, value, 1) for value in latency.tolist())
     return {
-        "error rate": moments(failed).rate(),
+        "error rate": moments(failed).rate(measured=True),
         "mean tokens": moments(tokens).mean(),
         **{f"p{at * 100:g}": seen.estimate(at, moments(latency > seen.quantile(at))) for at in (0.5, 0.95)},
     }

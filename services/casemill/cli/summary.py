@@ -127,4 +127,7 @@ def different(
         }
         for each in found.departures
     )
-    print_table(rows, f"Nothing stands out beyond chance among {counted(found.tested, 'value')}.", most=100)
+    nothing = f"Nothing stands out beyond chance among {counted(found.tested, 'value')}."
+    print_table(
+        rows, nothing if found.rest_requests else "There is no rest. Narrow them with --where.", most=100
+    )

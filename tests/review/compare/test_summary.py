@@ -167,7 +167,7 @@ def test_a_planted_cause_comes_first_and_a_random_selection_shows_nothing(casemi
         == []
     )
     assert different("--session", "s7") == []
-    assert casemill.cli("requests", "different").code == 2
+    assert different() == []
 
 
 def test_a_person_compares_two_models_since_a_deploy_in_the_browser(casemill):

@@ -46,19 +46,20 @@ class Moments(NamedTuple):
         return min(size, share * (1 - share) / self._variance) if self._variance > 1e-15 else size
 
     def measured_size(self, share: float) -> float:
-        """The same for a share that is known, from how alike the observations of a group turn out to be.
+        """The same for a given share, from how alike the observations of a group turn out to be.
 
         With few of the rarer kind, it stays near one for each group.
         """
         spread = self._variance * self.x**2 + _GUESSED_WEIGHT * self.xx / self.x
         return self.x / max(1.0, spread / (self.x * share * (1 - share) + _GUESSED_WEIGHT))
 
-    def rate(self) -> Estimate | None:
-        """The exact interval on the effective size."""
+    def rate(self, *, measured: bool = False) -> Estimate | None:
+        """The exact interval on `size`, or the narrower one on `measured_size`."""
         if not self.groups:
             return None
         share = min(1.0, self.y / self.x)
-        return Estimate(share, *clopper_pearson(share * self.size, self.size, ALPHA))
+        size = self.measured_size(share) if measured else self.size
+        return Estimate(share, *clopper_pearson(share * size, size, ALPHA))
 
     def mean(self) -> Estimate | None:
         if self.groups < _FEWEST_GROUPS_FOR_A_MEAN:

@@ -9,7 +9,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from casemill.lib.errors import BadInput
 from casemill.lib.stats.clustered import Moments
 from casemill.platform.db.times import MOMENT
 from casemill.platform.web.auth import Caller
@@ -58,11 +57,9 @@ class _Sides(NamedTuple):
 
 def differences(caller: Caller, selection: Selection) -> Differences:
     narrowing = [each for each in selection.conditions() if not (selection.app and each.field == "app")]
-    before = not narrowing and not selection.search
+    before = bool(selection.since) and not narrowing and not selection.search
     since, until = selection.since, selection.until
-    if before:
-        if not since:
-            raise BadInput("Give a condition, a phrase or the start of a range: all requests have no rest.")
+    if before and since:
         since -= (until or caller.context.now()) - since
     sides = _sides(caller, selection, since)
     counts, tested = _counts(caller, sides)

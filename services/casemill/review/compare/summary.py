@@ -55,7 +55,7 @@ def _measure(value: float | None, count: float, known: Estimate | None) -> Measu
 
 def _measures(found: Found, sums: Mapping[str, Moments], passing: PassRate) -> Measures:
     def rate(name: str) -> Measure:
-        return _measure(sums[name].ratio, sums[name].x, sums[name].rate())
+        return _measure(sums[name].ratio, sums[name].x, sums[name].rate(measured=True))
 
     def mean(name: str) -> Measure:
         return _measure(sums[name].ratio, sums[name].x, sums[name].mean())
