@@ -50,12 +50,10 @@ def request_page(
 def sample_page(request: Request, sample_id: str, caller: TextReader) -> Response:
     """The same page, with the text that labels are about."""
     store = caller.context.store
-    known = store.among(DrawRow, "sample_id", [sample_id]) or store.among(
-        RequestRow, "sample_id", [sample_id]
-    )
-    if not known:
+    keys = [draw.trace_key for draw in store.among(DrawRow, "sample_id", [sample_id])]
+    if not (keys := keys or [row.trace_key for row in store.among(RequestRow, "sample_id", [sample_id])]):
         raise NotFound("No sample has this id. It may have been erased.")
-    return _page(request, caller, find_request(caller, known[0].trace_key), None, None, as_sampled=True)
+    return _page(request, caller, find_request(caller, keys[0]), None, None, as_sampled=True)
 
 
 @router.get("/requests/{trace_key}/step")
