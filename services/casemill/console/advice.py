@@ -78,6 +78,9 @@ _UNREAD = {
     "operation": Advice(
         "A span of an unknown operation", "If it is a model call, set:", "gen_ai.operation.name=chat"
     ),
+    "several_sessions": Advice(
+        "A trace that goes on in other sessions after its root span", "Start a new trace for each request."
+    ),
     "no_model_call": Advice(
         "A trace without a model call",
         "It is no request. If it did call a model, instrument that model's client.",
@@ -87,7 +90,7 @@ _UNREAD = {
 REFUSALS = {
     "invalid_json": "A line that could not be parsed. The import or the reply names it.",
     "invalid_request": "A request with a bad field. The import or the reply names it.",
-    "invalid_feedback": "Feedback without a target, or off its scale. Declare scales in ingest.feedback_scales.",
+    "invalid_feedback": "Feedback without a target or value, or off scale. Declare scales in ingest.feedback_scales.",
     "invalid_otlp": "A span or log record with a bad id, time or field. The exporter logs the reason.",
     "undecodable": "An export that was too large or not OTLP. From Kafka, use the encoding otlp_proto or otlp_json.",
     "trace_too_large": "A trace with too many spans. Start a new trace for each request.",

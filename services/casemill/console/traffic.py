@@ -6,6 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 
 from casemill.console.advice import REFUSALS, advice_for, advice_on_unread
+from casemill.lib.prices import Prices
 from casemill.platform.db.table import TEXT_FREE_DAYS
 from casemill.platform.web.auth import Viewer, tenant_aware
 from casemill.platform.web.pages import page
@@ -32,6 +33,7 @@ def traffic_page(
 ) -> Response:
     context = caller.context
     store, since = context.store, context.now() - timedelta(days=days)
+    prices = Prices(context.settings.prices)
     return page(
         request,
         "console/traffic.html",
@@ -45,7 +47,9 @@ def traffic_page(
             row | {"advice": advice_on_unread(row["cause"])}
             for row in not_understood(store, since, _MAX_ROWS)
         ],
-        unpriced=unpriced_models(store, since, _MAX_MODELS),
+        unpriced=[row for row in unpriced_models(store, since, _MAX_ROWS) if not prices.own(row["model"])][
+            :_MAX_MODELS
+        ],
         feedback=feedback_by_type(store, since, _MAX_ROWS),
         refused=refused_records(store, since),
         refused_senders=refused_senders(context, timedelta(days=days)),

@@ -42,6 +42,8 @@ def hex_id(given: str, digits: int) -> str:
 def other_spellings(given: str) -> tuple[str, ...]:
     """How a request, trace or span that someone calls by this id may be stored, if not as given."""
     found = [hex_id(given, TRACE_DIGITS), hex_id(given, SPAN_DIGITS)]
+    if given.startswith("0x"):  # as the console exporter of OpenTelemetry prints them
+        found.append(given[2:].lower())
     if uuid := _UUID.fullmatch(given.lower()):
         dashed = "-".join(uuid.groups())
         found += [dashed, dashed.upper(), found[0].upper()]

@@ -24,7 +24,7 @@ class Cost(NamedTuple):
 class Prices:
     def __init__(self, own: Mapping[str, Price] = {}) -> None:
         self._own = {name.lower(): price for name, price in own.items()}
-        self._own_price = lru_cache(maxsize=1024)(self._find_own)
+        self.own = lru_cache(maxsize=1024)(self._find_own)
 
     def cost(
         self, models: Sequence[str], provider: str | None, usage: Mapping[str, Any], at: datetime | None
@@ -35,7 +35,7 @@ class Prices:
             return None
         cached = min(usage["cached_tokens"] or 0, given)
         written = min(usage["cache_write_tokens"] or 0, given - cached)
-        if price := next(filter(None, map(self._own_price, models)), None):
+        if price := next(filter(None, map(self.own, models)), None):
             return Cost(price.of(given, produced, cached, written), "settings")
         if not models or not (listed := _listed(models[0].lower(), (provider or "").lower())):
             return None

@@ -25,8 +25,8 @@ TRACES = [
 
 
 def answered_in_text(files):
-    whole = assembled(fragments_in(taken(*files)))
-    return not (whole.request.unreplayable or whole.request.error)
+    whole = assembled(fragments := fragments_in(taken(*files)))
+    return reply_of(Tree(fragments).calls[-1]) and not (whole.request.unreplayable or whole.request.error)
 
 
 @pytest.mark.parametrize("files", [each for each in TRACES if answered_in_text(each.values[0])])

@@ -82,4 +82,4 @@ def test_steps_follow_late_spans_and_totals_say_what_they_cover(casemill):
         ("small", 0.002, "settings"),
     ]
     page = casemill.http.get("/traffic").text
-    assert all(words in page for words in ("$0.002", "of 1 of 2 requests", "<code>mine</code>"))
+    assert all(words in page for words in ("$0.002", "for 1 of 2 requests", "<code>mine</code>"))

@@ -108,6 +108,24 @@ def test_logged_messages_of_one_millisecond_keep_their_order():
     assert (texts(conversation), conversation.history_length) == (list("aaabbz"), 5)
 
 
+def test_a_trace_that_swallows_later_sessions_is_not_called_replayable():
+    later = span(3, chat(session__id="second"), parent=1, start=60)
+    request, _ = request_of(span(1, {"session.id": "first"}), span(2, chat(), parent=1), later)
+    assert (request.unreplayable, request.unread) == ("not_understood", ("several_sessions",))
+
+
+def test_a_response_of_the_same_trace_is_history_and_the_reasoning_level_is_kept():
+    first = chat([USER], [calling("get")], gen_ai__response__id="r1", gen_ai__request__reasoning__level="low")
+    second = chat([result("fine")], gen_ai__request__previous_response__id="r1")
+    request, conversation = request_of(span(1, first), span(2, second, start=2))
+    assert (request.unreplayable, texts(conversation)) == (
+        "",
+        [USER["content"], None, "fine", "It ships tomorrow."],
+    )
+    assert conversation.parameters == {"reasoning_effort": "low"}
+    assert request_of(span(2, second))[0].unreplayable == "remote_history"
+
+
 def test_parents_in_a_circle_end():
     assert request_of(span(1, chat(), parent=2), span(2, chat(), parent=1))[0].model_calls == 1
 

@@ -13,8 +13,9 @@ from casemill_contracts.chat import Media, Message
 _ROLES = {
     **{role: role for role in ("system", "developer", "user", "assistant", "tool")},
     **dict.fromkeys(("human", "customer"), "user"),
+    "tool-response": "user",  # smolagents sends it as that
     **dict.fromkeys(("ai", "aimessagechunk", "model", "bot", "gpt", "agent", "chatbot"), "assistant"),
-    **dict.fromkeys(("function", "observation", "ipython", "tool_response", "tool-response"), "tool"),
+    **dict.fromkeys(("function", "observation", "ipython", "tool_response"), "tool"),
     **dict.fromkeys(("function_call", "tool_call", "tool-call"), "assistant"),
 }
 _CONTENT = ("parts", "contents", "content", "blocks", "items", "value", "text", "message", "refusal")

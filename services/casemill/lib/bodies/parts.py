@@ -81,6 +81,8 @@ def are_parts(value: Any) -> bool:
 def _is_part(value: Any) -> bool:
     if not isinstance(value, dict):
         return False
+    if "message_content" in value:
+        return True
     if not (kind := as_text(value.get("type"))):
         return len(value) == 1 and all(
             key in _KEYED or key in ("text", "json") or is_left_out(key) for key in value

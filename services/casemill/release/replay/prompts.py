@@ -105,5 +105,7 @@ def _wire(messages: Sequence[Message]) -> list[dict[str, Any]]:
             pair = next((each for each in waiting if each[0] == message.tool_call_id), waiting[0])
             waiting.remove(pair)
             sent["tool_call_id"] = pair[1]
+        elif message.role == "tool":  # engines refuse a result that answers no call
+            sent = {"role": "user", "content": sent["content"]}
         wire.append(sent)
     return wire

@@ -39,7 +39,7 @@ def _picked(request_id: str, requests: Sequence[RequestRow], drawn: dict[str, Dr
         case [request] if draw := drawn.get(request.trace_key):
             return PickedRequest(request_id=draw.request_id, sample_id=draw.sample_id, waiting=draw.waiting)
         case [request] if request.unreplayable == "no_content":
-            problem = "Its trace holds no text. Turn on content capture in the application's exporter."
+            problem = "Its trace holds no text. Turn on content capture, and export logs too if the library logs it."
         case [_]:
             problem = f"Its text is gone: unsampled text is kept for {UNSAMPLED_TEXT_DAYS} days."
         case []:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
+from casemill.traffic.assembly.fragments import end, start
 from casemill.traffic.assembly.spans import Tree
 from casemill.traffic.assembly.turns import results_for
 from casemill_contracts.chat import Conversation, Message
@@ -17,6 +18,15 @@ def unread_spans(tree: Tree) -> list[Fragment]:
     doubtful = [span for span in tree.spans if span.unread and span.kind != "model_call"]
     around = {each.span_id for call in tree.calls for each in tree.ancestors(call)} if doubtful else set()
     return [span for span in doubtful if span.span_id not in around and not tree.nearest(span, "model_call")]
+
+
+def doubts_about(tree: Tree) -> list[str]:
+    """An instrumentation that never leaves a span's context puts all later requests into that trace."""
+    root = next(
+        (span for span in tree.spans if not span.parent_span_id and span.latency_ms is not None), None
+    )
+    later = {span.session_id for span in tree.spans if root and span.session_id and start(span) > end(root)}
+    return ["several_sessions"] if root and root.session_id and later - {root.session_id} else []
 
 
 def unread_in(fragments: Sequence[Fragment]) -> tuple[str, ...]:

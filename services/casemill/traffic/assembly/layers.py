@@ -40,13 +40,21 @@ def within(outer: Fragment, inner: list[Fragment]) -> list[Fragment]:
     if not inner:
         return [outer]
     *attempts, last = inner
+    # Under an application's span, LiteLLM writes there the facts of just one of its calls.
+    if outer.error and not last.error and outer.response_id and outer.response_id != last.response_id:
+        return [outer, *inner]
     if any(not each.error for each in attempts) and any(each.conversation.messages for each in inner):
-        return inner
+        own = next((each for each in inner if _asks_the_same(each, outer)), None)
+        return [_merged([each, outer]) if each is own else each for each in inner]
     asked = with_text(outer, messages=prompt_of(outer), error_message=None).conversation
     attempts = [
         each if each.conversation.messages else with_text(each, **_text_of(asked)) for each in attempts
     ]
     return [*attempts, _merged([last, outer])]
+
+
+def _asks_the_same(one: Fragment, other: Fragment) -> bool:
+    return bool(prompt_of(one)) and list(map(said, prompt_of(one))) == list(map(said, prompt_of(other)))
 
 
 def _text_of(conversation: Conversation) -> dict[str, Any]:

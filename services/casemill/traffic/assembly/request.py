@@ -10,7 +10,7 @@ from casemill.lib.ids import sample_id
 from casemill.lib.prices import Prices
 from casemill.platform.db.tombstones import target_key
 from casemill.traffic.assembly.fragments import end, start
-from casemill.traffic.assembly.gaps import unread_in, unread_spans, why_unreplayable
+from casemill.traffic.assembly.gaps import doubts_about, unread_in, unread_spans, why_unreplayable
 from casemill.traffic.assembly.signals import text_signals
 from casemill.traffic.assembly.spans import Tree
 from casemill.traffic.assembly.steps import Fields, steps_of_record, steps_of_tree, sums
@@ -45,6 +45,7 @@ class _Whole(NamedTuple):
     """The calls that its conversation is made of."""
     read: Sequence[Fragment]
     """All of its calls, and the spans that may be calls."""
+    doubts: Sequence[str] = ()
 
 
 def assemble(trace_key: str, stored: Sequence[Stored], prices: Prices = _LISTED_PRICES) -> Assembled | None:
@@ -61,7 +62,7 @@ def assemble(trace_key: str, stored: Sequence[Stored], prices: Prices = _LISTED_
     request_id = facts.request_id or facts.trace_id
     response_ids = [call.response_id for call in whole.read]
     span_ids = sorted({each.span_id for each in fragments})[:_MAX_SPAN_ALIASES]
-    unread = unread_in(whole.read)
+    unread = (*unread_in(whole.read), *whole.doubts)
     request = RequestRow(
         trace_key=trace_key,
         version=version,
@@ -143,7 +144,8 @@ def _of_tree(tree: Tree, prices: Prices) -> _Whole:
     around = list(tree.ancestors(last))
     nearest_first = [last, *around, *tree.spans]
     # A failed call that was tried again is no failure of the request, and neither is a failed tool.
-    failed = next((span for span in (last, *around[-1:]) if span.error), last)
+    failed = next((span for span in around[-1:] if span.error and span.kind != "model_call"), last)
+    failed = last if last.error else failed
     began, latency_ms = _extent(tree.spans)
     changes: dict[str, Any] = {
         "started_at": began,
@@ -156,7 +158,9 @@ def _of_tree(tree: Tree, prices: Prices) -> _Whole:
         **{name: _first(nearest_first, name) for name in _LABELS},
     }
     steps = steps_of_tree(tree, turns, prices)
-    return _Whole(last.model_copy(update=changes), steps, thread, [*tree.calls, *unread_spans(tree)])
+    return _Whole(
+        last.model_copy(update=changes), steps, thread, [*tree.calls, *unread_spans(tree)], doubts_about(tree)
+    )
 
 
 def _extent(spans: Sequence[Fragment]) -> tuple[datetime | None, float | None]:

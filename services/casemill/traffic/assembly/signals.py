@@ -4,11 +4,12 @@ import re
 import zlib
 from typing import Any
 
-from casemill.lib.files.json_text import parse_json
+from casemill.lib.bodies.shapes import as_text, unwrapped
+from casemill.lib.files.json_text import decoded, parse_json
 from casemill.lib.text.language import language_of
 from casemill.lib.text.placeholders import PLACEHOLDER
 from casemill.lib.text.refusal import is_refusal
-from casemill_contracts.chat import Conversation
+from casemill_contracts.chat import Conversation, Message
 
 _CITATION_SIGNS = ("[", "【", "http", "ource", "来源")  # looking for these is ten times as fast
 _CITATION = re.compile(
@@ -16,6 +17,7 @@ _CITATION = re.compile(
 )
 _LOOKS_LIKE_JSON = re.compile(r'\s*(?:\{\s*["\'}]|\[\s*[{"])')
 _FENCED = re.compile(r"\s*```json\b(.*?)(?:```|\Z)", re.DOTALL)
+_ANSWER_TOOLS = ("final_answer", "final_result")
 _TAIL_BYTES = 600
 _MIN_TAIL_BYTES = 200
 _PROBE_CHARS, _PROBES = 5, range(-180, -5, 13)
@@ -27,7 +29,7 @@ _LOOP_RATIO = 0.2
 def text_signals(conversation: Conversation) -> dict[str, Any]:
     """In the names of a request's columns. Those that need an answer are left out without one."""
     asked, index = conversation.user_text, conversation.answer_index
-    answer = "" if index is None else conversation.messages[index].content or ""
+    answer = "" if index is None else _answer_in(conversation.messages[index])
     signals: dict[str, Any] = {
         "language": language_of(PLACEHOLDER.sub(" ", (asked or answer)[:1000])),
         "input_chars": len(asked) if asked else None,
@@ -42,6 +44,12 @@ def text_signals(conversation: Conversation) -> dict[str, Any]:
             "cited": _cites(answer, conversation),
         }
     return signals
+
+
+def _answer_in(reply: Message) -> str:
+    """Some agents answer by calling a tool."""
+    given = (call.function.arguments for call in reply.tool_calls if call.function.name in _ANSWER_TOOLS)
+    return reply.content or as_text(unwrapped(decoded(next(given, ""))))
 
 
 def _loops(answer: str) -> bool:

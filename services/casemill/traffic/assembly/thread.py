@@ -80,12 +80,15 @@ def _produced(turn: Turn, following: Turn | None) -> list[Message]:
     if following and following.resent:
         is_same = said(following.resent) == said(turn.reply)
         return [following.resent if is_same else turn.reply, *following.added]
-    results = span_results(turn)
-    if following and not following.added:  # a handoff, whose tool need not return anything
+    results, added = span_results(turn), following.added if following else ()
+    if following and not (turn.reply.tool_calls and all(each.role != "tool" for each in added)):
+        return [turn.reply, *added]
+    if following:  # a handoff's tool need not return anything, and an agent may report a result in plain text
         answered = {result.tool_call_id for result in results}
+        told = "\n".join(each.content for each in added if each.content)
         unanswered = (call.id for call in turn.reply.tool_calls if call.id not in answered)
-        results += (Message(role="tool", content="", tool_call_id=id_) for id_ in unanswered)
-    return [turn.reply, *(results or (following.added if following else ()))]
+        results += (Message(role="tool", content=told, tool_call_id=id_) for id_ in unanswered)
+    return [turn.reply, *results]
 
 
 def _setup(call: Fragment, first: Fragment, messages: Sequence[Message]) -> Setup:

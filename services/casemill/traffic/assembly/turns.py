@@ -107,12 +107,16 @@ def _link(turns: Sequence[Turn]) -> None:
     for turn in turns:
         prompt = prompt_of(turn.call)
         at = next((at for at in reversed(range(len(prompt))) if prompt[at].role == "assistant"), None)
-        if at is not None:
-            found = (by_reply.get((turn.scope, key)) for key in _keys(prompt[at], sent_back=True))
-            if previous := next(filter(None, found), None):
-                turn.previous, turn.resent, turn.added = previous, prompt[at], prompt[at + 1 :]
-            elif (previous := latest.get((turn.scope, turn.call.agent))) and _extends(prompt, previous, at):
-                turn.previous, turn.added = previous, prompt[at + 1 :]
+        found = (
+            by_reply.get((turn.scope, key))
+            for key in (_keys(prompt[at], sent_back=True) if at is not None else ())
+        )
+        previous, latest_own = next(filter(None, found), None), latest.get((turn.scope, turn.call.agent))
+        if at is not None and previous and (previous is latest_own or not _extends(prompt, latest_own, at)):
+            turn.previous, turn.resent, turn.added = previous, prompt[at], prompt[at + 1 :]
+        elif latest_own and _extends(prompt, latest_own, at):
+            turn.previous = latest_own
+            turn.added = prompt[max(len(prompt_of(latest_own.call)), (at or 0) + 1) :]
         if turn.reply:
             by_reply |= {(turn.scope, key): turn for key in _keys(turn.reply, sent_back=False)}
             latest[turn.scope, turn.call.agent] = turn
@@ -140,12 +144,12 @@ def _keys(reply: Message, *, sent_back: bool) -> list[object]:
     return [(names, "any")] if sent_back else [(names, "any"), (names, "without ids")]
 
 
-def _extends(prompt: Sequence[Message], previous: Turn, last_reply: int) -> bool:
-    """An agent that works in plain text rewrites its replies, but only ever adds to its prompt."""
-    earlier = prompt_of(previous.call)
-    return 0 < len(earlier) <= last_reply and all(
-        said(a) == said(b) for a, b in zip(earlier, prompt, strict=False)
-    )
+def _extends(prompt: Sequence[Message], previous: Turn | None, last_reply: int | None) -> bool:
+    """An agent that works in plain text rewrites its replies or leaves them out, but only adds to its prompt."""
+    if not (previous and previous.reply and 0 < len(earlier := prompt_of(previous.call)) < len(prompt)):
+        return False
+    went_on = bool(previous.reply.tool_calls) or (last_reply or 0) >= len(earlier)
+    return went_on and all(said(a) == said(b) for a, b in zip(earlier, prompt, strict=False))
 
 
 def _hands_over(turn: Turn, following: Turn) -> bool:

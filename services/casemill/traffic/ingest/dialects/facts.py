@@ -44,6 +44,7 @@ _CHUNK_EVENTS = {
 }
 _PAUSE = re.compile(r"\b(?:GraphInterrupt|NodeInterrupt|GraphBubbleUp|ParentCommand|WaitingForEvent)\b")
 """Frameworks raise these to wait for a person, or to pass control on."""
+_IN_WORDS = {"timed out": "Timeout", "timeout": "Timeout", "connection error": "ConnectionError"}
 _TEXT_NAME = re.compile(
     r"(?:^|[._])(?:prompts?|messages?|completions?|inputs?|outputs?|request|response)(?:[._](?:\d.*|value|body|text|content|json))?$"
 )
@@ -103,7 +104,11 @@ def error(record: Record, *, is_raised: bool) -> tuple[str, str] | None:
     kind = named or raised.get("exception.type")
     if _PAUSE.search(f"{as_text(kind)} {status[:100]} {message[:100]}"):
         return None
-    return calls.error_kind(None if kind == "Exception" else kind, message), message
+    found = calls.error_kind(None if kind == "Exception" else kind, message)
+    in_words = (
+        name for words, name in _IN_WORDS.items() if found == "error" and words in message[:200].lower()
+    )
+    return next(in_words, found), message
 
 
 def unread_text(record: Record) -> str | None:

@@ -128,7 +128,7 @@ def _read(record: Record) -> tuple[Dialect, SpanContent | None]:
         return "langsmith", langsmith.read_span(record)
     if openinference.speaks(record):
         return "openinference", openinference.read_span(record)
-    if record.scope != "litellm" and openllmetry.speaks(record):
+    if "litellm.call_id" not in record.attributes and openllmetry.speaks(record):
         return "openllmetry", openllmetry.read_span(record)
     # These two follow the conventions, but have their own switches for content.
     dialect: Dialect = (

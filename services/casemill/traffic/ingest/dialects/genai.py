@@ -83,7 +83,7 @@ def model_call(record: Record, attributes: Mapping[str, Any]) -> SpanContent:
         numbered = reading.indexed(attributes, "gen_ai.completion.")[:1]
         response = Answered(reading.flat_messages(numbered, "assistant")) if numbered else response
     if (
-        record.scope == "litellm" and _BLANK in request.messages
+        "litellm.call_id" in attributes and _BLANK in request.messages
     ):  # all it leaves of the Responses API's tool items
         request, prompt_cut = (
             request._replace(messages=tuple(m for m in request.messages if m != _BLANK)),

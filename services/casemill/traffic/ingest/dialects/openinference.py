@@ -13,8 +13,8 @@ from casemill.traffic.ingest.otlp.record import Record
 from casemill_contracts.chat import Message
 
 _CURRENT_AGENT = re.compile(r"current_agent_name='([^']{1,100})'")
-_CREW_AGENT = re.compile(r"([\w -]+)\..*\.execute", re.DOTALL)
-"""CrewAI's listener names a span for the agent and its task."""
+_AGENT_SPAN = re.compile(r"([\w -]+)\.(?:a?run|.*\.execute)", re.DOTALL)
+"""Spans are named for the agent and its method, or by CrewAI's listener for the agent and its task."""
 _HIDDEN = "__REDACTED__"
 """What its `hide_*` settings leave in place of a value."""
 
@@ -50,10 +50,8 @@ def read_span(record: Record) -> SpanContent:
             return reading.retrieval(attributes.get("reranker.query"), documents)
         case "AGENT":
             name = first(attributes, "agent.name", "gen_ai.agent.name", "graph.node.id")
-            of_a_crew = _CREW_AGENT.fullmatch(record.name)
-            return reading.agent(
-                name or reading.name_of(of_a_crew[1] if of_a_crew else record.name), returned
-            )
+            own = _AGENT_SPAN.fullmatch(record.name)
+            return reading.agent(name or reading.name_of(own[1] if own else record.name), returned)
         case "CHAIN" if record.name.endswith(".run_agent_step"):  # LlamaIndex names its agent nowhere else
             named = _CURRENT_AGENT.search(f"{as_text(returned)[-1000:]} {as_text(given)[-1000:]}")
             return reading.agent(named and named[1])
