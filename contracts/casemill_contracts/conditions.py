@@ -95,7 +95,7 @@ def _field(name: str) -> tuple[str, str]:
         return field, key.lower() if field == "feedback" else key
     known = f"a condition's field must be attributes.KEY, feedback.TYPE or one of {', '.join(NAMES)}"
     meant = _MEANT.get(field) or _nearest(field, ("attributes.KEY", "feedback.TYPE") if key else NAMES)
-    raise ValueError(f"there is no such field; did you mean {meant}?" if meant else known)
+    raise ValueError(f"there is no such field; you may mean {meant}" if meant else known)
 
 
 def _nearest(word: str, names: Iterable[str]) -> str | None:

@@ -56,7 +56,12 @@ REQUESTS = [
         "prompt": "<b>Blue kettle</b>, my name is Zorblat",
         "error": "TimeoutError: the upstream hung up",
     },
-    {"request_id": "old", "timestamp": "2020-03-01T00:00:00Z", "app": "archive", "messages": _said("Hello")},
+    {
+        "request_id": "old",
+        "timestamp": "2020-03-01T00:00:00Z",
+        "app": "archive",
+        "messages": _said('{"a": 1} Is this valid?'),
+    },
 ]
 ALL = {each["request_id"] for each in REQUESTS}
 
@@ -127,7 +132,7 @@ def test_conditions_select_by_ids_as_sent_feedback_and_labels(shop):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("latancy_ms>3", "did you mean latency_ms"),
+        ("latancy_ms>3", "you may mean latency_ms"),
         ("label=failed", "pass, fail, none or any"),
         ("latency_ms>3s", "without a unit"),
         ("feedback<0.5", "feedback.rating<0.5"),
@@ -166,6 +171,7 @@ def test_phrase_is_found_in_all_kept_text_but_not_in_prompts_keys_or_escapes(sho
         "778812": {"parcel"},
         "ring twice": {"parcel"},
         "upstream hung": {"broken"},
+        "is this valid": {"old"},
         "too noisy": {"hotel"},
         EMAIL.upper(): {"parcel"},
         "zorblat": {"broken"},

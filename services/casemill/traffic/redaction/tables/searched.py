@@ -9,7 +9,8 @@ _SHAPE = (
     "retrievals Array(Tuple(query String, passages Array(Tuple(text String)))), error_message String, "
     "attributes Map(String, String))"
 )
-_JSON_TOKEN = r"""'"(?:[^"\\\\]|\\\\.)*"(?:\\s*:)?|-?\\d[\\d.]*'"""
+# A string, a number, or the prose after it all. Were the closing quote required, its absence would take quadratic time.
+_JSON_TOKEN = r"""'(?s)"(?:[^"\\\\]|\\\\.)*"?(?:\\s*:)?|-?\\d[\\d.]*|[\\]}]\\s[^\\]}"]+$'"""
 
 
 def folded(text: str) -> str:
