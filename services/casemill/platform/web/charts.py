@@ -113,9 +113,9 @@ def _upright(kind: str, x: float, top: float, bottom: float) -> Markup:
     return _tag("line", class_=kind, x1=f"{x}%", x2=f"{x}%", y1=top, y2=bottom)
 
 
-def _axis_label(text: str, index: int, x: float, y: float) -> Markup:
-    """A narrow chart shows every second or third."""
-    kind = "tick" + " half" * (index % 2 > 0) + " third" * (index % 3 > 0)
+def _axis_label(text: str, index: int, count: int, x: float, y: float) -> Markup:
+    """Of `count` labels, a narrow chart shows every second or fourth."""
+    kind = "tick" + " half" * (count > 4 and index % 2 > 0) + " quarter" * (count > 8 and index % 4 > 0)
     return _tag("text", text, class_=kind, x=f"{x}%", y=y, text_anchor="middle")
 
 
@@ -174,11 +174,11 @@ class _TimeFrame:
         closest = min((b - a for a, b in pairwise(self.times)), default=timedelta())
         seconds = time_step(max(self.times[-1] - self.times[0], closest * 10), 10).total_seconds()
         places = range(math.ceil(self.scale.low / seconds), math.floor(self.scale.high / seconds) + 1)
-        for index, stamp in enumerate([place * seconds for place in places] or [self.scale.low]):
+        for stamp in [place * seconds for place in places] or [self.scale.low]:
             at = datetime.fromtimestamp(stamp, UTC)
             text = f"{at:%b} {at.day}" if at.hour == at.minute == 0 else f"{at:%H:%M}"
             text = f"{at:%H:%M:%S}" if seconds < 60 else text
-            yield _axis_label(text, index if len(places) > 4 else 0, self.scale(stamp), self.height - 5)
+            yield _axis_label(text, round(stamp / seconds), len(places), self.scale(stamp), self.height - 5)
 
     def _marks(self) -> Iterator[Markup]:
         """Names are written where they have room. The hover values hold them all."""
@@ -327,7 +327,7 @@ def interval_plot(
     parts = []
     for index, tick in enumerate(ticks):
         parts.append(_upright("grid", x(tick), top, bottom))
-        parts.append(_axis_label(show(tick), 3 * index if len(ticks) > 4 else 0, x(tick), bottom + 15))
+        parts.append(_axis_label(show(tick), index, len(ticks), x(tick), bottom + 15))
     for at, name in marks:
         parts.append(_upright("mark", x(at), top, bottom))
         parts.append(_tag("text", name, x=f"{x(at)}%", y=top - 6, text_anchor="middle"))

@@ -109,7 +109,7 @@ class WindowComparison:
             * np.where(
                 layout.is_size, size, np.where(counts, usual * (1 - 1 / COUNT_RATIO), rise(1 - usual))
             ),
-            factor * np.where(layout.is_size, size, np.where(counts, most, rise(usual))) + self._repricing,
+            factor * np.where(layout.is_size, size, np.where(counts, most, rise(usual))),
         )
 
     @property
@@ -130,7 +130,7 @@ class WindowComparison:
     def matters(self) -> Flags:
         fall, rise = self.tolerated
         direction = self.layout.direction
-        rose: Flags = (self.shift >= rise) & (direction >= 0)
+        rose: Flags = (self.shift >= rise + self._repricing) & (direction >= 0)
         fell: Flags = (self.shift < -fall) & (direction <= 0)
         return self.enough & (rose | fell)
 
