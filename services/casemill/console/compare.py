@@ -1,6 +1,7 @@
 """Comparing slices of a selection, and what is different about one."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, NamedTuple
 
 from fastapi import APIRouter, Query, Request, Response
@@ -13,7 +14,7 @@ from casemill.platform.web.auth import Caller, Viewer, tenant_aware
 from casemill.platform.web.charts import HUES, IntervalRow, Line, Mark, Point, interval_plot, time_lines
 from casemill.platform.web.pages import link, page
 from casemill.platform.web.scope import ALL_TIME, InView, scoped
-from casemill.review.compare.public import Sliced, Stretch, Timeline, differences, summed_up, timeline
+from casemill.review.compare.public import Stretch, Timeline, differences, in_slices, summed_up, timeline
 from casemill.traffic.assembly.public import named_attributes, version_marks
 from casemill_contracts.api.assembly import Selection
 from casemill_contracts.api.summary import MAX_SLICES, SUMMARY_BY, MeasureName, SliceSummary, SummaryQuery
@@ -51,8 +52,11 @@ def compare_page(
         return moved
     if not (query.by or query.at):
         query = query.model_copy(update={"by": "model"})
-    sliced = Sliced.of(caller, query)
-    summary, marks = summed_up(caller, sliced), version_marks(caller.context.store, query.app)
+    sliced = in_slices(caller, query)
+    with ThreadPoolExecutor(1) as pool:
+        versions = pool.submit(version_marks, caller.context.store, query.app)
+        over_time = pool.submit(timeline, sliced, HUES) if sliced.slices else None
+        summary, marks = summed_up(caller, sliced), versions.result()
     slices = [
         Shown(row.value or "(none)", f"hue{at}" if at < HUES else "neutral", row)
         for at, row in enumerate(summary.slices)
@@ -68,7 +72,7 @@ def compare_page(
         left_out=summary.left_out,
         most=MAX_SLICES,
         plots={name: _plot(name, slices) for name in (slices[0].row.measures if slices else ())},
-        charts=_over_time(timeline(sliced, HUES), slices, marks) if slices else {},
+        charts=_over_time(over_time.result(), slices, marks) if over_time else {},
         formats=FORMATS,
         having=_HAVING,
         # A request's usage is its own, and a slice's is that of some of its steps.

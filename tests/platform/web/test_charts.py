@@ -1,8 +1,9 @@
+import json
 from xml.etree import ElementTree
 
 import pytest
 
-from casemill.platform.web.charts import IntervalRow, Point, interval_plot, time_series
+from casemill.platform.web.charts import Bar, IntervalRow, Mark, Point, histogram, interval_plot, time_series
 from tests.support.drift_traffic import HOUR, START
 
 
@@ -27,3 +28,16 @@ def test_names_stay_text():
     chart = ElementTree.fromstring(interval_plot([IntervalRow(name, 1, 0, 2)], label=name, marks=[(0, name)]))
     assert chart.find("svg").get("aria-label") == name
     assert [text.text for text in chart.iter("text")].count(name) == 2
+
+
+def test_a_histogram_gives_each_bar_and_each_mark_in_its_range_a_hover_value():
+    marks = [Mark(START + HOUR, "model=<b>"), Mark(START - HOUR, "model=earlier")]
+    chart = ElementTree.fromstring(
+        histogram([Bar(START, 5, 2), Bar(START + 3 * HOUR, 1)], HOUR, label="requests", marks=marks)
+    )
+    assert [(x, [text for _, text in lines]) for x, _, lines in json.loads(chart.get("data-hints"))] == [
+        (12.5, ["5 requests", "2 failed"]),
+        (25, ["New: model=<b>"]),
+        (87.5, ["1 request"]),
+    ]
+    assert float(chart.get("data-until")) == (START + 4 * HOUR).timestamp()

@@ -17,22 +17,28 @@ Measures = dict[MeasureName, Measure]
 
 
 def summary(caller: Caller, query: SummaryQuery) -> Summary:
-    return summed_up(caller, Sliced.of(caller, query))
+    return summed_up(caller, in_slices(caller, query))
 
 
-def summed_up(caller: Caller, sliced: Sliced) -> Summary:
-    query = sliced.query
+def in_slices(caller: Caller, query: SummaryQuery) -> Sliced:
+    """With the slices to be shown, in their order."""
+    sliced = Sliced.of(caller, query)
     found, total = sliced.largest()
     if key := (query.by or "").partition(".")[2]:  # format 1 kept attributes that hold text
         named = named_attributes(caller.context.settings)
         found = [each for each in found if not each.value or facts_among({key: each.value}, named)]
-    if not found:
-        return Summary(slices=[], left_out=total)
-    if query.reference not in (None, found[0].value):
+    if found and query.reference not in (None, found[0].value):
         raise BadInput("No request of this selection has the value that was named as the reference.")
-    found.sort(key=lambda each: each.value != BEFORE if query.at else -each.requests)
-    sliced.slices = found
-    with ThreadPoolExecutor() as pool:  # each query has stretches in which it uses one core
+    sliced.slices = sorted(found, key=lambda each: each.value != BEFORE if query.at else -each.requests)
+    sliced.left_out = total - len(found)
+    return sliced
+
+
+def summed_up(caller: Caller, sliced: Sliced) -> Summary:
+    query, found = sliced.query, sliced.slices
+    if not found:
+        return Summary(slices=[], left_out=sliced.left_out)
+    with ThreadPoolExecutor() as pool:
         rated, passing = pool.submit(sliced.feedback), pool.submit(pass_rates, caller.context, sliced)
         sums = [own | more for own, more in zip(sliced.moments(), rated.result(), strict=True)]
     rates = passing.result()
@@ -45,7 +51,7 @@ def summed_up(caller: Caller, sliced: Sliced) -> Summary:
         _row(sliced, each, sums[at], rates[at], compared[at], at == reference)
         for at, each in enumerate(found)
     ]
-    return Summary(slices=rows, left_out=total - len(rows))
+    return Summary(slices=rows, left_out=sliced.left_out)
 
 
 def _measure(value: float | None, count: float, known: Estimate | None) -> Measure:

@@ -1,5 +1,6 @@
 """Sums up a selection in ClickHouse: first by session, then by slice."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -25,6 +26,7 @@ _COST_OF_STEPS = """if(
     NULL, sum(s.cost_usd))"""
 _PLACES = 2 ** MAX_SLICES.bit_length()
 """A session and a slice make one number, which is quicker to group by than two."""
+_HALF_THE_CORES = max((os.cpu_count() or 1) // 2, 1)
 _BIN = "bitShiftRight(reinterpretAsUInt32(toFloat32(ifNull(latency_ms, -1))), 16)"
 """The exponent and seven bits of a latency, so that a bin is less than 0.8% wide."""
 
@@ -62,7 +64,9 @@ class Sliced:
     parameters: dict[str, Any]
     shared: str = ""
     """SQL for the requests that share their usage between slices, if there are any."""
+    settings: str = ""
     slices: list[Found] = field(default_factory=list)
+    left_out: int = 0
 
     @classmethod
     def of(cls, caller: Caller, query: SummaryQuery) -> Self:
@@ -73,7 +77,11 @@ class Sliced:
             f"SELECT 1 FROM requests WHERE {scope} AND {shared} LIMIT 1 SETTINGS final = 0", **parameters
         ):
             split, shared = Dimension("model", "model") if query.by == "model" else split, ""
-        return cls(store, query, condition, split, parameters, shared)
+        # Two sums run at once, and threads that share a core only add the cost of merging their sessions.
+        settings = (
+            "" if caller.context.settings.clickhouse.url else f"SETTINGS max_threads = {_HALF_THE_CORES}"
+        )
+        return cls(store, query, condition, split, parameters, shared, settings)
 
     @property
     def name(self) -> str:
@@ -177,7 +185,7 @@ class Sliced:
             SELECT slice, {", ".join(outer)} FROM (
                 SELECT (session * {_PLACES} + place AS unit) % {_PLACES} AS slice, {", ".join(inner)}
                 FROM ({rows}) GROUP BY unit
-            ) GROUP BY slice
+            ) GROUP BY slice {self.settings}
         """
         found = {row["slice"]: row for row in self.ask(sql, **more)}
         return [
