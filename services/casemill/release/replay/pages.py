@@ -56,11 +56,21 @@ def shadow_page(request: Request, shadow_id: str, caller: Viewer) -> Response:
         "replay/shadow.html",
         shadow=shadow_summary(context, shadow),
         agreement=time_series(
-            agreement, label="Agreement with production", show="{:.0%}".format, marks=marks
+            agreement,
+            selects="/requests",
+            label="Agreement with production",
+            show="{:.0%}".format,
+            marks=marks,
         ),
-        latency=time_series(latency, label="Median latency, less production's", show=_signed, marks=marks),
+        latency=time_series(
+            latency, selects="/requests", label="Median latency, less production's", show=_signed, marks=marks
+        ),
         tokens=time_series(
-            tokens, label="Median output tokens, less production's", show=_signed, marks=marks
+            tokens,
+            selects="/requests",
+            label="Median output tokens, less production's",
+            show=_signed,
+            marks=marks,
         ),
         batches=summaries(context, [find_run(store, run_id) for run_id in batches]),
     )

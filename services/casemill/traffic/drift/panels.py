@@ -82,8 +82,13 @@ def panels(
     alerts: Sequence[Alert],
     marks: Sequence[Mark],
     height: int = 130,
+    *,
+    leaving: bool = False,
 ) -> list[Panel]:
-    """Each cell that has readings, over time on its reference band, with its incidents shaded."""
+    """Each cell that has readings, over time on its reference band, with its incidents shaded.
+
+    With `leaving`, a range that is dragged opens on the signal's own page.
+    """
     made, by_cell = [], defaultdict(list)
     for reading in values:
         by_cell[reading.cell].append(reading)
@@ -98,6 +103,7 @@ def panels(
                 spans=[_span(a) for a in alerts if a.series == series and _concerns(a, cell)],
                 marks=marks,
                 height=height,
+                selects=signal_url(series, cell) if leaving else "",
             )
             made.append(Panel(cell, title, signal_url(series, cell), own[-1], chart))
     return made
@@ -117,6 +123,7 @@ def alert_chart(store: Store, alert: Alert) -> list[Panel]:
         [alert],
         version_marks(store, app_of(alert.slice or "", *alert.overlaps)),
         230,
+        leaving=True,
     )
 
 
