@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
@@ -13,7 +14,10 @@ import pytest
 
 from casemill.demo import assistant, judge
 from casemill.demo.engine import scripted_engine
+from casemill.platform.settings.settings import Settings
+from tests.e2e.whole_console import assert_console_is_whole
 from tests.support.deployment import Embedded
+from tests.support.harness import Clock, Harness
 from tests.support.manual import PAGES, ROOT, commands
 from tests.support.reader import NOT_TYPED, Reader, write_traffic
 
@@ -91,6 +95,13 @@ def test_the_demo_goes_round_the_whole_loop(demo):
     assert "FAIL hasty-v8" in demo
     assert "PASS careful-v8" in demo
     assert re.search(r"request → .*sample → .*label → .*case → .*snapshot → .*report", demo)
+
+
+def test_every_role_can_follow_all_that_the_console_offers_and_every_page_fits_a_phone(home, demo, tmp_path):
+    shutil.copytree(home / ".casemill-demo", tmp_path / "data", symlinks=True)
+    with ExitStack() as stack:
+        casemill = Harness(stack, Settings(data_dir=tmp_path / "data"), Clock(), serving=False)
+        assert_console_is_whole(casemill)
 
 
 def test_every_command_in_the_docs_works_on_the_demo(home, demo, tmp_path, monkeypatch):

@@ -30,6 +30,8 @@ def signed_in_page(link, **launch):
         page.on("pageerror", lambda error: problems.append(str(error)))
         page.on("console", lambda line: "Content Security Policy" in line.text and problems.append(line.text))
         page.goto(link)
+        with page.expect_navigation():
+            page.get_by_role("button", name="Sign in").click()
         yield page
     assert not problems
 

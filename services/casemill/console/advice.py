@@ -36,7 +36,7 @@ _CAPTURE = {
         "LANGSMITH_HIDE_INPUTS=false LANGSMITH_HIDE_OUTPUTS=false",
     ),
     "native": Advice(
-        "No text", "Send messages, or name a file's columns:", "--map prompt=COLUMN --map response=COLUMN"
+        "No text", "Send messages. When you import a file, say which columns are the prompt and the response."
     ),
 }
 _OTHER = {
@@ -90,7 +90,7 @@ _UNREAD = {
 REFUSALS = {
     "invalid_json": "A line that could not be parsed. The import or the reply names it.",
     "invalid_request": "A request with a bad field. The import or the reply names it.",
-    "invalid_feedback": "Feedback without a target or value, or off scale. Declare scales in ingest.feedback_scales.",
+    "invalid_feedback": "Feedback without a target or value, or off scale. Scales are declared in the settings.",
     "invalid_otlp": "A span or log record with a bad id, time or field. The exporter logs the reason.",
     "undecodable": "An export that was too large or not OTLP. From Kafka, use the encoding otlp_proto or otlp_json.",
     "trace_too_large": "A trace with too many spans. Start a new trace for each request.",

@@ -4,8 +4,10 @@ from fastapi import APIRouter, Request, Response
 
 from casemill.platform.web.auth import Viewer
 from casemill.platform.web.pages import page
+from casemill.platform.web.paging import paged
 from casemill.review.sampling.public import listed_draws
 from casemill.traffic.drift.public import DRIFT_VIEW, SIGNALS, alert_chart, alert_named, before_and_after
+from casemill.traffic.redaction.public import openings
 from casemill_contracts.api.access import Role
 from casemill_contracts.api.sampling import DrawFilter
 
@@ -17,6 +19,7 @@ def alert_page(request: Request, alert_id: str, caller: Viewer) -> Response:
     store = caller.context.store
     alert = alert_named(store, alert_id)
     draws = {draw.sample_id: draw for draw in listed_draws(caller.context, DrawFilter(source=alert_id))}
+    shown = paged(request, sorted(draws.values(), key=lambda draw: draw.started_at), size=20)
     return page(
         request,
         "console/alert.html",
@@ -24,7 +27,8 @@ def alert_page(request: Request, alert_id: str, caller: Viewer) -> Response:
         signal=SIGNALS[alert.signal],
         chart=alert_chart(store, alert),
         levels=before_and_after(alert),
-        draws=sorted(draws.values(), key=lambda draw: draw.started_at),
+        draws=shown,
+        openings=openings(caller, [draw.trace_key for draw in shown]),
         may_decide=caller.may(Role.CURATOR, Role.RELEASE),
         **DRIFT_VIEW,
     )

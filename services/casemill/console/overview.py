@@ -2,62 +2,68 @@
 
 from fastapi import APIRouter, Request, Response
 
+from casemill.console.reaching import reaching
+from casemill.platform.db.store import Store
 from casemill.platform.web.auth import Viewer
 from casemill.platform.web.pages import page
 from casemill.platform.web.refusals import refused_senders
+from casemill.platform.web.scope import InView, View, scoped
 from casemill.release.gate.public import newest_reports, soundness_of
 from casemill.review.labeling.public import task_counts
 from casemill.review.quality.public import quality
-from casemill.traffic.assembly.public import count_requests
+from casemill.traffic.assembly.public import count_requests, matching
 from casemill.traffic.drift.public import (
     DRIFT_VIEW,
-    RECENT_WINDOWS,
-    all_alerts,
+    alerts_in,
     all_series,
     at_a_glance,
     quiet_since,
-    recent_requests,
     sources,
 )
-from casemill_contracts.api.quality import QualityQuery
+from casemill_contracts.api.assembly import Selection
+from casemill_contracts.api.quality import QualityQuery, SliceQuality
 
 router = APIRouter(include_in_schema=False)
 
-_LISTED_ALERTS = 50
+
+def _pass_rate(store: Store, view: View) -> SliceQuality | None:
+    query = QualityQuery(since=view.since, until=view.until, by=("app",) if view.app else (), slices=1000)
+    return next((row for row in quality(store, query) if row.value == view.app), None)
 
 
 @router.get("/")
-def overview(request: Request, caller: Viewer) -> Response:
+@scoped()
+def overview(request: Request, caller: Viewer, view: InView) -> Response:
     """Those who may not see it are sent to the first page that they may."""
     context, store = caller.context, caller.context.store
     live = sources(context)
     # Once there is live traffic, that is what the page is about, whatever is imported beside it.
     origin = "live" if live else "import"
-    known, listed = all_series(store), all_alerts(store, _LISTED_ALERTS)
+    known, listed = all_series(store), alerts_in(store, view)
     series = next((each for each in known if each.origin == origin), None)
     alerts = [alert for alert in listed if alert.origin == origin]
-    recent = recent_requests(context, series) if series else 0
-    # Counting all requests reads them all, so it is left for when no window has any.
-    if not (requests := recent or count_requests(store)):
-        address = str(request.base_url).rstrip("/")
+    condition, parameters = matching(context, Selection(app=view.app, since=view.since, until=view.until))
+    if not (requests := count_requests(store, condition, **parameters)) and not count_requests(store):
         return page(
-            request, "console/welcome.html", address=address, refused_senders=refused_senders(context)
+            request,
+            "console/welcome.html",
+            reaching=reaching(request, caller),
+            refused_senders=refused_senders(context),
         )
     return page(
         request,
         "console/overview.html",
         requests=requests,
-        counted=f"in the last {RECENT_WINDOWS} windows" if recent else "in all",
         open_alerts=[alert for alert in alerts if alert.is_open],
-        past_alerts=[alert for alert in alerts if not alert.is_open][:3],
+        past_alerts=[alert for alert in alerts if not alert.is_open],
         series=series,
         imported=next((each for each in known if each.origin != origin), None),
         imported_alerts=[alert for alert in listed if alert.is_open and alert.origin != origin],
         sources=live,
         refused_senders=refused_senders(context),
         quiet_since=quiet_since(context, live),
-        drift=at_a_glance(context, series, alerts) if series else None,
-        quality=next(iter(quality(store, QualityQuery(days=30, by=()))), None),
+        drift=at_a_glance(context, series, alerts, view) if series else None,
+        quality=_pass_rate(store, view),
         tasks=task_counts(store, context.now()),
         report=(report := next(iter(newest_reports(store, limit=1)), None)),
         verdict=report and soundness_of(store, report).headline(report.verdict),

@@ -6,12 +6,15 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 
 from casemill.console.advice import REFUSALS, advice_for, advice_on_unread
+from casemill.console.reaching import reaching
 from casemill.lib.prices import Prices
 from casemill.platform.db.table import TEXT_FREE_DAYS
 from casemill.platform.web.auth import Viewer, tenant_aware
-from casemill.platform.web.pages import page
+from casemill.platform.web.pages import link, page, see_other
 from casemill.platform.web.refusals import refused_senders
+from casemill.platform.web.scope import ALL_TIME, InView, scoped
 from casemill.traffic.assembly.public import (
+    Arrivals,
     applications,
     feedback_by_type,
     not_understood,
@@ -22,37 +25,41 @@ from casemill.traffic.assembly.public import (
 
 router = APIRouter(include_in_schema=False)
 
-_MAX_ROWS = 200
-_MAX_MODELS = 5
-
 
 @router.get("/traffic")
 @tenant_aware
+@scoped(since="7d")
 def traffic_page(
-    request: Request, caller: Viewer, days: Annotated[int, Query(ge=1, le=TEXT_FREE_DAYS)] = 7
+    request: Request,
+    caller: Viewer,
+    view: InView,
+    days: Annotated[int | None, Query(ge=1, le=TEXT_FREE_DAYS)] = None,
 ) -> Response:
-    context = caller.context
-    store, since = context.store, context.now() - timedelta(days=days)
+    if days:
+        return see_other(link("/traffic", since=f"{days}d"))
+    context, store = caller.context, caller.context.store
+    arrivals = Arrivals(view.since, view.until, view.app)
     prices = Prices(context.settings.prices)
+    found = applications(store, arrivals)
+    # This page counts by arrival, and the list by when requests began, which for a file is long before.
+    first = min((row["first_began"] for row in found), default=None)
+    last = max((row["last_began"] for row in found), default=None)
+    began = {"since": first or ALL_TIME, "until": view.until and last and last + timedelta(seconds=1)}
+    period = context.now() - view.since if view.since else timedelta(days=TEXT_FREE_DAYS)
     return page(
         request,
         "console/traffic.html",
-        days=days,
-        applications=applications(store, since, _MAX_ROWS),
+        applications=found,
+        began=began,
         unreplayable=[
             row | {"advice": advice_for(row["reason"], row["dialect"])}
-            for row in unreplayable(store, since, _MAX_ROWS)
+            for row in unreplayable(store, arrivals)
         ],
-        unread=[
-            row | {"advice": advice_on_unread(row["cause"])}
-            for row in not_understood(store, since, _MAX_ROWS)
-        ],
-        unpriced=[row for row in unpriced_models(store, since, _MAX_ROWS) if not prices.own(row["model"])][
-            :_MAX_MODELS
-        ],
-        feedback=feedback_by_type(store, since, _MAX_ROWS),
-        refused=refused_records(store, since),
-        refused_senders=refused_senders(context, timedelta(days=days)),
+        unread=[row | {"advice": advice_on_unread(row["cause"])} for row in not_understood(store, arrivals)],
+        unpriced=[row for row in unpriced_models(store, arrivals) if not prices.own(row["model"])],
+        feedback=feedback_by_type(store, arrivals),
+        refused=refused_records(store, arrivals),
+        refused_senders=[each for each in refused_senders(context, period) if view.holds(each.last_seen)],
         meanings=REFUSALS,
-        endpoint=(context.settings.server.public_url or str(request.base_url)).rstrip("/"),
+        reaching=reaching(request, caller),
     )

@@ -9,7 +9,7 @@ class CasemillError(Exception):
     """The HTTP status that carries it. The CLI exits with 2 for 4xx, and with 5 otherwise."""
 
     def __init__(self, *args: object, console: str | None = None) -> None:
-        """`console` is what a page says, where leaving out the sentences that name a flag will not do."""
+        """`console` is what a page says, where leaving out the clauses that name a flag will not do."""
         super().__init__(*args)
         self.console = console
 

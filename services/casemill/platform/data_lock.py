@@ -27,11 +27,18 @@ def _notice(data_dir: Path) -> Path:
 def hold(data_dir: Path) -> Iterator[Address | None]:
     """Take the folder and yield None, or yield the address of the server that has it."""
     try:
+        is_new = not data_dir.exists()
         data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
         raise BadInput(
             f"Cannot use {data_dir} as the data folder: {error.strerror}. Set CASEMILL_DATA_DIR."
         ) from None
+    if is_new:
+        print(
+            f"Created the data folder {data_dir.resolve()}. To use one that exists, set CASEMILL_DATA_DIR; "
+            "for a server elsewhere, CASEMILL_URL.",
+            file=sys.stderr,
+        )
     lock, waited = FileLock(data_dir / "lock"), False
     while True:
         with suppress(Timeout):

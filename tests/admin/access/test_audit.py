@@ -187,6 +187,9 @@ class Story:
         for path in "/v1/tokens", "/v1/signin-links":
             self.do(path, {"name": "guest", "role": "viewer"})
         self.do("/v1/tokens/guest", method="DELETE")
+        for path in "tokens", "links":
+            self.do(f"/people/{path}", {"name": "guest", "role": "viewer"})
+        self.do("/people/revocations", {"name": "guest"})
         self.do("/v1/dead-letters/redrive")
         self.do("/v1/dead-letters/discard")
 

@@ -202,7 +202,7 @@ def test_a_refused_decision_returns_to_the_current_case_with_the_typed_reason(ca
     reply = casemill.http.post("/cases/a", data=form)
 
     assert reply.status_code == 409
-    for shown in "This case has changed", "Version 2", 'name="reason" value="&lt;b&gt;too vague"':
+    for shown in "This case has changed", "Version 2", 'value="&lt;b&gt;too vague"':
         assert shown in reply.text
 
 

@@ -175,9 +175,9 @@ def test_the_console_leads_from_the_overview_to_an_alert_and_its_samples(casemil
         page.get_by_label("Why").fill("Done")
         page.get_by_role("button", name="Resolve").press("Enter")
         page.get_by_text("This alert has changed since you opened it").wait_for()
-        page.goto(f"/drift/alerts/{alert_id}")
+        assert page.get_by_label("Why").input_value() == "Done"
         assert "The vendor knows" in page.inner_text("main")
-        assert casemill.http.get(page.locator("a[href^='/samples/']").first.get_attribute("href")).is_success
+        assert casemill.http.get(page.locator("#samples a").first.get_attribute("href")).is_success
 
 
 def test_a_server_that_has_been_idle_judges_its_first_backfill_at_once(casemill, feeder):

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
 
+from casemill.admin.access.holders import working
 from casemill.admin.access.signin import signin_url
 from casemill.lib.errors import NotFound
 from casemill.platform.tables.access import AuditRow, TokenRow
@@ -44,8 +45,7 @@ def create_link(request: Request, grant: Grant, caller: Admin) -> SigninLink:
 @router.get("/tokens")
 def list_tokens(caller: Admin) -> JsonLines[Token]:
     """Tokens, links and sessions that still work."""
-    rows, now = caller.context.store.where(TokenRow, "1 ORDER BY created_at"), caller.context.now()
-    return JsonLines[Token](row for row in rows if row.valid_at(now))
+    return JsonLines[Token](working(caller.context))
 
 
 @router.delete("/tokens/{name}")

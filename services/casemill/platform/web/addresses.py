@@ -4,16 +4,24 @@ import re
 from urllib.parse import urlencode, urlsplit
 
 from fastapi import Request
+from starlette.datastructures import QueryParams
 
-PAGE_PARAMETER = re.compile(r"([a-z_]+_)?page")
+PAGE_PARAMETER = re.compile(r"([a-z0-9_]+_)?page")
 """Says which page of a list is shown. Any page of the console takes these."""
+
+
+def asked(request: Request) -> QueryParams:
+    """The query as it was sent, which a scoped page's route does not see."""
+    query: QueryParams = getattr(request.state, "asked", request.query_params)
+    return query
 
 
 def query_of(request: Request) -> list[tuple[str, str]]:
     """All that says what the page shows, including a time range that the person chose earlier."""
     view = getattr(request.state, "view", None)
     chosen = view.query if view else {}
-    return [*chosen.items(), *(pair for pair in request.query_params.multi_items() if pair[0] not in chosen)]
+    names = view.names if view else ()
+    return [*chosen.items(), *(pair for pair in asked(request).multi_items() if pair[0] not in names)]
 
 
 def here(request: Request, **changes: object) -> str:

@@ -10,7 +10,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 
 from casemill.lib.errors import CasemillError, explain
-from casemill.platform.web.addresses import came_from, path_of
+from casemill.platform.web.addresses import asked, came_from, path_of
 from casemill.platform.web.pages import menu_for, page, see_other
 from casemill.platform.web.paths import FOR_PROGRAMS
 from casemill.platform.web.refused_forms import back_to_form, refusal_of
@@ -69,5 +69,5 @@ def _wanted(request: Request) -> str:
     """Where to go on to, once signed in."""
     if request.method != "GET":
         return came_from(request) or "/"
-    query = getattr(request.state, "asked", request.url.query)
+    query = str(asked(request))
     return path_of(request) + (f"?{query}" if query else "")

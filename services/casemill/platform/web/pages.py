@@ -17,6 +17,7 @@ from casemill.lib.formatting.steps import took
 from casemill.platform.service import Service
 from casemill.platform.web.addresses import here, path_of, query_of
 from casemill.platform.web.auth import Caller
+from casemill.platform.web.issued import ISSUED_COOKIE, Issued, just_issued
 from casemill.platform.web.menu import Menu, menu_of
 from casemill.platform.web.offers import only_what_is_open
 from casemill.platform.web.paging import paged
@@ -88,6 +89,7 @@ class Frame:
     searchable: bool
     view: View | None
     applications: Sequence[str]
+    issued: Issued | None
     ranges: ClassVar = RANGES
 
 
@@ -113,6 +115,7 @@ def _frame(request: Request, caller: Caller | None, failed: bool) -> Frame:
         searchable=bool(search and search.admits(caller)),
         view=view,
         applications=names,
+        issued=just_issued(request, caller),
     )
 
 
@@ -126,7 +129,10 @@ def page(request: Request, template: str, /, status_code: int = 200, **values: A
     html = only_what_is_open(html, frame.path, partial(_is_open, request))
     if refusal := getattr(request.state, "refusal", None):
         html = filled_in(html, frame.path, refusal)
-    return HTMLResponse(html, status_code)
+    response = HTMLResponse(html, status_code)
+    if frame.issued:
+        response.delete_cookie(ISSUED_COOKIE)
+    return response
 
 
 def see_other(path: str) -> RedirectResponse:

@@ -7,7 +7,7 @@ from typing import TypeVar
 from fastapi import Request
 
 from casemill.lib.errors import BadInput
-from casemill.platform.web.addresses import here
+from casemill.platform.web.addresses import asked, here
 
 T = TypeVar("T")
 
@@ -23,7 +23,7 @@ class Page(list[T]):
 
 
 def page_number(request: Request, name: str = "page") -> int:
-    if not re.fullmatch(r"[1-9][0-9]{0,5}", given := request.query_params.get(name, "1")):
+    if not re.fullmatch(r"[1-9][0-9]{0,5}", given := asked(request).get(name, "1")):
         raise BadInput("A page's number is a whole number from 1 to 999,999.")
     return int(given)
 

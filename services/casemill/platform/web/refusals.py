@@ -89,6 +89,10 @@ class RefusedSenders(BaseModel):
     def remedy(self) -> str:
         return _EXPLANATIONS[self.cause][1].replace("ROLE", "ingest")
 
+    @property
+    def needs_token(self) -> bool:
+        return _CREATE in _EXPLANATIONS[self.cause][1]
+
 
 class Refusals:
     """This process's count. The first refusal after a pause is written at once."""
@@ -145,6 +149,6 @@ def refused_senders(context: Context, period: timedelta = RECENT) -> list[Refuse
     return context.store.select(
         RefusedSenders,
         "SELECT cause, token_name, sum(count) AS times, max(last_at) AS last_seen FROM refused_tokens "
-        "WHERE last_at >= {since:DateTime64(6, 'UTC')} GROUP BY ALL ORDER BY last_seen DESC, cause LIMIT 20",
+        "WHERE last_at >= {since:DateTime64(6, 'UTC')} GROUP BY ALL ORDER BY last_seen DESC, cause",
         since=context.now() - period,
     )

@@ -15,7 +15,7 @@ from fastapi.responses import HTMLResponse
 from markupsafe import Markup, escape
 from starlette.types import Message
 
-from casemill.platform.web.addresses import came_from, path_of
+from casemill.platform.web.addresses import asked, came_from, path_of
 from casemill.platform.web.tags import FORM, attributes, changed, target
 from casemill.platform.web.wording import Problem
 
@@ -38,7 +38,7 @@ class Refusal:
 
 async def refusal_of(request: Request, problems: Sequence[Problem]) -> Refusal:
     if request.method == "GET":
-        fields = request.query_params.multi_items()
+        fields = asked(request).multi_items()
     elif getattr(request.scope.get("route"), "body_field", None):
         fields = [pair for pair in (await request.form()).multi_items() if isinstance(pair[1], str)]  # type: ignore[misc]
     else:

@@ -21,6 +21,7 @@ from casemill.lib.errors import BadInput
 from casemill.platform.db.store import Store
 from casemill.platform.hooks import Hook
 from casemill.platform.stage import Context
+from casemill.platform.web.addresses import PAGE_PARAMETER
 from casemill.platform.web.auth import Endpoint
 from casemill_contracts.api.assembly import Moment
 from casemill_contracts.duration import ago
@@ -99,6 +100,10 @@ class View:
         since, until = self.since, self.until
         return (since is None or since <= moment) and (until is None or moment < until)
 
+    def overlaps(self, start: datetime, end: datetime) -> bool:
+        since, until = self.since, self.until
+        return (since is None or since < end) and (until is None or start < until)
+
     def _moment(self, name: str) -> datetime | None:
         if (given := self.query.get(name, ALL_TIME)) == ALL_TIME:
             return None
@@ -118,7 +123,10 @@ InView = Annotated[View, Depends(_view)]
 
 
 class KeepView:
-    """Completes the query of a scoped page before its route reads it, and remembers what was chosen."""
+    """Completes the query of a scoped page before its route reads it, and remembers what was chosen.
+
+    Page numbers are kept from the route, whose model of the query would refuse them.
+    """
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
@@ -130,7 +138,7 @@ class KeepView:
             await self._app(scope, receive, send)
             return
         request = Request(scope)
-        request.state.asked = request.url.query
+        request.state.asked = request.query_params
         given = request.query_params.multi_items()
         last = dict(parse_qsl(request.cookies.get(_COOKIE, "")))
         chosen = {name: value for name, value in given or last.items() if name in honoured.names and value}
@@ -139,7 +147,9 @@ class KeepView:
         if "since" in honoured.names:
             chosen.setdefault("since", ALL_TIME if "until" in chosen else honoured.since)
         request.state.view = View(honoured.names, chosen, state.context.now())
-        others = [pair for pair in given if pair[0] not in honoured.names]
+        others = [
+            pair for pair in given if pair[0] not in honoured.names and not PAGE_PARAMETER.fullmatch(pair[0])
+        ]
         read = [pair for pair in chosen.items() if pair != ("since", ALL_TIME)]
         scope["query_string"] = urlencode([*read, *others]).encode()
 

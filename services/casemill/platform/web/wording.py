@@ -1,18 +1,26 @@
 """Errors in the console's words. The API's messages name commands, flags and fields, which a page has not."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from fastapi.exceptions import RequestValidationError
 from pydantic import ValidationError
 
 from casemill.lib.errors import CasemillError
+from casemill.platform.settings.settings import Settings
 
-FOR_PROGRAMMERS = re.compile(r"(?<![\w-])--[a-z]|`casemill |\b(GET|POST|PUT|DELETE) /v1/")
-"""A flag, a command or a route."""
+_SETTINGS = "|".join(
+    rf"{section}\.{name}\b"
+    for section, field in Settings.model_fields.items()
+    for name in getattr(field.annotation, "model_fields", ())
+)
+FOR_PROGRAMMERS = re.compile(rf"(?<![\w-])--[a-z]|`casemill |\b(GET|POST|PUT|DELETE) /v1/|\b({_SETTINGS})")
+"""A flag, a command, a route or a setting's path."""
 
 _SENTENCE_END = re.compile(r"(?<=[.?!])\s+(?=[A-Z`])")
+_CLAUSE_START = re.compile(r"; |, (?:or|and|which|as in|then|see) ")
 _RULES = {
     "missing": "must be filled in",
     "string_too_short": "must be filled in",
@@ -46,17 +54,35 @@ class Problem(NamedTuple):
         return f"“{name}” {self.text}." if self.field else self.text
 
 
-def problems_in(error: CasemillError | RequestValidationError | ValidationError) -> list[Problem]:
+def problems_in(error: CasemillError | RequestValidationError) -> list[Problem]:
     if isinstance(error, CasemillError):
         return [Problem(error.console or plain(str(error)) or "That cannot be done here.")]
-    start = int(isinstance(error, RequestValidationError))  # its paths begin with "body" or "query"
-    found = [_problem(each, next(iter(each["loc"][start:]), "")) for each in error.errors()]
+    # A path begins with "body" or "query", and only its next part is a field of the form.
+    found = [_problem(each, next(iter(each["loc"][1:]), "")) for each in error.errors()]
     return list({problem.field or problem.text: problem for problem in reversed(found)}.values())[::-1][:3]
 
 
+@contextmanager
+def refusing() -> Iterator[None]:
+    """For a route that builds a model from its form's fields: a bad one is then refused like any other."""
+    try:
+        yield
+    except ValidationError as error:
+        raise RequestValidationError(
+            [{**each, "loc": ("body", *each["loc"])} for each in error.errors()]
+        ) from None
+
+
 def plain(message: str) -> str:
-    """Without the sentences that tell a programmer what to type."""
-    return " ".join(each for each in _SENTENCE_END.split(message) if not FOR_PROGRAMMERS.search(each))
+    """Without the clauses that tell a programmer what to type."""
+    return " ".join(filter(None, map(_plain_sentence, _SENTENCE_END.split(message))))
+
+
+def _plain_sentence(sentence: str) -> str:
+    if not (found := FOR_PROGRAMMERS.search(sentence)):
+        return sentence
+    starts = [each.start() for each in _CLAUSE_START.finditer(sentence, 0, found.start())]
+    return sentence[: starts[-1]] + "." * sentence.endswith(".") if starts else ""
 
 
 def _problem(error: Mapping[str, Any], field: object) -> Problem:

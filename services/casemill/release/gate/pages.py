@@ -1,5 +1,6 @@
 """The console's pages for reports, and the same report as a file that stands alone."""
 
+from functools import partial
 from importlib.resources import files
 from typing import Annotated, Any
 
@@ -8,6 +9,7 @@ from markupsafe import Markup
 
 from casemill.platform.web.auth import Caller, Releaser, Viewer
 from casemill.platform.web.pages import page, see_other
+from casemill.platform.web.paging import paged
 from casemill.release.gate import formatting, issuing, report_tables
 from casemill.release.gate import tables as reports
 from casemill.release.gate.differences import side_by_side
@@ -15,7 +17,6 @@ from casemill.release.gate.view import View, listed, view
 
 router = APIRouter(include_in_schema=False)
 
-_LISTED = 200
 _CASES_ON_A_PAGE = 25
 _CASES_IN_A_FILE = 200
 _STYLES = (
@@ -27,8 +28,8 @@ _STYLES = (
 
 @router.get("/reports")
 def reports_page(request: Request, caller: Viewer, run_id: str | None = None) -> Response:
-    rows = list(listed(caller.context.store, run_id, _LISTED))
-    if run_id and len(rows) == 1:
+    rows = paged(request, partial(listed, caller.context.store, run_id))
+    if run_id and len(rows) == 1 and not rows.previous:
         return see_other(f"/reports/{rows[0].report_id}")
     return page(
         request, "gate/reports.html", rows=rows, run_id=run_id, tables=report_tables, wording=formatting
@@ -47,7 +48,7 @@ def report_page(
         if row.report_id != shown.row.report_id
     ]
     values = _values(caller, shown, _CASES_ON_A_PAGE, skip)
-    return page(request, "gate/report.html", **values, related=related, skip=skip)
+    return page(request, "gate/report.html", **values, related=related, skip=skip, step=_CASES_ON_A_PAGE)
 
 
 @router.post("/reports/{name}/sign-off")

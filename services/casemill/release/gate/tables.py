@@ -127,10 +127,12 @@ def find_report(store: Store, name: str) -> ReportRow:
     return row
 
 
-def newest_reports(store: Store, run_id: str | None = None, limit: int = 10**9) -> list[ReportRow]:
+def newest_reports(
+    store: Store, run_id: str | None = None, limit: int = 10**9, offset: int = 0
+) -> list[ReportRow]:
     condition = "1" if run_id is None else "run_id = {run_id:String}"
-    order = "ORDER BY created_at DESC LIMIT {limit:UInt32}"
-    return store.where(ReportRow, f"{condition} {order}", run_id=run_id, limit=limit)
+    order = "ORDER BY created_at DESC LIMIT {limit:UInt32} OFFSET {offset:UInt32}"
+    return store.where(ReportRow, f"{condition} {order}", run_id=run_id, limit=limit, offset=offset)
 
 
 def earlier_looks(store: Store, row: ReportRow) -> int:

@@ -62,10 +62,12 @@ def view(store: Store, name: str) -> View:
     return View(row, visible(row, sign_offs), standing)
 
 
-def listed(store: Store, run_id: str | None = None, limit: int = 10**9) -> Iterator[ListedReport]:
+def listed(
+    store: Store, run_id: str | None = None, limit: int = 10**9, offset: int = 0
+) -> Iterator[ListedReport]:
     sign_offs = reports.sign_offs(store)
     signers = {each.report_id: each.by for each in sign_offs}
-    for row in reports.newest_reports(store, run_id, limit):
+    for row in reports.newest_reports(store, run_id, limit, offset):
         report = visible(row, sign_offs)
         baseline, candidate = names(report)
         yield ListedReport(

@@ -1,37 +1,37 @@
 """The console's pages for runs, their cases, and shadows."""
 
-from typing import Annotated
+from functools import partial
+from typing import Literal
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Request, Response
 
 from casemill.lib.errors import NotFound
 from casemill.lib.stats.intervals import clopper_pearson
-from casemill.platform.web.auth import Releaser, TextReader, Viewer
+from casemill.platform.web.auth import Caller, Releaser, TextReader, Viewer
 from casemill.platform.web.charts import Point, time_series
 from casemill.platform.web.pages import page, see_other
+from casemill.platform.web.paging import paged
 from casemill.release.replay import progress, routes
 from casemill.release.replay.recording import steps
 from casemill.release.replay.summary import is_blind, shadow_buckets, shadow_summary, summaries
 from casemill.release.replay.tables import shadows
-from casemill.release.replay.tables.manifest import find_run
+from casemill.release.replay.tables.manifest import RunRow, find_run
 from casemill.release.replay.tables.status import served_by
+from casemill.review.curation.public import sealed_ids
 from casemill.traffic.assembly.public import version_marks
+from casemill.traffic.redaction.public import may_read, opening_of
 from casemill_contracts.api.replay import Allowance
 from casemill_contracts.outputs import Output
 
 router = APIRouter(prefix="/runs", include_in_schema=False)
 
-_RUNS_SHOWN = 100
-_CASES_PER_PAGE = 100
-_BATCHES_SHOWN = 10
-
 
 @router.get("")
 def runs_page(request: Request, caller: Viewer) -> Response:
     context = caller.context
-    runs = summaries(context, progress.newest_runs(context.store, _RUNS_SHOWN))
+    rows = paged(request, partial(progress.newest_runs, context.store))
     standing = [shadow_summary(context, shadow) for shadow in shadows.shadows(context.store)]
-    return page(request, "replay/runs.html", runs=runs, shadows=standing)
+    return page(request, "replay/runs.html", runs=summaries(context, rows), rows=rows, shadows=standing)
 
 
 @router.get("/shadows/{shadow_id}")
@@ -50,7 +50,7 @@ def shadow_page(request: Request, shadow_id: str, caller: Viewer) -> Response:
     latency = [Point(b.start, _change(b.latency, b.recorded_latency)) for b in buckets]
     tokens = [Point(b.start, _change(b.tokens, b.recorded_tokens)) for b in buckets]
     marks = version_marks(store)
-    batches = shadows.latest_batches(store, shadow_id, _BATCHES_SHOWN)
+    batches = paged(request, partial(shadows.latest_batches, store, shadow_id), size=10)
     return page(
         request,
         "replay/shadow.html",
@@ -72,6 +72,7 @@ def shadow_page(request: Request, shadow_id: str, caller: Viewer) -> Response:
             show=_signed,
             marks=marks,
         ),
+        rows=batches,
         batches=summaries(context, [find_run(store, run_id) for run_id in batches]),
     )
 
@@ -86,22 +87,42 @@ def _change(ours: float | None, recorded: float | None) -> float | None:
 
 @router.get("/{run_id}")
 def run_page(
-    request: Request, run_id: str, caller: Viewer, start: Annotated[int, Query(ge=0, le=10**9)] = 0
+    request: Request,
+    run_id: str,
+    caller: Viewer,
+    side: Literal["baseline", "candidate"] = "candidate",
+    outcome: str = "",
 ) -> Response:
     store = caller.context.store
     run = find_run(store, run_id)
-    cases = progress.case_outcomes(store, run_id, start, _CASES_PER_PAGE + 1)
+    cases = paged(request, partial(progress.case_outcomes, store, run_id, side=side, outcome=outcome))
+    summary = summaries(caller.context, [run])[0]
     return page(
         request,
         "replay/run.html",
-        run=summaries(caller.context, [run])[0],
+        run=summary,
         shadow_id=run.shadow,
         manifest=run.manifest,
         served=served_by(store, run_id),
         timings=progress.timings(store, run_id),
-        cases=cases[:_CASES_PER_PAGE],
-        next_start=start + _CASES_PER_PAGE if len(cases) > _CASES_PER_PAGE else None,
+        cases=cases,
+        openings=_openings(caller, run, [case["case_id"] for case in cases]),
+        only=(side, outcome) if outcome else None,
     )
+
+
+def _openings(caller: Caller, run: RunRow, case_ids: list[str]) -> dict[str, str]:
+    """Both sides get the same input, so it tells nothing of a blind run. A holdout's stay sealed."""
+    if not (case_ids and may_read(caller)) or run.manifest.source.name.endswith(":holdout"):
+        return {}
+    store = caller.context.store
+    cases, sealed = progress.cases_among(store, run.run_id, case_ids), sealed_ids(store)
+    caller.audit("run.list", [run.run_id])
+    return {
+        case.case_id: opening_of(case.conversation)
+        for case in cases
+        if sealed.isdisjoint((case.case_id, case.sample_id))
+    }
 
 
 @router.get("/{run_id}/cases/{case_id:path}")

@@ -47,7 +47,10 @@ def manifest_of(
     policy = policy or Policy()
     has_agent = any(engine and engine.agent for engine in (candidate, baseline))
     if has_agent and mode == "step":
-        raise BadInput("An agent makes its own calls, so it runs only with --mode trajectory.")
+        raise BadInput(
+            "An agent makes its own calls, so it runs only with --mode trajectory.",
+            console="An agent makes its own calls, so it can only be replayed on whole conversations.",
+        )
     chosen.cases = [
         case.model_copy(update={"attempts": policy.high_risk_repeats}) if case.high_risk else case
         for case in chosen.cases

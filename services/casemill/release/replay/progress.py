@@ -50,9 +50,9 @@ def attempts_planned(store: Store, run_ids: list[str]) -> dict[str, int]:
     return {row["run_id"]: row["owed"] for row in store.query(f"{sql} GROUP BY run_id", ids=run_ids)}
 
 
-def newest_runs(store: Store, limit: int) -> list[RunRow]:
+def newest_runs(store: Store, limit: int, offset: int = 0) -> list[RunRow]:
     """Without the batches of shadows."""
-    return store.where(RunRow, "shadow = '' ORDER BY created_at DESC LIMIT {limit:UInt32}", limit=limit)
+    return store.where(RunRow, f"shadow = '' ORDER BY created_at DESC LIMIT {limit:d} OFFSET {offset:d}")
 
 
 def live_case_ids(store: Store, run_id: str) -> set[str]:
@@ -100,18 +100,34 @@ def timings(store: Store, run_id: str) -> dict[str, dict[str, float | None]]:
     return {row["config"]: row for row in store.query(sql, run_id=run_id)}
 
 
-def case_outcomes(store: Store, run_id: str, start: int, most: int) -> list[dict[str, Any]]:
-    """Each case's statuses and reasons by side. Those that only the candidate missed come first."""
+def case_outcomes(
+    store: Store, run_id: str, most: int, start: int, *, side: str = "", outcome: str = ""
+) -> list[dict[str, Any]]:
+    """Each case's statuses and reasons by side. Those that only the candidate missed come first.
+
+    With `outcome`, only the cases in which `side` has that status or reason.
+    """
+    having = (
+        "HAVING max(config = {side:String} AND (status = {outcome:String} OR reason = {outcome:String}))"
+        if outcome
+        else ""
+    )
     sql = f"""
         SELECT case_id, any(request_id) AS request, max(critical AND config = 'candidate') AS is_critical,
             groupUniqArrayIf([status, reason], config = 'baseline') AS baseline,
             groupUniqArrayIf([status, reason], config = 'candidate') AS candidate
-        FROM results WHERE {_OF_RUN} GROUP BY case_id
+        FROM results WHERE {_OF_RUN} GROUP BY case_id {having}
         ORDER BY is_critical DESC, max(status != 'passed' AND config = 'candidate') DESC,
             max(status != 'passed' AND config = 'baseline'), case_id
         LIMIT {{most:UInt32}} OFFSET {{start:UInt32}}
     """
-    return store.query(sql, run_id=run_id, start=start, most=most)
+    return store.query(sql, run_id=run_id, start=start, most=most, side=side, outcome=outcome)
+
+
+def cases_among(store: Store, run_id: str, case_ids: list[str]) -> list[RunCase]:
+    return store.where(
+        RunCase, f"{_OF_RUN} AND case_id IN {{ids:Array(String)}}", run_id=run_id, ids=case_ids
+    )
 
 
 def one_case(store: Store, run_id: str, case_id: str) -> tuple[RunCase, list[ResultRow]]:

@@ -54,7 +54,10 @@ def choose(
     if (limit or 0) > most:
         raise TooLarge(f"A run takes at most {most:,} cases. Lower --limit, or raise replay.max_cases.")
     if name not in ("samples", "traffic") and (since or until):
-        raise BadInput("--since and --until go with `samples` or `traffic`.")
+        raise BadInput(
+            "--since and --until go with `samples` or `traffic`.",
+            console="Only samples and traffic can be narrowed by time or by conditions.",
+        )
     if name == "yesterday":
         until = context.now().replace(hour=0, minute=0, second=0, microsecond=0)
         since = until - timedelta(days=1)

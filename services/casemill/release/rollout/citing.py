@@ -15,7 +15,10 @@ from casemill_contracts.report import SetPart
 def cite(store: Store, name: str) -> ReportRow:
     row = find_report(store, name)
     if row.hidden(sign_offs(store)):
-        raise Conflict(f"The report is still blind. Run `casemill report sign-off {row.report_id}` first.")
+        raise Conflict(
+            f"The report is still blind. Run `casemill report sign-off {row.report_id}` first.",
+            console="The report is still blind. Sign it off on its page first.",
+        )
     return row
 
 

@@ -72,7 +72,10 @@ def move(
     if current == "retired":
         raise Conflict(f"{release.name} is retired. Add the configuration again under a new name.")
     if steps < 0:
-        raise Conflict(f"{release.name} is past {state}. To take it back, use `casemill release rollback`.")
+        raise Conflict(
+            f"{release.name} is past {state}. To take it back, use `casemill release rollback`.",
+            console=f"{release.name} is past {state}. To take it back, record a rollback.",
+        )
     if state in ("candidate", "retired"):
         return [_entry(release, state, decision)]
     if steps > 1:

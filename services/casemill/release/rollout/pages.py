@@ -8,6 +8,8 @@ from markupsafe import Markup
 from casemill.platform.web.auth import Releaser, Viewer
 from casemill.platform.web.charts import IntervalRow, interval_plot
 from casemill.platform.web.pages import page, see_other
+from casemill.platform.web.paging import paged
+from casemill.platform.web.scope import InView, scoped
 from casemill.release.rollout import showing
 from casemill.release.rollout.canary import compare
 from casemill.release.rollout.ledger import Ledger, find
@@ -28,8 +30,12 @@ _TONES = {
 
 
 @router.get("/releases")
-def releases_page(request: Request, caller: Viewer) -> Response:
-    releases = list(showing.listed(caller.context.store, caller.context.now()))
+@scoped(time=False)
+def releases_page(request: Request, caller: Viewer, view: InView) -> Response:
+    listed = showing.listed(caller.context.store, caller.context.now())
+    releases = paged(
+        request, [each for each in listed if not (view.app and each.app) or each.app == view.app]
+    )
     return page(request, "rollout/releases.html", releases=releases, tones=_TONES)
 
 

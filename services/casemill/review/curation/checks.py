@@ -46,7 +46,7 @@ def privacy(case: CaseRow, redactor: Redactor) -> CheckResult:
 
 def permitted_use(case: CaseRow, settings: CurationSettings) -> CheckResult:
     if case.tenant in settings.no_evaluation:
-        return result("permitted_use", "failed", "its tenant is listed in curation.no_evaluation")
+        return result("permitted_use", "failed", "the settings bar its tenant from evaluation")
     return result("permitted_use", "passed")
 
 

@@ -102,7 +102,8 @@ def _require_allowed(store: Store, found: Found, ruling: Ruling) -> None:
     if action == "accept" and (stuck := _stuck(found.decision)):
         raise Conflict(
             f"A check that could not run admits nothing ({stuck}). "
-            "Edit the case, or fix the cause and run `casemill cases recheck`."
+            "Edit the case, or fix the cause and run `casemill cases recheck`.",
+            console=f"A check that could not run admits nothing ({stuck}). Fix the cause, and choose Check again.",
         )
 
 

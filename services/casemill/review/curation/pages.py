@@ -5,71 +5,56 @@ from itertools import dropwhile
 from typing import Annotated, get_args
 from urllib.parse import quote
 
-from fastapi import APIRouter, Form, Query, Request, Response
+from fastapi import APIRouter, Form, Request, Response
 from pydantic import AwareDatetime
 
-from casemill.lib.errors import BadInput, Conflict
+from casemill.lib.errors import Conflict
 from casemill.lib.graders.verdict import describe
-from casemill.platform.web.auth import Caller, Curator, TextReader, Viewer
+from casemill.platform.web.auth import Curator, TextReader, Viewer
 from casemill.platform.web.pages import page, see_other
+from casemill.platform.web.paging import paged
 from casemill.review.curation import deciding
 from casemill.review.curation.editing import Editor
 from casemill.review.curation.excerpts import highlighted, with_passages
 from casemill.review.curation.health import health
+from casemill.review.curation.previews import case_openings
 from casemill.review.curation.routes.snapshots import create_snapshot, described
 from casemill.review.curation.tables import cases, snapshots
 from casemill.review.curation.tables.corpora import CorpusVersionRow
-from casemill.review.curation.tables.snapshots import AliasMoveRow, SnapshotRow
+from casemill.review.curation.tables.snapshots import AliasMoveRow, SnapshotRow, member_ids
 from casemill_contracts.api.cases import CaseAction, CaseState, Ruling
 from casemill_contracts.api.snapshots import NewSnapshot
 
 router = APIRouter(include_in_schema=False)
 
-_PAGE_ROWS = 100
-
 
 @router.get("/cases")
 def list_page(
-    request: Request,
-    caller: TextReader,
-    state: CaseState | None = None,
-    start: Annotated[int, Query(ge=0)] = 0,
+    request: Request, caller: TextReader, state: CaseState | None = None, snapshot: str | None = None
 ) -> Response:
     store = caller.context.store
     known = list(cases.summaries(store).values())
+    if snapshot:
+        members = member_ids(store, snapshots.find(store, snapshot).snapshot_id)
+        known = [case for case in known if case.case_id in members]
     counts = Counter(case.state for case in known)
-    state = state or ("in_review" if counts["in_review"] else "accepted")
-    shown = [case for case in known if case.state == state][start : start + _PAGE_ROWS]
-    sealed = snapshots.sealed(store)
-    readable = cases.latest(store, (case.case_id for case in shown if case.case_id not in sealed))
-    caller.audit("case.list", readable)
+    state = state or ("in_review" if counts["in_review"] and not snapshot else "accepted")
+    shown = paged(request, [case for case in known if case.state == state])
     return page(
         request,
         "curation/cases.html",
         state=state,
+        snapshot=snapshot,
         counts={each: counts[each] for each in get_args(CaseState)},
         cases=shown,
-        previews={case_id: row.conversation.user_text for case_id, row in readable.items()},
-        sealed=sealed,
-        start=start,
-        step=_PAGE_ROWS,
+        openings=case_openings(caller, (case.case_id for case in shown)),
+        sealed=snapshots.sealed(store),
         corpora=store.where(CorpusVersionRow, "version > 0 ORDER BY name, version"),
     )
 
 
 @router.get("/cases/{case_id}")
 def case_page(request: Request, case_id: str, caller: TextReader, version: int | None = None) -> Response:
-    return _case_page(request, caller, case_id, version)
-
-
-def _case_page(
-    request: Request,
-    caller: Caller,
-    case_id: str,
-    version: int | None,
-    status_code: int = 200,
-    **refused: str,
-) -> Response:
     context = caller.context
     found = deciding.find(context.store, case_id, version)
     case, decision = found.case, found.decision
@@ -78,8 +63,6 @@ def _case_page(
     return page(
         request,
         "curation/case.html",
-        status_code,
-        refused=refused,
         case=case,
         decision=decision,
         matches=[
@@ -96,7 +79,6 @@ def _case_page(
 
 @router.post("/cases/{case_id}")
 def decide(
-    request: Request,
     case_id: str,
     caller: Curator,
     action: Annotated[CaseAction, Form()],
@@ -107,14 +89,9 @@ def decide(
     context = caller.context
     before = deciding.find(context.store, case_id, version)
     ruling = Ruling(action=action, reason=reason, version=version, revision=revision)
-    try:
-        if revision is None and not before.is_latest:
-            raise deciding.changed(case_id)
-        deciding.decide(caller, case_id, ruling)
-    except (BadInput, Conflict) as error:
-        # An earlier version that is still open to decisions, and has not changed otherwise, stays in view.
-        shown = version if revision == before.revision else None
-        return _case_page(request, caller, case_id, shown, error.status, message=str(error), reason=reason)
+    if revision is None and not before.is_latest:
+        raise deciding.changed(case_id)
+    deciding.decide(caller, case_id, ruling)
     if before.decision.state == "in_review" and action in ("accept", "reject"):
         known = cases.summaries(context.store)
         later = dropwhile(lambda each: each != case_id, known)
@@ -126,9 +103,11 @@ def decide(
 @router.get("/snapshots")
 def snapshots_page(request: Request, caller: Viewer) -> Response:
     store = caller.context.store
-    rows = store.where(SnapshotRow, f"1 ORDER BY created_at DESC LIMIT {_PAGE_ROWS}")
+    rows = paged(request, store.where(SnapshotRow, "1 ORDER BY created_at DESC"))
     opened_at = caller.context.now()
-    return page(request, "curation/snapshots.html", snapshots=described(store, rows), opened_at=opened_at)
+    return page(
+        request, "curation/snapshots.html", snapshots=described(store, rows), rows=rows, opened_at=opened_at
+    )
 
 
 @router.post("/snapshots")
@@ -144,7 +123,7 @@ def create(
         if moves and opened_at and moves[-1].at > opened_at:
             raise Conflict(
                 f"This alias has changed since you opened the page: {moves[-1].by} moved it. "
-                "Open the page again."
+                "Freeze again to move it all the same."
             )
         made = create_snapshot(NewSnapshot(alias=alias, holdout=holdout / 100), caller)
     return see_other(f"/snapshots/{made.snapshot_id}")
@@ -154,10 +133,14 @@ def create(
 def snapshot_page(request: Request, name: str, caller: Viewer) -> Response:
     context, store = caller.context, caller.context.store
     row = snapshots.find(store, name)
+    found = health(store, row, context.now().date())
+    stale = paged(request, found.stale, "stale_page", size=20)
     return page(
         request,
         "curation/snapshot.html",
         snapshot=described(store, [row])[0],
-        health=health(store, row, context.now().date()),
+        health=found,
+        stale=stale,
+        openings=case_openings(caller, (case.case_id for case in stale)),
         moves=store.where(AliasMoveRow, "snapshot_id = {id:String} ORDER BY at", id=row.snapshot_id),
     )

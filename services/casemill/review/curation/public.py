@@ -2,6 +2,7 @@
 
 from casemill.review.curation.candidates import case_id_of
 from casemill.review.curation.chosen import cases_of_samples, make_cases
+from casemill.review.curation.previews import case_openings, sealed_ids
 from casemill.review.curation.tables.cases import CaseRow
 from casemill.review.curation.tables.corpora import ready_corpora
 from casemill.review.curation.tables.snapshots import (
@@ -24,6 +25,7 @@ __all__ = [
     "alias_history",
     "awaits_checks",
     "case_id_of",
+    "case_openings",
     "cases_of_samples",
     "count_run",
     "holding",
@@ -32,6 +34,7 @@ __all__ = [
     "read_cases",
     "ready_corpora",
     "resolve_set",
+    "sealed_ids",
     "sealed_samples",
     "trust_in",
     "view_of",

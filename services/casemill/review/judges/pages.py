@@ -1,5 +1,6 @@
 """The console's pages for judges."""
 
+from functools import partial
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
@@ -7,14 +8,14 @@ from fastapi import APIRouter, Request, Response
 from casemill.lib.formatting import judge_reports
 from casemill.platform.web.auth import TextReader, Viewer
 from casemill.platform.web.pages import page, see_other
+from casemill.platform.web.paging import paged
+from casemill.review.curation.public import case_openings, sealed_ids
 from casemill.review.judges import routes
-from casemill.review.judges.tables.jobs import newest_jobs
-from casemill_contracts.api.access import Role
+from casemill.review.judges.tables.jobs import newest_jobs, opinions_of
+from casemill.traffic.redaction.public import may_read, sample_openings
 
 router = APIRouter(include_in_schema=False)
 
-_JOBS_SHOWN = 50
-_VERDICTS_SHOWN = 30
 _SHARED: dict[str, Any] = {
     "headline": judge_reports.headline,
     "tones": {"running": "info", "watching": "info", "failed": "bad", "pass": "good", "fail": "bad"},
@@ -30,20 +31,31 @@ _SHARED: dict[str, Any] = {
 @router.get("/judges")
 def judges_page(request: Request, caller: Viewer) -> Response:
     context = caller.context
-    jobs = routes.job_summaries(context, newest_jobs(context.store, _JOBS_SHOWN))
-    return page(request, "judges/judges.html", judges=routes.judge_summaries(context), jobs=jobs, **_SHARED)
+    rows = paged(request, partial(newest_jobs, context.store))
+    jobs = routes.job_summaries(context, rows)
+    return page(
+        request, "judges/judges.html", judges=routes.judge_summaries(context), jobs=jobs, rows=rows, **_SHARED
+    )
 
 
 @router.get("/judges/jobs/{job_id}")
 def job_page(request: Request, job_id: str, caller: Viewer) -> Response:
-    job, reads = routes.show_job(job_id, caller), caller.may(Role.CURATOR, Role.RELEASE)
-    opinions = routes.read_opinions(caller, job_id, _VERDICTS_SHOWN) if reads else []
-    differing = [each for each in opinions if each.verdict != each.against]
+    store, job = caller.context.store, routes.show_job(job_id, caller)
+    # While it runs the page refreshes itself, which would fill the audit log with reads.
+    reads = may_read(caller) and job.state != "running"
+    opinions = paged(
+        request, partial(opinions_of, store, job.job_id, differing=True) if reads else [], size=30
+    )
+    sealed = sealed_ids(store) if opinions else set()
+    unsealed = [each for each in opinions if sealed.isdisjoint((each.sample_id, each.case_id))]
+    caller.audit("judge.read", (each.sample_id or each.case_id for each in unsealed))
     shown: dict[str, Any] = {
         "job": job,
         "sections": judge_reports.sections(job),
-        "opinions": differing,
-        "may_stop": reads,
+        "opinions": opinions,
+        "unsealed": unsealed,
+        "openings": sample_openings(caller, (each.sample_id for each in unsealed))
+        | case_openings(caller, (each.case_id for each in unsealed if not each.sample_id)),
     }
     return page(request, "judges/job.html", **shown, **_SHARED)
 

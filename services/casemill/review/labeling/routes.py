@@ -99,7 +99,9 @@ def list_guidelines(caller: Viewer) -> JsonLines[Guideline]:
 @router.get("/tasks")
 def list_tasks(wanted: Annotated[TaskFilter, Query()], caller: Viewer) -> JsonLines[TaskSummary]:
     """Tasks without their text, in the order in which they are served."""
-    return JsonLines[TaskSummary](tasks.summaries(caller.context.store, caller.context.now(), wanted.state))
+    return JsonLines[TaskSummary](
+        tasks.summaries(caller.context.store, caller.context.now(), [wanted.state] if wanted.state else [])
+    )
 
 
 @router.get("/tasks/export", response_model=None)

@@ -18,6 +18,6 @@ SERVICE = Service(
     answers=(LABELS.answered_by(COUNTED_LABELS),),
     nav=(
         NavItem("Label", "/labeling", "Review", under="Labeling"),
-        NavItem("Queue", "/labeling/queue", "Review", under="Labeling"),
+        NavItem("Queue and agreement", "/labeling/queue", "Review", under="Labeling"),
     ),
 )

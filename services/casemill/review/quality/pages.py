@@ -9,26 +9,34 @@ from markupsafe import Markup
 
 from casemill.platform.web.auth import Viewer
 from casemill.platform.web.charts import Mark, Point, time_series
-from casemill.platform.web.pages import page
+from casemill.platform.web.pages import link, page, see_other
+from casemill.platform.web.scope import ALL_TIME, InView, scoped
 from casemill.review.quality.rates import quality
 from casemill.traffic.assembly.public import version_marks
 from casemill_contracts.api.labeling import LabelSource
-from casemill_contracts.api.quality import QualityQuery, SliceQuality
+from casemill_contracts.api.quality import QualityBy, QualityQuery, SliceQuality
 
 router = APIRouter(include_in_schema=False)
 
-_PERIODS = {7: "7 days", 30: "30 days", 90: "90 days", 0: "All"}
-_SLICES_SHOWN = 12
+_SLICES_SHOWN, _MOST_SLICES = 12, 1000
 
 
 @router.get("/quality")
+@scoped(app=False)
 def quality_page(
     request: Request,
     caller: Viewer,
-    days: Annotated[int, Query(ge=0, le=10_000)] = 30,
+    view: InView,
+    by: QualityBy | None = None,
+    days: Annotated[int | None, Query(ge=0, le=10_000)] = None,
     source: LabelSource | None = None,
 ) -> Response:
-    query = QualityQuery(days=days or None, source=source, slices=_SLICES_SHOWN)
+    """`by` opens all the slices of one dimension."""
+    if days is not None:
+        return see_other(link("/quality", since=f"{days}d" if days else ALL_TIME, source=source))
+    query = QualityQuery(since=view.since, until=view.until, source=source, slices=_SLICES_SHOWN)
+    if by:
+        query = query.model_copy(update={"by": (by, "window"), "slices": _MOST_SLICES})
     overall, *rows = quality(caller.context.store, query)
     slices = {by: found for by in query.by if (found := [row for row in rows if row.dimension == by])}
     windows = slices.pop("window", [])
@@ -39,10 +47,9 @@ def quality_page(
         slices=slices,
         windows=windows,
         chart=_over_time(windows, version_marks(caller.context.store)),
-        periods=_PERIODS,
-        days=days,
+        by=by,
         source=source,
-        most=_SLICES_SHOWN,
+        most=query.slices,
     )
 
 

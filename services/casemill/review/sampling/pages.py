@@ -1,51 +1,68 @@
 """The console's pages for samples."""
 
+from datetime import timedelta
 from typing import Annotated
 from urllib.parse import urlencode
 
-from fastapi import APIRouter, Form, Query, Request, Response
-from pydantic import Field, ValidationError
+from fastapi import APIRouter, Form, Request, Response
 
-from casemill.lib.errors import BadInput, explain
+from casemill.lib.errors import BadInput
 from casemill.platform.web.auth import Caller, TextReader, Viewer
 from casemill.platform.web.pages import page, see_other
+from casemill.platform.web.paging import paged
+from casemill.platform.web.scope import InView, scoped
+from casemill.platform.web.wording import refusing
 from casemill.review.sampling.listing import listed_draws
 from casemill.review.sampling.now import sample_now
 from casemill.review.sampling.picks import add_by_id, draw_by_filter
 from casemill.review.sampling.tables.frames import FrameRow, sealed_frames
+from casemill.traffic.redaction.public import openings
 from casemill_contracts.api.access import Role
 from casemill_contracts.api.sampling import DrawFilter, TargetedDraw
+from casemill_contracts.events.samples import Purpose
 from casemill_contracts.topics import DRAWS
 
 router = APIRouter(prefix="/samples", include_in_schema=False)
 
-_DRAWS_PER_PAGE = 50
-_FRAMES_SHOWN = 8
 _DEEP_PASS_SECONDS = 10.0
-
-
-class Listing(DrawFilter):
-    page: int = Field(1, ge=1, le=1_000_000)
-    nothing: str = ""
-    """Which form has just drawn nothing."""
+_JUST_DRAWN = timedelta(minutes=10)
 
 
 @router.get("")
-def samples_page(request: Request, listing: Annotated[Listing, Query()], caller: Viewer) -> Response:
-    store = caller.context.store
-    wanted = DrawFilter(**listing.model_dump(exclude={"page", "nothing"}))
-    offset = (listing.page - 1) * _DRAWS_PER_PAGE
-    draws = list(listed_draws(caller.context, wanted, limit=_DRAWS_PER_PAGE + 1, offset=offset))
+@scoped()
+def samples_page(
+    request: Request,
+    caller: Viewer,
+    view: InView,
+    sample_id: str | None = None,
+    purpose: Purpose | None = None,
+    source: str | None = None,
+    stratum: str | None = None,
+    signal: str | None = None,
+    nothing: str = "",
+) -> Response:
+    """`nothing` is the form that has just drawn nothing."""
+    context, store = caller.context, caller.context.store
+    chosen = DrawFilter(sample_id=sample_id, purpose=purpose, source=source, stratum=stratum, signal=signal)
+    within = {"since": view.since, "until": view.until, "where": (f"app={view.app}",) if view.app else ()}
+    with refusing():
+        wanted = DrawFilter(**dict(chosen) | within)
+    draws = paged(request, lambda limit, offset: listed_draws(context, wanted, limit=limit, offset=offset))
+    frames = [each for each in sealed_frames(store) if view.overlaps(each.window_start, each.window_end)]
     return page(
         request,
         "sampling/samples.html",
-        listing=listing,
-        filters=wanted.model_dump(mode="json", exclude_defaults=True),
-        draws=draws[:_DRAWS_PER_PAGE],
-        more=len(draws) > _DRAWS_PER_PAGE,
-        frames=sealed_frames(store, limit=_FRAMES_SHOWN),
-        sealed=store.first(FrameRow, "frame_id = {id:String}", id=wanted.source) if wanted.source else None,
-        policy=caller.context.settings.sampling,
+        nothing=nothing,
+        filters=chosen.model_dump(mode="json", exclude_defaults=True),
+        draws=draws,
+        openings=openings(caller, [draw.trace_key for draw in draws if draw.text == "ready"]),
+        pending=any(
+            draw.text == "waiting" or (draw.text == "missing" and context.now() - draw.drawn_at < _JUST_DRAWN)
+            for draw in draws
+        ),
+        frames=paged(request, frames, "frame_page", size=8),
+        sealed=store.first(FrameRow, "frame_id = {id:String}", id=source) if source else None,
+        policy=context.settings.sampling,
         may_read=caller.may(Role.CURATOR, Role.RELEASE),
     )
 
@@ -65,10 +82,8 @@ def now_form(caller: TextReader) -> Response:
 def draw_form(
     caller: TextReader, count: Annotated[int, Form()], where: Annotated[str, Form()] = ""
 ) -> Response:
-    try:
+    with refusing():
         hunt = TargetedDraw(where=tuple(each for each in where.split(",") if each.strip()), count=count)
-    except ValidationError as error:
-        raise BadInput(explain(error.errors())) from None
     draws = draw_by_filter(caller, hunt)
     return _show(caller, source=draws[0].source_id) if draws else _show(caller, nothing="draw")
 

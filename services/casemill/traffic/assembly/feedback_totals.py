@@ -1,9 +1,9 @@
 """How much feedback has come in, and how much of it has no request."""
 
-from datetime import datetime
 from typing import Any
 
 from casemill.platform.db.store import Store
+from casemill.traffic.assembly.arrivals import Arrivals
 from casemill.traffic.assembly.feedback import ALIASES, addressed
 
 # Sets of hashes cost half of what sets of ids do, and a set needs no deduplicated rows.
@@ -22,13 +22,11 @@ IMPORTED_FEEDBACK = (
 )
 
 
-def feedback_by_type(store: Store, since: datetime, limit: int) -> list[dict[str, Any]]:
+def feedback_by_type(store: Store, arrivals: Arrivals) -> list[dict[str, Any]]:
     """Feedback that was changed or sent again counts once."""
     return store.query(
         "SELECT type, uniqExact(cityHash64(target, app) AS subject) AS received, "
         f"uniqExactIf(subject, {_UNMATCHED}) AS unmatched FROM feedback "
-        "WHERE arrived_at >= {since:DateTime64(6, 'UTC')} "
-        "GROUP BY type ORDER BY received DESC, type LIMIT {limit:UInt32}",
-        since=since,
-        limit=limit,
+        f"WHERE {arrivals.sql(or_unnamed=True)} GROUP BY type ORDER BY received DESC, type",
+        **arrivals._asdict(),
     )

@@ -1,5 +1,6 @@
 """What other services may use of assembly."""
 
+from casemill.traffic.assembly.arrivals import Arrivals
 from casemill.traffic.assembly.comments import feedback_shown_on, given_feedback, shown_feedback
 from casemill.traffic.assembly.definitions import (
     BAD_FEEDBACK,
@@ -60,6 +61,7 @@ __all__ = [
     "SLICES",
     "THRESHOLD",
     "TOOL_FAILURE",
+    "Arrivals",
     "Breakdown",
     "Extent",
     "RequestRow",

@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Any
 
 from casemill.platform.db.store import Store
+from casemill.traffic.assembly.arrivals import Arrivals
 from casemill.traffic.assembly.feedback_totals import IMPORTED_FEEDBACK
 from casemill_contracts.api.assembly import ImportTotals
 
@@ -40,70 +41,67 @@ def imported_totals(store: Store) -> ImportTotals:
     )[0]
 
 
-_RECENT = "arrived_at >= {since:DateTime64(6, 'UTC')}"
-
-
-def applications(store: Store, since: datetime, limit: int) -> list[dict[str, Any]]:
+def applications(store: Store, arrivals: Arrivals) -> list[dict[str, Any]]:
     """The busiest first."""
     rows = store.query(
         f"""
         SELECT app, count() AS requests, countIf(origin = 'import') AS imported,
                countIf(error IS NOT NULL) AS failed, countIf(unreplayable != '') AS unreplayable_requests,
                sum(cost_usd) AS cost, count(cost_usd) AS priced,
+               min(started_at) AS first_began, max(started_at) AS last_began,
                arraySort(groupUniqArray(toString(dialect))) AS dialects, max(arrived_at) AS last_seen
-        FROM requests WHERE {_RECENT} GROUP BY app ORDER BY requests DESC, app LIMIT {{limit:UInt32}}
+        FROM requests WHERE {arrivals.sql()} GROUP BY app ORDER BY requests DESC, app
         """,
-        since=since,
-        limit=limit,
+        **arrivals._asdict(),
     )
-    return _with_times(rows)
+    return _with_times(rows, "first_began", "last_began")
 
 
-def unreplayable(store: Store, since: datetime, limit: int) -> list[dict[str, Any]]:
+def unreplayable(store: Store, arrivals: Arrivals) -> list[dict[str, Any]]:
     return store.query(
         "SELECT app, dialect, unreplayable AS reason, count() AS requests FROM requests "
-        f"WHERE {_RECENT} AND unreplayable != '' GROUP BY ALL ORDER BY requests DESC, app LIMIT {{limit:UInt32}}",
-        since=since,
-        limit=limit,
+        f"WHERE {arrivals.sql()} AND unreplayable != '' GROUP BY ALL ORDER BY requests DESC, app",
+        **arrivals._asdict(),
     )
 
 
-def not_understood(store: Store, since: datetime, limit: int) -> list[dict[str, Any]]:
-    unread = _unread(_RECENT, _RECENT.replace("arrived_at", "at"))
+def not_understood(store: Store, arrivals: Arrivals) -> list[dict[str, Any]]:
+    every_app = arrivals._replace(app=None)
+    unread = _unread(every_app.sql(), every_app.sql("at"))
     return store.query(
-        f"SELECT app, cause, count() AS traces FROM ({unread}) GROUP BY ALL "
-        "ORDER BY traces DESC, app, cause LIMIT {limit:UInt32}",
-        since=since,
-        limit=limit,
+        f"SELECT app, cause, count() AS traces FROM ({unread}) WHERE {Arrivals(app=arrivals.app).sql()} "
+        "GROUP BY ALL ORDER BY traces DESC, app, cause",
+        **arrivals._asdict(),
     )
 
 
-def unpriced_models(store: Store, since: datetime, limit: int) -> list[dict[str, Any]]:
+def unpriced_models(store: Store, arrivals: Arrivals) -> list[dict[str, Any]]:
     """Those whose calls have token counts and no cost."""
     return store.query(
-        f"SELECT model, count() AS calls FROM steps WHERE {_RECENT} AND model != '' AND cost_usd IS NULL "
-        "AND input_tokens > 0 AND output_tokens > 0 GROUP BY model ORDER BY calls DESC, model LIMIT {limit:UInt32}",
-        since=since,
-        limit=limit,
+        f"SELECT model, count() AS calls FROM steps WHERE {arrivals.sql()} AND model != '' AND cost_usd IS NULL "
+        "AND input_tokens > 0 AND output_tokens > 0 GROUP BY model ORDER BY calls DESC, model",
+        **arrivals._asdict(),
     )
 
 
-def refused_records(store: Store, since: datetime) -> list[dict[str, Any]]:
+def refused_records(store: Store, arrivals: Arrivals) -> list[dict[str, Any]]:
     rows = store.query(
         "SELECT kind, reason, sum(count) AS records, max(at) AS last_seen FROM data_faults "
-        "WHERE at >= {since:DateTime64(6, 'UTC')} AND kind IN ('rejected', 'conflict', 'duplicate', 'dropped') "
+        f"WHERE {arrivals.sql('at', or_unnamed=True)} AND kind IN ('rejected', 'conflict', 'duplicate', 'dropped') "
         "GROUP BY ALL ORDER BY records DESC, reason",
-        since=since,
+        **arrivals._asdict(),
     )
     return _with_times(rows)
 
 
-def _with_times(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    return [row | {"last_seen": datetime.fromisoformat(row["last_seen"])} for row in rows]
+def _with_times(rows: list[dict[str, Any]], *others: str) -> list[dict[str, Any]]:
+    return [
+        row | {name: datetime.fromisoformat(row[name]) for name in ("last_seen", *others)} for row in rows
+    ]
 
 
-def count_requests(store: Store) -> int:
-    return int(store.scalar("SELECT count() FROM requests"))
+def count_requests(store: Store, condition: str = "1", **parameters: Any) -> int:
+    return int(store.scalar(f"SELECT count() FROM requests WHERE {condition}", **parameters))
 
 
 def application_names(store: Store) -> list[str]:

@@ -5,11 +5,10 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Request, Response
 
 from casemill.lib.errors import NotFound
-from casemill.platform.db.store import Store
 from casemill.platform.web.auth import TextReader, Viewer
 from casemill.platform.web.pages import page, see_other
 from casemill.platform.web.paging import paged
-from casemill.platform.web.scope import InView, View, scoped
+from casemill.platform.web.scope import InView, scoped
 from casemill.traffic.assembly.public import version_marks
 from casemill.traffic.drift import decisions
 from casemill.traffic.drift.heatmap import heat_map
@@ -18,30 +17,19 @@ from casemill.traffic.drift.panels import (
     CHART_WINDOWS,
     DRIFT_VIEW,
     RECENT_WINDOWS,
+    alerts_in,
     app_of,
     panels,
     windows_in,
 )
 from casemill.traffic.drift.signals import SIGNALS, Cell
-from casemill.traffic.drift.tables.alerts import all_alerts
 from casemill.traffic.drift.tables.profiles import most_moved, readings, signal_cells
 from casemill.traffic.drift.tables.series import all_series, latest_pin, latest_plan
-from casemill_contracts.api.drift import Alert, AlertAction, AlertDecision
+from casemill_contracts.api.drift import AlertAction, AlertDecision
 
 router = APIRouter(prefix="/drift", include_in_schema=False)
 
 _PANELS = 12
-
-
-def _alerts_in(store: Store, view: View) -> list[Alert]:
-    """Those that overlap the range, but for those about another application. An open one goes on."""
-    return [
-        alert
-        for alert in all_alerts(store)
-        if (not view.until or alert.began_at < view.until)
-        and (not view.since or alert.is_open or alert.judged_until > view.since)
-        and (not view.app or app_of(alert.slice or "", *alert.overlaps) in (None, view.app))
-    ]
 
 
 @router.get("")
@@ -57,7 +45,7 @@ def index(
     shown = decisions.series_named(store, series)
     start, end = windows_in(shown, view, RECENT_WINDOWS)
     recent, last = (most_moved(store, shown.series, first, end) for first in (start, end - shown.width))
-    pin, alerts = latest_pin(store, shown.series), _alerts_in(store, view)
+    pin, alerts = latest_pin(store, shown.series), alerts_in(store, view)
     recent = [each for each in recent if not view.app or app_of(each.slice) in (None, view.app)]
     return page(
         request,
@@ -99,7 +87,7 @@ def signal_page(
     slices = [cell for cell in cells if cell.category == category and cell != main]
     categories = [cell for cell in cells if cell.slice == slice and cell != main and name != "topic"]
     found = readings(store, shown.series, *span, [main, *slices[:_PANELS], *categories[:_PANELS]])
-    alerts, marks = _alerts_in(store, view), version_marks(store, app_of(slice) or view.app)
+    alerts, marks = alerts_in(store, view), version_marks(store, app_of(slice) or view.app)
     return page(
         request,
         "drift/signal.html",

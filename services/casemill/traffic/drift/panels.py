@@ -14,6 +14,7 @@ from casemill.platform.web.charts import IntervalRow, Mark, Point, Span, interva
 from casemill.platform.web.scope import View
 from casemill.traffic.assembly.public import version_marks
 from casemill.traffic.drift.signals import SIGNALS, Cell
+from casemill.traffic.drift.tables.alerts import all_alerts
 from casemill.traffic.drift.tables.profiles import CellValue, Verdict, readings
 from casemill.traffic.drift.tables.series import Series, find_series
 from casemill_contracts.api.drift import Alert, RelatedMove
@@ -45,6 +46,17 @@ def windows_in(series: Series, view: View, usual: int) -> tuple[datetime, dateti
 
 def app_of(*slices: str) -> str | None:
     return next((each.removeprefix("app=") for each in slices if each.startswith("app=")), None)
+
+
+def alerts_in(store: Store, view: View) -> list[Alert]:
+    """Those that overlap the range, but for those about another application. An open one goes on."""
+    return [
+        alert
+        for alert in all_alerts(store)
+        if (not view.until or alert.began_at < view.until)
+        and (not view.since or alert.is_open or alert.judged_until > view.since)
+        and (not view.app or app_of(alert.slice or "", *alert.overlaps) in (None, view.app))
+    ]
 
 
 def selecting(origin: str, slice_: str | None, since: datetime, until: datetime | None) -> dict[str, Any]:

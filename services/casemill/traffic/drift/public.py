@@ -3,21 +3,21 @@
 from casemill.traffic.drift.decisions import alert_named
 from casemill.traffic.drift.live.sources import quiet_since, sources
 from casemill.traffic.drift.live.watermark import watermark
-from casemill.traffic.drift.panels import DRIFT_VIEW, RECENT_WINDOWS, alert_chart, before_and_after
+from casemill.traffic.drift.panels import DRIFT_VIEW, alert_chart, alerts_in, before_and_after
 from casemill.traffic.drift.rewinding import lost_with
 from casemill.traffic.drift.signals import SIGNALS, Signal
-from casemill.traffic.drift.summary import at_a_glance, recent_requests
+from casemill.traffic.drift.summary import at_a_glance
 from casemill.traffic.drift.tables.alerts import all_alerts, open_alerts, open_pages
 from casemill.traffic.drift.tables.clocks import clocks_since
 from casemill.traffic.drift.tables.series import all_series
 
 __all__ = [
     "DRIFT_VIEW",
-    "RECENT_WINDOWS",
     "SIGNALS",
     "Signal",
     "alert_chart",
     "alert_named",
+    "alerts_in",
     "all_alerts",
     "all_series",
     "at_a_glance",
@@ -27,7 +27,6 @@ __all__ = [
     "open_alerts",
     "open_pages",
     "quiet_since",
-    "recent_requests",
     "sources",
     "watermark",
 ]

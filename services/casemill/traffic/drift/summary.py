@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from casemill.platform.stage import Context
+from casemill.platform.web.scope import View
 from casemill.traffic.assembly.public import version_marks
-from casemill.traffic.drift.panels import CHART_WINDOWS, RECENT_WINDOWS, cell_of, last_windows, panels
+from casemill.traffic.drift.panels import CHART_WINDOWS, cell_of, last_windows, panels, windows_in
 from casemill.traffic.drift.signals import GROUPS, SIGNALS, Cell
-from casemill.traffic.drift.tables.profiles import CellValue, most_moved, readings, volumes
+from casemill.traffic.drift.tables.profiles import CellValue, most_moved, readings
 from casemill.traffic.drift.tables.series import Series
 from casemill_contracts.api.drift import Alert
 
@@ -20,21 +21,19 @@ _USUAL_PANELS = (
 )
 
 
-def recent_requests(context: Context, series: Series) -> int:
-    return sum(volumes(context.store, series.series, *last_windows(series, RECENT_WINDOWS)).values())
-
-
-def at_a_glance(context: Context, series: Series, alerts: Sequence[Alert]) -> dict[str, Any]:
-    store, span = context.store, last_windows(series, CHART_WINDOWS)
+def at_a_glance(context: Context, series: Series, alerts: Sequence[Alert], view: View) -> dict[str, Any]:
+    """The charts follow the view. What is being judged is always told of the latest window."""
+    store, span = context.store, windows_in(series, view, CHART_WINDOWS)
+    usual = [Cell(name, "", f"app={view.app}" if view.app else "") for name in _USUAL_PANELS]
     last = most_moved(store, series.series, *last_windows(series, 1))
     moving = [cell_of(alert) for alert in alerts if alert.is_open and alert.series == series.series]
-    cells = list(dict.fromkeys([*moving[:_PANELS], *map(Cell, _USUAL_PANELS)]))
+    cells = list(dict.fromkeys([*moving[:_PANELS], *usual]))
     found = readings(store, series.series, *span, cells)
     reported = {each.cell for each in found if each.value}
     cells = [cell for cell in cells if cell in reported]
     due = series.closed_until + 2 * series.width + context.settings.grace
     return {
-        "panels": panels(series.series, cells[:_PANELS], found, alerts, version_marks(store)),
+        "panels": panels(series.series, cells[:_PANELS], found, alerts, version_marks(store, view.app)),
         "groups": _groups(last, [alert for alert in alerts if alert.is_open]),
         "volume_judged": any(each.verdict for each in last if each.signal == "volume"),
         "signals": len({reading.signal for reading in last if reading.verdict}),

@@ -3,6 +3,7 @@
 from casemill.traffic.redaction.comments import readable_comments
 from casemill.traffic.redaction.door import Opened, kept_ready, may_read, open_request, open_turns, openings
 from casemill.traffic.redaction.hooks import ASSEMBLED, COMMENTED, SEALED
+from casemill.traffic.redaction.previews import opening_of, sample_openings
 from casemill.traffic.redaction.tables.samples import (
     READABLE,
     WITHDRAWN,
@@ -42,10 +43,12 @@ __all__ = [
     "may_read",
     "open_request",
     "open_turns",
+    "opening_of",
     "openings",
     "readable_comments",
     "readable_requests",
     "redacted_in_memory",
+    "sample_openings",
     "withdraw",
     "withdraw_sessions",
     "withdrawals_for",

@@ -8,13 +8,29 @@ const refusal = document.querySelector(".refusal");
 for (let fold = refusal?.closest("details"); fold; fold = fold.parentElement.closest("details")) fold.open = true;
 refusal?.focus();
 
+function labelCells() {
+  for (const table of document.querySelectorAll("table.cards:has(> thead)")) {
+    const headings = [...table.tHead.rows[0].cells].map((cell) => cell.textContent.trim());
+    for (const cell of table.querySelectorAll(":scope > tbody > tr > td")) {
+      if (headings[cell.cellIndex]) cell.dataset.label = headings[cell.cellIndex];
+    }
+  }
+}
+labelCells();
+
 document.addEventListener("change", ({ target }) => {
   if (target.matches("[data-applies]")) target.form.requestSubmit();
 });
 
 document.addEventListener("submit", (event) => {
   const question = event.submitter?.dataset.confirm;
-  if (question && !confirm(question)) event.preventDefault();
+  if (question && !confirm(question)) return event.preventDefault();
+  // Work that is done while the form waits says so, and cannot be asked for twice.
+  const button = event.submitter;
+  if (!button?.dataset.working) return;
+  const before = button.textContent;
+  setTimeout(() => Object.assign(button, { disabled: true, textContent: button.dataset.working }));
+  addEventListener("pagehide", () => Object.assign(button, { disabled: false, textContent: before }), { once: true });
 });
 
 document.addEventListener("click", async ({ target }) => {
@@ -75,7 +91,12 @@ function update(old, fresh) {
     const passed = left.splice(0, at + 1);
     previous = passed.pop();
     passed.filter((each) => !holdsKept(each)).forEach((each) => each.remove());
-    update(previous, child);
+    // A chart's script has read its values, so only a new element shows new ones.
+    if (!previous.matches?.(".figure")) update(previous, child);
+    else if (!previous.matches(":hover, :focus")) {
+      previous.replaceWith(child);
+      previous = child;
+    }
   }
   left.filter((each) => !holdsKept(each)).forEach((each) => each.remove());
 }
@@ -87,14 +108,15 @@ async function refresh(wait) {
   const main = document.querySelector("main");
   const before = main.textContent;
   try {
-    const reply = await fetch(location.href);
+    const reply = await fetch(location.href, { headers: { "X-Refresh": "1" } });
     if (reply.redirected) return location.reload();
     if (reply.ok) {
       const fresh = new DOMParser().parseFromString(await reply.text(), "text/html");
-      const sheets = (page) => [...page.querySelectorAll("link[rel=stylesheet], script")].map((each) => each.outerHTML).join();
-      if (sheets(fresh) !== sheets(document) && !holdsKept(main)) return location.reload();
+      const styles = (page) => [...page.querySelectorAll("link[rel=stylesheet]")];
+      document.head.append(...styles(fresh).filter((link) => !styles(document).some((own) => own.isEqualNode(link))));
       update(main, fresh.querySelector("main"));
       document.title = fresh.title;
+      labelCells();
     }
   } catch {
     // The server is away for now; the next turn tries again.

@@ -70,8 +70,8 @@ def waiting(store: Store, shadow_id: str, since: datetime, most: int) -> list[Re
     return requests_where(store, condition, most, id=shadow_id, since=since)
 
 
-def latest_batches(store: Store, shadow_id: str, most: int) -> list[str]:
-    rows = store.query(f"{_RUNS} ORDER BY created_at DESC LIMIT {{most:UInt32}}", id=shadow_id, most=most)
+def latest_batches(store: Store, shadow_id: str, most: int, offset: int = 0) -> list[str]:
+    rows = store.query(f"{_RUNS} ORDER BY created_at DESC LIMIT {most:d} OFFSET {offset:d}", id=shadow_id)
     return [row["run_id"] for row in rows]
 
 

@@ -223,6 +223,11 @@ def opened_cases(store: Store) -> set[str]:
     return {row["case_id"] for row in store.query(_OPENED)}
 
 
+def member_ids(store: Store, snapshot_id: str) -> set[str]:
+    sql = "SELECT case_id FROM snapshot_members WHERE snapshot_id = {id:String}"
+    return {row["case_id"] for row in store.query(sql, id=snapshot_id)}
+
+
 def sealed(store: Store) -> dict[str, list[str]]:
     """The cases in a sealed holdout, each with the live snapshots that hold it so."""
     sql = f"""

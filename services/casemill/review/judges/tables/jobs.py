@@ -50,21 +50,23 @@ def find_job(store: Store, job_id: str) -> JobRow:
     return job
 
 
-def newest_jobs(store: Store, most: int = 1000) -> list[JobRow]:
-    return store.where(JobRow, "1 ORDER BY ended, created_at DESC LIMIT {most:UInt32}", most=most)
+def newest_jobs(store: Store, most: int = 1000, offset: int = 0) -> list[JobRow]:
+    return store.where(JobRow, f"1 ORDER BY ended, created_at DESC LIMIT {most:d} OFFSET {offset:d}")
 
 
 def open_jobs(store: Store) -> list[JobRow]:
     return store.where(JobRow, "NOT ended ORDER BY created_at")
 
 
-def opinions_of(store: Store, job_id: str, most: int) -> list[OpinionRow]:
+def opinions_of(
+    store: Store, job_id: str, most: int, offset: int = 0, *, differing: bool = False
+) -> list[OpinionRow]:
     """Disagreements first."""
     condition = (
-        f"job_id = {{job_id:String}} AND {READABLE} "
-        "ORDER BY has([verdict, ''], against), verdict = 'pass', subject_id LIMIT {most:UInt32}"
+        f"job_id = {{job_id:String}} AND {READABLE} {'AND verdict != against' * differing} "
+        "ORDER BY has([verdict, ''], against), verdict = 'pass', subject_id LIMIT {most:UInt32} OFFSET {offset:UInt32}"
     )
-    return store.where(OpinionRow, condition, job_id=job_id, most=most)
+    return store.where(OpinionRow, condition, job_id=job_id, most=most, offset=offset)
 
 
 def last_calibration(store: Store, judge_id: str) -> JobRow | None:

@@ -74,7 +74,10 @@ class LabelStudio:
 @contextmanager
 def connect(settings: LabelingSettings) -> Iterator[LabelStudio]:
     if not (settings.label_studio_url and settings.label_studio_token):
-        raise BadInput("Set labeling.label_studio_url and labeling.label_studio_token on the server first.")
+        raise BadInput(
+            "Set labeling.label_studio_url and labeling.label_studio_token on the server first.",
+            console="Label Studio is not set up. An admin can add it to the settings.",
+        )
     with httpx.Client(
         base_url=str(settings.label_studio_url),
         timeout=httpx.Timeout(_TIMEOUT_SECONDS, connect=5),

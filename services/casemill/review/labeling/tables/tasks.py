@@ -1,7 +1,7 @@
 """The labeling queue: what is to be judged, where each task stands, and how it got there."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import Annotated, Any
 
@@ -137,11 +137,13 @@ _SUMMARIES = f"""
 
 
 def summaries(
-    store: Store, now: datetime, state: TaskStatus | None, limit: int | None = None
+    store: Store, now: datetime, states: Sequence[TaskStatus], limit: int | None = None, offset: int = 0
 ) -> Iterator[TaskSummary]:
-    sql = f"SELECT * FROM ({_SUMMARIES}) WHERE has([state, ''], {{state:String}}) {_IN_ORDER}"
-    sql += " LIMIT {limit:UInt32}" if limit else ""
-    return store.stream(TaskSummary, sql, now=now, state=state or "", limit=limit)
+    """Of the tasks in these states, or of all."""
+    condition = "state IN {states:Array(String)}" if states else "1"
+    sql = f"SELECT * FROM ({_SUMMARIES}) WHERE {condition} {_IN_ORDER}"
+    sql += " LIMIT {limit:UInt32} OFFSET {offset:UInt32}" if limit else ""
+    return store.stream(TaskSummary, sql, now=now, states=list(states), limit=limit, offset=offset)
 
 
 def task_counts(store: Store, now: datetime) -> Counter[str]:
