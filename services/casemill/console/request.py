@@ -131,7 +131,7 @@ def _page(
 
 def _turn(caller: Caller, row: RequestRow) -> dict[str, Any] | None:
     """Its place in its session."""
-    keys = turn_keys(caller, row.app, row.session_id) if row.session_id else []
+    keys = turn_keys(caller.context.store, row) if row.session_id else []
     if row.trace_key not in keys:
         return None
     at = keys.index(row.trace_key)

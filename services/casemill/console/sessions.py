@@ -1,5 +1,6 @@
 """The ranking of sessions, and one session's turns."""
 
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
@@ -53,16 +54,16 @@ def session_page(
         raise NotFound("No request has that session. It may have been erased.")
     if len(found) > 1:  # several applications use the id
         return see_other(link("/sessions", session=stored, since="all"))
-    [session] = found
+    [session], store = found, caller.context.store
     turns = paged(
         request,
-        lambda limit, offset: session_turns(caller, session.app, session.session_id, limit, offset),
+        partial(session_turns, store, session),
         size=TURNS_A_PAGE,
         total=session.turns,
     )
     texts = None
     if may_read(caller):
-        before = session_turns(caller, session.app, stored, 1, turns.first - 2) if turns.first > 1 else []
+        before = session_turns(store, session, 1, turns.first - 2) if turns.first > 1 else []
         texts = open_turns(
             caller, [turn.trace_key for turn in turns], before[0].trace_key if before else None
         )

@@ -1,5 +1,6 @@
 """A request's steps, laid out against its time."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
@@ -70,6 +71,14 @@ class Waterfall:
         """The steps in which a failure began, the longest first. Those around them only passed it on."""
         failed = (bar for bar in self.bars if bar.fault and not bar.fault_inside)
         return sorted(failed, key=lambda bar: -(bar.step.duration_ms or 0))
+
+    @property
+    def distinct_causes(self) -> list[list[Bar]]:
+        """Those that are the same failure again, together."""
+        alike = defaultdict(list)
+        for bar in self.causes:
+            alike[bar.step.kind, bar.title, bar.fault].append(bar)
+        return list(alike.values())
 
     @property
     def slowest(self) -> Bar | None:

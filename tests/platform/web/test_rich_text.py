@@ -28,8 +28,9 @@ def shown(text, renderer=None):
         "> " * 500 + "deep",
         '{"a":' * 500 + "1" + "}" * 500,
         "*a" * 500_000,
+        "\n" * 15_000 + "x",
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_no_text_gives_a_tag_or_an_attribute_of_its_own(text):
     assert "<" not in OWN_TAG.sub("", TextRenderer().rich(text).encode().decode())

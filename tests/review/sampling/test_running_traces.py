@@ -100,6 +100,7 @@ def test_a_silent_trace_becomes_a_sample_and_late_spans_never_change_what_was_la
     casemill.tick()
     assert samples(casemill) == [(trace(number), "", "", 2) for number in (1, 2, 3)]
 
+    assert casemill.http.get(f"/requests/{trace(1)}").is_success  # which is not reading its sample
     assert casemill.http.get(f"/samples/{ids[1]}").is_success
     (tmp_path / "labels.csv").write_text(f"sample_id,label,annotator\n{ids[2]},pass,ann\n")
     assert casemill.cli("labels", "import", tmp_path / "labels.csv").code == 0

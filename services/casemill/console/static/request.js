@@ -75,7 +75,7 @@ waterfall?.addEventListener("keydown", (event) => {
 tools?.addEventListener("input", show);
 if (tools) tools.hidden = false;
 const current = rows.find((row) => row.ariaCurrent);
-if (current) waterfall.scrollTop = current.offsetTop - 80;
+if (current) waterfall.scrollTop = current.offsetTop - 120;
 
 // A page from the back-forward cache may show text that has since been withdrawn.
 addEventListener("pageshow", ({ persisted }) => persisted && location.reload());

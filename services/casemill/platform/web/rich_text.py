@@ -26,7 +26,7 @@ _ONE_LINE = 100
 _OPEN_UP_TO = 12
 
 _MARKS = re.compile(r"[*_`#|>~\[\n]")
-_LOOKS_MARKED = re.compile(r"[*`|]|~~|\]\(|(?<!\w)_|^\s*(?:[#>+-]|\d+[.)] )", re.MULTILINE)
+_LOOKS_MARKED = re.compile(r"[*`|]|~~|\]\(|(?<!\w)_|^ {0,8}(?:[#>+-]|\d{1,9}[.)] )", re.MULTILINE)
 _ESCAPED = PLACEHOLDER.pattern.replace("?P<type>", "").replace("?P<hash>", "?:")[1:-1]
 _NAME = "&lt;PERSON_[0-9a-f]{8}&gt;"
 _CHIP = re.compile(f"{_NAME}(?: {_NAME}){{1,3}}|&lt;{_ESCAPED}&gt;")

@@ -2,21 +2,25 @@
 
 from collections.abc import Iterator
 
+from casemill.platform.db.store import Store
+from casemill.platform.db.times import MOMENT
 from casemill.platform.web.auth import Caller
 from casemill.traffic.assembly.definitions import BAD_FEEDBACK, TOOL_FAILURE
 from casemill.traffic.assembly.feedback import feedback_of
+from casemill.traffic.assembly.filters import bind
 from casemill.traffic.assembly.selection import matching
 from casemill.traffic.assembly.tables import RequestRow
 from casemill.traffic.assembly.tenants import organisations
-from casemill_contracts.api.assembly import Selection
 from casemill_contracts.api.sessions import ListedSession, SessionRanking
 
-_IN_ORDER = "ORDER BY started_at, trace_key"
+_TURNS = "app = {app:String} AND session_id = {session:String} ORDER BY started_at, trace_key"
 
 
 def ranked_sessions(caller: Caller, wanted: SessionRanking, offset: int = 0) -> Iterator[ListedSession]:
     condition, parameters = matching(caller, wanted)
     condition += " AND session_id != ''"
+    if wanted.session:  # in the form that the index knows
+        condition += f" AND session_id = {bind(parameters, caller.context.key.hidden(wanted.session))}"
     bad = f"SELECT trace_key FROM ({feedback_of(condition, many=not wanted.session)}) WHERE {BAD_FEEDBACK}"
     order = "last_at" if wanted.sort == "recent" else "cost_usd" if wanted.sort == "cost" else wanted.sort
     # The condition has a query of its own, where no sum's name takes the place of its column.
@@ -37,13 +41,19 @@ def ranked_sessions(caller: Caller, wanted: SessionRanking, offset: int = 0) -> 
     return (each.model_copy(update={"tenant": names.get(each.tenant, each.tenant)}) for each in found)
 
 
-def session_turns(caller: Caller, app: str, session_id: str, limit: int, offset: int) -> list[RequestRow]:
-    condition, parameters = matching(caller, Selection(app=app, session=session_id))
-    page = f"{condition} {_IN_ORDER} LIMIT {limit:d} OFFSET {offset:d}"
-    return caller.context.store.where(RequestRow, page, **parameters)
+def session_turns(store: Store, session: ListedSession, limit: int, offset: int) -> list[RequestRow]:
+    within = f"started_at BETWEEN {{first:{MOMENT}}} AND {{last:{MOMENT}}}"
+    return store.where(
+        RequestRow,
+        f"{within} AND {_TURNS} LIMIT {limit:d} OFFSET {offset:d}",
+        app=session.app,
+        session=session.session_id,
+        first=session.started_at,
+        last=session.last_at,
+    )
 
 
-def turn_keys(caller: Caller, app: str, session_id: str) -> list[str]:
-    condition, parameters = matching(caller, Selection(app=app, session=session_id))
-    sql = f"SELECT trace_key FROM requests WHERE {condition} {_IN_ORDER}"
-    return [row["trace_key"] for row in caller.context.store.query(sql, **parameters)]
+def turn_keys(store: Store, request: RequestRow) -> list[str]:
+    """Those of its session, in order."""
+    sql = f"SELECT trace_key FROM requests WHERE {_TURNS}"
+    return [row["trace_key"] for row in store.query(sql, app=request.app, session=request.session_id)]

@@ -85,7 +85,9 @@ def _matched(text: Conversation, steps: Sequence[StepFacts]) -> Iterator[tuple[i
             given = {"tools": text.tools_at(at), "parameters": text.parameters_at(at)}
         else:
             exchange = sides.pop(0)
-            prompt, reply, after = exchange.prompt, exchange.reply, ()
+            prompt, reply = exchange.prompt, exchange.reply
+            goes_on = sides and sides[0].agent == exchange.agent and sides[0].prompt[: len(prompt)] == prompt
+            after = sides[0].prompt[len(prompt) :] if goes_on else ()
             given = {"tools": exchange.tools, "parameters": exchange.parameters}
         yield position, Conversation(messages=(*prompt, reply), history_length=len(prompt), **given)
         for nth, (call, result) in enumerate(
