@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from casemill.admin.erasure import purge
 from casemill.platform.web.auth import Caller
+from casemill.release.replay.public import ResultRow
 from casemill.traffic.redaction.public import openings
 from casemill_contracts.api.access import Role
 from tests.support.browser import console_page
@@ -189,3 +190,22 @@ def test_a_session_shows_each_turn_once_and_sessions_are_ranked(casemill):
     assert "Useless" in second
     seen = words(casemill.as_role("viewer").http.get("/sessions/long?page=2"))
     assert ("Turn 21" in seen, "Rating" in seen, re.search("question|Useless", seen)) == (True, True, None)
+
+
+def test_a_curator_acts_within_their_tenants_and_a_request_lists_its_replays(casemill):
+    casemill.api.post("/v1/requests", [*session("own", 2, tenant="acme"), *session("theirs", 1, tenant="x")])
+    casemill.settle()
+    keys, http = keys_of(casemill), casemill.client(casemill.token_for("Lee", "curator", ["acme"]))
+
+    assert "Is the answer acceptable?" in act(http, keys["own-1"], "label")
+    assert "It is in the labeling queue" in act(http, keys["own-2"], "queue")
+    for key, action, status in (keys["own-1"], "case", 403), (keys["theirs-1"], "flag", 404):
+        assert http.post(f"/requests/{key}/actions", data={"action": action}).status_code == status
+    assert "question 2" in words(http.get("/sessions/own"))
+    assert http.get("/sessions/theirs").status_code == 404
+
+    sample_id = casemill.api.get("/v1/requests/own-1")["sample_id"]
+    ids = {"run_id": "run_1", "case_id": sample_id, "sample_id": sample_id, "result_id": "res_1"}
+    casemill.commit([ResultRow(**ids, config="candidate", status="failed", finished_at=casemill.clock())])
+    assert "candidate failed" in words(casemill.http.get(f"/requests/{keys['own-1']}"))
+    assert "and so is its session" in act(http, keys["own-1"], "flag")
