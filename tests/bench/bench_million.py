@@ -138,16 +138,20 @@ def timed(casemill, requests):
         found[name] = target, statistics.median(reply.elapsed.total_seconds() * 1000 for reply in replies)
     began = time.monotonic()
     casemill.store.query(
-        "SELECT countIf(positionCaseInsensitiveUTF8(conversation, 'my card')) FROM conversations"
+        "SELECT countIf(positionCaseInsensitiveUTF8(conversation, 'my card') > 0) FROM conversations"
     )
     return found | {"a bare scan of the stored text": ("", (time.monotonic() - began) * 1000)}
 
 
-def main(data: Path):
+def investigating(data):
     few, many = investigate(data, REQUESTS // 100), investigate(data, REQUESTS)
     print(f"{'ms, among so many requests':<32}{REQUESTS // 100:>10,}{REQUESTS:>10,}  target")
     for name, (target, taken) in many.items():
         print(f"{name:<32}{few[name][1]:10.0f}{taken:10.0f}{target:>8}", flush=True)
+
+
+def main(data: Path):
+    investigating(data)
     with tempfile.TemporaryDirectory() as folder, Embedded(Path(folder)) as installation:
         seconds, cpu = zip(*fill(Load(data), installation), strict=True)
         print(f"time grew {sum(seconds) / seconds[0]:.1f} times and CPU {sum(cpu) / cpu[0]:.1f} (target 11)")
