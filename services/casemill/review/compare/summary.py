@@ -17,7 +17,11 @@ Measures = dict[MeasureName, Measure]
 
 
 def summary(caller: Caller, query: SummaryQuery) -> Summary:
-    return summed_up(caller, in_slices(caller, query))
+    sliced = in_slices(caller, query)
+    # A page falls back on the largest slice, since it keeps its reference when its range changes.
+    if sliced.slices and query.reference not in (None, *(each.value for each in sliced.slices)):
+        raise BadInput("No request of this selection has the value that was named as the reference.")
+    return summed_up(caller, sliced)
 
 
 def in_slices(caller: Caller, query: SummaryQuery) -> Sliced:
@@ -27,8 +31,6 @@ def in_slices(caller: Caller, query: SummaryQuery) -> Sliced:
     if key := (query.by or "").partition(".")[2]:  # format 1 kept attributes that hold text
         named = named_attributes(caller.context.settings)
         found = [each for each in found if not each.value or facts_among({key: each.value}, named)]
-    if found and query.reference not in (None, found[0].value):
-        raise BadInput("No request of this selection has the value that was named as the reference.")
     sliced.slices = sorted(found, key=lambda each: each.value != BEFORE if query.at else -each.requests)
     sliced.left_out = total - len(found)
     return sliced
