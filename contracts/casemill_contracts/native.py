@@ -49,6 +49,9 @@ class NativeRequest(NativeRecord):
     cached_tokens: Count | None = None
     cache_write_tokens: Count | None = None
     reasoning_tokens: Count | None = None
+    hour_cache_write_tokens: Count | None = None
+    service_tier: Name | None = None
+    """Such as `batch`, `flex` or `priority`, which have prices of their own."""
     usage: Any = None
     """The provider's own usage object, instead of the counts."""
     cost_usd: Annotated[float, Field(ge=0, le=10**12)] | None = None

@@ -64,6 +64,9 @@ class Fragment(Contract):
     previous_response_id: Annotated[Identifier | None, _IF_GIVEN] = None
     cache_write_tokens: Annotated[int | None, _IF_GIVEN] = None
     reasoning_tokens: Annotated[int | None, _IF_GIVEN] = None
+    hour_cache_write_tokens: Annotated[int | None, _IF_GIVEN] = None
+    """Those of the written tokens that are kept for an hour, which costs more."""
+    service_tier: Annotated[Identifier | None, _IF_GIVEN] = None
     cost_usd: Annotated[float | None, _IF_GIVEN] = None
     """The sender's own figure."""
     unread: Annotated[Identifier | None, _IF_GIVEN] = None

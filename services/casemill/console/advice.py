@@ -65,7 +65,8 @@ _OTHER = {
 }
 _UNREAD = {
     "body": Advice(
-        "A body of an unknown shape", "Log the messages, or the body of a supported provider's API."
+        "A body that is cut short or of an unknown shape",
+        "Log the messages, or the body of a supported provider's API.",
     ),
     "part": Advice("A part of a message, of an unknown type", "The rest of the message is kept."),
     "item": Advice("An item among the messages, of an unknown type", "The other messages are kept."),

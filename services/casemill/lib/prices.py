@@ -31,6 +31,8 @@ class Prices:
     ) -> Cost | None:
         """`models` are the names under which one model answered and was asked for. None if it is not known."""
         given, produced = usage["input_tokens"], usage["output_tokens"]
+        if produced is None and usage.get("finish_reason") == "content_filter":
+            produced = 0
         if given is None or produced is None:
             return None
         cached = min(usage["cached_tokens"] or 0, given)
@@ -42,11 +44,19 @@ class Prices:
         from genai_prices import Usage
 
         counts = Usage(
-            input_tokens=given, output_tokens=produced, cache_read_tokens=cached, cache_write_tokens=written
+            input_tokens=given,
+            output_tokens=produced,
+            cache_read_tokens=cached,
+            cache_write_tokens=written,
+            cache_write_1h_tokens=min(usage.get("hour_cache_write_tokens") or 0, written) or None,
         )
         vendor, model = listed
+        tier = usage.get("service_tier")
+        context: Any = {"processing" if tier == "batch" else "service_tier": tier} if tier else None
         with suppress(ValueError):
-            if usd := model.calc_price(counts, vendor, genai_request_timestamp=at).total_price:
+            if usd := model.calc_price(
+                counts, vendor, genai_request_timestamp=at, price_context=context
+            ).total_price:
                 return Cost(float(usd), "library")
         return None
 

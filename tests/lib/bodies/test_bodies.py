@@ -244,6 +244,107 @@ def test_a_users_own_json_is_their_message(text):
     assert asked(text, of_a_model=False).messages[0].content == text
 
 
+def events(*chunks):
+    return "".join(f"data: {json.dumps(each)}\n\n" for each in chunks)
+
+
+CALL = {"name": "get", "arguments": '{"id": "7"}'}
+STREAMS = {
+    "openai": events(
+        {"choices": [{"delta": {"content": "Hel"}}]},
+        {
+            "choices": [
+                {
+                    "delta": {
+                        "content": "lo",
+                        "tool_calls": [
+                            {"index": 0, "id": "c", "function": {"name": "get", "arguments": '{"id"'}}
+                        ],
+                    }
+                }
+            ]
+        },
+        {"choices": [{"delta": {"tool_calls": [{"index": 0, "function": {"arguments": ': "7"}'}}]}}]},
+        {"choices": [], "usage": {"prompt_tokens": 9, "completion_tokens": 2}},
+    )
+    + "data: [DONE]",
+    "anthropic": [
+        {
+            "type": "message_start",
+            "message": {"content": [], "usage": {"input_tokens": 9, "output_tokens": 1}},
+        },
+        {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": "Hello"}},
+        {
+            "type": "content_block_start",
+            "index": 1,
+            "content_block": {"type": "tool_use", "id": "c", "name": "get", "input": {}},
+        },
+        {
+            "type": "content_block_delta",
+            "index": 1,
+            "delta": {"type": "input_json_delta", "partial_json": CALL["arguments"]},
+        },
+        {"type": "message_delta", "delta": {"stop_reason": "tool_use"}, "usage": {"output_tokens": 2}},
+    ],
+    "gemini": [
+        {"candidates": [{"content": {"parts": [{"text": "Hm", "thought": True}, {"text": "Hel"}]}}]},
+        {
+            "candidates": [
+                {
+                    "content": {
+                        "parts": [{"text": "lo"}, {"functionCall": {"name": "get", "args": {"id": "7"}}}]
+                    }
+                }
+            ],
+            "usageMetadata": {"promptTokenCount": 9, "candidatesTokenCount": 2},
+        },
+    ],
+    "bedrock": [
+        {"messageStart": {"role": "assistant"}},
+        {"contentBlockDelta": {"delta": {"text": "Hello"}, "contentBlockIndex": 0}},
+        {
+            "contentBlockStart": {
+                "start": {"toolUse": {"toolUseId": "c", "name": "get"}},
+                "contentBlockIndex": 1,
+            }
+        },
+        {"contentBlockDelta": {"delta": {"toolUse": {"input": CALL["arguments"]}}, "contentBlockIndex": 1}},
+        {"metadata": {"usage": {"inputTokens": 9, "outputTokens": 2}}},
+    ],
+    "ollama": "\n".join(
+        map(
+            json.dumps,
+            [
+                {"model": "m", "done": False, "message": {"content": "Hel"}},
+                {
+                    "model": "m",
+                    "done": True,
+                    "message": {
+                        "content": "lo",
+                        "tool_calls": [{"function": {"name": "get", "arguments": {"id": "7"}}}],
+                    },
+                    "prompt_eval_count": 9,
+                    "eval_count": 2,
+                },
+            ],
+        )
+    ),
+}
+
+
+@pytest.mark.parametrize("name", STREAMS)
+def test_a_stream_is_joined(name):
+    (reply,), facts, _, _ = answered(STREAMS[name])
+    assert (reply.content, [call.function.model_dump() for call in reply.tool_calls]) == ("Hello", [CALL])
+    assert (facts["input_tokens"], facts["output_tokens"]) == (9, 2)
+
+
+def test_an_unknown_stream_and_a_cut_body_are_no_text():
+    assert answered(events({"token": "Hel"}, {"token": "lo"})).messages[0].unread == ("body:stream",)
+    assert answered(json.dumps(RESPONSES["openai"])[:60]).messages[0].unread == ("body:cut",)
+    assert asked(json.dumps(REQUESTS["openai"])[:60], of_a_model=False).messages[0].unread == ("body:cut",)
+
+
 def test_what_is_not_understood_is_named_and_not_kept():
     body = {"model": "m", "usage": {"input_tokens": 3}, "said": {"words": "Hello"}}
     assert [(m.content, m.unread) for m in answered(body).messages] == [(None, ("body",))]

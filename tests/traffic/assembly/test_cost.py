@@ -29,6 +29,17 @@ def test_cached_tokens_are_priced_as_such():
     assert cost == (pytest.approx((200 * 1 + 600 * 0.1 + 200 * 1.25 + 100 * 5) / 1e6), "library")
 
 
+def test_a_batch_and_a_longer_cache_have_their_own_prices():
+    def cost(model, **more):
+        return Prices().cost([model], None, USAGE | more, WHEN).usd
+
+    assert cost("claude-haiku-4-5", hour_cache_write_tokens=200) - cost("claude-haiku-4-5") == pytest.approx(
+        0.00015
+    )
+    plain = {"cached_tokens": 0, "cache_write_tokens": 0}
+    assert cost("gpt-4o", **plain, service_tier="batch") == pytest.approx(cost("gpt-4o", **plain) / 2)
+
+
 @pytest.mark.parametrize(
     ("model", "provider"),
     [

@@ -126,6 +126,13 @@ def test_a_response_of_the_same_trace_is_history_and_the_reasoning_level_is_kept
     assert request_of(span(2, second))[0].unreplayable == "remote_history"
 
 
+def test_two_accounts_of_one_span_complete_each_other():
+    for users in (("u", None), (None, "u")):
+        roots = [span(1, {"user.id": user, "session.id": "s" if user is None else None}) for user in users]
+        request, _ = request_of(*roots, span(2, chat(), parent=1))
+        assert (request.user_id, request.session_id) == ("u", "s")
+
+
 def test_parents_in_a_circle_end():
     assert request_of(span(1, chat(), parent=2), span(2, chat(), parent=1))[0].model_calls == 1
 

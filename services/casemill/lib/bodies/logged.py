@@ -32,6 +32,11 @@ def folded(record: Mapping[str, Any]) -> dict[str, Any]:
         logged = {"model": request.body.get("model") or request.body.get("modelId"), "tools": request.tools}
         logged["parameters"] = calls.to_parameters(request.body) if request.body else None
     reply = answered(unwrapped(response))
+    if logged.get("parameters") is not None and reply.messages and _is_prefill(messages[-1]):
+        whole = reply.messages[0].model_copy(
+            update={"content": messages.pop()["content"] + (reply.messages[0].content or "")}
+        )
+        reply, response = reply._replace(messages=(whole, *reply.messages[1:])), None
     is_listed = are_messages(listed := structured(response)) and len(listed) == len(reply.messages)
     messages += (
         listed if is_listed and not reply.facts.get("model") else _written(reply.messages, bool(reply.body))
@@ -39,6 +44,11 @@ def folded(record: Mapping[str, Any]) -> dict[str, Any]:
     when = reply.body.get("created") or reply.body.get("created_at")
     said = {"timestamp": when, "error": reply.error, "messages": messages or None}
     return _merged(logged, reply.facts, usage_of(as_dict(usage)), said, own)
+
+
+def _is_prefill(last: Mapping[str, Any]) -> bool:
+    """A request may end with the first words of the answer, which the model then continues."""
+    return last["role"] == "assistant" and bool(last["content"]) and not last["tool_calls"]
 
 
 def _written(messages: tuple[Any, ...], whole: bool) -> list[dict[str, Any]]:

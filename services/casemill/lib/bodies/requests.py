@@ -6,17 +6,27 @@ from typing import Any, NamedTuple
 from casemill.lib.bodies import langchain
 from casemill.lib.bodies.messages import are_messages, to_messages, unread
 from casemill.lib.bodies.parts import are_parts
-from casemill.lib.bodies.shapes import as_dict, as_list, as_text, first, structured, unwrapped
+from casemill.lib.bodies.shapes import as_dict, as_list, as_text, first, is_cut_body, structured, unwrapped
 from casemill_contracts.chat import Message
 
-_WRAPPERS = ("body", "params", "request", "kwargs", "modelInput")
+_WRAPPERS = ("body", "params", "request", "kwargs", "modelInput", "inputBodyJson")
 _SYSTEM = ("instructions", "system", "systemInstruction", "system_instruction", "system_prompt", "preamble")
 _MESSAGES = ("messages", "contents", "input_messages")
 _PROMPT = ("input", "prompt", "inputs", "inputText", "message")
 _OF_A_BODY = {
     *("model", "modelId", "model_id", "temperature", "max_tokens", "stream", "headers", "instances"),
-    *("parameters", "inputText", "inferenceConfig", "generationConfig", *_MESSAGES),
+    *(
+        "parameters",
+        "inputText",
+        "max_gen_len",
+        "max_tokens_to_sample",
+        "top_p",
+        "inferenceConfig",
+        "generationConfig",
+        *_MESSAGES,
+    ),
 }
+_ONLY_IN_A_BODY = {"instances", "contents", "inputContentType"}
 
 
 class Asked(NamedTuple):
@@ -37,8 +47,10 @@ def asked(value: Any, *, of_a_model: bool = True) -> Asked:
         body = next((inner for name in _WRAPPERS if (inner := as_dict(given.get(name)))), given)
         if (found := _of_body(body, of_a_model)).messages:
             return found
-        if of_a_model or len(_OF_A_BODY & body.keys()) > 1 or "instances" in body or "contents" in body:
+        if of_a_model or len(_OF_A_BODY & body.keys()) > 1 or not _ONLY_IN_A_BODY.isdisjoint(body):
             return Asked((unread("user", "body"),), body=body)
+    elif isinstance(given, str) and is_cut_body(given, "role|messages|contents|max_tokens"):
+        return Asked((unread("user", "body:cut"),))
     elif of_a_model and isinstance(given, list) and not are_parts(given):
         return Asked((unread("user", "body"),))
     return Asked(

@@ -3,19 +3,26 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from casemill.lib.bodies import calls, langchain
+from casemill.lib.bodies import calls, langchain, streams
 from casemill.lib.bodies.messages import are_messages, is_message, one_reply, to_messages, unread
 from casemill.lib.bodies.parts import are_parts, is_left_out
-from casemill.lib.bodies.shapes import as_dict, as_list, as_name, as_text, first, structured
+from casemill.lib.bodies.shapes import as_dict, as_list, as_name, as_text, first, is_cut_body, structured
 from casemill.lib.bodies.usage import usage_of
 from casemill_contracts.chat import Message
 
-_WRAPPERS = ("body", "modelOutput", "result", "response", "output", "outputs", "update")
+_WRAPPERS = ("body", "outputBodyJson", "modelOutput", "result", "response", "output", "outputs", "update")
 _LISTS = ("choices", "candidates", "generations", "results", "outputs")
 _TEXTS = ("text", "response", "generation", "completion", "outputText", "generated_text", "output_text")
 _USAGE = ("usage", "usageMetadata", "usage_metadata", "token_usage")
 _FINISH = ("finish_reason", "finishReason", "stop_reason", "stopReason", "done_reason", "completionReason")
-_OF_A_BODY = {"predictions", "generated_text", "promptFeedback", "inputTextTokenCount", *_FINISH}
+_OF_A_BODY = {
+    "predictions",
+    "generated_text",
+    "promptFeedback",
+    "inputTextTokenCount",
+    "outputContentType",
+    *_FINISH,
+}
 _BESIDE_A_MODEL = {"created", "created_at", "done", "object", "system_fingerprint"}
 _OF_A_CHOICE = {"message", "delta", "logprobs", "generation_info", "safetyRatings", *_FINISH}
 _BESIDE_AN_ERROR = {
@@ -40,6 +47,9 @@ def answered(value: Any) -> Answered:
     given = structured(value)
     if value in (None, "", {}):
         return Answered()
+    if not isinstance(given, dict) and (chunks := streams.chunks_in(given)):
+        found = _of_body(whole, 0) if (whole := streams.joined(chunks)) else None
+        return found or Answered((unread("assistant", "body:stream"),))
     if (
         isinstance(given, list)
         and given
@@ -52,8 +62,8 @@ def answered(value: Any) -> Answered:
         return Answered(produced)
     if isinstance(given, dict) and given and (found := _of_body(given, _MAX_WRAPPERS)):
         return found
-    if isinstance(given, list) and given and all("choices" in as_dict(chunk) for chunk in given):
-        return Answered((unread("assistant", "body:stream"),))
+    if isinstance(given, str) and is_cut_body(given, "role|choices|candidates|generations"):
+        return Answered((unread("assistant", "body:cut"),))
     is_typed = are_parts(given) and any("type" in part and not is_left_out(part["type"]) for part in given)
     return Answered(_said(given if is_typed else as_text(value)))
 
@@ -76,6 +86,8 @@ def _of_body(body: Mapping[str, Any], wrappers: int) -> Answered | None:
     """None if it is the model's own JSON."""
     choice = _first_choice(body)
     is_body = _is_body(body, choice)
+    if isinstance(chunks := body.get("outputBodyJson"), list):
+        return answered(chunks)
     if body.get("type") == "succeeded":  # a result of Anthropic's batches
         return _of_body(as_dict(body.get("message")), 0)
     reply, error = _reply(body, choice, is_body), _error(body, is_body)
@@ -154,6 +166,7 @@ def _facts(body: Mapping[str, Any], choice: Mapping[str, Any]) -> dict[str, Any]
     blocked = "content_filter" if as_dict(body.get("promptFeedback")).get("blockReason") else None
     return usage_of(as_dict(usage.get("tokens")) or usage or counts) | {
         "model": as_name(first(fields, "model", "model_name", "modelVersion", "model_version")),
+        "service_tier": as_name(usage.get("service_tier") or body.get("service_tier")),
         "response_id": as_name(first(fields, "id", "responseId", "response_id")),
         "finish_reason": calls.finish_reason(
             first(choice, *_FINISH) or cut_short or first(fields, *_FINISH) or blocked

@@ -63,6 +63,12 @@ def structured(value: Any) -> Any:
         return value
 
 
+def is_cut_body(text: str, keys: str) -> bool:
+    """Whether text that is not whole JSON begins as a body with one of these keys, as after a logger's limit."""
+    opens = re.match(r"""\[?\s*\{\s*["']\w+["']\s*:""", text)
+    return bool(opens and re.search(rf"""["'](?:{keys})["']\s*:""", text[:2000]))
+
+
 def unwrapped(value: Any) -> Any:
     """A chain's input or output is an object around one text, such as `{"question": ...}`."""
     if isinstance(value, dict) and len(value) == 1 and isinstance(text := first(value, *_AROUND_TEXT), str):

@@ -64,6 +64,8 @@ def _field(name: str) -> str | None:
     """Vendors combine a few words in many ways, as in `cachedContentTokenCount` and `input_cache_read`."""
     name = column_name(name.replace(".", "_"))
     words = set(name.split("_")) - _FILLERS
+    if "1h" in words:
+        return "hour_cache_write_tokens"
     if words & {"cost", "audio", "image", "miss", "ephemeral", "priority", "flex", "modality"}:
         return None
     if words & {"cache", "cached"}:

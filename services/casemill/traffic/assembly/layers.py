@@ -32,7 +32,8 @@ def one_span(parts: list[Fragment]) -> list[Fragment]:
     spans = [_merged(group) for group in groups]
     if len(spans) == 1 and (logged := [part for part in parts if part.kind == "message"]):
         spans = [_with_logged_messages(spans[0], logged)]
-    return spans + [part for part in timed_first if part.kind != "model_call"][:1]
+    others = [part for part in timed_first if part.kind != "model_call"]
+    return [*spans, _merged(others)] if others else spans
 
 
 def within(outer: Fragment, inner: list[Fragment]) -> list[Fragment]:

@@ -14,7 +14,7 @@ SESSION_PREFIX = "session/"
 """Feedback about a session has this as its stored target, followed by the session's pseudonym."""
 _NOT_IN_IDS = {
     *("name", "agent", "library", "provider", "previous_response_id", "unread"),
-    *("cache_write_tokens", "reasoning_tokens", "cost_usd"),
+    *("cache_write_tokens", "hour_cache_write_tokens", "reasoning_tokens", "service_tier", "cost_usd"),
 }
 """Format 1 did not read these. A file that it imported must give the same ids, or it would count twice."""
 

@@ -27,6 +27,11 @@ _NAMES = {
     ),
     "request_model": ("gen_ai.request.model", "llm.request.model_name", "ai.model.id"),
     "response_id": ("gen_ai.response.id", "ai.response.id", "gen_ai.request.id"),
+    "service_tier": (
+        "openai.response.service_tier",
+        "gen_ai.openai.response.service_tier",
+        "gen_ai.request.service_tier",
+    ),
     "provider": ("gen_ai.provider.name", "llm.provider", "gen_ai.system", "llm.system", "ai.model.provider"),
 }
 _FINISH_REASON = ("gen_ai.response.finish_reasons", "llm.finish_reason", "ai.response.finishReason")
