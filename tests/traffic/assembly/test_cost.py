@@ -11,7 +11,7 @@ from casemill_contracts.prices import Price
 from tests.support.otlp import assembled, chat, export, fragments_in, span, taken
 
 USAGE = {"input_tokens": 1000, "output_tokens": 100, "cached_tokens": 600, "cache_write_tokens": 200}
-WHEN = datetime(2026, 1, 1, tzinfo=UTC)
+WHEN = datetime(2026, 12, 1, tzinfo=UTC)
 
 
 def call(model, **more):

@@ -33,6 +33,14 @@ def _keys(request: SampleFacts) -> list[str]:
     return [target_key(request.app, id_) for id_ in (request.session_id, request.trace_key) if id_]
 
 
+def _is_named(tenant: str) -> bool:
+    """A tenant that is stored as a hash may be stored by name once the settings call it an organisation."""
+    return bool(tenant) and not tenant.startswith("h_")
+
+
+_NAMED = "tenant != '' AND NOT startsWith(tenant, 'h_')"
+
+
 def withdrawals_for(store: Store, samples: Sequence[SampleFacts]) -> list[Withdrawal]:
     """For those of these that are in a withdrawn session. Two tenants may use one id for different sessions."""
     keys = [(sample, key) for sample in samples for key in _keys(sample)]
@@ -42,7 +50,7 @@ def withdrawals_for(store: Store, samples: Sequence[SampleFacts]) -> list[Withdr
         for sample, key in keys
         for session in sessions
         if session.session_key == key
-        and (session.tenant == sample.tenant or "" in (session.tenant, sample.tenant))
+        and (session.tenant == sample.tenant or not (_is_named(session.tenant) and _is_named(sample.tenant)))
     ]
 
 
@@ -68,7 +76,7 @@ def readable_requests(store: Store) -> str:
         for key in map(target_key_sql, ("session_id", "trace_key")):
             tests += (
                 f"({key}, toString(tenant)) NOT IN (SELECT session_key, toString(tenant) FROM withdrawn_sessions)",
-                f"{key} NOT IN (SELECT session_key FROM withdrawn_sessions WHERE tenant = '')",
-                f"(tenant != '' OR {key} NOT IN (SELECT session_key FROM withdrawn_sessions))",
+                f"{key} NOT IN (SELECT session_key FROM withdrawn_sessions WHERE NOT ({_NAMED}))",
+                f"(({_NAMED}) OR {key} NOT IN (SELECT session_key FROM withdrawn_sessions))",
             )
     return " AND ".join(tests)
