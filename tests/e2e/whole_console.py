@@ -8,8 +8,15 @@ from tools.generate.reference import all_routes
 
 _TENANT = "outlet"
 _READERS = "viewer", "labeler", "curator", "release"
-_NOT_LINKED = {"/signin", "/search", "/labeling/amend"}
-"""These follow a form, or signing out."""
+_NOT_LINKED = {
+    "/signin",
+    "/search",
+    "/labeling/amend",
+    "/requests/{trace_key}/label",
+    "/requests/actions/done",
+    "/requests/{trace_key}/step",
+}
+"""These follow a form or signing out, or a script fetches them."""
 
 
 def _add_what_the_demo_lacks(casemill):
@@ -51,4 +58,6 @@ def assert_console_is_whole(casemill):
     for crawl in crawls.values():
         crawl.send_forms()
     faults = [f"{grant}: {fault}" for grant, crawl in crawls.items() for fault in crawl.faults]
-    assert (faults, too_wide, unreached) == ([], [], set())
+    faults += [f"{address} is wider than a phone" for address in too_wide]
+    faults += [f"No link leads to {path}" for path in unreached]
+    assert not faults, "\n".join(faults)

@@ -11,6 +11,9 @@ _FLAG_OR_PATH = re.compile(
 )
 
 
+_LEAVING = ("/signout", "/people/revocations")
+
+
 class Form(NamedTuple):
     page: str
     method: str
@@ -122,7 +125,7 @@ class Crawl:
 
     def send_forms(self):
         """As they stand, so many are refused. That must bring back the form, and never be about the role."""
-        for form in sorted(self.forms.values(), key=lambda form: "revocations" in form.action):
+        for form in sorted(self.forms.values(), key=lambda form: form.action in _LEAVING):
             headers = {
                 "Referer": str(self._client.base_url.join(form.page)),
                 "Content-Type": "application/x-www-form-urlencoded",
@@ -134,3 +137,5 @@ class Crawl:
                     f"{form.page} has a form for {form.action}, which answers {reply.status_code}"
                 )
             self._read(form.action, reply.text)
+            if reply.status_code == 303 and form.action not in _LEAVING:
+                self._visit(form.action, reply.headers["location"])

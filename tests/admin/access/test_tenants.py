@@ -89,7 +89,10 @@ def test_a_sender_writes_only_to_its_tenants(casemill):
 
 def test_the_limit_passes_to_a_session_and_an_admin_cannot_have_one(casemill):
     browser = casemill.client()
-    browser.get(casemill.cli("token", "link", "ada", "--role", "viewer", "--tenant", "acme").out.strip())
+    link = casemill.cli("token", "link", "ada", "--role", "viewer", "--tenant", "acme").out.strip()
+    browser.post(
+        "/signin", data={"code": link.partition("code=")[2]}, headers={"Sec-Fetch-Site": "same-origin"}
+    )
     assert "viewer for acme" in browser.get("/", follow_redirects=True).text
     assert browser.get("/drift").status_code == 403
     refused = casemill.cli("token", "create", "root", "--role", "admin", "--tenant", "acme")

@@ -7,11 +7,14 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from casemill.demo.engine import scripted_engine
 from casemill.platform.web.offers import only_what_is_open
 from casemill.platform.web.refused_forms import NOTICE_PLACE, Refusal, filled_in
 from casemill.platform.web.wording import FOR_PROGRAMMERS, Problem, plain
+from tests.support.cases import QUESTIONS, write_cases, written
 from tests.support.crawl import Parsed
 from tests.support.manual import ROOT
+from tests.support.replay import engine_file, replayed
 from tests.support.rows import request_row
 
 
@@ -101,3 +104,22 @@ def test_the_range_and_application_persist_a_pasted_address_wins_and_lists_go_on
     refused = casemill.http.post("/samples/draw", data={"where": "model=x", "count": "0"})
     assert (refused.status_code, "“Count” must be at least 1." in refused.text) == (400, True)
     assert 'value="model=x"' in refused.text
+
+
+def test_lists_open_with_the_question_for_its_readers_and_leave_a_holdout_sealed(casemill):
+    write_cases(casemill, written("a", QUESTIONS[0]))
+    question, viewer = (
+        " ".join(QUESTIONS[0].split()[:4]),
+        casemill.client(casemill.token_for("vee", "viewer")),
+    )
+
+    def shown(client, *addresses):
+        return [question in html.unescape(client.get(each).raise_for_status().text) for each in addresses]
+
+    with scripted_engine(lambda request: "Yes.") as server:
+        casemill.api.post("/v1/snapshots", {"alias": "open"})
+        run = f"/runs/{replayed(casemill.api, engine_file(server), set='open')['run_id']}"
+    assert shown(casemill.http, "/cases", run) + shown(viewer, run) == [True, True, False]
+    casemill.api.post("/v1/snapshots", {"alias": "sealed", "holdout": 1})
+    assert shown(casemill.http, "/cases", run, "/snapshots/sealed") == [False] * 3
+    assert casemill.api.get("/v1/snapshots/sealed")["holdout_views"] == 0
