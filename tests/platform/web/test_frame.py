@@ -120,6 +120,7 @@ def test_lists_open_with_the_question_for_its_readers_and_leave_a_holdout_sealed
         casemill.api.post("/v1/snapshots", {"alias": "open"})
         run = f"/runs/{replayed(casemill.api, engine_file(server), set='open')['run_id']}"
     assert shown(casemill.http, "/cases", run) + shown(viewer, run) == [True, True, False]
+    casemill.api.post("/v1/snapshots/open/marks", {"kind": "retired", "reason": "To seal it"})
     casemill.api.post("/v1/snapshots", {"alias": "sealed", "holdout": 1})
     assert shown(casemill.http, "/cases", run, "/snapshots/sealed") == [False] * 3
     assert casemill.api.get("/v1/snapshots/sealed")["holdout_views"] == 0
