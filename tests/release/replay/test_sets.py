@@ -109,7 +109,7 @@ def test_pages_show_markup_as_text_and_hide_a_blind_runs_configuration(casemill)
         page.goto("/runs")
         seen = page.content()
         for name in (run["run_id"][:12], "smp_"):
-            page.get_by_role("link", name=name).press("Enter")
+            page.locator("td", has_text=name).get_by_role("link").press("Enter")
             page.wait_for_url(f"**/{name}*")
             seen += page.content()
         assert "<b>Bananas</b>" in page.inner_text("main")

@@ -99,6 +99,7 @@ def test_calibration_a_changed_judge_its_bridge_and_the_end_of_the_cache(casemil
     assert job["job_id"] in casemill.cli("lineage", samples[20].sample_id, "--json").out
 
     with console_page(casemill) as page:
+        page.get_by_role("link", name="Quality").click()
         page.get_by_role("link", name="Judges").click()
         page.get_by_role("row", name="polite@1").get_by_role("link", name="Calibration").first.click()
         assert "18/18" in page.get_by_role("row", name="recall").first.inner_text()

@@ -17,7 +17,7 @@ def test_sample_now_leads_by_keyboard_to_a_conversation_and_its_labels_to_qualit
         page.get_by_role("button", name="Sample now").press("Enter")
         page.get_by_role("heading", name="The early frame").wait_for()
         casemill.settle()
-        page.get_by_role("link", name="r1", exact=True).press("Enter")
+        page.locator("td", has=page.get_by_text("r1", exact=True)).get_by_role("link").press("Enter")
 
         assert page.inner_text(".answer .text") == f"订单 {MARKUP}"
         reads = casemill.api.rows("/v1/audit", action="sample.read")
