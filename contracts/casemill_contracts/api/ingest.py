@@ -89,6 +89,7 @@ class UndoEffect(Reply):
     feedback: int = 0
     samples: int = 0
     alerts: int = 0
+    """Later imports' too, if they are not found again without it. Until it is `undone`, the most that can go."""
     work: dict[str, int] = {}
     """People's work, by kind: `labels`, `cases`, `snapshots` that lose cases, `replay_results`,
     `corpus_passages`, `alert_decisions` and `pins`."""

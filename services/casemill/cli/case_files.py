@@ -7,10 +7,16 @@ from typing import Any
 
 import yaml
 
+from casemill.lib.bodies.exported import input_of, side_of
 from casemill.lib.errors import BadInput
+from casemill.lib.files.exports import export_of
 from casemill.lib.files.rows import MAX_ROW_CHARS, BrokenRow, FileRow, read_rows
 
 _MAX_NODES = 200_000
+_PART_OF_A_TRACE = (
+    "is a span, a result or a score from another tool, and no case by itself; "
+    "import the file with `casemill run`, and label its samples"
+)
 
 
 class _Loader(yaml.SafeLoader):
@@ -29,7 +35,16 @@ for _tag in ("bool", "int", "float", "timestamp"):
 
 
 def read_cases(path: Path) -> Iterator[FileRow | BrokenRow]:
-    return iter(_yaml_rows(path)) if path.suffix.lower() in (".yaml", ".yml") else read_rows(path)
+    return iter(_yaml_rows(path)) if path.suffix.lower() in (".yaml", ".yml") else map(_case, read_rows(path))
+
+
+def _case(row: FileRow | BrokenRow) -> FileRow | BrokenRow:
+    """Of an export's row only the text counts. Its id, such as `request-1`, could be another case's."""
+    if isinstance(row, BrokenRow) or not (export := export_of(row.fields)):
+        return row
+    if export not in ("batch_request", "langfuse_trace"):
+        return BrokenRow(row.line, _PART_OF_A_TRACE)
+    return FileRow(row.line, {"prompt": input_of(row.fields), "response": side_of(row.fields, "output")})
 
 
 def _yaml_rows(path: Path) -> list[FileRow | BrokenRow]:

@@ -7,10 +7,13 @@ from typing import Any
 
 from casemill.cli.common import tell
 from casemill.lib.bodies.columns import NAMES
+from casemill.lib.bodies.dotted import nested, spread_over
+from casemill.lib.bodies.exported import input_of
 from casemill.lib.bodies.logged import folded
 from casemill.lib.bodies.messages import to_messages
 from casemill.lib.bodies.shapes import Unreadable, as_list
 from casemill.lib.errors import BadInput
+from casemill.lib.files.exports import export_of
 from casemill.lib.files.rows import BrokenRow, FileRow, read_rows
 from casemill.lib.files.tables import column_name
 from casemill.lib.files.values import is_blank
@@ -59,7 +62,7 @@ class DocumentFile:
             if isinstance(row, FileRow):
                 fields = {column_name(name): value for name, value in row.fields.items()}
                 columns |= {} if readable else dict.fromkeys(fields)
-                waiting.append(self._document(row.line, fields))
+                waiting.append(self._document(row.line, row.fields, fields))
             else:
                 waiting.append(row)
             readable |= isinstance(waiting[-1], Document)
@@ -81,10 +84,12 @@ class DocumentFile:
             tell(f"{self._path}:{row.line}: {row.reason}")
         return row
 
-    def _document(self, line: int, fields: Mapping[str, Any]) -> Document | BrokenRow:
+    def _document(self, line: int, row: Mapping[str, Any], fields: Mapping[str, Any]) -> Document | BrokenRow:
         own = [self._column] if self._column else [name for name in ("text", *_CHATS) if fields.get(name)][:1]
         try:
             turns = [turn for name in own or _TEXT_COLUMNS for turn in _turns(name, fields.get(name))]
+            if not (turns or self._column):
+                turns = _turns("prompt", _text_elsewhere(row))
         except Unreadable as error:
             return BrokenRow(line, str(error))
         if not turns:
@@ -93,6 +98,13 @@ class DocumentFile:
             return BrokenRow(line, f"its text is longer than {MAX_DOCUMENT_CHARS:,} characters; split it")
         ids = {name: str(fields[name]) for name in _IDS if not is_blank(fields.get(name))}
         return Document(line=line, turns=turns, **ids)
+
+
+def _text_elsewhere(row: Mapping[str, Any]) -> Any:
+    """In another tool's export, or in a body that a data frame spread over columns."""
+    if export_of(row):
+        return input_of(row)
+    return nested(row, spread_over(tuple(row), NAMES["prompt"], is_body=True)) or None
 
 
 def _turns(name: str, value: Any) -> list[str]:

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from casemill.cli.common import connect, counted, fields_of, print_json, say
-from casemill.cli.import_summary import reading_lines, rows_line, unused_lines
+from casemill.cli.import_summary import reading_lines, rows_line, unanswered_lines, unused_lines
 from casemill.cli.importing import Chunk, Problem, Reader
 from casemill.client import Client
 from casemill.lib.bodies.columns import kind_of
@@ -45,6 +45,7 @@ def show_dry_run(paths: list[Path], reader: Reader, app: str | None, show: int, 
         "refused": [each._asdict() for each in sorted(problems, key=lambda each: (each.file, each.line))],
     }
     del fields["receipts"]
+    fields["unanswered"] = reader.columns.unanswered if fields["complete"] else None
     for request in fields["requests"]:
         request["may_be_incomplete"] = bool(request["trace_id"]) and not fields["complete"]
     print_json([{**reader.counts, **fields}]) if as_json else say("\n".join(_lines(found, reader, fields)))
@@ -88,6 +89,7 @@ def _lines(found: DryRun, reader: Reader, fields: dict[str, Any]) -> Iterator[st
         yield f"  and {len(refused) - _PROBLEMS_SHOWN:,} more\n" if len(refused) > _PROBLEMS_SHOWN else ""
     yield rows_line(reader.counts) + ("" if fields["complete"] else "; the rest were not looked at")
     yield f"Gives     {counted(found.request_count, 'request')} and {counted(found.feedback_count, 'feedback record')}"
+    yield from unanswered_lines(fields["unanswered"] or 0)
     yield from reading_lines(found.unreplayable, found.unread)
     if fields["formats"]:
         yield f"Read as   {', '.join(fields['formats'])}"

@@ -1,11 +1,14 @@
 """What `casemill run` says when it has ended."""
 
+import shlex
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple, Self
 
-from casemill.cli.common import fields_of
+from casemill.cli.common import counted, fields_of
+from casemill.cli.importing import Reader
 from casemill.client import Client
+from casemill.lib.bodies.columns import ratings_among
 from casemill.lib.errors import Forbidden
 from casemill.lib.formatting.money import dollars
 from casemill_contracts.api.assembly import ImportTotals
@@ -30,20 +33,17 @@ class ImportSummary(NamedTuple):
     new_feedback: int
     findings: _Findings | None
     unused_columns: list[str]
+    unanswered: int
 
     @classmethod
-    def of(
-        cls,
-        client: Client,
-        import_id: str,
-        counts: Mapping[str, int],
-        before: ImportTotals,
-        unused: list[str],
-    ) -> Self:
+    def of(cls, client: Client, reader: Reader, before: ImportTotals) -> Self:
         after = client.requests.imported()
         # An erasure that ends meanwhile lowers the totals.
         new = max(0, after.requests - before.requests), max(0, after.feedback - before.feedback)
-        return cls(client.ingest.show_import(import_id), counts, after, *new, _findings(client), unused)
+        own, columns = client.ingest.show_import(reader.import_id), reader.columns
+        return cls(
+            own, reader.counts, after, *new, _findings(client), list(columns.unused), columns.unanswered
+        )
 
     def fields(self) -> dict[str, object]:
         fields = {"import_id": self.own.import_id, **self.counts, **fields_of(self.totals)}
@@ -52,7 +52,7 @@ class ImportSummary(NamedTuple):
             drawn, drift = self.findings
             fields |= {"samples": drawn.total(), "strata": dict(drawn.most_common())}
             fields |= {"drift": fields_of(drift) if drift else None}
-        return fields | {"unused_columns": self.unused_columns}
+        return fields | {"unused_columns": self.unused_columns, "unanswered": self.unanswered}
 
     def lines(self) -> Iterator[str]:
         counts, totals, findings = self.counts, self.totals, self.findings
@@ -62,6 +62,7 @@ class ImportSummary(NamedTuple):
         yield f"Feedback  {totals.feedback:,} imported in all, {self.new_feedback:,} new{unmatched}"
         if totals.requests:
             yield f"Cost      {_cost(totals)}"
+        yield from unanswered_lines(self.unanswered)
         yield from reading_lines(totals.unreplayable, totals.unread)
         if totals.removed:
             yield f"Removed   {_counted(totals.removed)}"
@@ -96,9 +97,19 @@ def reading_lines(unreplayable: Mapping[str, int], unread: Mapping[str, int]) ->
         yield f"Not read  in traces, by cause: {_counted(unread)}"
 
 
+def unanswered_lines(count: int) -> Iterator[str]:
+    if count:
+        yield (
+            f"No answer for {counted(count, 'request')} of a batch in these files "
+            "(its output and error files add them, under the same --app)"
+        )
+
+
 def unused_lines(unused: list[str]) -> Iterator[str]:
     if unused:
         yield f"Not kept  {', '.join(unused[:30])} (keep a column with --map attributes.NAME=COLUMN)"
+    if ratings := ratings_among(unused):
+        yield f"          To keep {ratings[0]} as feedback: --map {shlex.quote(f'feedback.rating={ratings[0]}')}"
 
 
 def _cost(totals: ImportTotals) -> str:

@@ -5,8 +5,9 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pydantic_core import to_json
 
@@ -15,6 +16,7 @@ from casemill.client import Client
 from casemill.lib.bodies.columns import Columns
 from casemill.lib.bodies.shapes import Unreadable
 from casemill.lib.errors import BadInput
+from casemill.lib.files.look_ahead import LookAhead
 from casemill.lib.files.rows import MAX_ROW_CHARS, TOO_LONG, BrokenRow, FileRow, read_rows
 from casemill.lib.files.values import date_order, is_blank
 from casemill_contracts.api.ingest import ImportOptions, IngestReceipt, NewImport
@@ -73,6 +75,10 @@ def _readable_rows(path: Path) -> Iterator[FileRow | BrokenRow]:
         yield BrokenRow(row.line + 1, str(error))
 
 
+def _fields(path: Path) -> Iterator[dict[str, Any]]:
+    return (row.fields for row in _readable_rows(path) if isinstance(row, FileRow))
+
+
 def _record(columns: Columns, row: FileRow) -> bytes | BrokenRow:
     try:
         record = to_json(columns.record(row.fields), inf_nan_mode="null", serialize_unknown=True)
@@ -114,8 +120,11 @@ class Reader:
         self.columns, self._dates = Columns(mapping), dates
         self.counts = Counter(rows=0, loaded=0, repeated=0, broken=0, conflicts=0, dropped=0)
         self.report: Callable[[Problem], None] = self._print
+        self.import_id = ""
+        """It is empty until there is a row to send."""
 
     def chunks(self, path: Path, rows: int = _BATCH_ROWS, size: int = _BATCH_BYTES) -> Iterator[Chunk]:
+        self.columns.ahead = LookAhead() if _is_piped(path) else LookAhead(partial(_fields, path))
         dates = self._dates or (None if _is_piped(path) else date_order(_timestamps(path, self.columns)))
         chunk, held = Chunk(path, 1, dates, [], []), 0
         for row in _readable_rows(path):
@@ -161,19 +170,17 @@ class Reader:
             tell("Further problems are only counted. To see them all, send standard error to a file.")
 
 
-def send_files(client: Client, reader: Reader, paths: list[Path], app: str | None) -> str:
-    """Returns the import's id, which is empty if there was no row to send."""
-    import_id, next_progress = "", time.monotonic() + _PROGRESS_SECONDS
+def send_files(client: Client, reader: Reader, paths: list[Path], app: str | None) -> None:
+    next_progress = time.monotonic() + _PROGRESS_SECONDS
     for chunk in (chunk for path in paths for chunk in reader.chunks(path)):
-        if not import_id:
+        if not reader.import_id:
             names = [_printable(path.name) for path in paths]
-            import_id = client.ingest.begin_import(NewImport(files=names, app=app))
-        options = ImportOptions(import_id=import_id, app=app, dates=chunk.dates, first=chunk.first)
+            reader.import_id = client.ingest.begin_import(NewImport(files=names, app=app))
+        options = ImportOptions(import_id=reader.import_id, app=app, dates=chunk.dates, first=chunk.first)
         reader.count(chunk, client.ingest.import_rows(chunk.body, options))
         if time.monotonic() >= next_progress:
             next_progress = time.monotonic() + _PROGRESS_SECONDS
             tell(f"{chunk.path}: {chunk.first + len(chunk.records) - 1:,} rows read")
-    return import_id
 
 
 def _printable(name: str) -> str:

@@ -70,10 +70,13 @@ def undo(
 
 
 def _describe(receipt: "UndoReceipt", opening: str) -> str:
+    most = "up to " * (receipt.state == "preview" and receipt.alerts > 0)
     lines = [
         f"{opening} {counted(receipt.requests, 'request')}, {counted(receipt.feedback, 'feedback record')}, "
-        f"{counted(receipt.samples, 'sample')} and {counted(receipt.alerts, 'drift alert')}."
+        f"{counted(receipt.samples, 'sample')} and {most}{counted(receipt.alerts, 'drift alert')}."
     ]
+    if receipt.alerts:
+        lines.append("Later imports' windows are judged again without it, so the alerts may include theirs.")
     if receipt.work:
         lines.append("People's work that goes with them:")
         for kind, count in receipt.work.items():

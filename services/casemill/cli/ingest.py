@@ -6,10 +6,15 @@ from typing import Annotated
 
 import typer
 
-from casemill.cli.common import AsJson, connect, print_json, say
+from casemill.cli.common import AsJson, connect, counted, print_json, say, tell
 from casemill.lib.errors import BadInput
 
 commands = typer.Typer()
+
+_AFTER_CONFLICTS = (
+    "A stored request is never overwritten. To replace an earlier import, find it with `casemill imports list`, "
+    "take it back with `casemill imports undo ID`, and run this again."
+)
 
 
 class Dates(StrEnum):
@@ -60,15 +65,31 @@ def run(
         return
     with connect() as client:
         before = client.requests.imported()
-        import_id = send_files(client, reader, files, app)
-        while import_id and not client.ingest.close_import(import_id).closed:
-            pass
-        if not (reader.counts["loaded"] or reader.counts["dropped"]):
-            raise reader.nothing_loaded()
-        client.settle()
-        summary = ImportSummary.of(client, import_id, reader.counts, before, list(reader.columns.unused))
+        try:
+            send_files(client, reader, files, app)
+            while reader.import_id and not client.ingest.close_import(reader.import_id).closed:
+                pass
+            if not (reader.counts["loaded"] or reader.counts["dropped"]):
+                raise reader.nothing_loaded()
+            client.settle()
+            summary = ImportSummary.of(client, reader, before)
+        except KeyboardInterrupt:
+            tell(_interrupted(reader.import_id))
+            raise
+        finally:
+            if conflicts := reader.counts["conflicts"]:
+                tell(f"{counted(conflicts, 'row')} in conflict. {_AFTER_CONFLICTS}")
     print_json([summary.fields()]) if as_json else say("\n".join(summary.lines()))
     if not (summary.own.requests or summary.own.feedback or reader.counts["dropped"]):
         raise BadInput(
             "The rows gave no request and no feedback. `casemill run --dry-run` shows how they are read."
         )
+
+
+def _interrupted(import_id: str) -> str:
+    if not import_id:
+        return "Interrupted. No row was stored."
+    return (
+        f"Interrupted. The rows sent so far are stored, as the import {import_id}. It is safe to run the same "
+        f"command again, which adds only the rest, or to take them back: casemill imports undo {import_id}"
+    )

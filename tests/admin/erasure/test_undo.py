@@ -168,6 +168,23 @@ def test_frames_and_series_that_imports_share_are_fitted_to_what_is_left(casemil
     assert (column(casemill, "windows", "drift_series"), column(casemill, "1", "alerts")) == ([24], [])
 
 
+def test_an_alert_that_goes_takes_its_unlabeled_draws_from_a_later_import(casemill, run):
+    first = run(day(range(24)))["import_id"]
+    run(day(range(24, 28), 24))
+    drawn = "draws WHERE source_kind = 'alert'"
+    only = f"{drawn} AND sample_id NOT IN (SELECT sample_id FROM draws WHERE purpose = 'estimate')"
+    labeled, *others = sorted(set(column(casemill, "sample_id", only)))
+    label(casemill, labeled)
+    alerts = len(column(casemill, "1", "alerts"))
+
+    assert (undo(casemill, first, "--yes")["alerts"], column(casemill, "1", "alerts")) == (alerts, [])
+    assert set(column(casemill, "sample_id", drawn)) == {labeled}
+    for table in "samples", "tasks":
+        assert set(column(casemill, "sample_id", table)) & {labeled, *others} == {labeled}
+    assert others
+    assert len(column(casemill, "1", "requests")) == 160
+
+
 def test_a_sender_undoes_only_its_own_imports_and_no_ones_work(casemill, run):
     own, other = (casemill.token_for(name, "ingest", [name]) for name in ("acme", "zeta"))
     id_ = run([row(1)], token=own)["import_id"]

@@ -125,9 +125,8 @@ def test_half_an_emoji_does_not_cost_the_row(read):
         (gzip.compress(LINES.encode())[:-9], "cut short"),
         (b"PAR1 and no more", "Parquet"),
         (b"PK\x03\x04", "save it as CSV"),
-        ("id,text,ID\n1,2,3\n", "columns 1 and 3"),
     ],
-    ids=range(4),
+    ids=range(3),
 )
 def test_a_file_that_cannot_be_read_says_why(read, content, cause):
     with pytest.raises(BadInput, match=cause):

@@ -55,7 +55,7 @@ def test_broken_and_conflicting_lines_are_named_and_the_rest_loads(casemill, tmp
     path = written(tmp_path / "day.jsonl", rows)
     printed = casemill.cli("run", path)
     assert printed.code == 0
-    assert [line.split(": ")[0] for line in sorted(printed.err.splitlines())] == [
+    assert [line.split(": ")[0] for line in sorted(printed.err.splitlines()[:-1])] == [
         f"{path}:{n}" for n in (2, 4, 5)
     ]
     assert "5 read, 2 broken, 1 in conflict" in printed.out

@@ -9,14 +9,17 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
+from casemill.lib.bodies.dotted import nested, spread_over
+from casemill.lib.bodies.logged import folded
 from casemill.lib.bodies.shapes import Unreadable, as_dict, as_text, structured
 from casemill.lib.bodies.usage import COUNTS
 from casemill.lib.errors import BadInput
 from casemill.lib.files import span_columns
 from casemill.lib.files.exports import Export, export_of, otlp_in, unknown_columns
+from casemill.lib.files.look_ahead import LookAhead
 from casemill.lib.files.span_columns import Place, value_at
 from casemill.lib.files.tables import column_name, spellings
-from casemill.lib.files.values import is_blank, is_error_cell, number
+from casemill.lib.files.values import is_ambiguous, is_blank, is_error_cell, number, with_point
 from casemill.lib.ids import content_hash
 from casemill_contracts.feedback import TARGETS, NativeFeedback
 from casemill_contracts.native import NativeRequest
@@ -62,9 +65,16 @@ _SIGNALS = {"type", "value", "stars", "comment", "category"}
 _OF_FEEDBACK = NativeFeedback.model_fields.keys() - NativeRequest.model_fields.keys()
 _OTHER_TARGETS = set(TARGETS) - {"request_id", "session_id"}
 _RATINGS = ("rating", "user_rating", "thumbs", "thumb", "vote")
+_RATED = ("response_id", "message_id", "completion_id", "generation_id", "call_id")
+"""Beside one of these, `id` is the feedback's own."""
+_OF_A_CALL = {*_CONTENT, *COUNTS, "usage", "cost_usd", "system", "tools", "feedback"}
+_STATUSES = ("status", "status_code", "http_status", "http_status_code")
+_FAILED = re.compile(r"([45]\d\d)(?:\.0| [a-z ]+)?|error(?:ed)?|fail(?:ed|ure)?|timeout|timed[ _]out")
+_SUCCEEDED = re.compile(r"2\d\d(?:\.0| ok)?|ok|success(?:ful)?|succeeded|completed?|done")
 _READ_BY_MAP = {"messages", "prompt", "response", "type", "value"}
 """Whoever maps one of these has said how to read the row, whichever tool wrote it."""
 _NUMBERS = {*COUNTS, "cost_usd", "latency_ms", "first_token_ms", "confidence", "stars"}
+_FRACTIONS = _NUMBERS - set(COUNTS) | {"value"}
 _OTHER_COUNT = re.compile(
     r"(?!.*(max|cost|price|budget))(.*_)?(cached?|reasoning|thoughts)_.*tokens?(_count)?"
 )
@@ -76,6 +86,12 @@ def kind_of(fields: Mapping[str, Any]) -> Literal["request", "feedback", "otlp",
     if otlp_in(fields):
         return "otlp"
     return "feedback" if fields.keys() & _SIGNALS and not _CONTENT & fields.keys() else "request"
+
+
+def ratings_among(columns: Iterable[str]) -> list[str]:
+    """Those whose names say that they hold a verdict."""
+    names = {*_RATINGS, *NAMES["stars"], "score", "feedback", "user_feedback"}
+    return [column for column in columns if column_name(column) in names]
 
 
 def parse_map(pairs: Iterable[str]) -> dict[str, str]:
@@ -104,10 +120,13 @@ class _Plan(NamedTuple):
     """The columns of token counts that a native record has no field for."""
     feedback_type: str | None = None
     """What the value's column is called, for a row that names no type."""
+    is_feedback: bool = False
+    status: str | None = None
+    """The column that says whether the call failed."""
 
     @property
     def columns(self) -> set[str | None]:
-        return {self.instruction, *self.counts, *(place[0] for place in self.places.values())}
+        return {self.instruction, self.status, *self.counts, *(place[0] for place in self.places.values())}
 
 
 class Columns:
@@ -119,6 +138,9 @@ class Columns:
         self._no_spans = mapping.get("span.parent_id") == ""
         self._by_map = any(mapping.get(field) for field in _READ_BY_MAP)
         self._plan = lru_cache(maxsize=64)(self._planned)
+        self._spread = lru_cache(maxsize=64)(self._spread_fields)
+        self.ahead = LookAhead()
+        """Into the file that the rows are from."""
         self._batch_lines: dict[tuple[str, str], str] = {}
         self._reused: set[str] = set()
         self.found = {field for field, column in mapping.items() if not column}
@@ -132,29 +154,51 @@ class Columns:
             return row
         export = "spans" if self._of_spans else export_of(row)
         if export == "spans" and not self._no_spans:
-            spans = list(map(self._span, span_columns.inner_spans(row) or [row]))
-            # With these, dates can be told apart and `--map` is applied as to any export.
-            shared = {
-                name: spans[0][name] for name in ("timestamp", "attributes", "feedback") if name in spans[0]
-            }
-            named = {
-                name: spans[0][name] for name in ("request_id",) if name in self._mapping.keys() & spans[0]
-            }
-            return {"export": export, "row": {"spans": spans}} | shared | named
+            rows = span_columns.inner_spans(row) or [row]
+            read = [self._read(each, self._plan(tuple(each), True)) for each in rows]
+            # With these, dates can be told apart and `--map` is applied as to any export. The attributes
+            # are only those that it names: a span's own are for its convention to read.
+            names = ("timestamp", "attributes", "feedback", *self._mapping.keys() & {"request_id"})
+            shared = {name: read[0][name] for name in names if name in read[0]}
+            return {"export": export, "row": {"spans": list(map(_span, read, rows))}} | shared
         if export is None or export == "spans" or self._by_map:
             return self.plain(row)
         self._keep_batches_apart(export, row)
         self.unused |= dict.fromkeys(unknown_columns(export, row.keys() - self._mapping.values()))
-        return self._read(row, _Plan(self._mapped(tuple(row)))) | {"export": export, "row": row}
+        mapped = self._read(row, _Plan(self._mapped(tuple(row))))
+        if export == "batch_result" and self.ahead.batch_time:
+            row = row | {"batch_time": self.ahead.batch_time}
+        return mapped | {"export": export, "row": row}
+
+    @property
+    def unanswered(self) -> int:
+        """How many requests of a batch have had no result among the rows."""
+        lines = self._batch_lines
+        return sum(side == "batch_request" and ("batch_result", id_) not in lines for side, id_ in lines)
 
     def plain(self, row: Mapping[str, Any]) -> dict[str, Any]:
         """The row as a request or as feedback, even if it is from an export."""
-        return self._read(row, self._plan(tuple(row), False))
+        for parts in self._spread(tuple(row)):
+            head, whole = column_name(parts[0].partition(".")[0]), nested(row, parts)
+            row = {name: cell for name, cell in row.items() if name not in parts or self._is_mapped(name)}
+            if is_blank(row.get(head)):
+                row[head] = whole or None
+        record = self._read(row, plan := self._plan(tuple(row), False))
+        if plan.is_feedback and not record.keys() & _SIGNALS:
+            raise Unreadable("it is feedback, but has no value, stars, category or comment")
+        return record
 
-    def _span(self, row: Mapping[str, Any]) -> dict[str, Any]:
-        fields = self._read(row, self._plan(tuple(row), True))
-        mapped = as_dict(fields.pop("span", None))
-        return fields | span_columns.span_fields(row) | mapped
+    def _is_mapped(self, column: str) -> bool:
+        return column_name(column) in map(column_name, self._mapping.values())
+
+    def _spread_fields(self, columns: tuple[str, ...]) -> list[tuple[str, ...]]:
+        """For each field that a data frame has spread over columns, those columns."""
+        found = []
+        for field in ("prompt", "response", "usage", "error"):
+            names = [column_name(self._mapping[field])] if field in self._mapping else NAMES[field]
+            if parts := spread_over(columns, names, is_body=field in ("prompt", "response")):
+                found.append(parts)
+        return found
 
     def _keep_batches_apart(self, export: Export, row: Mapping[str, Any]) -> None:
         """Once two batches have used an id, nothing tells which of them a later line is from."""
@@ -172,6 +216,8 @@ class Columns:
             if value is not None or len(place) == 1:
                 self.found.add(field)
             family, _, member = field.partition(".")
+            if field in _FRACTIONS or family == "feedback":
+                value = self._settled(value, place[0], plan)
             if field in _NUMBERS or family == "feedback":
                 value = self._figure(field, place[0], value)
             if member:
@@ -180,14 +226,34 @@ class Columns:
                 self.unused[place[0]] = None  # a comment, or a number on a scale that we do not know
             elif value is not None and value != "":
                 record[field] = value
+        return self._completed(row, plan, record)
+
+    def _settled(self, value: Any, column: str, plan: _Plan) -> Any:
+        """`1.500` stays as it is where it reads right, since a record's id is made of its spelling."""
+        figures = (place[0] for field, place in plan.places.items() if field in _FRACTIONS)
+        mark = is_ambiguous(value) and self.ahead.decimal_mark(column, figures)
+        return with_point(value, mark) if mark else value
+
+    def _completed(self, row: Mapping[str, Any], plan: _Plan, record: dict[str, Any]) -> dict[str, Any]:
+        """With what the columns say that are no field by themselves."""
         if plan.instruction and not is_blank(instruction := row[plan.instruction]):
             more = record.get("prompt")
             record["prompt"] = instruction if is_blank(more) else f"{as_text(instruction)}\n\n{as_text(more)}"
         if plan.counts:
             self._gather_counts(row, plan, record)
+        if plan.status and not is_blank(status := row[plan.status]):
+            self._note_failure(plan.status, as_text(status).strip().lower(), record)
         if plan.feedback_type and "value" in record:
             record.setdefault("type", plan.feedback_type)
         return record
+
+    def _note_failure(self, column: str, status: str, record: dict[str, Any]) -> None:
+        """An error that the row or its response names says more than the status does."""
+        if failed := _FAILED.fullmatch(status):
+            if not folded(record).get("error"):
+                record["error"] = failed[1] or status.replace(" ", "_")
+        elif not _SUCCEEDED.fullmatch(status):
+            self.unused[column] = None
 
     def _figure(self, field: str, column: str, value: Any) -> Any:
         """A failed formula costs its value and not the row. So does a cost that is no amount of dollars."""
@@ -244,7 +310,13 @@ class Columns:
             name: (column,) for name, column in spellings(columns).items() if name.startswith(families)
         }
         places |= mapped
-        if of_a_span or _CONTENT & places.keys():
+        if of_a_span:
+            plan = self._of_a_request(places, free)._replace(status=None)
+        elif self._only_describes_its_target(places, free):
+            said = {"comment": places["prompt"]} if "prompt" in places else {}
+            rest = {field: place for field, place in places.items() if field not in _CONTENT}
+            plan = self._of_feedback(said | rest, free)
+        elif _CONTENT & places.keys():
             plan = self._of_a_request(places, free)
         else:
             plan = self._of_feedback(places, free)
@@ -253,6 +325,14 @@ class Columns:
         used.add("_index_level_0_")  # a data frame's row numbers
         self.unused |= dict.fromkeys(column for column in columns[:100] if column not in used)
         return plan
+
+    def _only_describes_its_target(self, places: Mapping[str, Place], free: Mapping[str, str]) -> bool:
+        """Feedback may name the model that it is about, and call its comment `text`."""
+        of_a_call = {field for field in places if field.partition(".")[0] in _OF_A_CALL}
+        allowed = {"model", "prompt"} if places.get("prompt") == (free.get("text"),) else {"model"}
+        has_target = "request_id" in self._mapping or free.keys() & {"request_id", *_OTHER_TARGETS, *_RATED}
+        has_verdict = places.keys() & {"value", "stars", "comment"} or free.keys() & set(_RATINGS)
+        return bool(of_a_call and has_target and has_verdict) and of_a_call <= allowed - self._mapping.keys()
 
     def _of_a_request(self, places: dict[str, Place], free: Mapping[str, str]) -> _Plan:
         is_alpaca = "prompt" not in self._mapping and places.get("prompt") == (free.get("input"),)
@@ -263,6 +343,7 @@ class Columns:
             {field: place for field, place in places.items() if field not in _OF_FEEDBACK},
             instruction=free.get("instruction") if is_alpaca and "messages" not in places else None,
             counts=(*counts, *filter(None, [free.get("total_tokens")])) if counts else (),
+            status=None if self._mapping.get("error") == "" else _first_of(free, _STATUSES),
         )
 
     def _of_feedback(self, places: dict[str, Place], free: Mapping[str, str]) -> _Plan:
@@ -270,15 +351,29 @@ class Columns:
         is_named = "request_id" in self._mapping or "request_id" in free
         if not is_named and places.keys() & _OTHER_TARGETS:
             places.pop("request_id", None)  # then `id` is the feedback's own
-        elif not is_named and "response_id" in free:
-            places["request_id"] = (free["response_id"],)
+        elif not is_named and (rated := _first_of(free, _RATED)):
+            places["request_id"] = (rated,)
         if "value" in places:
             if "type" not in places and (name := free.get("name") or free.get("metric")):
                 places["type"] = (name,)
-            return _Plan(places, feedback_type="score" if places["value"] == (free.get("score"),) else None)
+            kind = "score" if places["value"] == (free.get("score"),) else None
+            return _Plan(places, feedback_type=kind, is_feedback=True)
+        # The `--map` that a file of requests needs must not spoil a file of feedback beside it.
+        if len(carried := [field for field in places if field.startswith("feedback.")]) == 1:
+            places["value"] = places.pop(carried[0])
+            return _Plan(places, feedback_type=carried[0].partition(".")[2], is_feedback=True)
         if "value" not in self._mapping and (rating := next(filter(free.__contains__, _RATINGS), None)):
-            return _Plan(places | {"value": (free[rating],)}, feedback_type=rating)
-        plan = _Plan(places)
+            return _Plan(places | {"value": (free[rating],)}, feedback_type=rating, is_feedback=True)
+        plan = _Plan(places, is_feedback=bool(places.keys() & _SIGNALS))
         # A data set has categories too, beside a column of text that needs `--map`.
         is_data_set = places.keys() & _SIGNALS == {"category"} and set(free.values()) - plan.columns
         return self._of_a_request(places, free) if is_data_set and "category" not in self._mapping else plan
+
+
+def _first_of(columns: Mapping[str, str], names: Iterable[str]) -> str | None:
+    return next((columns[name] for name in names if name in columns), None)
+
+
+def _span(read: Mapping[str, Any], row: Mapping[str, Any]) -> dict[str, Any]:
+    fields = {name: value for name, value in read.items() if name != "span"}
+    return fields | span_columns.span_fields(row) | as_dict(read.get("span"))

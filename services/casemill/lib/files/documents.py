@@ -20,7 +20,7 @@ _PAGING = {
         "limit",
         "offset",
     ),
-    *("parsed_query", "search_query", "total_is_capped"),
+    *("parsed_query", "search_query", "total_is_capped", "schema"),
 }
 _OTLP_LISTS = {"resourceSpans", "resourceLogs", "batches"}
 _OPENING_CHARS = 65_536
@@ -32,12 +32,28 @@ def rows_in(document: Any) -> list[Any]:
     if isinstance(document, dict) and _is_by_column(document):
         labels = next(iter(document.values()))
         return [{name: cells[label] for name, cells in document.items()} for label in labels]
+    if isinstance(document, dict) and (framed := _by_row(document)):
+        return framed
     if isinstance(document, dict) and not _LISTS.isdisjoint(document):
         name, *others = document.keys() - _PAGING
         rows = document if others else document[name]
         if rows == []:
             return []
     return rows if isinstance(rows, list) and rows and isinstance(rows[0], dict) else [document]
+
+
+def _by_row(document: dict[str, Any]) -> list[Any]:
+    """The rows of a data frame's `to_json()` with the orient `split` or `index`."""
+    match document:
+        case {"columns": list(names), "data": list(rows), **rest} if rest.keys() <= {"index"}:
+            return [
+                dict(zip(map(str, names), row, strict=True))
+                if isinstance(row, list) and len(row) == len(names)
+                else None
+                for row in rows
+            ]
+    is_indexed = all(label.isdecimal() and isinstance(row, dict) for label, row in document.items())
+    return list(document.values()) if is_indexed else []
 
 
 def _is_by_column(document: dict[str, Any]) -> bool:

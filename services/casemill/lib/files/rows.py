@@ -31,7 +31,7 @@ TOO_LONG = f"longer than {MAX_ROW_CHARS >> 20} MiB"
 class FileRow(NamedTuple):
     line: int
     fields: dict[str, Any]
-    """A table's headings are as `column_name` gives them, but for a span's `attributes.NAME`.
+    """A table's headings are as `column_name` gives them, but for the keys after a dot.
 
     A CSV file's empty cells are empty strings.
     """

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter, deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from itertools import chain, islice, takewhile
 from typing import IO, Any
@@ -15,10 +15,9 @@ _TITLE_LINES = 6
 _MAX_CELL_CHARS = 32 * 1024 * 1024
 _PARQUET_BATCH_ROWS = 256
 _STRAY_QUOTE = "has a quote that is not closed or not doubled, or follows one"
+_CUT_SHORT = "is cut short: the file ends in the middle of it. If it is whole, end it with a line break"
 _LONE_HEADINGS = {"text", "prompt", "question", "query", "input"}
 """Alone on a line near the top, these head a single column. Other words there are a title."""
-_PHOENIX_INDEX = "context.span_id"
-"""Its data frame has this both as the index and as a column."""
 _TOTALS = {"total", "totals", "grand total", "合计", "总计"}
 _NUMERIC = re.compile(r"[\d\s.,:/+TZ-]*\d[\sZ]*")
 
@@ -36,7 +35,7 @@ def spellings(columns: tuple[str, ...]) -> Mapping[str, str]:
     return {column_name(column): column for column in columns}
 
 
-def csv_rows(lines: Iterator[str]) -> Iterator[tuple[int, dict[str, str] | str]]:
+def csv_rows(lines: Iterator[str]) -> Iterator[tuple[int, dict[str, Any] | str]]:
     """Finds the separator and the header, and passes over titles, totals, empty rows and repeated headers."""
     csv.field_size_limit(_MAX_CELL_CHARS)
     head = list(islice(lines, _HEAD_LINES))
@@ -52,9 +51,14 @@ def csv_rows(lines: Iterator[str]) -> Iterator[tuple[int, dict[str, str] | str]]
             header, names = cells, _names(cells)
         elif any(cells[len(names) :]):
             yield line, f"has more cells than the header's {len(names)}; put text with a separator in quotes"
+        elif isinstance(cells, _Unended) and any(names[len(cells) :]):
+            yield line, _CUT_SHORT
         else:
-            padded = chain(cells, [""] * (len(names) - len(cells)))
-            yield line, {name: cell for name, cell in zip(names, padded, strict=False) if name}
+            yield line, _row(header, names, chain(cells, [""] * (len(names) - len(cells))))
+
+
+class _Unended(list[str]):
+    """The cells of a row with no line break after it."""
 
 
 def _records(lines: Iterator[str], delimiter: str) -> Iterator[tuple[int, list[str] | str]]:
@@ -82,6 +86,7 @@ def _records(lines: Iterator[str], delimiter: str) -> Iterator[tuple[int, list[s
             again.extendleft(reversed(taken[1:]))
             del taken[1:]
         else:
+            cells = cells if taken[-1].endswith("\n") else _Unended(cells)
             if any(cells):
                 width = width if doubtful else len(cells)
                 yield line, cells if len(cells) == width else _STRAY_QUOTE
@@ -127,18 +132,33 @@ def _is_total(cells: list[str] | str) -> bool:
 
 
 def _names(header: list[str]) -> list[str]:
-    names = [column_name(cell) for cell in header]
-    seen: dict[str, int] = {}
-    for position, name in enumerate(names):
-        if name and name != _PHOENIX_INDEX and (first := seen.setdefault(name, position)) != position:
-            raise ValueError(f"columns {first + 1} and {position + 1} have the same heading; rename one")
-    # Conventions spell some attributes in camel case.
-    return [
-        cell if cell.startswith("attributes.") else name for cell, name in zip(header, names, strict=True)
-    ]
+    return list(map(_name, header))
 
 
-def parquet_rows(file: IO[bytes]) -> Iterator[tuple[int, dict[str, Any]]]:
+def _name(heading: str) -> str:
+    """What follows a dot is a key of an API's body or a convention's attribute, whose case matters."""
+    head, dot, keys = heading.partition(".")
+    if head == "attributes" or (dot and " " not in heading):
+        return column_name(head) + dot + keys
+    return column_name(heading)
+
+
+def _row(header: list[str], names: list[str], cells: Iterable[Any]) -> dict[str, Any] | str:
+    """Columns with one name are one column, as long as they do not disagree."""
+    row: dict[str, Any] = {}
+    for position, (name, cell) in enumerate(zip(names, cells, strict=False)):
+        if name and row.get(name) in (None, ""):
+            row[name] = cell
+        elif name and cell not in (None, "", row[name]):
+            first = names.index(name)
+            return (
+                f"has different values in columns {first + 1} and {position + 1}, whose headings "
+                f"{header[first][:80]} and {header[position][:80]} mean the same; rename one"
+            )
+    return row
+
+
+def parquet_rows(file: IO[bytes]) -> Iterator[tuple[int, dict[str, Any] | str]]:
     """Rows are numbered from 1."""
     import pyarrow as pa
     from pyarrow import parquet
@@ -147,12 +167,14 @@ def parquet_rows(file: IO[bytes]) -> Iterator[tuple[int, dict[str, Any]]]:
         source = parquet.ParquetFile(
             file if file.seekable() else pa.BufferReader(file.read()), pre_buffer=False
         )
-        names = _names(source.schema_arrow.names)
+        header = source.schema_arrow.names
+        names, places = _names(header), list(map(str, range(len(header))))
         batches = source.iter_batches(_PARQUET_BATCH_ROWS)
         rows = (
-            _microseconds(batch).rename_columns(names).to_pylist(maps_as_pydicts="lossy") for batch in batches
+            _microseconds(batch).rename_columns(places).to_pylist(maps_as_pydicts="lossy")
+            for batch in batches
         )
-        yield from enumerate(chain.from_iterable(rows), 1)
+        yield from enumerate((_row(header, names, row.values()) for row in chain.from_iterable(rows)), 1)
     except pa.ArrowException:
         raise ValueError("its Parquet data is cut short or damaged") from None
 

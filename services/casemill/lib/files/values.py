@@ -19,6 +19,8 @@ _SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _DEFAULT_DATES = (datetime(2000, 1, 1, tzinfo=UTC), datetime(2004, 3, 3, tzinfo=UTC))
 _MAX_CHARS = 64
+_DECIMALS = re.compile(r"[+-]?\d[\d.,]*([.,])\d+(?:[Ee][+-]?\d+)?")
+_ROUNDED_ID = re.compile(r"\d(?:[.,]\d+)?E\+\d\d")
 _ERROR_CELL = re.compile(r"#\D.{0,24}|[^\W\d]{3,8}: ?5\d\d")
 
 
@@ -32,6 +34,15 @@ def is_blank(value: object) -> bool:
 def is_error_cell(value: object) -> bool:
     """A formula that failed, in any language: `#DIV/0!`, `#WERT!`, LibreOffice's `Err:502`."""
     return isinstance(value, str) and not is_blank(value) and _ERROR_CELL.fullmatch(value.strip()) is not None
+
+
+def check_id(value: object) -> None:
+    """A spreadsheet saves a long number as 1.23457E+17, and different ids then become one."""
+    if isinstance(value, str) and _ROUNDED_ID.fullmatch(value):
+        raise ValueError(
+            "is a number that a spreadsheet rounded, like 1.23457E+17, and its digits are lost; "
+            "use the original file, or open that with the column as text"
+        )
 
 
 def truth(value: object) -> bool | None:
@@ -56,6 +67,27 @@ def number(value: object, *, whole: bool = False) -> float:
         return float(text.removesuffix("%").replace(",", ".")) / (100 if text.endswith("%") else 1)
     except ValueError:
         raise ValueError("is not a number") from None
+
+
+def is_ambiguous(value: object) -> bool:
+    """`1.500` and `1,500` are each one and a half in some countries, and fifteen hundred in others."""
+    return isinstance(value, str) and _GROUPED.fullmatch(value.strip("$ ")) is not None
+
+
+def decimal_mark(value: object) -> str | None:
+    """The one that a number shows beyond doubt."""
+    if not isinstance(value, str) or len(value) > _MAX_CHARS or is_ambiguous(value):
+        return None
+    if not (found := _DECIMALS.fullmatch(value.strip("$ "))):
+        return None
+    if value.count(found[1]) == 1:
+        return found[1]
+    return {".": ",", ",": "."}[found[1]] if _MANY_GROUPS.fullmatch(found[0]) else None
+
+
+def with_point(text: str, mark: str) -> str:
+    """A number whose decimal mark is known, as `number` reads it."""
+    return text.replace("." if mark == "," else ",", "").replace(",", ".")
 
 
 def moment(value: object, order: DateOrder | None = None) -> datetime:

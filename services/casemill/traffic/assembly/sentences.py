@@ -1,8 +1,11 @@
 """Keeps what people said out of a request's facts, which viewers read and which outlive its text."""
 
+import re
 from collections.abc import Mapping, Set
+from functools import lru_cache
 from typing import Any
 
+from casemill.lib.files.tables import column_name
 from casemill.lib.key import Key
 from casemill.lib.text.labels import is_label, is_sentence
 from casemill.platform.settings.settings import Settings
@@ -13,6 +16,19 @@ _MAX_NAMED_CHARS = 200
 _NAMES = ("model", "prompt_version", "finish_reason")
 _LISTS_OF_NAMES = ("tools", "failed_tools", "malformed_tools", "agents", "other_models")
 _NAMES_OF_STEPS = ("name", "agent", "model", "finish_reason")
+_PRIVATE = re.compile(
+    r"\b(?:prompt|completion|content|message|msg|input|output|question|answer|query|response|reply|text|body"
+    r"|comment|utterance|transcript|argument|(?:user|first|last|full|sur|nick)?name|e?mail|phone|mobile|address"
+    r"|ip|birthday|birthdate|dob|ssn|password|passwd|secret|cookie|authorization|api ?key)s?\b"
+    r"|\b(?:(?:end)?user|customer|patient|person|author)(?: id)?$|\b(?:access|auth|session) token$"
+)
+_ABOUT_IT = re.compile(
+    r"\b(?:version|variant|type|kind|format|mode|tokens|count|length|size|ms|seconds|time|code|status|score"
+    r"|language|lang|category|class|intent|topic|source|channel|domain|model|(?:prompt|template) id)$"
+    r"|\b(?:model|service|app|application|tool|agent|prompt|template|experiment|variant|feature|plan|product"
+    r"|project|team|queue|environment|deployment|region|host|index|route|workflow|operation|provider) name$"
+)
+"""The ends of names that describe a text or name a thing, such as `prompt_version` and `service.name`."""
 
 
 def named_attributes(settings: Settings) -> frozenset[str]:
@@ -30,7 +46,14 @@ def _is_fact(name: str, value: str, named: Set[str]) -> bool:
     # Ingest adds `request_model` itself, and a model's name can be longer than a label.
     if name in named or (name == "request_model" and not is_sentence(value)):
         return len(value) <= _MAX_NAMED_CHARS
-    return is_label(value) and is_label(name)
+    return is_label(value) and is_label(name) and not _holds_text_or_a_person(name)
+
+
+@lru_cache(maxsize=1024)
+def _holds_text_or_a_person(name: str) -> bool:
+    """One word can be a whole prompt, answer or name, so the value's shape does not tell."""
+    words = " ".join(re.findall("[a-z]+", column_name(name)))
+    return bool(_PRIVATE.search(words)) and not _ABOUT_IT.search(words)
 
 
 def without_sentences(assembled: Assembled, named: Set[str], key: Key) -> Assembled:

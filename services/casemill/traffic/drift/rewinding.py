@@ -18,7 +18,7 @@ from casemill_contracts.events.traffic import ImportRemoved
 
 
 class Lost(NamedTuple):
-    alerts: int
+    alert_ids: list[str]
     decisions: int
     pins: int
 
@@ -28,7 +28,7 @@ def lost_with(store: Store, arrived: tuple[datetime, datetime]) -> Lost:
     cut = _cut(store, arrived)
     changes = store.among(AlertChangeRow, "alert_id", cut.alert_ids)
     pins = store.among(PinRow, "series", (each.series for each in cut.series if not each.windows))
-    return Lost(len(cut.alert_ids), sum(each.window_end is None for each in changes), len(pins))
+    return Lost(cut.alert_ids, sum(each.window_end is None for each in changes), len(pins))
 
 
 def _cut(store: Store, arrived: tuple[datetime, datetime]) -> Cut:

@@ -10,7 +10,13 @@ from casemill.platform.stage import Context
 from casemill.platform.tables.data_quality import DataFault
 from casemill.traffic.ingest.batch import Batch
 from casemill.traffic.ingest.erased import traces_of
-from casemill.traffic.ingest.feedback import carried_feedback, ignored_fields, notice_values, read_feedback
+from casemill.traffic.ingest.feedback import (
+    carried_feedback,
+    ignored_fields,
+    notice_values,
+    read_feedback,
+    split_verdicts,
+)
 from casemill.traffic.ingest.hooks import FIRST_FRAGMENTS
 from casemill.traffic.ingest.keys import derived_id, fragment_id, trace_key
 from casemill.traffic.ingest.native import Defaults, read_request
@@ -76,7 +82,9 @@ def take_requests(batch: Batch, context: Context, records: Iterable[Numbered], d
 def take_feedback(batch: Batch, records: Iterable[Numbered], defaults: Defaults) -> None:
     for record in _noticed(batch, records):
         try:
-            batch.add_feedback(read_feedback(record.fields, defaults, batch.scales))
+            read = [read_feedback(each, defaults, batch.scales) for each in split_verdicts(record.fields)]
+            for feedback in read:
+                batch.add_feedback(feedback)
             batch.accept(record.position)
         except Unreadable as error:
             batch.reject(record.position, str(error), "invalid_feedback", as_text(record))

@@ -76,6 +76,8 @@ def tidied(
     for name in names:
         if not values.is_blank(value := fields.get(name)):
             try:
+                if name.endswith("_id"):
+                    values.check_id(value)
                 value = values.moment(value, defaults.dates) if name == "timestamp" else typed(name, value)
             except ValueError as error:
                 raise Unreadable(f"{name} {error}") from None

@@ -25,6 +25,9 @@ Kind = Literal[
     "frame",
     "emptied",
     "rerated",
+    "alert",
+    "stray_draw",
+    "stray_sample",
 ]
 
 
@@ -47,6 +50,12 @@ _LINK_KEY = "multiIf(trace_key != '', trace_key, sample_id != '', sample_id, cas
 _CHANGED = f"FROM fragments WHERE trace_key IN ({planned('remade', 'trimmed')})"
 _UNUSED_PIECES = f"""SELECT fragment_id {_CHANGED} AND piece NOT IN ('', 'null') AND fragment_id NOT IN (
     SELECT arrayJoin(refers_to) {_CHANGED} AND fragment_id NOT IN ({planned("fragment")}))"""
+
+_ENDED_ALERTS = f"{planned('alert')} AND key NOT IN (SELECT alert_id FROM alerts)"
+_STRAY_DRAWS = f"""SELECT draw_id FROM draws WHERE source_kind = 'alert' AND source_id IN ({_ENDED_ALERTS})
+    AND (sample_id NOT IN (SELECT sample_id FROM labels UNION ALL SELECT sample_id FROM cases)
+        OR sample_id IN (SELECT sample_id FROM draws WHERE source_id NOT IN ({_ENDED_ALERTS})))"""
+"""Those of alerts that are gone. Someone's work keeps a sample, and so the only draws that it has."""
 
 
 class Plan:
@@ -80,6 +89,7 @@ class Plan:
             [
                 *(PlannedKey(import_id=self._id, kind="sample", key=key) for key in found.made.sample_ids),
                 *(PlannedKey(import_id=self._id, kind="case", key=key) for key in found.made.case_ids),
+                *(PlannedKey(import_id=self._id, kind="alert", key=key) for key in found.alert_ids),
             ]
         )
         return found
@@ -100,6 +110,24 @@ class Plan:
     def delete(self) -> None:
         for table, key, kinds in self._deletions():
             delete_selected(self._store, table, key, planned(*kinds), id=self._id)
+
+    def ended_alerts(self) -> int:
+        """Once the windows have been judged again, which finds some of the alerts anew."""
+        return len(self._store.query(_ENDED_ALERTS, id=self._id))
+
+    def delete_strays(self) -> Footprint:
+        """Deletes what those alerts drew from other imports, and returns the samples that went with it."""
+        self._add("stray_draw", _STRAY_DRAWS)
+        if not self.keys("stray_draw"):
+            return Footprint()
+        stray = f"draw_id IN ({planned('stray_draw')})"
+        self._add("stray_sample", f"SELECT sample_id FROM draws GROUP BY sample_id HAVING min({stray})")
+        for table, key in ("draws", "draw_id"), ("lineage", "made_id"), ("lineage", "source_id"):
+            delete_selected(self._store, table, key, planned("stray_draw"), id=self._id)
+        for table, key, kinds in self._deletions():
+            if "sample" in kinds:
+                delete_selected(self._store, table, key, planned("stray_sample"), id=self._id)
+        return Footprint(sample_ids=self.keys("stray_sample"))
 
     def _deletions(self) -> Iterator[tuple[str, str, tuple[Kind, ...]]]:
         """In the order of flow, so that no step makes a row again from one that is still there."""

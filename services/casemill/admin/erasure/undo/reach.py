@@ -59,6 +59,8 @@ class Reach(NamedTuple):
     """The samples and cases."""
     arrived: Sequence[datetime]
     """When the first and the last request came, if any goes."""
+    alert_ids: Sequence[str]
+    """Those of the windows that are judged again."""
 
 
 def reach_of(store: Store, import_id: str, gone: str = GONE) -> Reach:
@@ -79,16 +81,17 @@ def reach_of(store: Store, import_id: str, gone: str = GONE) -> Reach:
     }
     sharing = f"""SELECT DISTINCT import_id {_OTHERS} AND (kind = 'fragment' AND trace_key IN ({_TRACES})
         OR key IN (SELECT key {_OWN} AND kind = 'feedback'))"""
+    alert_ids = lost.alert_ids if lost else []
     effect = UndoEffect(
         requests=counts["going"],
         feedback=store.scalar(f"SELECT count() FROM ({FEEDBACK})", id=import_id),
         samples=rows.get("samples", 0),
-        alerts=lost.alerts if lost else 0,
+        alerts=len(alert_ids),
         work={name: count for name, count in work.items() if count},
         kept_requests=counts["held"] - counts["going"],
         shared_with=sorted(row["import_id"] for row in store.query(sharing, id=import_id)),
     )
-    return Reach(effect, made, arrived)
+    return Reach(effect, made, arrived, alert_ids)
 
 
 def _samples(store: Store, import_id: str, gone: str) -> set[str]:

@@ -48,6 +48,11 @@ class Undoer(Stage):
         for forget in store.barrier.listeners:
             forget()
         self._rebuild(undo, plan)
+        if strays := announcements(undo.undo_id, plan.delete_strays()):
+            self._publish(strays, REDACTED)
+        if undo.effect and plan.keys("alert"):
+            effect = undo.effect.model_copy(update={"alerts": plan.ended_alerts()})
+            store.insert([undo := undo.model_copy(update={"effect": effect})])
         plan.forget()
         store.insert([undo.model_copy(update={"finished_at": self.context.now()})])
 

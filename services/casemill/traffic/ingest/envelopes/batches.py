@@ -32,7 +32,7 @@ def result(given: Row) -> Iterator[Record]:
     error = as_dict(row.get("error") or body.get("error") or outcome.get("error"))
     error = as_dict(error.get("error")) or error
     status = cells.amount(outcome.get("status_code"), whole=True) or 200
-    start = cells.time_ns(first(body, "created", "created_at"), "time")
+    start = cells.time_ns(first(body, "created", "created_at") or row.get("batch_time"), "time")
     if body and status < 400 and not error:
         yield from _half(row, "result", {"gen_ai.completion": body}, start_ns=start)
         return
@@ -48,5 +48,6 @@ def _half(row: Row, side: str, attributes: Row, **facts: Any) -> Iterator[Record
     if not (custom_id := cells.identifier(row.get("custom_id"))):
         raise Unreadable("it is a line of a batch, but has no custom_id")
     trace, named = f"batch {custom_id}", {"casemill.request_id": custom_id}
-    yield span(trace, "call", None, "chat", {**named, "gen_ai.operation.name": "chat", **attributes}, **facts)
+    call = {"gen_ai.operation.name": "chat", "gen_ai.request.service_tier": "batch"}
+    yield span(trace, "call", None, "chat", {**named, **call, **attributes}, **facts)
     yield span(trace, side, "call", side, named, start_ns=0)

@@ -59,6 +59,10 @@ def identifier(value: Any) -> str:
         return ""
     if isinstance(value, float | str) and _WHOLE.fullmatch(str(value)):
         return str(value).removesuffix(".0")
+    try:
+        values.check_id(value)
+    except ValueError as error:
+        raise Unreadable(f"one of its ids {error}") from None
     if (name := as_name(value)) is None:
         raise Unreadable("one of its ids is not a short text or a whole number")
     return name

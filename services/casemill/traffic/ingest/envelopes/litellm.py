@@ -74,8 +74,9 @@ def _figures(row: Row, metadata: Row, start_ns: int, end_ns: int) -> dict[str, A
         "gen_ai.usage.input_tokens": cells.amount(row.get("prompt_tokens"), whole=True) or None,
         "gen_ai.usage.output_tokens": cells.amount(row.get("completion_tokens"), whole=True) or None,
         "gen_ai.usage.cache_read.input_tokens": cells.amount(details.get("cached_tokens"), whole=True),
-        # Zero is also what a model without a price gets.
-        "gen_ai.usage.cost": cost if cost or truth(row.get("cache_hit")) else None,
+        "gen_ai.usage.cost": cost,
+        # Zero is also what a model without a price gets, and counts only with this.
+        "litellm.cache_hit": truth(row.get("cache_hit")) or None,
         # Without streaming, the first token's time is the end.
         "gen_ai.response.time_to_first_chunk": cells.seconds_between(start_ns, first_token)
         if first_token < end_ns
