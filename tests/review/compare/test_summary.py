@@ -170,6 +170,61 @@ def test_a_planted_cause_comes_first_and_a_random_selection_shows_nothing(casemi
     assert different() == []
 
 
+def test_a_cause_comes_before_its_symptoms_and_nothing_is_said_twice(casemill):
+    def changed(row):
+        broke = row.model == "new" and row.tenant == "delta" and "search" in row.tools
+        facts = {
+            "attributes": {"request_model": row.model, "build": row.model},
+            "refused": None if broke else False,
+        }
+        symptoms = {"failed_tools": ("search",), "latency_ms": 30_000, "finish_reason": ""}
+        return row.model_copy(update=facts | (symptoms if broke else {}))
+
+    casemill.store.insert(map(changed, ROWS))
+    for condition in ("failed_tool=search", "latency_ms>=30000"):
+        rows = casemill.cli("requests", "different", "--json", "--where", condition).rows
+        found = [row["condition"] for row in rows if row["dimension"] not in ("tool", "failed_tool")]
+        assert found[:3] == ["any_model=new", "attributes.build=new", "tenant=delta"]
+        assert not {row["dimension"] for row in rows} & {
+            "refused",
+            "finish_reason",
+            "attributes.request_model",
+        }
+        assert all(row["difference"]["value"] > 0 for row in rows if row["dimension"] != "tool")
+
+
+def test_every_kind_of_condition_can_be_summed_up_compared_and_set_apart(casemill):
+    imported(casemill, requests("bad", 60, model="b"), feedback(requests("bad", 60)), requests("fine", 60))
+    assert casemill.cli("run", FRAMEWORKS / "agents-chat/refund.pb").code == 0
+    casemill.store.insert(ROWS[:300])
+    everything = (
+        *(
+            "feedback!=good",
+            "feedback.rating<0.5",
+            "category!=*",
+            "label=none",
+            "code!=*",
+            "id!=x",
+            "any_model=b",
+        ),
+        *("session!=x", "tool!=x", "refused!=*", "attributes.plan!=free", "error!=*", "model=*"),
+    )
+    for chosen in ({"where": "feedback=bad"}, {"where": everything}, {"search": "refund"}):
+        query = chosen | {"since": "2000-01-01T00:00"}
+        count = listed(casemill, **query)
+        found = casemill.http.get("/v1/differences", params=query).raise_for_status().json()
+        assert found["requests"] == count > 0
+        assert found["departures"] or count == 1
+        (row,) = casemill.http.get("/v1/summary", params=query).raise_for_status().json()["slices"]
+        assert row["requests"] == count
+        for path, more in (
+            ("/compare", {"by": "model"}),
+            ("/compare", {"at": "1h"}),
+            ("/compare/different", {}),
+        ):
+            casemill.http.get(path, params=query | more, follow_redirects=True).raise_for_status()
+
+
 def test_a_person_compares_two_models_since_a_deploy_in_the_browser(casemill):
     casemill.store.insert([*ROWS, *ratings(ROWS), request_row("odd", model='<b>"odd"</b>', started_at=START)])
     for path in ("/compare?by=model&since=all", "/compare/different?where=error=*"):

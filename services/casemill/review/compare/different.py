@@ -27,7 +27,7 @@ _NUMBERS = ("input_tokens", "input_chars", *_OF_THE_ANSWER)
 _OUTCOMES = ("error", "finish_reason", *FLAGS, *_OF_THE_ANSWER)
 _FOLLOWING = {
     "error": (*_OUTCOMES, "input_tokens"),
-    "failed_tool": ("tool", "error"),
+    "failed_tool": ("tool", *_OUTCOMES, "input_tokens"),
     "tool": ("model_calls",),
     "model": ("cost_usd",),
     "input_tokens": ("input_chars", "cost_usd"),
@@ -76,6 +76,9 @@ def differences(caller: Caller, selection: Selection) -> Differences:
     ]
     candidates.sort(key=lambda each: -abs(each.gap))
     by_session = _by_session(caller, sides, candidates[:_MOST_CANDIDATES]) if candidates else ()
+    found = [each for each in by_session if stands_out(each, tested)]
+    if "model" in (*fixed, *(each.dimension for each in found)):
+        found = [each for each in found if each.dimension != "attributes.request_model"]
     following = {each for name in named for each in _FOLLOWING.get(name, ())}
     return Differences(
         requests=total.inside,
@@ -85,7 +88,7 @@ def differences(caller: Caller, selection: Selection) -> Differences:
         rest_until=selection.since if before else until,
         tested=tested,
         fixed=fixed,
-        departures=ranked((each for each in by_session if stands_out(each, tested)), _OUTCOMES, following),
+        departures=ranked(found, _OUTCOMES, following),
     )
 
 
@@ -157,10 +160,22 @@ def _candidates(name: str, values: Mapping[str, _Count], total: _Count, tested: 
         conditions = dict(_cuts(name, values))
     else:
         conditions = {condition_for(field_of(name), value): count for value, count in values.items()}
-    compared = [
-        Compared(name, condition, *(Moments(n, n, y, n, y, y) for n, y in zip(total, count, strict=True)))
-        for condition, count in conditions.items()
-    ]
+
+    def among(whole: _Count, condition: str) -> Compared:
+        sides = zip(whole, conditions[condition], strict=True)
+        return Compared(name, condition, *(Moments(n, n, y, n, y, y) for n, y in sides))
+
+    compared = [among(total, condition) for condition in conditions]
+    if name in (*_NUMBERS, *FLAGS, "finish_reason"):
+        # A failed request has no answer, which says nothing about what its answer was like.
+        known = _Count(*map(sum, zip(*values.values(), strict=True)))
+        compared = [
+            each
+            for each in compared
+            if all(known)
+            and (own := among(known, each.condition)).gap * each.gap > 0
+            and stands_out(own, tested)
+        ]
     if name in (*_NUMBERS, *FLAGS):  # one condition says it all: that which the selection meets more often
         compared = sorted(compared, key=lambda each: -each.gap)[:1]
     compared.sort(key=lambda each: -abs(each.gap))
@@ -180,12 +195,15 @@ def _by_session(caller: Caller, sides: _Sides, candidates: Sequence[Compared]) -
     """Counted by the filter language itself, so that each count is that of the list to which it links."""
     parameters = dict(sides.parameters)
     hits = [conditions_sql(caller.context, [each.condition], parameters) for each in candidates]
+    # ClickHouse cannot group by a condition that holds a subquery, so it is made a column first.
     rows = caller.context.store.query(
         f"""
         SELECT inside, [{", ".join(moments_sql("x", f"y{at}") for at in range(len(hits)))}] AS sums FROM (
-            SELECT materialize({sides.inside}) AS inside, count() AS x,
-                   {", ".join(f"countIf({sql}) AS y{at}" for at, sql in enumerate(hits))}
-            FROM requests WHERE {sides.scope} GROUP BY inside, {SESSION}
+            SELECT inside, count() AS x, {", ".join(f"countIf({sql}) AS y{at}" for at, sql in enumerate(hits))}
+            FROM (
+                SELECT *, {SESSION} AS session, materialize({sides.inside}) AS inside
+                FROM requests WHERE {sides.scope}
+            ) GROUP BY inside, session
         ) GROUP BY inside ORDER BY inside DESC
         """,
         **parameters,

@@ -13,8 +13,8 @@ from casemill_contracts.api.summary import Departure
 ALPHA = 0.01
 """The chance that a random selection shows anything, over all dimensions and values together."""
 _POINTS, _RATIO, _POINTS_ALONE = 0.02, 1.5, 0.10
-_OF_AN_OUTCOME = 0.8
-"""A cause and its outcomes set the same requests apart. When they come close, the cause is listed first."""
+_MIRRORED = 0.8
+"""A rarer value is no news when the commoner ones of its dimension make up this much of what it lacks."""
 
 
 class Compared(NamedTuple):
@@ -44,7 +44,7 @@ def stands_out(each: Compared, tested: int) -> bool:
 def ranked(
     found: Iterable[Compared], outcomes: Collection[str], following: Collection[str]
 ) -> list[Departure]:
-    """A dimension ranks by the share of requests that its best value surely sets apart."""
+    """Causes come before outcomes, and then a dimension ranks by the share that its best value surely sets apart."""
     by_dimension: dict[str, list[Departure]] = {}
     for each in found:
         share, rest = each.inside.rate(), each.outside.rate()
@@ -62,15 +62,17 @@ def ranked(
         )
         by_dimension.setdefault(each.dimension, []).append(departure)
 
-    def order(own: Sequence[Departure]) -> tuple[bool, float]:
-        weight = _OF_AN_OUTCOME if own[0].dimension in outcomes else 1
-        return own[0].follows, -weight * max(map(_sure, own))
+    def order(own: Sequence[Departure]) -> tuple[bool, bool, float, bool]:
+        name = own[0].dimension
+        return own[0].follows, name in outcomes, -max(map(_sure, own)), name.startswith("attributes.")
 
-    return [
-        each
-        for own in sorted(by_dimension.values(), key=order)
-        for each in sorted(own, key=lambda each: (each.difference.value < 0, -_sure(each)))
-    ]
+    return [each for own in sorted(by_dimension.values(), key=order) for each in _unmirrored(own)]
+
+
+def _unmirrored(own: Sequence[Departure]) -> list[Departure]:
+    gained = sum(max(each.difference.value, 0) for each in own)
+    kept = (each for each in own if each.difference.value > 0 or gained < -_MIRRORED * each.difference.value)
+    return sorted(kept, key=lambda each: (each.difference.value < 0, -_sure(each)))
 
 
 def _sure(each: Departure) -> float:
