@@ -4,7 +4,9 @@ import re
 import tempfile
 from collections import defaultdict
 from contextlib import ExitStack
+from datetime import timedelta
 from pathlib import Path
+from unittest import mock
 
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
@@ -91,7 +93,9 @@ class Alerts(RuleBasedStateMachine):
     def an_old_file_is_imported(self):
         rows = "".join(f"old{n},{START - (30 - n) * HOUR},Hello,Hi\n" for n in range(24))
         (self.folder / "old.csv").write_text(f"request_id,timestamp,prompt,response\n{rows}")
-        assert self.server.casemill.cli("run", self.folder / "old.csv").code == 0
+        # The store expires text by the real clock, so what arrives at the machine's time would be gone at once.
+        with mock.patch.object(self.server.clock, "offset", timedelta()):
+            assert self.server.casemill.cli("run", self.folder / "old.csv").code == 0
 
     @rule(person=PEOPLE)
     def open_the_page(self, person):
