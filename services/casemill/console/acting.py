@@ -83,7 +83,7 @@ def start_labeling(caller: Caller, request: RequestRow) -> bool:
 def hindrances(context: Context, requests: Sequence[RequestRow]) -> dict[str, Result]:
     """Why some of these cannot become samples now."""
     store, now = context.store.unfiltered, context.now()
-    withdrawn = withdrawn_among(store, [request.facts for request in requests])
+    withdrawn = withdrawn_among(context, [request.facts for request in requests])
     kept = with_text(store, (request.trace_key for request in requests))
     found: dict[str, Result] = {}
     for request in requests:

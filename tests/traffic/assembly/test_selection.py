@@ -247,3 +247,11 @@ def test_search_follows_expiry_and_withdrawal_and_a_named_tenant_joins_its_earli
         own = Api(casemill.client(casemill.token_for("theirs", "viewer", [COMPANY])))
         assert [row["tenant"] for row in own.rows("/v1/requests", tenant=COMPANY)] == [COMPANY] * 2
         assert hashed not in casemill.http.get("/requests").text
+        # A flag reaches the session's turns under the tenant's other spelling.
+        _send(casemill, [REQUESTS[0] | {"request_id": "again"}])
+        assert {"parcel", "again"} <= _found(casemill.api, search="kettle")
+        [picked] = casemill.api.post("/v1/samples", {"request_ids": ["again"]})
+        casemill.settle()
+        assert casemill.cli("tasks", "flag", picked["sample_id"]).code == 0
+        assert not {"parcel", "again"} & _found(casemill.api, search="kettle")
+        assert "no longer shown" in casemill.cli("requests", "text", "parcel").err

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from casemill.platform.db.times import MOMENT
 from casemill.platform.stage import Context
-from casemill.traffic.assembly.public import bind, organisations
+from casemill.traffic.assembly.public import bind, organisations, tenant_sql
 from casemill_contracts.api.assembly import Selection
 from casemill_contracts.api.summary import SummaryQuery
 from casemill_contracts.conditions import FLAGS, Condition
@@ -46,9 +46,8 @@ def dimension(context: Context, name: str, parameters: dict[str, Any]) -> Dimens
     """`name` is one that `SummaryQuery.by` allows."""
     if key := name.partition(".")[2]:
         return Dimension(name, f"attributes[{bind(parameters, key)}]")
-    if name == "tenant" and (names := organisations(context)):
-        hashes, named = bind(parameters, list(names)), bind(parameters, list(names.values()))
-        return Dimension(name, f"transform(toString(tenant), {hashes}, {named})")
+    if name == "tenant" and organisations(context):
+        return Dimension(name, tenant_sql(context, parameters))
     return _SPECIAL.get(name, Dimension(name, name))
 
 

@@ -120,7 +120,7 @@ class Queue:
                 if task is None and not self._store.among(Withdrawal, "sample_id", [key]):
                     raise NotFound("There is no such sample or task.")
                 sample_id = task.row.sample_id if task else key
-                withdrawn = withdraw_with_session(self._store, sample_id, actor, self._context.now())
+                withdrawn = withdraw_with_session(self._context, sample_id, actor, self._context.now())
                 caller.audit("sample.withdraw", withdrawn or [subject_id])
                 if task:
                     task.flag(actor, leak)
@@ -132,7 +132,7 @@ class Queue:
         now, ids = self._context.now(), [request.sample_id for request in requests]
         with self._lock:
             with self.changing_all("flag", ids) as found:
-                withdrawn = withdraw_requests(self._store, requests, actor, now)
+                withdrawn = withdraw_requests(self._context, requests, actor, now)
                 caller.audit("sample.withdraw", withdrawn)
                 for task in found.values():
                     task.flag(actor, leak)

@@ -5,25 +5,28 @@ from datetime import datetime
 from typing import Any
 
 from casemill.platform.db.store import Store
+from casemill.platform.stage import Context
 from casemill.traffic.redaction.public import SampleFacts, withdraw, withdraw_sessions, withdrawals_for
 
 
-def withdraw_with_session(store: Store, sample_id: str, by: str, at: datetime) -> dict[str, str]:
+def withdraw_with_session(context: Context, sample_id: str, by: str, at: datetime) -> dict[str, str]:
     """Returns the request id of each sample that this covers. It is safe to repeat."""
     if not sample_id:  # the output of a written case
         return {}
+    store = context.store.unfiltered
     store.insert([withdraw(sample_id, by, at)])
     own = _drawn(store, "sample_id = {id:String}", id=sample_id)
-    return {sample_id: ""} | withdraw_requests(store, own, by, at)
+    return {sample_id: ""} | withdraw_requests(context, own, by, at)
 
 
-def withdraw_requests(store: Store, own: Sequence[SampleFacts], by: str, at: datetime) -> dict[str, str]:
+def withdraw_requests(context: Context, own: Sequence[SampleFacts], by: str, at: datetime) -> dict[str, str]:
     """The same for requests, which need not be samples."""
+    store = context.store.unfiltered
     # The session goes first: a draw is then either found below, or meets it in the deep pass.
     withdraw_sessions(store, own, by, at)
     sessions = sorted({each.session_id for each in own} - {""})
     others = _drawn(store, "session_id IN {ids:Array(String)}", ids=sessions) if sessions else []
-    rows = withdrawals_for(store, [*own, *others])
+    rows = withdrawals_for(context, [*own, *others])
     store.insert(rows)
     requests = {each.sample_id: each.request_id for each in (*own, *others)}
     return {row.sample_id: requests[row.sample_id] for row in rows}

@@ -7,6 +7,7 @@ from casemill.lib.ids import other_spellings
 from casemill.platform.stage import Context
 from casemill.traffic.assembly.definitions import BAD_FEEDBACK, SCORE, THRESHOLD
 from casemill.traffic.assembly.hooks import LABELS
+from casemill.traffic.assembly.tenants import organisations
 from casemill_contracts.conditions import (
     CHOICES,
     FLAGS,
@@ -38,6 +39,13 @@ def bind(parameters: dict[str, Any], value: str | float | list[str]) -> str:
     parameters[name] = value
     kind = "String" if isinstance(value, str) else "Array(String)" if isinstance(value, list) else "Float64"
     return f"{{{name}:{kind}}}"
+
+
+def tenant_sql(context: Context, parameters: dict[str, Any]) -> str:
+    """The column `tenant`, with an organisation's earlier hash as its name."""
+    if not (names := organisations(context)):
+        return "toString(tenant)"
+    return f"transform(toString(tenant), {bind(parameters, list(names))}, {bind(parameters, list(names.values()))})"
 
 
 def among(*sources: str) -> str:

@@ -9,7 +9,7 @@ from casemill.platform.stage import Context
 from casemill.platform.web.auth import Caller
 from casemill.privacy.placeholders import stand_ins
 from casemill.traffic.assembly.feedback import feedback_on
-from casemill.traffic.assembly.filters import among, bind
+from casemill.traffic.assembly.filters import among, bind, tenant_sql
 from casemill.traffic.redaction.public import READABLE, folded, readable_requests
 from casemill_contracts.api.access import Role
 
@@ -53,4 +53,4 @@ def phrase_sql(caller: Caller, phrase: str, scope: str, parameters: dict[str, An
         sources.append(
             f"SELECT trace_key FROM ({feedback_on(scope, f'feedback_id IN ({comments})', many=True)})"
         )
-    return f"{among(*sources)} AND {readable_requests(context.store)}"
+    return f"{among(*sources)} AND {readable_requests(context.store, tenant_sql(context, parameters))}"

@@ -18,7 +18,7 @@ from casemill.traffic.assembly.definitions import (
 from casemill.traffic.assembly.facets import MOST_VALUES, Breakdown, Extent, breakdown, extent
 from casemill.traffic.assembly.feedback import feedback_of, feedback_on
 from casemill.traffic.assembly.feedback_totals import feedback_by_type
-from casemill.traffic.assembly.filters import FEEDBACK, bind, conditions_sql, stored_conditions
+from casemill.traffic.assembly.filters import FEEDBACK, bind, conditions_sql, stored_conditions, tenant_sql
 from casemill.traffic.assembly.hooks import DRAWN_AS, LABELS
 from casemill.traffic.assembly.listing import keys_sql, labels_of, listed_requests, requests_by_key, shown_to
 from casemill.traffic.assembly.naming import requests_named
@@ -102,6 +102,7 @@ __all__ = [
     "shown_to",
     "steps_of",
     "stored_conditions",
+    "tenant_sql",
     "turn_keys",
     "unpriced_models",
     "unreplayable",

@@ -9,11 +9,11 @@ from casemill.platform.web.auth import Caller
 from casemill.traffic.assembly.feedback import feedback_of
 from casemill.traffic.assembly.filters import (
     among,
-    bind,
     condition_sql,
     is_negative,
     needs_feedback,
     stored_conditions,
+    tenant_sql,
 )
 from casemill.traffic.assembly.phrases import phrase_sql, redacted_phrase
 from casemill.traffic.assembly.tenants import organisations
@@ -70,9 +70,8 @@ def selected(who: Caller | Context, selection: Selection) -> tuple[str, dict[str
     """
     condition, parameters = matching(who, selection)
     sql = f"SELECT * FROM requests WHERE {condition}"
-    if names := organisations(who.context if isinstance(who, Caller) else who):
-        hashes, named = bind(parameters, list(names)), bind(parameters, list(names.values()))
-        sql = f"SELECT * REPLACE (transform(toString(tenant), {hashes}, {named}) AS tenant) FROM ({sql})"
+    if organisations(context := who.context if isinstance(who, Caller) else who):
+        sql = f"SELECT * REPLACE ({tenant_sql(context, parameters)} AS tenant) FROM ({sql})"
     return sql, parameters
 
 

@@ -57,7 +57,7 @@ def readable_comments(
     if not comments:
         return {}
     store = context.store.unfiltered
-    withdrawn = withdrawn_among(store, requests)
+    withdrawn = withdrawn_among(context, requests)
     erased = store.barrier.keys()
     shown = {r.trace_key for r in requests if r.sample_id not in withdrawn and r.trace_key not in erased}
     wanted = [(key, id_) for key, id_ in comments if key in shown and id_ not in erased]

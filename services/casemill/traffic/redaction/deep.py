@@ -42,7 +42,7 @@ class DeepPass(Stage):
         outcome = self._freeze({event.sample_id: event.trace_key for event in due}, hashes.keys())
         hashes |= {row.sample_id: row.content_hash for row in outcome.rows if isinstance(row, SampleRow)}
         frozen = [row for row in outcome.rows if isinstance(row, SampleRow)]
-        outcome.rows[:0] = withdrawals_for(self.context.store, frozen)  # first, so that none is ever readable
+        outcome.rows[:0] = withdrawals_for(self.context, frozen)  # first, so that none is ever readable
         outcome.rows[:0] = comments_to_keep(self.context, frozen)  # a stored sample is not frozen again
         for event in events:
             if event.sample_id in hashes:

@@ -169,7 +169,7 @@ def _kept(context: Context, trace_keys: Iterable[str], *, as_sampled: bool = Fal
         if not (context.tenants and request.tenant not in context.stored_tenants)
         and erased.isdisjoint((request.trace_key, request.sample_id))
     ]
-    withdrawn = withdrawn_among(store, [request for request, _ in requests])
+    withdrawn = withdrawn_among(context, [request for request, _ in requests])
 
     def within(request: SampleFacts, days: int) -> bool:
         return now - request.arrived_at < timedelta(days=days)  # the store deletes some time later

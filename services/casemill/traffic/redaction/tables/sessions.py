@@ -6,6 +6,7 @@ from datetime import datetime
 from casemill.platform.db.store import Store
 from casemill.platform.db.table import Row, Table
 from casemill.platform.db.tombstones import not_erased, target_key, target_key_sql
+from casemill.platform.stage import Context
 from casemill.traffic.redaction.tables.samples import READABLE, SampleFacts, Withdrawal
 from casemill_contracts.columns import Dimension
 
@@ -33,24 +34,19 @@ def _keys(request: SampleFacts) -> list[str]:
     return [target_key(request.app, id_) for id_ in (request.session_id, request.trace_key) if id_]
 
 
-def _is_named(tenant: str) -> bool:
-    """A tenant that is stored as a hash may be stored by name once the settings call it an organisation."""
-    return bool(tenant) and not tenant.startswith("h_")
+def withdrawals_for(context: Context, samples: Sequence[SampleFacts]) -> list[Withdrawal]:
+    """For those of these that are in a withdrawn session. Two tenants may use one id for different sessions.
 
-
-_NAMED = "tenant != '' AND NOT startsWith(tenant, 'h_')"
-
-
-def withdrawals_for(store: Store, samples: Sequence[SampleFacts]) -> list[Withdrawal]:
-    """For those of these that are in a withdrawn session. Two tenants may use one id for different sessions."""
-    keys = [(sample, key) for sample in samples for key in _keys(sample)]
-    sessions = store.among(WithdrawnSession, "session_key", (key for _, key in keys))
+    A tenant is stored as a hash or by name, as the settings were, so the hashes are compared.
+    """
+    keys, hidden = [(sample, key) for sample in samples for key in _keys(sample)], context.key.hidden
+    sessions = context.store.unfiltered.among(WithdrawnSession, "session_key", (key for _, key in keys))
     return [
         Withdrawal(sample_id=sample.sample_id, by=session.by, at=session.at)
         for sample, key in keys
         for session in sessions
         if session.session_key == key
-        and (session.tenant == sample.tenant or not (_is_named(session.tenant) and _is_named(sample.tenant)))
+        and (hidden(session.tenant) == hidden(sample.tenant) or "" in (session.tenant, sample.tenant))
     ]
 
 
@@ -63,20 +59,23 @@ def withdraw_sessions(store: Store, requests: Sequence[SampleFacts], by: str, at
     )
 
 
-def withdrawn_among(store: Store, requests: Sequence[SampleFacts]) -> set[str]:
+def withdrawn_among(context: Context, requests: Sequence[SampleFacts]) -> set[str]:
     """The sample ids of those whose text must not be shown, whether or not they are samples."""
-    own = store.among(Withdrawal, "sample_id", (each.sample_id for each in requests))
-    return {row.sample_id for row in (*own, *withdrawals_for(store, requests))}
+    own = context.store.unfiltered.among(Withdrawal, "sample_id", (each.sample_id for each in requests))
+    return {row.sample_id for row in (*own, *withdrawals_for(context, requests))}
 
 
-def readable_requests(store: Store) -> str:
-    """The same as a condition on `requests`, which also leaves out those that are being erased."""
+def readable_requests(store: Store, tenant: str) -> str:
+    """The same as a condition on `requests`, which also leaves out those that are being erased.
+
+    `tenant` is the SQL that gives the column `tenant` one spelling.
+    """
     tests = [READABLE, not_erased("trace_key")]
     if store.scalar("SELECT count() FROM withdrawn_sessions"):  # hashing every request takes time
         for key in map(target_key_sql, ("session_id", "trace_key")):
             tests += (
-                f"({key}, toString(tenant)) NOT IN (SELECT session_key, toString(tenant) FROM withdrawn_sessions)",
-                f"{key} NOT IN (SELECT session_key FROM withdrawn_sessions WHERE NOT ({_NAMED}))",
-                f"(({_NAMED}) OR {key} NOT IN (SELECT session_key FROM withdrawn_sessions))",
+                f"({key}, {tenant}) NOT IN (SELECT session_key, {tenant} FROM withdrawn_sessions)",
+                f"{key} NOT IN (SELECT session_key FROM withdrawn_sessions WHERE tenant = '')",
+                f"(tenant != '' OR {key} NOT IN (SELECT session_key FROM withdrawn_sessions))",
             )
     return " AND ".join(tests)
