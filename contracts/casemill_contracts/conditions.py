@@ -11,7 +11,7 @@ from pydantic import AfterValidator, Field
 from casemill_contracts.dimensions import FIELDS
 
 PEOPLE = ("session", "user")
-WORDS = (*FIELDS, *PEOPLE, "error", "finish_reason", "origin", "dialect", "unreplayable")
+WORDS = (*FIELDS, *PEOPLE, "error", "any_error", "finish_reason", "origin", "dialect", "unreplayable")
 LISTS = ("id", "any_model", "agent", "tool", "failed_tool", "malformed_tool", "category")
 FLAGS = ("refused", "repetitive", "json_valid", "cited", "safety_blocked")
 NUMBERS = (
@@ -41,6 +41,10 @@ _OTHER_NAMES = {
 }
 _MEANT = {"status": "error", "failed": "error", "duration": "latency_ms", "rating": "feedback.rating"}
 _FORM = re.compile(r"([^=!<>]+)(!=|<=|>=|==?|<|>)(.*)", re.DOTALL)
+_START = re.compile(r"\s*([A-Za-z_]\w*(?:\.[^\s=!<>]+)?)\s*(?:!=|<=|>=|==?|<|>)\s*")
+_JOINT = re.compile(r"[\s,]+(?:(?P<word>and|or|&&|\|\|)\s+)?", re.IGNORECASE)
+_QUOTED = re.compile(r""""(?:[^"]|"")*+"|'(?:[^']|'')*+'""")
+_NO_OR = 'conditions cannot be joined by "or", since all of them must hold; look for one at a time'
 
 
 class Condition(NamedTuple):
@@ -55,12 +59,73 @@ class Condition(NamedTuple):
         value = self.value
         if isinstance(value, float):
             value = str(bool(value)).lower() if self.field in FLAGS else repr(value).removesuffix(".0")
+        elif value != value.strip().strip("\"'") or value[:1] == "=" or _next_joint(value, 0):
+            value = '"{}"'.format(value.replace('"', '""'))
         return f"{self.field}{'.' * bool(self.key)}{self.key}{self.operator}{value}"
 
 
-def parse_condition(text: str) -> Condition:
+def equals(field: str, value: object) -> str:
+    """The condition that a field has this value, in quotes if it could be read as more than that."""
+    return str(Condition(field, "", "=", str(value)))
+
+
+def of_slice(slice_: str) -> str:
+    """A slice is named `DIMENSION=VALUE`, never with quotes."""
+    dimension, _, value = slice_.partition("=")
+    return equals(dimension, value)
+
+
+def looks_like_condition(text: str) -> bool:
+    """It starts with an operator after a field, or after what may be a misspelt one."""
+    if not (start := _START.match(text)):
+        return False
+    field = start[1].partition(".")[0].lower()
+    return field in _MEANT or bool(_nearest(field, (*NAMES, *_OTHER_NAMES, "attributes"), cutoff=0.8))
+
+
+def split_conditions(texts: Iterable[str]) -> tuple[str, ...]:
+    """Each condition on its own, where several were typed together. All of them can be parsed."""
+    found = []
+    for text in texts:
+        _refuse_too_long(text)
+        while joint := _end_of_first(text):
+            if (joint["word"] or "").lower() in ("or", "||"):
+                raise ValueError(_NO_OR)
+            found.append(text[: joint.start()])
+            text = text[joint.end() :]
+        found.append(text)
+        if len(found) > MAX_CONDITIONS:
+            raise ValueError(f"there may be at most {MAX_CONDITIONS} conditions")
+    for each in found:
+        parse_condition(each)
+    return tuple(found)
+
+
+def _end_of_first(text: str) -> re.Match[str] | None:
+    if not (form := _FORM.fullmatch(text)):
+        return None
+    value_at = len(text) - len(form[3].lstrip())
+    quoted = _QUOTED.match(text, value_at)
+    return _next_joint(text, quoted.end() if quoted else value_at)
+
+
+def _next_joint(text: str, at: int) -> re.Match[str] | None:
+    """After "and", even an unknown field starts a condition, so that it is refused and not taken for a value."""
+    for joint in _JOINT.finditer(text, at):
+        rest = text[joint.end() :]
+        if _START.match(rest) if joint["word"] else looks_like_condition(rest):
+            return joint
+    return None
+
+
+def _refuse_too_long(text: str) -> None:
     if len(text) > MAX_CHARS:
         raise ValueError(f"a condition has at most {MAX_CHARS:,} characters")
+
+
+def parse_condition(text: str) -> Condition:
+    """Of one condition. What a person typed goes through `split_conditions` first."""
+    _refuse_too_long(text)
     form = _FORM.fullmatch(text)
     if not form:
         raise ValueError("write a condition as FIELD=VALUE, such as model=gpt-4o or latency_ms>3000")
@@ -68,7 +133,7 @@ def parse_condition(text: str) -> Condition:
     field, key = _field(name)
     operator = operator.replace("==", "=")
     if len(value) > 1 and value[0] == value[-1] and value[0] in "\"'":
-        value = value[1:-1]
+        value = value[1:-1].replace(value[0] * 2, value[0])
     is_test = operator in ("=", "!=")
     if value == "*" and is_test:
         return Condition(field, key, operator, value)
@@ -98,8 +163,8 @@ def _field(name: str) -> tuple[str, str]:
     raise ValueError(f"there is no such field; you may mean {meant}" if meant else known)
 
 
-def _nearest(word: str, names: Iterable[str]) -> str | None:
-    return next(iter(difflib.get_close_matches(word, list(names), n=1)), None)
+def _nearest(word: str, names: Iterable[str], cutoff: float = 0.6) -> str | None:
+    return next(iter(difflib.get_close_matches(word, list(names), n=1, cutoff=cutoff)), None)
 
 
 def _choice(field: str, operator: str, value: str) -> Condition:
@@ -118,11 +183,6 @@ def _number(field: str, text: str) -> float:
     raise ValueError(f"{field} must be compared with a number, without a unit or separators")
 
 
-def _checked(text: str) -> str:
-    parse_condition(text)
-    return text
-
-
 def _known_when_drawn(text: str) -> str:
     if (field := parse_condition(text).field) in OF_LABELS:
         raise ValueError(
@@ -131,8 +191,6 @@ def _known_when_drawn(text: str) -> str:
     return text
 
 
-ConditionText = Annotated[str, AfterValidator(_checked)]
-"""Such as `model=gpt-4o`, `latency_ms>3000`, `error=*`, `attributes.plan!=free` or `feedback.rating<0.5`."""
-Where = Annotated[tuple[ConditionText, ...], Field(max_length=MAX_CONDITIONS)]
-"""Conditions that must all hold."""
+Where = Annotated[tuple[str, ...], Field(max_length=MAX_CONDITIONS), AfterValidator(split_conditions)]
+"""Conditions that must all hold, such as `model=gpt-4o`, `error=*` or `feedback.rating<0.5`."""
 StratumCondition = Annotated[str, AfterValidator(_known_when_drawn)]

@@ -6,6 +6,8 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
+ALL_TIME = "all"
+_DAYS_BACK = {"today": 0, "yesterday": 1}
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 
 
@@ -15,12 +17,18 @@ def _short_duration(value: object) -> object:
 
 
 def ago(value: object, now: datetime | None = None) -> object:
-    """For a length with its unit, such as `24h`, the time that long ago. Anything else is left as it is."""
+    """For a length with its unit, such as `24h`, the time that long ago. Anything unknown is left as it is.
+
+    `today` and `yesterday` are the start of that day in UTC.
+    """
+    now = now or datetime.now(UTC)
+    if isinstance(value, str) and (days := _DAYS_BACK.get(value.strip().lower())) is not None:
+        return now.astimezone(UTC).replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(days=days)
     if not (isinstance(value, str) and value.strip().endswith(tuple(_UNITS))):
         return value
     try:
         length = _short_duration(value)
-        return (now or datetime.now(UTC)) - length if isinstance(length, timedelta) else value
+        return now - length if isinstance(length, timedelta) else value
     except OverflowError:
         raise ValueError("that is too long ago") from None
 

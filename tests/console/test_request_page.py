@@ -113,7 +113,8 @@ def test_actions_say_how_many_first_and_are_safe_to_repeat(casemill):
     keys, http = keys_of(casemill), casemill.as_role("curator").http
 
     def on_all(action, meanwhile=(), **selection):
-        asked = http.post("/requests/actions", data={"action": action, **selection})
+        asked = http.post("/requests/actions", data={"action": action, **selection}, follow_redirects=True)
+        assert asked.request.method == "GET"  # so that Back can return to it
         if meanwhile:
             casemill.api.post("/v1/requests", meanwhile)
             casemill.settle()

@@ -13,6 +13,7 @@ _NOT_LINKED = {
     "/search",
     "/labeling/amend",
     "/requests/{trace_key}/label",
+    "/requests/actions",
     "/requests/actions/done",
     "/requests/{trace_key}/step",
 }

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from casemill_contracts.api.assembly import Moment
 from casemill_contracts.api.base import Arguments, Reply
 from casemill_contracts.columns import Dimension
 from casemill_contracts.duration import Duration
@@ -67,7 +68,7 @@ class AuditFilter(Arguments):
     actor: str | None = None
     action: str | None = None
     subject: str | None = None
-    since: datetime | None = None
+    since: Moment = None
 
 
 class AuditEntry(Reply):

@@ -1,15 +1,23 @@
 """The text-free facts of requests."""
 
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
+from pydantic import (
+    AfterValidator,
+    Field,
+    StringConstraints,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    model_validator,
+)
 
 from casemill_contracts.api.base import Arguments, Reply
 from casemill_contracts.base import FIRST, Origin
 from casemill_contracts.columns import Dimension
 from casemill_contracts.conditions import MAX_CHARS, Condition, Where, parse_condition
-from casemill_contracts.duration import ago
+from casemill_contracts.duration import ALL_TIME, ago
 
 MAX_PHRASE_CHARS = 500
 Sort = Literal["newest", "oldest", "latency", "cost", "tokens"]
@@ -21,10 +29,18 @@ def _in_utc(moment: datetime | None) -> datetime | None:
     return moment and (moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC))
 
 
-Moment = Annotated[
-    datetime | None, BeforeValidator(lambda given: ago(given) or None), AfterValidator(_in_utc)
-]
-"""An ISO date or time, in UTC unless it says otherwise, or how long ago: `24h` or `7d`."""
+def _read_moment(given: object, as_datetime: ValidatorFunctionWrapHandler) -> Any:
+    try:
+        return None if given == ALL_TIME else as_datetime(ago(given) or None)
+    except ValidationError:
+        raise ValueError(
+            "give a date or time such as 2026-03-01T14:00, how long ago such as 24h or 7d, "
+            "or today, yesterday or all"
+        ) from None
+
+
+Moment = Annotated[datetime | None, WrapValidator(_read_moment), AfterValidator(_in_utc)]
+"""An ISO date or time, in UTC unless it says otherwise; how long ago, as `24h`; `today`, `yesterday` or `all`."""
 _Name = Annotated[str | None, StringConstraints(max_length=MAX_CHARS)]
 
 
@@ -65,6 +81,12 @@ class RequestFilter(Selection):
     sort: Sort = "newest"
     """By latency, cost or tokens, the highest come first."""
     limit: int | None = Field(default=None, ge=1, le=10**9)
+
+    @model_validator(mode="after")
+    def _ends_after_it_starts(self) -> Self:
+        if self.since and self.until and self.since > self.until:
+            raise ValueError("the time range must end after it starts")
+        return self
 
     def conditions(self) -> list[Condition]:
         short = {"model": self.model, "tenant": self.tenant, "id": self.request_id}

@@ -1,10 +1,10 @@
 """The estimate of the pass rate."""
 
-from datetime import datetime
 from typing import Literal, get_args
 
 from pydantic import Field
 
+from casemill_contracts.api.assembly import Moment
 from casemill_contracts.api.base import Arguments, Reply
 from casemill_contracts.api.labeling import LabelSource, OutOfOrder
 from casemill_contracts.dimensions import SliceDimension
@@ -16,8 +16,8 @@ EVERY_SLICING: tuple[QualityBy, ...] = get_args(QualityBy)
 class QualityQuery(Arguments):
     days: int | None = Field(None, ge=1, le=10_000)
     """Only the newest frames, counted back from the last one."""
-    since: datetime | None = None
-    until: datetime | None = None
+    since: Moment = None
+    until: Moment = None
     by: tuple[QualityBy, ...] = EVERY_SLICING
     slices: int = Field(50, ge=1, le=1000)
     """How many of each dimension's largest slices to give."""

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from casemill.cli.common import AsJson, connect, print_rows, say
+from casemill.cli.selecting import Since
 from casemill.lib.errors import BadInput
 
 commands = typer.Typer()
@@ -73,7 +74,7 @@ def audit(
     actor: Annotated[str | None, typer.Option(help="Only this token name.")] = None,
     action: Annotated[str | None, typer.Option(help="Only actions that start with this.")] = None,
     subject: Annotated[str | None, typer.Option(help="Only this id.")] = None,
-    since: Annotated[str | None, typer.Option(help="An ISO date or time.")] = None,
+    since: Since = None,
     as_json: AsJson = False,
 ) -> None:
     """Show who read text and who decided what."""

@@ -10,6 +10,7 @@ import typer
 from casemill.cli.common import AsJson, connect, fields_of, print_json, print_rows, say
 from casemill.cli.policy import read_policy
 from casemill.lib.errors import BadInput
+from casemill.lib.formatting.shares import percent
 
 if TYPE_CHECKING:
     from casemill.client import Client
@@ -135,7 +136,7 @@ def _section_lines(report: "IssuedReport") -> Iterator[str]:
     def rates(measures: Iterable["Measure"]) -> Iterator[str]:
         for each in measures:
             name = each.name.replace("_", " ") + " (synthetic)" * each.synthetic
-            old, new = (f"{side.rate:.1%}" if side else "–" for side in (each.baseline, each.candidate))
+            old, new = (percent(side.rate) if side else "–" for side in (each.baseline, each.candidate))
             yield f"  {name:26}{old:>7} → {new}"
 
     if rag := report.rag:

@@ -20,11 +20,14 @@ from casemill.cli.common import (
 from casemill.cli.exports import export_to
 from casemill.cli.selecting import App, Search, Session, Since, Until, User, Where
 from casemill.cli.summary import different, summary
+from casemill.lib.formatting.feedback import feedback_words
 from casemill.lib.formatting.money import dollars
 from casemill.lib.formatting.steps import nested
 
 if TYPE_CHECKING:
-    from casemill_contracts.api.assembly import ShownRequest
+    from casemill_contracts.api.assembly import ListedRequest, ShownRequest
+
+_ONE_NAME = ' Values cannot be joined by "or", which was taken as part of a name.'
 
 commands = typer.Typer()
 requests = typer.Typer(help="Find requests, read them and act on them.", no_args_is_help=True)
@@ -92,13 +95,11 @@ def list_requests(
                 "cost": dollars(row.cost_usd),
                 "latency_ms": row.latency_ms,
                 "error": row.error,
-                "feedback": [
-                    *(f"{name} {value:g}" for name, value in row.feedback.items()),
-                    *row.categories.values(),
-                ],
+                "failed_tools": _failed_tools(row),
+                "feedback": _feedback(row),
             },
             as_json=as_json,
-            empty="No request matches."
+            empty="No request matches." + _ONE_NAME * any(" or " in each.lower() for each in wanted.where)
             if wanted.query() or wanted.conditions()
             else "There are no requests. Import some with `casemill run FILE`, or send them to `casemill serve`.",
         )
@@ -124,6 +125,16 @@ requests.command()(summary)
 requests.command()(different)
 
 
+def _failed_tools(request: "ListedRequest") -> list[str]:
+    malformed = (f"{name} (malformed)" for name in request.malformed_tools)
+    return list(dict.fromkeys([*request.failed_tools, *malformed]))
+
+
+def _feedback(request: "ListedRequest") -> list[str]:
+    scores = (feedback_words(name, value) for name, value in request.feedback.items())
+    return [*scores, *dict.fromkeys(request.categories.values())]
+
+
 def _headlines(request: "ShownRequest") -> dict[str, object]:
     counts = {
         "in": request.input_tokens,
@@ -133,12 +144,17 @@ def _headlines(request: "ShownRequest") -> dict[str, object]:
     unread = f" ({', '.join(request.unread)})" * bool(request.unread)
     return {
         "Request": f"{request.request_id} of {request.app}",
+        "Tenant": request.tenant,
+        "Session": request.session_id,
+        "User": request.user_id,
+        "Model": request.model,
+        "Prompt": request.prompt_version and f"version {request.prompt_version}",
         "Started": f"{request.started_at:%Y-%m-%d %H:%M:%S} UTC",
         "Took": request.latency_ms is not None and f"{request.latency_ms:,.0f} ms",
         "Tokens": ", ".join(f"{count:,} {words}" for words, count in counts.items() if count is not None),
         "Cost": "unknown" if request.cost_usd is None else dollars(request.cost_usd),
         "Error": request.error,
-        "Feedback": ", ".join(f"{name} {value:g}" for name, value in request.feedback.items()),
+        "Feedback": ", ".join(_feedback(request)),
         "Replayable": f"no: {request.unreplayable.replace('_', ' ')}{unread}"
         if request.unreplayable
         else "yes",

@@ -9,6 +9,7 @@ import typer
 from casemill.cli.common import AsJson, connect, print_json, print_rows, print_table, say, tell
 from casemill.cli.exports import export_to
 from casemill.cli.selecting import Search, Since, Until, Where
+from casemill.lib.formatting.shares import percent
 from casemill_contracts.dimensions import DIMENSIONS
 
 if TYPE_CHECKING:
@@ -181,11 +182,15 @@ def now(as_json: AsJson = False) -> None:
 
 
 def _quality_cells(row: "SliceQuality") -> dict[str, object]:
-    feedback = f"{row.feedback_rate:.1%} good, on {row.feedback_coverage:.1%}" if row.feedback_count else None
+    feedback = (
+        f"{percent(row.feedback_rate)} good, on {percent(row.feedback_coverage)}"
+        if row.feedback_count
+        else None
+    )
     return {
         "slice": row.slice or "all traffic",
-        "pass rate": None if row.estimate is None else f"{row.estimate:.1%}",
-        "95% interval": f"{row.low:.1%} to {row.high:.1%}" if row.labels else None,
+        "pass rate": None if row.estimate is None else percent(row.estimate),
+        "95% interval": f"{percent(row.low)} to {percent(row.high)}" if row.labels else None,
         "labels": [f"{count} {source}" for source, count in row.sources.items()],
         "requests": f"{row.requests:,}",
         "raw feedback": feedback,
@@ -238,7 +243,7 @@ def quality(
     if overall.advice:
         say(f"\n{overall.advice}")
     if overall.judged:
-        alone = f"{overall.labels_low:.1%} to {overall.labels_high:.1%}"
+        alone = f"{percent(overall.labels_low)} to {percent(overall.labels_high)}"
         say(f"\nIt includes a judge's scores of {overall.judged:,} requests. The labels alone give {alone}.")
     if others := [source for source in overall.sources if source != "human"]:
         say(f"\nIt counts {' and '.join(others)} labels, which are not people's judgements.")

@@ -8,11 +8,14 @@ Where = Annotated[
     list[str] | None,
     typer.Option(
         metavar="CONDITION",
-        help="Such as model=gpt-4o, 'latency_ms>3000', 'error=*' or label=fail. Repeat it to narrow.",
+        help="Such as model=gpt-4o, 'latency_ms>3000', 'error=*' or label=fail. Repeat it, or join them by 'and'.",
     ),
 ]
 Since = Annotated[
-    str | None, typer.Option(metavar="TIME", help="An ISO date or time (UTC), or how long ago: 24h, 7d.")
+    str | None,
+    typer.Option(
+        metavar="TIME", help="An ISO date or time (UTC), how long ago (24h, 7d), today, yesterday or all."
+    ),
 ]
 Until = Annotated[str | None, typer.Option(metavar="TIME", help="The same, itself left out.")]
 Search = Annotated[

@@ -7,6 +7,7 @@ import typer
 
 from casemill.cli.common import AsJson, connect, print_rows, say
 from casemill.cli.engines import read_engine
+from casemill.lib.formatting.shares import percent
 
 if TYPE_CHECKING:
     from casemill_contracts.api.replay import ShadowSummary
@@ -65,4 +66,4 @@ def stop(name: str) -> None:
 def _agreement(row: "ShadowSummary") -> str:
     if not row.graded:
         return ""
-    return f"{row.agreement:.1%} of {row.graded:,} ({row.low:.1%} to {row.high:.1%})"
+    return f"{percent(row.agreement)} of {row.graded:,} ({percent(row.low)} to {percent(row.high)})"

@@ -8,6 +8,7 @@ from casemill.cli.cases import Output, Reason
 from casemill.cli.common import AsJson, connect, counted, print_json, print_rows, print_table, say, tell
 from casemill.cli.exports import export_to
 from casemill.lib.errors import BadInput
+from casemill.lib.formatting.shares import percent
 
 if TYPE_CHECKING:
     from casemill_contracts.api.snapshots import Snapshot, SnapshotTrust
@@ -127,8 +128,8 @@ def health(name: Name, as_json: AsJson = False) -> None:
     coverage = (
         {
             "slice": row.slice,
-            "traffic": f"{row.traffic_share:.1%} ({row.requests:,})",
-            "cases": f"{row.case_share:.1%} ({row.cases:,})",
+            "traffic": f"{percent(row.traffic_share)} ({row.requests:,})",
+            "cases": f"{percent(row.case_share)} ({row.cases:,})",
             "coverage": "gap" if row.gap else "ok",
         }
         for row in found.coverage

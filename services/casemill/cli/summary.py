@@ -8,6 +8,7 @@ from casemill.cli.common import TABLE_ROWS, AsJson, connect, counted, print_json
 from casemill.cli.selecting import App, Search, Session, Since, Until, User, Where
 from casemill.lib.formatting.measures import FORMATS, interval
 from casemill.lib.formatting.money import dollars
+from casemill.lib.formatting.shares import percent
 
 if TYPE_CHECKING:
     from casemill_contracts.api.summary import SliceSummary
@@ -121,8 +122,8 @@ def different(
     rows = (
         {
             "condition": each.condition + " (follows from the filter)" * each.follows,
-            "these": f"{each.share.value:.1%} ({each.requests:,})",
-            "the rest": f"{each.rest_share.value:.1%} ({each.rest_requests:,})",
+            "these": f"{percent(each.share.value)} ({each.requests:,})",
+            "the rest": f"{percent(each.rest_share.value)} ({each.rest_requests:,})",
             "difference": interval(FORMATS["error_rate"].change, *vars(each.difference).values()),
         }
         for each in found.departures

@@ -10,7 +10,7 @@ from casemill.console.acting import act, start_labeling
 from casemill.platform.web.auth import Curator, TextReader, tenant_aware
 from casemill.platform.web.pages import link, page, see_other
 from casemill.review.labeling.public import labeling_form
-from casemill.traffic.assembly.public import find_request
+from casemill.traffic.assembly.public import find_request, without_personal_values
 from casemill_contracts.api.access import Role
 from casemill_contracts.api.actions import MAX_AT_ONCE, WHY_NOT, Action, ActionOutcome, RequestAction
 from casemill_contracts.api.assembly import Selection
@@ -20,8 +20,11 @@ from casemill_contracts.api.labeling import Leak
 router = APIRouter(tags=["traffic"])
 
 
-class _OnAll(Selection):
+class _Asked(Selection):
     action: Action
+
+
+class _OnAll(_Asked):
     keys: str = Field("", max_length=MAX_AT_ONCE * 33, pattern=r"^(?:[0-9a-f]{32} ?)*$")
     """Those that the person was shown and agreed to, so that traffic that has come since is left alone."""
     kind: Leak = "other"
@@ -48,18 +51,28 @@ def act_on_requests(wanted: RequestAction, caller: TextReader) -> ActionOutcome:
 
 @router.post("/requests/actions", include_in_schema=False)
 @tenant_aware
-def act_on_all(request: Request, form: Annotated[_OnAll, Form()], caller: TextReader) -> Response:
-    """Without `keys` it only says what would happen, and asks."""
+def act_on_all(form: Annotated[_OnAll, Form()], caller: TextReader) -> Response:
+    """Without `keys` it only leads to the page that asks."""
     selection = Selection.model_validate(form.query())
     if form.keys:
         outcome = act(caller, RequestAction(action=form.action, trace_keys=form.keys.split(), kind=form.kind))
         counts = Counter("left" if each.result in WHY_NOT else each.result for each in outcome.requests)
         return see_other(link("/requests/actions/done", action=form.action, **counts, **selection.query()))
-    outcome = act(caller, RequestAction(action=form.action, selection=selection, dry_run=True))
+    # Too many are refused here, beside the button.
+    act(caller, RequestAction(action=form.action, selection=selection, dry_run=True))
+    safe = without_personal_values(caller.context, selection)
+    return see_other(link("/requests/actions", action=form.action, **safe.query()))
+
+
+@router.get("/requests/actions", include_in_schema=False)
+@tenant_aware
+def confirm_action(request: Request, asked: Annotated[_Asked, Query()], caller: TextReader) -> Response:
+    selection = Selection.model_validate(asked.query())
+    outcome = act(caller, RequestAction(action=asked.action, selection=selection, dry_run=True))
     return page(
         request,
         "console/confirm_action.html",
-        action=form.action,
+        action=asked.action,
         selection=selection,
         outcome=outcome,
         counts=Counter(each.result for each in outcome.requests),

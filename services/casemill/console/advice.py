@@ -63,6 +63,10 @@ _OTHER = {
         "Text withheld", "Redaction failed on it, so it was not stored. The server's log says where."
     ),
 }
+_OF_A_FILE = (
+    "The imported file lacks all or part of their text. Have whatever wrote it keep whole messages, "
+    "and export it again."
+)
 _UNREAD = {
     "body": Advice(
         "A body that is cut short or of an unknown shape",
@@ -102,8 +106,10 @@ REFUSALS = {
 }
 
 
-def advice_for(reason: str, dialect: str) -> Advice:
-    return _OTHER.get(reason) or _CAPTURE[dialect]
+def advice_for(reason: str, dialect: str, origin: str) -> Advice:
+    advice = _OTHER.get(reason) or _CAPTURE[dialect]
+    # No variable changes a file that has been written.
+    return advice._replace(remedy=_OF_A_FILE, setting="") if origin == "import" and advice.setting else advice
 
 
 def advice_on_unread(cause: str) -> Advice:

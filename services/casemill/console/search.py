@@ -1,19 +1,20 @@
-"""The search box: any id leads to its page, and anything else is a phrase."""
+"""The search box: an id leads to its page, a name or a condition to its requests, and anything else is a phrase."""
 
 from typing import Annotated
 from urllib.parse import quote
 
-from fastapi import APIRouter, Form, Query, Request, Response
+from fastapi import APIRouter, Form, Query, Response
 
+from casemill.lib.errors import BadInput, NotFound
 from casemill.platform.stage import Context
 from casemill.platform.tables.lineage import LineageRow
 from casemill.platform.web.auth import Caller, Viewer, tenant_aware
-from casemill.platform.web.pages import link, page, see_other
+from casemill.platform.web.pages import link, see_other
 from casemill.platform.web.scope import ALL_TIME
 from casemill.traffic.assembly.public import redacted_phrase, requests_named, stored_conditions
 from casemill.traffic.redaction.public import may_read
 from casemill_contracts.api.assembly import MAX_PHRASE_CHARS
-from casemill_contracts.conditions import parse_condition
+from casemill_contracts.conditions import equals, looks_like_condition, split_conditions
 
 router = APIRouter(include_in_schema=False)
 
@@ -29,21 +30,20 @@ _PAGES = {
 
 @router.get("/search")
 @tenant_aware
-def search(
-    request: Request, caller: Viewer, q: Annotated[str, Query(max_length=MAX_PHRASE_CHARS)] = ""
-) -> Response:
+def search(caller: Viewer, q: Annotated[str, Query(max_length=MAX_PHRASE_CHARS)] = "") -> Response:
     if address := _address(caller, q.strip()):
         return see_other(address)
-    return page(request, "console/not_found.html", status_code=404)
+    raise NotFound(
+        "Nothing has that id or name. Searching for a phrase needs a role that may read text: "
+        "curator, release or admin."
+    )
 
 
 @router.post("/search")
 @tenant_aware
-def search_form(
-    request: Request, caller: Viewer, q: Annotated[str, Form(max_length=MAX_PHRASE_CHARS)] = ""
-) -> Response:
+def search_form(caller: Viewer, q: Annotated[str, Form(max_length=MAX_PHRASE_CHARS)] = "") -> Response:
     """The box posts, so that what was typed is in no address, and so in no history or proxy's log."""
-    return search(request, caller, q)
+    return search(caller, q)
 
 
 def _address(caller: Caller, typed: str) -> str | None:
@@ -56,15 +56,17 @@ def _address(caller: Caller, typed: str) -> str | None:
 
 
 def _of_id(context: Context, typed: str) -> str | None:
-    if (" " in typed or not typed.isascii()) and redacted_phrase(context, typed) != " ".join(typed.split()):
+    if (" " in typed or not typed.removesuffix("…").isascii()) and redacted_phrase(
+        context, typed
+    ) != " ".join(typed.split()):
         typed = context.key.pseudonym(typed)  # prose with a personal value, which no query may hold
     field, requests = requests_named(context, typed)
     if len(requests) == 1 and field == "id":
         return f"/requests/{requests[0].trace_key}"
     if field == "session" and len({each.app for each in requests}) == 1:
         return link(f"/sessions/{requests[0].session_id}", app=requests[0].app)
-    if requests:
-        return link("/requests", since=ALL_TIME, where=stored_conditions(context, [f"{field}={typed}"]))
+    if field:
+        return link("/requests", since=ALL_TIME, where=stored_conditions(context, [equals(field, typed)]))
     stored = context.redactor.identifier(typed)
     if made := context.store.first(LineageRow, "made_id = {id:String} AND made_kind != 'request'", id=stored):
         own_page = _PAGES.get(made.made_kind)
@@ -73,11 +75,15 @@ def _of_id(context: Context, typed: str) -> str | None:
 
 
 def _of_condition(context: Context, typed: str) -> str | None:
-    try:
-        parse_condition(typed)
-    except ValueError:
+    if not looks_like_condition(typed):
         return None
-    return link("/requests", since=ALL_TIME, where=stored_conditions(context, [typed]))
+    try:
+        conditions = split_conditions([typed])
+    except ValueError as error:
+        raise BadInput(
+            f"That condition was refused: {error}. To search for it as a phrase, put it in double quotes."
+        ) from None
+    return link("/requests", since=ALL_TIME, where=stored_conditions(context, conditions))
 
 
 def _of_phrase(caller: Caller, phrase: str) -> str | None:

@@ -32,8 +32,8 @@ SERVICE = Service(
     nav=(
         NavItem("Overview", "/", "Monitor"),
         NavItem("Traffic", "/traffic", "Monitor", under="Overview"),
-        NavItem("Requests", "/requests", "Monitor"),
-        NavItem("Sessions", "/sessions", "Monitor", under="Requests"),
+        NavItem("Requests", "/requests", "Monitor", selects=True),
+        NavItem("Sessions", "/sessions", "Monitor", under="Requests", selects=True),
         NavItem("Compare", "/compare", "Monitor"),
         NavItem("Lineage", "/lineage", "Monitor", under="Requests", last=True),
     ),

@@ -48,7 +48,7 @@ def sessions_page(request: Request, wanted: Annotated[SessionRanking, Query()], 
 def session_page(
     request: Request, session_id: str, caller: Viewer, app: Annotated[str, Query(max_length=500)] = ""
 ) -> Response:
-    stored = caller.context.key.hidden(session_id)
+    stored = caller.context.key.sought(session_id)
     found = list(ranked_sessions(caller, SessionRanking(session=stored, app=app, limit=2)))
     if not found:
         raise NotFound("No request has that session. It may have been erased.")

@@ -52,7 +52,7 @@ def traffic_page(
         applications=found,
         began=began,
         unreplayable=[
-            row | {"advice": advice_for(row["reason"], row["dialect"])}
+            row | {"advice": advice_for(row["reason"], row["dialect"], row["origin"])}
             for row in unreplayable(store, arrivals)
         ],
         unread=[row | {"advice": advice_on_unread(row["cause"])} for row in not_understood(store, arrivals)],

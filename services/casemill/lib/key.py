@@ -11,6 +11,8 @@ from casemill.lib.errors import BadInput
 
 MIN_LENGTH = 32
 PSEUDONYM = re.compile("h_[0-9a-f]{32}")
+SHORTENED = re.compile("h_[0-9a-f]{10,31}…?")
+"""The start of a pseudonym, as a page shows it."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,10 @@ class Key:
     def hidden(self, stored_id: str) -> str:
         """An id's pseudonym, unless it is empty or is one already."""
         return self.pseudonym(stored_id) if stored_id and not PSEUDONYM.fullmatch(stored_id) else stored_id
+
+    def sought(self, typed_id: str) -> str:
+        """Like `hidden`, for an id to look for, which may be a shortened pseudonym."""
+        return typed_id if SHORTENED.fullmatch(typed_id) else self.hidden(typed_id)
 
     @property
     def fingerprint(self) -> str:

@@ -26,6 +26,8 @@ class NavItem:
     """The menu's entry of which it is a tab, if that has another name."""
     last: bool = False
     """It follows the items of all services."""
+    selects: bool = False
+    """It shows a selection of requests, which it shares with such tabs beside it."""
 
     @property
     def entry(self) -> str:

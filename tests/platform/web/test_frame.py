@@ -7,10 +7,13 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from casemill.console.advice import advice_for
 from casemill.demo.engine import scripted_engine
+from casemill.lib.formatting.shares import percent
 from casemill.platform.web.offers import only_what_is_open
 from casemill.platform.web.refused_forms import NOTICE_PLACE, Refusal, filled_in
 from casemill.platform.web.wording import FOR_PROGRAMMERS, Problem, plain
+from casemill.traffic.assembly.public import Arrivals, refused_records
 from tests.support.cases import QUESTIONS, write_cases, written
 from tests.support.crawl import Parsed
 from tests.support.manual import ROOT
@@ -47,6 +50,24 @@ def test_every_error_that_a_page_can_meet_has_words_for_the_console():
                 if not (shown := text if own else plain(text)) or FOR_PROGRAMMERS.search(shown):
                     speechless.append(f"{path.name}: {text}")
     assert (speechless, checked > 100) == ([], True)
+
+
+def test_only_all_is_a_hundred_percent_and_only_none_is_zero():
+    shares = 1, 6052 / 6053, 0.5, 1 / 6053, 0
+    assert [percent(share) for share in shares] == ["100.0%", ">99.9%", "50.0%", "<0.1%", "0.0%"]
+
+
+def test_traffic_says_when_a_repeat_last_came_and_advises_no_variable_for_a_file(casemill):
+    for _ in range(3):
+        casemill.clock.advance(minutes=7)
+        casemill.api.post("/v1/requests", {"request_id": "r", "prompt": "Hi"})
+        casemill.settle()
+    [repeats] = refused_records(casemill.store, Arrivals())
+    assert abs(repeats["last_seen"] - casemill.clock()) < timedelta(minutes=5)
+    assert [bool(advice_for("no_content", "genai", origin).setting) for origin in ("live", "import")] == [
+        True,
+        False,
+    ]
 
 
 def test_a_closed_link_keeps_its_words_and_a_closed_button_or_form_goes():

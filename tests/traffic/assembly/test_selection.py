@@ -14,7 +14,7 @@ from casemill.platform.db.store import Store
 from casemill.platform.settings.settings import Settings
 from casemill.platform.tables.access import AuditRow
 from casemill.release.replay.sets import choose
-from casemill_contracts.conditions import parse_condition
+from casemill_contracts.conditions import equals, parse_condition, split_conditions
 from casemill_contracts.sampling_policy import SamplingPolicy
 from tests.support.harness import running
 from tests.support.raw_api import Api
@@ -102,6 +102,10 @@ def test_conditions_select_by_ids_as_sent_feedback_and_labels(shop):
         "session=s-1": {"parcel", "hotel"},
         f"user={EMAIL}": {"parcel"},
         f"user={shop.context.key.pseudonym(EMAIL)}": {"parcel"},
+        f"user={shop.context.key.pseudonym(EMAIL)[:12]}": {"parcel"},
+        f"tenant={COMPANY} AND cost>0 tool=track": {"parcel"},
+        "tenant=acme and error=*": {"broken"},
+        "any_error=*": {"broken"},
         "user!=*": ALL - {"parcel"},
         f"tenant='{COMPANY}'": {"parcel"},
         "cost>$0.1": {"parcel"},
@@ -136,12 +140,23 @@ def test_conditions_select_by_ids_as_sent_feedback_and_labels(shop):
         ("label=failed", "pass, fail, none or any"),
         ("latency_ms>3s", "without a unit"),
         ("feedback<0.5", "feedback.rating<0.5"),
+        ("tenant=a or error=*", 'joined by "or"'),
+        ("tenant=a modle=b", "you may mean model"),
+        ("error=* " * 21, "at most 20"),
         ("error=true", r"error=\*"),
     ],
 )
 def test_bad_condition_is_refused_with_a_way_forward(text, cause):
     with pytest.raises(ValueError, match=cause):
-        parse_condition(text)
+        split_conditions([text])
+
+
+@pytest.mark.parametrize(
+    "value", ["Black and White", "Trick or Treat", "a b=c", "a error=*", "\"a\" or 'b' id=c", " a", "=a"]
+)
+def test_any_value_can_stand_beside_another_condition(value):
+    first, second = split_conditions([f"{equals('tenant', value)}, cost > 1"])
+    assert (parse_condition(first).value, parse_condition(second).value) == (value, 1)
 
 
 def test_stratum_cannot_depend_on_a_label():
@@ -194,6 +209,23 @@ def test_box_takes_any_id_and_keeps_personal_values_out_of_addresses_queries_and
     [row] = shop.store.query("SELECT * FROM requests WHERE request_id = 'parcel'")
     assert {led_to(row[name]) for name in ("request_id", "sample_id")} == {f"/requests/{row['trace_key']}"}
     assert led_to("s-1") == f"/sessions/{row['session_id']}?app=shop"
+    short = row["session_id"][:12]
+    assert (led_to(short), shop.http.get(f"/sessions/{short}").status_code) == (led_to("s-1"), 200)
+    names = {
+        "TimeoutError": "error",
+        "big": "model",
+        "track": "tool",
+        "archive": "app",
+        "tone": "code",
+        "Rude": "category",
+        row["user_id"][:12]: "user",
+    }
+    assert {name: led_to(name) for name in names} == {
+        name: f"/requests?since=all&where={field}%3D{name}" for name, field in names.items()
+    }
+    assert led_to("tenant=acme error=*").count("where=") == 2
+    assert "you may mean model" in shop.http.post("/search", data={"q": "modle=big"}).text
+    assert led_to("x=1") == "/requests?since=all&search=x%3D1"
     assert led_to('"parcel"') == "/requests?since=all&search=parcel"
     with mock.patch.object(Store, "query", autospec=True, side_effect=Store.query) as queries:
         assert led_to(EMAIL) == f"/requests?since=all&where=user%3D{row['user_id']}"
@@ -223,6 +255,23 @@ def test_list_counts_what_its_links_list(shop):
     assert "Imported ones keep their own dates" in shop.http.get("/requests?app=archive").text
     sheet = shop.http.get("/requests.export?where=tenant=acme&sort=latency").text
     assert [row["request_id"] for row in csv.DictReader(io.StringIO(sheet))] == ["broken", "hotel"]
+
+
+def test_times_feedback_and_people_read_plainly_and_the_view_is_kept(shop):
+    assert len(shop.cli("requests", "list", "--since", "all", "--json").rows) == len(ALL)
+    assert _found(shop.api, since="yesterday") == ALL - {"old"}
+    with pytest.raises(BadInput, match="24h or 7d"):
+        _found(shop.api, since="soon")
+    shown = shop.cli("requests", "show", "hotel").out
+    assert all(each in shown for each in ("acme", "rating bad, Rude", shop.context.key.pseudonym("s-1")))
+    listed = shop.http.get("/requests", params={"since": "7d", "search": EMAIL}, follow_redirects=True).text
+    assert re.search("Email #[0-9a-f]{6}", listed)
+    sessions = shop.http.get(unescape(re.search(r'href="(/sessions\?[^"]*search[^"]*)"', listed)[1])).text
+    assert f">{shop.context.key.pseudonym(EMAIL)[:12]}<" in sessions
+    for path in "/requests", "/sessions":
+        referer = {"Referer": str(shop.http.base_url.join(path))}
+        back = shop.http.get(f"{path}?since=2026-02-02T10:00&until=2026-01-01T10:00", headers=referer).text
+        assert ("must end after it starts" in back, 'value="2026-02-02T10:00"' in back) == (True, True)
 
 
 def test_search_follows_expiry_and_withdrawal_and_a_named_tenant_joins_its_earlier_rows(tmp_path):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from casemill.lib.formatting.shares import percent
 from casemill_contracts.api.judge_reports import (
     BridgeReport,
     CalibrationReport,
@@ -26,8 +27,8 @@ class Section(NamedTuple):
 def _share(share: Proportion, *, interval: bool = True) -> str:
     if not share.of:
         return "undefined (0/0)"
-    ends = f", {share.low:.1%} to {share.high:.1%}" * interval
-    return f"{share.hits}/{share.of} ({share.value:.1%}{ends})"
+    ends = f", {percent(share.low)} to {percent(share.high)}" * interval
+    return f"{share.hits}/{share.of} ({percent(share.value)}{ends})"
 
 
 def _kappa(kappa: Estimate | None) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from casemill.lib.formatting.money import dollars
+from casemill.lib.formatting.shares import percent
 
 Show = Callable[[float], str]
 
@@ -17,7 +18,7 @@ class MeasureFormat(NamedTuple):
 
 
 def _percent(share: float) -> str:
-    return f"{share:.2%}" if 0 < share < 0.01 else f"{share:.1%}".replace(".0%", "%")
+    return percent(share, 2) if 0 < share < 0.01 else percent(share).replace(".0%", "%")
 
 
 def _points(gap: float) -> str:

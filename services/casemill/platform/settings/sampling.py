@@ -1,12 +1,13 @@
 """The sampling policy."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import field_validator
+from pydantic import ValidatorFunctionWrapHandler, field_validator
 
 from casemill.lib.ids import derive_id
 from casemill.platform.settings.section import Section
 from casemill_contracts.base import After
+from casemill_contracts.conditions import split_conditions
 from casemill_contracts.sampling_policy import SamplingPolicy
 
 CONTROL = "control"
@@ -18,6 +19,12 @@ LOW_RATING = "low_rating"
 class SamplingSettings(SamplingPolicy, Section):
     seed: Annotated[str, After("floor")] = "casemill"
     """The key of the requests' random numbers. Set a secret one if senders could pick ids to dodge draws."""
+
+    @field_validator("strata", mode="wrap")
+    @classmethod
+    def _one_by_one(cls, given: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+        """Here and not in the policy, so that what a frame recorded keeps its meaning."""
+        return validate({name: split_conditions(texts) for name, texts in validate(given).items()})
 
     @field_validator("strata")
     @classmethod

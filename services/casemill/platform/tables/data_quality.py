@@ -38,3 +38,5 @@ class DataFault(Row):
     app: Dimension = ""
     count: int = 1
     at: datetime
+    last_at: datetime | None = None
+    """When the latest of several came, if that is known."""

@@ -58,11 +58,15 @@ async def error_reply(request: Request, error: Exception) -> Response:
 
 
 def _may_return(request: Request, error: Exception, status: int) -> bool:
-    """Not without a caller, or another site could put its own words into a form."""
-    if not hasattr(request.state, "caller") or hasattr(request.state, "refusal"):
+    """A POST needs a caller, or another site could put its own words into a form.
+
+    A GET may be refused before its caller is known, and returns only to the page of ours that sent it.
+    """
+    if hasattr(request.state, "refusal") or not isinstance(error, CasemillError | RequestValidationError):
         return False
-    refused = isinstance(error, CasemillError | RequestValidationError)
-    return refused and (status == 400 if request.method == "GET" else request.method == "POST")
+    if request.method == "GET":
+        return status == 400
+    return request.method == "POST" and hasattr(request.state, "caller")
 
 
 def _wanted(request: Request) -> str:

@@ -12,10 +12,12 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, FileSystemLoader, PrefixLoader, StrictUndefined
 
+from casemill.lib.formatting.feedback import feedback_words
 from casemill.lib.formatting.money import dollars
+from casemill.lib.formatting.shares import percent
 from casemill.lib.formatting.steps import took
-from casemill.platform.service import Service
-from casemill.platform.web.addresses import here, path_of, query_of
+from casemill.platform.service import NavItem, Service
+from casemill.platform.web.addresses import came_from, here, path_of, query_of
 from casemill.platform.web.auth import Caller
 from casemill.platform.web.issued import ISSUED_COOKIE, Issued, just_issued
 from casemill.platform.web.menu import Menu, menu_of
@@ -26,12 +28,10 @@ from casemill.platform.web.rich_text import TextRenderer, chips
 from casemill.platform.web.routing import Routes
 from casemill.platform.web.scope import RANGES, ApplicationNames, View
 from casemill.platform.web.wording import plain
+from casemill_contracts.api.assembly import Selection
+from casemill_contracts.conditions import equals, of_slice
 
 MISSING = "–"
-
-
-def _percent(share: float | None, digits: int = 1) -> str:
-    return MISSING if share is None else f"{share:.{digits}%}"
 
 
 def _number(value: float | None, digits: int = 0) -> str:
@@ -70,8 +70,13 @@ def environment(services: Sequence[Service]) -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"percent": _percent, "number": _number, "moment": _moment, "dollars": dollars}
-    templates.globals["link"] = link
+    templates.filters |= {"percent": percent, "number": _number, "moment": _moment, "dollars": dollars}
+    templates.globals |= {
+        "link": link,
+        "equals": equals,
+        "of_slice": of_slice,
+        "feedback_words": feedback_words,
+    }
     templates.globals["text_renderer"], templates.filters["chips"] = TextRenderer, chips
     templates.filters |= {"plain": plain, "took": took}
     return templates
@@ -92,6 +97,12 @@ class Frame:
     issued: Issued | None
     ranges: ClassVar = RANGES
 
+    def address_of(self, tab: NavItem) -> str:
+        """Tabs that show the same selection hand it on."""
+        if not (tab.selects and self.view and self.menu.current and self.menu.current.selects):
+            return tab.path
+        return f"{tab.path}?{urlencode([pair for pair in self.query if pair[0] in Selection.model_fields])}"
+
 
 def menu_for(request: Request) -> Menu:
     return menu_of(request.app.state.services, request.url.path, partial(_is_open, request, "GET"))
@@ -104,14 +115,18 @@ def _is_open(request: Request, method: str, address: str) -> bool:
 
 def _frame(request: Request, caller: Caller | None, failed: bool) -> Frame:
     view: View | None = None if failed else getattr(request.state, "view", None)
+    if view:
+        view.check()
     names = caller.context.shared(ApplicationNames).within(caller.context) if caller and view else ()
     moved = view or (hasattr(request.state, "refusal") and not failed)
+    # The browser cannot go back to the answer to a POST, so that takes the address of its form.
+    address = here(request) if moved else came_from(request) if request.method == "POST" else None
     search = request.app.state.routes.find("GET", "/search")
     return Frame(
         menu=menu_for(request),
         path=path_of(request),
         query=query_of(request),
-        address=here(request) if moved else None,
+        address=address,
         searchable=bool(search and search.admits(caller)),
         view=view,
         applications=names,

@@ -98,12 +98,16 @@ def filled_in(html: str, own_path: str, refusal: Refusal) -> str:
         return method == refusal.method and refusal.path in (unquote(a.partition("?")[0]) for a in addresses)
 
     def likeness(form: re.Match[str]) -> int:
-        """Of several forms with one address, the one that was sent has its fields, and hides the same values."""
+        """Of several forms with one address, the one that was sent has its fields, and hides the same values.
+
+        A field that was refused counts most.
+        """
+        refused = {problem.field for problem in refusal.problems}
         controls = [attributes(each[1] or each[2]) for each in _CONTROL.finditer(form[2])]
         return sum(
             (each.get("name"), each.get("value")) in refusal.sent
             if each.get("type") == "hidden"
-            else 2 * (each.get("name") in dict(refusal.sent))
+            else 2 * (each.get("name") in dict(refusal.sent)) + 10 * (each.get("name") in refused)
             for each in controls
         )
 

@@ -181,8 +181,13 @@ class TextRenderer:
                 self._named.add(number)
             for each in (match[0], *words):
                 self._numbers.setdefault(each, number)
-        name = _KINDS.get(kind) or kind.replace("_", " ").capitalize()
-        return f'<span class="chip" title="{match[0]}">{name} {number}</span>'
+        return _as_chip(match, number)
+
+
+def _as_chip(match: re.Match[str], mark: object) -> str:
+    kind = match[1] or "PERSON"
+    name = _KINDS.get(kind) or kind.replace("_", " ").capitalize()
+    return f'<span class="chip" title="{match[0]}">{name} {mark}</span>'
 
 
 def _one_line(value: Any, room: int) -> str | None:
@@ -201,6 +206,12 @@ def _one_line(value: Any, room: int) -> str | None:
     return ("{%s}" if is_object else "[%s]") % ", ".join(parts)
 
 
-def chips(text: str) -> Markup:
-    """For a line that stands alone, such as an opening in a list."""
+def _hashes(placeholders: str) -> str:
+    return "-".join(word.rpartition("_")[2][:6] for word in placeholders.split())
+
+
+def chips(text: str, *, by_hash: bool = False) -> Markup:
+    """For a line that stands alone, such as an opening in a list. `by_hash` tells values apart across pages."""
+    if by_hash:
+        return Markup(_CHIP.sub(lambda each: _as_chip(each, "#" + _hashes(each[0])), escape(text)))
     return TextRenderer().plain(text)

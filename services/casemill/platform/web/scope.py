@@ -24,9 +24,9 @@ from casemill.platform.stage import Context
 from casemill.platform.web.addresses import PAGE_PARAMETER
 from casemill.platform.web.auth import Endpoint
 from casemill_contracts.api.assembly import Moment
+from casemill_contracts.duration import ALL_TIME as ALL_TIME
 from casemill_contracts.duration import ago
 
-ALL_TIME = "all"
 RANGES = {
     "1h": "Last hour",
     "24h": "Last 24 hours",
@@ -96,6 +96,10 @@ class View:
             return f"{f'{since:%Y-%m-%d %H:%M} to' if since else 'Until'} {until:%Y-%m-%d %H:%M} UTC"
         return RANGES.get(given) or f"Since {since:%Y-%m-%d %H:%M} UTC"
 
+    def check(self) -> None:
+        if self.since and self.until and self.since >= self.until:
+            raise BadInput("The time range must end after it starts.")
+
     def holds(self, moment: datetime) -> bool:
         since, until = self.since, self.until
         return (since is None or since <= moment) and (until is None or moment < until)
@@ -114,8 +118,7 @@ class View:
 
 def _view(request: Request) -> View:
     view: View = request.state.view
-    if view.since and view.until and view.since >= view.until:
-        raise BadInput("The time range must end after it starts.")
+    view.check()
     return view
 
 

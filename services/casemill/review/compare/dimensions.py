@@ -7,7 +7,7 @@ from casemill.platform.stage import Context
 from casemill.traffic.assembly.public import bind, organisations, tenant_sql
 from casemill_contracts.api.assembly import Selection
 from casemill_contracts.api.summary import SummaryQuery
-from casemill_contracts.conditions import FLAGS, Condition
+from casemill_contracts.conditions import FLAGS, equals
 
 BEFORE, AFTER = "before", "after"
 
@@ -59,10 +59,7 @@ def split_of(context: Context, query: SummaryQuery, parameters: dict[str, Any]) 
 
 
 def condition_for(field: str, value: str) -> str:
-    if not value:
-        return f"{field}!=*"
-    # Quotes keep spaces and quotes at the ends of a name.
-    return f'{field}="{value}"' if value != value.strip(" \"'") else str(Condition(field, "", "=", value))
+    return equals(field, value) if value else f"{field}!=*"
 
 
 def selection_of(query: SummaryQuery, field: str, value: str) -> Selection:

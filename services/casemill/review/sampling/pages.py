@@ -19,6 +19,7 @@ from casemill.review.sampling.tables.frames import FrameRow, sealed_frames
 from casemill.traffic.redaction.public import openings
 from casemill_contracts.api.access import Role
 from casemill_contracts.api.sampling import DrawFilter, TargetedDraw
+from casemill_contracts.conditions import equals
 from casemill_contracts.events.samples import Purpose
 from casemill_contracts.topics import DRAWS
 
@@ -44,7 +45,11 @@ def samples_page(
     """`nothing` is the form that has just drawn nothing."""
     context, store = caller.context, caller.context.store
     chosen = DrawFilter(sample_id=sample_id, purpose=purpose, source=source, stratum=stratum, signal=signal)
-    within = {"since": view.since, "until": view.until, "where": (f"app={view.app}",) if view.app else ()}
+    within = {
+        "since": view.since,
+        "until": view.until,
+        "where": (equals("app", view.app),) if view.app else (),
+    }
     with refusing():
         wanted = DrawFilter(**dict(chosen) | within)
     draws = paged(request, lambda limit, offset: listed_draws(context, wanted, limit=limit, offset=offset))
@@ -83,7 +88,7 @@ def draw_form(
     caller: TextReader, count: Annotated[int, Form()], where: Annotated[str, Form()] = ""
 ) -> Response:
     with refusing():
-        hunt = TargetedDraw(where=tuple(each for each in where.split(",") if each.strip()), count=count)
+        hunt = TargetedDraw(where=[where] if where.strip() else [], count=count)
     draws = draw_by_filter(caller, hunt)
     return _show(caller, source=draws[0].source_id) if draws else _show(caller, nothing="draw")
 

@@ -4,12 +4,9 @@ The SQL is over `requests`, joined to its `feedback` map.
 """
 
 from casemill_contracts.dimensions import FIELDS
-
-THRESHOLD = 0.5
-"""Feedback runs from 0 to 1. From this value on, a score is good, and an event has happened."""
-
-SCORES = ("rating", "task_success")
-FRICTION = ("retry", "edit", "handoff", "complaint")
+from casemill_contracts.scores import FRICTION as FRICTION
+from casemill_contracts.scores import SCORES as SCORES
+from casemill_contracts.scores import THRESHOLD as THRESHOLD
 
 
 def reported(feedback_type: str) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from casemill.lib.ids import other_spellings
+from casemill.lib.key import SHORTENED
 from casemill.platform.stage import Context
 from casemill.traffic.assembly.definitions import BAD_FEEDBACK, SCORE, THRESHOLD
 from casemill.traffic.assembly.hooks import LABELS
@@ -61,7 +62,7 @@ def among(*sources: str) -> str:
 def as_stored(context: Context, condition: Condition) -> Condition:
     """With a personal value replaced as ingest replaces it. It means the same, and may be kept or sent on."""
     field, _, _, value = condition
-    if not isinstance(value, str) or value in ("", "*") or field in CHOICES:
+    if not isinstance(value, str) or value in ("", "*") or field in CHOICES or SHORTENED.fullmatch(value):
         return condition
     if field in PEOPLE:
         return condition._replace(value=context.key.hidden(value))
@@ -115,17 +116,31 @@ def _positive(context: Context, condition: Condition, parameters: dict[str, Any]
     if field == "category":
         named = f"has(arrayMap(each -> lowerUTF8(each), mapValues(categories)), lowerUTF8({bind(parameters, value)}))"
         return "notEmpty(categories)" if value == "*" else named
+    return _of_name(context, condition, value, parameters)
+
+
+def _of_name(context: Context, given: Condition, value: str, parameters: dict[str, Any]) -> str:
+    """`value` is the given one as it is stored."""
+    field, key = given.field, given.key
     if key:
         column = f"attributes[{bind(parameters, key)}]"
     else:
         column = _COLUMNS.get(field, f"{field}s" if field in LISTS else field)
+    if value == "*" and field == "any_error":
+        return f"isNotNull(error) OR {among('SELECT trace_key FROM steps WHERE isNotNull(error)')}"
     if value == "*":
         return f"notEmpty({_ALWAYS.get(field, column)})"
     # A name may have been hashed under other settings, or for being a sentence.
     forms = [value, context.key.hidden(value)]
     if field == "id":
-        forms += other_spellings(str(condition.value))
+        forms += other_spellings(str(given.value))
     values = bind(parameters, sorted(set(forms)))
+    if field in (*PEOPLE, "tenant", "id") and SHORTENED.fullmatch(value):
+        column = _ALWAYS.get(field, column)
+        return f"{column} IN {values} OR startsWith({column}, {bind(parameters, value.removesuffix('…'))})"
+    if field == "any_error":
+        in_a_step = among(f"SELECT trace_key FROM steps WHERE error IN {values}")
+        return f"ifNull(error, '') IN {values} OR {in_a_step}"
     if field == "id":
         return f"hasAny(aliases, {values}) OR sample_id IN {values} OR trace_key IN {values}"
     if field == "any_model":

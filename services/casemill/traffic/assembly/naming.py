@@ -1,14 +1,17 @@
-"""What an id names, when nobody has said what kind of id it is."""
+"""What an id or a name stands for, when nobody has said what kind it is."""
 
 from typing import Any
 
 from pydantic import BaseModel
 
 from casemill.platform.stage import Context
-from casemill.traffic.assembly.filters import condition_sql
+from casemill.traffic.assembly.filters import bind, condition_sql
 from casemill_contracts.conditions import Condition
 
-_FIELDS = ("id", "session", "user", "tenant")
+_FIELDS = (
+    *("id", "session", "user", "tenant", "app", "error", "any_error", "model", "any_model"),
+    *("prompt_version", "tool", "agent", "code"),
+)
 
 
 class Named(BaseModel):
@@ -32,5 +35,17 @@ def requests_named(context: Context, any_id: str) -> tuple[str, list[Named]]:
         WHERE field != '' LIMIT 2 BY field, app SETTINGS final = 0
     """
     found = context.store.select(Named, sql, **parameters)
-    field = min((each.field for each in found), key=_FIELDS.index, default="")
-    return field, [each for each in found if each.field == field]
+    fields = {each.field for each in found}
+    field = min(fields, key=_FIELDS.index, default="")
+    if f"any_{field}" in fields:  # some have it only in a step
+        field = f"any_{field}"
+    return field or "category" * _is_category(context, any_id), [
+        each for each in found if each.field == field
+    ]
+
+
+def _is_category(context: Context, name: str) -> bool:
+    parameters: dict[str, Any] = {}
+    wanted = bind(parameters, context.redactor.identifier(name))
+    sql = f"SELECT 1 FROM feedback WHERE lowerUTF8(category) = lowerUTF8({wanted}) LIMIT 1 SETTINGS final = 0"
+    return bool(context.store.query(sql, **parameters))

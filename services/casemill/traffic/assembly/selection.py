@@ -87,7 +87,7 @@ def without_personal_values(context: Context, selection: S) -> S:
     """It selects the same requests, and may stand in an address, which browsers keep and people pass on."""
     people = {"session": selection.session, "user": selection.user}
     return selection.model_copy(
-        update={name: value and context.key.hidden(value) for name, value in people.items()}
+        update={name: value and context.key.sought(value) for name, value in people.items()}
         | {
             "where": stored_conditions(context, selection.where),
             "search": selection.search and redacted_phrase(context, selection.search),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from casemill.lib.key import SHORTENED
 from casemill.platform.db.store import Store
 from casemill.platform.db.times import MOMENT
 from casemill.platform.web.auth import Caller
@@ -19,7 +20,7 @@ _TURNS = "app = {app:String} AND session_id = {session:String} ORDER BY started_
 def ranked_sessions(caller: Caller, wanted: SessionRanking, offset: int = 0) -> Iterator[ListedSession]:
     condition, parameters = matching(caller, wanted)
     condition += " AND session_id != ''"
-    if wanted.session:  # in the form that the index knows
+    if wanted.session and not SHORTENED.fullmatch(wanted.session):  # in the form that the index knows
         condition += f" AND session_id = {bind(parameters, caller.context.key.hidden(wanted.session))}"
     bad = f"SELECT trace_key FROM ({feedback_of(condition, many=not wanted.session)}) WHERE {BAD_FEEDBACK}"
     order = "last_at" if wanted.sort == "recent" else "cost_usd" if wanted.sort == "cost" else wanted.sort

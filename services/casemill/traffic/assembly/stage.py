@@ -145,4 +145,5 @@ def _faults(key: str, stored: Sequence[Stored]) -> Iterator[DataFault]:
         yield fault(kind="conflict", reason="id_reused")
     # Importing a file again is an ordinary thing to do, and no fault of the source.
     if repeats := sum(each.repeats for each in stored if each.origin == "live"):
-        yield fault(kind="duplicate", reason="sent_again", count=repeats)
+        last_at = max(each.last_arrived_at or each.arrived_at for each in stored if each.repeats)
+        yield fault(kind="duplicate", reason="sent_again", count=repeats, last_at=last_at)

@@ -59,7 +59,7 @@ def applications(store: Store, arrivals: Arrivals) -> list[dict[str, Any]]:
 
 def unreplayable(store: Store, arrivals: Arrivals) -> list[dict[str, Any]]:
     return store.query(
-        "SELECT app, dialect, unreplayable AS reason, count() AS requests FROM requests "
+        "SELECT app, dialect, origin, unreplayable AS reason, count() AS requests FROM requests "
         f"WHERE {arrivals.sql()} AND unreplayable != '' GROUP BY ALL ORDER BY requests DESC, app",
         **arrivals._asdict(),
     )
@@ -86,7 +86,7 @@ def unpriced_models(store: Store, arrivals: Arrivals) -> list[dict[str, Any]]:
 
 def refused_records(store: Store, arrivals: Arrivals) -> list[dict[str, Any]]:
     rows = store.query(
-        "SELECT kind, reason, sum(count) AS records, max(at) AS last_seen FROM data_faults "
+        "SELECT kind, reason, sum(count) AS records, max(ifNull(last_at, at)) AS last_seen FROM data_faults "
         f"WHERE {arrivals.sql('at', or_unnamed=True)} AND kind IN ('rejected', 'conflict', 'duplicate', 'dropped') "
         "GROUP BY ALL ORDER BY records DESC, reason",
         **arrivals._asdict(),

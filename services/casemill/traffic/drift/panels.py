@@ -18,6 +18,7 @@ from casemill.traffic.drift.tables.alerts import all_alerts
 from casemill.traffic.drift.tables.profiles import CellValue, Verdict, readings
 from casemill.traffic.drift.tables.series import Series, find_series
 from casemill_contracts.api.drift import Alert, RelatedMove
+from casemill_contracts.conditions import of_slice
 
 RECENT_WINDOWS = 24
 CHART_WINDOWS = 168
@@ -61,7 +62,7 @@ def alerts_in(store: Store, view: View) -> list[Alert]:
 
 def selecting(origin: str, slice_: str | None, since: datetime, until: datetime | None) -> dict[str, Any]:
     """The parameters with which the list of requests, and Compare, show a slice."""
-    where = [f"origin={origin}", *filter(None, [slice_])]
+    where = [f"origin={origin}", *([of_slice(slice_)] if slice_ else [])]
     return {"since": since, "until": until, "where": where}
 
 

@@ -23,6 +23,7 @@ class Stored(NamedTuple):
     findings: dict[str, int]
     repeats: int = 0
     """How many times it was sent again, as far as the store has not yet merged those rows away."""
+    last_arrived_at: datetime | None = None
 
 
 def fragments_of(store: Store, trace_keys: Iterable[str]) -> dict[str, list[Stored]]:
@@ -44,15 +45,17 @@ def fragments_of(store: Store, trace_keys: Iterable[str]) -> dict[str, list[Stor
                 pieces[id_] = Piece.model_validate_json(row["piece"])
         for (key, _), same in copies.items():
             if len(trace := traces.setdefault(key, [])) <= MAX_FRAGMENTS:
-                trace.append(_stored(same[0], len({row["arrived_at"] for row in same}) - 1, pieces))
+                trace.append(_stored(same, pieces))
     return traces
 
 
-def _stored(row: dict[str, Any], repeats: int, pieces: Mapping[str, Piece]) -> Stored:
+def _stored(copies: list[dict[str, Any]], pieces: Mapping[str, Piece]) -> Stored:
+    row, times = copies[0], sorted({datetime.fromisoformat(each["arrived_at"]) for each in copies})
     fragment = Fragment.model_validate_json(row["fragment"]) if row["fragment"] else None
     fragment = fragment and joined(fragment, row["refers_to"], pieces)
-    arrived_at = datetime.fromisoformat(row["arrived_at"])
-    return Stored(row["fragment_id"], row["origin"], arrived_at, fragment, row["findings"], repeats)
+    return Stored(
+        row["fragment_id"], row["origin"], times[0], fragment, row["findings"], len(times) - 1, times[-1]
+    )
 
 
 def first_fragments(store: Store, trace_keys: Iterable[str]) -> dict[str, str]:

@@ -101,6 +101,17 @@ function update(old, fresh) {
   left.filter((each) => !holdsKept(each)).forEach((each) => each.remove());
 }
 
+let freshAt = new Date();
+
+// The next refresh that works takes the notice away, as it does whatever the new page lacks.
+function markStale(main) {
+  if (main.querySelector(":scope > .stale")) return;
+  const notice = Object.assign(document.createElement("p"), { className: "stale notice warn", role: "alert" });
+  notice.textContent = `This page cannot be refreshed, and is as it was at ${freshAt.toISOString().slice(11, 19)} UTC. `
+    + "The server may be down. The page keeps trying.";
+  main.prepend(notice);
+}
+
 async function refresh(wait) {
   if (!document.querySelector("[data-live]")) return;
   await new Promise((done) => setTimeout(done, wait));
@@ -108,7 +119,7 @@ async function refresh(wait) {
   const main = document.querySelector("main");
   const before = main.textContent;
   try {
-    const reply = await fetch(location.href, { headers: { "X-Refresh": "1" } });
+    const reply = await fetch(location.href, { headers: { "X-Refresh": "1" }, signal: AbortSignal.timeout(30000) });
     if (reply.redirected) return location.reload();
     if (reply.ok) {
       const fresh = new DOMParser().parseFromString(await reply.text(), "text/html");
@@ -117,9 +128,10 @@ async function refresh(wait) {
       update(main, fresh.querySelector("main"));
       document.title = fresh.title;
       labelCells();
-    }
+      freshAt = new Date();
+    } else markStale(main);
   } catch {
-    // The server is away for now; the next turn tries again.
+    markStale(main);
   }
   refresh(main.textContent === before ? Math.min(wait * 1.5, 15000) : 2000);
 }
