@@ -116,6 +116,24 @@ def test_a_new_version_is_judged_against_the_one_that_it_replaces():
     assert states(simulation.run(3, USUAL)) == ["resolved"]
 
 
+def test_a_thin_slice_is_one_alert_that_begins_at_the_deploy_and_not_where_its_pool_does():
+    def hour(latency, failures, model):
+        # Three sessions a window: a size needs four windows of them, and a rate two.
+        thin = {
+            Cell("latency"): Sums(9, 9 * np.log(latency), 0.1, 27),
+            Cell("tool_failure"): Sums(9, failures, 0, 27),
+        }
+        volumes = {Cell("volume", "", name): counted(9, 27) for name in ("", f"model={model}")}
+        return thin | {cell._replace(slice="tenant=birch"): sums for cell, sums in thin.items()} | volumes
+
+    judgements = judged([hour(2000, 0, "old")] * 40 + [hour(30_000, 9, "new")] * 3)
+    assert [change.state for each in judgements for change in each.changes] == ["warn", "page"]
+    for judgement in judgements[40:]:
+        ((incident, evidence),) = judgement.evidence.values()
+        assert incident.began_at == evidence.start == START + 40 * HOUR
+        assert (evidence.after.value, evidence.new_versions) == (1, ("model=new",))
+
+
 def test_a_daily_rhythm_is_learned_so_that_a_night_like_a_day_stands_out():
     simulation = after(66, daily)
     assert states(simulation.run(1, daily(6))) == ["warn"] * len(simulation.evidence) != []

@@ -156,4 +156,4 @@ class WindowComparison:
         """How many of the last windows most likely hold a cell's move."""
         excess = np.cumsum(self.excess_by_window[::-1, column])
         trials = np.cumsum(self.sums[0, ::-1, column])
-        return int(np.argmax(np.abs(ratio(excess, np.sqrt(trials))))) + 1
+        return int(np.argmax(np.sign(self.shift[column]) * ratio(excess, np.sqrt(trials)))) + 1

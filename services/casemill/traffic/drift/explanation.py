@@ -124,11 +124,13 @@ def _level(signal: Signal, mean: float, trials: float, variance: float, design_e
 
 def explain(
     seen: WindowComparison,
+    since: WindowComparison,
     column: int,
     signals: Sequence[str],
     versions: Sequence[str],
     span: tuple[datetime, datetime],
 ) -> Evidence:
+    """The levels are those `since` the onset. In a thin slice, `seen` pools earlier windows with them."""
     layout, cell = seen.layout, seen.layout.cells[column]
     mix = shifted_share(seen, column)
     others = np.flatnonzero(seen.matters & (np.abs(seen.score) > 3.5) & np.isin(layout.signal, signals))
@@ -141,8 +143,8 @@ def explain(
         # Slices of other dimensions only echo the move, since they hold the same requests.
         beside = (layout.overall == layout.overall[column]) & np.isin(layout.dimension, ("", cell.dimension))
         listed += [each for each in others if beside[each] and each != column]
-    before = seen.expected, seen.usual_trials, seen.reference_variance, seen.usual_effect
-    after = seen.now.mean, seen.now.trials, seen.variance_at(seen.now.mean), seen.design_effect
+    before = since.expected, since.usual_trials, since.reference_variance, since.usual_effect
+    after = since.now.mean, since.now.trials, since.variance_at(since.now.mean), since.design_effect
     return Evidence(
         cell=cell._replace(slice=mix or cell.slice),
         overlaps=tuple(_overlaps(seen, column)) if cell.slice else (),

@@ -157,15 +157,18 @@ class Monitor:
     ) -> Incident | None:
         """Add a move to the incident that it is part of, or open one."""
         began = self._now - look.onset(column) + 1
+        began_at = self.history.since(began)[0].start
         found = self._layout.cells[column]
         seen = self.lookback.since(began)
-        if not seen.matters[column]:
+        if not seen.matters[
+            column
+        ]:  # too few sessions since the onset, so earlier windows are pooled with them
             began, seen = self._now - len(look.excess_by_window) + 1, look
         column = locate(seen, column, taken)
         if seen.reference.first_day and shifted_share(seen, column):
             return None  # tenants and languages take turns around the clock
         cell = self._layout.cells[column]
-        incident = next((each for each in self.open if self._belongs(column, began, each)), None)
+        incident = next((each for each in self.open if self._belongs(column, began, began_at, each)), None)
         if incident is None:
             incident = Incident(
                 alert_id=derive_id("alr", self.series, self.lookback.latest.start, cell),
@@ -173,7 +176,7 @@ class Monitor:
                 shift=seen.shift[column],
                 signals=[],
                 slices=[],
-                began_at=self.history.since(began)[0].start,
+                began_at=began_at,
                 window_start=self.lookback.latest.start,
                 began=began,
                 opened=self._now,
@@ -185,17 +188,18 @@ class Monitor:
             )
         elif _is_cause(cell.signal, incident.cell.signal):
             incident.cell, incident.shift = cell, seen.shift[column]
-        if incident.began > self._now:  # late requests show that it began earlier
-            incident.began, incident.began_at = began, self.history.since(began)[0].start
+        if incident.began_at > self.lookback.latest.start:  # late requests show that it began earlier
+            incident.began, incident.began_at = min(began, incident.began), began_at
         incident.signals = list(dict.fromkeys([*incident.signals, cell.signal]))
         if not incident.slices or not self._layout.touching([cell.signal], incident.slices)[column]:
             incident.slices = [*incident.slices, cell.slice]
         self._describe(incident, judgement, seen if incident.began == began else None)
         return incident
 
-    def _belongs(self, column: int, began: int, incident: Incident) -> bool:
+    def _belongs(self, column: int, began: int, began_at: datetime, incident: Incident) -> bool:
         cell = self._layout.cells[column]
-        if abs(began - incident.began) > _TOGETHER:
+        apart = abs(began_at - incident.began_at) / self.lookback.width
+        if min(apart, abs(began - incident.began)) > _TOGETHER:
             return False
         if incident.alert_id in self._standing and incident.cell.signal == "volume":
             return False  # what the missing requests show is news, and outlives the alert about their lack
@@ -205,7 +209,7 @@ class Monitor:
             _is_cause(each, cell.signal) or _is_cause(cell.signal, each) for each in incident.signals
         )
         # What moves in all traffic just as a version arrives is one incident, whatever the signals.
-        rollout = not cell.slice and incident.slices == [""] and self._versions_near(began)
+        rollout = not cell.slice and incident.slices == [""] and self._versions_near(began, began_at)
         return bool(rollout or (linked and self._layout.touching([cell.signal], incident.slices)[column]))
 
     def _follow(self, incident: Incident, judgement: WindowResult) -> None:
@@ -259,7 +263,13 @@ class Monitor:
     def _describe(
         self, incident: Incident, judgement: WindowResult, seen: WindowComparison | None = None
     ) -> None:
-        seen, column = seen or self.lookback.since(incident.began), self._layout.column[incident.cell]
+        column = self._layout.column[incident.cell]
+        seen = seen or self.lookback.since(incident.began)
+        since = self.lookback.since(self._position_at(incident.began_at))
+        if since.matters[column]:
+            seen = since
+        elif not since.shift[column] * incident.shift > 0 or not since.now.trials[column]:
+            since = seen
         if seen.shift[column] * incident.shift > 0:
             incident.shift = float(seen.shift[column])
         if seen.reference.first_day:
@@ -275,13 +285,18 @@ class Monitor:
                 if _is_cause(incident.cell.signal, each)
             ]
             incident.signals = list(dict.fromkeys([*incident.signals, *effects]))
-        start = self.history.since(self._now - len(seen.excess_by_window) + 1)[0].start
+        start = self.history.since(self._now - len(since.excess_by_window) + 1)[0].start
         span = start, self.lookback.latest.start + self.lookback.width
-        versions = self._versions_near(incident.began)
+        versions = self._versions_near(incident.began, incident.began_at)
         judgement.evidence[incident.alert_id] = (
             incident,
-            explain(seen, column, incident.signals, versions, span),
+            explain(seen, since, column, incident.signals, versions, span),
         )
 
-    def _versions_near(self, position: int) -> list[str]:
-        return [name for name, at in self.lookback.new_versions().items() if -_TOGETHER <= at - position <= 1]
+    def _position_at(self, start: datetime) -> int:
+        return next((window.position for window in self.history.windows if window.start >= start), self._now)
+
+    def _versions_near(self, began: int, began_at: datetime) -> list[str]:
+        """Those that arrived in the whole stretch in which a move may have begun."""
+        first, last = began - _TOGETHER, self._position_at(began_at) + 1
+        return [name for name, at in self.lookback.new_versions().items() if first <= at <= last]

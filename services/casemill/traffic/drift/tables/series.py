@@ -24,8 +24,10 @@ class Incident(BaseModel):
     slices: list[str]
     """With `signals`, what it accounts for."""
     began_at: datetime
+    """The window in which it most likely began."""
     window_start: datetime
     began: int
+    """The first window that it is judged on. In a thin slice, that is before `began_at`."""
     opened: int
     maybe_rhythm: bool = False
     """It was mild, and came before a whole day had been seen."""
