@@ -30,6 +30,7 @@ def estimates(session, latency, tokens, failed):
 
     seen = Distribution((value, value, 1) for value in latency.tolist())
     return {
+        "errors": moments(failed),
         "error rate": moments(failed).rate(measured=True),
         "mean tokens": moments(tokens).mean(),
         **{f"p{at * 100:g}": seen.estimate(at, moments(latency > seen.quantile(at))) for at in (0.5, 0.95)},
@@ -49,6 +50,10 @@ def coverage():
         for name, true in truth.items():
             given = [run[name] for run in runs if run[name]]
             gaps = [a.minus(b) for a, b in zip(given[::2], given[1::2], strict=False)]
+            if name == "error rate":
+                gaps = [
+                    a["errors"].rate_less(b["errors"]) for a, b in zip(runs[::2], runs[1::2], strict=True)
+                ]
             if gaps:
                 held = np.mean([each.low <= true <= each.high for each in given])
                 even = np.mean([gap.low <= 0 <= gap.high for gap in gaps])

@@ -16,6 +16,7 @@ MAX_SLICES = 500
 
 MeasureName = Literal[
     "error_rate",
+    "tool_failure_rate",
     "p50_latency_ms",
     "p95_latency_ms",
     "mean_input_tokens",
@@ -42,7 +43,7 @@ class SummaryQuery(Selection):
     at: Moment = None
     """Compare the requests before this moment with those from it on."""
     reference: str | None = Field(None, max_length=MAX_CHARS)
-    """The value that the others are compared with. It is `before`, or else the largest slice, unless given."""
+    """The value that the others are compared with. Unless given: `before`, an older version, or the largest."""
     limit: int = Field(50, ge=1, le=MAX_SLICES)
     """How many of the largest slices to give."""
 
@@ -78,6 +79,9 @@ class SliceSummary(Reply):
     sessions: int
     errors: int
     error_rate: float | None
+    tool_failures: int
+    tool_failure_rate: float | None
+    """The requests in which a tool failed, and their share of those that called one."""
     p50_latency_ms: float | None
     p95_latency_ms: float | None
     input_tokens: int | None

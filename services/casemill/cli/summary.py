@@ -21,7 +21,8 @@ def summary(
     ] = None,
     at: Annotated[str | None, typer.Option(help="Compare before and after this ISO time instead.")] = None,
     reference: Annotated[
-        str | None, typer.Option(help="The value to compare the others with, if not the largest.")
+        str | None,
+        typer.Option(help="The value to compare the others with, if not the older version or the largest."),
     ] = None,
     app: App = None,
     since: Since = None,
@@ -57,6 +58,12 @@ def summary(
                 say(
                     f"{row.slice} against {next(each.slice for each in found.slices if each.is_reference)}: {clear}"
                 )
+    if at and len(found.slices) == 1:
+        side = found.slices[0].value
+        tell(
+            f"All of these requests came {side} that moment, so there is nothing to compare them with. "
+            f"Choose another --at, or {'an earlier --since' if side == 'after' else 'a later --until'}."
+        )
     if found.left_out:
         tell(f"Left out: {counted(found.left_out, 'smaller slice')}. Narrow the selection to see them.")
 
@@ -71,6 +78,7 @@ def _cells(row: "SliceSummary") -> dict[str, object]:
         "slice": row.slice or "all",
         "requests": f"{row.requests:,}",
         "errors": shown.get("error_rate"),
+        "tool failures": shown.get("tool_failure_rate"),
         "p50": shown.get("p50_latency_ms"),
         "p95": shown.get("p95_latency_ms"),
         "tokens in": None if row.input_tokens is None else f"{row.input_tokens:,}",

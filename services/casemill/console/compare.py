@@ -1,7 +1,9 @@
 """Comparing slices of a selection, and what is different about one."""
 
+import zlib
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
 from typing import Annotated, NamedTuple
 
 from fastapi import APIRouter, Query, Request, Response
@@ -15,13 +17,14 @@ from casemill.platform.web.charts import HUES, IntervalRow, Line, Mark, Point, i
 from casemill.platform.web.pages import link, page
 from casemill.platform.web.scope import ALL_TIME, InView, scoped
 from casemill.review.compare.public import Stretch, Timeline, differences, in_slices, summed_up, timeline
-from casemill.traffic.assembly.public import named_attributes, version_marks
+from casemill.traffic.assembly.public import named_attributes, new_versions
 from casemill_contracts.api.assembly import Selection
 from casemill_contracts.api.summary import MAX_SLICES, SUMMARY_BY, MeasureName, SliceSummary, SummaryQuery
 
 router = APIRouter(prefix="/compare", include_in_schema=False)
 
 _SLICES = 12
+_PERIODS = {"before": "hue0", "after": "hue1"}
 _HAVING: dict[MeasureName, str] = {
     "p50_latency_ms": "latency_ms=*",
     "p95_latency_ms": "latency_ms=*",
@@ -52,22 +55,36 @@ def compare_page(
         return moved
     if not (query.by or query.at):
         query = query.model_copy(update={"by": "model"})
-    sliced = in_slices(caller, query)
     with ThreadPoolExecutor(1) as pool:
-        versions = pool.submit(version_marks, caller.context.store, query.app)
+        finding = pool.submit(new_versions, caller.context.store, query.app)
+        sliced = in_slices(caller, query)
         over_time = pool.submit(timeline, sliced, HUES) if sliced.slices else None
-        summary, marks = summed_up(caller, sliced), versions.result()
-    slices = [
-        Shown(row.value or "(none)", f"hue{at}" if at < HUES else "neutral", row)
-        for at, row in enumerate(summary.slices)
-    ]
+        versions = finding.result()
+        summary = summed_up(caller, sliced, versions)
+    marks = [each.mark for each in versions]
+    tones = _PERIODS if query.at else _tones([row.value for row in summary.slices[:HUES]])
+    slices = [Shown(row.value or "(none)", tones.get(row.value, "neutral"), row) for row in summary.slices]
+    selected = query.query() | view.query
+
+    def around(at: datetime) -> str:
+        """A range that lies on one side of the moment is widened to as much on the other."""
+        since, until = query.since, query.until
+        if since and since >= at:
+            return link(
+                "/compare", at=at, **selected | {"since": at - ((until or caller.context.now()) - at)}
+            )
+        if until and until <= at:
+            return link("/compare", at=at, **selected | {"until": since and at + (at - since)})
+        return link("/compare", at=at, **selected)
+
     return page(
         request,
         "console/compare.html",
         query=query,
-        selected=query.query() | view.query,
+        selected=selected,
+        around=around,
         dimensions=dict.fromkeys(filter(None, (*SUMMARY_BY, query.by, *_attributes(caller)))),
-        marks=[mark for mark in reversed(marks) if view.holds(mark.at)],
+        versions=[each for each in reversed(versions) if view.holds(each.mark.at)],
         slices=slices,
         left_out=summary.left_out,
         most=MAX_SLICES,
@@ -79,6 +96,16 @@ def compare_page(
         by_steps=bool(sliced.shared),
         narrowed=_narrowed,
     )
+
+
+def _tones(values: Sequence[str]) -> dict[str, str]:
+    """A value's colour comes from its name, so that it is the same in every view, unless another has it there."""
+    hues = {value: zlib.crc32(value.encode()) % HUES for value in sorted(values)}
+    owners = {hue: value for value, hue in reversed(hues.items())}
+    for value, hue in hues.items():
+        if owners[hue] != value:
+            owners[next(at % HUES for at in range(hue, hue + HUES) if at % HUES not in owners)] = value
+    return {value: f"hue{hue}" for hue, value in owners.items()}
 
 
 def _attributes(caller: Caller) -> list[str]:

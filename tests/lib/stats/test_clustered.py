@@ -41,3 +41,10 @@ def test_equal_versions_rarely_differ_although_sessions_are_alike_inside():
 
 def test_a_difference_combines_the_two_intervals():
     assert astuple(Estimate(10, 7, 14).minus(Estimate(5, 2, 9))) == pytest.approx((5, 0, 10))
+
+
+def test_many_failures_against_one_is_a_clear_difference():
+    many, one = Moments(173, 664, 59, 3358, 389, 165), Moments(43, 171, 1, 781, 3, 1)
+    assert 0 < many.rate_less(one).low == -one.rate_less(many).high
+    none = Moments.of([(4, 0)] * 40)
+    assert none.rate_less(none).low < 0 < none.rate_less(none).high

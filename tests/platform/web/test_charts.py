@@ -30,6 +30,13 @@ def test_names_stay_text():
     assert [text.text for text in chart.iter("text")].count(name) == 2
 
 
+def test_marks_that_nearly_touch_are_all_named():
+    marks = [Mark(START + HOUR, "model=m in shop", "m"), Mark(START + 1.01 * HOUR, "prompt_version=v2")]
+    chart = ElementTree.fromstring(histogram([Bar(START, 5)], 4 * HOUR, label="requests", marks=marks))
+    flags = {text.text: text.get("y") for text in chart.iter("text") if text.get("class") == "flag"}
+    assert flags == {"m": "10", "prompt_version=v2": "22"}
+
+
 def test_a_histogram_gives_each_bar_and_each_mark_in_its_range_a_hover_value():
     marks = [Mark(START + HOUR, "model=<b>"), Mark(START - HOUR, "model=earlier")]
     chart = ElementTree.fromstring(

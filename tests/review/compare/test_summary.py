@@ -30,10 +30,14 @@ def listed(casemill, **query):
 
 def test_two_models_are_compared_since_a_deploy(casemill):
     casemill.store.insert([*ROWS, *ratings(ROWS)])
-    assert version_marks(casemill.store, "shop") == [(SINCE, "model=new")]
+    assert version_marks(casemill.store, "shop") == [(SINCE, "model=new", "new")]
     assert version_marks(casemill.store, "another") == []
 
-    rows = summary(casemill, "--by", "model", "--since", SINCE.isoformat(), "--reference", "old")
+    rows = summary(casemill, "--by", "model", "--since", SINCE.isoformat())
+    assert rows["model=old"]["is_reference"]
+    assert summary(casemill, "--by", "model", "--reference", "new")["model=new"]["is_reference"]
+    lone = casemill.cli("requests", "summary", "--at", SINCE.isoformat(), "--since", SINCE.isoformat())
+    assert "an earlier --since" in lone.err
 
     assert set(rows) == {"model=old", "model=new"}
     for name, row in rows.items():
@@ -180,7 +184,17 @@ def test_a_cause_comes_before_its_symptoms_and_nothing_is_said_twice(casemill):
         symptoms = {"failed_tools": ("search",), "latency_ms": 30_000, "finish_reason": ""}
         return row.model_copy(update=facts | (symptoms if broke else {}))
 
-    casemill.store.insert(map(changed, ROWS))
+    stored = list(map(changed, ROWS))
+    casemill.store.insert(stored)
+    # The new model is the larger slice here, and still not the reference.
+    models = summary(casemill, "--by", "model", "--where", "latency_ms>2000", "--since", SINCE.isoformat())
+    assert [(name, row["is_reference"]) for name, row in models.items()] == [
+        ("model=new", False),
+        ("model=old", True),
+    ]
+    assert summary(casemill)[None]["tool_failure_rate"] == pytest.approx(
+        np.mean([bool(row.failed_tools) for row in stored if row.tools])
+    )
     for condition in ("failed_tool=search", "latency_ms>=30000"):
         rows = casemill.cli("requests", "different", "--json", "--where", condition).rows
         found = [row["condition"] for row in rows if row["dimension"] not in ("tool", "failed_tool")]
@@ -242,7 +256,9 @@ def test_a_person_compares_two_models_since_a_deploy_in_the_browser(casemill):
         assert page.locator(".over-time .version").count() == 3
         page.get_by_text("Each model since then").click()
         page.wait_for_url("**by=model**")
-        assert page.locator("#error_rate .change:is(.bad, .good)").count() == 1
+        assert page.locator("#error_rate .change.bad").count() == 1
+        around = page.get_by_role("link", name="Before and after").get_attribute("href")
+        assert ">before</th>" in casemill.http.get(around).text
 
         chart, hint = page.locator(".over-time .figure").first, page.locator(".chart-hint")
         chart.hover()

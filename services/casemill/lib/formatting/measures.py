@@ -43,6 +43,7 @@ def interval(show: Show, value: float, low: float, high: float) -> str:
 
 FORMATS = {
     "error_rate": MeasureFormat("Error rate", _percent, _points, -1),
+    "tool_failure_rate": MeasureFormat("Tool failure rate", _percent, _points, -1),
     "p50_latency_ms": MeasureFormat("Median latency", _time, _signed(_time), -1),
     "p95_latency_ms": MeasureFormat("p95 latency", _time, _signed(_time), -1),
     "mean_input_tokens": MeasureFormat("Input tokens a request", _amount, _signed(_amount)),

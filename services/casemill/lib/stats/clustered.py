@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from scipy.special import stdtrit
 
-from casemill.lib.stats.intervals import clopper_pearson
+from casemill.lib.stats.intervals import clopper_pearson, jeffreys
 from casemill_contracts.estimate import Estimate
 
 ALPHA = 0.05
@@ -60,6 +60,16 @@ class Moments(NamedTuple):
         share = min(1.0, self.y / self.x)
         size = self.measured_size(share) if measured else self.size
         return Estimate(share, *clopper_pearson(share * size, size, ALPHA))
+
+    def rate_less(self, other: "Moments") -> Estimate:
+        """The difference of two rates. Exact intervals would make it far too wide where one has few hits."""
+
+        def estimate(side: Moments) -> Estimate:
+            share = min(1.0, side.y / side.x)
+            size = side.measured_size(share)
+            return Estimate(share, *jeffreys(share * size, size, ALPHA))
+
+        return estimate(self).minus(estimate(other))
 
     def mean(self) -> Estimate | None:
         if self.groups < _FEWEST_GROUPS_FOR_A_MEAN:

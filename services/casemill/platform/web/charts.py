@@ -20,6 +20,7 @@ _TIME_STEPS = [timedelta(seconds=s) for s in (1, 5, 15, 30)]
 _TIME_STEPS += [timedelta(minutes=m) for m in (1, 2, 5, 10, 15, 30, 60, 180, 360, 720)]
 _TIME_STEPS += [timedelta(days=d) for d in (1, 2, 4, 7, 14, 28, 91, 364)]
 _LONGEST_NAME = 28
+_FLAG_LINES = 3
 HUES = 6
 """How many series can be told apart. Their tones are `hue0` and so on."""
 
@@ -64,6 +65,8 @@ class Mark(NamedTuple):
 
     at: datetime
     name: str
+    flag: str = ""
+    """What is written on the chart, if that is shorter than the name."""
 
 
 class IntervalRow(NamedTuple):
@@ -143,7 +146,10 @@ class _TimeFrame:
         self.times, self.ticks, self.height = times, ticks, height
         self.marks = sorted(mark for mark in marks if times[0] <= mark.at <= times[-1])
         self.scale = _Scale(times[0].timestamp(), times[-1].timestamp())
-        self.y = _Scale(ticks[0], ticks[-1], height - 22, 20 if self.marks else 8)
+        self.flags = self._flags()
+        self.y = _Scale(
+            ticks[0], ticks[-1], height - 22, 8 + 12 * max(map(len, self.flags.values()), default=0)
+        )
         self.hints: dict[datetime, list[tuple[str, str]]] = defaultdict(list)
 
     def x(self, at: datetime) -> float:
@@ -180,19 +186,32 @@ class _TimeFrame:
             text = f"{at:%H:%M:%S}" if seconds < 60 else text
             yield _axis_label(text, round(stamp / seconds), len(places), self.scale(stamp), self.height - 5)
 
+    def _flags(self) -> dict[float, list[str]]:
+        """The lines to write at each place. Marks that nearly touch are named together."""
+        flags: dict[float, list[str]] = {}
+        place = -math.inf
+        for mark in self.marks:
+            if self.x(mark.at) > place + 2:
+                place = self.x(mark.at)
+            flags.setdefault(place, []).append(_short(mark.flag or mark.name))
+        for names in flags.values():
+            names[:] = dict.fromkeys(names)
+            if len(names) > _FLAG_LINES:
+                names[_FLAG_LINES - 1 :] = [f"and {len(names) - _FLAG_LINES + 1} more"]
+        return flags
+
     def _marks(self) -> Iterator[Markup]:
         """Names are written where they have room. The hover values hold them all."""
         free = 0.0
-        for at, together in groupby(self.marks, lambda mark: mark.at):
-            x, name = self.x(at), _short(", ".join(mark.name for mark in together))
-            line = _upright("mark info", x, 12, self.y.start)
-            text, flipped = Markup(), x > 65
-            if x - 30 * flipped >= free:
-                anchor = "end" if flipped else "start"
+        for x in dict.fromkeys(self.x(mark.at) for mark in self.marks):
+            parts, flipped = [_upright("mark info", x, self.y.end - 8, self.y.start)], x > 55
+            if x in self.flags and x - 30 * flipped >= free:
+                place = {"x": f"{x}%", "text_anchor": "end" if flipped else "start"}
                 kind = "flag later" if free else "flag"
-                text = _tag("text", name, class_=kind, x=f"{x}%", y=10, text_anchor=anchor)
+                for line, name in enumerate(reversed(self.flags[x])):
+                    parts.append(_tag("text", name, class_=kind, y=self.y.end - 10 - 12 * line, **place))
                 free = x + 30 * (not flipped) + 1
-            yield _tag("g", line + text, class_="version")
+            yield _tag("g", Markup().join(parts), class_="version")
 
 
 def _when(at: datetime) -> str:

@@ -1,6 +1,6 @@
 """Each slice's figures, with their intervals and their differences from a reference."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from casemill.lib.errors import BadInput
@@ -9,11 +9,18 @@ from casemill.platform.web.auth import Caller
 from casemill.review.compare.dimensions import BEFORE, selection_of
 from casemill.review.compare.pass_rates import PassRate, pass_rates
 from casemill.review.compare.sums import LEVELS, Found, Sliced
-from casemill.traffic.assembly.public import facts_among, named_attributes
+from casemill.traffic.assembly.public import NewVersion, facts_among, named_attributes, new_versions
 from casemill_contracts.api.summary import Measure, MeasureName, SliceSummary, Summary, SummaryQuery
+from casemill_contracts.dimensions import VERSIONS
 from casemill_contracts.estimate import Estimate
 
 Measures = dict[MeasureName, Measure]
+_RATES: dict[MeasureName, str] = {
+    "error_rate": "errors",
+    "tool_failure_rate": "tools",
+    "good_feedback_rate": "good",
+}
+"""The sums that each is made of."""
 
 
 def summary(caller: Caller, query: SummaryQuery) -> Summary:
@@ -21,7 +28,8 @@ def summary(caller: Caller, query: SummaryQuery) -> Summary:
     # A page falls back on the largest slice, since it keeps its reference when its range changes.
     if sliced.slices and query.reference not in (None, *(each.value for each in sliced.slices)):
         raise BadInput("No request of this selection has the value that was named as the reference.")
-    return summed_up(caller, sliced)
+    versions = new_versions(caller.context.store, query.app) if query.by in VERSIONS else []
+    return summed_up(caller, sliced, versions)
 
 
 def in_slices(caller: Caller, query: SummaryQuery) -> Sliced:
@@ -36,8 +44,8 @@ def in_slices(caller: Caller, query: SummaryQuery) -> Sliced:
     return sliced
 
 
-def summed_up(caller: Caller, sliced: Sliced) -> Summary:
-    query, found = sliced.query, sliced.slices
+def summed_up(caller: Caller, sliced: Sliced, versions: Sequence[NewVersion]) -> Summary:
+    found = sliced.slices
     if not found:
         return Summary(slices=[], left_out=sliced.left_out)
     with ThreadPoolExecutor() as pool:
@@ -45,9 +53,10 @@ def summed_up(caller: Caller, sliced: Sliced) -> Summary:
         sums = [own | more for own, more in zip(sliced.moments(), rated.result(), strict=True)]
     rates = passing.result()
     measures = list(map(_measures, found, sums, rates))
-    reference = next((at for at, each in enumerate(found) if each.value == query.reference), 0)
+    reference = _reference(sliced, versions)
     compared = [
-        own if at == reference else _against(own, measures[reference]) for at, own in enumerate(measures)
+        own if at == reference else _against(own, measures[reference], sums[at], sums[reference])
+        for at, own in enumerate(measures)
     ]
     rows = [
         _row(sliced, each, sums[at], rates[at], compared[at], at == reference)
@@ -56,14 +65,23 @@ def summed_up(caller: Caller, sliced: Sliced) -> Summary:
     return Summary(slices=rows, left_out=sliced.left_out)
 
 
+def _reference(sliced: Sliced, versions: Sequence[NewVersion]) -> int:
+    """The slice that was asked for, or the largest that the newest version followed, or the first."""
+    query, values = sliced.query, [each.value for each in sliced.slices]
+    older = (each.older for each in reversed(versions) if each.dimension == query.by and each.value in values)
+    wanted = ((query.reference,), *older)
+    return next((at for among in wanted for at, value in enumerate(values) if value in among), 0)
+
+
 def _measure(value: float | None, count: float, known: Estimate | None) -> Measure:
     bounds = {"low": known.low, "high": known.high} if known else {}
     return Measure(value=value, count=round(count), **bounds)
 
 
 def _measures(found: Found, sums: Mapping[str, Moments], passing: PassRate) -> Measures:
-    def rate(name: str) -> Measure:
-        return _measure(sums[name].ratio, sums[name].x, sums[name].rate(measured=True))
+    def rate(name: MeasureName) -> Measure:
+        own = sums[_RATES[name]]
+        return _measure(own.ratio, own.x, own.rate(measured=True))
 
     def mean(name: str) -> Measure:
         return _measure(sums[name].ratio, sums[name].x, sums[name].mean())
@@ -73,13 +91,14 @@ def _measures(found: Found, sums: Mapping[str, Moments], passing: PassRate) -> M
         return _measure(seen.quantile(level), seen.size, seen.estimate(level, sums[name]))
 
     return {
-        "error_rate": rate("errors"),
+        "error_rate": rate("error_rate"),
+        "tool_failure_rate": rate("tool_failure_rate"),
         "p50_latency_ms": latency("p50"),
         "p95_latency_ms": latency("p95"),
         "mean_input_tokens": mean("input_tokens"),
         "mean_output_tokens": mean("output_tokens"),
         "mean_cost_usd": mean("cost_usd"),
-        "good_feedback_rate": rate("good"),
+        "good_feedback_rate": rate("good_feedback_rate"),
         "pass_rate": passing.measure,
     }
 
@@ -90,11 +109,18 @@ def _estimate(measure: Measure) -> Estimate | None:
     return Estimate(measure.value, measure.low, measure.high)
 
 
-def _against(measures: Measures, reference: Measures) -> Measures:
+def _against(
+    measures: Measures,
+    reference: Measures,
+    sums: Mapping[str, Moments],
+    reference_sums: Mapping[str, Moments],
+) -> Measures:
     compared = dict(measures)
     for name, measure in measures.items():
         if (own := _estimate(measure)) and (other := _estimate(reference[name])):
-            compared[name] = measure.model_copy(update={"difference": own.minus(other)})
+            of = _RATES.get(name)
+            gap = sums[of].rate_less(reference_sums[of]) if of else own.minus(other)
+            compared[name] = measure.model_copy(update={"difference": gap})
     return compared
 
 
@@ -119,6 +145,7 @@ def _row(
         requests=found.requests,
         sessions=sums["errors"].groups,
         errors=sums["errors"].y,
+        tool_failures=sums["tools"].y,
         input_tokens=total("input_tokens"),
         output_tokens=total("output_tokens"),
         cost_usd=total("cost_usd", 9),

@@ -133,6 +133,7 @@ class Sliced:
     def _with_usage(self) -> str:
         """SQL for one row for each request and slice, with the usage that belongs to that slice."""
         facts = f"{self.name} AS name, {SESSION} AS session, error IS NOT NULL AS failed, latency_ms"
+        facts += ", if(empty(tools), NULL, notEmpty(failed_tools)) AS tool_failed"
         own = f"SELECT {facts}, {', '.join(USAGE)} FROM requests WHERE {self.condition}"
         if not self.shared:
             return own
@@ -140,7 +141,7 @@ class Sliced:
         return f"""
             {own} AND NOT ({self.shared})
             UNION ALL
-            SELECT name, session, failed, latency_ms, {", ".join(USAGE)}
+            SELECT name, session, failed, latency_ms, tool_failed, {", ".join(USAGE)}
             FROM (SELECT trace_key, {facts} FROM {shared}) AS r
             LEFT JOIN (
                 SELECT trace_key, toString({self.query.by}) AS owner, sum(s.input_tokens) AS input_tokens,
@@ -150,8 +151,11 @@ class Sliced:
         """
 
     def moments(self) -> list[dict[str, Moments]]:
-        """For each slice: its errors, its usage, and its latencies above each of `LEVELS`."""
-        pairs = {"errors": ("count()", "countIf(failed)")}
+        """For each slice: its errors and failed tools, its usage, and its latencies above each of `LEVELS`."""
+        pairs = {
+            "errors": ("count()", "countIf(failed)"),
+            "tools": ("count(tool_failed)", "countIf(ifNull(tool_failed, 0))"),
+        }
         pairs |= {name: (f"count({name})", f"sum(ifNull({name}, 0))") for name in USAGE}
         pairs |= {
             name: ("count(latency_ms)", f"countIf(ifNull(latency_ms, -1) > {{{name}:Array(Float64)}}[place])")

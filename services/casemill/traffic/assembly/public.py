@@ -44,7 +44,7 @@ from casemill.traffic.assembly.totals import (
     unpriced_models,
     unreplayable,
 )
-from casemill.traffic.assembly.versions import version_marks
+from casemill.traffic.assembly.versions import NewVersion, new_versions, version_marks
 
 __all__ = [
     "BAD_FEEDBACK",
@@ -64,6 +64,7 @@ __all__ = [
     "Arrivals",
     "Breakdown",
     "Extent",
+    "NewVersion",
     "RequestRow",
     "application_names",
     "applications",
@@ -85,6 +86,7 @@ __all__ = [
     "match_of",
     "matching",
     "named_attributes",
+    "new_versions",
     "not_understood",
     "of_samples",
     "opened_with_step",

@@ -27,8 +27,22 @@ class _Stretch(NamedTuple):
         return self.requests * (moment - self.first) / (self.last - self.first)
 
 
+class NewVersion(NamedTuple):
+    mark: Mark
+    """Named such as `model=gpt-4o`."""
+    dimension: str
+    value: str
+    older: tuple[str, ...]
+    """The values that its application had before it."""
+
+
 def version_marks(store: Store, app: str | None = None) -> list[Mark]:
-    """Marks named such as `model=gpt-4o`, oldest first. A chart leaves out those beyond its own range."""
+    """A chart leaves out those beyond its own range."""
+    return [each.mark for each in new_versions(store, app)]
+
+
+def new_versions(store: Store, app: str | None = None) -> list[NewVersion]:
+    """Oldest first."""
     # Old copies of a row change a count a little and no first time, so the query does not deduplicate.
     rows = store.query(
         f"SELECT app, {', '.join(VERSIONS)}, count() AS requests, "
@@ -38,18 +52,24 @@ def version_marks(store: Store, app: str | None = None) -> list[Mark]:
         app=app or "",
     )
     of_app: dict[str, list[_Stretch]] = defaultdict(list)
-    of_version: dict[tuple[str, str], list[_Stretch]] = defaultdict(list)
+    of_version: dict[tuple[str, str, str], list[_Stretch]] = defaultdict(list)
     for row in rows:
         stretch = _Stretch(row["first"] / 1e6, row["last"] / 1e6, row["requests"])
         of_app[row["app"]].append(stretch)
         for dimension in filter(row.get, VERSIONS):
-            of_version[row["app"], f"{dimension}={row[dimension]}"].append(stretch)
-    marks: list[Mark] = []
-    for (owner, name), own in of_version.items():
-        if len(marks) < _MOST_MARKS and _is_news(own, of_app[owner]):
-            at = datetime.fromtimestamp(min(each.first for each in own), UTC)
-            marks.append(Mark(at, name if len(of_app) == 1 else f"{name} in {owner}"))
-    return sorted(marks)
+            of_version[row["app"], dimension, row[dimension]].append(stretch)
+    began = {key: min(each.first for each in own) for key, own in of_version.items()}
+    found: list[NewVersion] = []
+    for key, own in of_version.items():
+        owner, field, value = key
+        if len(found) < _MOST_MARKS and _is_news(own, of_app[owner]):
+            name = f"{field}={value}" + f" in {owner}" * (len(of_app) > 1)
+            flag = value if field == "model" else f"prompt {value}"
+            older = tuple(other[2] for other, at in began.items() if other[:2] == key[:2] and at < began[key])
+            found.append(
+                NewVersion(Mark(datetime.fromtimestamp(began[key], UTC), name, flag), field, value, older)
+            )
+    return sorted(found)
 
 
 def _is_news(own: Sequence[_Stretch], everything: Sequence[_Stretch]) -> bool:

@@ -87,6 +87,10 @@ class Panel:
     last: CellValue
     chart: Markup
 
+    @property
+    def alarming(self) -> bool:
+        return _stands_out(self.last)
+
 
 def panels(
     series: str,
@@ -149,11 +153,16 @@ def before_and_after(alert: Alert) -> Markup:
     return interval_plot(rows, label=label, show=SIGNALS[alert.signal].figure)
 
 
+def _stands_out(reading: CellValue) -> bool:
+    """A verdict is over several windows, and the last of them may be a quiet one."""
+    return reading.verdict is Verdict.MOVED and not reading.low <= reading.value <= reading.high
+
+
 def _point(reading: CellValue) -> Point:
     if not reading.verdict:
         return Point(reading.window_start, reading.value)
-    stands_out = reading.verdict is Verdict.MOVED and not reading.low <= reading.value <= reading.high
-    return Point(reading.window_start, reading.value, reading.low, reading.high, "bad" if stands_out else "")
+    tone = "bad" if _stands_out(reading) else ""
+    return Point(reading.window_start, reading.value, reading.low, reading.high, tone)
 
 
 def _concerns(alert: Alert, cell: Cell) -> bool:
