@@ -1,7 +1,6 @@
 """A million requests into `casemill serve`: how time, memory and disk grow, and how fast the console stays.
 
 The traffic is dated evenly over the last ten days, so drift and sampling work through it as it comes.
-Before that, the pages of an investigation are timed on a million more varied requests: see `multiplied`.
 """
 
 import os
@@ -14,11 +13,8 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from casemill.platform.settings.settings import Settings
-from tests.bench.multiplied import multiply
 from tests.bench.otlp_load import Load, cpu_seconds
 from tests.support.deployment import Embedded
-from tests.support.harness import running
 
 REQUESTS = int(os.environ.get("BENCH_MILLION", "1000000"))
 TENTH = REQUESTS // 10
@@ -94,64 +90,7 @@ def look(installation):
     print(f"peak memory {peak_megabytes(installation.console):,} MB with the export")
 
 
-def investigation(store, requests):
-    """For each page, its target in milliseconds and five addresses. They differ, since ClickHouse remembers filters."""
-    ids = [f"req-{requests * n // 6}" for n in range(1, 6)]
-    rows = store.query("SELECT * FROM requests WHERE request_id IN {ids:Array(String)}", ids=ids)
-
-    def each(address):
-        return [address.format(n=n, ref=row["request_id"][4:], **row) for n, row in enumerate(rows)]
-
-    common = ("my card", "the card", "my account", "top up", "transfer")
-    return {
-        "the list, all of it": (300, each("/requests?since=7{n}d")),
-        "the list, 24 hours": (300, each("/requests?since=144{n}m")),
-        "errors, slowest first": (300, each("/requests?since=7{n}d&where=error=*&sort=latency")),
-        "bad feedback": (300, each("/requests?since=7{n}d&where=feedback=bad")),
-        "an id in the search box": (300, each("/search?q={trace_id}")),
-        "a rare phrase": (1000, each("/requests?since=all&search=ref-{ref})")),
-        "a common phrase": (1000, [f"/requests?since=all&search={phrase}" for phrase in common]),
-        "a Chinese phrase": (
-            1000,
-            [f"/requests?since=all&search={p}" for p in ("酒店", "景点", "电话", "评分", "推荐")],
-        ),
-        "a request, for a viewer": (300, each("/requests/{trace_key}")),
-        "a request, with its text": (1000, each("/requests/{trace_key}")),
-        "a session": (300, each("/sessions/{session_id}?app={app}")),
-        "a comparison": (300, each("/compare?since=7{n}d&by=model")),
-    }
-
-
-def investigate(data, requests):
-    """Each page's target and median time, and the time of a plain scan that shows the machine's speed."""
-    with tempfile.TemporaryDirectory() as folder, running(Settings(data_dir=Path(folder))) as casemill:
-        multiply(casemill, data, requests)
-        return timed(casemill, requests)
-
-
-def timed(casemill, requests):
-    viewer, found = casemill.as_role("viewer").http, {}
-    for name, (target, paths) in investigation(casemill.store, requests).items():
-        http = viewer if name.endswith("viewer") else casemill.http
-        replies = [http.get(path) for path in paths]
-        assert all(reply.status_code < 400 for reply in replies), name
-        found[name] = target, statistics.median(reply.elapsed.total_seconds() * 1000 for reply in replies)
-    began = time.monotonic()
-    casemill.store.query(
-        "SELECT countIf(positionCaseInsensitiveUTF8(conversation, 'my card') > 0) FROM conversations"
-    )
-    return found | {"a bare scan of the stored text": ("", (time.monotonic() - began) * 1000)}
-
-
-def investigating(data):
-    few, many = investigate(data, REQUESTS // 100), investigate(data, REQUESTS)
-    print(f"{'ms, among so many requests':<32}{REQUESTS // 100:>10,}{REQUESTS:>10,}  target")
-    for name, (target, taken) in many.items():
-        print(f"{name:<32}{few[name][1]:10.0f}{taken:10.0f}{target:>8}", flush=True)
-
-
 def main(data: Path):
-    investigating(data)
     with tempfile.TemporaryDirectory() as folder, Embedded(Path(folder)) as installation:
         seconds, cpu = zip(*fill(Load(data), installation), strict=True)
         print(f"time grew {sum(seconds) / seconds[0]:.1f} times and CPU {sum(cpu) / cpu[0]:.1f} (target 11)")

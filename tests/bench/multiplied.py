@@ -2,13 +2,18 @@
 
 They are a bank's chats, an airline agent's turns with tools and a Chinese travel guide's, over six days.
 Each copy has its own ids, time, tenant, latency and reference number. Sessions have four turns.
+In one session of ten, an agent with a model of its own routes each question first.
 """
 
 import csv
 import json
 import random
 
+from tests.support.sampled_traffic import draws, imported, label
+
 SEEDS = 2000
+_ROUTED = "cityHash64(intDiv(n, 4), 3) % 10 = 0"
+_ROUTING, _ANSWERING = "100, 5, 1e-5", "[toFloat64(s.input_tokens), toFloat64(s.output_tokens), s.cost_usd]"
 _SECONDS = 6 * 86400
 
 
@@ -84,6 +89,12 @@ def multiply(casemill, data, requests):
         "latency_ms": "s.latency_ms * (0.7 + cityHash64(n) % 600 / 1000)",
         "conversation": "replaceOne(s.conversation, 'REFERENCE', concat('ref-', toString(n)))",
         "fragment": "''",
+        "agent": f"if({_ROUTED}, 'support', '')",
+        "agents": f"if({_ROUTED}, ['router', 'support'], [])",
+        "other_models": f"if({_ROUTED}, ['router-small'], [])",
+        "usage_by_model": f"if({_ROUTED}, [{_ANSWERING}, [{_ROUTING}]], [])",
+        "usage_by_agent": f"if({_ROUTED}, [[{_ROUTING}], {_ANSWERING}], [])",
+        "model_calls": f"s.model_calls + ({_ROUTED})",
     }
     numbered = """
         SELECT trace_key AS seed, row_number() OVER (ORDER BY app, trace_key) - 1 AS place FROM requests
@@ -107,3 +118,16 @@ def multiply(casemill, data, requests):
                if(good, '', ['wrong', 'slow', 'rude'][1 + n % 3]), 'user', 1, 'import', {time}, {time}
         FROM (SELECT number AS n FROM numbers({requests}) WHERE cityHash64(n, 2) % 20 = 0)
     """)
+    store.execute(f"""
+        INSERT INTO steps (
+            trace_key, position, version, arrived_at, step_id, kind, agent, model, input_tokens, output_tokens, cost_usd
+        )
+        SELECT {own["trace_key"]}, 1000, 1, {time}, 'route', 'model_call', 'router', 'router-small', {_ROUTING}
+        FROM (SELECT number AS n FROM numbers({requests}) WHERE {_ROUTED})
+    """)
+
+
+def sample_and_label(casemill):
+    """Closes the import, so that drift and sampling work through it."""
+    imported(casemill)
+    label(casemill, draws(casemill), lambda request_id: not request_id.endswith("7"))

@@ -15,7 +15,7 @@ from casemill.platform.web.auth import Caller
 from casemill.review.compare.dimensions import condition_for, dimension, field_of
 from casemill.review.compare.ranking import Compared, ranked, stands_out
 from casemill.review.compare.sums import moments_sql
-from casemill.traffic.assembly.public import SESSION, conditions_sql, facts_among, matching, named_attributes
+from casemill.traffic.assembly.public import conditions_sql, facts_among, matching, named_attributes
 from casemill_contracts.api.assembly import Selection
 from casemill_contracts.api.summary import Differences
 from casemill_contracts.conditions import FLAGS, Condition
@@ -201,7 +201,7 @@ def _by_session(caller: Caller, sides: _Sides, candidates: Sequence[Compared]) -
         SELECT inside, [{", ".join(moments_sql("x", f"y{at}") for at in range(len(hits)))}] AS sums FROM (
             SELECT inside, count() AS x, {", ".join(f"countIf({sql}) AS y{at}" for at, sql in enumerate(hits))}
             FROM (
-                SELECT *, {SESSION} AS session, materialize({sides.inside}) AS inside
+                SELECT *, session_hash AS session, materialize({sides.inside}) AS inside
                 FROM requests WHERE {sides.scope}
             ) GROUP BY inside, session
         ) GROUP BY inside ORDER BY inside DESC

@@ -1,5 +1,6 @@
 """How requests are split into slices: each dimension's SQL over `requests`, and the filter for each value."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from casemill.platform.db.times import MOMENT
@@ -19,15 +20,28 @@ class Dimension(NamedTuple):
     """A request's value, which is empty if it has none."""
     many: bool = False
     """The SQL gives an array, and the request is in the slice of each of its values."""
+    parts: tuple[str, str] | None = None
+    """If that array is one column in front of another. Apart, they are quicker to work on."""
 
-    @property
-    def values(self) -> str:
-        """SQL for an array that is never empty."""
-        return f"if(empty({self.sql}), [''], {self.sql})" if self.many else f"[toString({self.sql})]"
+    def mapped(self, change: Callable[[str], str] = str) -> str:
+        """SQL for an array of a request's values, each after a change. It is never empty."""
+        if self.parts:
+            first, others = self.parts
+            return f"arrayPushFront(arrayMap(each -> {change('each')}, {others}), {change(first)})"
+        if self.many:
+            none = change("''")
+            return f"if(empty({self.sql}), [{none}], arrayMap(each -> {change('each')}, {self.sql}))"
+        return f"[{change(f'toString({self.sql})')}]"
+
+    def rows(self, change: Callable[[str], str] = str) -> str:
+        """SQL that gives a row of `requests` once for each of them."""
+        return f"arrayJoin({self.mapped(change)})" if self.many else change(self.sql)
 
 
 _SPECIAL = {
-    "model": Dimension("any_model", "arrayPushFront(other_models, model)", many=True),
+    "model": Dimension(
+        "any_model", "arrayPushFront(other_models, model)", many=True, parts=("model", "other_models")
+    ),
     "tool": Dimension("tool", "arrayDistinct(tools)", many=True),
     "failed_tool": Dimension("failed_tool", "arrayDistinct(failed_tools)", many=True),
     "agent": Dimension("agent", "agents", many=True),

@@ -11,19 +11,14 @@ from casemill.lib.stats.quantiles import Distribution
 from casemill.platform.db.store import Store
 from casemill.platform.web.auth import Caller
 from casemill.review.compare.dimensions import Dimension, split_of
-from casemill.traffic.assembly.public import FEEDBACK, SESSION, feedback_of, match_of
+from casemill.traffic.assembly.public import FEEDBACK, USAGE, feedback_of, match_of
 from casemill_contracts.api.summary import MAX_SLICES, SummaryQuery
 
-USAGE = ("input_tokens", "output_tokens", "cost_usd")
 LEVELS = {"p50": 0.5, "p95": 0.95}
 
-_SHARED = {"model": "notEmpty(other_models)", "agent": "notEmpty(agents) AND model_calls > 1"}
-"""The requests whose usage may belong to several slices, and is then read from their steps."""
-# As for a whole request: an answered call without a cost leaves it unknown, unless an agent's step has it all.
-_COST_OF_STEPS = """if(
-    countIf(kind = 'agent' AND s.cost_usd IS NOT NULL) = 0
-        AND countIf(kind = 'model_call' AND s.cost_usd IS NULL AND (error IS NULL OR s.output_tokens > 0)) > 0,
-    NULL, sum(s.cost_usd))"""
+_SHARES = {"model": "usage_by_model", "agent": "usage_by_agent"}
+_SHARING = {"model": "notEmpty(other_models)", "agent": "notEmpty(usage_by_agent)"}
+"""The requests whose usage may belong to several slices."""
 _PLACES = 2 ** MAX_SLICES.bit_length()
 """A session and a slice make one number, which is quicker to group by than two."""
 _HALF_THE_CORES = max((os.cpu_count() or 1) // 2, 1)
@@ -31,7 +26,7 @@ _BIN = "bitShiftRight(reinterpretAsUInt32(toFloat32(ifNull(latency_ms, -1))), 16
 """The exponent and seven bits of a latency, so that a bin is less than 0.8% wide."""
 
 
-def place_of(name: str) -> str:
+def _place_of(name: str) -> str:
     """SQL for the number of a slice, from 1, or 0 if it is not among those that are shown."""
     return f"transform(cityHash64({name}), {{keys:Array(UInt64)}}, {{places:Array(UInt16)}}, toUInt16(0))"
 
@@ -72,7 +67,7 @@ class Sliced:
     def of(cls, caller: Caller, query: SummaryQuery) -> Self:
         store = caller.context.store
         condition, scope, parameters = match_of(caller, query)
-        split, shared = split_of(caller.context, query, parameters), _SHARED.get(query.by or "", "")
+        split, shared = split_of(caller.context, query, parameters), _SHARING.get(query.by or "", "")
         if shared and not store.scalar(
             f"SELECT 1 FROM requests WHERE {scope} AND {shared} LIMIT 1 SETTINGS final = 0", **parameters
         ):
@@ -84,18 +79,18 @@ class Sliced:
         return cls(store, query, condition, split, parameters, shared, settings)
 
     @property
-    def name(self) -> str:
-        """SQL that gives a row of `requests` once for each slice that it is in."""
-        return f"arrayJoin({self.split.values})" if self.split.many else self.split.sql
+    def place(self) -> str:
+        """SQL that gives a row of `requests` once for each slice that it is in, with that slice's number."""
+        return self.split.rows(_place_of)
 
     @property
     def places(self) -> str:
         """SQL for the numbers of a request's slices."""
-        return f"arrayMap(name -> {place_of('name')}, {self.split.values})"
+        return self.split.mapped(_place_of)
 
     @property
     def arguments(self) -> dict[str, Any]:
-        """The parameters of the condition, the dimension and `place_of`."""
+        """The parameters of the condition, the dimension and the places."""
         keys = [each.key for each in self.slices]
         return self.parameters | {"keys": keys, "places": list(range(1, len(keys) + 1))}
 
@@ -109,7 +104,7 @@ class Sliced:
             SELECT name, cityHash64(name) AS key, sum(n) AS requests, count() OVER () AS slices,
                    groupArrayIf((low, high, n), low IS NOT NULL) AS bins, min(began) AS first, max(ended) AS last
             FROM (
-                SELECT {self.name} AS name, count() AS n, min(latency_ms) AS low, max(latency_ms) AS high,
+                SELECT {self.split.rows()} AS name, count() AS n, min(latency_ms) AS low, max(latency_ms) AS high,
                        min(started_at) AS began, max(started_at) AS ended
                 FROM requests WHERE {self.condition} GROUP BY name, {_BIN}
             )
@@ -132,22 +127,19 @@ class Sliced:
 
     def _with_usage(self) -> str:
         """SQL for one row for each request and slice, with the usage that belongs to that slice."""
-        facts = f"{self.name} AS name, {SESSION} AS session, error IS NOT NULL AS failed, latency_ms"
+        facts = "session_hash AS session, error IS NOT NULL AS failed, latency_ms"
         facts += ", if(empty(tools), NULL, notEmpty(failed_tools)) AS tool_failed"
-        own = f"SELECT {facts}, {', '.join(USAGE)} FROM requests WHERE {self.condition}"
         if not self.shared:
-            return own
-        shared = f"requests WHERE {self.condition} AND {self.shared}"
+            return f"SELECT {self.place} AS place, {facts}, {', '.join(USAGE)} FROM requests WHERE {self.condition}"
+        usage = (
+            f"if(empty(own), toFloat64({name}), own[{at}]) AS {name}" for at, name in enumerate(USAGE, 1)
+        )
         return f"""
-            {own} AND NOT ({self.shared})
-            UNION ALL
-            SELECT name, session, failed, latency_ms, tool_failed, {", ".join(USAGE)}
-            FROM (SELECT trace_key, {facts} FROM {shared}) AS r
-            LEFT JOIN (
-                SELECT trace_key, toString({self.query.by}) AS owner, sum(s.input_tokens) AS input_tokens,
-                       sum(s.output_tokens) AS output_tokens, {_COST_OF_STEPS} AS cost_usd
-                FROM steps AS s WHERE trace_key IN (SELECT trace_key FROM {shared}) GROUP BY trace_key, owner
-            ) AS u ON u.trace_key = r.trace_key AND u.owner = r.name
+            SELECT place, session, failed, latency_ms, tool_failed, {", ".join(usage)} FROM (
+                SELECT {facts}, {", ".join(USAGE)}, {self.places} AS places,
+                       {_SHARES[self.query.by or ""]} AS shares
+                FROM requests WHERE {self.condition}
+            ) ARRAY JOIN places AS place, arrayResize(shares, length(places)) AS own
         """
 
     def moments(self) -> list[dict[str, Moments]]:
@@ -164,14 +156,12 @@ class Sliced:
         cuts = {
             name: [each.latencies.quantile(at) or 0 for each in self.slices] for name, at in LEVELS.items()
         }
-        return self._by_session(
-            f"SELECT *, {place_of('name')} AS place FROM ({self._with_usage()})", pairs, **cuts
-        )
+        return self._by_session(self._with_usage(), pairs, **cuts)
 
     def feedback(self) -> list[dict[str, Moments]]:
         """For each slice, as `good`: the requests with good feedback among those with good or bad."""
-        places = self.places if self.split.many else place_of(self.name)
-        given = feedback_of(self.condition, many=True, also=f"({places}, {SESSION})")
+        places = self.places if self.split.many else self.place
+        given = feedback_of(self.condition, many=True, also=f"({places}, session_hash)")
         rated = f"""
             SELECT {"arrayJoin" * self.split.many}(also.1) AS place, also.2 AS session,
                    ifNull({FEEDBACK["good"]}, 0) AS good

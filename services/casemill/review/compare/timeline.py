@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from casemill.platform.web.charts import time_step
-from casemill.review.compare.sums import Sliced, place_of
+from casemill.review.compare.sums import Sliced
 
 _MOST_STEPS = 60
 
@@ -31,9 +31,9 @@ def timeline(sliced: Sliced, most: int) -> Timeline:
     seconds = int(step.total_seconds())
     rows = sliced.ask(
         f"""
-        SELECT {place_of("name")} AS place, intDiv(toUnixTimestamp64Second(started_at), {seconds}) AS number,
+        SELECT {sliced.place} AS place, intDiv(toUnixTimestamp64Second(started_at), {seconds}) AS number,
                count() AS requests, count(error) AS errors, quantileBFloat16(0.95)(latency_ms) AS p95
-        FROM (SELECT {sliced.name} AS name, started_at, error, latency_ms FROM requests WHERE {sliced.condition})
+        FROM (SELECT * FROM requests WHERE {sliced.condition})
         GROUP BY place, number HAVING place BETWEEN 1 AND {most:d}
         """
     )

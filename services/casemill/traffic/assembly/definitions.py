@@ -24,8 +24,11 @@ SCORE = f"least(ifNull({_RATING}, {_SUCCESS}), ifNull({_SUCCESS}, {_RATING}))"
 
 BAD_FEEDBACK = f"ifNull({SCORE} < {THRESHOLD}, 0) OR {reported('complaint')}"
 
+USAGE = ("input_tokens", "output_tokens", "cost_usd")
+"""What a request shares between its models, and between its agents."""
+
 SESSION = "cityHash64(app, if(session_id = '', trace_key, session_id))"
-"""The independent unit. A request without a session is one of its own."""
+"""The independent unit. A request without a session is one of its own. `requests` keeps it as `session_hash`."""
 
 SLICES = "arrayConcat([{}], arrayMap(tool -> ('tool', tool), arrayDistinct(tools)))".format(
     ", ".join(f"('{name}', toString({name}))" for name in FIELDS)

@@ -20,8 +20,8 @@ _OF_F = ", ".join(f"f.{name} AS {name}" for name in _FIELDS)
 _MAY_COUNT = "(f.app = '' OR f.app = r.app) AND (empty(f.tenants) OR has(f.tenants, r.tenant))"
 _OF_SESSION = f"startsWith(target, '{SESSION_PREFIX}')"
 
-ALIASES = "arrayJoin(arrayPushBack(aliases, trace_key))"
-"""SQL for each name by which `addressed` feedback may call a request."""
+ALIAS_HASHES = "arrayMap(each -> cityHash64(each), arrayPushBack(aliases, trace_key))"
+"""SQL for the column `alias_hashes`: each name by which `addressed` feedback may call a request."""
 
 
 def addressed(feedback_condition: str = "1") -> str:
@@ -52,12 +52,12 @@ def feedback_on(condition: str, feedback_condition: str = "1", *, many: bool = F
     `also` is SQL over `requests` for one more column of that name, which spares a join back to them.
     """
     more = also and f", {also} AS also"
-    named = f"SELECT trace_key, app, tenant, {ALIASES} AS alias{more} FROM requests WHERE {condition}"
-    wanted = "1" if many else f"alias IN (SELECT alias FROM ({named}))"
+    named = f"SELECT trace_key, app, tenant, arrayJoin(alias_hashes) AS hashed{more} FROM requests WHERE {condition}"
+    wanted = "1" if many else f"cityHash64(alias) IN (SELECT hashed FROM ({named}))"
     return f"""
         SELECT r.trace_key AS trace_key, alias, {_OF_F}{also and ", also"}
         FROM ({named}) AS r
-        JOIN (SELECT * FROM ({addressed(feedback_condition)}) WHERE {wanted}) AS f USING alias
+        JOIN (SELECT * FROM ({addressed(feedback_condition)}) WHERE {wanted}) AS f ON cityHash64(f.alias) = r.hashed
         WHERE {_MAY_COUNT}
     """
 
@@ -68,20 +68,23 @@ def feedback_of(condition: str, feedback_condition: str = "1", *, many: bool = F
     Its columns are `trace_key`, and `feedback` and `categories`, which are maps by type. Join it to `requests`.
     A comment alone changes neither map, and a new value without a category ends the earlier one's.
     """
-    kept = also and "any(also) AS also,"
+    # Sorting each request's few rows takes a third of the time of `argMax` by three columns.
     return f"""
-        SELECT trace_key, {kept}
-               mapFromArrays(
-                   groupArrayIf(kind, isNotNull(latest)), groupArrayIf(assumeNotNull(latest), isNotNull(latest))
-               ) AS feedback,
-               mapFromArrays(groupArrayIf(kind, label != ''), groupArrayIf(label, label != '')) AS categories
+        SELECT trace_key, {also and "also,"}
+               {_latest("arrayFilter(each -> isNotNull(each.5), given)", "assumeNotNull(each.5)")} AS feedback,
+               mapFilter((_, label) -> label != '', {_latest("given", "each.6")}) AS categories
         FROM (
-            SELECT trace_key, toString(type) AS kind, {kept}
-                   argMax(value, (given_at, arrived_at, feedback_id)) AS latest,
-                   argMax(category, (given_at, arrived_at, feedback_id)) AS label
+            SELECT trace_key, {also and "any(also) AS also,"} arrayReverseSort(
+                groupArray((given_at, arrived_at, feedback_id, toString(type), value, category))
+            ) AS given
             FROM ({feedback_on(condition, feedback_condition, many=many, also=also)})
             WHERE isNotNull(value) OR category != ''
-            GROUP BY trace_key, kind
+            GROUP BY trace_key
         )
-        GROUP BY trace_key
     """
+
+
+def _latest(given: str, fact: str) -> str:
+    """SQL for a map from each type to a fact of `each` feedback that is the first of its type in `given`."""
+    first = f"arrayFilter((_, nth) -> nth = 1, {given}, arrayEnumerateUniq(tupleElement({given}, 4)))"
+    return f"mapFromArrays(tupleElement({first}, 4), arrayMap(each -> {fact}, {first}))"

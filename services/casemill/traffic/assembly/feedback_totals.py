@@ -4,13 +4,13 @@ from typing import Any
 
 from casemill.platform.db.store import Store
 from casemill.traffic.assembly.arrivals import Arrivals
-from casemill.traffic.assembly.feedback import ALIASES, addressed
+from casemill.traffic.assembly.feedback import addressed
 
 # Sets of hashes cost half of what sets of ids do, and a set needs no deduplicated rows.
 _UNMATCHED = f"""
     cityHash64(feedback_id, target) NOT IN (
         SELECT cityHash64(feedback_id, target) FROM ({addressed()}) WHERE (cityHash64(alias), cityHash64(app)) IN (
-            SELECT cityHash64({ALIASES}) AS name, cityHash64(arrayJoin([app, ''])) FROM requests
+            SELECT arrayJoin(alias_hashes) AS name, cityHash64(arrayJoin([app, ''])) FROM requests
             WHERE name IN (SELECT cityHash64(alias) FROM ({addressed()})) SETTINGS final = 0
         )
     )

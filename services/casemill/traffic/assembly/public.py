@@ -13,6 +13,7 @@ from casemill.traffic.assembly.definitions import (
     SLICES,
     THRESHOLD,
     TOOL_FAILURE,
+    USAGE,
     reported,
 )
 from casemill.traffic.assembly.facets import MOST_VALUES, Breakdown, Extent, breakdown, extent
@@ -61,6 +62,7 @@ __all__ = [
     "SLICES",
     "THRESHOLD",
     "TOOL_FAILURE",
+    "USAGE",
     "Arrivals",
     "Breakdown",
     "Extent",

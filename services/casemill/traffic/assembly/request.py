@@ -13,7 +13,7 @@ from casemill.traffic.assembly.fragments import end, start
 from casemill.traffic.assembly.gaps import doubts_about, unread_in, unread_spans, why_unreplayable
 from casemill.traffic.assembly.signals import text_signals
 from casemill.traffic.assembly.spans import Tree
-from casemill.traffic.assembly.steps import Fields, steps_of_record, steps_of_tree, sums
+from casemill.traffic.assembly.steps import Fields, shares, steps_of_record, steps_of_tree, sums
 from casemill.traffic.assembly.tables import ConversationRow, RequestRow, StepRow
 from casemill.traffic.assembly.thread import main_thread
 from casemill.traffic.assembly.turns import turns_of
@@ -83,11 +83,11 @@ def assemble(trace_key: str, stored: Sequence[Stored], prices: Prices = _LISTED_
         if version > MAX_FRAGMENTS
         else why_unreplayable(conversation, whole.thread, unread),
         unread=unread,
-        other_models=tuple(sorted({step.get("model") or "" for step in whole.steps} - {"", facts.model})),
         **{name: getattr(facts, name) or "" for name in (*_LABELS, "finish_reason")},
         **{name: getattr(facts, name) for name in ("latency_ms", "first_token_ms", "error")},
         **text_signals(conversation),
         **sums(whole.steps),
+        **shares(whole.steps, facts.model or ""),
     )
     text = ConversationRow(
         trace_key=trace_key, version=version, arrived_at=first.arrived_at, conversation=conversation

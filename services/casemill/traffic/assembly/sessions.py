@@ -1,6 +1,6 @@
 """Sessions: their ranking, and one session's turns."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from casemill.lib.key import SHORTENED
 from casemill.platform.db.store import Store
@@ -8,13 +8,28 @@ from casemill.platform.db.times import MOMENT
 from casemill.platform.web.auth import Caller
 from casemill.traffic.assembly.definitions import BAD_FEEDBACK, TOOL_FAILURE
 from casemill.traffic.assembly.feedback import feedback_of
-from casemill.traffic.assembly.filters import bind
+from casemill.traffic.assembly.filters import among, bind
 from casemill.traffic.assembly.selection import matching
 from casemill.traffic.assembly.tables import RequestRow
 from casemill.traffic.assembly.tenants import organisations
 from casemill_contracts.api.sessions import ListedSession, SessionRanking
 
 _TURNS = "app = {app:String} AND session_id = {session:String} ORDER BY started_at, trace_key"
+_SUMS = {
+    "app": "any(r.app)",
+    "session_id": "any(r.session_id)",
+    "user_id": "max(r.user_id)",
+    "tenant": "max(r.tenant)",
+    "turns": "count()",
+    "started_at": "min(r.started_at)",
+    "last_at": "max(r.started_at)",
+    "input_tokens": "sum(r.input_tokens)",
+    "output_tokens": "sum(r.output_tokens)",
+    "cost_usd": "round(sum(r.cost_usd), 12)",
+    "priced_turns": "count(r.cost_usd)",
+    "errors": f"countIf(isNotNull(error) OR {TOOL_FAILURE})",
+    "first_trace_key": "argMin(trace_key, r.started_at)",
+}
 
 
 def ranked_sessions(caller: Caller, wanted: SessionRanking, offset: int = 0) -> Iterator[ListedSession]:
@@ -22,21 +37,27 @@ def ranked_sessions(caller: Caller, wanted: SessionRanking, offset: int = 0) -> 
     condition += " AND session_id != ''"
     if wanted.session and not SHORTENED.fullmatch(wanted.session):  # in the form that the index knows
         condition += f" AND session_id = {bind(parameters, caller.context.key.hidden(wanted.session))}"
-    bad = f"SELECT trace_key FROM ({feedback_of(condition, many=not wanted.session)}) WHERE {BAD_FEEDBACK}"
     order = "last_at" if wanted.sort == "recent" else "cost_usd" if wanted.sort == "cost" else wanted.sort
-    # The condition has a query of its own, where no sum's name takes the place of its column.
-    sql = f"""
-        SELECT app, session_id, max(r.user_id) AS user_id, max(r.tenant) AS tenant, count() AS turns,
-               min(r.started_at) AS started_at, max(r.started_at) AS last_at,
-               sum(r.input_tokens) AS input_tokens, sum(r.output_tokens) AS output_tokens,
-               round(sum(r.cost_usd), 12) AS cost_usd, count(r.cost_usd) AS priced_turns,
-               countIf(isNotNull(error) OR {TOOL_FAILURE}) AS errors,
-               countIf(trace_key IN ({bad})) AS bad_feedback,
-               argMin(trace_key, r.started_at) AS first_trace_key
-        FROM (SELECT * FROM requests WHERE {condition}) AS r
-        GROUP BY app, session_id ORDER BY {order} DESC, last_at DESC, app, session_id
-    """
-    sql += f" LIMIT {wanted.limit:d} OFFSET {offset:d}" if wanted.limit else ""
+
+    def ranking(chosen: str, columns: Iterable[str], *, many: bool) -> str:
+        bad = f"SELECT trace_key FROM ({feedback_of(chosen, many=many)}) WHERE {BAD_FEEDBACK}"
+        sums = _SUMS | {"bad_feedback": f"countIf({among(bad)})"}
+        # The condition has a query of its own, where no sum's name takes the place of its column.
+        return f"""
+            SELECT session_hash, {", ".join(f"{sums[name]} AS {name}" for name in dict.fromkeys(columns))}
+            FROM (SELECT *, session_hash FROM requests WHERE {chosen}) AS r
+            GROUP BY session_hash ORDER BY {order} DESC, last_at DESC, session_hash
+        """
+
+    limit = f"LIMIT {wanted.limit:d} OFFSET {offset:d}" if wanted.limit else ""
+    if limit and not wanted.session:  # all sessions are summed up only by what ranks them
+        best = f"{ranking(condition, (order, 'last_at'), many=True)} {limit}"
+        condition += (
+            f" AND session_hash IN (SELECT arrayJoin((SELECT groupArray(session_hash) FROM ({best}))))"
+        )
+        limit = ""
+    whole = ranking(condition, (*_SUMS, "bad_feedback"), many=not wanted.session)
+    sql = f"{whole} {limit}"
     names = organisations(caller.context)
     found = caller.context.store.stream(ListedSession, sql, **parameters)
     return (each.model_copy(update={"tenant": names.get(each.tenant, each.tenant)}) for each in found)

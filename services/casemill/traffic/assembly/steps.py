@@ -1,10 +1,13 @@
 """A request's steps: its agents, model calls, tool calls and retrievals, each with its text-free facts."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from operator import itemgetter
 from typing import Any
 
 from casemill.lib.bodies.usage import COUNTS
 from casemill.lib.prices import Prices
+from casemill.traffic.assembly.definitions import USAGE
 from casemill.traffic.assembly.fragments import result_in, start, tool_name
 from casemill.traffic.assembly.spans import Tree
 from casemill.traffic.assembly.tools import is_failure, is_well_formed, schemas_in
@@ -154,13 +157,39 @@ def _add_usage_of_parent(tree: Tree, last: Fragment, steps: list[Fields], prices
         holder |= whole
 
 
+def shares(steps: Sequence[Fields], model: str) -> Fields:
+    """A request's other models, and its usage by model and agent, which spares a comparison its steps."""
+
+    def usage(field: str, names: Iterable[str]) -> tuple[tuple[float | None, ...], ...]:
+        owned: dict[str, list[Fields]] = defaultdict(list)
+        for step in steps:
+            owned[step.get(field) or ""].append(step)
+        return tuple(itemgetter(*USAGE)(sums(owned[name])) for name in names)
+
+    others = tuple(sorted({step.get("model") or "" for step in steps} - {"", model}))
+    calls = _calls(steps)
+    return {
+        "other_models": others,
+        "usage_by_model": usage("model", (model, *others)) if others else (),
+        "usage_by_agent": usage("agent", _agents(calls)) if len(calls) > 1 else (),
+    }
+
+
+def _calls(steps: Sequence[Fields]) -> list[Fields]:
+    return [step for step in steps if step["kind"] == "model_call"]
+
+
+def _agents(calls: Sequence[Fields]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(step["agent"] for step in calls if step["agent"]))
+
+
 def sums(steps: Sequence[Fields]) -> Fields:
     """A request's usage, tools and cost. It has a cost only if none of its calls' is unknown."""
     facts: Fields = {}
     for name in ("input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens", "cost_usd"):
         given = [value for step in steps if (value := step.get(name)) is not None]
         facts[name] = sum(given) if given else None
-    calls = [step for step in steps if step["kind"] == "model_call"]
+    calls = _calls(steps)
     unpriced = (step for step in calls if step.get("cost_usd") is None)
     as_a_whole = any(step["kind"] == "agent" and step.get("cost_usd") is not None for step in steps)
     if not as_a_whole and any(not step.get("error") or step.get("output_tokens") for step in unpriced):
@@ -170,7 +199,7 @@ def sums(steps: Sequence[Fields]) -> Fields:
     tools = [step for step in steps if step["kind"] == "tool_call"]
     return facts | {
         "model_calls": len(calls),
-        "agents": tuple(dict.fromkeys(step["agent"] for step in calls if step["agent"])),
+        "agents": _agents(calls),
         "tools": tuple(step["name"] for step in tools),
         "failed_tools": tuple(step["name"] for step in tools if step["error"]),
         "malformed_tools": tuple(step["name"] for step in tools if step.get("malformed")),

@@ -6,11 +6,15 @@ from typing import Annotated
 
 from casemill.platform.db.store import Store, chunks
 from casemill.platform.db.table import BUSY, TEXT_FREE_DAYS, UNSAMPLED_TEXT_DAYS, Retention, Row, Table
+from casemill.traffic.assembly.definitions import SESSION
+from casemill.traffic.assembly.feedback import ALIAS_HASHES
 from casemill.traffic.redaction.public import SEARCHED, SampleFacts
 from casemill_contracts.api.assembly import RequestFacts, StepFacts
 from casemill_contracts.base import FIRST, After
 from casemill_contracts.chat import Conversation
 from casemill_contracts.columns import Column, Dimension
+
+Shares = tuple[tuple[float | None, ...], ...]
 
 
 class RequestRow(Row, RequestFacts):
@@ -28,6 +32,11 @@ class RequestRow(Row, RequestFacts):
         retracted_by="retracted",
         retention=(Retention(TEXT_FREE_DAYS, "arrived_at"),),
         erase_by=("trace_key",),
+        # Joining and grouping by stored numbers takes half the time of hashing the ids.
+        derived=(
+            f"alias_hashes Array(UInt64) MATERIALIZED {ALIAS_HASHES}",
+            f"session_hash UInt64 MATERIALIZED {SESSION}",
+        ),
         indexes=(
             "by_arrival arrived_at TYPE minmax",
             "by_request request_id TYPE bloom_filter",
@@ -46,6 +55,10 @@ class RequestRow(Row, RequestFacts):
     """Set while a live trace lacks its root span: when its latest part arrived."""
     other_models: Annotated[tuple[str, ...], After("cost_usd")] = ()
     """Those that its steps used, besides the `model` that answered."""
+    usage_by_model: Annotated[Shares, After("other_models")] = ()
+    """Input tokens, output tokens and cost of the steps of `model`, then of each of `other_models`, if it has any."""
+    usage_by_agent: Annotated[Shares, After("usage_by_model")] = ()
+    """The same for each of its `agents`, if it made several calls."""
 
     @property
     def facts(self) -> SampleFacts:

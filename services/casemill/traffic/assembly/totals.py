@@ -77,9 +77,15 @@ def not_understood(store: Store, arrivals: Arrivals) -> list[dict[str, Any]]:
 
 def unpriced_models(store: Store, arrivals: Arrivals) -> list[dict[str, Any]]:
     """Those whose calls have token counts and no cost."""
+    unpriced = (
+        f"{arrivals.sql()} AND model != '' AND cost_usd IS NULL AND input_tokens > 0 AND output_tokens > 0"
+    )
+    # Deduplicating all steps takes long, so only those that have such a version are.
+    step = "cityHash64(trace_key, position)"
     return store.query(
-        f"SELECT model, count() AS calls FROM steps WHERE {arrivals.sql()} AND model != '' AND cost_usd IS NULL "
-        "AND input_tokens > 0 AND output_tokens > 0 GROUP BY model ORDER BY calls DESC, model",
+        f"SELECT model, count() AS calls FROM steps WHERE {unpriced} "
+        f"AND {step} IN (SELECT {step} FROM steps WHERE {unpriced} SETTINGS final = 0) "
+        "GROUP BY model ORDER BY calls DESC, model",
         **arrivals._asdict(),
     )
 

@@ -85,6 +85,8 @@ def judged_in(
 ) -> Judged:
     """`members` is SQL for members with their `groups`, which are then the only slices."""
     scores = f"(SELECT * FROM judge_scores WHERE frame_id IN {OF_PERIOD} AND {_WHOLE})"
+    if not store.query(f"SELECT 1 FROM {scores} LIMIT 1", **period(frames)):  # `members` can take long
+        return Judged([], {})
     sliced, slices = scores, SLICES
     if members:
         groups = f"SELECT sample_id, groups FROM ({members}) WHERE sample_id IN (SELECT sample_id FROM judge_scores)"

@@ -1,4 +1,8 @@
 ALTER TABLE requests ADD COLUMN IF NOT EXISTS `other_models` Array(String);
+ALTER TABLE requests ADD COLUMN IF NOT EXISTS `usage_by_model` Array(Array(Nullable(Float64))) AFTER other_models;
+ALTER TABLE requests ADD COLUMN IF NOT EXISTS `usage_by_agent` Array(Array(Nullable(Float64))) AFTER usage_by_model;
+ALTER TABLE requests ADD COLUMN IF NOT EXISTS alias_hashes Array(UInt64) MATERIALIZED arrayMap(each -> cityHash64(each), arrayPushBack(aliases, trace_key));
+ALTER TABLE requests ADD COLUMN IF NOT EXISTS session_hash UInt64 MATERIALIZED cityHash64(app, if(session_id = '', trace_key, session_id));
 ALTER TABLE requests ADD INDEX IF NOT EXISTS by_trace trace_key TYPE bloom_filter(0.001);
 
 ALTER TABLE conversations ADD COLUMN IF NOT EXISTS searched String MATERIALIZED arrayMap(c -> arrayStringConcat(arrayMap(text -> lowerUTF8(replaceRegexpAll(text, '[\\t\\n\\r]\\s*| \\s+', ' ')), arrayDistinct(arrayFlatten(arrayMap(text -> if(match(text, '^\\s*(\\{\\s*"|\\[\\s*[\\[{"]|"[^"]*\\\\)'), arrayMap(token -> if(startsWith(token, '"'), JSONExtractString(token), token), arrayFilter(token -> NOT endsWith(token, ':'), extractAll(text, '(?s)"(?:[^"\\\\]|\\\\.)*"?(?:\\s*:)?|-?\\d[\\d.]*|[\\]}]\\s[^\\]}"]+$'))), [text]), arrayFlatten(arrayMap(text -> if(match(text, '^\\s*(\\{\\s*"|\\[\\s*[\\[{"]|"[^"]*\\\\)'), arrayMap(token -> if(startsWith(token, '"'), JSONExtractString(token), token), arrayFilter(token -> NOT endsWith(token, ':'), extractAll(text, '(?s)"(?:[^"\\\\]|\\\\.)*"?(?:\\s*:)?|-?\\d[\\d.]*|[\\]}]\\s[^\\]}"]+$'))), [text]), arrayConcat(
