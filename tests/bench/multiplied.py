@@ -8,6 +8,7 @@ In one session of ten, an agent with a model of its own routes each question fir
 import csv
 import json
 import random
+from datetime import timedelta
 
 from tests.support.sampled_traffic import draws, imported, label
 
@@ -64,7 +65,9 @@ def seeds(data):
 
 def multiply(casemill, data, requests):
     """Request `n` has the id `req-n`, the session `session-(n // 4)` as stored, and `ref-n` in its question."""
-    casemill.api.post("/v1/requests", list(seeds(data)))
+    # Dated before their copies, so that all is stored in the order of its time, as live traffic is.
+    began = {"timestamp": (casemill.clock() - timedelta(seconds=_SECONDS)).isoformat()}
+    casemill.api.post("/v1/requests", [seed | began for seed in seeds(data)])
     casemill.settle()
     store = casemill.store
 

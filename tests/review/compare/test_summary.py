@@ -109,10 +109,9 @@ def test_tokens_and_cost_belong_to_the_model_and_agent_that_used_them(casemill):
 
 
 def test_the_pass_rate_is_the_quality_estimate_for_any_selection(casemill):
-    bad = requests("bad", 200, model="b", tenant="acme", attributes={"plan": "free"})
-    fine = requests("fine", 1500, model="a") + requests(
-        "good", 300, model="b", tenant="acme", attributes={"plan": "free"}
-    )
+    alike = {"model": "b", "other_models": ("c",), "tenant": "acme", "attributes": {"plan": "free"}}
+    bad = requests("bad", 200, **alike)
+    fine = requests("fine", 1500, model="a") + requests("good", 300, **alike)
     imported(casemill, bad, fine, feedback(bad), feedback(fine[:200], value=1.0))
     drawn = draws(casemill)
     label(casemill, drawn, lambda name: not name.startswith("bad"))
@@ -121,7 +120,7 @@ def test_the_pass_rate_is_the_quality_estimate_for_any_selection(casemill):
         expected = next(row for row in casemill.cli("quality", "--json").rows if row["slice"] == "model=b")
         limited = casemill.token_for(f"ann{expected['judged']}", "viewer", ["acme"])
         for row in (
-            summary(casemill, "--by", "model")["model=b"],
+            *map(summary(casemill, "--by", "model").get, ("model=b", "model=c")),
             summary(casemill, "--by", "attributes.plan")["attributes.plan=free"],
             summary(casemill, token=limited)[None],
         ):

@@ -28,14 +28,22 @@ def pass_rates(context: Context, sliced: Sliced) -> list[PassRate]:
     # Frames span tenants, so they are read whole, and the groups hold only the caller's own requests.
     condition = sliced.condition + " AND tenant IN {own:Array(String)}" * bool(context.tenants)
     places = sliced.places
-    if query.search or not fields | {sliced.split.field} <= _OF_MEMBERS:
+    copied = not query.search and fields <= _OF_MEMBERS
+    if copied and sliced.split.field in _OF_MEMBERS:
+        members = f"SELECT *, {places} AS groups FROM frame_members WHERE {condition}"
+    elif copied and query.by == "model":  # members lack only the other models, which few requests have
+        members = f"""
+            SELECT *, {places} AS groups FROM (SELECT * FROM frame_members WHERE {condition}) AS m
+            LEFT ANY JOIN (
+                SELECT cityHash64(trace_key) AS key, other_models FROM requests WHERE {condition} AND {sliced.shared}
+            ) AS r ON r.key = cityHash64(m.trace_key)
+        """
+    else:
         members = f"""
             SELECT m.*, groups FROM frame_members AS m
             JOIN (SELECT cityHash64(trace_key) AS key, {places} AS groups FROM requests WHERE {condition}) AS r
             ON r.key = cityHash64(m.trace_key)
         """
-    else:
-        members = f"SELECT *, {places} AS groups FROM frame_members WHERE {condition}"
     parameters = sliced.arguments | {"own": list(context.stored_tenants)}
     found = quality_of_groups(context.store.unfiltered, members, parameters, query.since, query.until)
     return [_explained(found.get(place), each.requests) for place, each in enumerate(sliced.slices, 1)]

@@ -91,12 +91,17 @@ def extent(context: Context, match: Match) -> Extent:
 def breakdown(context: Context, match: Match, within: Extent, step: timedelta, page_sql: str) -> Breakdown:
     """`page_sql` selects some `trace_key`s. All is one statement, so that a costly match is found once."""
     seconds, has_feedback = int(step.total_seconds()), within.requests <= _MOST_FOR_FEEDBACK
-    requests = f"SELECT * FROM requests WHERE {match.condition}"
+    requests, labels = f"SELECT * FROM requests WHERE {match.condition}", context.ask(LABELS)
+    sums = ", ".join(f"toFloat64(ifNull({each}, 0))" for each in _SUMS)
     parts = [
         f"SELECT '{_PAGE}' AS facet, trace_key AS value, [0.] AS numbers FROM ({page_sql})",
-        _over_time_and_by_label(context, requests, seconds),
+        f"""SELECT '{_TIME}', toString(intDiv(toUnixTimestamp64Second(started_at), {seconds}) AS stretch),
+                   [{sums}] FROM ({requests}) GROUP BY stretch""",
         _counted(requests, _WORDS, _LISTS),
     ]
+    if context.store.query(f"SELECT 1 FROM ({labels}) LIMIT 1"):
+        labelled = f"SELECT passed, codes FROM ({requests}) AS r JOIN ({labels}) AS l USING sample_id"
+        parts.append(_counted(labelled, {"label": "if(passed, 'pass', 'fail')"}, {"code": "codes"}))
     if has_feedback:
         given = feedback_of(match.condition, many=True)
         verdict = f"multiIf({FEEDBACK['bad']}, 'bad', ifNull({FEEDBACK['good']}, 0), 'good', '')"
@@ -116,28 +121,6 @@ def breakdown(context: Context, match: Match, within: Extent, step: timedelta, p
     if others := facets.get("any_model"):
         others.update(facets["model"])
     return Breakdown(keys, dict(sorted(over_time.items())), dict(facets), has_feedback)
-
-
-def _over_time_and_by_label(context: Context, requests: str, seconds: int) -> str:
-    """SQL for the `Sums` of each stretch, verdict and failure code. They share a scan, since few have a label."""
-    labels = f"SELECT sample_id, passed, codes FROM ({context.ask(LABELS)})"
-    sums = ", ".join(f"toFloat64(ifNull({each}, 0))" for each in _SUMS)
-    return f"""
-        SELECT part.1 AS facet, part.2 AS value, sumForEach(sums) AS numbers FROM (
-            SELECT intDiv(toUnixTimestamp64Second(started_at), {seconds}) AS stretch, [{sums}] AS sums,
-                   if(cityHash64(sample_id) IN (SELECT cityHash64(sample_id) FROM ({labels})), cityHash64(sample_id), 0)
-                       AS labelled
-            FROM ({requests}) GROUP BY stretch, labelled
-        ) AS r
-        LEFT JOIN (
-            SELECT cityHash64(sample_id) AS labelled, arrayPushBack(
-                arrayMap(code -> ('code', code), arrayDistinct(codes)), ('label', if(passed, 'pass', 'fail'))
-            ) AS of_label FROM ({labels})
-        ) AS l USING labelled
-        ARRAY JOIN arrayPushBack(of_label, ('{_TIME}', toString(stretch))) AS part
-        GROUP BY facet, value ORDER BY numbers DESC, value
-        LIMIT {MOST_VALUES} BY facet, if(facet = '{_TIME}', value, '')
-    """
 
 
 def _counted(source: str, words: Mapping[str, str], lists: Mapping[str, str]) -> str:
