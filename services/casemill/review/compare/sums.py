@@ -45,7 +45,8 @@ class Found(NamedTuple):
 
 def moments_sql(x: str, y: str) -> str:
     """SQL for `Moments`, over rows that are sessions."""
-    return f"[countIf({x} > 0), sum({x}), sum({y}), sum({x} * {x}), sum({x} * {y}), sum({y} * {y})]"
+    sums = (f"{x} > 0", x, y, f"{x} * {x}", f"{x} * {y}", f"{y} * {y}")
+    return f"[{', '.join(f'toFloat64(sum({each}))' for each in sums)}]"  # an older server wants one type
 
 
 @dataclass
