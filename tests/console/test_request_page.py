@@ -56,6 +56,14 @@ def test_a_tool_that_timed_out_is_seen_at_once_and_the_request_is_labelled_from_
 
         page.get_by_role("button", name="Label it").click()
         page.get_by_label("Fail").check()
+        page.get_by_label("Note").fill("Too slow")
+        page.get_by_role("button", name="Require").click()
+        page.get_by_label("What to check").fill("sorry")
+        page.reload()
+        page.goto("/requests")
+        page.go_back()
+        expect(page.get_by_label("Note")).to_have_value("Too slow", timeout=60_000)
+        expect(page.get_by_label("What to check")).to_have_value("sorry")
         page.get_by_role("button", name="Submit").click()
         page.get_by_text("It is labelled.").wait_for()
         assert "fail" in page.inner_text("#labels")
@@ -149,7 +157,10 @@ def test_actions_say_how_many_first_and_are_safe_to_repeat(casemill):
     assert casemill.cli("requests", "flag", "a-2").code == 2  # nobody agreed
 
     asked, done = on_all("flag", where="id=a-2")
-    assert ("the 2 other requests in their sessions" in asked, "Withdrew 1 request" in done) == (True, True)
+    assert ("the 2 other requests in their sessions" in asked, "Withdrew 3 requests" in done) == (True, True)
+    assert "Withdraw 3 requests for good" in asked
+    assert "labelled, but then withdrawn" in words(http.get(f"/requests/{keys['a-1']}"))
+    assert "This case was withdrawn" in words(http.get(f"/cases/{case['case_id']}"))
     casemill.api.post("/v1/requests", session("a", 4)[3:])
     casemill.settle()
     assert {casemill.api.get(f"/v1/texts/a-{n}")["state"] for n in (1, 2, 3, 4)} == {"withdrawn"}

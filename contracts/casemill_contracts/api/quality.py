@@ -55,7 +55,17 @@ class SliceQuality(Reply):
     """Samples that labeling passed over in the random order. Each widens the interval by its whole weight."""
     ahead: int
     """Labels that do not count until labeling has come as far as them."""
+    picked: int = 0
+    """Labels of picked requests that do not count. Given for all traffic only."""
 
     @property
     def advice(self) -> str:
-        return OutOfOrder(gaps=self.gaps, ahead=self.ahead).advice
+        said = OutOfOrder(gaps=self.gaps, ahead=self.ahead).advice
+        if not self.picked:
+            return said
+        labels = (
+            "1 label of a picked request does"
+            if self.picked == 1
+            else f"{self.picked:,} labels of picked requests do"
+        )
+        return f"{labels} not count, because only random samples speak for all traffic. {said}".strip()

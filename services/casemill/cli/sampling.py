@@ -235,9 +235,8 @@ def quality(
         return
     if not overall.labels:
         kind = f"{source} label" if source else "label"
-        say(
-            f"\nNo sample has a {kind} yet. Label some in the console, or with `casemill labels import FILE`."
-        )
+        none = f"No {kind} counts yet" if overall.picked else f"No sample has a {kind} yet"
+        say(f"\n{none}. Label some in the console, or with `casemill labels import FILE`.")
     elif left_out := overall.requests - overall.covered:
         say(f"\nThe rate leaves out {left_out:,} requests, in frames that have no label yet.")
     if overall.advice:

@@ -40,12 +40,13 @@ class _Done(Selection):
     done: int = Field(0, ge=0)
     already: int = Field(0, ge=0)
     left: int = Field(0, ge=0)
+    others: int = Field(0, ge=0)
 
 
 @router.post("/v1/request-actions")
 @tenant_aware
 def act_on_requests(wanted: RequestAction, caller: TextReader) -> ActionOutcome:
-    """Queue up to 500 requests for labeling, make cases of them, or flag them. The last two need a curator."""
+    """Queue up to 500 requests for labeling, flag them (a curator) or make cases (a curator of all tenants)."""
     return act(caller, wanted)
 
 
@@ -57,6 +58,7 @@ def act_on_all(form: Annotated[_OnAll, Form()], caller: TextReader) -> Response:
     if form.keys:
         outcome = act(caller, RequestAction(action=form.action, trace_keys=form.keys.split(), kind=form.kind))
         counts = Counter("left" if each.result in WHY_NOT else each.result for each in outcome.requests)
+        counts += Counter(others=outcome.others)
         return see_other(link("/requests/actions/done", action=form.action, **counts, **selection.query()))
     # Too many are refused here, beside the button.
     act(caller, RequestAction(action=form.action, selection=selection, dry_run=True))

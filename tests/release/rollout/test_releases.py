@@ -39,6 +39,12 @@ def test_a_release_replaces_the_one_in_production_and_a_rollback_restores_it(cas
         ship(casemill, release, name, "staged", "staged", "canary", "production")
     assert states(casemill) == {"v1": "retired", "v2": "production"}
     assert "v1: production" in release("rollback", "v2", reason="mia.li@example.com complained").out
+    viewer = casemill.as_role("viewer").http
+    for path in ("/v1/releases", "/v1/releases/v2", "/releases", "/releases/v2"):
+        assert ("complained" in casemill.http.get(path).text, "complained" in viewer.get(path).text) == (
+            True,
+            False,
+        )
     assert states(casemill) == {"v1": "production", "v2": "retired"}
 
     moves = casemill.cli("release", "history", "v2", "--json").rows

@@ -317,3 +317,17 @@ def test_a_decision_from_a_page_that_showed_other_labels_is_refused(casemill):
 
     assert [(reply.status_code, "has changed" in reply.text) for reply in replies] == [(409, True)] * 2
     assert task_of(casemill, sample)["state"] == "review_required"
+
+
+def test_a_large_pick_takes_turns_with_the_random_order_and_leaves_no_gap_in_it(casemill):
+    picked = draw(casemill, [f"p{n}" for n in range(14)], purpose="manual")
+    casemill.clock.advance(minutes=1)
+    last_pick = [task["request_id"] for task in casemill.api.rows("/v1/tasks")][-1]
+    random = draw(casemill, [last_pick, "r1", "r2"])
+    exported = [task["sample_id"] for task in casemill.api.rows("/v1/tasks/export")]
+    assert (exported[1], sorted(exported)) == (random[0], sorted({*picked, *random}))
+    ada = Person(casemill, "ada")
+    served = [ada.label_next("pass") for _ in range(4)]
+    assert served[1] == random[0]
+    assert served[3] == random[1]
+    assert {served[0], served[2]} <= set(picked)

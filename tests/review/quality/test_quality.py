@@ -4,6 +4,7 @@ import pytest
 
 from casemill.review.quality.history import failure_history
 from casemill_contracts.events.samples import DrawRequested
+from tests.support import labeling
 from tests.support.rows import conversation_row, sample_row
 from tests.support.sampled_traffic import draws, feedback, imported, label, requests
 
@@ -141,3 +142,13 @@ def test_labelling_only_the_failures_gives_no_rate_and_the_import_says_why(casem
     assert "random order" not in send(rows).err
     assert quality(casemill)[None]["estimate"] == pytest.approx(0.8)
     assert failure_history(casemill.store, casemill.clock()) == {"control": (40, 200)}
+
+
+def test_labels_of_picked_requests_are_said_not_to_count(casemill):
+    imported(casemill, requests("fine-", 300, model="a"))
+    [picked] = labeling.draw(casemill, ["picked"], purpose="manual")
+    labeling.send_labels(casemill, (picked, "pass", "ada"))
+    for said in (casemill.cli("quality").out, casemill.http.get("/quality").text):
+        assert "No label counts yet" in said
+        assert "1 label of a picked request does not count" in said
+    assert quality(casemill, "--since", "2024-01-01", "--until", "2030-01-01")[None]["picked"] == 1

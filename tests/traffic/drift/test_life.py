@@ -68,6 +68,9 @@ def test_an_alert_is_posted_until_it_arrives_and_accepting_it_makes_a_new_normal
     assert casemill.cli("drift", "ack", page.alert_id, "--why", "Ask jo@example.com").code == 0
     assert [alert.state for alert in open_pages(casemill.store)] == ["acknowledged"]
     assert casemill.cli("drift", "accept", page.alert_id, "--why", "A stricter validator").code == 0
+    for path in ("/v1/drift/alerts", f"/v1/drift/alerts/{page.alert_id}", f"/drift/alerts/{page.alert_id}"):
+        assert "stricter" in casemill.http.get(path).text
+        assert "stricter" not in casemill.client(viewer).get(path).text
     assert "already accepted" in casemill.cli("drift", "resolve", page.alert_id, "--why", "Late").err
     feeder.tick_at(20)
 
@@ -124,6 +127,9 @@ def test_a_pin_needs_windows_and_holds_the_reference(casemill, feeder):
         row for row in casemill.cli("drift", "signals", "--json").rows if row["signal"] == "citation"
     )
     assert cited["expected"] == pytest.approx(0.4, abs=0.06)
+    for path in ("/v1/drift/series", "/drift"):
+        assert "The launch" in casemill.http.get(path).text
+        assert "The launch" not in casemill.as_role("viewer").http.get(path).text
     casemill.cli("drift", "unpin", "--why", "Over")
     assert "rolling" in casemill.cli("drift", "series").out
 

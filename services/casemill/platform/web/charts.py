@@ -99,6 +99,8 @@ def time_step(span: timedelta, most: int) -> timedelta:
 def _ticks(values: Sequence[float], about: int, finest: float = 0) -> list[float]:
     """Round numbers that enclose the values."""
     low, high = min(values), max(values)
+    if low == high > 0:  # or a rate that stays at 100% would get an axis above it
+        low = 0
     rough = max((high - low or abs(high) or 0.04) / about, finest)
     power = 10 ** math.floor(math.log10(rough))
     step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)

@@ -102,6 +102,7 @@ def run_page(
         "replay/run.html",
         run=summary,
         shadow_id=run.shadow,
+        lost=summary.cases - len(progress.live_case_ids(store, run_id)),
         manifest=run.manifest,
         served=served_by(store, run_id),
         timings=progress.timings(store, run_id),

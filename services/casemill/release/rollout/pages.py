@@ -32,7 +32,7 @@ _TONES = {
 @router.get("/releases")
 @scoped(time=False)
 def releases_page(request: Request, caller: Viewer, view: InView) -> Response:
-    listed = showing.listed(caller.context.store, caller.context.now())
+    listed = showing.listed(caller)
     releases = paged(
         request, [each for each in listed if not (view.app and each.app) or each.app == view.app]
     )
@@ -47,7 +47,7 @@ def release_page(request: Request, name: str, caller: Viewer) -> Response:
     return page(
         request,
         "rollout/release.html",
-        release=showing.shown(caller.context.store, releases, release, now),
+        release=showing.shown(caller, releases, release),
         canary=canary,
         plot=_plot(canary) if canary else None,
         onward=STATES[STATES.index(release.last.state) :],

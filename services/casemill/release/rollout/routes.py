@@ -23,13 +23,13 @@ router = APIRouter(prefix="/v1", tags=["releases"])
 
 def _shown(caller: Caller, name: str) -> ShownRelease:
     releases = all_releases(caller.context.store)
-    return showing.shown(caller.context.store, releases, find(releases, name), caller.context.now())
+    return showing.shown(caller, releases, find(releases, name))
 
 
 @router.get("/releases")
 def list_releases(caller: Viewer) -> JsonLines[ShownRelease]:
     """Releases with their moves, the one that moved last first."""
-    return JsonLines[ShownRelease](list(showing.listed(caller.context.store, caller.context.now())))
+    return JsonLines[ShownRelease](list(showing.listed(caller)))
 
 
 @router.post("/releases")

@@ -1,14 +1,15 @@
 """A release as it stands today, and the revision by which a form that shows an older state is told."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import datetime
 
 from casemill.lib.errors import Conflict
 from casemill.lib.ids import content_hash
 from casemill.platform.db.store import Store
+from casemill.platform.web.auth import Caller
 from casemill.release.rollout import citing
 from casemill.release.rollout.lifecycle import now_in_production
 from casemill.release.rollout.tables import Release, all_releases
+from casemill.traffic.redaction.public import typed_reason
 from casemill_contracts.api.rollout import CitedEvidence, ShownRelease
 
 
@@ -32,37 +33,43 @@ def require_current(
         )
 
 
-def shown(store: Store, releases: Mapping[str, Release], release: Release, now: datetime) -> ShownRelease:
+def shown(caller: Caller, releases: Mapping[str, Release], release: Release) -> ShownRelease:
+    store = caller.context.store
     objections = citing.objections_to(store, release)
     return _summary(
-        release, now, objections, revision(releases, release, objections), citing.evidence_for(store, release)
+        caller,
+        release,
+        objections,
+        revision(releases, release, objections),
+        citing.evidence_for(store, release),
     )
 
 
-def listed(store: Store, now: datetime) -> Iterator[ShownRelease]:
+def listed(caller: Caller) -> Iterator[ShownRelease]:
     """Only those that serve traffic are examined, since CI may leave a staged release for every build."""
-    releases = all_releases(store)
+    releases = all_releases(caller.context.store)
     for release in releases.values():
         serving = release.last.state in ("canary", "production")
-        yield shown(store, releases, release, now) if serving else _summary(release, now)
+        yield shown(caller, releases, release) if serving else _summary(caller, release)
 
 
 def _summary(
+    caller: Caller,
     release: Release,
-    now: datetime,
     objections: list[str] | None = None,
     seen: str | None = None,
     evidence: CitedEvidence | None = None,
 ) -> ShownRelease:
     last = release.last
+    moves = (each.model_copy(update={"reason": typed_reason(caller, each.reason)}) for each in release.moves)
     return ShownRelease(
-        **dict(release),
+        **dict(release, moves=tuple(moves)),
         state=last.state,
         report_hash=last.report_hash,
         by=last.by,
         override_until=last.override_until,
         at=last.at,
-        override_expired=release.override_expired(now),
+        override_expired=release.override_expired(caller.context.now()),
         objections=objections,
         evidence=evidence,
         revision=seen,

@@ -3,19 +3,22 @@
 from collections import Counter
 from datetime import date
 
-from casemill.platform.db.store import Store
+from casemill.platform.web.auth import Caller
 from casemill.review.curation.coverage import recent_traffic
-from casemill.review.curation.tables import cases, snapshots
+from casemill.review.curation.reasons import summaries_for
+from casemill.review.curation.tables import snapshots
 from casemill.review.curation.tables.cases import Summary
 from casemill.review.curation.tables.snapshots import Member, SnapshotRow
+from casemill.traffic.redaction.public import typed_reason
 from casemill_contracts.api.snapshots import Coverage, SnapshotHealth, StaleCase
 
 _GAP_FROM_SHARE = 0.01
 _THIN_RATIO = 0.25
 
 
-def health(store: Store, snapshot: SnapshotRow, today: date) -> SnapshotHealth:
-    members, known = snapshots.members(store, snapshot.snapshot_id), cases.summaries(store)
+def health(caller: Caller, snapshot: SnapshotRow) -> SnapshotHealth:
+    store, today = caller.context.store, caller.context.now().date()
+    members, known = snapshots.members(store, snapshot.snapshot_id), summaries_for(caller)
     present = [(member, known[member.case_id]) for member in members if member.case_id in known]
     return SnapshotHealth(
         **dict(snapshots.trust_in(store, snapshot.snapshot_id)),
@@ -28,7 +31,9 @@ def health(store: Store, snapshot: SnapshotRow, today: date) -> SnapshotHealth:
             if (why := _staleness(member, case, today))
         ],
         exposure=[
-            m for m in snapshots.marks_of(store, snapshot.snapshot_id) if m.kind in ("run", "view", "opened")
+            mark.model_copy(update={"reason": typed_reason(caller, mark.reason)})
+            for mark in snapshots.marks_of(store, snapshot.snapshot_id)
+            if mark.kind in ("run", "view", "opened")
         ],
     )
 

@@ -18,6 +18,7 @@ from casemill.review.curation.editing import Editor
 from casemill.review.curation.excerpts import highlighted, with_passages
 from casemill.review.curation.health import health
 from casemill.review.curation.previews import case_openings
+from casemill.review.curation.reasons import summaries_for
 from casemill.review.curation.routes.snapshots import create_snapshot, described
 from casemill.review.curation.tables import cases, snapshots
 from casemill.review.curation.tables.corpora import CorpusVersionRow
@@ -33,7 +34,7 @@ def list_page(
     request: Request, caller: TextReader, state: CaseState | None = None, snapshot: str | None = None
 ) -> Response:
     store = caller.context.store
-    known = list(cases.summaries(store).values())
+    known = list(summaries_for(caller).values())
     if snapshot:
         members = member_ids(store, snapshots.find(store, snapshot).snapshot_id)
         known = [case for case in known if case.case_id in members]
@@ -56,6 +57,9 @@ def list_page(
 @router.get("/cases/{case_id}")
 def case_page(request: Request, case_id: str, caller: TextReader, version: int | None = None) -> Response:
     context = caller.context
+    if last := cases.without_text(context.store, case_id):
+        withdrawn = bool(cases.withdrawn(context.store, [last.sample_id]))
+        return page(request, "curation/case_without_text.html", last=last, withdrawn=withdrawn)
     found = deciding.find(context.store, case_id, version)
     case, decision = found.case, found.decision
     caller.audit("case.read", [case_id])
@@ -131,9 +135,9 @@ def create(
 
 @router.get("/snapshots/{name}")
 def snapshot_page(request: Request, name: str, caller: Viewer) -> Response:
-    context, store = caller.context, caller.context.store
+    store = caller.context.store
     row = snapshots.find(store, name)
-    found = health(store, row, context.now().date())
+    found = health(caller, row)
     stale = paged(request, found.stale, "stale_page", size=20)
     return page(
         request,

@@ -60,7 +60,7 @@ class Curation(Stage):
         store = self.context.store
         ids = {decision.case_id for decision in store.among(DecisionRow, "sample_id", sample_ids)}
         return [
-            follow(self.context.now(), decision, "retired", "its sample was withdrawn", AUTOMATIC)
+            follow(self.context.now(), decision, "retired", cases.WITHDRAWN_REASON, AUTOMATIC)
             for decision in cases.latest_decisions(store, ids).values()
             if decision.state != "retired"
         ]

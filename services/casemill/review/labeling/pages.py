@@ -6,6 +6,7 @@ from urllib.parse import urlencode
 
 from fastapi import APIRouter, Form, Request, Response
 
+from casemill.lib.errors import NotFound
 from casemill.platform.web.auth import Caller, Curator, Labeler, tenant_aware
 from casemill.platform.web.pages import page, see_other
 from casemill.platform.web.paging import paged
@@ -75,6 +76,15 @@ def next_task(caller: Labeler, last: Annotated[str, Form()] = "") -> Response:
     """`last` is the lease under which a label was just given."""
     caller.context.shared(Queue).lease(caller, annotator_of(caller))
     return see_other(f"/labeling?{urlencode({'last': last})}" if last else "/labeling")
+
+
+@router.get("/showable")
+@tenant_aware
+def showable(caller: Labeler, task: str = "") -> Response:
+    """An open page asks this, and takes the text off the screen once the reply is 404."""
+    if not tasks.showable(caller.context.store, [task]):
+        raise NotFound("This task's text is no longer shown.")
+    return Response(status_code=204)
 
 
 @router.get("/amend")

@@ -3,7 +3,7 @@
 from casemill.review.labeling.chosen import flag_requests, labeling_form, labels_so_far, lease_sample
 from casemill.review.labeling.planning import FOR_PEOPLE
 from casemill.review.labeling.random_order import Drawn, ahead_of_turn, has_many_gaps, reached
-from casemill.review.labeling.tables.drawn import labelled_draws
+from casemill.review.labeling.tables.drawn import labelled_draws, picked_with_labels
 from casemill.review.labeling.tables.labels import (
     COUNTED_LABELS,
     Accepted,
@@ -35,6 +35,7 @@ __all__ = [
     "labels_so_far",
     "lease_sample",
     "output_grades",
+    "picked_with_labels",
     "queue_for_grading",
     "reached",
     "task_counts",

@@ -98,7 +98,7 @@ def list_guidelines(caller: Viewer) -> JsonLines[Guideline]:
 
 @router.get("/tasks")
 def list_tasks(wanted: Annotated[TaskFilter, Query()], caller: Viewer) -> JsonLines[TaskSummary]:
-    """Tasks without their text, in the order in which they are served."""
+    """Tasks without their text: the picked ones, and then the rest in their random order."""
     return JsonLines[TaskSummary](
         tasks.summaries(caller.context.store, caller.context.now(), [wanted.state] if wanted.state else [])
     )

@@ -1,11 +1,11 @@
 """The weighted pass rate, overall and by slice, beside what raw feedback says."""
 
 from collections.abc import Sequence
-from datetime import UTC, timedelta
+from datetime import UTC, datetime, timedelta
 
 from casemill.platform.db.store import Store
 from casemill.review.judges.public import judged_in
-from casemill.review.labeling.public import labelled_draws
+from casemill.review.labeling.public import Drawn, labelled_draws, picked_with_labels, reached
 from casemill.review.quality.estimate import OVERALL, SliceEstimate, estimate, window_of
 from casemill.review.sampling.public import (
     OF_PERIOD,
@@ -43,12 +43,26 @@ def quality(store: Store, query: QualityQuery) -> list[SliceQuality]:
     for dimension in dict.fromkeys(query.by):
         slices = [slice_ for slice_ in found if slice_[0] == dimension]
         order += sorted(slices) if dimension == "window" else slices
-    return [_row(slice_, found[slice_], alone[slice_], *rated.get(slice_, (0, 0))) for slice_ in order]
+    overall, *rows = (_row(each, found[each], alone[each], *rated.get(each, (0, 0))) for each in order)
+    return [overall.model_copy(update={"picked": _picked(store, query, frames, draws)}), *rows]
+
+
+def _picked(store: Store, query: QualityQuery, frames: Sequence[FrameRow], draws: Sequence[Drawn]) -> int:
+    since, until = _bounds(query)
+    if query.days:
+        since = min(frame.window_start for frame in frames)
+    if picked := picked_with_labels(store, query.source, since, until):
+        picked -= {draw.sample_id for part in reached(draws).values() for draw in part}
+    return len(picked)
+
+
+def _bounds(query: QualityQuery) -> list[datetime | None]:
+    return [at and at.replace(tzinfo=at.tzinfo or UTC) for at in (query.since, query.until)]
 
 
 def in_period(frames: Sequence[FrameRow], query: QualityQuery) -> list[FrameRow]:
     """The frames with draws whose windows overlap the period."""
-    since, until = (at and at.replace(tzinfo=at.tzinfo or UTC) for at in (query.since, query.until))
+    since, until = _bounds(query)
     kept = [
         frame
         for frame in frames

@@ -12,6 +12,7 @@ from casemill.traffic.drift.reference import MIN_WINDOWS
 from casemill.traffic.drift.tables.alerts import AlertChangeRow, find_alert
 from casemill.traffic.drift.tables.profiles import volumes
 from casemill.traffic.drift.tables.series import PinRow, Series, all_series, latest_pin
+from casemill.traffic.redaction.public import typed_reason
 from casemill_contracts.api.drift import Alert, AlertAction, AlertChange, AlertDecision, AlertState
 
 _STATES: dict[AlertAction, AlertState] = {
@@ -25,6 +26,23 @@ def alert_named(store: Store, alert_id: str) -> Alert:
     if alert := find_alert(store, alert_id):
         return alert
     raise NotFound("No alert has that id. `casemill drift` lists them.")
+
+
+def alert_for(caller: Caller, alert: Alert) -> Alert:
+    """People decide on an alert with its samples in view."""
+    history = tuple(
+        each if each.window_end else each.model_copy(update={"why": typed_reason(caller, each.why)})
+        for each in alert.history
+    )
+    return alert.model_copy(update={"history": history})
+
+
+def pin_for(caller: Caller, series: str) -> PinRow | None:
+    """None while the reference rolls."""
+    pinned = latest_pin(caller.context.store, series)
+    if not (pinned and pinned.range):
+        return None
+    return pinned.model_copy(update={"why": typed_reason(caller, pinned.why)})
 
 
 def series_named(store: Store, name: str | None) -> Series:

@@ -11,6 +11,7 @@ from casemill.platform.web.paging import paged
 from casemill.platform.web.scope import InView, scoped
 from casemill.traffic.assembly.public import version_marks
 from casemill.traffic.drift import decisions
+from casemill.traffic.drift.decisions import pin_for
 from casemill.traffic.drift.heatmap import heat_map
 from casemill.traffic.drift.live.sources import sources
 from casemill.traffic.drift.panels import (
@@ -24,7 +25,7 @@ from casemill.traffic.drift.panels import (
 )
 from casemill.traffic.drift.signals import SIGNALS, Cell
 from casemill.traffic.drift.tables.profiles import most_moved, readings, signal_cells
-from casemill.traffic.drift.tables.series import all_series, latest_pin, latest_plan
+from casemill.traffic.drift.tables.series import all_series, latest_plan
 from casemill_contracts.api.drift import AlertAction, AlertDecision
 
 router = APIRouter(prefix="/drift", include_in_schema=False)
@@ -45,7 +46,7 @@ def index(
     shown = decisions.series_named(store, series)
     start, end = windows_in(shown, view, RECENT_WINDOWS)
     recent, last = (most_moved(store, shown.series, first, end) for first in (start, end - shown.width))
-    pin, alerts = latest_pin(store, shown.series), alerts_in(store, view)
+    alerts = alerts_in(store, view)
     recent = [each for each in recent if not view.app or app_of(each.slice) in (None, view.app)]
     return page(
         request,
@@ -53,7 +54,7 @@ def index(
         series=shown,
         known=known,
         sources=sources(context) if shown.origin == "live" else [],
-        pin=pin if pin and pin.range else None,
+        pin=pin_for(caller, shown.series),
         alerts=paged(request, alerts),
         span=(start, end),
         heat=heat_map(shown.series, recent, last, alerts, by or None),

@@ -1,6 +1,6 @@
 """What other services may use of drift."""
 
-from casemill.traffic.drift.decisions import alert_named
+from casemill.traffic.drift.decisions import alert_for, alert_named
 from casemill.traffic.drift.live.sources import quiet_since, sources
 from casemill.traffic.drift.live.watermark import watermark
 from casemill.traffic.drift.panels import DRIFT_VIEW, alert_chart, alerts_in, before_and_after
@@ -16,6 +16,7 @@ __all__ = [
     "SIGNALS",
     "Signal",
     "alert_chart",
+    "alert_for",
     "alert_named",
     "alerts_in",
     "all_alerts",

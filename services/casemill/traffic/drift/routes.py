@@ -10,7 +10,7 @@ from casemill.traffic.drift.panels import duration
 from casemill.traffic.drift.signals import SIGNALS
 from casemill.traffic.drift.tables.alerts import all_alerts, open_alerts
 from casemill.traffic.drift.tables.profiles import CellValue, most_moved, volumes
-from casemill.traffic.drift.tables.series import all_series, latest_pin, latest_plan
+from casemill.traffic.drift.tables.series import all_series, latest_plan
 from casemill_contracts.api.drift import (
     Alert,
     AlertAction,
@@ -30,13 +30,14 @@ router = APIRouter(prefix="/v1/drift", tags=["drift"])
 @router.get("/alerts")
 def list_alerts(caller: Viewer, only_open: bool = False) -> JsonLines[Alert]:
     """Alerts: open ones first, pages before warnings, then the newest first."""
-    return JsonLines[Alert]((open_alerts if only_open else all_alerts)(caller.context.store))
+    alerts = (open_alerts if only_open else all_alerts)(caller.context.store)
+    return JsonLines[Alert](decisions.alert_for(caller, alert) for alert in alerts)
 
 
 @router.get("/alerts/{alert_id}")
 def read_alert(alert_id: str, caller: Viewer) -> Alert:
     """An alert with its evidence and its life."""
-    return decisions.alert_named(caller.context.store, alert_id)
+    return decisions.alert_for(caller, decisions.alert_named(caller.context.store, alert_id))
 
 
 @router.post("/alerts/{alert_id}/{action}")
@@ -50,9 +51,7 @@ def list_series(caller: Viewer) -> JsonLines[ListedSeries]:
     """The runs of windows that have been judged, each with its pinned reference if it has one."""
     store = caller.context.store
     return JsonLines[ListedSeries](
-        ListedSeries(
-            **dict(series), pin=pin if (pin := latest_pin(store, series.series)) and pin.range else None
-        )
+        ListedSeries(**dict(series), pin=decisions.pin_for(caller, series.series))
         for series in all_series(store)
     )
 

@@ -55,6 +55,11 @@ def may_read(caller: Caller) -> bool:
     return caller.may(*_READERS)
 
 
+def typed_reason(caller: Caller, reason: str) -> str:
+    """Whoever typed it may have had a conversation in front of them, and quoted it."""
+    return reason if may_read(caller) or not reason else "(the reason is shown to those who may read text)"
+
+
 @contextmanager
 def kept_ready(context: Context) -> Iterator[None]:
     """A server loads the deep pass's model at its start, so that the first reader does not wait for it."""

@@ -1,7 +1,15 @@
 """What other services may use of redaction."""
 
 from casemill.traffic.redaction.comments import readable_comments
-from casemill.traffic.redaction.door import Opened, kept_ready, may_read, open_request, open_turns, openings
+from casemill.traffic.redaction.door import (
+    Opened,
+    kept_ready,
+    may_read,
+    open_request,
+    open_turns,
+    openings,
+    typed_reason,
+)
 from casemill.traffic.redaction.hooks import ASSEMBLED, COMMENTED, SEALED
 from casemill.traffic.redaction.previews import opening_of, sample_openings
 from casemill.traffic.redaction.tables.samples import (
@@ -49,6 +57,7 @@ __all__ = [
     "readable_requests",
     "redacted_in_memory",
     "sample_openings",
+    "typed_reason",
     "withdraw",
     "withdraw_sessions",
     "withdrawals_for",

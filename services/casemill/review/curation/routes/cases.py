@@ -9,7 +9,7 @@ from casemill.platform.web.responses import JsonLines
 from casemill.review.curation import deciding, training
 from casemill.review.curation.editing import Editor
 from casemill.review.curation.excerpts import with_passages
-from casemill.review.curation.tables import cases
+from casemill.review.curation.reasons import summaries_for
 from casemill.review.curation.written import exported
 from casemill_contracts.api.cases import (
     CaseFilter,
@@ -27,10 +27,10 @@ router = APIRouter(prefix="/v1", tags=["cases"])
 
 @router.get("/cases")
 def list_cases(wanted: Annotated[CaseFilter, Query()], caller: Viewer) -> JsonLines[ListedCase]:
-    """The latest version of each case and where it stands, without text."""
+    """The latest version of each case and where it stands, without text. Viewers get no typed reason."""
     return JsonLines[ListedCase](
         case
-        for case in cases.summaries(caller.context.store).values()
+        for case in summaries_for(caller).values()
         if wanted.state in (None, case.state) and wanted.tier in (None, case.tier)
     )
 

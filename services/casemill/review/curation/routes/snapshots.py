@@ -86,8 +86,7 @@ def show_snapshot(name: str, caller: Viewer) -> Snapshot:
 @router.get("/snapshots/{name}/health")
 def snapshot_health(name: str, caller: Viewer) -> SnapshotHealth:
     """Coverage of recent traffic, stale cases and the holdout's exposure."""
-    context = caller.context
-    return health(context.store, snapshots.find(context.store, name), context.now().date())
+    return health(caller, snapshots.find(caller.context.store, name))
 
 
 @router.get("/snapshots/{name}/changes")

@@ -16,6 +16,8 @@ from casemill_contracts.chat import Conversation
 from casemill_contracts.checks import Expectation
 from casemill_contracts.columns import Column, Dimension
 
+WITHDRAWN_REASON = "its sample was withdrawn"
+
 
 class CaseRow(Row, CaseFacts):
     """One version of a case. It is never rewritten: an edit makes the next version."""
@@ -93,6 +95,14 @@ def histories(store: Store, case_ids: Iterable[str]) -> defaultdict[str, list[De
 
 def history(store: Store, case_id: str) -> list[DecisionRow]:
     return histories(store, [case_id])[case_id]
+
+
+def without_text(store: Store, case_id: str) -> DecisionRow | None:
+    """The last decision about a case whose text has been withdrawn or has expired. An erased one has none."""
+    if versions(store, [case_id]):
+        return None
+    condition = f"case_id = {{id:String}} AND {not_erased('case_id')} ORDER BY case_version DESC, at DESC"
+    return store.first(DecisionRow, condition, id=case_id)
 
 
 def not_checked_against(store: Store, corpora: Sequence[str]) -> set[CaseKey]:

@@ -9,6 +9,7 @@ const HINTS = {
   schema: "A JSON Schema for the answer",
   rubric: "What a judge should decide",
 };
+const WATCH_MS = 15_000;
 let sending = false;
 
 function parsed(text, what) {
@@ -29,13 +30,13 @@ function checks(side) {
   });
 }
 
-function body(source) {
-  const data = new FormData(source);
-  const fields = Object.fromEntries(data);
-  if (source !== form) return fields;
-  const expected = { required: checks("required"), forbidden: checks("forbidden") };
-  return { ...fields, critical: data.has("critical"), codes: data.getAll("codes"), checks: expected };
+function judgement(checksOf) {
+  const data = new FormData(form);
+  const expected = { required: checksOf("required"), forbidden: checksOf("forbidden") };
+  return { ...Object.fromEntries(data), critical: data.has("critical"), codes: data.getAll("codes"), checks: expected };
 }
+
+const body = (source) => (source === form ? judgement(checks) : Object.fromEntries(new FormData(source)));
 
 async function post(path, value) {
   const options = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(value) };
@@ -56,14 +57,32 @@ document.addEventListener("submit", async (event) => {
   sending = true;
   try {
     await post(source.dataset.post, body(source));
+    keepDraft(null);
     document.getElementById(source.dataset.after).submit();
   } catch (error) {
     const problem = source.querySelector("[role=alert]") ?? document.getElementById("problem");
     problem.textContent = error.message;
     problem.hidden = false;
     sending = false;
+    watch();
   }
 });
+
+// Text leaves the screen once it is withdrawn, or its reader's access has ended.
+async function watch() {
+  const address = document.getElementById("subject")?.dataset.watch;
+  if (!address || sending || document.hidden) return;
+  const reply = await fetch(address, { redirect: "manual" }).catch(() => null);
+  const signedOut = reply?.type === "opaqueredirect" || [401, 403].includes(reply?.status);
+  const notice = document.getElementById(signedOut ? "signed-out" : "withdrawn");
+  if (!notice || sending || !(signedOut || reply?.status === 404)) return;
+  keepDraft(null);
+  document.getElementById("flag")?.remove();
+  document.querySelector(".workbench").replaceWith(notice.content);
+  document.querySelector(".empty button")?.focus();
+}
+setInterval(watch, WATCH_MS);
+document.addEventListener("visibilitychange", watch);
 
 function addCheck(side, given) {
   const row = document.getElementById("check").content.firstElementChild.cloneNode(true);
@@ -76,22 +95,46 @@ function addCheck(side, given) {
     args.hidden = kind.value !== "tool_call";
   });
   if (given) {
-    kind.value = given.type;
-    value.value = given.name ?? given.text ?? JSON.stringify(given.json_schema);
-    args.value = JSON.stringify(given.arguments ?? {});
+    [kind.value, value.value, args.value] = given;
   }
   kind.dispatchEvent(new Event("change"));
   document.getElementById("checks").append(row);
   return kind;
 }
 
-function fill(given) {
+const asTyped = (check) => [
+  check.type,
+  check.name ?? check.text ?? JSON.stringify(check.json_schema),
+  JSON.stringify(check.arguments ?? {}),
+];
+
+function fill(given, typed = asTyped) {
   for (const name of ["label", "corrected_answer", "note"]) form.elements[name].value = given[name];
   for (const box of form.querySelectorAll("[name=codes]")) box.checked = given.codes.includes(box.value);
   form.elements.critical.checked = given.critical;
-  for (const side of ["required", "forbidden"]) given.checks?.[side].forEach((check) => addCheck(side, check));
+  for (const side of ["required", "forbidden"]) given.checks?.[side].forEach((check) => addCheck(side, typed(check)));
 }
-if (form?.dataset.given) fill(JSON.parse(form.dataset.given));
+
+// What was typed stays with this entry of the history, so Reload and Back keep it. It fills no other task's form.
+function keepDraft(draft) {
+  try {
+    history.replaceState(draft && { draft, post: form.dataset.post }, "");
+  } catch {} // Safari limits how often
+}
+
+function draft() {
+  const rows = (side) =>
+    [...form.querySelectorAll(`.check[data-side=${side}]`)].map((row) =>
+      [...row.querySelectorAll("select, input")].map((field) => field.value),
+    );
+  return judgement(rows);
+}
+
+if (form && history.state?.post === form.dataset.post) fill(history.state.draft, (row) => row);
+else if (form?.dataset.given) fill(JSON.parse(form.dataset.given));
+for (const edit of ["input", "change"]) {
+  document.addEventListener(edit, ({ target }) => form?.contains(target) && keepDraft(draft()));
+}
 
 // The system prompt, retrieved passages and long tool results.
 function unfold(subject) {
@@ -112,7 +155,7 @@ document.addEventListener("keydown", (event) => {
   const typing = target.matches(TEXT_ENTRY);
   const command = event.ctrlKey || event.metaKey;
   if (key === "Escape") return target.blur();
-  if (key === "Enter" && form && (command || !(typing || target.matches("a, button, summary")))) {
+  if (key === "Enter" && form?.isConnected && (command || !(typing || target.matches("a, button, summary")))) {
     event.preventDefault();
     return event.repeat || form.requestSubmit();
   }
@@ -135,10 +178,11 @@ form?.addEventListener("change", ({ target }) => {
 });
 
 // This entry of the history names its lease, so that going back to it opens the same conversation.
-if (form?.dataset.lease) {
+// A request's own label page needs no such name.
+if (form?.dataset.lease && location.pathname === "/labeling") {
   const address = new URL(location);
   address.searchParams.set("lease", form.dataset.lease.split("/").pop());
-  history.replaceState(null, "", address);
+  history.replaceState(history.state, "", address);
 }
 
 // A page from the back-forward cache shows a task that has since been labelled, or even withdrawn.
@@ -148,9 +192,9 @@ addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
 if (form?.dataset.lease) {
   let renewed = -Infinity;
   const renew = () => {
-    if (sending || Date.now() - renewed < form.dataset.renewMs) return;
+    if (sending || !form.isConnected || Date.now() - renewed < form.dataset.renewMs) return;
     renewed = Date.now();
-    post(`${form.dataset.lease}/renew`, {}).catch(() => {});
+    post(`${form.dataset.lease}/renew`, {}).catch(watch);
   };
   for (const activity of ["keydown", "pointerdown", "wheel"]) addEventListener(activity, renew, { passive: true });
 }

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
+from itertools import chain
 from typing import Annotated, Any
 
 from casemill.lib.ids import derive_id
@@ -85,6 +86,18 @@ _NOW = "{now:DateTime64(6, 'UTC')}"
 _WAITING = f"{SHOWABLE} AND task_id NOT IN ({_STATES} resting = 'accepted')"
 _IN_ORDER = "ORDER BY position, created_at, task_id"
 
+FEW_PICKS = 10
+"""Up to so many picked tasks go first. Any more take turns with the random samples."""
+_PICKED = "position < 0"
+# A request that was picked and then drawn at random must be served at its place too, or it would be a gap.
+_IN_RANDOM_ORDER = f"""
+    SELECT t.* FROM (SELECT * FROM tasks WHERE output_id = '' AND {{condition}}) AS t
+    LEFT JOIN (
+        SELECT sample_id, min(position) AS place, 1 AS drawn FROM draws WHERE purpose = 'estimate' GROUP BY sample_id
+    ) AS d ON d.sample_id = t.sample_id
+    WHERE drawn OR NOT {_PICKED} ORDER BY if({_PICKED}, place, position), created_at, task_id
+"""
+
 
 def sample_facts(store: Store, sample_ids: Iterable[str]) -> list[dict[str, Any]]:
     """What a task copies from its sample, for those of these that can be read."""
@@ -106,14 +119,26 @@ def withdrawn_but_open(store: Store) -> list[TaskRow]:
 
 def waiting(store: Store) -> list[TaskRow]:
     """The tasks that need a label, in the order in which they are served."""
-    return store.where(TaskRow, f"{_WAITING} {_IN_ORDER}")
+    tasks = store.where(TaskRow, f"{_WAITING} {_IN_ORDER}")
+    picked = [task for task in tasks if task.position < 0]
+    if len(picked) <= FEW_PICKS:
+        return tasks
+    random = store.select(TaskRow, _IN_RANDOM_ORDER.format(condition=_WAITING))
+    turns = chain.from_iterable(zip(picked[:-FEW_PICKS], random, strict=False))
+    return list({task.task_id: task for task in (*turns, *tasks)}.values())
 
 
 def next_for(store: Store, annotator: str, now: datetime) -> TaskRow | None:
-    """The first waiting task that nobody holds and that this annotator has not seen."""
+    """The waiting task whose turn it is, of those that nobody holds and that this annotator has not seen."""
     barred = f"{_STATES} expires_at > {_NOW} OR has(seen_by, {{annotator:String}})"
-    condition = f"{_WAITING} AND task_id NOT IN ({barred}) {_IN_ORDER}"
-    return store.first(TaskRow, condition, annotator=annotator, now=now)
+    free = f"{_WAITING} AND task_id NOT IN ({barred})"
+    first = store.where(TaskRow, f"{free} {_IN_ORDER} LIMIT {FEW_PICKS + 1}", annotator=annotator, now=now)
+    if len(first) > FEW_PICKS and first[-1].position < 0:
+        seen = "SELECT count() FROM task_states WHERE has(seen_by, {annotator:String})"
+        if int(store.scalar(seen, annotator=annotator)) % 2:
+            sql = f"{_IN_RANDOM_ORDER.format(condition=free)} LIMIT 1"
+            first = store.select(TaskRow, sql, annotator=annotator, now=now) or first
+    return next(iter(first), None)
 
 
 def held_by(store: Store, annotator: str, now: datetime) -> TaskRow | None:
