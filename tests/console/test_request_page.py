@@ -145,9 +145,8 @@ def test_actions_say_how_many_first_and_are_safe_to_repeat(casemill):
     assert all("It is now a case" in act(http, keys["a-1"], "case") for _ in "12")
     [case] = casemill.api.rows("/v1/cases")
     assert (case["state"], case["case_version"], count(casemill, "labels")) == ("in_review", 1, 0)
-    casemill.api.post(
-        "/v1/labels", {"rows": [{"sample_id": case["sample_id"], "label": "pass", "annotator": "x"}]}
-    )
+    labels = [{"sample_id": case["sample_id"], "label": "pass", "annotator": name} for name in "xy"]
+    casemill.api.post("/v1/labels", {"rows": labels})  # a random tenth of tasks needs two
     casemill.settle()
     assert [(each["state"], each["case_version"]) for each in casemill.api.rows("/v1/cases")] == [
         ("accepted", 2)

@@ -29,7 +29,8 @@ def press(page, *keys):
 
 
 def press_and_move_on(page, *keys):
-    with page.expect_navigation():
+    """Keeping a draft in the history counts as a navigation, so wait for a new document."""
+    with page.expect_event("load"):
         press(page, *keys)
 
 
