@@ -1,5 +1,6 @@
 """The search box: an id leads to its page, a name or a condition to its requests, and anything else is a phrase."""
 
+import re
 from typing import Annotated
 from urllib.parse import quote
 
@@ -18,6 +19,7 @@ from casemill_contracts.conditions import equals, looks_like_condition, split_co
 
 router = APIRouter(include_in_schema=False)
 
+_ID = re.compile(r"(?=.*[0-9_-])[!#-~]+")
 _PAGES = {
     "case": "/cases/{}",
     "snapshot": "/snapshots/{}",
@@ -33,10 +35,10 @@ _PAGES = {
 def search(caller: Viewer, q: Annotated[str, Query(max_length=MAX_PHRASE_CHARS)] = "") -> Response:
     if address := _address(caller, q.strip()):
         return see_other(address)
-    raise NotFound(
-        "Nothing has that id or name. Searching for a phrase needs a role that may read text: "
-        "curator, release or admin."
-    )
+    needs = "Searching for a phrase needs a role that may read text: curator, release or admin."
+    if _ID.fullmatch(q.strip()):
+        raise NotFound(f"Nothing has that id or name. {needs}")
+    raise NotFound(f"{needs} No id or name matches it.")
 
 
 @router.post("/search")
@@ -56,9 +58,9 @@ def _address(caller: Caller, typed: str) -> str | None:
 
 
 def _of_id(context: Context, typed: str) -> str | None:
-    if (" " in typed or not typed.removesuffix("…").isascii()) and redacted_phrase(
-        context, typed
-    ) != " ".join(typed.split()):
+    is_prose = " " in typed or not typed.removesuffix("…").isascii()
+    is_named = typed in context.settings.privacy.organisations
+    if is_prose and not is_named and redacted_phrase(context, typed) != " ".join(typed.split()):
         typed = context.key.pseudonym(typed)  # prose with a personal value, which no query may hold
     field, requests = requests_named(context, typed)
     if len(requests) == 1 and field == "id":

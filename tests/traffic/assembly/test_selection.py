@@ -296,6 +296,12 @@ def test_search_follows_expiry_and_withdrawal_and_a_named_tenant_joins_its_earli
         own = Api(casemill.client(casemill.token_for("theirs", "viewer", [COMPANY])))
         assert [row["tenant"] for row in own.rows("/v1/requests", tenant=COMPANY)] == [COMPANY] * 2
         assert hashed not in casemill.http.get("/requests").text
+        casemill.http.get("/requests?since=24h&app=shop")
+        found = casemill.http.get("/search", params={"q": COMPANY}, follow_redirects=True)
+        assert (found.url.params["where"], found.text.count('class="opening')) == (f"tenant={COMPANY}", 2)
+        assert casemill.http.cookies["casemill_view"] == "since=24h&app=shop"
+        refused = casemill.as_role("viewer").http.get("/search?q=blue kettle").text
+        assert ("needs a role" in refused, "Nothing has that id" in refused) == (True, False)
         # A flag reaches the session's turns under the tenant's other spelling.
         _send(casemill, [REQUESTS[0] | {"request_id": "again"}])
         assert {"parcel", "again"} <= _found(casemill.api, search="kettle")

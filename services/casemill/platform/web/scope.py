@@ -39,6 +39,7 @@ APPLICATIONS = Hook[Callable[[Store], Sequence[str]]]()
 """The names that the picker offers."""
 
 _TIME = ("since", "until")
+_LOOKUPS = ("where", "search", "session", "user")
 _COOKIE = "casemill_view"
 _MAX_COOKIE = 1000
 _NAMES_KEPT_SECONDS = 30.0
@@ -146,6 +147,9 @@ class KeepView:
         last = dict(parse_qsl(request.cookies.get(_COOKIE, "")))
         chosen = {name: value for name, value in given or last.items() if name in honoured.names and value}
         stated = any(name in honoured.names for name, _ in given)
+        # A search, or a link to all of one user's requests, spans all time without the person choosing so.
+        if chosen.get("since") == ALL_TIME and any(name in _LOOKUPS and value for name, value in given):
+            stated = False
         kept = urlencode({name: value for name, value in last.items() if name not in honoured.names} | chosen)
         if "since" in honoured.names:
             chosen.setdefault("since", ALL_TIME if "until" in chosen else honoured.since)
