@@ -94,7 +94,7 @@ def test_targeted_labels_stay_out_even_when_they_hurry_a_drawn_sample(casemill):
     casemill.commit(map(conversation_row, hunted), [alert])
     label(casemill, [row.model_dump() for row in hunted], good)
 
-    assert quality(casemill)[None] == before
+    assert quality(casemill)[None] == before | {"picked": 10}
     label(casemill, drawn, good)
     assert quality(casemill)[None]["labels"] == 200
 
