@@ -146,7 +146,7 @@ def test_errors_are_the_specifications(casemill, monkeypatch):
 def test_the_traffic_page_says_how_to_connect_and_then_what_to_fix(casemill):
     with console_page(casemill, role="viewer") as page:
         page.goto("/traffic")
-        assert f"OTEL_EXPORTER_OTLP_ENDPOINT={casemill.url}" in page.inner_text("main")
+        assert f"CASEMILL_URL={casemill.url}" in page.inner_text("main")
         for path in (
             *captured("otel-genai-no-content", "chat"),
             *captured("openllmetry-0.47", "long_history", "json"),
