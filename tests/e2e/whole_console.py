@@ -12,6 +12,7 @@ _NOT_LINKED = {
     "/signin",
     "/search",
     "/labeling/amend",
+    "/labeling/showable",
     "/requests/{trace_key}/label",
     "/requests/actions",
     "/requests/actions/done",

@@ -115,7 +115,7 @@ class Harness:
     def everything_stored(self):
         """Every row of every table as one string, superseded rows included."""
         rows = (self.store.query(f"SELECT * FROM {row.table.name} SETTINGS final = 0") for row in TABLES)
-        return json.dumps(list(rows), ensure_ascii=False)
+        return json.dumps([sorted(each, key=str) for each in rows], ensure_ascii=False)
 
 
 @contextmanager

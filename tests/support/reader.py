@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import subprocess
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -61,6 +62,8 @@ class Reader:
             _example("- id: late-refund") + _example("- id: refund-time") + _PARENTS
         )
         _write_lines("train.jsonl", [{"text": "A recipe for barley soup, which no case is about."}])
+        for name, export in (("observations", "observations_v2"), ("scores", "scores")):
+            shutil.copy(Path(__file__).parent / f"exports/langfuse_{export}.jsonl.gz", f"{name}.jsonl.gz")
         _write_csv("ratings.csv", ("request_id", "reward"), ("req-11-000000", 1))
         results = [(case, config, True) for case in range(80) for config in ("v6", "v7")]
         _write_csv("results.csv", ("case_id", "config", "passed"), *results)
@@ -71,6 +74,7 @@ class Reader:
     def _filled_in(self, command):
         ids = {
             "ALERT_ID": lambda: self._first("/v1/drift/alerts", "alert_id"),
+            "IMPORT_ID": lambda: self._first("/v1/imports/history", "import_id"),
             "REQUEST_ID": lambda: self._first("/v1/draws", "request_id"),
             "RUN_ID": lambda: self._first("/v1/runs", "run_id"),
             "SAMPLE_ID": lambda: self._first("/v1/draws", "sample_id"),

@@ -12,7 +12,7 @@ from casemill_contracts.base import After
 Split = Literal["calibration", "dev", "holdout"]
 
 
-class Selection(Arguments):
+class CaseSelection(Arguments):
     """A filter that is left empty lets every case through."""
 
     tiers: list[Tier] = []
@@ -28,7 +28,7 @@ class Selection(Arguments):
         return self
 
 
-class NewSnapshot(Selection):
+class NewSnapshot(CaseSelection):
     alias: str | None = None
 
 

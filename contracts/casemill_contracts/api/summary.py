@@ -54,7 +54,7 @@ class SummaryQuery(Selection):
         return self
 
 
-class Measure(Reply):
+class SliceMeasure(Reply):
     value: float | None = None
     low: float | None = None
     high: float | None = None
@@ -98,7 +98,7 @@ class SliceSummary(Reply):
     """The weighted estimate from labels, as `/v1/quality` makes it."""
     pass_rate_note: str
     """Why there is none, or what it leaves out."""
-    measures: dict[MeasureName, Measure]
+    measures: dict[MeasureName, SliceMeasure]
     """Each rate, quantile and mean, with its denominator, its interval and its difference."""
 
 

@@ -215,13 +215,14 @@ def test_every_decision_and_every_reply_with_text_is_audited_and_viewers_get_no_
     while WORD not in (lease := clients[Role.LABELER].post("/v1/leases")).text:
         clients[Role.LABELER].post(f"/v1/leases/{lease.json()['lease']['lease_id']}/release?skip=true")
     queries = {"lineage": {"id": story.ids["samples"]}, "changes": {"since": "main"}}
+    queries |= {"actions": {"action": "queue"}, "showable": {"task": story.ids["tasks"]}}
     with_text = set()
     for template, guard in ((path, guard) for method, path, guard in routes if method == "GET" and guard):
         path = re.sub(r"(\w+)/{.*?}", lambda match: f"{match[1]}/{story.ids[match[1]]}", template)
         for role in {Role.VIEWER, Role.LABELER, Role.CURATOR}.intersection(guard.roles) or {Role.ADMIN}:
             before = story.audited()
             reply = clients[role].get(path, params=queries.get(path.rpartition("/")[2]))
-            assert reply.status_code in (200, 303), (path, role, reply.text)
+            assert reply.status_code in (200, 204, 303), (path, role, reply.text)
             if WORD in reply.text:
                 with_text.add((role, template))
                 assert story.audited() > before, f"{template} shows text to a {role}, unaudited."

@@ -18,7 +18,8 @@ from casemill.lib.errors import Forbidden
 from casemill.platform.engines import permitted
 from casemill.platform.settings.settings import Settings
 from casemill.platform.web.auth import Caller
-from casemill.release.replay.prompts import chat_request, inferred_tools
+from casemill.release.replay.inferred import inferred_tools
+from casemill.release.replay.prompts import chat_request
 from casemill_contracts.api.access import Role
 from casemill_contracts.engine import Access, Engine
 from tests.support.replay import asks, refund, wait_for
@@ -130,7 +131,7 @@ def test_hosted_tools_are_removed_and_call_ids_made_unique():
 
 
 def test_inferred_tools_have_shapes_and_no_values():
-    tools = inferred_tools([refund()])
+    tools = inferred_tools(refund().messages)
     assert tools[1]["function"]["parameters"]["properties"] == {
         "order": {"type": "number"},
         "reason": {"type": "string"},

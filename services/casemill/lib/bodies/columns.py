@@ -361,6 +361,7 @@ class Columns:
         # The `--map` that a file of requests needs must not spoil a file of feedback beside it.
         if len(carried := [field for field in places if field.startswith("feedback.")]) == 1:
             places["value"] = places.pop(carried[0])
+            self.found.add(carried[0])
             return _Plan(places, feedback_type=carried[0].partition(".")[2], is_feedback=True)
         if "value" not in self._mapping and (rating := next(filter(free.__contains__, _RATINGS), None)):
             return _Plan(places | {"value": (free[rating],)}, feedback_type=rating, is_feedback=True)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from casemill.platform.stage import Context
 from casemill.review.compare.sums import Sliced
 from casemill.review.quality.public import SliceEstimate, quality_of_groups
-from casemill_contracts.api.summary import Measure
+from casemill_contracts.api.summary import SliceMeasure
 from casemill_contracts.conditions import OF_LABELS
 from casemill_contracts.dimensions import DIMENSIONS
 
@@ -14,7 +14,7 @@ _OF_MEMBERS = {"", *DIMENSIONS}
 
 
 class PassRate(NamedTuple):
-    measure: Measure
+    measure: SliceMeasure
     note: str
 
 
@@ -22,9 +22,9 @@ def pass_rates(context: Context, sliced: Sliced) -> list[PassRate]:
     query = sliced.query
     fields = {each.field for each in query.conditions()}
     if fields & set(OF_LABELS):
-        return [PassRate(Measure(), "The filter picks by label, so there is no rate to estimate.")] * len(
-            sliced.slices
-        )
+        return [
+            PassRate(SliceMeasure(), "The filter picks by label, so there is no rate to estimate.")
+        ] * len(sliced.slices)
     # Frames span tenants, so they are read whole, and the groups hold only the caller's own requests.
     condition = sliced.condition + " AND tenant IN {own:Array(String)}" * bool(context.tenants)
     places = sliced.places
@@ -55,7 +55,7 @@ def _explained(found: SliceEstimate | None, requests: int) -> PassRate:
         why = (
             "Its labels are ahead of the random order" if waiting else "No random sample of these has a label"
         )
-        return PassRate(Measure(), f"{why} yet.")
+        return PassRate(SliceMeasure(), f"{why} yet.")
     rate, note = found.rate, ""
     if rate.value is None and found.gaps:
         note = "Labeling passed over too many of its samples."
@@ -63,4 +63,4 @@ def _explained(found: SliceEstimate | None, requests: int) -> PassRate:
         note = "Most of these requests are in strata that have no label yet."
     elif found.covered < requests:
         note = f"It speaks for the {found.covered:,} of {requests:,} requests from which labelled samples were drawn."
-    return PassRate(Measure(value=rate.value, low=rate.low, high=rate.high, count=labels), note)
+    return PassRate(SliceMeasure(value=rate.value, low=rate.low, high=rate.high, count=labels), note)

@@ -10,11 +10,11 @@ from casemill.review.compare.dimensions import BEFORE, selection_of
 from casemill.review.compare.pass_rates import PassRate, pass_rates
 from casemill.review.compare.sums import LEVELS, Found, Sliced
 from casemill.traffic.assembly.public import NewVersion, facts_among, named_attributes, new_versions
-from casemill_contracts.api.summary import Measure, MeasureName, SliceSummary, Summary, SummaryQuery
+from casemill_contracts.api.summary import MeasureName, SliceMeasure, SliceSummary, Summary, SummaryQuery
 from casemill_contracts.dimensions import VERSIONS
 from casemill_contracts.estimate import Estimate
 
-Measures = dict[MeasureName, Measure]
+Measures = dict[MeasureName, SliceMeasure]
 _RATES: dict[MeasureName, str] = {
     "error_rate": "errors",
     "tool_failure_rate": "tools",
@@ -73,20 +73,20 @@ def _reference(sliced: Sliced, versions: Sequence[NewVersion]) -> int:
     return next((at for among in wanted for at, value in enumerate(values) if value in among), 0)
 
 
-def _measure(value: float | None, count: float, known: Estimate | None) -> Measure:
+def _measure(value: float | None, count: float, known: Estimate | None) -> SliceMeasure:
     bounds = {"low": known.low, "high": known.high} if known else {}
-    return Measure(value=value, count=round(count), **bounds)
+    return SliceMeasure(value=value, count=round(count), **bounds)
 
 
 def _measures(found: Found, sums: Mapping[str, Moments], passing: PassRate) -> Measures:
-    def rate(name: MeasureName) -> Measure:
+    def rate(name: MeasureName) -> SliceMeasure:
         own = sums[_RATES[name]]
         return _measure(own.ratio, own.x, own.rate(measured=True))
 
-    def mean(name: str) -> Measure:
+    def mean(name: str) -> SliceMeasure:
         return _measure(sums[name].ratio, sums[name].x, sums[name].mean())
 
-    def latency(name: str) -> Measure:
+    def latency(name: str) -> SliceMeasure:
         level, seen = LEVELS[name], found.latencies
         return _measure(seen.quantile(level), seen.size, seen.estimate(level, sums[name]))
 
@@ -103,7 +103,7 @@ def _measures(found: Found, sums: Mapping[str, Moments], passing: PassRate) -> M
     }
 
 
-def _estimate(measure: Measure) -> Estimate | None:
+def _estimate(measure: SliceMeasure) -> Estimate | None:
     if measure.value is None or measure.low is None or measure.high is None:
         return None
     return Estimate(measure.value, measure.low, measure.high)

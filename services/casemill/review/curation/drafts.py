@@ -8,10 +8,10 @@ from casemill.review.curation.snapshots import Draft
 from casemill.review.curation.tables import cases, snapshots
 from casemill.review.curation.tables.cases import Summary
 from casemill.review.curation.tables.snapshots import SnapshotRow
-from casemill_contracts.api.snapshots import MemberChange, Selection
+from casemill_contracts.api.snapshots import CaseSelection, MemberChange
 
 
-def _takes(selection: Selection, case: Summary) -> bool:
+def _takes(selection: CaseSelection, case: Summary) -> bool:
     return (
         (not selection.tiers or case.tier in selection.tiers)
         and (not selection.case_ids or case.case_id in selection.case_ids)
@@ -19,7 +19,7 @@ def _takes(selection: Selection, case: Summary) -> bool:
     )
 
 
-def selected(store: Store, selection: Selection, parent: str | None) -> Draft:
+def selected(store: Store, selection: CaseSelection, parent: str | None) -> Draft:
     known = cases.summaries(store)
     if unknown := set(selection.case_ids) - set(known):
         raise NotFound(f"There is no case {min(unknown)}. `casemill cases list` shows the cases.")
