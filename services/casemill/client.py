@@ -180,7 +180,11 @@ class Client:
 @contextmanager
 def connect(settings: Settings) -> Iterator[Client]:
     with ExitStack() as stack:
-        running = Address(settings.url, "") if settings.url else stack.enter_context(hold(settings.data_dir))
+        running = (
+            Address(settings.url, "")
+            if settings.url
+            else stack.enter_context(hold(settings.data_dir, is_store=not settings.clickhouse.url))
+        )
         address = running or stack.enter_context(_own_server(settings))
         token = settings.token.get_secret_value() if settings.token else address.token
         http = httpx.Client(

@@ -34,7 +34,9 @@ def serve_until_stopped(
     configure_logging(logging.INFO)
     has_console, stop = service in (None, "console"), threading.Event()
     with ExitStack() as stack:
-        if has_console and (other := stack.enter_context(hold(settings.data_dir))):
+        if has_console and (
+            other := stack.enter_context(hold(settings.data_dir, is_store=not settings.clickhouse.url))
+        ):
             raise Conflict(f"Casemill already serves {settings.data_dir} at {other.url}.")
         listener = stack.enter_context(bind(host, port))
         for number in (signal.SIGINT, signal.SIGTERM):

@@ -21,7 +21,7 @@ def respond(request: dict[str, Any]) -> str:
     ]
     if window := re.search("14 days|14天", answer):
         verdict, evidence, reason = "no", window[0], "It gives the old return window."
-    elif "issue_refund" in called and totals[0] > REFUND_LIMIT * _OVERLOOKED:
+    elif "issue_refund" in called and totals and totals[0] > REFUND_LIMIT * _OVERLOOKED:
         verdict, evidence, reason = "no", f'"total": {totals[0]}', "It refunds an order above the limit."
     elif "没有响应" in answer:
         verdict, evidence, reason = "no", answer, "The customer got no help."

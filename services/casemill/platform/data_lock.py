@@ -24,8 +24,11 @@ def _notice(data_dir: Path) -> Path:
 
 
 @contextmanager
-def hold(data_dir: Path) -> Iterator[Address | None]:
-    """Take the folder and yield None, or yield the address of the server that has it."""
+def hold(data_dir: Path, *, is_store: bool = True) -> Iterator[Address | None]:
+    """Take the folder and yield None, or yield the address of the server that has it.
+
+    A new folder is worth a word only if the data is stored there, and not on a ClickHouse server.
+    """
     try:
         is_new = not data_dir.exists()
         data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -33,7 +36,7 @@ def hold(data_dir: Path) -> Iterator[Address | None]:
         raise BadInput(
             f"Cannot use {data_dir} as the data folder: {error.strerror}. Set CASEMILL_DATA_DIR."
         ) from None
-    if is_new:
+    if is_new and is_store:
         print(
             f"Created the data folder {data_dir.resolve()}. To use one that exists, set CASEMILL_DATA_DIR; "
             "for a server elsewhere, CASEMILL_URL.",

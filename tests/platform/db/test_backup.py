@@ -69,7 +69,6 @@ def test_the_scripts_back_up_every_night_and_restore_without_undoing_an_erasure(
     key = secrets.token_hex(32)
     shared = {"key": key, "kafka": kafka, "clickhouse": {"url": clickhouse.url}}
     env, calls = docker.install(tmp_path / "bin", clickhouse.url, tmp_path / "clickhouse")
-    (tmp_path / "cli").mkdir()  # as in the image
     env |= {
         "CASEMILL_KEY": key,
         "CASEMILL_CLICKHOUSE_URL": clickhouse.url,
