@@ -215,7 +215,10 @@ def test_every_decision_and_every_reply_with_text_is_audited_and_viewers_get_no_
     while WORD not in (lease := clients[Role.LABELER].post("/v1/leases")).text:
         clients[Role.LABELER].post(f"/v1/leases/{lease.json()['lease']['lease_id']}/release?skip=true")
     queries = {"lineage": {"id": story.ids["samples"]}, "changes": {"since": "main"}}
-    queries |= {"actions": {"action": "queue", "session": "read"}, "showable": {"task": story.ids["tasks"]}}
+    queries |= {
+        "actions": {"action": "queue", "session": "read"},
+        "showable": {"task": lease.json()["lease"]["task_id"]},
+    }
     with_text = set()
     for template, guard in ((path, guard) for method, path, guard in routes if method == "GET" and guard):
         path = re.sub(r"(\w+)/{.*?}", lambda match: f"{match[1]}/{story.ids[match[1]]}", template)
