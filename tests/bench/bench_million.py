@@ -61,7 +61,7 @@ def during_export(installation, measure):
 
     def export():
         while not measured.is_set():
-            with installation.client(installation.console).open("GET", "/v1/requests") as reply:
+            with installation.client(installation.console).http.stream("GET", "/v1/requests") as reply:
                 any(measured.is_set() for _ in reply.iter_bytes())
 
     with ThreadPoolExecutor(1) as exporter:
