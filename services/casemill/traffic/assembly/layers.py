@@ -7,7 +7,7 @@ from typing import Any
 
 from casemill.lib.bodies.usage import COUNTS
 from casemill.traffic.assembly.fragments import call_in, end, prompt_of, reply_of, said, start, with_text
-from casemill_contracts.chat import Conversation, Message
+from casemill_contracts.chat import Message
 from casemill_contracts.raw import Fragment
 
 _CLOCK_SLACK = timedelta(milliseconds=20)
@@ -47,21 +47,19 @@ def within(outer: Fragment, inner: list[Fragment]) -> list[Fragment]:
     if any(not each.error for each in attempts) and any(each.conversation.messages for each in inner):
         own = next((each for each in inner if _asks_the_same(each, outer)), None)
         return [_merged([each, outer]) if each is own else each for each in inner]
-    asked = with_text(outer, messages=prompt_of(outer), error_message=None).conversation
-    attempts = [
-        each if each.conversation.messages else with_text(each, **_text_of(asked)) for each in attempts
-    ]
+    text = outer.conversation
+    asked = {
+        "messages": prompt_of(outer),
+        "history_length": text.history_length,
+        "tools": text.tools,
+        "parameters": text.parameters,
+    }
+    attempts = [each if each.conversation.messages else with_text(each, **asked) for each in attempts]
     return [*attempts, _merged([last, outer])]
 
 
 def _asks_the_same(one: Fragment, other: Fragment) -> bool:
     return bool(prompt_of(one)) and list(map(said, prompt_of(one))) == list(map(said, prompt_of(other)))
-
-
-def _text_of(conversation: Conversation) -> dict[str, Any]:
-    return {
-        name: getattr(conversation, name) for name in ("messages", "history_length", "tools", "parameters")
-    }
 
 
 def distinct(spans: Iterable[Fragment]) -> list[Fragment]:

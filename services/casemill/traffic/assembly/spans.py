@@ -32,6 +32,9 @@ class Tree:
                 return
             yield (span := parent)
 
+    def depth(self, span: Fragment) -> int:
+        return sum(1 for _ in self.ancestors(span))
+
     def nearest(self, span: Fragment, *kinds: str) -> Fragment | None:
         return next((each for each in self.ancestors(span) if each.kind in kinds), None)
 
@@ -52,7 +55,7 @@ class Tree:
         if len(spans) < 2:
             return spans
         inner: defaultdict[int | None, list[Fragment]] = defaultdict(list)
-        for span in sorted(spans, key=lambda each: -sum(1 for _ in self.ancestors(each))):
+        for span in sorted(spans, key=lambda each: -self.depth(each)):
             outer = self.nearest(span, *_STEPS)
             wraps = (
                 outer and outer.kind == kind and (kind == "model_call" or tool_name(outer) == tool_name(span))

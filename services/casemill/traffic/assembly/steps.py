@@ -70,7 +70,7 @@ def steps_of_tree(tree: Tree, turns: Sequence[Turn], prices: Prices) -> list[Fie
         )
         groups.append((span, [step]))
         spans[id(step)] = span
-    groups.sort(key=lambda group: (start(group[0]), sum(1 for _ in tree.ancestors(group[0]))))
+    groups.sort(key=lambda group: (start(group[0]), tree.depth(group[0])))
     steps = [step for _, group in groups for step in group]
     ids = {step["step_id"] for step in steps}
     for step in steps:

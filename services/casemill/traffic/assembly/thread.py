@@ -28,12 +28,10 @@ def main_thread(tree: Tree, turns: Sequence[Turn]) -> Thread:
     first, inside = chain[0].call, set(chain)
     messages, setups = list(prompt_of(first)), [Setup(at=0, agent=first.agent or "")]
     for turn, following in zip(chain, [*chain[1:], None], strict=True):
-        if (
-            turn.previous
-            and (setup := _setup(turn.call, first, messages)).model_copy(update={"at": setups[-1].at})
-            != setups[-1]
-        ):
-            setups.append(setup)
+        if turn.previous:
+            setup, current = _setup(turn.call, first, messages), setups[-1]
+            if setup.model_copy(update={"at": current.at}) != current:
+                setups.append(setup)
         messages += _produced(turn, following)
     conversation = Conversation(
         messages=tuple(messages),
@@ -57,7 +55,7 @@ def _last_turn(tree: Tree, turns: Sequence[Turn]) -> Turn:
     for span in tree.spans:
         reply = reply_of(span) if span.kind in ("span", "agent", "trace") else None
         if reply and (text := (reply.content or "").strip()) in replies:
-            by_depth[sum(1 for _ in tree.ancestors(span))].add(text)
+            by_depth[tree.depth(span)].add(text)
     returned = by_depth[min(by_depth, default=0)]
 
     def rank(turn: Turn) -> tuple[bool, ...]:
