@@ -7,6 +7,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from casemill.privacy import spans
+from casemill.privacy.analyzer import Analyzer, SecondLook
 from casemill.privacy.answers import answered, may_answer
 from casemill.privacy.lexicon import lexicon
 from casemill.privacy.name_words import GIVEN, MAYBE_GIVEN, kind_of
@@ -37,21 +38,27 @@ class Finder:
         self._custom = from_rules(rules)
         self._allowed = re.compile(any_of(rules.allow)) if rules.allow else None
         self._model = NameModel(models_dir)
+        self._analyzer = Analyzer(self._fast, [SecondLook(self._model.spans)])
 
     def find(self, text: str, deep: bool) -> list[Span]:
         """Here and below, the text's placeholders must be masked."""
+        if deep:
+            return self.settle(text, self._analyzer.spans(text))
+        if not (found := self._fast(text)):
+            return found
+        if len(text) <= _SHORT:
+            found += list(_repeated_names(text, found))
+        return self.settle(text, found)
+
+    def _fast(self, text: str) -> list[Span]:
         found = [span for recognizer in self._custom for span in recognizer.spans(text, ())]
         found += self._scanner.spans(text)
-        if not (found or deep):
+        if not found:
             return found
         found += list(_names_beside(text, found))
         if "://" in text:
             found = [span for span in found if span.type != spans.EMAIL or not _is_host(text, span)]
-        if deep:
-            found += self._model.spans(text, merge(found))
-        elif len(text) <= _SHORT:
-            found += list(_repeated_names(text, found))
-        return self.settle(text, found)
+        return found
 
     def in_identifier(self, value: str) -> bool:
         """Whether an id holds personal data. One word, such as the model name `Mia`, is not enough."""
