@@ -35,6 +35,48 @@ Ungraded = Literal["skipped", "invalid", "timeout", "infra_failed", "model_faile
 """The states of a result that has no outcome of its own."""
 
 
+CanarySignal = Literal[
+    "pass_rate",
+    "task_success",
+    "rating",
+    "error",
+    "refusal",
+    "tool_failure",
+    "handoff",
+    "latency_ms",
+    "p50_latency_ms",
+    "p95_latency_ms",
+    "tokens",
+    "request_cost",
+    "cost",
+]
+CANARY_AMOUNTS = ("latency_ms", "p50_latency_ms", "p95_latency_ms", "tokens", "request_cost", "cost")
+"""Their margins are shares of production's value. Those of the other signals are differences of rates."""
+TrafficShare = Annotated[float, Field(gt=0, lt=1), BeforeValidator(_share)]
+
+
+class CanaryPolicy(Contract):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+
+    margins: dict[CanarySignal, Limit | None] = {}
+    """How much worse than production's a signal may be, in place of its default. Null leaves it unjudged."""
+    alpha: Annotated[Share, Field(ge=1e-6, le=0.5)] = 0.05
+    """The chance of ever rolling back an equal canary, and of ever promoting one that is worse by a margin."""
+    min_sessions: Count = 200
+    """The fewest sessions of each version on which a canary is promoted."""
+    share: TrafficShare | None = None
+    """The share of sessions that the canary is meant to get, if that is fixed."""
+    max_mixed: Share = 0.05
+    """The share of the canary's sessions that may also have seen production."""
+
+    @model_validator(mode="after")
+    def _margins_fit(self) -> "CanaryPolicy":
+        for name, margin in self.margins.items():
+            if margin and margin >= (10 if name in CANARY_AMOUNTS else 1):
+                raise ValueError(f"the margin of {name} is too large; give a share, such as 0.02 or 2%")
+        return self
+
+
 class Policy(Contract):
     # People type these, and a misspelt key must not switch a rule off unnoticed.
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
@@ -75,6 +117,9 @@ class Policy(Contract):
     """Whether an open drift page makes the verdict inconclusive."""
     blind: bool = False
     """Whether reports hide what the two configurations are until someone signs off."""
+    # Left out while it is the default, so that a policy without it keeps its hash.
+    canary: CanaryPolicy = Field(default=CanaryPolicy(), exclude_if=lambda given: given == CanaryPolicy())
+    """What a canary of the candidate is judged by."""
 
     @model_validator(mode="before")
     @classmethod

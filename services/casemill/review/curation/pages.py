@@ -1,4 +1,4 @@
-"""The console's pages for cases and snapshots."""
+"""The console's pages for cases."""
 
 from collections import Counter
 from itertools import dropwhile
@@ -6,25 +6,19 @@ from typing import Annotated, get_args
 from urllib.parse import quote
 
 from fastapi import APIRouter, Form, Request, Response
-from pydantic import AwareDatetime
 
-from casemill.lib.errors import Conflict
 from casemill.lib.graders.verdict import describe
-from casemill.platform.web.auth import Curator, TextReader, Viewer
+from casemill.platform.web.auth import Curator, TextReader
 from casemill.platform.web.pages import page, see_other
 from casemill.platform.web.paging import paged
 from casemill.review.curation import deciding
-from casemill.review.curation.editing import Editor
 from casemill.review.curation.excerpts import highlighted, with_passages
-from casemill.review.curation.health import health
 from casemill.review.curation.previews import case_openings
 from casemill.review.curation.reasons import summaries_for
-from casemill.review.curation.routes.snapshots import create_snapshot, described
 from casemill.review.curation.tables import cases, snapshots
 from casemill.review.curation.tables.corpora import CorpusVersionRow
-from casemill.review.curation.tables.snapshots import AliasMoveRow, SnapshotRow, member_ids
+from casemill.review.curation.tables.snapshots import member_ids
 from casemill_contracts.api.cases import CaseAction, CaseState, Ruling
-from casemill_contracts.api.snapshots import NewSnapshot
 
 router = APIRouter(include_in_schema=False)
 
@@ -102,49 +96,3 @@ def decide(
         waiting = next((each for each in later if known[each].state == "in_review"), None)
         return see_other(f"/cases/{quote(waiting)}" if waiting else "/cases")
     return see_other(f"/cases/{quote(case_id)}?version={version}")
-
-
-@router.get("/snapshots")
-def snapshots_page(request: Request, caller: Viewer) -> Response:
-    store = caller.context.store
-    rows = paged(request, store.where(SnapshotRow, "1 ORDER BY created_at DESC"))
-    opened_at = caller.context.now()
-    return page(
-        request, "curation/snapshots.html", snapshots=described(store, rows), rows=rows, opened_at=opened_at
-    )
-
-
-@router.post("/snapshots")
-def create(
-    caller: Curator,
-    alias: Annotated[str, Form()],
-    holdout: Annotated[int, Form(ge=0, le=100)] = 0,
-    opened_at: Annotated[AwareDatetime | None, Form()] = None,
-) -> Response:
-    context, alias = caller.context, alias.strip()
-    with context.shared(Editor).lock:
-        moves = snapshots.alias_history(context.store, alias)
-        if moves and opened_at and moves[-1].at > opened_at:
-            raise Conflict(
-                f"This alias has changed since you opened the page: {moves[-1].by} moved it. "
-                "Freeze again to move it all the same."
-            )
-        made = create_snapshot(NewSnapshot(alias=alias, holdout=holdout / 100), caller)
-    return see_other(f"/snapshots/{made.snapshot_id}")
-
-
-@router.get("/snapshots/{name}")
-def snapshot_page(request: Request, name: str, caller: Viewer) -> Response:
-    store = caller.context.store
-    row = snapshots.find(store, name)
-    found = health(caller, row)
-    stale = paged(request, found.stale, "stale_page", size=20)
-    return page(
-        request,
-        "curation/snapshot.html",
-        snapshot=described(store, [row])[0],
-        health=found,
-        stale=stale,
-        openings=case_openings(caller, (case.case_id for case in stale)),
-        moves=store.where(AliasMoveRow, "snapshot_id = {id:String} ORDER BY at", id=row.snapshot_id),
-    )
