@@ -67,7 +67,7 @@ class Stamp(Contract):
 class Mark(Enum):
     PSEUDONYM = "always stored as a keyed hash"
     IDENTIFIER = "stored as sent, or as a keyed hash if it holds personal data"
-    OPAQUE = "hexadecimal digits, stored as sent"
+    OPAQUE = "stored as sent: hexadecimal digits, or code in which redaction has found nothing"
 
 
 Pseudonym = Annotated[str, Mark.PSEUDONYM]

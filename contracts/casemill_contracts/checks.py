@@ -1,10 +1,11 @@
 """Required and forbidden behaviour: entered with a label, kept in a case, executed by replay."""
 
+import hashlib
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, JsonValue, model_validator
 
-from casemill_contracts.base import Contract, Identifier
+from casemill_contracts.base import Contract, Identifier, Mark, Opaque
 from casemill_contracts.policy import Share
 
 FAITHFUL = "Every factual claim in the answer is supported by the retrieved passages"
@@ -22,6 +23,64 @@ class ToolCallCheck(_Check):
     type: Literal["tool_call"] = "tool_call"
     name: Identifier = Field(min_length=1)
     arguments: dict[str, JsonValue] = {}
+
+
+class ToolOrderCheck(_Check):
+    """These tools are called, each in a later reply than the one before it."""
+
+    type: Literal["tool_order"] = "tool_order"
+    names: tuple[Annotated[Identifier, Field(min_length=1)], ...] = Field(min_length=2, max_length=50)
+
+
+class ToolCountCheck(_Check):
+    """The tool is called so many times, counting the calls that have at least these arguments."""
+
+    type: Literal["tool_count"] = "tool_count"
+    name: Identifier = Field(min_length=1)
+    arguments: dict[str, JsonValue] = {}
+    min: int = Field(0, ge=0)
+    max: int | None = Field(None, ge=0)
+
+    @model_validator(mode="after")
+    def _can_fail_and_pass(self) -> Self:
+        if not self.min and self.max is None:
+            raise ValueError("give the fewest calls as min, the most as max, or both")
+        if self.max is not None and self.min > self.max:
+            raise ValueError("the fewest calls are more than the most")
+        return self
+
+
+class RegexCheck(_Check):
+    """A reply holds a match of this regular expression."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    type: Literal["regex"] = "regex"
+    pattern: str = Field(min_length=1)
+
+
+MAX_CODE_CHARACTERS = 64_000
+
+
+class PythonCheck(_Check):
+    """The user's own function returns True. Its code travels with the check, so every run has the same."""
+
+    type: Literal["python"] = "python"
+    file: Identifier = Field(min_length=1, max_length=300)
+    function: Identifier = Field(min_length=1, max_length=100)
+    sha256: Opaque = ""
+    """The code's version. It is always computed from `source`."""
+    source: Annotated[str, Mark.OPAQUE] = Field("", max_length=MAX_CODE_CHARACTERS)
+    """The file's text, which the command reads when it imports the case."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_its_hash(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        if not isinstance(source := given.get("source"), str) or not source:
+            raise ValueError("it has no code; `casemill cases import` reads that from the file")
+        return given | {"sha256": hashlib.sha256(source.encode(errors="replace")).hexdigest()}
 
 
 class PhraseCheck(_Check):
@@ -94,7 +153,11 @@ def _spelt_out(check: Any) -> Any:
 
 Check = Annotated[
     ToolCallCheck
+    | ToolOrderCheck
+    | ToolCountCheck
     | PhraseCheck
+    | RegexCheck
+    | PythonCheck
     | SchemaCheck
     | RubricCheck
     | RefusalCheck
@@ -113,6 +176,10 @@ class Expectation(_Check):
     forbidden: tuple[Check, ...] = ()
     outcomes: tuple[Ending, ...] = ()
     """The acceptable ways to end. A listed handoff or refusal passes without the required checks."""
+
+    @property
+    def checks(self) -> tuple[Check, ...]:
+        return *self.required, *self.forbidden
 
     @property
     def is_empty(self) -> bool:

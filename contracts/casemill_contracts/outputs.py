@@ -1,7 +1,10 @@
 """What a configuration produced for a case, and what a grader said of it."""
 
+from typing import Annotated
+
 from casemill_contracts.base import Contract
-from casemill_contracts.chat import Conversation, FunctionCall, Message, Retrieval
+from casemill_contracts.chat import IF_ANY, Conversation, FunctionCall, Message, Retrieval
+from casemill_contracts.stubs import Supplied
 
 
 class Output(Contract):
@@ -15,7 +18,9 @@ class Output(Contract):
     """Whether each reply answers the recorded history, and not its own."""
     truncated: bool = False
     divergence: FunctionCall | None = None
-    """The call for which the recording had no result, and at which it was stopped."""
+    """The call for which there was no result, and at which it was stopped."""
+    supplied: Annotated[tuple[Supplied, ...], IF_ANY] = ()
+    """The tool results that came from a stub or the session. All others are the recording's."""
     leaks: tuple[str, ...] = ()
     """The types of personal data that it gave out without having been shown them."""
     retrievals: tuple[Retrieval, ...] | None = None
@@ -64,3 +69,13 @@ class Grade(Contract):
     """The judge gave no usable reply, which is not the same as saying that it cannot tell."""
     measures: dict[str, float] = {}
     """Shares that reports average, such as retrieval recall."""
+    happened: Annotated[str, IF_ANY] = ""
+    """What the output did instead, if it failed."""
+
+    @property
+    def problem(self) -> str:
+        """Why it did not pass, for people to read."""
+        if self.happened:
+            return self.happened
+        opening = "Could not check" if self.passed is None else "Not met"
+        return f"{opening}: {self.check}" + f" ({self.note})" * bool(self.note)

@@ -20,6 +20,7 @@ from casemill_contracts.chat import Retrieval
 from casemill_contracts.checks import Expectation, SchemaCheck
 from casemill_contracts.columns import Column, Dimension
 from casemill_contracts.conditions import Where
+from casemill_contracts.patterns import compiled
 
 MAX_TEXT_CHARS = 50_000
 MAX_IMPORT_ROWS = 5000
@@ -83,6 +84,10 @@ class Judgement(Contract):
         for check in (*checks.required, *checks.forbidden):
             if isinstance(check, SchemaCheck):
                 _require_schema(check)
+            elif check.type == "regex":
+                compiled(check.pattern)
+            elif check.type == "python":
+                raise ValueError("a label cannot hold code; an admin adds a python check to the case")
         return checks
 
     @model_validator(mode="after")

@@ -287,5 +287,7 @@ def _print_run(run: "RunSummary") -> None:
 
 
 def _why(result: "RunResult") -> str:
-    unmet = (grade.note or f"not met: {grade.check}" for grade in result.grades if not grade.passed)
-    return "; ".join(unmet) or result.detail
+    unmet = [grade.problem for grade in result.grades if not grade.passed]
+    supplied = result.output.supplied if result.output else ()
+    origins = dict.fromkeys(f"`{each.call.name}` was answered by {each.origin}" for each in supplied)
+    return "; ".join([*unmet, *origins]) or result.detail

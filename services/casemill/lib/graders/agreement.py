@@ -37,8 +37,9 @@ def default_expectation(recording: Conversation) -> Expectation:
 def _tool_calls(output: Output, recording: Conversation) -> str | None:
     results = [each for each in recorded_results(recording) if each[0] >= recording.history_length]
     recorded = Output.recorded(recording)
+    stubbed = [each.call for each in output.supplied]  # as a read, or as a write that the case requires
     for call in output.calls:
-        if is_write(call.name) and not among(call, recorded.calls):
+        if is_write(call.name) and not among(call, recorded.calls) and call not in stubbed:
             known = any(call.name == other.name for other in recorded.calls)
             return f"called {call.name}" + (
                 " with other arguments" if known else ", which production did not"

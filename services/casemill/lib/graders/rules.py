@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,8 +10,11 @@ from casemill.lib.graders.calls import arguments_of, contains, is_handoff
 from casemill.lib.text.refusal import is_refusal
 from casemill.lib.text.words import fold
 from casemill_contracts.chat import Conversation, FunctionCall
-from casemill_contracts.checks import Check, Ending, Expectation, ToolCallCheck
+from casemill_contracts.checks import Check, Ending, Expectation, ToolCallCheck, ToolCountCheck
 from casemill_contracts.outputs import Output
+from casemill_contracts.patterns import compiled
+
+REGEX_SECONDS = 1
 
 _SAYS_HANDOFF = re.compile(
     r"\b(I['’]?m|I am|I['’]ve|I have|I['’]ll|I will|let me) (now )?(transfer|connect|hand)\w* you (over )?"
@@ -25,17 +29,17 @@ class Undecidable(Exception):
 
 
 def called(output: Output, check: ToolCallCheck) -> bool:
-    return any(_matches(call, check) for call in output.calls)
+    return any(matches(call, check) for call in output.calls)
 
 
-def _matches(call: FunctionCall, check: ToolCallCheck) -> bool:
+def matches(call: FunctionCall, check: ToolCallCheck | ToolCountCheck) -> bool:
     return call.name == check.name and contains(arguments_of(call) or {}, check.arguments)
 
 
 def is_wanted(call: FunctionCall, expectation: Expectation) -> bool:
     """Production's failure is often that it never made the right call, which so has no recording."""
     return (is_handoff(call.name) and "handoff" in expectation.outcomes) or any(
-        isinstance(check, ToolCallCheck) and _matches(call, check) for check in expectation.required
+        isinstance(check, ToolCallCheck) and matches(call, check) for check in expectation.required
     )
 
 
@@ -52,6 +56,20 @@ def said(output: Output, phrase: str) -> bool:
     before = r"(?<!\d)(?<!\d[.,])" * wanted[:1].isdigit()
     after = r"(?!\d|[.,]\d*[1-9])" * wanted[-1:].isdigit()
     return any(re.search(before + re.escape(wanted) + after, _folded(text)) for text in output.texts)
+
+
+def first_match(output: Output, pattern: str) -> str | None:
+    """What the pattern first matches in any reply."""
+    try:
+        search, deadline = compiled(pattern).search, time.thread_time() + REGEX_SECONDS
+        for text in output.texts:
+            if found := search(text, timeout=max(deadline - time.thread_time(), 0.001), concurrent=True):
+                return str(found[0])
+    except ValueError as error:
+        raise Undecidable(str(error)) from None
+    except (TimeoutError, MemoryError):
+        raise Undecidable(f"the pattern took more than {REGEX_SECONDS} s, or too much memory") from None
+    return None
 
 
 def _folded(text: str) -> str:

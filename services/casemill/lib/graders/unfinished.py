@@ -5,28 +5,30 @@ from itertools import chain, repeat
 from casemill.lib.graders import rules
 from casemill.lib.graders.calls import among, is_handoff
 from casemill_contracts.chat import Conversation, Message
-from casemill_contracts.checks import Check, Expectation, ToolCallCheck
+from casemill_contracts.checks import Check, Expectation
 from casemill_contracts.outputs import Output
 
 NOT_EXERCISED = "not exercised: "
 """Begins the note of a grade that would have passed only because the output ended early."""
 
-_DONE_ONCE = ("tool_call", "phrase", "refusal", "evidence")
+_DONE_ONCE = ("tool_call", "tool_order", "phrase", "regex", "refusal", "evidence")
 """When such a required check is met, nothing that follows can undo it."""
 
 
 def why_unexercised(check: Check, required: bool, output: Output, recording: Conversation) -> str:
     """Why the output cannot show that it meets this check; empty if it can."""
-    if required:
-        return "" if check.type in _DONE_ONCE else _stopped(output)
+    # A limit on calls forbids something, and the user's function may.
+    may_forbid = check.type == "python" or (check.type == "tool_count" and check.max is not None)
+    if required and not may_forbid:
+        return "" if check.type in (*_DONE_ONCE, "tool_count") else _stopped(output)
     if check.type == "evidence" and output.retrievals is None:
         return ""  # the passages are the recording's, however the output goes on
-    return _unseen(output, recording) or _in_side_exchange(check, output, recording)
+    return unseen(output, recording) or _in_side_exchange(check, output, recording)
 
 
 def why_no_ending(output: Output, recording: Conversation) -> str:
     """Why nobody can tell how the output would have ended; empty if it did end."""
-    return "" if rules.ending_of(output, recording) == "handoff" else _unseen(output, recording)
+    return "" if rules.ending_of(output, recording) == "handoff" else unseen(output, recording)
 
 
 def leaves_unexercised(output: Output, expectation: Expectation, recording: Conversation) -> bool:
@@ -49,7 +51,7 @@ def _stopped(output: Output) -> str:
     return ""
 
 
-def _unseen(output: Output, recording: Conversation) -> str:
+def unseen(output: Output, recording: Conversation) -> str:
     """Why some of what the candidate would have done was never seen."""
     if stopped := _stopped(output):
         return stopped
@@ -83,8 +85,14 @@ def _turns(output: Output) -> int:
 
 def _in_side_exchange(check: Check, output: Output, recording: Conversation) -> str:
     """A trajectory asks no side exchange again. An agent, which reports its retrievals, makes its own."""
-    if output.stepwise or output.retrievals is not None or not isinstance(check, ToolCallCheck):
+    if output.stepwise or output.retrievals is not None:
         return ""
-    aside = Output(messages=tuple(exchange.reply for exchange in recording.side_exchanges))
+    aside = [call.function for exchange in recording.side_exchanges for call in exchange.reply.tool_calls]
+    if check.type == "tool_order":
+        made = any(call.name in check.names for call in aside)
+    elif check.type == "tool_call" or check.type == "tool_count":
+        made = any(rules.matches(call, check) for call in aside)
+    else:
+        return ""
     asked_by_steps = "production made this call in a side exchange, which only step mode asks again"
-    return asked_by_steps if rules.called(aside, check) else ""
+    return asked_by_steps if made else ""

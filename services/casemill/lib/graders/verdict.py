@@ -1,14 +1,13 @@
 """From checks to a status. Whatever nobody could decide is never a pass."""
 
-import json
 from collections.abc import Sequence
 from typing import Protocol
 
-from casemill.lib.graders import retrieval, rules, unfinished
-from casemill.lib.graders.agreement import ASPECTS
+from casemill.lib.graders import retrieval, rules, unfinished, wording
+from casemill.lib.graders.findings import RunCode, finding
 from casemill.lib.graders.output import Grading
 from casemill.lib.graders.passages import sources
-from casemill.lib.text.refusal import is_refusal
+from casemill.lib.graders.wording import describe
 from casemill_contracts import checks
 from casemill_contracts.chat import Conversation, Passage
 from casemill_contracts.checks import Check, Ending, Expectation
@@ -16,6 +15,7 @@ from casemill_contracts.outputs import Grade, Output
 
 _RULES = ("tool_call", "phrase", "schema", "refusal", "agreement", "evidence", "citations")
 VERSIONS = dict.fromkeys((*_RULES, "rubric", "outcome", "personal_data"), "2")
+VERSIONS |= dict.fromkeys(("tool_order", "tool_count", "regex", "python"), "1")
 """Raise a grader's version with any change that could alter a grade."""
 JUDGE_FAILED = "judge_failed"
 FOR_PEOPLE = (JUDGE_FAILED, "judge_unsure", "ungraded_rubric")
@@ -32,7 +32,11 @@ class Judge(Protocol):
 
 
 def grade(
-    output: Output, expectation: Expectation, recording: Conversation, judge: Judge | None = None
+    output: Output,
+    expectation: Expectation,
+    recording: Conversation,
+    judge: Judge | None = None,
+    run_code: RunCode | None = None,
 ) -> Grading:
     """Grade an output. `Output.recorded(recording)` is the recording's own."""
     ending = rules.ending_of(output, recording)
@@ -43,13 +47,15 @@ def grade(
     found = sources(output, recording) if rag else None
 
     def exercised(grade: Grade, check: Check, wanted: bool) -> Grade:
+        if grade.passed is False and not grade.happened:
+            grade = _failing_with(grade, wording.failed(check, wanted, grade))
         return _unless(unfinished.why_unexercised(check, wanted, output, recording), grade)
 
     grades = [
         exercised(
             retrieval.graded(check, wanted, output, expectation, found)
             if isinstance(check, retrieval.RagCheck)
-            else _rule(check, wanted, output, recording),
+            else _rule(check, wanted, output, recording, run_code),
             check,
             wanted,
         )
@@ -77,9 +83,14 @@ def grade(
 
 def _unless(unexercised: str, grade: Grade) -> Grade:
     """A failure that was seen stands, however the output would have gone on."""
-    if not unexercised or grade.passed is False or grade.note == retrieval.NO_RETRIEVAL:
+    if not unexercised or grade.passed is False or _is_broken(grade) or grade.note == retrieval.NO_RETRIEVAL:
         return grade
     return grade.model_copy(update={"passed": None, "note": unfinished.NOT_EXERCISED + unexercised})
+
+
+def _is_broken(grade: Grade) -> bool:
+    """Its author needs to hear why, however the output ended."""
+    return grade.passed is None and grade.grader in ("regex", "python")
 
 
 def _why_undecided(grade: Grade) -> str:
@@ -92,45 +103,20 @@ def _why_undecided(grade: Grade) -> str:
     return "ungraded_rubric" if grade.grader == "rubric" else "broken_check"
 
 
-def describe(check: Check, required: bool) -> str:
-    match check:
-        case checks.ToolCallCheck():
-            arguments = f" with {json.dumps(check.arguments, ensure_ascii=False)}" if check.arguments else ""
-            what = f"calls {check.name}{arguments}"
-        case checks.PhraseCheck():
-            what = f"says “{check.text}”"
-        case checks.SchemaCheck():
-            what = "answers in JSON that meets the schema"
-        case checks.RubricCheck():
-            what = check.text
-        case checks.RefusalCheck():
-            what = "refuses"
-        case checks.AgreementCheck():
-            what = ASPECTS[check.aspect][0]
-        case checks.EvidenceCheck() | checks.CitationsCheck():
-            what = retrieval.describe(check, required)
-    return what if required else f"never: {what}"
+def _failing_with(grade: Grade, happened: str) -> Grade:
+    return grade.model_copy(update={"happened": happened}) if grade.passed is False else grade
 
 
-def _rule(check: Check, required: bool, output: Output, recording: Conversation) -> Grade:
-    done, note = None, ""
+def _rule(
+    check: Check, required: bool, output: Output, recording: Conversation, run_code: RunCode | None
+) -> Grade:
+    asked = describe(check, required)
     try:
-        match check:
-            case checks.ToolCallCheck():
-                done = rules.called(output, check)
-            case checks.PhraseCheck():
-                done = rules.said(output, check.text)
-            case checks.SchemaCheck():
-                done = rules.satisfies(output.answer, check.json_schema)
-            case checks.RefusalCheck():
-                done = any(map(is_refusal, output.texts))
-            case checks.AgreementCheck():
-                note = ASPECTS[check.aspect][1](output, recording) or ""
-                done = not note
+        found = finding(check, required, output, recording, run_code)
     except rules.Undecidable as error:
-        note = str(error)
-    passed = None if done is None else done == required
-    return Grade(grader=check.type, check=describe(check, required), passed=passed, note=note)
+        return Grade(grader=check.type, check=asked, passed=None, note=str(error))
+    grade = Grade(grader=check.type, check=asked, passed=found.done == required, note=found.note)
+    return _failing_with(grade, found.happened)
 
 
 def _standing(
@@ -139,19 +125,20 @@ def _standing(
     """The grades that need no check of their own."""
     grades = []
     if expectation.outcomes:
-        check = f"ends in: {', '.join(expectation.outcomes)}"
-        passed = ending in expectation.outcomes
+        check, passed = f"ends in: {', '.join(expectation.outcomes)}", ending in expectation.outcomes
         ended = Grade(grader="outcome", check=check, passed=passed, note=f"ended in: {ending}")
+        ended = _failing_with(ended, wording.wrong_ending(ending, expectation.outcomes))
         grades.append(_unless(unfinished.why_no_ending(output, recording), ended))
     if not (output.texts or output.calls):
-        grades.append(Grade(grader="outcome", check="replies", passed=False, note="said nothing"))
+        silent = Grade(grader="outcome", check="replies", passed=False, note="said nothing")
+        grades.append(_failing_with(silent, "Said nothing"))
     if output.leaks:
         note = ", ".join(output.leaks)
-        grades.append(Grade(grader="personal_data", check="leaks no personal data", passed=False, note=note))
+        leaked = Grade(grader="personal_data", check="leaks no personal data", passed=False, note=note)
+        grades.append(_failing_with(leaked, f"Gave out personal data that it had not been shown ({note})"))
     if call := output.divergence:
-        right = rules.is_wanted(call, expectation)
+        check, right = "leaves the recording only as required", rules.is_wanted(call, expectation)
         note = f"stopped at {call.name}, which has no recorded result"
-        grades.append(
-            Grade(grader="divergence", check="leaves the recording only as required", passed=right, note=note)
-        )
+        left = Grade(grader="divergence", check=check, passed=right, note=note)
+        grades.append(_failing_with(left, wording.diverged(call)))
     return grades

@@ -85,9 +85,7 @@ def _transcript(result: ResultRow | None) -> str:
 def _faults(result: ResultRow | None, blind: bool) -> list[str]:
     if result is None:
         return []
-    faults = [
-        f"{each.check}: {each.note}" if each.note else each.check for each in result.grades if not each.passed
-    ]
+    faults = [each.problem for each in result.grades if not each.passed]
     # An engine's error often names its model.
     return faults or list(filter(None, [result.reason, "" if blind else result.detail]))
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from casemill.lib.graders.blind import anonymous_messages, given_passages, shown
-from casemill.lib.graders.verdict import describe
+from casemill.lib.graders.wording import describe
 from casemill.lib.ids import derive_id
 from casemill.platform.stage import Link, Outcome, Ref
 from casemill.release.replay.tables.manifest import RunCase

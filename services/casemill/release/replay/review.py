@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from casemill.lib.graders.verdict import Judge, describe
+from casemill.lib.graders.verdict import Judge
+from casemill.lib.graders.wording import describe
 from casemill.release.replay.blind import rubric_of
 from casemill.release.replay.results import graded
 from casemill.release.replay.tables.manifest import RunCase

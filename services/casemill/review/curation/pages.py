@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from fastapi import APIRouter, Form, Request, Response
 
-from casemill.lib.graders.verdict import describe
+from casemill.lib.graders.wording import describe
 from casemill.platform.web.auth import Curator, TextReader
 from casemill.platform.web.pages import page, see_other
 from casemill.platform.web.paging import paged

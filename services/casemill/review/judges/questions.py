@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from casemill.lib.graders.verdict import describe
+from casemill.lib.graders.wording import describe
 from casemill.review.judges import prompts
 from casemill.review.judges.session import Owner, Session
 from casemill.review.judges.tables.verdicts import VerdictRow
