@@ -36,6 +36,7 @@ from casemill.platform.tables.own import PLATFORM_TABLES
 from casemill.platform.web.api import build_api
 from casemill.platform.web.one_writer import OneWriter
 from casemill.platform.writer import Writer
+from casemill.privacy.redactor import check_plugins
 from casemill.release.gate.service import SERVICE as GATE
 from casemill.release.replay.service import SERVICE as REPLAY
 from casemill.release.rollout.service import SERVICE as ROLLOUT
@@ -114,6 +115,7 @@ def open_application(
 ) -> Iterator[Application]:
     """Run one service, or all of them. Only while `serving` do timed ticks and listeners run."""
     working, answering = _parts(service)
+    check_plugins(settings.privacy.rules, settings.models_dir)
     with ExitStack() as stack:
         if settings.clickhouse.url is None:
             stack.enter_context(private_temporary_files(settings.data_dir))

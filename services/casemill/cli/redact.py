@@ -25,7 +25,7 @@ def redact(
             show_default=False,
         ),
     ] = Path("-"),
-    deep: Annotated[bool, typer.Option("--deep", help="Add the name model, as for a sample.")] = False,
+    deep: Annotated[bool, typer.Option("--deep", help="Run the deep pass, as for a sample.")] = False,
     _json: Annotated[bool, typer.Option("--json", hidden=True)] = True,
 ) -> None:
     """Print each row's redacted `text`, and the `spans` of the input that were removed, as JSON Lines.

@@ -5,24 +5,42 @@ from collections.abc import Callable, Iterable, Sequence
 from presidio_analyzer import AnalyzerEngine, EntityRecognizer, RecognizerRegistry, RecognizerResult
 from presidio_analyzer.nlp_engine import NlpArtifacts, NoOpNlpEngine
 
-from casemill.privacy.recognizers.base import Recognizer
-from casemill.privacy.spans import PERSON, Span, merge
-
-_LANGUAGE = "en"
+from casemill.lib.errors import TRANSIENT
+from casemill.privacy.context_words import MIN_SCORE, ContextWords
+from casemill.privacy.recognizers.base import LANGUAGE, Recognizer
+from casemill.privacy.recognizers.custom import within_strings
+from casemill.privacy.spans import PERSON, Span, Unredactable, merge
 
 
 class Analyzer:
     """The engine has no language model of its own, so it downloads nothing."""
 
     def __init__(self, find: Callable[[str], Iterable[Span]], others: Sequence[EntityRecognizer]) -> None:
-        """`find` is the fast pass, which is the engine's first recognizer."""
+        """`find` is the fast pass. Where two recognizers find the same characters, the earlier names the type."""
+        recognizers = [_FastPass(find), *others]
+        self._ranks = {each.id: rank for rank, each in enumerate(recognizers)}
         self._engine = AnalyzerEngine(
-            RecognizerRegistry([_FastPass(find), *others], supported_languages=[_LANGUAGE]),
-            NoOpNlpEngine([{"lang_code": _LANGUAGE, "model_name": ""}]),
+            RecognizerRegistry(recognizers, supported_languages=[LANGUAGE]),
+            NoOpNlpEngine([{"lang_code": LANGUAGE, "model_name": ""}]),
+            default_score_threshold=MIN_SCORE,
+            context_aware_enhancer=ContextWords(),
         )
 
     def spans(self, text: str) -> list[Span]:
-        return _spans(self._engine.analyze(text, _LANGUAGE))
+        try:
+            results = self._engine.analyze(text, LANGUAGE)
+        except (*TRANSIENT, Unredactable):
+            raise
+        except Exception as error:  # whose message may quote the text
+            raise Unredactable(f"a recognizer failed ({type(error).__name__})") from None
+        found: list[Span] = []
+        for result in sorted(results, key=self._rank):  # which keeps the engine's order by score
+            span = Span(result.start, result.end, result.entity_type)
+            found += within_strings(text, span) if self._rank(result) else [span]
+        return found
+
+    def _rank(self, result: RecognizerResult) -> int:
+        return self._ranks[(result.recognition_metadata or {})[RecognizerResult.RECOGNIZER_IDENTIFIER_KEY]]
 
 
 class _FastPass(Recognizer):
@@ -56,9 +74,10 @@ class SecondLook(Recognizer):
         nlp_artifacts: NlpArtifacts,
         context: list[str] | None = None,
     ) -> list[RecognizerResult]:
-        found = self._find(text, merge(_spans(other_raw_recognizer_results)))
-        return [RecognizerResult(s.type, s.start, s.end, self.MAX_SCORE) for s in found]
-
-
-def _spans(results: Iterable[RecognizerResult]) -> list[Span]:
-    return [Span(each.start, each.end, each.entity_type) for each in results]
+        sure = (each for each in other_raw_recognizer_results if each.score == self.MAX_SCORE)
+        found = self._find(text, merge(Span(each.start, each.end, each.entity_type) for each in sure))
+        source = {RecognizerResult.RECOGNIZER_IDENTIFIER_KEY: self.id}
+        return [
+            RecognizerResult(s.type, s.start, s.end, self.MAX_SCORE, recognition_metadata=source)
+            for s in found
+        ]

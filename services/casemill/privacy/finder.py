@@ -13,6 +13,8 @@ from casemill.privacy.lexicon import lexicon
 from casemill.privacy.name_words import GIVEN, MAYBE_GIVEN, kind_of
 from casemill.privacy.ner import NameModel
 from casemill.privacy.placeholders import MASK, masked
+from casemill.privacy.plugins import plugged_in
+from casemill.privacy.plugins.ner_models import NerModel
 from casemill.privacy.recognizers import built_in
 from casemill.privacy.recognizers.base import Scanner
 from casemill.privacy.recognizers.custom import any_of, from_rules
@@ -38,7 +40,13 @@ class Finder:
         self._custom = from_rules(rules)
         self._allowed = re.compile(any_of(rules.allow)) if rules.allow else None
         self._model = NameModel(models_dir)
-        self._analyzer = Analyzer(self._fast, [SecondLook(self._model.spans)])
+        plugins = plugged_in(rules.plugins, models_dir)
+        self._ner_models = [each for each in plugins if isinstance(each, NerModel)]
+        self._analyzer = Analyzer(self._fast, [*plugins, SecondLook(self._model.spans)])
+
+    def load_models(self) -> None:
+        for model in self._ner_models:
+            model.reader()
 
     def find(self, text: str, deep: bool) -> list[Span]:
         """Here and below, the text's placeholders must be masked."""
@@ -79,6 +87,8 @@ class Finder:
         kind_of.cache_clear()
         fields_of.cache_clear()
         self._model.forget()
+        for model in self._ner_models:
+            model.forget()
 
     def settle(self, text: str, found: Iterable[Span]) -> list[Span]:
         """Merged, and without placeholders and allowed phrases."""

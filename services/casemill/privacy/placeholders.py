@@ -1,6 +1,7 @@
 """What stands in for a removed value: `<TYPE_1a2b3c4d>`, where the digits are a keyed hash of it."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 
 from casemill.lib.key import Key
@@ -16,9 +17,22 @@ _PIECES = {
     spans.PERSON: re.compile(r"[^\s,.+]++"),
     spans.ADDRESS: re.compile(r"[^\s,][^,\n]*(?<!\s)"),
 }
-NUMBERS = {spans.CARD, spans.IBAN, spans.ACCOUNT, spans.SSN, spans.NATIONAL_ID, spans.PHONE}
+_NUMBERS = {spans.CUSTOMER, spans.CARD, spans.IBAN, spans.ACCOUNT, spans.SSN, spans.NATIONAL_ID, spans.PHONE}
+_OF_A_COUNTRY = re.compile("[A-Z]{2}_")
 _MOST_NAMES = 4
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
+
+
+def type_name(entity: str) -> str:
+    """Any name for an entity, such as `Employee id`, as a placeholder can hold it."""
+    plain = unicodedata.normalize("NFKD", entity).encode("ascii", "ignore").decode()
+    name = _NOT_ALPHANUMERIC.sub("_", plain).strip("_").upper()
+    return (name if name[:1].isalpha() else f"CUSTOM_{name}")[:40].rstrip("_")
+
+
+def is_number(type_: str) -> bool:
+    """Whether separators do not count in its values. Presidio names a country's ids like `DE_TAX_ID`."""
+    return type_ in _NUMBERS or (type_ != spans.IP and bool(_OF_A_COUNTRY.match(type_)))
 
 
 def masked(text: str) -> str:
@@ -45,7 +59,7 @@ def pieces(text: str, found: list[Span]) -> Iterator[tuple[int, int, str]]:
 
 def placeholder(key: Key, type_: str, value: str) -> str:
     """The same for every spelling of a value: letter case and a number's separators do not count."""
-    if type_ in NUMBERS:
+    if is_number(type_):
         # Ten digits are the same with or without a country code.
         value = fold(value)[-10:] if type_ == spans.PHONE else fold(value)
     elif type_ == spans.BIRTH_DATE:

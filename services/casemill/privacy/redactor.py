@@ -89,6 +89,10 @@ class Redactor:
         }
         self._personal_ids: Memo[bool] = Memo(int)
 
+    def load_models(self) -> None:
+        """Load the models that the settings name now, instead of at the first deep pass."""
+        self._finder.load_models()
+
     def find(self, text: str, deep: bool = False) -> list[Span]:
         """The personal values in a text, in order."""
         return self._edits(text, deep).spans.copy()
@@ -208,6 +212,14 @@ class Redactor:
                 new = f"{quote}{new}{quote}"
             edits.replacements.append((start, end, new))
         return edits
+
+
+def check_plugins(rules: Rules, models_dir: Path) -> None:
+    """Raise if what the settings add to the deep pass cannot be used. Where they add nothing, it takes no time."""
+    if any(rules.plugins):
+        from casemill.privacy.plugins import plugged_in
+
+        plugged_in(rules.plugins, models_dir)
 
 
 def _in_source(decoded: Decoded, found: list[Span]) -> list[Span]:

@@ -15,6 +15,7 @@ IBAN = "IBAN_CODE"
 ACCOUNT = "BANK_ACCOUNT"
 SSN = "US_SSN"
 NATIONAL_ID = "NATIONAL_ID"
+CUSTOMER = "CUSTOMER_NUMBER"
 IP = "IP_ADDRESS"
 PASSWORD = "PASSWORD"
 SECRET = "SECRET"
@@ -22,6 +23,8 @@ DENIED = "DENIED"
 
 HAN = "\u3400-\u4dbf\u4e00-\u9fff"
 """Chinese characters, for use in a character class."""
+UNSPACED = f"{HAN}\u0e00-\u0e7f\u3040-\u30ff\uac00-\ud7a3"
+"""With Thai, kana and Hangul: the scripts in which no space sets a name or a number apart."""
 
 
 class Span(NamedTuple):

@@ -8,19 +8,24 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import product
 
 from casemill.lib.key import Key
 from casemill.lib.text.placeholders import PLACEHOLDER
 from casemill.privacy import spans
 from casemill.privacy.dates import FULL_DATE
 from casemill.privacy.lexicon import lexicon
-from casemill.privacy.placeholders import NUMBERS, placeholder
+from casemill.privacy.placeholders import is_number, placeholder
 from casemill.privacy.spans import HAN, Span
 
 _MIN_LENGTH = {spans.PERSON: 2, spans.USERNAME: 3}
 _MAX_LENGTH = 256
 _TOKEN = re.compile(rf"[{HAN}]|\d+|[A-Z]+(?![a-z])|[^\W\d_{HAN}][^\W\d_A-Z{HAN}]*|[^\w\s\"\\\x1a:,]")
 _DIGITS = re.compile(r"\+?\(?\d(?:[ ().-]{0,2}\d){5,22}")
+_CODE = re.compile(
+    r"(?<![A-Za-z0-9])([A-Za-z]{1,6}[ _-])?((?:[A-Za-z]{0,24}+\d[A-Za-z0-9]{0,40}+)"
+    r"(?:[ ./-][A-Za-z]{0,8}+\d[A-Za-z0-9]{0,20}+){0,5})([ -][A-Za-z]{1,2})?(?![A-Za-z0-9])"
+)
 _DATE = re.compile(rf"(?<!\d){FULL_DATE}")
 _HANDLE = re.compile(r"[A-Za-z0-9\u00c0-\u024f]++(?:[_.-][A-Za-z0-9\u00c0-\u024f]++)*+")
 _SPECIFIC = re.compile(rf"[\d{HAN}]")
@@ -95,11 +100,18 @@ class Spreader:
 
     def _respelt(self, text: str) -> Iterator[Span]:
         """Numbers with other separators, and dates in another format."""
-        for pattern, types in ((_DIGITS, self._types & NUMBERS), (_DATE, self._types & {spans.BIRTH_DATE})):
-            for match in pattern.finditer(text) if types else ():
-                yield from (
-                    Span(*match.span(), each) for each in sorted(types) if self._was_removed(each, match[0])
-                )
+        numbers = sorted(filter(is_number, self._types))
+        for match in _DIGITS.finditer(text) if numbers else ():
+            yield from (Span(*match.span(), each) for each in numbers if self._was_removed(each, match[0]))
+        coded = [each for each in numbers if each != spans.PHONE]
+        for code in _CODE.finditer(text) if coded else ():
+            # The letters before and after it may as well be words.
+            for start, end in sorted(set(product((code.start(), code.start(2)), (code.end(), code.end(2))))):
+                found = (Span(start, end, each) for each in coded if self._was_removed(each, text[start:end]))
+                yield from (span for span in found if _stands_alone(text, span))
+        for match in _DATE.finditer(text) if spans.BIRTH_DATE in self._types else ():
+            if self._was_removed(spans.BIRTH_DATE, match[0]):
+                yield Span(*match.span(), spans.BIRTH_DATE)
 
 
 def _stands_alone(text: str, span: Span) -> bool:

@@ -108,6 +108,13 @@ def _models(context: Context) -> Iterator[Finding]:
             yield Finding(check="model", state="warn", detail=f"{name} is not in {folder}", remedy=remedy)
 
 
+def _privacy(context: Context) -> Iterator[Finding]:
+    plugins = context.settings.privacy.rules.plugins
+    if added := [*plugins.countries, *map(str, plugins.recognizer_files), *plugins.ner_models]:
+        context.redactor.load_models()
+        yield Finding(check="privacy", detail=f"the deep pass also runs {', '.join(added)}")
+
+
 def _sandbox(context: Context) -> Iterator[Finding]:
     if problem := sandbox_problem(context.settings):
         remedy = (
@@ -125,6 +132,7 @@ _CHECKS: dict[str, Callable[[Context], Iterator[Finding]]] = {
     "senders": _senders,
     "tokens": _tokens,
     "model": _models,
+    "privacy": _privacy,
     "sandbox": _sandbox,
 }
 

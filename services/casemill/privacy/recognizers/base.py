@@ -4,6 +4,7 @@ Presidio's engine runs every pattern over all of a text, after spaCy. Here one H
 recognizers' triggers, and each recognizer looks only where its own fired.
 """
 
+import logging
 import re
 import threading
 from collections import defaultdict
@@ -15,6 +16,12 @@ from presidio_analyzer import LocalRecognizer, RecognizerResult
 from presidio_analyzer.nlp_engine import NlpArtifacts
 
 from casemill.privacy.spans import HAN, Span
+
+# Presidio logs the words around a match, and a value that it fails to check.
+logging.getLogger("presidio-analyzer").disabled = True
+
+LANGUAGE = "en"
+"""Presidio wants one for each recognizer and text. Here it only has to be the same for all."""
 
 _AHEAD = 48
 """Within this many characters after its trigger, a rule's pattern must be able to match."""

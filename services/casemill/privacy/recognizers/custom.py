@@ -22,13 +22,23 @@ class UserPattern(Recognizer):
         self._group = self._pattern.groupindex.get("value", 0)
 
     def spans(self, text: str, hits: Sequence[int]) -> Iterator[Span]:
-        try:
-            for match in self._pattern.finditer(text, timeout=_SECONDS + _SECONDS_PER_CHARACTER * len(text)):
-                # Quotes and backslashes stay, so that JSON stays valid.
-                for part in _INSIDE_A_STRING.finditer(text, *match.span(self._group)):
-                    yield Span(part.start(), part.end(), self.supported_entities[0])
-        except TimeoutError:
-            raise Unredactable(f"the pattern for {self.supported_entities[0]} took too long") from None
+        entity = self.supported_entities[0]
+        for match in matches_in_time(entity, self._pattern, text):
+            yield from within_strings(text, Span(match.start(self._group), match.end(self._group), entity))
+
+
+def matches_in_time(entity: str, pattern: "regex.Pattern[str]", text: str) -> "list[regex.Match[str]]":
+    try:
+        return list(pattern.finditer(text, timeout=_SECONDS + _SECONDS_PER_CHARACTER * len(text)))
+    except TimeoutError:
+        raise Unredactable(f"the pattern for {entity} took too long") from None
+
+
+def within_strings(text: str, span: Span) -> Iterator[Span]:
+    """The parts of a span that can go while JSON stays valid: not quotes, nor what stands between strings."""
+    for part in _INSIDE_A_STRING.finditer(text, span.start, span.end):
+        if part.span() == span[:2] or part[0].strip(" \n\r\t,:[]{}"):
+            yield Span(part.start(), part.end(), span.type)
 
 
 def any_of(phrases: Iterable[str]) -> str:

@@ -129,6 +129,12 @@ class Shapes(Recognizer):
                             digits = 0  # Nothing is left for the other shapes.
 
 
+def reference_before(text: str, start: int) -> str | None:
+    """The words that make the number after them an order's, a parcel's or the like."""
+    match = _AFTER_REFERENCE.search(text[max(0, start - 32) : start].lower())
+    return match[0] if match else None
+
+
 def _is_something_else(text: str, match: re.Match[str], entity: str) -> bool:
     before = text[max(0, match.start() - 32) : match.start()]
     if entity == IP:
@@ -138,7 +144,7 @@ def _is_something_else(text: str, match: re.Match[str], entity: str) -> bool:
     return bool(
         (before[-1:] != " " and _IN_A_CODE.search(before[-9:]))
         or _CODE_GOES_ON.match(text, match.end())
-        or _AFTER_REFERENCE.search(before.lower())
+        or reference_before(text, match.start())
     )
 
 
