@@ -1,7 +1,7 @@
 """A typed client of the HTTP API: of a remote server, of the one that holds the data folder, or of our own."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
@@ -45,6 +45,16 @@ class Client:
         self._http = http
         self.transient = transient
         """Whether the server is this process's own, and ends with it."""
+
+    def on_redaction(self, tell: Callable[[list[tuple[str, str]]], None]) -> None:
+        """After each call whose text was stored without some values, `tell` gets their types and the values."""
+        from casemill.calls.http import redacted_from
+
+        def hook(response: httpx.Response) -> None:
+            if lost := redacted_from(response):
+                tell(lost)
+
+        self._http.event_hooks["response"].append(hook)
 
     def settle(self) -> None:
         """Wait until everything sent so far has flowed through every step."""

@@ -8,6 +8,9 @@ from pydantic import ConfigDict, PlainSerializer
 from casemill_contracts.base import Contract
 from casemill_contracts.chat import Message
 
+REDACTED_HEADER = "Casemill-Redacted"
+"""On a reply: what was removed from the body before it was stored, as `TYPE=START-END` in the body's characters."""
+
 
 class Reply(Contract):
     """What a route returns, or a part of that. A table's row inherits from it the fields that it shows."""

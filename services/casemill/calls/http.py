@@ -1,6 +1,7 @@
 """How a call travels: its arguments out, and its reply or the server's error back."""
 
 import json
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache, partial
@@ -13,6 +14,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from pydantic_core import to_json
 
 from casemill.lib.errors import BadInput, CasemillError, Unavailable, explain
+from casemill_contracts.api.base import REDACTED_HEADER
 from casemill_contracts.base import FROM_SERVER
 
 T = TypeVar("T")
@@ -97,6 +99,13 @@ def send(
         raise Unavailable(
             f"No answer from {http.base_url} ({type(error).__name__}). Is Casemill running there?"
         ) from error
+
+
+def redacted_from(response: httpx.Response) -> list[tuple[str, str]]:
+    """The type and the value of each thing that the server removed from what was sent."""
+    places = re.findall(r"(\w+)=(\d+)-(\d+)", response.headers.get(REDACTED_HEADER, ""))
+    sent = response.request.content.decode(errors="replace") if places else ""
+    return [(type_, sent[int(start) : int(end)]) for type_, start, end in places]
 
 
 def _filled(route: str, ids: tuple[str | int, ...]) -> tuple[str, str]:

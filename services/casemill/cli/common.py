@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Protocol, TypeVar, runtime_che
 import typer
 
 from casemill.lib.errors import BadInput, explain
+from casemill.lib.text.placeholders import kind_in_words
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -35,10 +36,25 @@ def connect(settings: "Settings | None" = None) -> Iterator["Client"]:
     from casemill.platform.settings.settings import load_settings
 
     with client.connect(settings or load_settings()) as connected:
+        lost: list[tuple[str, str]] = []
+        connected.on_redaction(lost.extend)
         try:
             yield connected
         except ValidationError as error:
             raise BadInput(explain(error.errors())) from None
+        finally:
+            _tell_losses(lost)
+
+
+def _tell_losses(lost: Iterable[tuple[str, str]]) -> None:
+    """Only what was typed is quoted. A file's values must not reach a terminal or a job's log."""
+    typed = "\n".join(sys.argv[1:])
+    named = {
+        f"“{value}” ({kind_in_words(type_)})" if value in typed else f"values of the type {type_}": None
+        for type_, value in lost
+    }
+    if named:
+        tell(f"Redaction put placeholders in the place of {', '.join(named)}.")
 
 
 def say(text: str = "") -> None:

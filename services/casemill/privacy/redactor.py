@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Generic, NamedTuple
@@ -24,6 +25,9 @@ from casemill_contracts.chat import Message
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?")
 _SPECIFIC_ID = re.compile(r"(?=.*[\d_.@]).{6,}")
 
+ON_REMOVAL: ContextVar[Callable[[str, list[Span]], None] | None] = ContextVar("on_removal", default=None)
+"""Told of each text that loses something, so that whoever typed it can be shown what."""
+
 
 class _Edits(NamedTuple):
     """What to do to one text. It holds none of it."""
@@ -35,6 +39,8 @@ class _Edits(NamedTuple):
     def apply(self, text: str) -> str:
         if not self.replacements:
             return text
+        if tell := ON_REMOVAL.get():
+            tell(text, self.spans)
         parts, done = list[str](), 0
         for start, end, new in self.replacements:
             parts += (text[done:start], new)

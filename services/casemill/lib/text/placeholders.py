@@ -3,8 +3,14 @@
 import re
 
 PLACEHOLDER = re.compile(r"<(?P<type>[A-Z][A-Z0-9_]{0,39})_(?P<hash>[0-9a-f]{8})>")
+_ACRONYMS = ("IP", "ID", "US", "SSN", "IBAN")
 
 
 def to_types(text: str) -> str:
     """Reduce each placeholder to `<TYPE>`, so that texts about different people compare as equal."""
     return PLACEHOLDER.sub(r"<\g<type>>", text)
+
+
+def kind_in_words(type_: str) -> str:
+    """`IP_ADDRESS` as `IP address`."""
+    return " ".join(word if word in _ACRONYMS else word.lower() for word in type_.split("_"))

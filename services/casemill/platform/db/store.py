@@ -24,6 +24,8 @@ _PARAMETER_BYTES = 120_000
 
 MAY_DECIDE: ContextVar[Callable[[], None]] = ContextVar("may_decide", default=lambda: None)
 """Called before any write to a service's table. In a request it raises, unless this process is the writer."""
+BEFORE_INSERT: ContextVar[Callable[[bool], None]] = ContextVar("before_insert", default=lambda decides: None)
+"""Told whether the rows include a service's. In a request it raises, if a person must be asked first."""
 
 
 class Store:
@@ -54,8 +56,9 @@ class Store:
             blocks.setdefault(type(row), []).append(row.__pydantic_serializer__.to_json(row))
         if not blocks:
             return
-        if any(kind.table.owner != "platform" for kind in blocks):
+        if decides := any(kind.table.owner != "platform" for kind in blocks):
             MAY_DECIDE.get()()
+        BEFORE_INSERT.get()(decides)
         with self._pool.writing(), self._pool.client() as client:
             for kind, lines in blocks.items():
                 client.raw_insert(kind.table.name, list(columns(kind)), b"\n".join(lines), fmt="JSONEachRow")

@@ -17,6 +17,7 @@ from casemill.platform.service import Service
 from casemill.platform.stage import Context
 from casemill.platform.web.auth import Anyone, tenant_aware
 from casemill.platform.web.error_replies import error_reply
+from casemill.platform.web.losses import ShowLosses
 from casemill.platform.web.openapi import describe
 from casemill.platform.web.pages import environment, folders
 from casemill.platform.web.paths import FOR_PROGRAMS
@@ -46,6 +47,7 @@ def build_api(context: Context, services: Sequence[Service]) -> FastAPI:
     api.state.templates = environment(services)
     api.state.routes = Routes(api)
     api.add_middleware(KeepView)
+    api.add_middleware(ShowLosses, key=context.key)
     server = context.settings.server
     api.add_middleware(
         _Guard, hosts={*server.allowed_hosts, urlsplit(server.public_url or "").hostname or ""}

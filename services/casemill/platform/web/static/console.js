@@ -6,6 +6,7 @@ if (address) history.replaceState(null, "", address + location.hash);
 
 const refusal = document.querySelector(".refusal");
 for (let fold = refusal?.closest("details"); fold; fold = fold.parentElement.closest("details")) fold.open = true;
+refusal?.closest("[popover]:not(#menu)")?.showPopover();
 refusal?.focus();
 
 function labelCells() {
