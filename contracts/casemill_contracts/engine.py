@@ -1,11 +1,13 @@
 """An engine file: what replay sends its cases to."""
 
-from typing import Annotated, Any
+import re
+from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, ConfigDict, Field, JsonValue, ValidationInfo, model_validator
 
 from casemill_contracts.base import FROM_SERVER, Contract
+from casemill_contracts.chat import IF_ANY
 
 OWN_PARAMETERS = frozenset({"model", "messages", "tools", "functions", "stream", "stream_options", "n"})
 """Replay sets these itself."""
@@ -25,10 +27,12 @@ def _base_url(url: str) -> str:
     parts = urlsplit(url.strip())
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
         raise ValueError("give an http or https address, such as http://127.0.0.1:8080/v1")
-    if "@" in parts.netloc or parts.query or parts.fragment:
-        raise ValueError("leave out passwords and queries; name the key's variable in api_key_env")
+    if "@" in parts.netloc or parts.fragment or not re.fullmatch(r"(api-version=[\w.-]{1,40})?", parts.query):
+        raise ValueError(
+            "leave out passwords, and any query but Azure's api-version; name the key's variable in api_key_env"
+        )
     path = parts.path.rstrip("/").removesuffix("/chat/completions") or "/v1"
-    return f"{parts.scheme}://{parts.netloc.lower()}{path}"
+    return f"{parts.scheme}://{parts.netloc.lower()}{path}{parts.query and f'?{parts.query}'}"
 
 
 def _parameters(given: dict[str, Any]) -> dict[str, Any]:
@@ -37,6 +41,9 @@ def _parameters(given: dict[str, Any]) -> dict[str, Any]:
     # An engine may ignore a number that comes as text, as YAML's 1e-2 does.
     quoted = (key for key, value in given.items() if key in _NUMBERS and isinstance(value, str))
     return given | {key: _NUMBERS[key](given[key]) for key in quoted}
+
+
+Price = Annotated[float | None, Field(ge=0)]
 
 
 class _Typed(Contract):
@@ -76,6 +83,38 @@ class Access(_Typed):
     """The highest rate of calls to this address."""
 
 
+class AllowedEngine(Access):
+    """An entry of the settings. What it has beyond the access is for the console's forms."""
+
+    name: str | None = Field(None, max_length=100)
+    """What the console calls it; by default its address."""
+    model: str | None = None
+    """The model to ask for, unless another is typed."""
+    input_price: Price = None
+    """The cost of a million input tokens of that model."""
+    output_price: Price = None
+    """The cost of a million output tokens of that model."""
+
+
+class AgentOverride(_Typed):
+    """What a candidate changes for one of the agents in the recordings."""
+
+    system_prompt: str | None = None
+    model: str | None = Field(None, min_length=1)
+    """Another model at the same address."""
+    input_price: Price = None
+    """That model's. The engine's own prices never stand in for it."""
+    output_price: Price = None
+
+    @model_validator(mode="after")
+    def _refuse_no_change(self) -> Self:
+        if self.model is None and (self.input_price, self.output_price) != (None, None):
+            raise ValueError("an agent's prices go with its model")
+        if self.model is None and self.system_prompt is None:
+            raise ValueError("give the agent a system_prompt or a model")
+        return self
+
+
 class Engine(Access):
     model: str = Field(min_length=1)
     """The model to ask for."""
@@ -87,10 +126,12 @@ class Engine(Access):
     """Laid over the recorded parameters. A null removes one."""
     timeout_seconds: float = Field(600, gt=0, le=86_400)
     """The longest that one call, or one turn of an agent, may take."""
-    input_price: float | None = Field(None, ge=0)
+    input_price: Price = None
     """The cost of a million input tokens."""
-    output_price: float | None = Field(None, ge=0)
+    output_price: Price = None
     """The cost of a million output tokens."""
+    agents: Annotated[dict[str, AgentOverride], IF_ANY] = {}
+    """Changes for single agents of a multi-agent recording, by their recorded names."""
 
     @model_validator(mode="before")
     @classmethod
@@ -103,6 +144,30 @@ class Engine(Access):
                     f"an engine has no key {str(key)[:60]!r}; its keys are {', '.join(cls.model_fields)}"
                 )
         return given
+
+    @model_validator(mode="after")
+    def _refuse_both_kinds_of_agent(self) -> Self:
+        if self.agent and self.agents:
+            raise ValueError(
+                "`agents` changes recorded agents, and your own `agent` takes the place of them all"
+            )
+        return self
+
+    def for_agent(self, name: str) -> Self:
+        """With the model that answers for this recorded agent, and its prices."""
+        own = self.agents.get(name)
+        if own is None or own.model is None:
+            return self
+        changes = own.model_dump(exclude={"system_prompt"}, exclude_none=own.model == self.model)
+        return self.model_copy(update=changes)
+
+    def overrides(self) -> dict[str, str]:
+        """What is changed for single agents, under keys such as `agents.billing.model`."""
+        return {
+            f"agents.{name}.{key}": value
+            for name, own in self.agents.items()
+            for key, value in own.model_dump(include={"system_prompt", "model"}, exclude_none=True).items()
+        }
 
     def cost(self, input_tokens: int, output_tokens: int) -> float | None:
         if self.input_price is None and self.output_price is None:

@@ -5,7 +5,8 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, StringConstraints
 
 from casemill_contracts.base import Contract
-from casemill_contracts.engine import Engine
+from casemill_contracts.chat import IF_ANY
+from casemill_contracts.engine import AgentOverride, Engine
 
 Criterion = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
 
@@ -18,6 +19,7 @@ class JudgeFile(Engine):
     name: str = Field(pattern=r"^\w[\w-]{0,59}$")
     """Adding a changed file under the same name makes that judge's next version."""
     agent: None = None
+    agents: Annotated[dict[str, AgentOverride], IF_ANY] = Field({}, max_length=0)
     system_prompt: str | None = Field(None, max_length=20_000)
     """What the judge should know, such as the application's rules. It follows the standing instructions."""
     criteria: Annotated[tuple[Criterion, ...], BeforeValidator(_listed)] = Field(

@@ -145,6 +145,7 @@ def _settings(engine: Engine | None) -> dict[str, Any]:
     if engine is None:
         return {}
     chosen = engine.model_dump(mode="json", include={"base_url", "model", "system_prompt", "agent"})
+    chosen |= engine.overrides()
     return chosen | {f"parameters.{key}": value for key, value in engine.parameters.items()}
 
 
@@ -165,6 +166,9 @@ class RunSummary(Reply):
     ended: bool
     resumable: bool
     reason: str
+    """Why it ended early, or what it waits for."""
+    waiting_until: datetime | None = None
+    """When calls may go on, while an engine's limit on the rate holds them back."""
     set: str
     mode: ReplayMode
     cases: int
@@ -205,7 +209,7 @@ class BlindResult(Reply):
     """Redacted. None unless the attempt ran to its end."""
     attempted_writes: int = 0
     removed: tuple[str, ...] = ()
-    """What was not sent: hosted tools, media, and parameters that the engine refused."""
+    """What was not sent as recorded: hosted tools, media, and whatever the engine would not take."""
     approximate: bool = True
     """Tools were answered from a recording and the text is redacted, so production may differ."""
     calls: int = 0

@@ -138,7 +138,7 @@ def list_runs(as_json: AsJson = False) -> None:
             client.runs.list(),
             lambda row: {
                 "run_id": row.run_id,
-                "state": row.state,
+                "state": f"waits until {row.waiting_until:%H:%M:%S} UTC" if row.waiting_until else row.state,
                 "set": row.set,
                 "candidate": row.candidate.name,
                 "baseline": row.baseline.name,
@@ -240,7 +240,7 @@ def _conclude(client: "Client", run: "RunSummary", gate: bool, out: list[Path] |
     try:
         run = _followed(client, run)
     except KeyboardInterrupt:
-        tell("Cancelling; the calls in flight are kept.")
+        tell("Cancelling; what has been answered is kept.")
         run = _followed(client, client.runs.cancel(run.run_id))
     report = judge_run(client, run.run_id)
     save_report(client, report, out or [])
@@ -259,15 +259,17 @@ def _conclude(client: "Client", run: "RunSummary", gate: bool, out: list[Path] |
 
 
 def _followed(client: "Client", run: "RunSummary") -> "RunSummary":
-    pause, told = 0.05, time.monotonic()
+    pause, told, waited = 0.05, time.monotonic(), False
     while not run.ended:
         time.sleep(pause := min(pause * 1.5, _MAX_POLL_SECONDS))
         run = client.runs.get(run.run_id)
         if run.state == "interrupted" and client.transient:
             raise Unavailable(f"The run has stalled. To go on: casemill runs resume {run.run_id}")
-        if time.monotonic() - told >= _PROGRESS_SECONDS:
+        begins_to_wait, waited = run.waiting_until and not waited, bool(run.waiting_until)
+        if begins_to_wait or time.monotonic() - told >= _PROGRESS_SECONDS:
             told, tokens = time.monotonic(), run.baseline.tokens + run.candidate.tokens
-            tell(f"{run.state}: {run.done:,} of {run.planned:,} results, {tokens:,} tokens")
+            progress = f"{run.state}: {run.done:,} of {run.planned:,} results, {tokens:,} tokens"
+            tell(f"{progress}. {run.reason}" if run.waiting_until else progress)
     return run
 
 

@@ -19,7 +19,7 @@ def permitted(caller: Caller, engine: E) -> E:
     for access in configured:
         same_key = given.get("api_key_env", access.api_key_env) == access.api_key_env
         if (engine.base_url, engine.agent) == (access.base_url, access.agent) and same_key:
-            chosen = dict(access) | given
+            chosen = {name: getattr(access, name) for name in Access.model_fields} | given
             if not is_admin:
                 chosen["concurrency"] = min(chosen["concurrency"], access.concurrency)
                 rates = filter(None, (engine.requests_per_minute, access.requests_per_minute))

@@ -43,9 +43,9 @@ def test_every_call_is_asked_again_as_its_span_recorded_it(files):
         return reply_of(call)
 
     expectation = default_expectation(recording)
-    outputs = [modes.by_step(recording, ask, ask)]
+    outputs = [modes.by_step(recording, ask, lambda agent: ask)]
     assert sorted(map(id, asked)) == sorted(map(id, calls))
-    outputs.append(modes.by_trajectory(recording, expectation, ask, ask))
+    outputs.append(modes.by_trajectory(recording, expectation, ask, lambda agent: ask))
     for output in outputs:
         assert [ASPECTS[check.aspect][1](output, recording) for check in expectation.required] == [
             None

@@ -21,7 +21,7 @@ from casemill.platform.web.auth import Caller
 from casemill.release.replay.inferred import inferred_tools
 from casemill.release.replay.prompts import chat_request
 from casemill_contracts.api.access import Role
-from casemill_contracts.engine import Access, Engine
+from casemill_contracts.engine import AllowedEngine, Engine
 from tests.support.replay import asks, refund, wait_for
 
 ENGINE = Engine(base_url="http://127.0.0.1:1", model="m")
@@ -81,7 +81,9 @@ def test_refused_parameters_are_dropped_unless_the_file_asks_for_them():
         return scripted.Fault(400, f"Unknown parameter: {unknown[0]}") if unknown else "Hello"
 
     with scripted.scripted_engine(strict) as server:
-        assert complete(server, {"max_tokens": 9}).dropped == ("max_tokens", "seed", "stream_options")
+        assert complete(server, {"max_tokens": 9}).changed == tuple(
+            f"parameter {name}" for name in ("max_tokens", "seed", "stream_options")
+        )
         assert server.requests[-1]["max_completion_tokens"] == 9
         engine = Engine(base_url=server.base_url, model="m", parameters={"seed": 1})
         with pytest.raises(Fault, match="rejected"):
@@ -165,7 +167,7 @@ def test_a_gate_run_goes_before_waiting_bulk_calls():
     ],
 )
 def test_only_an_admin_chooses_addresses_keys_and_commands(keys):
-    configured = [Access(base_url="http://127.0.0.1:1/v1/", api_key_env="KEY", concurrency=8)]
+    configured = [AllowedEngine(base_url="http://127.0.0.1:1/v1/", api_key_env="KEY", concurrency=8)]
     plain = {"base_url": "http://127.0.0.1:1", "model": "m"}
     context = SimpleNamespace(settings=Settings(replay={"engines": configured}))
     admin, releaser = Caller("a", Role.ADMIN, context), Caller("r", Role.RELEASE, context)

@@ -36,9 +36,11 @@ ONE_TURN = Conversation(messages=refund().messages[:5])
 
 def driven(recording, *replies):
     script = iter(replies)
-    return modes.by_trajectory(
-        recording, default_expectation(recording), *[lambda *request: next(script)] * 2
-    )
+
+    def ask(*request):
+        return next(script)
+
+    return modes.by_trajectory(recording, default_expectation(recording), ask, lambda agent: ask)
 
 
 def test_step_mode_asks_each_call_with_the_recorded_history():
@@ -48,7 +50,7 @@ def test_step_mode_asks_each_call_with_the_recorded_history():
         prompts.append(messages)
         return says("Something else")
 
-    assert len(modes.by_step(refund(), ask, ask).replies) == 4
+    assert len(modes.by_step(refund(), ask, lambda agent: ask).replies) == 4
     assert prompts == [refund().messages[:length] for length in (2, 4, 6, 8)]
 
 

@@ -31,8 +31,10 @@ def outcome(mode, recording, *replies, **checks):
         return next(script)
 
     if mode == "step":
-        return grade(modes.by_step(recording, ask, ask), expectation, recording, approve)[:2]
-    return grade(modes.by_trajectory(recording, expectation, ask, ask), expectation, recording, approve)[:2]
+        return grade(modes.by_step(recording, ask, lambda agent: ask), expectation, recording, approve)[:2]
+    return grade(
+        modes.by_trajectory(recording, expectation, ask, lambda agent: ask), expectation, recording, approve
+    )[:2]
 
 
 @pytest.mark.parametrize("mode", ["step", "trajectory"])

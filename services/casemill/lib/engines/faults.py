@@ -4,13 +4,17 @@ from casemill_contracts.results import Status
 
 
 class Fault(Exception):
-    def __init__(self, status: Status, reason: str, detail: str = "", *, fatal: bool = False) -> None:
+    def __init__(
+        self, status: Status, reason: str, detail: str = "", *, fatal: bool = False, pause: float = 0
+    ) -> None:
         super().__init__(reason)
         self.status, self.reason = status, reason
         self.detail = detail
         """Another program's words, not yet redacted."""
         self.fatal = fatal
         """Whether every other attempt would meet it too."""
+        self.pause = pause
+        """For how many seconds the engine asks to be left alone."""
 
 
 class Halted(Fault):
@@ -29,6 +33,7 @@ _ADVICE = {
     "no_key": "has no key: the variable that api_key_env names is not set where Casemill runs",
     "not_found": "does not know the address or the model. Check base_url and model",
     "redirected": "redirects, and Casemill follows no redirect. Give its final address as base_url",
+    "no_quota": "has no quota or credit left, which waiting does not change. Check the provider's billing",
     "rate_limited": "keeps limiting the rate. Lower concurrency or requests_per_minute",
     "timeout": "does not answer in time. Check its load and resume, or raise timeout_seconds and start again",
     "engine_error": "keeps failing. Its log should say why",

@@ -19,15 +19,17 @@ class Slots:
         self._lock = threading.Lock()
         self._numbers = itertools.count()
         # A condition for each waiting call, since waking them all would cost more than a call does.
-        self._waiting: dict[tuple[bool, int], tuple[Access, threading.Condition]] = {}
-        self._in_use = 0
+        self._waiting: dict[tuple[bool, int], tuple[Access, threading.Event, threading.Condition]] = {}
+        self._held: dict[tuple[bool, int], threading.Event] = {}
         self._not_before = 0.0
+        self.paused_until = 0.0
+        """On the monotonic clock: when the pause that the engine asked for ends."""
 
     @contextmanager
     def hold(self, engine: Access, bulk: bool, halt: threading.Event) -> Iterator[None]:
         with self._lock:
             ticket, turn = (bulk, next(self._numbers)), threading.Condition(self._lock)
-            self._waiting[ticket] = engine, turn
+            self._waiting[ticket] = engine, halt, turn
             while not halt.is_set():
                 self._grant()
                 if ticket not in self._waiting:
@@ -42,25 +44,32 @@ class Slots:
             yield
         finally:
             with self._lock:
-                self._in_use -= 1
+                self._held.pop(ticket, None)
                 self._grant()
 
     def _grant(self) -> None:
         """Hand out every free slot at once. If each call woke the next, thread switches would cap the rate."""
         while self._waiting:
             ticket, now = min(self._waiting), time.monotonic()
-            engine, turn = self._waiting[ticket]
-            if self._in_use >= engine.concurrency:
+            engine, halt, turn = self._waiting[ticket]
+            if len(self._held) >= engine.concurrency:
                 return
             turn.notify()  # to go, or to time the pause
             if now < self._not_before:
                 return
             del self._waiting[ticket]
-            self._in_use += 1
+            self._held[ticket] = halt
             if engine.requests_per_minute:
                 self._not_before = now + 60 / engine.requests_per_minute
+
+    def take_back(self, halt: threading.Event) -> None:
+        """Free the slots of a run that has ended, even those of calls that are still connecting."""
+        with self._lock:
+            self._held = {ticket: of for ticket, of in self._held.items() if of is not halt}
+            self._grant()
 
     def pause(self, seconds: float) -> None:
         """Start no call for this long, since `Retry-After` speaks to all of them."""
         with self._lock:
-            self._not_before = max(self._not_before, time.monotonic() + seconds)
+            self.paused_until = max(self.paused_until, time.monotonic() + seconds)
+            self._not_before = max(self._not_before, self.paused_until)

@@ -1,18 +1,22 @@
 """Reading an engine's streamed reply, and timing it."""
 
+import re
 import time
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any
 
-from pydantic import AliasChoices, BaseModel, Field, ValidationError
+from pydantic import AliasChoices, AliasPath, BaseModel, Field, ValidationError
 from pydantic_core import to_json
 
-from casemill.lib.engines.completion import Completion
+from casemill.lib.engines.completion import Completion, Thinking
 from casemill.lib.engines.faults import Fault
+from casemill.lib.engines.refusals import fault_of
 from casemill_contracts.chat import FunctionCall, Message, ToolCall
 
 MAX_REPLY_BYTES = 32 * 1024 * 1024
-_BROKEN_OFF = ("abort", "error")
+_BROKEN_OFF = ("abort", "error", "insufficient_system_resource")
+_CUT_OFF = ("length", "model_length", "content_filter")
 
 
 class _Function(BaseModel):
@@ -24,13 +28,30 @@ class _Call(BaseModel):
     index: int | None = None
     id: str | None = None
     function: _Function | None = None
+    signature: str | None = Field(
+        None, validation_alias=AliasPath("extra_content", "google", "thought_signature")
+    )
+
+
+class _Part(BaseModel):
+    type: str = "text"
+    text: str = ""
 
 
 class _Delta(BaseModel):
-    content: str | None = None
+    content: str | list[_Part] | None = None
+    """Mistral's reasoning models send parts."""
     refusal: str | None = None
-    reasoning: str | None = Field(None, validation_alias=AliasChoices("reasoning_content", "reasoning"))
+    reasoning_content: str | None = None
+    reasoning: str | None = None
+    reasoning_details: list[dict[str, Any]] | None = None
     tool_calls: list[_Call] | None = None
+
+    @property
+    def text(self) -> str | None:
+        if isinstance(self.content, list):
+            return "".join(part.text for part in self.content if part.type == "text")
+        return self.content or self.refusal
 
 
 class _Choice(BaseModel):
@@ -41,6 +62,14 @@ class _Choice(BaseModel):
 class _Usage(BaseModel):
     prompt_tokens: int | None = Field(None, ge=0, lt=2**40)
     completion_tokens: int | None = Field(None, ge=0, lt=2**40)
+    total_tokens: int | None = Field(None, ge=0, lt=2**40)
+
+    @property
+    def output_tokens(self) -> int | None:
+        """Gemini and xAI charge for reasoning, and count it only in the total."""
+        if self.prompt_tokens is None or self.total_tokens is None:
+            return self.completion_tokens
+        return max(self.completion_tokens or 0, self.total_tokens - self.prompt_tokens)
 
 
 class _Chunk(BaseModel):
@@ -48,6 +77,21 @@ class _Chunk(BaseModel):
     choices: list[_Choice] | None = None
     usage: _Usage | None = None
     error: Any = None
+    object: Any = None
+    code: Any = None
+
+    def error_status(self) -> int | None:
+        """The status that the engine would have answered with, had it not sent 200 already."""
+        if not self.error and self.object != "error":
+            return None
+        error = self.error if isinstance(self.error, dict) else {"code": self.code}
+        for name in ("code", "status", "status_code"):
+            if re.fullmatch(r"[45]\d\d", code := str(error.get(name))):
+                return int(code)
+        kind = f"{error.get('type')} {error.get('code')}".lower().replace("_", "")
+        return (
+            429 if "ratelimit" in kind else 400 if "invalidrequest" in kind or "badrequest" in kind else 500
+        )
 
 
 class ReplyStream:
@@ -56,6 +100,8 @@ class ReplyStream:
     def __init__(self, started: float, timeout: float, max_characters: int | None) -> None:
         self._started, self._deadline, self._max_characters = started, started + timeout, max_characters
         self._text: list[str] = []
+        self._reasoning: dict[str, list[str]] = {}
+        self._details: dict[str, dict[str, Any]] = {}
         self._characters = 0
         self._calls: list[dict[str, Any]] = []
         self._model, self._finish_reason, self._usage = "", "", _Usage()
@@ -91,20 +137,34 @@ class ReplyStream:
             chunk = _Chunk.model_validate_json(data)
         except ValidationError:
             raise Fault("infra_failed", "bad_reply", "the reply is not a chat completion") from None
-        if chunk.error:
-            raise Fault("infra_failed", "engine_error", to_json(chunk.error).decode())
+        if status := chunk.error_status():
+            said = to_json(chunk.error) if chunk.error else data
+            raise fault_of(status, said)
         self._model, self._usage = chunk.model or self._model, chunk.usage or self._usage
         for choice in (chunk.choices or [])[:1]:
             self._finish_reason = choice.finish_reason or self._finish_reason
             if not (delta := choice.delta):
                 continue
-            if text := delta.content or delta.refusal:
+            if text := delta.text:
                 self._text.append(text)
                 self._characters += len(text)
             for call in delta.tool_calls or ():
                 self._take_call(call)
-            if text or delta.reasoning or delta.tool_calls:
+            if reasoning := delta.reasoning_content or delta.reasoning:
+                field = "reasoning_content" if delta.reasoning_content else "reasoning"
+                self._reasoning.setdefault(field, []).append(reasoning)
+            for piece in delta.reasoning_details or ():
+                self._take_detail(piece)
+            if delta.content or text or reasoning or delta.tool_calls:
                 self._first_token = self._first_token or time.monotonic()
+
+    def _take_detail(self, piece: dict[str, Any]) -> None:
+        """A block of reasoning comes in pieces, whose texts add up and whose last has the signature."""
+        key = str([piece.get("type"), piece.get("index"), len(self._details) if "data" in piece else None])
+        block = self._details.setdefault(key, {})
+        for name, value in piece.items():
+            adds_up = name in ("text", "summary") and isinstance(value, str)
+            block[name] = f"{block.get(name) or ''}{value}" if adds_up else value or block.get(name, value)
 
     def _take_call(self, piece: _Call) -> None:
         function = piece.function or _Function()
@@ -113,10 +173,11 @@ class ReplyStream:
         if call is None or (
             function.name and (piece.index is None or piece.id not in (None, "", call["id"]))
         ):
-            call = {"index": piece.index, "id": piece.id, "name": "", "arguments": []}
+            call = {"index": piece.index, "id": piece.id, "name": "", "arguments": [], "signature": ""}
             self._calls.append(call)
         arguments = function.arguments or ""
         call["name"] = call["name"] or function.name or ""
+        call["signature"] = piece.signature or call["signature"]
         call["arguments"].append(arguments if isinstance(arguments, str) else to_json(arguments).decode())
         self._characters += len(call["arguments"][-1])
 
@@ -128,13 +189,21 @@ class ReplyStream:
             )
             for call in self._calls
         )
+        field, reasoning = next(iter(self._reasoning.items()), ("reasoning_content", []))
+        thinking = Thinking(
+            field=field,
+            text="".join(reasoning),
+            signatures=tuple(call["signature"] for call in self._calls),
+            details=tuple(self._details.values()),
+        )
         first = self._first_token if streamed else None
         return Completion(
             reply=Message(role="assistant", content="".join(self._text) or None, tool_calls=calls),
-            truncated=self._finish_reason in ("length", "content_filter"),
+            thinking=thinking,
+            truncated=self._finish_reason in _CUT_OFF,
             model=self._model,
             input_tokens=self._usage.prompt_tokens,
-            output_tokens=self._usage.completion_tokens,
+            output_tokens=self._usage.output_tokens,
             latency_ms=(time.monotonic() - self._started) * 1000,
             first_token_ms=first and (first - self._started) * 1000,
         )
@@ -143,11 +212,13 @@ class ReplyStream:
 def _events(pieces: Iterable[bytes]) -> Iterator[bytes]:
     """The data of each server-sent event. Engines put each on one line."""
     line = bytearray()
-    for piece in pieces:
+    for piece in chain(pieces, [b"\n"]):
         *ends, rest = piece.split(b"\n")
         for end in ends:
             line += end
             if line.startswith(b"data:") and (data := line[5:].strip()):
                 yield bytes(data)
+            elif line.startswith(b"error:"):  # as llama.cpp has sent them
+                yield b'{"error":%b}' % bytes(line[6:])
             line.clear()
         line += rest

@@ -4,12 +4,12 @@ from pydantic import Field
 
 from casemill.platform.settings.section import Section
 from casemill_contracts.duration import Duration
-from casemill_contracts.engine import Access
+from casemill_contracts.engine import AllowedEngine
 
 
 class ReplaySettings(Section):
-    engines: tuple[Access, ...] = ()
-    """The engines and agents that the release role may use. An admin may use any."""
+    engines: tuple[AllowedEngine, ...] = ()
+    """The engines and agents that the console offers and the release role may use. An admin may name any other."""
     deadline: Duration = timedelta(hours=12)
     """How long a run may take, unless it is given a deadline of its own."""
     max_cases: int = Field(10_000, ge=1)

@@ -17,7 +17,8 @@ from casemill_contracts.report import Verdict
 
 def configuration_of(engine: Engine) -> str:
     """What answers depend on. The address is left out, since staging and production have their own."""
-    return content_hash(engine.model_dump(include={"model", "system_prompt", "parameters", "agent"}))
+    shared = engine.model_dump(include={"model", "system_prompt", "parameters", "agent"})
+    return content_hash(shared | engine.overrides())
 
 
 @dataclass

@@ -1,19 +1,21 @@
 """One attempt: its calls, each paid for once, and its result."""
 
 import logging
+import operator
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from casemill.lib.engines.client import EngineClient
-from casemill.lib.engines.completion import Completion
+from casemill.lib.engines.completion import Completion, Thinking
 from casemill.lib.engines.faults import Fault
+from casemill.lib.graders.calls import arguments_of
 from casemill.lib.ids import content_hash
 from casemill.platform.stage import Context
 from casemill.privacy.spans import Unredactable
-from casemill.release.replay import modes
+from casemill.release.replay import modes, overrides
 from casemill.release.replay.agent import AgentPlay
 from casemill.release.replay.ledger import Ledger
 from casemill.release.replay.prompts import chat_request, with_passages, with_system_prompt
@@ -54,7 +56,11 @@ class Attempt:
             fields = graded(case, output, judge=judge_of(self._ledger.judge, case, output))
         except Fault as fault:
             fields, fatal = (
-                {"status": fault.status, "reason": fault.reason, "detail": self._detail(fault)},
+                {
+                    "status": fault.status,
+                    "reason": fault.reason,
+                    "detail": self._redacted(fault.detail)[:_DETAIL_CHARACTERS],
+                },
                 fault.fatal,
             )
         except Unredactable:
@@ -76,9 +82,9 @@ class Attempt:
         if self._engine.agent:
             output = self._by_agent()
         elif self._unit.run.manifest.mode == "step":
-            output = modes.by_step(recording, self._ask_main, self._ask)
+            output = modes.by_step(recording, self._ask_main, self._ask_as)
         else:
-            output = modes.by_trajectory(recording, case.expectation, self._ask_main, self._ask)
+            output = modes.by_trajectory(recording, case.expectation, self._ask_main, self._ask_as)
         if not self._engine.agent:
             self._leaks.update(kind for call in self._calls for kind in call.leaks)
         truncated = any(call.truncated for call in self._calls)
@@ -101,40 +107,78 @@ class Attempt:
     def _ask_main(
         self, messages: Sequence[Message], tools: Sequence[Mapping[str, Any]], parameters: Mapping[str, Any]
     ) -> Message:
-        messages = with_system_prompt(messages, self._engine.system_prompt)
+        agent = self._recording.agent
+        own = overrides.own_prompt(self._engine, agent, self._recording, messages)
+        messages = with_system_prompt(messages, self._engine.system_prompt if own is None else own)
         if self._recording.retrievals:
             messages = with_passages(messages, self._recording, traced=bool(self._unit.case.sample_id))
-        return self._ask(messages, tools, parameters)
+        return self._ask(messages, tools, parameters, agent)
+
+    def _ask_as(self, agent: str) -> modes.Ask:
+        def ask(
+            messages: Sequence[Message], tools: Sequence[Mapping[str, Any]], parameters: Mapping[str, Any]
+        ) -> Message:
+            own = overrides.own_prompt(self._engine, agent, self._recording, messages)
+            return self._ask(with_system_prompt(messages, own), tools, parameters, agent)
+
+        return ask
 
     def _ask(
-        self, messages: Sequence[Message], tools: Sequence[Mapping[str, Any]], parameters: Mapping[str, Any]
+        self,
+        messages: Sequence[Message],
+        tools: Sequence[Mapping[str, Any]],
+        parameters: Mapping[str, Any],
+        agent: str = "",
     ) -> Message:
-        unit, started = self._unit, time.monotonic()
-        seed = unit.run.manifest.seed + unit.attempt - 1
-        body, removed = chat_request(self._engine, messages, tools, parameters, seed)
+        unit, started, engine = self._unit, time.monotonic(), self._engine.for_agent(agent)
+        request = partial(
+            chat_request, engine, messages, tools, parameters, unit.run.manifest.seed + unit.attempt - 1
+        )
+        body, removed = request()
+        # Not all thinking is stored, so a resumed attempt must find its paid calls without it.
         call_hash = content_hash([unit.result_id, len(self._calls), body])
-        completion = self._ledger.pay_once(unit, call_hash, partial(self._complete, body))
+        if self._calls:
+            body, _ = request(partial(self._thinking, engine.model))
+        completion = self._ledger.pay_once(unit, call_hash, partial(self._complete, body, agent))
         self._calls.append(completion)
-        self._removed |= removed | {f"parameter {name}" for name in completion.dropped}
+        self._removed |= removed | set(completion.changed)
         self._waited += time.monotonic() - started
         return completion.reply
 
-    def _complete(self, body: dict[str, Any]) -> Completion:
+    def _thinking(self, model: str, message: Message) -> Thinking | None:
+        """What came with this message, if this model wrote it. The user's own agent sends back a copy."""
+        same = _is_copy if self._engine.agent else operator.is_
+        own = (call for call in self._calls if self._engine.for_agent(call.agent).model == model)
+        return next((call.thinking for call in own if same(call.reply, message)), None)
+
+    def _complete(self, body: dict[str, Any], agent: str, before_call: Callable[[], None]) -> Completion:
         longest = max(
             len(each.content or "") * (each.role == "assistant") for each in self._recording.messages
         )
         has_limit = "max_tokens" in body or "max_completion_tokens" in body
         runaway = max(_RUNAWAY_CHARACTERS, _RUNAWAY_TIMES_RECORDED * longest)
-        completion = self._client.complete(body, None if has_limit else runaway)
+        completion = self._client.complete(body, None if has_limit else runaway, before_call)
         reply, leaks = self._screened(completion.reply)
         model = completion.model[:_DETAIL_CHARACTERS]
-        return completion.model_copy(update={"reply": reply, "leaks": leaks, "model": model})
+        thinking = completion.thinking.model_copy(update={"text": self._redacted(completion.thinking.text)})
+        own = {"reply": reply, "leaks": leaks, "model": model, "agent": agent, "thinking": thinking}
+        return completion.model_copy(update=own)
 
     def _screened(self, message: Message) -> tuple[Message, tuple[str, ...]]:
-        return screened(self._context, message, self._recording, self._engine.system_prompt)
+        prompts = "\n".join([self._engine.system_prompt or "", *self._engine.overrides().values()])
+        return screened(self._context, message, self._recording, prompts)
 
-    def _detail(self, fault: Fault) -> str:
+    def _redacted(self, text: str) -> str:
         try:
-            return fault.detail and self._context.redactor.text(fault.detail)[:_DETAIL_CHARACTERS]
+            return text and self._context.redactor.text(text)
         except Unredactable:
             return ""
+
+
+def _is_copy(reply: Message, message: Message) -> bool:
+    ours, theirs = (
+        [(call.id, call.function.name, arguments_of(call.function)) for call in each.tool_calls]
+        or each.content
+        for each in (reply, message)
+    )
+    return message.role == "assistant" and ours == theirs

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from datetime import timedelta
 
-from casemill.lib.engines.client import EngineClient
+from casemill.lib.engines.client import GRACE_SECONDS, EngineClient
 from casemill.lib.engines.faults import Fault, advice
 from casemill.lib.errors import TRANSIENT
 from casemill.lib.ids import content_hash
@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 
 HEARTBEAT = timedelta(seconds=5)
 _SAVE_SECONDS = 0.25
-_LOOK_SECONDS = 1.0
+_LOOK_SECONDS = 0.5
 _DRAIN_SECONDS = 10.0
 _FAULTS_IN_A_ROW = 8
 
@@ -44,8 +44,10 @@ class Execution:
         self._context, self._run, self._status, self._job = context, run, status, job
         self._error: Exception | None = None
         self._halt = threading.Event()
+        self._judges: list[EngineClient] = []
         self._end: tuple[State | None, str] | None = None
         self._resumable = True
+        self._drain_seconds = _DRAIN_SECONDS
         self._faults: Counter[SideName] = Counter()
         self._answered: set[SideName] = set()
         self._last_fault: dict[SideName, str] = {}
@@ -69,8 +71,7 @@ class Execution:
         """The run's ending; nothing if it was left to another execution."""
         with ExitStack() as stack:
             for client in self._clients.values():
-                stack.callback(client.close)
-            stack.callback(self._halt.set)  # after an error, no thread may go on spending
+                stack.callback(client.close)  # after an error, no thread may go on spending
             self._execute(stack)
         state, reason = self._end or ("completed", "")
         if state is None:
@@ -88,6 +89,7 @@ class Execution:
             judge = find_judge(store, run.manifest.judge.judge_id)
             session = Session(self._context, judge, run.run_id, self._halt, bulk=run.bulk)
             stack.callback(session.close)
+            self._judges.append(session.client)
             ledger.employ(session, cases)
         units = (unit for unit in self._units(cases) if unit.result_id not in ledger.done)
         owed = [unit._replace(earlier=ledger.earlier.get(unit.result_id)) for unit in units]
@@ -101,7 +103,7 @@ class Execution:
         # What hung before goes last, so that it cannot keep the rest from being asked.
         self._owed = deque(sorted(owed, key=lambda unit: unit.earlier_timeouts))
         # Spare threads keep the slots busy while others grade, but an agent's wait would count against its time.
-        spare = 0 if any(engine.agent for engine in engines) else slots // 2
+        spare = 0 if any(engine.agent for engine in engines) else slots
         self._look()  # it may have been cancelled or taken over while an error was waited out
         self._watch([self._check_engines])
         self._watch([self._work] * min(slots + spare, len(self._owed)))
@@ -205,7 +207,10 @@ class Execution:
         for thread in (*threads, threading.Thread(target=join, daemon=True)):
             thread.start()
         next_look, give_up = time.monotonic() + _LOOK_SECONDS, float("inf")
-        while left and time.monotonic() < give_up:
+        while left and time.monotonic() < give_up + _LOOK_SECONDS:
+            if time.monotonic() >= give_up:
+                for client in self._called():
+                    client.hang_up()
             self._ledger.batch_is_full.wait(_SAVE_SECONDS)
             try:
                 self._ledger.save()
@@ -218,7 +223,10 @@ class Execution:
             if self._job.leaving.is_set():
                 self._stop(None)
             if self._end:
-                give_up = min(give_up, time.monotonic() + _DRAIN_SECONDS)
+                give_up = min(give_up, time.monotonic() + self._drain_seconds)
+
+    def _called(self) -> list[EngineClient]:
+        return [*self._clients.values(), *self._judges]
 
     def _look(self) -> None:
         now, ours = self._context.now(), self._status
@@ -226,8 +234,15 @@ class Execution:
         if (current.execution, current.worker) != (ours.execution, ours.worker) or current.ended:
             self._stop(None)
         elif current.state == "cancelling":
+            self._drain_seconds = GRACE_SECONDS
             self._stop("cancelled", current.reason)
         elif now >= ours.deadline:
             self._stop("stopped", control.PAST_DEADLINE)
-        elif now - current.at >= HEARTBEAT:
-            self._context.store.insert([ours.moved("running", now)])
+        else:
+            seconds = max(client.limited_for() for client in self._called())
+            until = now + timedelta(seconds=seconds) if seconds > 0 else None
+            is_news = (
+                abs((until or now) - max(current.waiting_until or now, now)).total_seconds() > _LOOK_SECONDS
+            )
+            if is_news or now - current.at >= HEARTBEAT:
+                self._context.store.insert([ours.moved("running", now, waiting_until=until)])

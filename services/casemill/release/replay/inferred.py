@@ -1,13 +1,16 @@
-"""Tools for traces that recorded none: an engine calls only what it is offered."""
+"""What a trace did not record and an engine needs: the tools that it may call, and the schema of a JSON answer."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 from casemill.lib.graders.calls import arguments_of
 from casemill.release.replay.tables.manifest import RunCase
 from casemill_contracts.chat import Conversation, Message
 
+INFERRED_FORMAT = "inferred_from_recorded_answer"
 _JSON_TYPES = {str: "string", bool: "boolean", int: "number", float: "number", list: "array", dict: "object"}
 
 
@@ -18,7 +21,60 @@ def with_tools(cases: Sequence[RunCase]) -> list[RunCase]:
         for _, key, messages in _agents(case):
             alike[key] += messages
     tools = {key: inferred_tools(messages) for key, messages in alike.items()}
-    return [_offering(case, {agent: tools[key] for agent, key, _ in _agents(case)}) for case in cases]
+    offering = (_offering(case, {agent: tools[key] for agent, key, _ in _agents(case)}) for case in cases)
+    return [case.model_copy(update={"conversation": with_schemas(case.conversation)}) for case in offering]
+
+
+def with_schemas(chat: Conversation) -> Conversation:
+    """The GenAI conventions say "json" both for a schema and for none. If the prompt does not ask for JSON,
+    only a schema told the model its fields, and the recorded answer shows what they were."""
+
+    def of_setup(at: int) -> dict[str, Any]:
+        own = [
+            position
+            for position in range(chat.history_length, len(chat.messages))
+            if chat.messages[position].role == "assistant" and chat.setup_at(position).at == at
+        ]
+        prompt = chat.prompt_at(own[-1]) if own else ()
+        return _with_schema(chat.parameters_at(at), prompt, [chat.messages[position] for position in own])
+
+    parameters = chat.parameters if chat.setup_at(0) in chat.setups else of_setup(0)
+    setups = [
+        each.model_copy(update={"parameters": own})
+        if (own := of_setup(each.at)) != (parameters if each.parameters is None else each.parameters)
+        else each
+        for each in chat.setups
+    ]
+    sides = [
+        each.model_copy(update={"parameters": _with_schema(each.parameters, each.prompt, [each.reply])})
+        for each in chat.side_exchanges
+    ]
+    return chat.model_copy(
+        update={"parameters": parameters, "setups": tuple(setups), "side_exchanges": tuple(sides)}
+    )
+
+
+def _with_schema(
+    parameters: dict[str, Any], prompt: Sequence[Message], replies: Sequence[Message]
+) -> dict[str, Any]:
+    if parameters.get("response_format") != {"type": "json_object"} or any(
+        "json" in (each.content or "").lower() for each in prompt
+    ):
+        return parameters
+    with suppress(ValueError, RecursionError):
+        answers = [json.loads(each.content or "") for each in replies if not each.tool_calls]
+        if answers and all(isinstance(each, dict) and each.keys() == answers[0].keys() for each in answers):
+            schemas = [_schema(each) for each in answers]
+            # A field whose type varies, or that was null, may hold anything.
+            fields: dict[str, Any] = {
+                key: shape if all(each["properties"][key] == shape for each in schemas) else {}
+                for key, shape in schemas[0]["properties"].items()
+            }
+            required = [key for key in fields if answers[-1][key] is not None]
+            schema = {"type": "object", "properties": fields, "required": required}
+            named = {"name": INFERRED_FORMAT, "schema": schema}
+            return parameters | {"response_format": {"type": "json_schema", "json_schema": named}}
+    return parameters
 
 
 def _agents(case: RunCase) -> Iterator[tuple[object, object, list[Message]]]:
@@ -81,6 +137,8 @@ def inferred_tools(messages: Iterable[Message]) -> tuple[dict[str, Any], ...]:
 
 def _schema(value: Any) -> dict[str, Any]:
     """The shape of a value and none of its content, since it is offered to other people's cases."""
+    if value is None:
+        return {}
     schema: dict[str, Any] = {"type": _JSON_TYPES.get(type(value), "string")}
     if isinstance(value, list):
         schema["items"] = _schema(value[0]) if value else {}

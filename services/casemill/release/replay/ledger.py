@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterable
+from functools import partial
 
 from casemill.lib.engines.completion import Completion
 from casemill.lib.engines.faults import Fault, Halted
@@ -68,11 +69,13 @@ class Ledger:
             self._tokens += verdict.tokens
             self._cost += verdict.cost
 
-    def pay_once(self, unit: Unit, call_hash: str, call: Callable[[], Completion]) -> Completion:
+    def pay_once(
+        self, unit: Unit, call_hash: str, call: Callable[[Callable[[], None]], Completion]
+    ) -> Completion:
+        """`call` is given what it must run once it has a slot. However many wait for one, the bounds hold."""
         if paid := self._paid.get(call_hash):
             return paid.completion
-        self._wait_for_room(unit.case.case_id)
-        completion = call()
+        completion = call(partial(self._wait_for_room, unit.case.case_id))
         row = CallRow(
             **unit.case.model_dump(include={"run_id", "case_id", "sample_id", "tenant"}),
             call_hash=call_hash,
@@ -83,7 +86,7 @@ class Ledger:
         )
         with self._changed:
             self._count(row, unit)
-            self.witness(unit.side, model=completion.model)
+            self.witness(unit.side, model=completion.model, agent=completion.agent)
             self._calls.append(row)
             if len(self._calls) >= self._batch:
                 self.batch_is_full.set()
@@ -111,20 +114,29 @@ class Ledger:
             read = len(unit.case.conversation.model_dump_json()) // _CHARACTERS_PER_TOKEN if unit else 0
             written = len(row.completion.reply.model_dump_json()) // _CHARACTERS_PER_TOKEN
         self._tokens += read + written
-        self._cost += engine.cost(read, written) or 0
+        self._cost += engine.for_agent(row.completion.agent).cost(read, written) or 0
 
-    def witness(self, side: SideName, *, model: str = "", fingerprint: str = "") -> None:
+    def witness(self, side: SideName, *, model: str = "", agent: str = "", fingerprint: str = "") -> None:
         """Note what answers for a side, or raise if something else did before."""
+        engine = self._run.manifest.engine(side)
+        assert engine is not None
+        has_own_model = engine.for_agent(agent).model != engine.model
         with self._changed:
             known = self.served.get(side) or Served(
                 run_id=self._run.run_id, config=side, model="", at=self._context.now()
             )
-            for now, before in ((model, known.model), (fingerprint, known.fingerprint)):
+            earlier = known.agent_models.get(agent) if has_own_model else known.model
+            for now, before in ((model, earlier), (fingerprint, known.fingerprint)):
                 if now and before and now != before:
                     raise Fault("invalid", "engine_changed", fatal=True)
-            seen = known.model_copy(
-                update={"model": known.model or model, "fingerprint": known.fingerprint or fingerprint}
-            )
+            changes: dict[str, object] = {"fingerprint": known.fingerprint or fingerprint}
+            if model:
+                changes |= (
+                    {"agent_models": known.agent_models | {agent: model}}
+                    if has_own_model
+                    else {"model": model}
+                )
+            seen = known.model_copy(update=changes)
             if seen != known:
                 self.served[side] = seen
                 self._engines.append(seen)

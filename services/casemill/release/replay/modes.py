@@ -1,6 +1,6 @@
 """The two ways to put a case to an engine."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
 
 from casemill.lib.engines.faults import Fault
@@ -22,7 +22,11 @@ class Ask(Protocol):
     ) -> Message: ...
 
 
-def by_step(recording: Conversation, ask: Ask, ask_other: Ask) -> Output:
+AskAs = Callable[[str], Ask]
+"""Asks in the place of the agent of this name."""
+
+
+def by_step(recording: Conversation, ask: Ask, ask_other: AskAs) -> Output:
     """Ask each recorded model call again, with what production gave it. `ask` is for the first agent's."""
     messages, positions = recording.messages, steps(recording)
     produced: list[Message] = []
@@ -30,7 +34,7 @@ def by_step(recording: Conversation, ask: Ask, ask_other: Ask) -> Output:
         produced.append(_reply(recording, position, recording.prompt_at(position), ask, ask_other))
         produced += messages[position + 1 : following]
     sides = [
-        ask_other(
+        ask_other(each.agent)(
             each.prompt, each.tools or (recording.tools if each.reply.tool_calls else ()), each.parameters
         )
         for each in recording.side_exchanges
@@ -38,7 +42,7 @@ def by_step(recording: Conversation, ask: Ask, ask_other: Ask) -> Output:
     return Output(messages=tuple(produced), side_replies=tuple(sides), stepwise=True)
 
 
-def by_trajectory(recording: Conversation, expectation: Expectation, ask: Ask, ask_other: Ask) -> Output:
+def by_trajectory(recording: Conversation, expectation: Expectation, ask: Ask, ask_other: AskAs) -> Output:
     """Let the engine drive. Tools answer from the recording, and the user says what they said then."""
     tools, calls_left = RecordedTools(recording), len(steps(recording)) + SPARE_CALLS
     needs_answer = any(check.type not in ("agreement", "tool_call") for check in expectation.required)
@@ -74,7 +78,7 @@ def by_trajectory(recording: Conversation, expectation: Expectation, ask: Ask, a
 
 
 def _reply(
-    recording: Conversation, position: int, prompt: Sequence[Message], ask: Ask, ask_other: Ask
+    recording: Conversation, position: int, prompt: Sequence[Message], ask: Ask, ask_other: AskAs
 ) -> Message:
     """As the agent that had the word at this place of the recording."""
     setup, parameters = recording.setup_at(position), recording.parameters_at(position)
@@ -84,7 +88,7 @@ def _reply(
         and sum(recording.setup_at(each).at == setup.at for each in steps(recording)) > 1
     ):
         parameters = {key: value for key, value in parameters.items() if key != "tool_choice"}
-    asking = ask if setup.agent == recording.agent else ask_other
+    asking = ask if setup.agent == recording.agent else ask_other(setup.agent)
     return _usable(asking(prompt, recording.tools_at(position), parameters))
 
 

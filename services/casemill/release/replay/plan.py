@@ -12,6 +12,7 @@ from casemill.lib.graders.verdict import VERSIONS
 from casemill.lib.ids import content_hash
 from casemill.lib.stats.planning import size_warning
 from casemill.platform.stage import Context, Link, Outcome, Ref
+from casemill.release.replay import overrides
 from casemill.release.replay.blind import rubric_of
 from casemill.release.replay.sets import Chosen
 from casemill.release.replay.tables.manifest import RunCase, RunRow, hash_of_cases
@@ -119,7 +120,7 @@ def warnings(manifest: Manifest, cases: Sequence[RunCase]) -> list[str]:
         found.append("No case has a rubric line, so the judge will not be asked.")
     elif judge and judge.doubt:
         found.append(f"The judge {judge.title} cannot alone pass a release: {judge.doubt}.")
-    return [warning for warning in found if warning]
+    return [warning for warning in found if warning] + overrides.warnings(manifest, cases)
 
 
 def _ends_at_required_call(case: RunCase) -> bool:
@@ -132,8 +133,11 @@ def _ends_at_required_call(case: RunCase) -> bool:
 
 def check_limits(manifest: Manifest, limits: Limits) -> None:
     engines = filter(None, map(manifest.engine, SIDES))
-    if limits.max_cost and any(engine.cost(1, 1) is None for engine in engines):
-        raise BadInput("A limit on cost needs input_price and output_price in each engine file.")
+    models = (each for engine in engines for each in (engine, *map(engine.for_agent, engine.agents)))
+    if limits.max_cost and any(each.cost(1, 1) is None for each in models):
+        raise BadInput(
+            "A limit on cost needs input_price and output_price for each model in the engine files."
+        )
 
 
 def frozen(run: RunRow, cases: Iterable[RunCase], status: RunStatus) -> Outcome:

@@ -1,9 +1,14 @@
 """What is sent to an engine. Nothing in it can make the engine fetch or run anything."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import itertools
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
+from casemill.lib.engines.completion import Thinking
+from casemill.lib.engines.workarounds import short_id
 from casemill.lib.graders.passages import in_prompt, ranked
+from casemill.release.replay.inferred import INFERRED_FORMAT
 from casemill_contracts.chat import Conversation, Message
 from casemill_contracts.engine import Engine
 
@@ -20,6 +25,12 @@ _SAMPLING = (
     "reasoning_effort",
 )
 _TOOL_USE = ("tool_choice", "parallel_tool_calls")
+_LIMITS = ("max_tokens", "max_completion_tokens")
+_PORTABLE_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
+"""OpenAI's limit on the length of a tool call's id, and Anthropic's on its characters."""
+
+OwnThinking = Callable[[Message], Thinking | None]
+"""For a message that the engine itself wrote, what came with it."""
 
 
 def chat_request(
@@ -28,24 +39,42 @@ def chat_request(
     tools: Iterable[Mapping[str, Any]],
     parameters: Mapping[str, Any],
     seed: int,
+    thinking: OwnThinking = lambda message: None,
 ) -> tuple[dict[str, Any], set[str]]:
     """The body of a call, and the kinds of thing that were left out of it."""
     offered = [_function(tool) for tool in tools]
     functions = [tool for tool in offered if tool]
     chosen = {key: parameters[key] for key in (*_SAMPLING, *_TOOL_USE) if key in parameters}
-    if {"max_tokens", "max_completion_tokens"} & engine.parameters.keys():
-        chosen |= {"max_tokens": None, "max_completion_tokens": None}
+    if "max_completion_tokens" in chosen:  # libraries record both names, and OpenAI refuses the pair
+        chosen["max_tokens"] = None
+    if engine.parameters.keys() & _LIMITS:
+        chosen |= dict.fromkeys(_LIMITS)
+    if isinstance(effort := chosen.get("reasoning_effort"), str):  # Gemini's levels are in capitals
+        chosen["reasoning_effort"] = effort.lower()
     chosen = {"seed": seed} | chosen | engine.parameters
-    choice = chosen.get("tool_choice")
-    if isinstance(choice, dict) and choice.get("type") != "function":
-        del chosen["tool_choice"]
+    chosen["tool_choice"] = _tool_choice(chosen.get("tool_choice"))
     body = {key: value for key, value in chosen.items() if value is not None}
     # Engines refuse an empty list of tools, and a choice among none.
     body = body | {"tools": functions} if functions else {k: body[k] for k in body if k not in _TOOL_USE}
     removed = {"hosted tools"} if None in offered else set()
     if any(message.media for message in messages):
         removed.add("media")
-    return body | {"model": engine.model, "messages": _wire(messages)}, removed
+    match body.get("response_format"):
+        case {"json_schema": {"name": name}} if name == INFERRED_FORMAT:
+            removed.add("the response schema, which was inferred from the recorded answer")
+    return body | {"model": engine.model, "messages": _wire(messages, thinking)}, removed
+
+
+def _tool_choice(given: Any) -> Any:
+    """In the form of Chat Completions, from those of the Responses API and Anthropic. Never a hosted tool."""
+    match given:
+        case {"type": "function", "function": {"name": name}} | {"type": "function" | "tool", "name": name}:
+            return {"type": "function", "function": {"name": name}}
+        case "any" | {"type": "any"}:
+            return "required"
+        case {"type": "auto" | "none" as kind}:
+            return kind
+    return None if isinstance(given, dict) else given
 
 
 def with_system_prompt(messages: Sequence[Message], prompt: str | None) -> Sequence[Message]:
@@ -83,13 +112,15 @@ def _function(tool: Mapping[str, Any]) -> dict[str, Any] | None:
     return {"type": "function", "function": function | {"parameters": schema}}
 
 
-def _wire(messages: Sequence[Message]) -> list[dict[str, Any]]:
-    """OpenAI's form, with an id of its own for each tool call: recordings repeat them or have none."""
+def _wire(messages: Sequence[Message], thinking: OwnThinking) -> list[dict[str, Any]]:
+    """OpenAI's form, with an id of its own for each tool call: recordings repeat them, or have none that fits."""
     wire = []
     seen: set[str] = set()
     waiting: list[tuple[str, str]] = []
     for message in messages:
         sent = message.to_openai()
+        if own := thinking(message):
+            own.put_back(sent)
         if message.role == "developer":
             sent["role"] = "system"
         if message.tool_calls:
@@ -98,7 +129,9 @@ def _wire(messages: Sequence[Message]) -> list[dict[str, Any]]:
             sent["content"] = ""
         for call in sent.get("tool_calls", ()):
             given = call["id"]
-            call["id"] = given if given and given not in seen else f"call{len(seen):05}"
+            # An engine takes its own ids, and some keep a signature in them.
+            if given in seen or not (_PORTABLE_ID.fullmatch(given) or (own and given)):
+                call["id"] = next(new for n in itertools.count(len(seen)) if (new := short_id(n)) not in seen)
             seen.add(call["id"])
             waiting.append((given, call["id"]))
         if message.role == "tool" and waiting:

@@ -80,13 +80,14 @@ def measured(engine: Engine, calls: Sequence[Completion]) -> dict[str, Any]:
         return {}
     fields: dict[str, Any] = {
         "calls": len(calls),
-        "reported_model": calls[-1].model,
+        "reported_model": ", ".join(dict.fromkeys(call.model for call in calls if call.model)),
         "latency_ms": round(sum(call.latency_ms for call in calls), 2),
         "first_token_ms": calls[0].first_token_ms and round(calls[0].first_token_ms, 2),
     }
     if all(call.input_tokens is not None and call.output_tokens is not None for call in calls):
         read, written = sum(c.input_tokens or 0 for c in calls), sum(c.output_tokens or 0 for c in calls)
-        cost = engine.cost(read, written)
+        costs = [engine.for_agent(c.agent).cost(c.input_tokens or 0, c.output_tokens or 0) for c in calls]
+        cost = None if None in costs else sum(filter(None, costs))
         fields |= {"input_tokens": read, "output_tokens": written, "cost": cost and float(f"{cost:.8g}")}
     timed = [
         (c.latency_ms - c.first_token_ms, c.output_tokens - 1)

@@ -14,7 +14,7 @@ from casemill.platform.engines import permitted
 from casemill.platform.stage import Context, Outcome
 from casemill.platform.web.auth import Caller, Releaser, TextReader, Viewer
 from casemill.platform.web.responses import JsonLines
-from casemill.release.replay import blind, control, plan, sets
+from casemill.release.replay import blind, control, overrides, plan, sets
 from casemill.release.replay.progress import newest_runs
 from casemill.release.replay.regrade import regrade
 from casemill.release.replay.summary import is_blind, summaries
@@ -46,6 +46,7 @@ def _planned(wanted: NewRun, caller: Caller) -> tuple[Manifest, sets.Chosen]:
     judge = plan.standing_of(caller.context, wanted.judge)
     chosen = sets.choose(caller.context, wanted.set, wanted.since, wanted.until, wanted.limit, wanted.where)
     manifest = plan.manifest_of(chosen, candidate, baseline, wanted.policy, wanted.mode, wanted.seed, judge)
+    overrides.check_names(manifest, chosen.cases)
     plan.check_limits(manifest, wanted.limits())
     return manifest, chosen
 
@@ -146,7 +147,7 @@ def note_reading(caller: Caller, run: RunRow, subject: str) -> None:
 
 @router.post("/{run_id}/cancel")
 def cancel_run(run_id: str, caller: Releaser) -> RunSummary:
-    """Start no more calls. Those in flight are kept."""
+    """Start no more calls, and hang up on those that have not finished a second later."""
     context, run = caller.context, find_run(caller.context.store, run_id)
     outcome = control.cancel(run, status_of(context.store, run_id), caller.name, context.now())
     caller.audit("run.cancel", [run_id])

@@ -17,6 +17,7 @@ from casemill.release.replay.tables.status import RunStatus, status_of
 from casemill_contracts.api.replay import SIDES, RunSummary, ShadowSummary, SideName, SideSummary
 
 _SHADOW_HISTORY = timedelta(days=14)
+_WAITING = "An engine is limiting the rate (HTTP 429), so the run waits until {:%Y-%m-%d %H:%M:%S} UTC."
 
 
 def is_blind(context: Context, run: RunRow) -> bool:
@@ -27,12 +28,13 @@ def summaries(context: Context, runs: Sequence[RunRow]) -> list[RunSummary]:
     store, ids = context.store, [run.run_id for run in runs]
     statuses = {status.run_id: status for status in store.among(RunStatus, "run_id", ids)}
     planned, counted = attempts_planned(store, ids), tallies(store, ids)
-    found = []
+    found, now = [], context.now()
     for run in runs:
         status, manifest, blind = statuses[run.run_id], run.manifest, is_blind(context, run)
         own = [tally for tally in counted if tally.run_id == run.run_id]
-        silent = not status.ended and context.now() - status.at > SILENCE
+        silent = not status.ended and now - status.at > SILENCE
         baseline, candidate = (_side("hidden" if blind else manifest.name(side), side, own) for side in SIDES)
+        until = status.waiting_until if not silent and (status.waiting_until or now) > now else None
         owed = len(SIDES) * planned.get(run.run_id, 0)
         found.append(
             RunSummary(
@@ -41,7 +43,8 @@ def summaries(context: Context, runs: Sequence[RunRow]) -> list[RunSummary]:
                 state="interrupted" if silent else status.state,
                 ended=status.ended,
                 resumable=status.resumable and not manifest.regrade_of and (status.ended or silent),
-                reason=status.reason,
+                reason=_WAITING.format(until) if until else status.reason,
+                waiting_until=until,
                 set=manifest.source.title,
                 left_out=manifest.source.left_out,
                 planned=owed,

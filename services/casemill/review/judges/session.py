@@ -45,7 +45,7 @@ class Session:
         self, context: Context, judge: JudgeRow, paid_by: str, halt: threading.Event, *, bulk: bool
     ) -> None:
         self.judge, self._context, self._paid_by = judge, context, paid_by
-        self._client = EngineClient(judge.file, slots_at(context, judge.file), bulk=bulk, halt=halt)
+        self.client = EngineClient(judge.file, slots_at(context, judge.file), bulk=bulk, halt=halt)
         self._known: dict[str, VerdictRow] = {}
         self._spoiled: set[str] = set()
         self._asking: dict[str, threading.Lock] = {}
@@ -79,7 +79,7 @@ class Session:
         self, owner: Owner, key: str, body: dict[str, Any], form: QuestionForm, material: dict[str, Any]
     ) -> VerdictRow:
         try:
-            completion = self._client.complete(body, _RUNAWAY_CHARACTERS)
+            completion = self.client.complete(body, _RUNAWAY_CHARACTERS)
         except Halted:
             raise
         except Fault as fault:
@@ -125,4 +125,4 @@ class Session:
         del self._unsaved[: len(rows)]
 
     def close(self) -> None:
-        self._client.close()
+        self.client.close()

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from typing import NamedTuple, TypeVar
 
+from casemill.lib.engines.client import GRACE_SECONDS
 from casemill.lib.engines.faults import Halted
 from casemill.lib.stats.judge_figures import INVALID, UNSURE
 from casemill.platform.jobs import Job
@@ -75,8 +76,8 @@ class Work:
         session.recall(owners)
         before, self._planned = self._done, self._planned + len(items)
         pool = ThreadPoolExecutor(judge.file.concurrency, f"judge {self.job.job_id}")
+        futures = [pool.submit(ask, session, item) for item in items]
         try:
-            futures = [pool.submit(ask, session, item) for item in items]
             waiting = set(futures)
             while waiting:
                 ended, waiting = wait(waiting, _SAVE_SECONDS, FIRST_EXCEPTION)
@@ -88,8 +89,10 @@ class Work:
             return [future.result() for future in futures]
         finally:
             abandon.set()
-            pool.shutdown(cancel_futures=True)
+            pool.shutdown(wait=False, cancel_futures=True)
+            wait([future for future in futures if future.running()], GRACE_SECONDS)
             session.close()
+            pool.shutdown()
             self._running.persist(session.save)  # what is paid for must not be asked again
 
     def check_in(self) -> None:

@@ -39,12 +39,15 @@ class RunStatus(Row):
     deadline: datetime
     at: datetime
     """A worker renews this while it runs."""
+    waiting_until: datetime | None = None
+    """When an engine that limits the rate may be called again."""
 
     @property
     def ended(self) -> bool:
         return self.state not in ("queued", "running", "cancelling")
 
     def moved(self, state: State, at: datetime, **changes: Any) -> Self:
+        changes = {"waiting_until": None} | changes
         version = changes.get("execution", self.execution) * len(_ORDER) + _ORDER.index(state)
         return self.model_copy(update={"state": state, "at": at, "version": version, **changes})
 
@@ -66,6 +69,8 @@ class Served(Row):
     fingerprint: str = ""
     """A hash of the chat template and the agent's program, as far as they can be seen."""
     at: datetime
+    agent_models: dict[str, str] = {}
+    """The same as `model`, for the agents that were given one of their own."""
 
 
 def status_of(store: Store, run_id: str) -> RunStatus:

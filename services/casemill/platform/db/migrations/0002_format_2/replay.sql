@@ -1,1 +1,5 @@
 ALTER TABLE results ADD COLUMN IF NOT EXISTS `earlier_timeouts` Int64 AFTER `result_hash`;
+
+ALTER TABLE run_status ADD COLUMN IF NOT EXISTS `waiting_until` Nullable(DateTime64(6, 'UTC')) AFTER `at`;
+
+ALTER TABLE run_engines ADD COLUMN IF NOT EXISTS `agent_models` Map(String, String) AFTER `at`;
