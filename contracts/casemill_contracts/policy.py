@@ -34,6 +34,13 @@ Limit = Annotated[float, Field(gt=0), BeforeValidator(_number)]
 Ungraded = Literal["skipped", "invalid", "timeout", "infra_failed", "model_failed", "evaluator_failed"]
 """The states of a result that has no outcome of its own."""
 
+KNOWN_BUGS = "known-bugs"
+NAMED_POLICIES: dict[str, dict[str, Any]] = {
+    "default": {},
+    KNOWN_BUGS: {"margin": None, "max_failed": 0, "min_coverage": 1},
+}
+"""A name stands for these keys wherever a policy is given."""
+
 
 CanarySignal = Literal[
     "pass_rate",
@@ -82,7 +89,7 @@ class Policy(Contract):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
 
     margin: Share | None = 0.05
-    """How far below the baseline's pass rate the candidate's may be. Null leaves the decision to floors."""
+    """How far below the baseline's pass rate the candidate's may be. Null needs no baseline, and calls none."""
     alpha: Annotated[Share, Field(ge=1e-6, le=0.5)] = 0.05
     """Intervals are two-sided at 1 - alpha, so a candidate at the margin passes alpha/2 of the time."""
     interval: Annotated[Literal["tango", "exact"], BeforeValidator(_lower)] = "tango"
@@ -91,6 +98,8 @@ class Policy(Contract):
     """How many times this candidate may be judged as cases are added. The looks share alpha equally."""
     max_critical: Count = 0
     """The most cases on which the candidate may fail critically."""
+    max_failed: Count | None = Field(None, exclude_if=lambda most: most is None)  # older hashes lack it
+    """The most cases, synthetic ones too, that the candidate may fail in any attempt."""
     min_coverage: Share = 0.95
     """The share of cases that must have a graded result on both sides."""
     min_pass_rate: Share | None = None
@@ -124,12 +133,25 @@ class Policy(Contract):
     @model_validator(mode="before")
     @classmethod
     def _refuse_unknown_keys(cls, given: Any, info: ValidationInfo) -> Any:
+        if isinstance(given, str):
+            if given not in NAMED_POLICIES:
+                raise ValueError(f"give a policy's keys, or one of the names {', '.join(NAMED_POLICIES)}")
+            return NAMED_POLICIES[given]
         for key in given if isinstance(given, dict) and info.context != FROM_SERVER else ():
             if key not in cls.model_fields:
                 near = get_close_matches(str(key).lower(), cls.model_fields, n=1)
                 hint = f"did you mean {near[0]}?" if near else f"its keys are {', '.join(cls.model_fields)}"
                 raise ValueError(f"a policy has no key {str(key)[:60]!r}; {hint}")
         return given
+
+    @property
+    def has_slice_floors(self) -> bool:
+        return bool(self.slice_floors) or self.min_slice_pass_rate is not None
+
+    @property
+    def has_floor(self) -> bool:
+        """Whether some rule says how good the candidate must be in itself, whatever a baseline does."""
+        return self.has_slice_floors or {self.min_pass_rate, self.max_failed} != {None}
 
     @property
     def alpha_per_look(self) -> float:

@@ -27,6 +27,8 @@ ReplayMode = Literal["step", "trajectory"]
 class Limits(Arguments):
     max_tokens: int | None = Field(None, ge=1)
     max_cost: float | None = Field(None, gt=0, allow_inf_nan=False)
+    fail_fast: Annotated[bool, IF_ANY] = False
+    """Stop once the verdict can only be FAIL. A resumed run does so only if it is asked again."""
 
 
 class Allowance(Limits):
@@ -35,7 +37,7 @@ class Allowance(Limits):
     deadline: Annotated[Duration, Field(gt=timedelta(0), le=timedelta(days=365))] | None = None
 
     def limits(self) -> Limits:
-        return Limits(max_tokens=self.max_tokens, max_cost=self.max_cost)
+        return Limits(max_tokens=self.max_tokens, max_cost=self.max_cost, fail_fast=self.fail_fast)
 
 
 class NewRun(Allowance):

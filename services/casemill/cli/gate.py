@@ -33,7 +33,14 @@ def _known_formats(paths: list[Path] | None) -> list[Path] | None:
     return paths
 
 
-PolicyFile = Annotated[Path | None, typer.Option("--policy", help="A policy in YAML.", metavar="FILE")]
+PolicyFile = Annotated[
+    Path | None,
+    typer.Option(
+        "--policy",
+        help="A policy in YAML, or `known-bugs`: every case must pass, with no baseline.",
+        metavar="FILE|NAME",
+    ),
+]
 ReportName = Annotated[str, typer.Argument(help="A report's id or hash.", metavar="REPORT")]
 Out = Annotated[
     list[Path] | None,
@@ -227,6 +234,10 @@ def plan(
     rules = read_policy(policy) if policy else Policy()
     if not (discordance >= 0 and power > 0):
         raise BadInput("--discordance and --power must be numbers.")
+    if rules.margin is None:
+        raise BadInput(
+            "This policy has no margin, so a set of any size can pass it. There is nothing to plan."
+        )
     if (needed := planning.cases_needed(rules, discordance, power=power)) is None:
         raise BadInput(
             "No practical number of cases shows so small a margin. Set one such as `margin: 0.05`."

@@ -28,6 +28,9 @@ _PROGRESS_SECONDS = 5
 
 RunId = Annotated[str, typer.Argument(metavar="RUN_ID")]
 Gate = Annotated[bool, typer.Option("--gate", help="Exit with the verdict's code, as `casemill gate` does.")]
+FailFast = Annotated[
+    bool, typer.Option("--fail-fast", help="Stop once the verdict can only be FAIL. Implies --gate.")
+]
 MaxTokens = Annotated[int | None, typer.Option(min=1, help="Start no call once so many tokens are spent.")]
 MaxCost = Annotated[float | None, typer.Option(help="Start no call once this much is spent.")]
 Deadline = Annotated[str | None, typer.Option(help="Stop after this long, such as 30m.", metavar="DURATION")]
@@ -69,6 +72,7 @@ def replay(
     bulk: Annotated[bool, typer.Option("--bulk", help="Let other runs go first at the engines.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be replayed.")] = False,
     gate: Gate = False,
+    fail_fast: FailFast = False,
     out: Out = None,
     as_json: AsJson = False,
 ) -> None:
@@ -98,6 +102,7 @@ def replay(
             max_tokens=max_tokens,
             max_cost=max_cost,
             deadline=deadline,
+            fail_fast=fail_fast,
         )
         plan = client.runs.plan(wanted)
         of_set = f" of {plan.set_cases:,}" if plan.set_cases > plan.cases else ""
@@ -111,7 +116,7 @@ def replay(
         if dry_run:
             print_json([plan] if as_json else [])
             return
-        _conclude(client, client.runs.start(wanted), gate, out, as_json)
+        _conclude(client, client.runs.start(wanted), gate or fail_fast, out, as_json)
 
 
 @commands.command()
@@ -195,6 +200,7 @@ def resume(
     max_cost: MaxCost = None,
     deadline: Deadline = None,
     gate: Gate = False,
+    fail_fast: FailFast = False,
     out: Out = None,
     as_json: AsJson = False,
 ) -> None:
@@ -203,9 +209,10 @@ def resume(
 
     with connect() as client:
         run = client.runs.resume(
-            _checked(run_id), Allowance(max_tokens=max_tokens, max_cost=max_cost, deadline=deadline)
+            _checked(run_id),
+            Allowance(max_tokens=max_tokens, max_cost=max_cost, deadline=deadline, fail_fast=fail_fast),
         )
-        _conclude(client, run, gate, out, as_json)
+        _conclude(client, run, gate or fail_fast, out, as_json)
 
 
 @runs.command()

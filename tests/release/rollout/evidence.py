@@ -8,7 +8,7 @@ from tests.support.cases import QUESTIONS, write_cases, written
 from tests.support.replay import engine_file, replayed
 
 ASKED = QUESTIONS[2]
-POLICY = {"margin": None, "min_pass_rate": 0.9}
+POLICY = {"margin": 1, "min_pass_rate": 0.9}
 
 
 def settings_in(folder):

@@ -8,7 +8,11 @@ import numpy as np
 from scipy.special import betaincinv, gammaln, ndtri, xlogy
 
 from casemill.lib.stats.paired import effective_size, null_variance
-from casemill_contracts.policy import Policy
+from casemill_contracts.policy import KNOWN_BUGS, Policy
+
+KNOWN_BUGS_HINT = (
+    f"To check only that known bugs stay fixed, take the policy {KNOWN_BUGS}, which any size can pass."
+)
 
 POWER = 0.8
 USUAL_DISCORDANCE = 0.1
@@ -108,5 +112,5 @@ def size_warning(policy: Policy, group_sizes: Sequence[int]) -> str | None:
         f"This set is too small ever to pass, unless the candidate beats the baseline: it has "
         f"{sum(group_sizes):,} cases{related}, and a margin of {policy.margin:g} takes {fewest:,} even if "
         f"both agree on every one{f' (about {needed:,} if they differ on a tenth)' if needed else ''}. "
-        "Add cases, or widen the policy's margin."
+        f"Add cases, or widen the policy's margin. {KNOWN_BUGS_HINT}"
     )

@@ -71,8 +71,9 @@ def score(case: Case, policy: Policy, compared: bool) -> Scored:
     # A baseline that breaks must not hand the candidate gains, so its faults never count as failures.
     # One attempt is enough for it: recorded answers have no more.
     baseline, baseline_covered = _side(case.baseline, (), all_of and 1)
-    # Production never answered a synthetic case, so it is covered once the candidate has.
-    return Scored(case, baseline, candidate, covered if case.change else min(covered, baseline_covered))
+    # Production never answered a synthetic case, and without a margin no rule needs the baseline.
+    alone = case.change or policy.margin is None
+    return Scored(case, baseline, candidate, covered if alone else min(covered, baseline_covered))
 
 
 def _side(

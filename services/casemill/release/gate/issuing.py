@@ -17,7 +17,7 @@ from casemill.release.gate.tables import ReportCase, ReportRow, SignOff, Submiss
 from casemill.release.gate.verdict import Evidence, judge
 from casemill.release.replay.public import checksum
 from casemill.traffic.drift.public import open_pages
-from casemill_contracts.policy import Policy
+from casemill_contracts.policy import KNOWN_BUGS, Policy
 from casemill_contracts.report import Configurations
 from casemill_contracts.results import ResultRecord
 
@@ -48,11 +48,13 @@ def report_on_results(
     policy: Policy,
     by: str,
 ) -> tuple[str, Outcome]:
-    has_floor = policy.slice_floors or {policy.min_pass_rate, policy.min_slice_pass_rate} != {None}
     if baseline is None and policy.margin is not None and "margin" in policy.model_fields_set:
         raise BadInput("The policy sets a margin, which needs a baseline. Name one, or remove the margin.")
-    if baseline is None and not has_floor:
-        raise BadInput("Without a baseline only floors can decide. Name one, or set min_pass_rate.")
+    only_critical = policy.margin is None and any(record.critical for record in records)
+    if baseline is None and not (policy.has_floor or only_critical):
+        raise BadInput(
+            f"Without a baseline only floors can decide. Name one, set min_pass_rate, or take the policy {KNOWN_BUGS}."
+        )
     # Other harnesses may name a case or a slice after a customer.
     safe = cache(context.redactor.identifier)
     cases = [

@@ -116,10 +116,7 @@ class Replayed:
         original, taken, not_taken = self._original.manifest, self.manifest.cases, self._not_taken[0]
         graders = Graders(self.manifest.judge, policy, list(self.results.values()))
         return Evidence(
-            cases=[
-                *(self._case(case, policy) for case in self.cases.values()),
-                *(Case(f"-{i}", (), ()) for i in range(self.erased)),
-            ],
+            cases=[*(self.case(case, policy) for case in self.cases.values()), *self.erased_cases],
             configurations=self._configurations(),
             results_hash=self.results_hash,
             source=Source(
@@ -139,11 +136,18 @@ class Replayed:
                 *graders.caveats(),
                 *self._method(),
                 *self._ungraded(),
-                *baselines.caveats(self.manifest, self.cases, self.results.values()),
+                *baselines.caveats(
+                    self.manifest, self.cases, self.results.values() if policy.margin is not None else ()
+                ),
             ],
+            failed_fast=self.status.failed_fast,
         )
 
-    def _case(self, case: RunCase, policy: Policy) -> Case:
+    @property
+    def erased_cases(self) -> list[Case]:
+        return [Case(f"-{i}", (), ()) for i in range(self.erased)]
+
+    def case(self, case: RunCase, policy: Policy) -> Case:
         baseline, candidate = (
             tuple(
                 attempt_of(case, each, self.manifest.engine(side), _as_failed(policy, side))
@@ -206,6 +210,10 @@ class Replayed:
             problem = "Its manifest was changed after it began. Replay again."
         elif self.damaged:
             problem = f"It has {count(self.damaged, 'damaged or stale result')}. Replay again."
+        elif self.status.failed_fast:
+            problem = (
+                f"It was stopped once it could only fail. `casemill runs resume {run_id}` replays the rest."
+            )
         elif state != "completed":
             problem = f"It did not complete; its state is {state}. `casemill runs show {run_id}` says why."
             problem += f" {unanswered}" if unanswered and self.status.resumable else ""

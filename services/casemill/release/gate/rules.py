@@ -2,17 +2,23 @@
 
 from collections.abc import Iterator, Sequence
 
+from casemill.lib.stats.planning import KNOWN_BUGS_HINT
 from casemill.release.gate.evidence import Scored
 from casemill.release.gate.formatting import count, difference_text, fraction, percent, points, some_of
 from casemill_contracts.policy import Policy
 from casemill_contracts.report import Paired, Rate, Rule, SetPart, Shortfall, Side, Slice, State, Verdict
 
-CRITICAL = "Critical failures"
+CRITICAL, FAILED_CASES, BEYOND_RECOVERY = "Critical failures", "Failed cases", "Beyond recovery"
+NON_INFERIORITY = "Non-inferiority"
+
+_FINAL = (CRITICAL, FAILED_CASES, BEYOND_RECOVERY)
+"""No missing result could undo a failure of these."""
+_NEARLY_NOTHING = 0.2
 
 
 def verdict(rules: Sequence[Rule]) -> Verdict:
     states = {rule.state for rule in rules}
-    if any(rule.name == CRITICAL and rule.state == "fail" for rule in rules):
+    if any(rule.name in _FINAL and rule.state == "fail" for rule in rules):
         return "FAIL"
     if "incomplete" in states:
         return "INCOMPLETE"
@@ -21,19 +27,51 @@ def verdict(rules: Sequence[Rule]) -> Verdict:
     return "INCONCLUSIVE" if "inconclusive" in states else "PASS"
 
 
-def critical(cases: Sequence[Scored], candidate: Side, policy: Policy) -> Rule:
-    failures = candidate.critical
-    untested = sum(
+def untested(cases: Sequence[Scored]) -> int:
+    """Cases that must not go without a graded result, and have none."""
+    return sum(
         (each.case.critical or each.case.high_risk)
         and each.candidate is None
         and not any(attempt.critical for attempt in each.case.candidate)
         for each in cases
     )
-    detail = f"{count(failures, 'critical failure')}; the policy allows {policy.max_critical or 'none'}."
-    if failures <= policy.max_critical < failures + untested:
-        detail += f" Graded results are lacking for {count(untested, 'critical or high-risk case')}."
-        return Rule(name=CRITICAL, state="incomplete", detail=detail)
-    return Rule(name=CRITICAL, state="pass" if failures <= policy.max_critical else "fail", detail=detail)
+
+
+def vetoes(cases: Sequence[Scored], policy: Policy) -> Iterator[Rule]:
+    """The rules that count cases."""
+    critical = sum(any(attempt.critical for attempt in each.case.candidate) for each in cases)
+    lacking = untested(cases), "critical or high-risk case"
+    yield _at_most(CRITICAL, critical, "critical failure", policy.max_critical, *lacking)
+    if policy.max_failed is not None:
+        failed = sum(each.candidate is not None and each.candidate < 1 for each in cases)
+        ungraded = sum(each.candidate is None for each in cases)
+        yield _at_most(FAILED_CASES, failed, "failed case", policy.max_failed, ungraded, "case")
+
+
+def _at_most(name: str, found: int, noun: str, most: int, unknown: int, unknown_noun: str) -> Rule:
+    detail = f"{count(found, noun)}; the policy allows {most or 'none'}."
+    if found <= most < found + unknown:
+        detail += f" Graded results are lacking for {count(unknown, unknown_noun)}."
+        return Rule(name=name, state="incomplete", detail=detail)
+    return Rule(name=name, state="pass" if found <= most else "fail", detail=detail)
+
+
+def usefulness(rate: Rate | None, pair: Paired | None, policy: Policy) -> Iterator[Rule]:
+    """Matching a baseline shows something only if the baseline works."""
+    if rate is None:
+        return
+    if not rate.passed:
+        detail = "The candidate passes no case, and matching a baseline that fails too shows nothing. Check the cases."
+        yield Rule(name="Any pass", state="inconclusive", detail=detail)
+    elif pair and policy.margin is not None and not policy.has_floor:
+        clearly_better = pair.low > policy.margin
+        if rate.rate < _NEARLY_NOTHING and not clearly_better:
+            detail = (
+                f"The candidate passes only {fraction(rate)} cases, and matching a baseline that fails nearly "
+                "everything shows nothing. Check the baseline and the cases, or set min_pass_rate if they are "
+                "meant to be this hard."
+            )
+            yield Rule(name="Working baseline", state="inconclusive", detail=detail)
 
 
 def taken_text(selection: SetPart) -> str:
@@ -48,6 +86,7 @@ def coverage(
     candidate: Side,
     policy: Policy,
 ) -> Rule:
+    baseline = None if policy.margin is None else baseline
     graded = f"{percent(share)} of {count(cases, 'case')} graded"
     if selection:
         graded = f"{taken_text(selection)} replayed, and {percent(share)} of those graded"
@@ -64,8 +103,9 @@ def coverage(
 
 def timeouts(cases: Sequence[Scored], policy: Policy) -> Iterator[Rule]:
     """What hangs is seldom a random part of the cases, so no share of timeouts is small enough to pass."""
+    sides = ("candidate",) if policy.margin is None else ("baseline", "candidate")
     hung = sum(
-        attempt.status == "timeout" for case, *_ in cases for attempt in (*case.baseline, *case.candidate)
+        each.status == "timeout" for case, *_ in cases for side in sides for each in getattr(case, side)
     )
     if hung and "timeout" not in policy.count_as_failed:
         detail = f"{count(hung, 'result')} timed out. Run those again, or add timeout to count_as_failed."
@@ -88,7 +128,8 @@ def non_inferiority(pair: Paired | None, margin: float, lacking: Shortfall | Non
             if lacking.more_cases
             else "No practical number of cases would settle it: widen the margin."
         )
-    return Rule(name="Non-inferiority", state=paired_state(pair, margin), detail=detail)
+        detail += f" {KNOWN_BUGS_HINT}"
+    return Rule(name=NON_INFERIORITY, state=paired_state(pair, margin), detail=detail)
 
 
 def floor(name: str, rate: Rate | None, least: float) -> Rule:

@@ -1,5 +1,5 @@
 from casemill.platform.service import NavItem, Service
-from casemill.release.gate import pages, routes
+from casemill.release.gate import fail_fast, pages, routes
 from casemill.release.gate.stage import GateStage
 from casemill.release.gate.tables import (
     AnsweredRequest,
@@ -9,7 +9,7 @@ from casemill.release.gate.tables import (
     Submission,
     run_signed_off,
 )
-from casemill.release.replay.public import SIGNED_OFF
+from casemill.release.replay.public import SIGNED_OFF, WATCH_FOR_FAIL
 
 SERVICE = Service(
     "casemill.release.gate",
@@ -17,5 +17,5 @@ SERVICE = Service(
     stages=(GateStage,),
     routers=(routes.router, pages.router),
     nav=(NavItem("Reports", "/reports", "Release", under="Candidates"),),
-    answers=(SIGNED_OFF.answered_by(run_signed_off),),
+    answers=(SIGNED_OFF.answered_by(run_signed_off), WATCH_FOR_FAIL.answered_by(fail_fast.watch)),
 )

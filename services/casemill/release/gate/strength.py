@@ -75,8 +75,7 @@ def could_overturn(cases: Sequence[Scored], policy: Policy, compared: bool) -> b
 
 def _holds(cases: Sequence[Scored], policy: Policy, compared: bool) -> bool:
     rate = figures.rate(cases, "candidate", policy)
-    has_floors = policy.slice_floors or policy.min_slice_pass_rate is not None
-    floors = rules.floors(rate, figures.slices(cases, policy) if has_floors else [], policy)
+    floors = rules.floors(rate, figures.slices(cases, policy) if policy.has_slice_floors else [], policy)
     if rate is None or any(rule.state == "fail" for rule in floors):
         return False
     if not compared or policy.margin is None:

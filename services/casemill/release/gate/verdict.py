@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from casemill.lib.ids import content_hash
-from casemill.release.gate import figures, rules, sections, strength
+from casemill.release.gate import figures, lost, rules, sections, strength
 from casemill.release.gate.evidence import Case, score
 from casemill_contracts.policy import Policy
 from casemill_contracts.report import Caveat, Configurations, Level, Report, Rule, SetPart, Source
@@ -26,6 +26,8 @@ class Evidence:
     rules: Sequence[Rule] = ()
     """Constraints that the source has decided, such as whether the run ended."""
     caveats: Sequence[Caveat] = ()
+    failed_fast: bool = False
+    """Whether the run was stopped because it could only fail."""
 
 
 def judge(evidence: Evidence, policy: Policy, open_pages: Sequence[str] = ()) -> Report:
@@ -39,7 +41,7 @@ def judge(evidence: Evidence, policy: Policy, open_pages: Sequence[str] = ()) ->
     pair, slices, lacking = figures.paired(cases, policy), figures.slices(cases, policy), None
 
     decided = [
-        rules.critical(scored, candidate, policy),
+        *rules.vetoes(scored, policy),
         *evidence.rules,
         rules.coverage(covered, len(cases), selection, baseline, candidate, policy),
     ]
@@ -50,9 +52,10 @@ def judge(evidence: Evidence, policy: Policy, open_pages: Sequence[str] = ()) ->
         decided += rules.regressions(slices, policy.margin, policy, "slice", "Slice regressions")
     decided += [*rules.ceilings(candidate, policy), *rules.floors(candidate.raw, slices, policy)]
     decided += sections.behaviour_rules(behaviour, policy)
-    if candidate.raw and not candidate.raw.passed and rules.verdict(decided) == "PASS":
-        detail = "The candidate passes no case, and matching a baseline that fails too shows nothing. Check the cases."
-        decided.append(Rule(name="Any pass", state="inconclusive", detail=detail))
+    if evidence.failed_fast:
+        decided += lost.beyond_recovery(scored, policy)
+    if rules.verdict(decided) == "PASS":
+        decided += rules.usefulness(candidate.raw, pair, policy)
     fragile = policy.min_coverage <= covered < 1 and strength.could_overturn(cases, policy, compared)
     if fragile and (run_id := evidence.source.run_id):
         detail = f"{strength.OVERTURNED} `casemill runs results {run_id}` says why each is missing."

@@ -37,7 +37,7 @@ def resume(run: RunRow, status: RunStatus, limits: Limits, deadline: datetime, n
         raise Conflict(f"A regrade calls no engine. Resume {original}, and regrade that.")
     if not status.resumable:
         raise Conflict(status.reason)
-    raised = status.limits.model_copy(update=limits.model_dump(exclude_none=True))
+    raised = status.limits.model_copy(update={name: limit for name, limit in limits if limit is not None})
     return requeue(status.model_copy(update={"limits": raised, "deadline": deadline}), now)
 
 

@@ -21,12 +21,13 @@ from casemill.platform.runtime.telemetry import describe
 from casemill.platform.stage import Context, Outcome
 from casemill.release.replay import blind, control
 from casemill.release.replay.attempt import Attempt, Ended
+from casemill.release.replay.hooks import WATCH_FOR_FAIL
 from casemill.release.replay.ledger import Ledger
 from casemill.release.replay.results import Unit, graded, judge_of, recorded
 from casemill.release.replay.sandbox import program_hashes
 from casemill.release.replay.tables.manifest import RunCase, RunRow, cases_of
-from casemill.release.replay.tables.results import FINAL, results_of
-from casemill.release.replay.tables.status import RunStatus, State, status_of
+from casemill.release.replay.tables.results import FINAL, ResultRow, results_of
+from casemill.release.replay.tables.status import CAN_ONLY_FAIL, RunStatus, State, status_of
 from casemill.review.judges.public import Session, find_judge
 from casemill_contracts.api.replay import SIDES, SideName
 
@@ -48,6 +49,7 @@ class Execution:
         self._end: tuple[State | None, str] | None = None
         self._resumable = True
         self._drain_seconds = _DRAIN_SECONDS
+        self._is_lost: Callable[[ResultRow], bool] | None = None
         self._faults: Counter[SideName] = Counter()
         self._answered: set[SideName] = set()
         self._last_fault: dict[SideName, str] = {}
@@ -100,6 +102,9 @@ class Execution:
             if not (unit.earlier and unit.earlier.output)
             or unit.earlier.intact(run.manifest_hash, unit.case.case_hash)
         ]
+        if self._status.limits.fail_fast:
+            self._is_lost = self._context.ask(WATCH_FOR_FAIL)(store, run.run_id)
+            owed.sort(key=lambda unit: not unit.case.critical)
         # What hung before goes last, so that it cannot keep the rest from being asked.
         self._owed = deque(sorted(owed, key=lambda unit: unit.earlier_timeouts))
         # Spare threads keep the slots busy while others grade, but an agent's wait would count against its time.
@@ -164,6 +169,8 @@ class Execution:
             ended = self._without_engine(unit)
         result = ended.result
         self._ledger.add(result)
+        if self._is_lost and self._is_lost(result) and self._owed:
+            self._stop("stopped", CAN_ONLY_FAIL)
         silent = result.status == "infra_failed" or (result.status == "timeout" and self._may_be_down(unit))
         if silent:
             self._faults[side] += 1
@@ -188,7 +195,8 @@ class Execution:
             if earlier and (output := earlier.output):
                 fields = dict(earlier) | graded(case, output, judge=judge_of(judge, case, output))
             else:
-                fields = recorded(case, judge)
+                # Without a margin the baseline decides nothing, and is not worth a judge's call.
+                fields = recorded(case, None if self._run.manifest.policy.margin is None else judge)
             return Ended(unit.result(now, **fields), fatal=False)
         except Fault as fault:
             return Ended(unit.result(now, status=fault.status, reason=fault.reason), fault.fatal)

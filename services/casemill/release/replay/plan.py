@@ -46,6 +46,7 @@ def manifest_of(
             hint = "No request that still has its text meets those conditions."
         raise BadInput(f"`{chosen.source.title}` has nothing to replay. {hint}")
     policy = policy or Policy()
+    baseline = None if policy.margin is None else baseline
     has_agent = any(engine and engine.agent for engine in (candidate, baseline))
     if has_agent and mode == "step":
         raise BadInput(
@@ -96,7 +97,7 @@ def warnings(manifest: Manifest, cases: Sequence[RunCase]) -> list[str]:
         )
     if (
         manifest.baseline is None
-        and manifest.policy.min_synthetic_pass_rate is None
+        and {manifest.policy.min_synthetic_pass_rate, manifest.policy.max_failed} == {None}
         and (derived := len(cases) - groups.total())
     ):
         found.append(
@@ -111,7 +112,7 @@ def warnings(manifest: Manifest, cases: Sequence[RunCase]) -> list[str]:
             "cannot be exercised or passed. Add the call and its result to their recordings."
         )
     unanswered = sum(not Output.recorded(case.conversation).replies for case in cases)
-    if unanswered and manifest.baseline is None:
+    if unanswered and manifest.baseline is None and manifest.policy.margin is not None:
         found.append(f"{unanswered:,} cases have no recorded answer to compare with. Give --baseline.")
     rubrics, judge = sum(bool(rubric_of(case)) for case in cases), manifest.judge
     if rubrics and not judge:

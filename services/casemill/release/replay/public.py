@@ -1,6 +1,6 @@
 """What other services may use of replay."""
 
-from casemill.release.replay.hooks import SIGNED_OFF
+from casemill.release.replay.hooks import SIGNED_OFF, WATCH_FOR_FAIL
 from casemill.release.replay.of_sample import replays_of
 from casemill.release.replay.progress import Checksum, checksum
 from casemill.release.replay.sandbox import sandbox_problem
@@ -12,6 +12,7 @@ from casemill.release.replay.tables.status import RunStatus, served_by, status_o
 __all__ = [
     "FINAL",
     "SIGNED_OFF",
+    "WATCH_FOR_FAIL",
     "Checksum",
     "ResultRow",
     "RunCase",

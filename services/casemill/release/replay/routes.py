@@ -68,6 +68,8 @@ def plan_run(wanted: NewRun, caller: Releaser) -> RunPlan:
     """What a run would replay, and what stands in the way of a verdict. No engine is called."""
     manifest, chosen = _planned(wanted, caller)
     warnings = plan.warnings(manifest, chosen.cases)
+    if wanted.baseline and not manifest.baseline:
+        warnings.append("The policy has no margin, so the baseline is not called. `margin: 1` would show it.")
     source = manifest.source
     set_cases = manifest.cases + source.not_taken
     return RunPlan(**dict(manifest), set_cases=set_cases, left_out=source.left_out, warnings=warnings)

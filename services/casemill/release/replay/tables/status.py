@@ -12,6 +12,8 @@ from casemill_contracts.columns import Dimension
 State = Literal["queued", "running", "cancelling", "cancelled", "stopped", "failed", "completed"]
 """`stopped` is a limit that was reached; `failed` is an engine that is down or has changed."""
 
+CAN_ONLY_FAIL = "Its verdict could only be FAIL, so nothing more was spent."
+
 _ORDER: tuple[State, ...] = ("queued", "running", "cancelling", "cancelled", "stopped", "failed", "completed")
 
 
@@ -45,6 +47,10 @@ class RunStatus(Row):
     @property
     def ended(self) -> bool:
         return self.state not in ("queued", "running", "cancelling")
+
+    @property
+    def failed_fast(self) -> bool:
+        return (self.state, self.reason) == ("stopped", CAN_ONLY_FAIL)
 
     def moved(self, state: State, at: datetime, **changes: Any) -> Self:
         changes = {"waiting_until": None} | changes
