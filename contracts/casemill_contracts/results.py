@@ -16,6 +16,7 @@ from casemill_contracts.policy import Ungraded
 Status = Literal["passed", "failed", Ungraded]
 
 MOST_RESULTS = 200_000
+LONGEST_NAME = 300
 
 _COLUMNS = {"group": "group_id", "slice": "slices", "case": "case_id", "configuration": "config"}
 _OUTCOMES = {"pass": "passed", "fail": "failed"}
@@ -67,7 +68,7 @@ def _cell_to_list(cell: str) -> Any:
     raise ValueError("write a JSON list or mapping, or names separated by semicolons")
 
 
-Name = Annotated[str, Field(min_length=1, max_length=300), BeforeValidator(_name)]
+Name = Annotated[str, Field(min_length=1, max_length=LONGEST_NAME), BeforeValidator(_name)]
 Flag = Annotated[bool, BeforeValidator(_flag)]
 Amount = Annotated[float, Field(ge=0, le=1e15)]
 
@@ -98,7 +99,7 @@ class ResultRecord(Contract):
     def _read_columns(cls, row: Any) -> Any:
         if not isinstance(row, dict):
             return row
-        columns = _columns(tuple(row))
+        columns = result_columns(tuple(row))
         cells = {field: row[key] for field, key in columns.items()}
         if not columns.keys() & {"passed", "status"}:
             raise ValueError("a result needs the columns case_id, config and passed")
@@ -110,6 +111,10 @@ class ResultRecord(Contract):
             raise ValueError(f"status is {self.status}, but passed is {str(self.passed).lower()}")
         return self
 
+    @staticmethod
+    def slices_in(cell: Any) -> list[Any]:
+        return [] if cell is None else list(_slices(cell))
+
     @property
     def state(self) -> Status:
         """A status such as a timeout outranks `passed`."""
@@ -117,7 +122,7 @@ class ResultRecord(Contract):
 
 
 @lru_cache(maxsize=64)
-def _columns(keys: tuple[str, ...]) -> dict[str, str]:
+def result_columns(keys: tuple[str, ...], mapped: tuple[str, ...] = ()) -> dict[str, str]:
     """The key that holds each field. Other keys are ignored, unless they look like a slip of the pen."""
     fields = ResultRecord.model_fields
     found: dict[str, str] = {}
@@ -128,6 +133,6 @@ def _columns(keys: tuple[str, ...]) -> dict[str, str]:
         if _word(key) in _COLUMNS:
             found.setdefault(_COLUMNS[_word(key)], key)
     for key in (key for key in keys if key not in found.values()):
-        for near in get_close_matches(_word(key)[:40], fields.keys() - found, n=1, cutoff=0.85):
+        for near in get_close_matches(_word(key)[:40], fields.keys() - {*found, *mapped}, n=1, cutoff=0.85):
             raise ValueError(f"a column's name is close to {near}; rename it to that, or to something else")
     return found

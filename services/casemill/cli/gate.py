@@ -1,6 +1,7 @@
 """`casemill gate`, `casemill report` and `casemill plan`."""
 
 import json
+import math
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -41,6 +42,7 @@ PolicyFile = Annotated[
         metavar="FILE|NAME",
     ),
 ]
+Side = Annotated[str | None, typer.Option(help="Its config in the results, or its file.", metavar="NAME")]
 ReportName = Annotated[str, typer.Argument(help="A report's id or hash.", metavar="REPORT")]
 Out = Annotated[
     list[Path] | None,
@@ -56,12 +58,27 @@ Out = Annotated[
 def gate(
     run_id: Annotated[str | None, typer.Argument(help="A replay run.")] = None,
     results: Annotated[
-        Path | None,
-        typer.Option(help="Another harness's rows of case_id, config and passed.", metavar="FILE"),
+        list[str] | None,
+        typer.Option(
+            help="Another harness's results: promptfoo, Inspect AI, lm-evaluation-harness, JUnit, or rows of "
+            "case_id, config and passed. A file or a folder; repeat it for a file for each side.",
+            metavar="[NAME=]FILE",
+        ),
     ] = None,
     policy: PolicyFile = None,
-    baseline: Annotated[str | None, typer.Option(help="Its config in the results.", metavar="NAME")] = None,
-    candidate: Annotated[str | None, typer.Option(help="Its config in the results.", metavar="NAME")] = None,
+    baseline: Side = None,
+    candidate: Side = None,
+    pairs: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--map",
+            metavar="FIELD=COLUMN",
+            help="Where a field is, such as passed=acc or slices.area=metadata.area.",
+        ),
+    ] = None,
+    pass_at: Annotated[
+        float | None, typer.Option(help="The lowest score that passes.", metavar="SCORE")
+    ] = None,
     out: Out = None,
     as_json: AsJson = False,
 ) -> None:
@@ -75,9 +92,13 @@ def gate(
     from casemill.cli.results import read_results
     from casemill_contracts.api.gate import NewReport
 
-    if (results or baseline or candidate) if run_id else not (results and candidate):
+    if (results or baseline or candidate or pairs or pass_at is not None) if run_id else not results:
         raise BadInput("Give either a run's id, or --results FILE with --candidate NAME and --baseline NAME.")
-    rules, rows = policy and read_policy(policy), results and read_results(results)
+    if pass_at is not None and not math.isfinite(pass_at):
+        raise BadInput("--pass-at must be a number.")
+    rules, rows = policy and read_policy(policy), None
+    if results:
+        rows, candidate = read_results(results, baseline, candidate, pairs or (), pass_at)
     with connect() as client:
         wanted = NewReport(run_id=run_id, results=rows, baseline=baseline, candidate=candidate, policy=rules)
         report = client.reports.create(wanted)

@@ -68,7 +68,9 @@ def test_a_doubtful_row_is_refused(columns, complaint):
 
 def test_a_results_file_may_have_decimal_commas_and_marked_blanks(tmp_path):
     (path := tmp_path / "r.csv").write_text("Case ID;Config;Passed;Cost;Group ID\n1;new;TRUE;0,25;#N/A\n")
-    assert read_results(path) == [ResultRecord(case_id="1", config="new", passed=True, cost=0.25)]
+    assert read_results([str(path)]).records == [
+        ResultRecord(case_id="1", config="new", passed=True, cost=0.25)
+    ]
 
 
 def test_a_policy_may_come_from_windows_and_use_percentages(tmp_path):

@@ -18,7 +18,7 @@ from casemill.lib.files import span_columns
 from casemill.lib.files.exports import Export, export_of, otlp_in, unknown_columns
 from casemill.lib.files.look_ahead import LookAhead
 from casemill.lib.files.span_columns import Place, value_at
-from casemill.lib.files.tables import column_name, spellings
+from casemill.lib.files.tables import column_name, place_of, spellings
 from casemill.lib.files.values import is_ambiguous, is_blank, is_error_cell, number, with_point
 from casemill.lib.ids import content_hash
 from casemill_contracts.feedback import TARGETS, NativeFeedback
@@ -59,7 +59,8 @@ REUSED_CUSTOM_ID = (
     "its custom_id is another batch's too; import each batch's two files with an --app of their own"
 )
 
-_FAMILIES = ("feedback", "attributes")
+_MAPPED = (*FIELDS, *(f"span.{field}" for field in span_columns.MAPPED))
+_FAMILIES = {"feedback": "TYPE", "attributes": "NAME"}
 _CONTENT = {"messages", "prompt", "response", "model", "input_tokens", "output_tokens", "latency_ms", "error"}
 _SIGNALS = {"type", "value", "stars", "comment", "category"}
 _OF_FEEDBACK = NativeFeedback.model_fields.keys() - NativeRequest.model_fields.keys()
@@ -94,17 +95,18 @@ def ratings_among(columns: Iterable[str]) -> list[str]:
     return [column for column in columns if column_name(column) in names]
 
 
-def parse_map(pairs: Iterable[str]) -> dict[str, str]:
+def parse_map(
+    pairs: Iterable[str], fields: tuple[str, ...] = _MAPPED, families: Mapping[str, str] = _FAMILIES
+) -> dict[str, str]:
     """From `FIELD=COLUMN` pairs. `FIELD=` says that no column is that field, whatever its name."""
     mapping = {}
-    spans = [f"span.{field}" for field in span_columns.MAPPED]
     for pair in pairs:
         field, equals, column = (part.strip() for part in pair.partition("="))
         family, _, member = field.partition(".")
-        if not equals or not (field in FIELDS or field in spans or (family in _FAMILIES and member)):
+        if not equals or not (field in fields or (family in families and member)):
             raise BadInput(
-                f"--map {pair} must be FIELD=COLUMN, where FIELD is feedback.TYPE, attributes.NAME "
-                f"or one of: {', '.join((*FIELDS, *spans))}."
+                f"--map {pair} must be FIELD=COLUMN, where FIELD is {', '.join(map('.'.join, families.items()))} "
+                f"or one of: {', '.join(fields)}."
             )
         mapping[field] = column
     return mapping
@@ -284,13 +286,7 @@ class Columns:
         record["usage"] = as_dict(record.get("usage")) | usage
 
     def _mapped(self, columns: tuple[str, ...]) -> dict[str, Place]:
-        spelled = spellings(columns)
-        mapped: dict[str, Place] = {}
-        for field, column in self._mapping.items():
-            head, *rest = [column] if column_name(column) in spelled else column.split(".")
-            if column and column_name(head) in spelled:
-                mapped[field] = (spelled[column_name(head)], *rest)
-        return mapped
+        return {field: place for field, name in self._mapping.items() if (place := place_of(name, columns))}
 
     def _planned(self, columns: tuple[str, ...], of_a_span: bool) -> _Plan:
         mapped = self._mapped(columns)

@@ -35,6 +35,13 @@ def spellings(columns: tuple[str, ...]) -> Mapping[str, str]:
     return {column_name(column): column for column in columns}
 
 
+def place_of(column: str, columns: tuple[str, ...]) -> tuple[str, ...] | None:
+    """The column that `--map` means by this name, and the keys that lead to a value inside it."""
+    spelled = spellings(columns)
+    head, *rest = [column] if column_name(column) in spelled else column.split(".")
+    return (spelled[column_name(head)], *rest) if column and column_name(head) in spelled else None
+
+
 def csv_rows(lines: Iterator[str]) -> Iterator[tuple[int, dict[str, Any] | str]]:
     """Finds the separator and the header, and passes over titles, totals, empty rows and repeated headers."""
     csv.field_size_limit(_MAX_CELL_CHARS)

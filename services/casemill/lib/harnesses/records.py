@@ -1,0 +1,163 @@
+"""From what a file holds to results: `--map`, and the score that says whether a case passed."""
+
+from collections.abc import Iterable, Mapping
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from casemill.lib.errors import BadInput, TooLarge, explain
+from casemill.lib.files.span_columns import value_at
+from casemill.lib.files.tables import place_of
+from casemill.lib.files.values import is_blank, number, truth
+from casemill.lib.harnesses import junit
+from casemill.lib.harnesses.files import kind_of, read_file
+from casemill.lib.harnesses.found import Found
+from casemill.lib.ids import content_hash
+from casemill_contracts.results import LONGEST_NAME, MOST_RESULTS, ResultRecord, result_columns
+
+UNNAMED = "(unnamed)"
+"""The config of a result whose file does not say whose it is."""
+
+_NUMBERS = ("latency_ms", "cost", "weight")
+_MAY_BE_BLANK = (*_NUMBERS, "passed", "status", "critical", "group_id", "attempt", "high_risk", "handoff")
+_GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
+"""Inspect AI's correct, partial, incorrect and no answer."""
+_MOST_NAMED = 30
+
+
+def check_size(results: int, path: object) -> None:
+    if results > MOST_RESULTS:
+        raise TooLarge(f"{path} has more than {MOST_RESULTS:,} results. Keep only the two configurations.")
+
+
+def choices(names: Iterable[str]) -> str:
+    return ", ".join(islice(names, _MOST_NAMED))
+
+
+class Records:
+    """Reads files under one `--map`."""
+
+    def __init__(self, mapping: Mapping[str, str], pass_at: float | None) -> None:
+        self._mapping, self._pass_at = mapping, pass_at
+        self._lost = {column for column in mapping.values() if column}
+        self._columns: dict[str, None] = {}
+
+    def read(self, path: Path) -> list[ResultRecord]:
+        """Every result, or none: a verdict on the readable part of a damaged file could be a false pass."""
+        records, scorers = [], dict[str, None]()
+        for found in read_file(path):
+            try:
+                scorers |= dict.fromkeys(found.scores)
+                records.append(ResultRecord.model_validate(self._fields(found, list(scorers))))
+            except ValueError as error:
+                problem = explain(error.errors()) if isinstance(error, ValidationError) else error
+                raise BadInput(f"{path}, {found.place}: {problem}. Nothing was judged.") from error
+            check_size(len(records), path)
+        if not records:
+            raise BadInput(f"{path} holds no results. It needs rows of case_id, config and passed.")
+        return _worst_of_each(records) if kind_of(path) == "xml" else records
+
+    def check_map(self) -> None:
+        if self._lost:
+            raise BadInput(
+                f"--map names the column {min(self._lost)}, which no result has. They have: {choices(self._columns)}."
+            )
+
+    def _fields(self, found: Found, scorers: list[str]) -> dict[str, Any]:
+        if len(self._columns) < _MOST_NAMED:
+            self._columns |= dict.fromkeys([*found.scores, *found.columns])
+        fields = {"config": UNNAMED, **(found.fields or self._of_table(found.columns))}
+        labels = {}
+        for field, column in self._mapping.items():
+            value = self._value(found, column) if column else None
+            if field.startswith("slices."):
+                labels[field.removeprefix("slices.")] = value
+            else:
+                fields[field] = UNNAMED if field == "config" and not column else value
+        if labels:
+            fields["slices"] = [
+                *ResultRecord.slices_in(fields.get("slices")),
+                *ResultRecord.slices_in(labels),
+            ]
+        # Tasks in one folder differ in their metrics, so one that lacks the chosen score may use its only one.
+        chosen = self._mapping.get("passed", "")
+        is_here = chosen.removeprefix("scores.") in scorers or place_of(
+            chosen, (*found.columns.keys() - {"scores"},)
+        )
+        if found.scores and not is_here:
+            if len(scorers) > 1:
+                raise ValueError(
+                    "it has several scores; choose the one that decides with "
+                    f"--map passed=NAME, from: {choices(scorers)}"
+                )
+            [fields["passed"]] = found.scores.values()
+        if found.scores or self._pass_at is not None:
+            fields["passed"] = self._passed(fields.get("passed"))
+            if fields["passed"] is None and found.scores:
+                fields["status"] = fields.get("status") or "evaluator_failed"
+        if found.fields and len(case_id := str(fields["case_id"])) > LONGEST_NAME:
+            # A parametrised test can have a whole prompt in its name.
+            fields["case_id"] = f"{case_id[: LONGEST_NAME // 2]} #{content_hash(case_id)[:10]}"
+        for needed in ("case_id", "config"):
+            if self._mapping.get(needed) in self._lost:
+                self.check_map()
+        return {field: _cell(field, cell) for field, cell in fields.items()}
+
+    def _of_table(self, row: Mapping[str, Any]) -> dict[str, Any]:
+        keys = tuple(key for key in row if not any(place_of(each, (key,)) for each in self._mapping.values()))
+        columns = result_columns(keys, tuple(self._mapping))
+        known = {*columns, *self._mapping}
+        if "case_id" not in known or not known & {"passed", "status"}:
+            raise ValueError(
+                "a result needs the columns case_id, config and passed; "
+                f"name them with --map FIELD=COLUMN, from: {choices(row)}"
+            )
+        return {field: row[key] for field, key in columns.items()}
+
+    def _value(self, found: Found, column: str) -> Any:
+        if (score := column.removeprefix("scores.")) in found.scores:
+            self._lost.discard(column)
+            return found.scores[score]
+        place = place_of(column, tuple(found.columns))
+        value = value_at(found.columns, place) if place else None
+        if place and (value is not None or len(place) == 1):
+            self._lost.discard(column)
+        return value
+
+    def _passed(self, score: Any) -> bool | None:
+        if is_blank(score):
+            return None
+        is_grade = isinstance(score, str) and score in _GRADES
+        try:
+            value = (
+                _GRADES[score]
+                if is_grade
+                else number(score)
+                if (word := truth(score)) is None
+                else float(word)
+            )
+        except ValueError:
+            raise ValueError("its score is neither a number, nor true or false, nor C, I, P or N") from None
+        if self._pass_at is None and not (is_grade or value in (0, 1)):
+            raise ValueError("its score is neither 0 nor 1; give the lowest score that passes with --pass-at")
+        return value >= (1 if self._pass_at is None else self._pass_at)
+
+
+def _cell(field: str, cell: object) -> object:
+    if field in _MAY_BE_BLANK and is_blank(cell):
+        return None
+    try:
+        return number(cell) if field in _NUMBERS else cell
+    except ValueError as error:
+        raise ValueError(f"{field} {error}") from None
+
+
+def _worst_of_each(tests: Iterable[ResultRecord]) -> list[ResultRecord]:
+    kept: dict[tuple[str, str, str], ResultRecord] = {}
+    for test in tests:
+        first = kept.setdefault(key := (test.case_id, test.config, test.attempt), test)
+        if first.state != test.state and junit.worst(first.state, test.state) == test.state:
+            kept[key] = test
+    return list(kept.values())
