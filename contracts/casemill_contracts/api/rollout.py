@@ -11,10 +11,12 @@ from casemill_contracts.api.labeling import LabelSource
 from casemill_contracts.columns import Dimension
 from casemill_contracts.duration import Duration
 from casemill_contracts.estimate import Estimate
-from casemill_contracts.report import Level
+from casemill_contracts.report import Level, Verdict
 
 ReleaseState = Literal["candidate", "staged", "canary", "production", "retired"]
 CanaryReading = Literal["better", "worse", "differs", "no clear difference", "too little data"]
+CanaryVerdict = Literal["continue", "promote", "roll_back"]
+MarginState = Literal["within", "undecided", "exceeded"]
 ShortText = Annotated[str, Field(max_length=200)]
 Expiry = Annotated[Duration, Field(ge=timedelta(minutes=1), le=timedelta(days=90))]
 
@@ -137,12 +139,30 @@ class CanaryLine(Reply):
     production: SessionEstimate | None
     canary: SessionEstimate | None
     difference: SessionEstimate | None
+    """The canary's less production's at the same times. Its bounds hold however often one looks."""
     reading: CanaryReading
+    margin: float | None = None
+    """How much worse it may be: a difference of rates, or for an amount a share of production's."""
+    against_margin: MarginState | None = None
+    awaited: bool = False
+    """Whether promotion waits until it is within its margin."""
     offline_baseline: float | None
     offline_candidate: float | None
 
 
-class CanaryComparison(Reply):
+class CanaryAdvice(Reply):
+    verdict: CanaryVerdict
+    reason: str
+
+
+class SplitProblem(Reply):
+    """A sign that sessions do not reach the two versions at random."""
+
+    kind: Literal["not_concurrent", "mixed", "fallback", "slice", "share"]
+    detail: str
+
+
+class CanaryComparison(CanaryAdvice):
     since: datetime
     until: datetime
     production: str | None
@@ -152,7 +172,52 @@ class CanaryComparison(Reply):
     production_sessions: int
     mixed_sessions: int
     """Sessions that saw both versions, and are left out."""
+    split_problems: list[SplitProblem]
     label_source: LabelSource | None
     lines: list[CanaryLine]
     alerts: dict[str, str]
     """The summary of each open drift alert that names the canary's model or prompt version, by its id."""
+
+
+class Prediction(Reply):
+    """A change from production, offline and live: a difference of rates, or a share of production's amount."""
+
+    signal: str
+    title: str
+    unit: str
+    offline: float
+    live: Estimate
+    held: bool
+    """Whether the offline change lies within the live one's bounds."""
+
+
+class PredictedCanary(CanaryAdvice):
+    release: str
+    since: datetime
+    report_hash: str
+    report_verdict: Verdict
+    evidence_level: Level
+    predictions: list[Prediction]
+
+
+class SignalRecord(Reply):
+    signal: str
+    title: str
+    unit: str
+    canaries: int
+    held: int
+    typical_miss: float
+    """The median distance between the offline change and the live one."""
+
+
+class TrackRecord(Reply):
+    """How well offline reports predicted the latest canaries."""
+
+    summary: str
+    decided: int
+    """Canaries whose report passed, and whose live sessions gave a verdict."""
+    confirmed: int
+    """Those among them whose verdict was to promote."""
+    confirmed_share: Estimate | None
+    signals: list[SignalRecord]
+    canaries: list[PredictedCanary]

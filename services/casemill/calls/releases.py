@@ -2,12 +2,15 @@
 
 from casemill.calls.http import Calls, Rows
 from casemill_contracts.api.rollout import (
+    CanaryAdvice,
     CanaryComparison,
+    CanaryVerdict,
     NewMove,
     NewRelease,
     ReleaseChange,
     ReleaseTraffic,
     ShownRelease,
+    TrackRecord,
 )
 
 
@@ -30,5 +33,17 @@ class ReleaseCalls(Calls):
     def roll_back(self, name: str, why: ReleaseChange) -> ShownRelease:
         return self._one(ShownRelease, "POST /v1/releases/{}/rollback", name, body=why)
 
-    def canary(self, name: str) -> CanaryComparison:
-        return self._one(CanaryComparison, "GET /v1/releases/{}/canary", name)
+    def canary(self, name: str, share: float | None = None) -> CanaryComparison:
+        return self._one(CanaryComparison, "GET /v1/releases/{}/canary", name, query={"share": share})
+
+    def verdict(self, name: str, share: float | None = None) -> CanaryAdvice:
+        return self._one(CanaryAdvice, "GET /v1/releases/{}/verdict", name, query={"share": share})
+
+    def confirm(self, name: str, wanted: CanaryVerdict, share: float | None = None) -> CanaryAdvice:
+        """Raises `Conflict` unless that is the verdict."""
+        return self._one(
+            CanaryAdvice, "POST /v1/releases/{}/verdict/{}", name, wanted, query={"share": share}
+        )
+
+    def predictions(self, app: str = "") -> TrackRecord:
+        return self._one(TrackRecord, "GET /v1/release-predictions", query={"app": app})

@@ -4,7 +4,18 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from casemill.cli.common import AsJson, connect, iso, print_json, print_rows, say, tell
+from casemill.cli.common import (
+    AsJson,
+    connect,
+    fields_of,
+    iso,
+    print_json,
+    print_rows,
+    print_table,
+    say,
+    tell,
+)
+from casemill.lib.formatting.changes import change_words, margin_words
 
 if TYPE_CHECKING:
     from casemill_contracts.api.rollout import CanaryLine, SessionEstimate, ShownRelease
@@ -37,7 +48,7 @@ def _announce(found: "ShownRelease", as_json: bool) -> None:
 @release.command()
 def add(
     name: Name,
-    report: Annotated[str, typer.Option(help="The hash or id of a report that tested it.")],
+    report: Annotated[str, typer.Option(help="The id, hash or short hash of a report that tested it.")],
     reason: Reason,
     app: Annotated[str, typer.Option(help="Its application. Each has one release in production.")] = "",
     model: Annotated[str, typer.Option(help="The model that its live requests name.")] = "",
@@ -167,10 +178,16 @@ def _figure(line: "CanaryLine", side: "SessionEstimate | None") -> str | None:
 
 
 @release.command()
-def canary(name: Name, as_json: AsJson = False) -> None:
-    """Compare a canary's live sessions with production's."""
+def canary(
+    name: Name,
+    share: Annotated[
+        float | None, typer.Option(help="The share of sessions that it should be getting, such as 0.05.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Compare a canary's live sessions with production's, and say: continue, promote or roll back."""
     with connect() as client:
-        found = client.releases.canary(name)
+        found = client.releases.canary(name, share)
     tell(
         f"{found.canary_sessions:,} sessions of {name}, {found.production_sessions:,} of "
         f"{found.production or 'other versions'}; {found.mixed_sessions:,} saw both and are left out. "
@@ -180,15 +197,48 @@ def canary(name: Name, as_json: AsJson = False) -> None:
         tell(f"If both versions have had traffic, check `casemill release traffic {name}`.")
     for summary in found.alerts.values():
         tell(f"Drift: {summary}")
-    print_rows(
-        found.lines,
-        lambda row: {
+    if as_json:
+        advice = found.model_dump(mode="json", include={"verdict", "reason", "split_problems"})
+        print_json(fields_of(line) | advice for line in found.lines)
+        return
+    print_table(
+        {
             "signal": row.title,
             "production": _figure(row, row.production),
             "canary": _figure(row, row.canary),
             "": row.reading,
+            "margin": row.margin and f"{margin_words(row.margin, row.unit)}: {row.against_margin}",
             "offline report": _offline(row),
+        }
+        for row in found.lines
+    )
+    say(f"Verdict: {found.verdict.replace('_', ' ')}. {found.reason}")
+
+
+@release.command()
+def predictions(
+    app: Annotated[str, typer.Option(help="Only this application's releases.")] = "", as_json: AsJson = False
+) -> None:
+    """Show how well offline reports predicted the latest canaries."""
+    with connect() as client:
+        record = client.releases.predictions(app)
+    print_rows(
+        record.canaries,
+        lambda row: {
+            "release": row.release,
+            "report": f"{row.report_verdict}, {row.evidence_level}",
+            "canary": row.verdict.replace("_", " "),
+            "offline → live": "\n".join(
+                f"{each.title}: {change_words(each.offline, each.unit)} → {change_words(each.live.value, each.unit)}"
+                for each in row.predictions
+            ),
         },
         as_json=as_json,
-        empty="",
+        empty="No release has been a canary yet.",
     )
+    tell(record.summary)
+    for each in record.signals:
+        tell(
+            f"{each.title}: within the live bounds in {each.held} of {each.canaries}, "
+            f"and typically {margin_words(each.typical_miss, each.unit)} off."
+        )

@@ -25,7 +25,9 @@ def read_keys(path: Path, what: str, example: str, as_typed: tuple[str, ...] = (
     if tree is None or not isinstance(keys, dict):
         raise BadInput(f"{path} holds no {what}. Write one key on each line, such as `{example}`.")
     # YAML would keep the last of two values, and a key left blank would switch its setting off.
-    for mapping in tree, *(value for _, value in tree.value if isinstance(value, yaml.MappingNode)):
+    mappings = [tree]
+    for mapping in mappings:
+        mappings += [v for _, v in mapping.value if isinstance(v, yaml.MappingNode) and v not in mappings]
         seen = set()
         for key, value in mapping.value:
             if key.value in seen or (value.value == "" and not value.style):

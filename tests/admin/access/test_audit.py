@@ -28,7 +28,7 @@ NO_DECISIONS = {
     *("/v1/traces", "/v1/logs", "/v1/metrics", "/v1/requests", "/v1/feedback"),
     *("/v1/imports/rows", "/v1/imports/close", "/v1/settle", "/signin", "/signout"),
     *("/v1/imports", "/v1/imports/dry-run"),  # a dry run shows callers only the text that they sent
-    *("/v1/runs/plan", "/v1/erasures/preview"),
+    *("/v1/runs/plan", "/v1/erasures/preview", "/v1/releases/{name}/verdict/{wanted}"),
     # An upload counts from its commit, and a lease has a log of its own.
     *("/v1/corpus-uploads", "/v1/corpus-uploads/{upload}", "/v1/corpus-uploads/{upload}/documents"),
     *("/v1/leases/{lease_id}/renew", "/v1/leases/{lease_id}/release", "/labeling/next"),
@@ -150,10 +150,10 @@ class Story:
         self.ids |= {"runs": run, "shadows": shadow, "reports": report}
         for prefix, name in ("/v1", "v1"), ("", "v2"):
             self.do(f"{prefix}/reports/{report}/sign-off")
-            self.do("/v1/releases", {"name": name, "report": report, **WHY})
+            self.do(f"{prefix}/releases", {"name": name, "report": report, **WHY})
             self.do(f"{prefix}/releases/{name}/moves", {"state": "canary", "override": "1d", **WHY})
             self.do(f"{prefix}/releases/{name}/rollback", WHY)
-        self.do("/v1/releases/v1/traffic", {"model": "renamed"})
+            self.do(f"{prefix}/releases/{name}/traffic", {"model": "renamed"})
         self.ids["releases"] = "v1"
 
     def judges(self):

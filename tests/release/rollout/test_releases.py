@@ -131,7 +131,7 @@ def test_a_canary_is_compared_with_production_by_session(casemill, release):
     found = casemill.api.get("/v1/releases/v2/canary")
     lines = {line["signal"]: line for line in found["lines"]}
     assert [found[key] for key in ("production", "canary_sessions", "mixed_sessions")] == ["v1", 100, 1]
-    assert [lines[name]["reading"] for name in ("error", "latency_ms", "p95_latency_ms", "rating")] == [
+    assert [lines[name]["reading"] for name in ("error", "latency_ms", "p50_latency_ms", "rating")] == [
         "worse",
         "better",
         "better",
@@ -142,7 +142,10 @@ def test_a_canary_is_compared_with_production_by_session(casemill, release):
     assert (lines["tokens"]["canary"]["value"], lines["rating"]["canary"]["value"]) == (300, 0.5)
     assert lines["pass_rate"]["canary"]["value"] == pytest.approx(0.9)
     assert lines["pass_rate"]["offline_candidate"] == 1
-    assert "30.0% (21" in casemill.cli("release", "canary", "v2").out
+    printed = casemill.cli("release", "canary", "v2").out
+    assert ("30.0% (21" in printed, "Verdict: roll back. Errors" in printed) == (True, True)
+    [predicted] = casemill.api.get("/v1/release-predictions")["signals"]
+    assert [predicted[key] for key in ("signal", "held", "canaries")] == ["pass_rate", 1, 1]
 
     # Draws that come first in the random order, and that nobody labelled.
     model = casemill.store.first(DrawRow, "stratum = 'sTrue'")
@@ -162,7 +165,19 @@ def test_a_canary_is_compared_with_production_by_session(casemill, release):
         page.get_by_label("Why it was taken back").fill("errors")
         page.keyboard.press("Enter")
         page.get_by_role("heading", name="v2 retired").wait_for()
-    assert states(casemill) == {"v1": "production", "v2": "retired"}
+
+        cited = report(casemill, "v3")
+        page.goto("/releases")
+        page.get_by_label("Name").fill("v3")
+        page.get_by_label("Reason").fill("next")
+        page.keyboard.press("Enter")
+        page.get_by_role("heading", name="v3 candidate").wait_for()
+        page.get_by_text("How its requests are recognised").click()
+        page.get_by_label("Prompt version").fill("p7")
+        page.keyboard.press("Enter")
+        page.get_by_text("prompt version p7").wait_for()
+    assert states(casemill) == {"v1": "production", "v2": "retired", "v3": "candidate"}
+    assert casemill.api.get("/v1/releases/v3")["report_hash"] == cited
 
 
 def test_the_canary_counts_handoffs_and_tool_failures_as_sampling_does(casemill, release):

@@ -1,7 +1,9 @@
 """Who is calling. Every route takes one of the annotations at the end of this module."""
 
 import re
+from base64 import b64decode
 from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Any, TypeVar
@@ -75,7 +77,7 @@ class Allow:
         self.roles = roles
 
     def __call__(self, request: Request) -> Caller:
-        header = request.headers.get("authorization", "")
+        header = self._header(request)
         if _bearer(header) is None and (cookie := request.cookies.get(SESSION_COOKIE)):
             refuse_cross_site(request)
             header = f"Bearer {cookie}"
@@ -84,6 +86,23 @@ class Allow:
         if caller.context.tenants and not is_tenant_aware(request.scope["endpoint"]):
             raise Forbidden("This spans all tenants, and your token is limited to some. Use one that is not.")
         return caller
+
+    def _header(self, request: Request) -> str:
+        return request.headers.get("authorization", "")
+
+
+class AllowWebhook(Allow):
+    """For senders that can set no header. They turn `https://casemill:TOKEN@host` into Basic authentication.
+
+    A browser may remember such a password and send it for any site, so the route must change nothing.
+    """
+
+    def _header(self, request: Request) -> str:
+        scheme, _, encoded = (header := super()._header(request)).partition(" ")
+        if scheme.lower() == "basic":
+            with suppress(ValueError):
+                return f"Bearer {b64decode(encoded).decode().partition(':')[2]}"
+        return header
 
 
 def guard_of(dependant: Dependant) -> Allow | None:
@@ -149,6 +168,7 @@ Anyone = Annotated[Caller, Depends(Allow(*Role))]
 Sender = Annotated[Caller, Depends(Allow(Role.INGEST))]
 Viewer = Annotated[Caller, Depends(Allow(*READERS))]
 """May see aggregates and text-free facts."""
+Webhook = Annotated[Caller, Depends(AllowWebhook(*READERS))]
 Labeler = Annotated[Caller, Depends(Allow(Role.LABELER, Role.CURATOR))]
 Curator = Annotated[Caller, Depends(Allow(Role.CURATOR))]
 Releaser = Annotated[Caller, Depends(Allow(Role.RELEASE))]

@@ -4,14 +4,19 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+import numpy as np
 from pydantic import BaseModel
 
 from casemill.lib.stats.clustered import Moments
 from casemill.platform.db.store import Store
+from casemill.release.rollout.periods import BINS, BINS_PER_E, PERIOD_SECONDS, Sums
+from casemill.release.rollout.split import Mixed
 from casemill.release.rollout.tables import ReleaseRow
 from casemill.review.labeling.public import COUNTED_LABELS, labelled_draws, reached
 from casemill.traffic.assembly.public import HANDOFF, TOOL_FAILURE, feedback_of
 from casemill_contracts.api.labeling import LabelSource
+from casemill_contracts.dimensions import FIELDS, VERSIONS
+from casemill_contracts.engine import Engine
 
 _COST = "(input_tokens * {input_price:Float64} + output_tokens * {output_price:Float64}) / 1e6"
 _PER_REQUEST = {
@@ -25,7 +30,7 @@ _PER_REQUEST = {
     "output_tokens": "output_tokens",
     "request_cost": _COST,
 }
-_PER_SESSION = {"tokens": "input_tokens + output_tokens", "cost": _COST}
+_PER_SESSION = {"sessions": "1", "tokens": "input_tokens + output_tokens", "cost": _COST}
 _SESSION = "if(session_id = '', trace_key, session_id)"
 _PERIOD = """
     started_at >= {since:DateTime64(6, 'UTC')} AND started_at < {until:DateTime64(6, 'UTC')}
@@ -33,7 +38,13 @@ _PERIOD = """
 """
 _NEW = "(has(['', model], {new_model:String}) AND has(['', prompt_version], {new_prompt:String}))"
 _OLD = f"(NOT {_NEW} AND has(['', model], {{old_model:String}}) AND has(['', prompt_version], {{old_prompt:String}}))"
-_MIXED = f"SELECT {_SESSION} FROM requests WHERE {_PERIOD} GROUP BY 1 HAVING max({_NEW}) AND max({_OLD})"
+_OF_MIXED = f"FROM requests WHERE {_PERIOD} GROUP BY {_SESSION} HAVING max({_NEW}) AND max({_OLD})"
+_MIXED = f"SELECT {_SESSION} {_OF_MIXED}"
+_BEGAN = "dateDiff('second', {since:DateTime64(6, 'UTC')}, min(started_at))"
+_BIN = f"if(isNull(latency_ms), NULL, toUInt16(least({BINS - 1}, {BINS_PER_E} * log1p(greatest(latency_ms, 0)))))"
+_SLICES = ", ".join(f"concat('{name}=', {name})" for name in FIELDS if name not in VERSIONS)
+"""A version cannot change these, as it can the tools that are called."""
+_MOST_SLICES = 100
 
 
 class Drawn(BaseModel):
@@ -77,12 +88,33 @@ class Arm:
             "old_prompt": self.old.prompt_version if self.old else "",
         }
 
-    def mixed_sessions(self) -> int:
-        return int(self.store.scalar(f"SELECT count() FROM ({_MIXED})", **self._parameters))
+    def mixed(self) -> Mixed:
+        sql = f"""
+            SELECT count() AS sessions, countIf(on_new > on_old) AS canary_failed,
+                countIf(on_old > on_new) AS production_failed
+            FROM (
+                SELECT max({_NEW} AND isNotNull(error)) AS on_new, max({_OLD} AND isNotNull(error)) AS on_old
+                {_OF_MIXED}
+            )
+        """
+        return Mixed(**self.store.query(sql, **self._parameters)[0])
 
-    def moments(self, input_price: float, output_price: float) -> dict[str, Moments]:
-        """Each signal's sums. `requests` counts them all; `tokens` and `cost` are per session."""
-        values = {"requests": "1"} | _PER_REQUEST | _PER_SESSION
+    def slices(self) -> list[str]:
+        """The largest ones, by the sessions of all versions."""
+        sql = f"""
+            SELECT arrayJoin([{_SLICES}]) AS slice FROM requests WHERE {_PERIOD}
+            GROUP BY slice ORDER BY uniq({_SESSION}) DESC, slice LIMIT {_MOST_SLICES}
+        """
+        return [row["slice"] for row in self.store.query(sql, **self._parameters)]
+
+    def periods(self, engine: Engine | None, slices: list[str]) -> dict[int, Sums]:
+        """By the period in which sessions began. Costs are at the engine's prices, and absent without any."""
+        prices = (engine.input_price, engine.output_price) if engine else (None, None)
+        values = {
+            name: value
+            for name, value in (_PER_REQUEST | _PER_SESSION).items()
+            if value != _COST or prices != (None, None)
+        }
         by_session = ", ".join(
             f"toFloat64(ifNull(sum({value}), 0)) AS y_{name}, "
             f"toFloat64(count({value}){' > 0' * (name in _PER_SESSION)}) AS x_{name}"
@@ -94,15 +126,26 @@ class Arm:
             for n in values
         )
         sql = f"""
-            SELECT {sums} FROM (
-                SELECT {by_session}
+            SELECT period, {sums}, sumMap(CAST((bins, arrayMap(_ -> 1, bins)), 'Map(UInt16, UInt64)')) AS by_bin,
+                sumMap(CAST((named, arrayMap(_ -> 1, named)), 'Map(String, UInt64)')) AS by_slice
+            FROM (
+                SELECT {by_session}, groupArray({_BIN}) AS bins, intDiv({_BEGAN}, {PERIOD_SECONDS}) AS period,
+                    arrayIntersect(argMin([{_SLICES}], started_at), {{slices:Array(String)}}) AS named
                 FROM (SELECT * FROM requests WHERE {self._condition}) AS r
                 LEFT JOIN ({feedback_of(_PERIOD)}) AS f USING trace_key
                 GROUP BY {_SESSION}
             )
+            GROUP BY period
         """
-        (row,) = self.store.query(sql, input_price=input_price, output_price=output_price, **self._parameters)
-        return {name: Moments(*row[f"of_{name}"]) for name in values}
+        given = {"input_price": prices[0] or 0, "output_price": prices[1] or 0, "slices": slices}
+        return {
+            row["period"]: Sums(
+                {name: Moments(*row[f"of_{name}"]) for name in values},
+                np.bincount(list(map(int, row["by_bin"])), list(row["by_bin"].values()), BINS).astype(float),
+                row["by_slice"],
+            )
+            for row in self.store.query(sql, **given, **self._parameters)
+        }
 
     def latency_quantiles(self, *levels: float) -> list[float]:
         listed = ", ".join(f"{level:.6f}" for level in levels)

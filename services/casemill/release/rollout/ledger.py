@@ -38,9 +38,12 @@ class Ledger:
             prompt_version=prompt_version,
         )
         with self._lock:
-            if name in all_releases(self._store):
-                raise Conflict(f"There is a release named {name} already. Choose another name.")
             decision = self._decision(caller, reason, cited.report_hash)
+            if taken := all_releases(self._store).get(name):
+                same = taken.model_dump(exclude={"moves"}) == row.model_dump()
+                if same and lifecycle.repeats(taken, "candidate", decision, (), None):
+                    return  # a retry, or a form that was sent twice
+                raise Conflict(f"There is a release named {name} already. Choose another name.")
             self._record(caller, [MoveRow(name=name, number=1, state="candidate", **vars(decision))], row)
 
     def move(
@@ -67,11 +70,16 @@ class Ledger:
             showing.require_current(self._store, releases, release, revision, overriding=bool(override))
             self._record(caller, lifecycle.move(releases, release, state, decision, objections, override))
 
-    def recognise(self, caller: Caller, name: str, traffic: Mapping[str, str]) -> None:
+    def recognise(
+        self, caller: Caller, name: str, traffic: Mapping[str, str], revision: str | None = None
+    ) -> None:
         with self._lock:
-            row = ReleaseRow(
-                **find(all_releases(self._store), name).model_dump(exclude={"moves"}) | dict(traffic)
-            )
+            releases = all_releases(self._store)
+            release = find(releases, name)
+            before = release.model_dump(exclude={"moves"})
+            row = ReleaseRow(**before | dict(traffic))
+            if row.model_dump() != before:
+                showing.require_current(self._store, releases, release, revision, overriding=False)
             caller.audit("release.traffic", [name])
             self._context.pipeline.commit("releases", Outcome(rows=[row]))
 

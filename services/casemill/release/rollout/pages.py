@@ -1,21 +1,25 @@
 """The console's pages for releases."""
 
-from typing import Annotated
+from typing import Annotated, Any
+from urllib.parse import quote
 
 from fastapi import APIRouter, Form, Request, Response
 from markupsafe import Markup
 
+from casemill.lib.formatting.changes import change_words, margin_words
 from casemill.platform.web.auth import Releaser, Viewer
 from casemill.platform.web.charts import IntervalRow, interval_plot
 from casemill.platform.web.pages import page, see_other
 from casemill.platform.web.paging import paged
 from casemill.platform.web.scope import InView, scoped
-from casemill.release.rollout import showing
-from casemill.release.rollout.canary import compare
+from casemill.release.gate.public import find_report, newest_reports, sign_offs
+from casemill.release.rollout import advice, showing
 from casemill.release.rollout.ledger import Ledger, find
 from casemill.release.rollout.lifecycle import STATES
+from casemill.release.rollout.predictions import track_record
 from casemill.release.rollout.tables import all_releases
-from casemill_contracts.api.rollout import CanaryComparison, NewMove, ReleaseChange
+from casemill_contracts.api.access import Role
+from casemill_contracts.api.rollout import CanaryComparison, NewMove, NewRelease, ReleaseChange, ShortText
 
 router = APIRouter(include_in_schema=False)
 
@@ -26,24 +30,54 @@ _TONES = {
     "better": "good",
     "worse": "bad",
     "differs": "info",
+    "continue": "info",
+    "promote": "good",
+    "roll_back": "bad",
+    "within": "good",
+    "exceeded": "bad",
 }
+_WORDS: dict[str, Any] = {"tones": _TONES, "margin_words": margin_words, "change_words": change_words}
+_REPORTS_OFFERED = 30
+_Named = Annotated[ShortText, Form()]
 
 
 @router.get("/releases")
 @scoped(time=False)
-def releases_page(request: Request, caller: Viewer, view: InView) -> Response:
+def releases_page(request: Request, caller: Viewer, view: InView, report: str = "") -> Response:
+    """`report` is the one that the form for a new release starts with."""
     listed = showing.listed(caller)
     releases = paged(
         request, [each for each in listed if not (view.app and each.app) or each.app == view.app]
     )
-    return page(request, "rollout/releases.html", releases=releases, tones=_TONES)
+    store = caller.context.store
+    offered = newest_reports(store, limit=_REPORTS_OFFERED) if caller.may(Role.RELEASE) else []
+    if report:
+        chosen = find_report(store, report)
+        offered = [chosen, *(each for each in offered if each.report_id != chosen.report_id)]
+    signed = sign_offs(store)
+    reports = [each for each in offered if not each.hidden(signed)]
+    return page(request, "rollout/releases.html", releases=releases, reports=reports, tones=_TONES)
+
+
+@router.post("/releases")
+def add_form(new: Annotated[NewRelease, Form()], caller: Releaser) -> Response:
+    caller.context.shared(Ledger).add(caller, **dict(new))
+    return see_other(f"/releases/{quote(new.name)}")
+
+
+@router.get("/release-predictions")
+@scoped(time=False)
+def predictions_page(request: Request, caller: Viewer, view: InView) -> Response:
+    store = caller.context.store
+    record = track_record(store, all_releases(store), caller.context.now(), view.app or "")
+    return page(request, "rollout/predictions.html", record=record, **_WORDS)
 
 
 @router.get("/releases/{name}")
 def release_page(request: Request, name: str, caller: Viewer) -> Response:
-    releases, now = all_releases(caller.context.store), caller.context.now()
+    releases = all_releases(caller.context.store)
     release = find(releases, name)
-    canary = compare(caller.context.store, releases, release, now)
+    canary = advice.watched(caller, releases, release) if release.canary_moves else None
     return page(
         request,
         "rollout/release.html",
@@ -51,7 +85,7 @@ def release_page(request: Request, name: str, caller: Viewer) -> Response:
         canary=canary,
         plot=_plot(canary) if canary else None,
         onward=STATES[STATES.index(release.last.state) :],
-        tones=_TONES,
+        **_WORDS,
     )
 
 
@@ -76,6 +110,15 @@ def _plot(canary: CanaryComparison) -> Markup | None:
 @router.post("/releases/{name}/moves")
 def move_form(name: str, move: Annotated[NewMove, Form()], caller: Releaser) -> Response:
     caller.context.shared(Ledger).move(caller, name, **dict(move))
+    return see_other(f"/releases/{name}")
+
+
+@router.post("/releases/{name}/traffic")
+def traffic_form(
+    name: str, caller: Releaser, model: _Named = "", prompt_version: _Named = "", revision: _Named = ""
+) -> Response:
+    traffic = {"model": model.strip(), "prompt_version": prompt_version.strip()}
+    caller.context.shared(Ledger).recognise(caller, name, traffic, revision or None)
     return see_other(f"/releases/{name}")
 
 

@@ -1,24 +1,33 @@
 """The API for the record of releases."""
 
-from fastapi import APIRouter
+from typing import Annotated
+
+from fastapi import APIRouter, Query
 
 from casemill.lib.errors import Conflict
-from casemill.platform.web.auth import Caller, Releaser, Viewer
+from casemill.platform.web.auth import Caller, Releaser, Viewer, Webhook
 from casemill.platform.web.responses import JsonLines
-from casemill.release.rollout import showing
-from casemill.release.rollout.canary import compare
+from casemill.release.rollout import advice, showing
 from casemill.release.rollout.ledger import Ledger, find
+from casemill.release.rollout.predictions import track_record
 from casemill.release.rollout.tables import all_releases
 from casemill_contracts.api.rollout import (
+    CanaryAdvice,
     CanaryComparison,
+    CanaryVerdict,
     NewMove,
     NewRelease,
     ReleaseChange,
     ReleaseTraffic,
     ShownRelease,
+    TrackRecord,
 )
 
 router = APIRouter(prefix="/v1", tags=["releases"])
+
+ExpectedShare = Annotated[
+    float | None, Query(gt=0, lt=1, description="The share of sessions that the canary should be getting.")
+]
 
 
 def _shown(caller: Caller, name: str) -> ShownRelease:
@@ -67,10 +76,34 @@ def roll_back(name: str, why: ReleaseChange, caller: Releaser) -> ShownRelease:
 
 
 @router.get("/releases/{name}/canary")
-def get_canary(name: str, caller: Viewer) -> CanaryComparison:
-    """Its live traffic as a canary beside production's, by session, and what its report predicted."""
+def get_canary(name: str, caller: Viewer, share: ExpectedShare = None) -> CanaryComparison:
+    """Its live traffic as a canary beside production's, by session, with a verdict and its reason."""
     releases = all_releases(caller.context.store)
-    comparison = compare(caller.context.store, releases, find(releases, name), caller.context.now())
-    if comparison is None:
-        raise Conflict(f"{name} has not been a canary. `casemill release move {name} canary` records that.")
-    return comparison
+    return advice.watched(caller, releases, find(releases, name), share)
+
+
+@router.get("/releases/{name}/verdict")
+def get_verdict(name: str, caller: Viewer, share: ExpectedShare = None) -> CanaryAdvice:
+    """What a rollout controller should do now, such as Argo Rollouts. It may ask as often as it likes."""
+    releases = all_releases(caller.context.store)
+    return advice.for_controller(caller, releases, find(releases, name), share)
+
+
+@router.post("/releases/{name}/verdict/{wanted}")
+def confirm_verdict(
+    name: str, wanted: CanaryVerdict, caller: Webhook, share: ExpectedShare = None
+) -> CanaryAdvice:
+    """For webhooks that read only the status, such as Flagger's: 200 if this is the verdict, or else 409.
+
+    It changes nothing, and reads no body. The token may be the password of Basic authentication.
+    """
+    found = get_verdict(name, caller, share)
+    if found.verdict != wanted:
+        raise Conflict(f"The verdict is {found.verdict}. {found.reason}")
+    return found
+
+
+@router.get("/release-predictions")
+def get_predictions(caller: Viewer, app: str = "") -> TrackRecord:
+    """How well offline reports predicted the latest canaries."""
+    return track_record(caller.context.store, all_releases(caller.context.store), caller.context.now(), app)

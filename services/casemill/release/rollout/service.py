@@ -6,5 +6,8 @@ SERVICE = Service(
     "casemill.release.rollout",
     tables=(ReleaseRow, MoveRow),
     routers=(routes.router, pages.router),
-    nav=(NavItem("Releases", "/releases", "Release"),),
+    nav=(
+        NavItem("Releases", "/releases", "Release"),
+        NavItem("Predictions", "/release-predictions", "Release", under="Releases"),
+    ),
 )

@@ -16,7 +16,8 @@ from casemill_contracts.api.rollout import CitedEvidence, ShownRelease
 def revision(releases: Mapping[str, Release], release: Release, objections: Sequence[str]) -> str:
     """Two parts: where it and the release that it would replace stand, and what an override would set aside."""
     serving = now_in_production(releases, release.app)
-    parts = [release.name, release.last.number, serving and serving.name], list(objections)
+    traffic = release.model, release.prompt_version
+    parts = [release.name, release.last.number, serving and serving.name, *traffic], list(objections)
     return "-".join(content_hash(part)[:10] for part in parts)
 
 

@@ -27,6 +27,10 @@ class Release(ReleaseRow):
     def last(self) -> MoveRow:
         return self.moves[-1]
 
+    @property
+    def canary_moves(self) -> list[MoveRow]:
+        return [move for move in self.moves if move.state == "canary"]
+
     def state_at(self, moment: datetime) -> ReleaseState | None:
         return next((move.state for move in reversed(self.moves) if move.at <= moment), None)
 

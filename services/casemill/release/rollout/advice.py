@@ -1,0 +1,43 @@
+"""The verdict as something to act on: what the sessions show, and what else stands in a promotion's way."""
+
+from collections.abc import Mapping
+
+from casemill.platform.web.auth import Caller
+from casemill.release.rollout import showing
+from casemill.release.rollout.canary import compare
+from casemill.release.rollout.tables import Release
+from casemill_contracts.api.rollout import CanaryAdvice, CanaryComparison
+
+
+def watched(
+    caller: Caller, releases: Mapping[str, Release], release: Release, share: float | None = None
+) -> CanaryComparison:
+    """A running canary is not promoted while its move to production would be refused for its report."""
+    found = compare(caller.context.store, releases, release, caller.context.now(), share)
+    running = release.last.state == "canary"
+    if (
+        running
+        and found.verdict == "promote"
+        and (held := showing.shown(caller, releases, release).open_objections)
+    ):
+        reason = f"Its sessions are within every margin, but {'; '.join(held)}."
+        return found.model_copy(update={"verdict": "continue", "reason": reason})
+    return found
+
+
+def for_controller(
+    caller: Caller, releases: Mapping[str, Release], release: Release, share: float | None
+) -> CanaryAdvice:
+    """Only a running canary is promoted: a manifest that still names the last release must not pass the next."""
+    last = release.last
+    if last.state == "canary":
+        return CanaryAdvice(
+            **watched(caller, releases, release, share).model_dump(include={"verdict", "reason"})
+        )
+    if last.state == "retired" and last.kind != "replaced":
+        return CanaryAdvice(
+            verdict="roll_back", reason=f"{release.name} has been taken back, and is retired."
+        )
+    return CanaryAdvice(
+        verdict="continue", reason=f"{release.name} is not a canary: its state is {last.state}."
+    )
