@@ -12,7 +12,7 @@ spec:
     threshold: 5
     stepWeights: [5, 20]
     maxWeight: 20
-    # A session must stay with one version.
+    # A session must stay with one version. The second cookie needs Flagger 1.41 and the Gateway API.
     sessionAffinity:
       cookieName: support-canary
       primaryCookieName: support-primary
