@@ -17,9 +17,10 @@ def noise(length, seed=""):
 
 
 @pytest.mark.parametrize("deep", [False, True])
-def test_known_cases_lose_their_personal_values_and_nothing_else(deep):
+@pytest.mark.parametrize("kind", ["known", "accounts"])
+def test_known_cases_lose_their_personal_values_and_nothing_else(kind, deep):
     find = redactor().find
-    results = {case["text"]: faults(case, find(case["text"], deep)) for case in marked_cases("known")}
+    results = {case["text"]: faults(case, find(case["text"], deep)) for case in marked_cases(kind)}
     assert {text: result for text, result in results.items() if any(result)} == {}
 
 

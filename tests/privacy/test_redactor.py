@@ -1,6 +1,7 @@
 import json
 import random
 import re
+import unicodedata
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
@@ -213,3 +214,16 @@ def test_the_deep_pass_is_never_skipped_for_want_of_its_model(tmp_path, monkeypa
 )
 def test_terminal_colours_and_loose_accents_hide_no_name(text):
     assert re.search(r"Mr\. <PERSON_\w{8}>(?![a-z\u0301])", redactor().text(text))
+
+
+@pytest.mark.parametrize(
+    "name", ["Zoë Tötü-Ruçfüdä", "Nguyễn Thị Hồng", "Андрей Ёлкин", "김민준", "さとう じゅん"]
+)
+def test_composed_and_decomposed_accents_give_the_same_placeholders(name):
+    composed = f'{{"note": "café", "last_name": "{name}"}}'
+    decomposed = unicodedata.normalize("NFD", composed)
+    texts = (composed, decomposed, json.dumps(json.loads(decomposed)))
+    redacted = [json.loads(redactor().text(text)) for text in texts]
+    assert len({each["last_name"] for each in redacted}) == 1
+    assert set(to_types(redacted[0]["last_name"]).split()) == {"<PERSON>"}
+    assert redacted[1]["note"] == "cafe\u0301"

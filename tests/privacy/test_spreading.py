@@ -3,6 +3,8 @@ import json
 import pytest
 
 from casemill.lib.text.placeholders import PLACEHOLDER, to_types
+from casemill.review.curation.written import Content
+from casemill_contracts.checks import Expectation
 from tests.support.privacy import redactor
 from tests.support.rows import chat
 
@@ -74,8 +76,40 @@ def test_a_full_name_gives_the_placeholders_of_its_parts():
         ("Which phone should we call?", "Sure, 4155550116", "Sure, <PHONE_NUMBER>"),
         ("May I have your name?", "zorv qell", "<PERSON> <PERSON>"),
         ("请问您的姓名？", "米雪", "<PERSON>"),
+        ("May I have your membership number?", "sure, MB-4821-3377", "sure, <CUSTOMER_NUMBER>"),
+        ("请提供您的会员卡号", "88291044", "<CUSTOMER_NUMBER>"),
+        ("What's your Telegram?", "@velvetfox", "@<USERNAME>"),
         ("What is your order number?", "4155550116", "4155550116"),
     ],
 )
 def test_a_question_gives_its_answer_away(question, answer, expected):
     assert to_types(redactor().model(chat(question, answer)).messages[1].content) == expected
+
+
+@pytest.mark.parametrize(
+    ("said", "used"),
+    [("4821 3377", 48213377), ("MB-4821-3377", "mb48213377"), ("7731", "7731")],
+)
+def test_a_member_number_has_one_placeholder_in_a_cases_text_and_checks(said, used):
+    conversation = chat(f"My member number is {said}, order 884120553", json.dumps({"who": used}))
+    check = {"type": "tool_call", "name": "points", "arguments": {"who": used, "order": "884120553"}}
+    for earlier in (conversation, redactor().model(conversation, deep=True)):  # new, and stored
+        case = Content(conversation=earlier, expectation=Expectation(required=[check]), reference=None)
+        case = redactor().model(case, deep=True)
+        question, answer = (each.content for each in case.conversation.messages)
+        placeholder = PLACEHOLDER.search(question)[0]
+        assert question == f"My member number is {placeholder}, order 884120553"
+        assert json.loads(answer) == {"who": placeholder}
+        assert case.expectation.required[0].arguments == {"who": placeholder, "order": "884120553"}
+
+
+def test_a_member_number_that_passes_for_a_phone_number_elsewhere_has_one_placeholder():
+    redacted = redactor().model(chat("会员号13912345678", '{"who": "13912345678"}'), deep=True)
+    said, used = (PLACEHOLDER.findall(message.content) for message in redacted.messages)
+    assert said == used != []
+
+
+def test_a_reply_keeps_the_number_that_an_older_recording_has_in_the_clear():
+    reply = chat(answer='{"member_id": 48213377, "customer_id": "90011223"}').messages[1]
+    redacted = redactor().reply(reply, chat("It is 48213377"))
+    assert to_types(redacted.content) == '{"member_id": 48213377, "customer_id": "<CUSTOMER_NUMBER>"}'

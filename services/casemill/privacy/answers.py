@@ -7,6 +7,8 @@ from casemill.privacy import spans
 from casemill.privacy.dates import FULL_DATE
 from casemill.privacy.recognizers.chinese_names import is_chinese_name
 from casemill.privacy.recognizers.cued_names import Strength, name_length
+from casemill.privacy.recognizers.customers import CHINESE_CUES, NUMBER, PROGRAMMES, is_customer_number
+from casemill.privacy.recognizers.handles import APPS, is_handle_in_an_app
 from casemill.privacy.recognizers.numbers import PHONE_DIGITS, is_phone
 from casemill.privacy.recognizers.secrets import is_password
 from casemill.privacy.spans import HAN, Span
@@ -32,6 +34,19 @@ _ASKED: list[tuple[str, str, re.Pattern[str], Callable[[str], bool]]] = [
     ),
     (spans.SSN, "ssn|social security", _only(r"\d{9}|\d{4}"), bool),
     (spans.NATIONAL_ID, "passport|licen[sc]e number|身份证|护照", _only(r"[A-Z]{0,2}\d{6,17}[\dXx]"), bool),
+    (
+        spans.CUSTOMER,
+        rf"(?s)\A(?!.*(?:order|booking|订单)).*"
+        rf"(?:(?:{PROGRAMMES})(?: card| account)? (?:number|id|no)\b|{CHINESE_CUES})",
+        re.compile(rf"{_LEAD}{NUMBER}(?! [a-z]+s\b)"),
+        is_customer_number,
+    ),
+    (
+        spans.USERNAME,
+        rf"(?:your|[您你]的) ?(?:{APPS}|微信)",
+        re.compile(rf"{_LEAD}@?(?P<value>[\w.#-]{{3,40}}(?<!\.))[.。]?\s*\Z", re.ASCII),
+        is_handle_in_an_app,
+    ),
     (spans.ADDRESS, "zip|post(?:al )?code|邮编", _only(r"\d{5,6}"), bool),
     (
         spans.PASSWORD,

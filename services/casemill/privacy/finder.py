@@ -9,6 +9,7 @@ from pathlib import Path
 from casemill.privacy import spans
 from casemill.privacy.analyzer import Analyzer, SecondLook
 from casemill.privacy.answers import answered, may_answer
+from casemill.privacy.base64_text import is_amid_noise
 from casemill.privacy.lexicon import lexicon
 from casemill.privacy.name_words import GIVEN, MAYBE_GIVEN, kind_of
 from casemill.privacy.ner import NameModel
@@ -22,6 +23,7 @@ from casemill.privacy.recognizers.field_keys import fields_of
 from casemill.privacy.rules import Rules
 from casemill.privacy.spans import Span, Unredactable, merge
 
+_NAMES = (spans.PERSON, spans.USERNAME)
 _SHORT = 16_000
 _UNMASKED = re.compile(rf"[^{MASK}\s,](?:[^{MASK}]*[^{MASK}\s,])?")
 _TOUCHING = re.compile(r"[\w/@]", re.ASCII)
@@ -100,7 +102,7 @@ class Finder:
                 if not (index := bisect_right(allowed, (span.start, len(text))))
                 or allowed[index - 1][1] < span.end
             ]
-        merged = merge(found)
+        merged = [s for s in merge(found) if s.type not in _NAMES or not is_amid_noise(text, s.start, s.end)]
         if MASK not in text:
             return merged
         return [

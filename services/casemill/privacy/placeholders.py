@@ -59,6 +59,8 @@ def pieces(text: str, found: list[Span]) -> Iterator[tuple[int, int, str]]:
 
 def placeholder(key: Key, type_: str, value: str) -> str:
     """The same for every spelling of a value: letter case and a number's separators do not count."""
+    if not value.isascii():
+        value = unicodedata.normalize("NFC", value)
     if is_number(type_):
         # Ten digits are the same with or without a country code.
         value = fold(value)[-10:] if type_ == spans.PHONE else fold(value)

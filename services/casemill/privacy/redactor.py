@@ -1,10 +1,14 @@
 """The one way to remove personal data from a text or a contract."""
 
+import json
 import re
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import cache, partial
+from operator import itemgetter
 from pathlib import Path
 from typing import Generic, NamedTuple
 
@@ -12,18 +16,22 @@ from pydantic import BaseModel
 
 from casemill.lib.key import PSEUDONYM, Key
 from casemill.lib.text.decoding import Decoded
+from casemill.privacy.base64_text import Encoded, encoded_texts, rewritten_base64
 from casemill.privacy.memo import Memo
 from casemill.privacy.placeholders import masked, pieces, placeholder
 from casemill.privacy.quoting import Quoting
 from casemill.privacy.rules import Rules
-from casemill.privacy.spans import USERNAME, Span
-from casemill.privacy.spreading import Spreader, Tracer
-from casemill.privacy.walk import M, marked, rewritten
+from casemill.privacy.spans import CUSTOMER, ENCODED, PERSON, USERNAME, Span, merge
+from casemill.privacy.spreading import Spreader, Tracer, traces_in
+from casemill.privacy.walk import M, free_texts, marked, rewritten
 from casemill_contracts.base import Mark
 from casemill_contracts.chat import Message
 
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?")
 _SPECIFIC_ID = re.compile(r"(?=.*[\d_.@]).{6,}")
+_MAY_STAY = (PERSON, USERNAME, CUSTOMER)
+_BASE64_DEPTH, _BASE64_CHARACTERS = 3, 1_000_000
+"""Base64 that is nested deeper, or holds a longer text, goes whole."""
 
 ON_REMOVAL: ContextVar[Callable[[str, list[Span]], None] | None] = ContextVar("on_removal", default=None)
 """Told of each text that loses something, so that whoever typed it can be shown what."""
@@ -32,7 +40,8 @@ ON_REMOVAL: ContextVar[Callable[[str, list[Span]], None] | None] = ContextVar("o
 class _Edits(NamedTuple):
     """What to do to one text. It holds none of it."""
 
-    replacements: list[tuple[int, int, str]]
+    replacements: "list[tuple[int, int, str | _Edits]]"
+    """Each has a placeholder, or the edits of the text that this stretch of base64 stands for."""
     spans: list[Span]
     traces: list[str]
 
@@ -43,7 +52,8 @@ class _Edits(NamedTuple):
             tell(text, self.spans)
         parts, done = list[str](), 0
         for start, end, new in self.replacements:
-            parts += (text[done:start], new)
+            written = new if isinstance(new, str) else rewritten_base64(text[start:end], new.apply)
+            parts += (text[done:start], written)
             done = end
         return "".join(parts) + text[done:]
 
@@ -91,7 +101,8 @@ class Redactor:
         self._tracer = Tracer(key)
         self._finder = Finder(rules, models_dir)
         self._memos: dict[bool, Memo[_Edits]] = {
-            deep: Memo(lambda edits: len(edits.replacements)) for deep in (False, True)
+            deep: Memo(lambda edits: max(len(edits.replacements), len(edits.traces)))
+            for deep in (False, True)
         }
         self._personal_ids: Memo[bool] = Memo(int)
 
@@ -105,6 +116,11 @@ class Redactor:
 
     def text(self, text: str, deep: bool = False) -> str:
         return self._edits(text, deep).apply(text)
+
+    def under(self, key: str, value: str) -> str:
+        """A value as it is stored under this key, which may give it away, as `customer_id` does."""
+        (stored,) = json.loads(self.text(json.dumps({key: value}, ensure_ascii=False))).values()
+        return str(stored)
 
     def identifier(self, value: str) -> str:
         """The form in which an id is stored: as it is, or as a keyed hash if it holds personal data."""
@@ -125,7 +141,7 @@ class Redactor:
         id_traces = [
             trace
             for value in ids
-            if (trace := self._tracer.trace(USERNAME, value, placeholder(self._key, USERNAME, value)))
+            for trace in self._tracer.traces(USERNAME, value, placeholder(self._key, USERNAME, value))
         ]
         tally, previous = _Tally(traces={*removed, *id_traces}), ""
 
@@ -138,6 +154,8 @@ class Redactor:
                 text = tally.apply(self._again(text, answered), text)
             if any(map(text.__contains__, ids)):
                 text = self._again(text, Spreader(self._tracer, id_traces).spans).apply(text)
+            if deep:
+                tally.traces.update(traces_in(text))
             previous = text
             return text
 
@@ -159,6 +177,27 @@ class Redactor:
         if deep and tally.traces:
             model = self._spread(model, Spreader(self._tracer, tally.traces))
         return Redacted(model, dict(tally.findings), tuple(sorted(tally.traces)))
+
+    def reply(self, model: M, recording: BaseModel) -> M:
+        """Like `model`, except that a name or a customer's number stays if the recording has it in the clear.
+
+        The rules that redacted the recording may have known less, and a reply must still match it.
+        """
+        recorded = "\n".join(Decoded(text).text for text in free_texts(recording))
+
+        def is_recorded(value: str) -> bool:
+            return value in recorded and bool(
+                re.search(rf"(?<!\w){re.escape(value)}(?!\w)", recorded, re.ASCII)
+            )
+
+        def find(text: str) -> Iterable[Span]:
+            found = self._finder.find(text, deep=False)
+            return (s for s in found if s.type not in _MAY_STAY or not is_recorded(text[s.start : s.end]))
+
+        def rewrite(text: str, mark: Mark | None) -> str:
+            return self.identifier(text) if mark else self._again(text, find).apply(text)
+
+        return rewritten(model, rewrite)
 
     def removed_in(self, texts: Iterable[str]) -> set[str]:
         """What the deep pass would remove from texts that are not shown, as `removed` for a part that is."""
@@ -182,25 +221,40 @@ class Redactor:
 
         return rewritten(model, rewrite)
 
-    def _spans(self, decoded: Decoded, deep: bool) -> list[Span]:
-        text = masked(decoded.text)
-        found = self._finder.find(text, deep)
-        if deep and found:
-            repeats = Spreader(self._tracer, self._plan(decoded, found).traces).spans(text)
-            return self._finder.settle(text, [*found, *repeats])
-        return found
-
     def _edits(self, text: str, deep: bool) -> _Edits:
-        def plan(text: str) -> _Edits:
-            decoded = Decoded(text)
-            return self._plan(decoded, self._spans(decoded, deep))
+        return self._memos[deep].of(text, self._deep if deep else self._fast)
 
-        return self._memos[deep].of(text, plan)
+    def _fast(self, text: str) -> _Edits:
+        return self._search(text, partial(self._finder.find, deep=False))
+
+    def _deep(self, text: str) -> _Edits:
+        find = cache(partial(self._finder.find, deep=True))
+        if not (edits := self._search(text, find)).traces:
+            return edits
+        spreader = Spreader(self._tracer, edits.traces)
+        return self._again(text, lambda visible: [*find(visible), *spreader.spans(visible)])
 
     def _again(self, text: str, find: Callable[[str], Iterable[Span]]) -> _Edits:
+        return self._search(text, lambda visible: self._finder.settle(visible, find(visible)))
+
+    def _search(self, text: str, find: Callable[[str], list[Span]], depth: int = 0) -> _Edits:
+        """`find` is given the text as a reader sees it, and then each text that it holds in base64."""
         decoded = Decoded(text)
         visible = masked(decoded.text)
-        return self._plan(decoded, self._finder.settle(visible, find(visible)))
+        found = find(visible)
+        if not (blobs := list(encoded_texts(visible))):
+            return self._plan(decoded, found)
+        found, blobs = _apart(found, blobs, too_deep=depth == _BASE64_DEPTH)
+        edits = _Edits(*map(list, self._plan(decoded, found)))  # type: ignore[arg-type]
+        for blob in blobs:
+            if (inner := self._search(blob.text, find, depth + 1)).replacements:
+                start, end = decoded.original(blob.start), decoded.original(blob.end)
+                edits.replacements.append((start, end, inner))
+                edits.spans.append(Span(start, end, inner.spans[0].type))
+                edits.traces.extend(inner.traces)
+        edits.replacements.sort(key=itemgetter(0))
+        edits.spans.sort()
+        return edits
 
     def _plan(self, decoded: Decoded, found: list[Span]) -> _Edits:
         if not found:
@@ -209,8 +263,7 @@ class Redactor:
         for start, end, type_ in pieces(decoded.text, found):
             value = decoded.text[start:end]
             new = placeholder(self._key, type_, value)
-            if trace := self._tracer.trace(type_, value, new):
-                edits.traces.append(trace)
+            edits.traces.extend(self._tracer.traces(type_, value, new))
             if decoded.is_shifted:
                 start, end = decoded.original(start), decoded.original(end)
             if value[-1] <= "9" and _NUMBER.fullmatch(value) and (number := quoting.bare_number(start, end)):
@@ -226,6 +279,27 @@ def check_plugins(rules: Rules, models_dir: Path) -> None:
         from casemill.privacy.plugins import plugged_in
 
         plugged_in(rules.plugins, models_dir)
+
+
+def _apart(found: list[Span], blobs: list[Encoded], too_deep: bool) -> tuple[list[Span], list[Encoded]]:
+    """The spans to remove and the base64 to open, such that none overlap.
+
+    Base64 that is itself a value, such as a key, goes whole. Letters in it that spell a name do so by chance.
+    """
+    whole, by_chance, to_open = list[Span](), set[Span](), list[Encoded]()
+    for blob in blobs:
+        first = bisect_right(found, blob.start, key=itemgetter(1))
+        touching = found[first : bisect_left(found, blob.end, key=itemgetter(0))]
+        names = [
+            s for s in touching if s.type in (PERSON, USERNAME) and blob.start <= s.start < s.end <= blob.end
+        ]
+        by_chance.update(span for span in names if span[:2] != blob[:2])
+        value = next((span for span in touching if span not in by_chance), None)
+        if value or too_deep or len(blob.text) > _BASE64_CHARACTERS:
+            whole.append(Span(blob.start, blob.end, value.type if value else ENCODED))
+        else:
+            to_open.append(blob)
+    return merge([*(span for span in found if span not in by_chance), *whole]), to_open
 
 
 def _in_source(decoded: Decoded, found: list[Span]) -> list[Span]:

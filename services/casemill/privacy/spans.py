@@ -20,6 +20,7 @@ IP = "IP_ADDRESS"
 PASSWORD = "PASSWORD"
 SECRET = "SECRET"
 DENIED = "DENIED"
+ENCODED = "ENCODED_TEXT"
 
 HAN = "\u3400-\u4dbf\u4e00-\u9fff"
 """Chinese characters, for use in a character class."""

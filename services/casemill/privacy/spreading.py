@@ -22,6 +22,7 @@ _MIN_LENGTH = {spans.PERSON: 2, spans.USERNAME: 3}
 _MAX_LENGTH = 256
 _TOKEN = re.compile(rf"[{HAN}]|\d+|[A-Z]+(?![a-z])|[^\W\d_{HAN}][^\W\d_A-Z{HAN}]*|[^\w\s\"\\\x1a:,]")
 _DIGITS = re.compile(r"\+?\(?\d(?:[ ().-]{0,2}\d){5,22}")
+_MORE_THAN_A_NUMBER = re.compile(r'["\\,:]|\W\Z')
 _CODE = re.compile(
     r"(?<![A-Za-z0-9])([A-Za-z]{1,6}[ _-])?((?:[A-Za-z]{0,24}+\d[A-Za-z0-9]{0,40}+)"
     r"(?:[ ./-][A-Za-z]{0,8}+\d[A-Za-z0-9]{0,20}+){0,5})([ -][A-Za-z]{1,2})?(?![A-Za-z0-9])"
@@ -38,13 +39,25 @@ class Tracer:
         self.key = key
         self.head = lru_cache(maxsize=8192)(lambda character: key.digest("head", character.lower())[0])
 
-    def trace(self, type_: str, value: str, replacement: str) -> str | None:
+    def traces(self, type_: str, value: str, replacement: str) -> list[str]:
         """None for a value too short or too common to mean the same elsewhere, such as an address's city."""
         if not _MIN_LENGTH.get(type_, 4) <= len(value) <= _MAX_LENGTH:
-            return None
+            return []
         if type_ == spans.ADDRESS and not _SPECIFIC.search(value):
-            return None
-        return f"{replacement}{self.head(value[0])}{len(value)}"
+            return []
+        trace = f"{replacement}{self.head(value[0])}{len(value)}"
+        if type_ != spans.CUSTOMER:
+            return [trace]
+        # Without its cue it may have passed for the request's user id or a phone number, which hash otherwise.
+        others = (placeholder(self.key, each, value)[-9:-1] for each in (spans.USERNAME, spans.PHONE))
+        return [trace, *(f"{other}={replacement}" for other in others if other not in replacement)]
+
+
+def traces_in(redacted: str) -> list[str]:
+    """A customer's number is known again by its placeholder alone, as when a check is added to a stored case."""
+    if spans.CUSTOMER not in redacted:
+        return []
+    return [f"{match[0]}00" for match in PLACEHOLDER.finditer(redacted) if match["type"] == spans.CUSTOMER]
 
 
 class Spreader:
@@ -53,11 +66,15 @@ class Spreader:
         self._placeholders: set[str] = set()
         self._shapes: dict[str, set[tuple[int, str]]] = defaultdict(set)
         self._by_hash: dict[str, str] = {}
+        aliases = []
         for trace in sorted(traces):
             if match := PLACEHOLDER.match(trace):
                 self._placeholders.add(match[0])
                 self._shapes[trace[match.end()]].add((int(trace[match.end() + 1 :]), match["type"]))
                 self._by_hash.setdefault(match["hash"], match[0])
+            elif "=" in trace:
+                aliases.append(trace.split("="))
+        self._by_hash |= {other: self._by_hash.get(meant[-9:-1], meant) for other, meant in aliases}
         self._types = {type_ for shapes in self._shapes.values() for _, type_ in shapes}
         self._was_removed = lru_cache(maxsize=50_000)(self._check)
         self._head = lru_cache(maxsize=None)(
@@ -65,6 +82,8 @@ class Spreader:
         )
 
     def _check(self, type_: str, value: str) -> bool:
+        if is_number(type_) and _MORE_THAN_A_NUMBER.search(value):  # which its hash would not show
+            return False
         return placeholder(self._key, type_, value) in self._placeholders
 
     def unify(self, text: str) -> str:

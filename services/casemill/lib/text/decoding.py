@@ -1,12 +1,15 @@
 """Text as a reader would see it, with a way back to the original's offsets.
 
-JSON escapes at any depth, percent-encoding, HTML entities, terminal colours and full-width forms are undone.
+JSON escapes at any depth, percent-encoding, HTML entities, terminal colours and full-width forms are undone,
+and a letter and its accents become one character.
 Escaped quotes and backslashes stay, because they show where a nested string ends.
 """
 
 import html
 import re
+import unicodedata
 from bisect import bisect_right
+from collections.abc import Callable
 from functools import lru_cache
 
 # Full-width quotes and backslashes must not pass for JSON's own.
@@ -20,39 +23,62 @@ _COLOUR = r"\[[0-9;]{0,20}m"
 _PERCENT = r"%(?:25){0,2}"
 _ESCAPE = re.compile(
     # A run of backslashes is consumed whole, even where it escapes nothing, so that time stays linear.
-    rf"\\\\*+(?:u001[bB]{_COLOUR}|u[0-9a-fA-F]{{4}}|[nrtbf/])?|\x1b{_COLOUR}"
+    # In `C:\Users\tom` the second is a separator like the first, and no tab.
+    rf"\\(\\*+)(?:u001[bB]{_COLOUR}|u[0-9a-fA-F]{{4}}|[nrtbf/]|(?i:users|home|documents and settings)\\\1)?"
+    rf"|\x1b{_COLOUR}"
     rf"|{_PERCENT}(?:[0-7][0-9a-fA-F]|[c-dC-D][0-9a-fA-F]{_PERCENT}[89abAB][0-9a-fA-F]"
     rf"|[eE][0-9a-fA-F](?:{_PERCENT}[89abAB][0-9a-fA-F]){{2}})"
     r"|&(?:#[0-9]{2,5}|#[xX][0-9a-fA-F]{2,4}|amp|quot|apos|nbsp|commat);"
     "|\u200b|\u200c|\u200d|\u2060|\ufeff|\xad"
-    "|\u0300|\u0301|\u0302|\u0303|\u0304|\u0308|\u030a|\u030c|\u0327|\u0328"  # accents as code points of their own
 )
+_ACCENTS = "\u0300-\u036f\u1161-\u1175\u11a8-\u11c2\u3099\u309a"
+"""With the vowels and finals of Hangul and the voicing marks of kana, which macOS also writes apart."""
+_AN_ACCENT = re.compile(f"[{_ACCENTS}]")
+_ACCENTED = re.compile(f"[^{_ACCENTS}][{_ACCENTS}]++")
 _SHORT = {"n": "\n", "r": "\r", "t": "\t", "b": " ", "f": " ", "/": "/"}
 
 
 class Decoded:
     def __init__(self, original: str) -> None:
         self.source = self.text = original
-        self._positions: list[int] = []
-        self._shifts: list[int] = [0]
+        self._steps: list[tuple[list[int], list[int]]] = []
         if not original.isascii() or any(map(original.__contains__, "\\%&\x1b")):
-            self.text = _ESCAPE.sub(self._unescape, original)
+            self._replace(_ESCAPE, _unescaped)
         if not self.text.isascii():
+            if _AN_ACCENT.search(self.text):
+                self._replace(_ACCENTED, _composed)
             self.text = _WIDE.sub(lambda match: _NARROW[match[0]], self.text)
-        self.is_shifted = bool(self._positions)
+        self.is_shifted = bool(self._steps)
 
-    def _unescape(self, match: re.Match[str]) -> str:
-        escape = match[0]
-        if escape[-1] == "\\":
-            return escape
-        character = _character("\\" + escape.lstrip("\\") if escape[0] == "\\" else escape)
-        self._shifts.append(self._shifts[-1] + len(escape) - len(character))
-        self._positions.append(match.end() - self._shifts[-1])
-        return character
+    def _replace(self, pattern: re.Pattern[str], shorten: Callable[[str], str]) -> None:
+        positions, shifts = list[int](), [0]
+
+        def replace(match: re.Match[str]) -> str:
+            if (new := shorten(old := match[0])) is not old:
+                shifts.append(shifts[-1] + len(old) - len(new))
+                positions.append(match.end() - shifts[-1])
+            return new
+
+        self.text = pattern.sub(replace, self.text)
+        if positions:
+            self._steps.insert(0, (positions, shifts))
 
     def original(self, offset: int) -> int:
         """The offset in the original text. It is never inside an escape."""
-        return offset + self._shifts[bisect_right(self._positions, offset)]
+        for positions, shifts in self._steps:
+            offset += shifts[bisect_right(positions, offset)]
+        return offset
+
+
+def _unescaped(escape: str) -> str:
+    if escape[-1] == "\\":
+        return escape
+    return _character("\\" + escape.lstrip("\\") if escape[0] == "\\" else escape)
+
+
+def _composed(letter: str) -> str:
+    """An accent that has no composed form with its letter is dropped."""
+    return unicodedata.normalize("NFC", letter[:4])[0]
 
 
 @lru_cache(maxsize=8192)

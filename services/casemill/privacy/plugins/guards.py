@@ -39,7 +39,7 @@ def guarded(recognizer: EntityRecognizer) -> EntityRecognizer:
     recognizer.supported_entities = [type_name(each) for each in recognizer.supported_entities]
     if isinstance(recognizer, PatternRecognizer):
         patterns = [copy.copy(each) for each in vars(recognizer)["patterns"]]  # they are its class's
-        recognizer.patterns = patterns
+        vars(recognizer).update(patterns=patterns)
         if unspaced := [each for each in recognizer.deny_list if _UNSPACED.search(each)]:
             patterns.append(Pattern("deny_list", any_of(unspaced), recognizer.deny_list_score))
         entity, flags = recognizer.supported_entities[0], recognizer.global_regex_flags

@@ -1,9 +1,20 @@
 """The fast pass's recognizers. They read decoded text, in which placeholders are masked."""
 
-from casemill.privacy.recognizers import addresses, chinese, contact, cued_names, names, numbers, secrets
+from casemill.privacy.recognizers import (
+    addresses,
+    chinese,
+    contact,
+    cued_names,
+    customers,
+    handles,
+    names,
+    numbers,
+    secrets,
+)
 from casemill.privacy.recognizers.base import Recognizer
 from casemill.privacy.recognizers.chinese_names import ChineseNames
 from casemill.privacy.recognizers.fields import Fields, NamedValues
+from casemill.privacy.recognizers.home_folders import HomeFolders
 from casemill.privacy.recognizers.tables import Tables
 
 
@@ -16,6 +27,9 @@ def built_in() -> list[Recognizer]:
         Tables(),
         *contact.RULES,
         *secrets.RULES,
+        *customers.RULES,
+        *handles.RULES,
+        HomeFolders(),
         *numbers.RULES,
         *chinese.RULES,
         *addresses.RULES,

@@ -115,7 +115,7 @@ RULES = [
     ),
     Rule(
         USERNAME,
-        rf"(?:微信|用户名|QQ|qq|[vV][xX信]|[wW][xX](?!id)){_FILLER}(?P<value>[A-Za-z][\w-]{{4,30}}|\d{{5,11}})(?![\w@.])",
+        rf"用户名{_FILLER}(?P<value>[A-Za-z][\w-]{{4,30}}|\d{{5,11}})(?![\w@.])",
         chinese=True,
     ),
     Rule(ADDRESS, rf"(?:邮编|邮政编码){_FILLER}(?P<value>\d{{6}})(?!\d)", chinese=True),

@@ -69,7 +69,7 @@ RULES = [
     Rule(
         USERNAME,
         r"""["'`]?@?(?P<value>[A-Za-z][\w.-]{1,40}\w)(?![\w@(])""",
-        after=r"\b(user ?name|screen ?name|my (login|handle)|(wechat|skype|telegram)( id)?) is:? ",
+        after=r"\b(user ?name|screen ?name|my (login|handle)) is:? ",
         valid=is_account_name,
     ),
     Rule(USERNAME, r"(?=[A-Za-z]+[\d_.]\w)[\w.-]{4,40}\w(?![\w@(=])", after=r"\buser ?name:? "),

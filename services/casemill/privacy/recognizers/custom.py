@@ -1,9 +1,11 @@
 """The recognizers that users add in the settings."""
 
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 
 import regex
 
+from casemill.lib.text.decoding import Decoded
 from casemill.privacy.recognizers.base import Recognizer
 from casemill.privacy.rules import Rules
 from casemill.privacy.spans import DENIED, Span, Unredactable
@@ -18,7 +20,7 @@ class UserPattern(Recognizer):
 
     def __init__(self, entity: str, pattern: str) -> None:
         super().__init__(entity)
-        self._pattern = regex.compile(pattern)
+        self._pattern = regex.compile(unicodedata.normalize("NFC", pattern))
         self._group = self._pattern.groupindex.get("value", 0)
 
     def spans(self, text: str, hits: Sequence[int]) -> Iterator[Span]:
@@ -43,7 +45,9 @@ def within_strings(text: str, span: Span) -> Iterator[Span]:
 
 def any_of(phrases: Iterable[str]) -> str:
     """A pattern for whole phrases in any letter case. They may touch Chinese text."""
-    choices = "|".join(regex.escape(phrase) for phrase in sorted(phrases, key=len, reverse=True))
+    choices = "|".join(
+        map(regex.escape, sorted((Decoded(each).text for each in phrases), key=len, reverse=True))
+    )
     boundary = "(?:(?<![A-Za-z0-9])|(?![A-Za-z0-9]))"
     return f"(?i){boundary}(?:{choices}){boundary}"
 

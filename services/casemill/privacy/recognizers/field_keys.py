@@ -10,6 +10,8 @@ from casemill.privacy.lexicon import lexicon
 from casemill.privacy.name_words import Kind, is_rare_surname, kind_of
 from casemill.privacy.recognizers.chinese_names import is_chinese_name
 from casemill.privacy.recognizers.contact import is_account_name
+from casemill.privacy.recognizers.customers import PROGRAMMES, is_customer_number
+from casemill.privacy.recognizers.handles import APPS, is_handle_in_an_app
 from casemill.privacy.recognizers.names import is_handle, may_be_handle
 from casemill.privacy.recognizers.numbers import digits_of, is_phone
 from casemill.privacy.recognizers.secrets import is_literal, is_password, is_token
@@ -83,6 +85,7 @@ _PEOPLE = (
     "|assignee|employee|applicant|beneficiary|payee|payer|buyer|traveller|traveler|driver|client|member"
     "|person|spouse|manager|attendee"
 )
+_APPS, _PROGRAMMES = (re.sub(r" \?|\[ -\]\?| ", "_?", words) for words in (APPS, PROGRAMMES))
 _FIELDS = (
     _Field(
         spans.PERSON,
@@ -105,10 +108,24 @@ _FIELDS = (
     _Field(spans.PERSON, rf"({_PEOPLE}|user)s?|^first|^last|^given|^family", _is_name_part),
     _Field(
         spans.USERNAME,
-        r"user_?name|screen_?name|login|handle|wechat(_id)?|用户名|微信号",
+        r"user_?name|screen_?name|login|handle|用户名",
         lambda value: " " not in value and is_account_name(value),
     ),
+    _Field(
+        spans.USERNAME,
+        rf"({_APPS})(_?(user_?)?(id|handle|name|tag|account|number|num|no))?|(wx|tg|ig)_?(id|handle)"
+        r"|(微信|qq)号?",
+        is_handle_in_an_app,
+        lambda value: "." not in value and "_id" not in value and is_handle_in_an_app(value),
+    ),
     _Field(spans.USERNAME, rf"({_PEOPLE}|user)(_?id)?", may_be_handle, is_handle),
+    _Field(
+        spans.CUSTOMER,
+        rf"({_PROGRAMMES})(_?(card|account))?_?(number|num|nbr|no|id|ref|reference|card)s?|client_?(number|no)"
+        r"|(会员|客户)卡?(编?号|id)",
+        is_customer_number,
+        is_customer_number,
+    ),
     _Field(
         spans.BIRTH_DATE,
         r"dob|birth_?(date|day)?|date_?of_?birth|born|生日|出生日期",
@@ -178,7 +195,7 @@ _FIELDS = (
     ),
 )
 KEY_ENDINGS = (
-    f"name|card|{_PEOPLE}|user|first|last|given|family|login|handle|wechat|id|dob|birth|date|day|born"
+    f"name|card|{_PEOPLE}|user|first|last|given|family|login|handle|{APPS}|tag|ref|reference|nbr|id|dob|birth|date|day|born"
     "|phone|mobile|cell|tel|fax|msisdn|whatsapp|number|num|no|ssn|security|passport|licen[sc]e|cc|pan"
     "|nino|mrn|plate"
     "|iban|account|code|street|addr|address|line|zip|pass|password|passwd|passphrase|pwd?|pin|cvv|cvc"

@@ -8,10 +8,12 @@ from casemill.privacy.recognizers.field_keys import ENTITIES, KEY_ENDINGS, entit
 from casemill.privacy.spans import BIRTH_DATE, HAN, Span
 
 _CHINESE_KEY = re.compile(
-    r"""(姓名|[收联持][件货系卡]人|乘客|[用]?户名|名字|客户|微信号|生日|出生日期|电话|手机号?|号码"""
+    r"""(姓名|[收联持][件货系卡]人|乘客|[用]?户名|名字|客户|微信号?|QQ号|(?:会员|客户)卡?编?号|生日|出生日期|电话|手机号?|号码"""
     r"""|身份证号?|[证护][件照]号|卡号|[地住]址|邮编|密[码钥])\\*+["'] ?:"""
 )
-_KEY_REVERSED = re.compile(rf"""[:=>] ?(?:["']\\*+)?([A-Za-z0-9_.-]{{1,40}}|[{HAN}]{{1,6}})(.?)""")
+_KEY_REVERSED = re.compile(
+    rf"""[:=>] ?(?:["']\\*+)?((?i:di)?[{HAN}]{{1,6}}(?i:qq)?|[A-Za-z0-9_.-]{{1,40}})(.?)"""
+)
 _NAMED_REVERSED = re.compile(r"""[^,]*+,["']\\*+([\w .-]{1,40})["']""")
 _DATE_PARTS = re.compile(r"""\s{0,4}\{(?:[\s\\"',]*+(?:year|month|day)[\s\\"':]*+\d{1,4}){2,3}""")
 _BRACE = re.compile("[{}]")

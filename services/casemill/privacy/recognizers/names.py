@@ -112,13 +112,6 @@ def _follows_initials(value: str) -> bool:
     )
 
 
-def _is_named_after_someone(folder: str) -> bool:
-    word = re.split(r"[\d_.]", folder.lower())[0]
-    return kind_of(word) in (GIVEN, SURNAME) or (
-        len(word) > 4 and word[1:] in lexicon().surnames and kind_of(word) is UNKNOWN
-    )
-
-
 def _is_initial_and_surname(value: str) -> bool:
     """As in `jsmith` and `j.okonjo`."""
     word = value.rstrip("0123456789")
@@ -153,12 +146,6 @@ RULES = [
         near=r"(?-i:\b[A-Z]\. ?[A-Z][a-z])",
         reach=12,
         valid=_follows_initials,
-    ),
-    Rule(
-        USERNAME,
-        r"[A-Za-z][\w.]{2,30}",
-        after=r"/home/|[/\\](?-i:Users)(/|\\+)",
-        valid=_is_named_after_someone,
     ),
     Rule(
         USERNAME,

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from casemill.privacy.base64_text import decoded
 from casemill.privacy.lexicon import lexicon
 from casemill.privacy.recognizers.base import Recognizer, Rule
 from casemill.privacy.spans import PASSWORD, SECRET, Span
@@ -57,6 +58,11 @@ def _is_random(value: str) -> bool:
         len(part) >= 12 and (len(part) >= 20 or not (part.isalpha() and part.islower()))
         for part in re.split(r"[-_.]", value)
     )
+
+
+def _is_a_login(value: str) -> bool:
+    """Basic authentication's `user:password` in base64."""
+    return bool(re.fullmatch(r"[^\s:]*:.*\n?", decoded(value) or ""))
 
 
 class PasswordsNearby(Recognizer):
@@ -122,6 +128,7 @@ RULES = [
     ),
     Rule(SECRET, r"[\w/-]{20,200}", after=r"hooks\.slack\.com/services/|discord(app)?\.com/api/webhooks/"),
     Rule(SECRET, r"[\w.~+/-]{8,}+=*+", after=r"\bbearer |authorization\W{1,6}(basic|token) ", valid=is_token),
+    Rule(SECRET, r"[\w+/-]{8,}+=*+", after=r"""\bbasic |auth\\*["']? ?[:=] ?\\*["']?""", valid=_is_a_login),
     Rule(
         SECRET,
         r"[\w%+/=.-]{16,}+",

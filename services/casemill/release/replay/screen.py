@@ -8,15 +8,16 @@ from casemill.privacy.placeholders import placeholder
 from casemill_contracts.chat import Conversation, Message
 
 # Models make up names, places and example addresses all the time, and those tell nothing about anyone.
-_HARMLESS = frozenset({spans.PERSON, spans.USERNAME, spans.ADDRESS, spans.BIRTH_DATE, spans.IP})
+_HARMLESS = frozenset(
+    {spans.PERSON, spans.USERNAME, spans.ADDRESS, spans.BIRTH_DATE, spans.IP, spans.CUSTOMER}
+)
 
 
 def screened(
     context: Context, reply: Message, recording: Conversation, system_prompt: str | None
 ) -> tuple[Message, tuple[str, ...]]:
     """The redacted reply, and the types of the personal values that are in neither recording nor prompt."""
-    redacted = context.redactor.model(reply)
-    if redacted == reply:
+    if context.redactor.model(reply) == reply:
         return reply, ()
     known = to_json([recording, system_prompt]).decode()
     texts = [reply.content or "", *(call.function.arguments for call in reply.tool_calls)]
@@ -28,4 +29,4 @@ def screened(
         for kind, value in found
         if kind not in _HARMLESS and value not in known and placeholder(context.key, kind, value) not in known
     }
-    return redacted, tuple(sorted(leaks))
+    return context.redactor.reply(reply, recording), tuple(sorted(leaks))

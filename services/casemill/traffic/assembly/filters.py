@@ -61,13 +61,14 @@ def among(*sources: str) -> str:
 
 def as_stored(context: Context, condition: Condition) -> Condition:
     """With a personal value replaced as ingest replaces it. It means the same, and may be kept or sent on."""
-    field, _, _, value = condition
+    field, key, _, value = condition
     if not isinstance(value, str) or value in ("", "*") or field in CHOICES or SHORTENED.fullmatch(value):
         return condition
     if field in PEOPLE:
         return condition._replace(value=context.key.hidden(value))
-    redactor = context.redactor
-    return condition._replace(value=(redactor.text if field == "attributes" else redactor.identifier)(value))
+    if field == "attributes":
+        return condition._replace(value=context.redactor.under(key or "", value))
+    return condition._replace(value=context.redactor.identifier(value))
 
 
 def stored_conditions(context: Context, conditions: Iterable[str]) -> tuple[str, ...]:
