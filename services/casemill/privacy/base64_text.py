@@ -19,9 +19,11 @@ _ALPHABET = "A-Za-z0-9+/_-"
 _IN_ALPHABET = bytes(bool(re.match(f"[{_ALPHABET}]", chr(code))) for code in range(256))
 _A_RUN = b"\1" * _SHORTEST
 _RUN = re.compile(f"[{_ALPHABET}]++={{0,2}}")
+_NO_BASE64 = re.compile(r"[A-Z]?[^A-Z]*+|(?=[^/_-]*+[/_-]).{,15}|(?:[A-Z]?[a-z]{3,}+[/_-]?)++")
+"""Words, names in code and short links, which are most runs. It saves decoding them."""
 _NEXT_LINE = re.compile(rf"\r?\n[ \t]{{0,40}}+([{_ALPHABET}]++={{0,2}}|={{1,2}})")
 _LINE_BREAK = re.compile(r"(?:\s|\\++[nrt]|&#\w{2,3};|%0[AaDd])+")
-_PARTS = (re.compile(r"[^/]+"), re.compile(r"(?<=[/_-])[^/]+"), re.compile(r"[^/_-]+"))
+_PARTS = [re.compile(f"{part}{{{_SHORTEST},}}") for part in ("[^/]", "(?<=[/_-])[^/]", "[^/_-]")]
 _STANDARD = str.maketrans("-_", "+/", "= \t\r\n")
 _URL_SAFE = str.maketrans("+/", "-_")
 _CONTROL = re.compile(rb"[\x00-\x08\x0b\x0e-\x1a\x1c-\x1f\x7f]")
@@ -53,7 +55,7 @@ def encoded_texts(text: str) -> Iterator[Encoded]:
         first = _RUN.match(text, start)
         assert first
         done = first.end()
-        if first[0].islower():
+        if _NO_BASE64.fullmatch(first[0]):
             continue
         lines = _lines(text, first)
         done = lines[-1][1]

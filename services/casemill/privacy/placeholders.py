@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator
+from functools import cache
 
 from casemill.lib.key import Key
 from casemill.lib.text.placeholders import PLACEHOLDER
@@ -30,6 +31,7 @@ def type_name(entity: str) -> str:
     return (name if name[:1].isalpha() else f"CUSTOM_{name}")[:40].rstrip("_")
 
 
+@cache
 def is_number(type_: str) -> bool:
     """Whether separators do not count in its values. Presidio names a country's ids like `DE_TAX_ID`."""
     return type_ in _NUMBERS or (type_ != spans.IP and bool(_OF_A_COUNTRY.match(type_)))

@@ -34,6 +34,7 @@ _ESCAPE = re.compile(
 _ACCENTS = "\u0300-\u036f\u1161-\u1175\u11a8-\u11c2\u3099\u309a"
 """With the vowels and finals of Hangul and the voicing marks of kana, which macOS also writes apart."""
 _AN_ACCENT = re.compile(f"[{_ACCENTS}]")
+_WIDE_OR_ACCENT = re.compile(f"[{''.join(_NARROW)}{_ACCENTS}]")
 _ACCENTED = re.compile(f"[^{_ACCENTS}][{_ACCENTS}]++")
 _SHORT = {"n": "\n", "r": "\r", "t": "\t", "b": " ", "f": " ", "/": "/"}
 
@@ -44,7 +45,7 @@ class Decoded:
         self._steps: list[tuple[list[int], list[int]]] = []
         if not original.isascii() or any(map(original.__contains__, "\\%&\x1b")):
             self._replace(_ESCAPE, _unescaped)
-        if not self.text.isascii():
+        if not self.text.isascii() and _WIDE_OR_ACCENT.search(self.text):
             if _AN_ACCENT.search(self.text):
                 self._replace(_ACCENTED, _composed)
             self.text = _WIDE.sub(lambda match: _NARROW[match[0]], self.text)

@@ -10,6 +10,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import accumulate, pairwise
 
 import hyperscan
 from presidio_analyzer import LocalRecognizer, RecognizerResult
@@ -29,7 +30,10 @@ _HAS_HAN = re.compile(f"[{HAN}]")
 
 
 class Recognizer(LocalRecognizer):
-    """Runs where `trigger` matches, in any letter case. Without one it runs on every text, or every Chinese one."""
+    """Runs where `trigger` matches, in any letter case. Without one it runs on every text, or every Chinese one.
+
+    A trigger sees `?` for each character outside ASCII, unless the recognizer is for Chinese text.
+    """
 
     def __init__(self, *entities: str, trigger: str | None = None, chinese: bool = False) -> None:
         super().__init__(supported_entities=list(entities))
@@ -110,30 +114,54 @@ class Rule(Recognizer):
                     done = glimpse.start() + 1
 
 
+class _Triggers:
+    """One Hyperscan database, compiled at its first use."""
+
+    def __init__(self, triggers: dict[int, str], flags: int = 0) -> None:
+        self._triggers, self._flags = triggers, flags | hyperscan.HS_FLAG_CASELESS
+        self._threads = threading.local()
+
+    @cached_property
+    def _database(self) -> hyperscan.Database:
+        database = hyperscan.Database()
+        patterns = [each.encode() for each in self._triggers.values()]
+        database.compile(patterns, list(self._triggers), flags=self._flags)
+        return database
+
+    def hits(self, data: bytes) -> dict[int, list[int]]:
+        hits: dict[int, list[int]] = defaultdict(list)
+        if self._triggers:
+            if not hasattr(self._threads, "scratch"):
+                self._threads.database = self._database
+                self._threads.scratch = hyperscan.Scratch(self._threads.database)
+            self._threads.database.scan(
+                data,
+                lambda index, _start, end, _flags, _context: hits[index].append(end),
+                scratch=self._threads.scratch,
+            )
+        return hits
+
+
 class Scanner:
     def __init__(self, recognizers: Sequence[Recognizer]) -> None:
         self._recognizers = recognizers
         self._always = [i for i, each in enumerate(recognizers) if not each.trigger and not each.chinese]
-        self._chinese = [i for i, each in enumerate(recognizers) if each.chinese]
-        self._threads = threading.local()
-        self._database = None
-        if triggers := {i: each.trigger.encode() for i, each in enumerate(recognizers) if each.trigger}:
-            self._database = hyperscan.Database()
-            self._database.compile(list(triggers.values()), list(triggers), flags=hyperscan.HS_FLAG_CASELESS)
+        self._chinese = [i for i, each in enumerate(recognizers) if not each.trigger and each.chinese]
+        plain, chinese = (
+            {i: each.trigger for i, each in enumerate(recognizers) if each.trigger and each.chinese == kind}
+            for kind in (False, True)
+        )
+        self._triggers = _Triggers(plain)
+        self._chinese_triggers = _Triggers(chinese, hyperscan.HS_FLAG_UTF8)
 
     def spans(self, text: str) -> list[Span]:
-        hits: dict[int, list[int]] = defaultdict(list)
-        if self._database:
-            if not hasattr(self._threads, "scratch"):
-                self._threads.scratch = hyperscan.Scratch(self._database)
-            self._database.scan(
-                # One byte for each code point, so that the offsets agree.
-                text.encode("ascii", "replace"),
-                lambda index, _start, end, _flags, _context: hits[index].append(end),
-                scratch=self._threads.scratch,
-            )
-        chinese = self._chinese if not text.isascii() and _HAS_HAN.search(text) else ()
+        # One byte for each code point, so that the offsets agree.
+        hits, untriggered = self._triggers.hits(text.encode("ascii", "replace")), self._always
+        if not text.isascii() and _HAS_HAN.search(text):
+            data, untriggered = text.encode(errors="replace"), self._always + self._chinese
+            for index, ends in self._chinese_triggers.hits(data).items():
+                hits[index] = list(accumulate(len(data[a:b].decode()) for a, b in pairwise([0, *ends])))
         found: list[Span] = []
-        for index in sorted((*hits, *self._always, *chinese)):
+        for index in sorted((*hits, *untriggered)):
             found += self._recognizers[index].spans(text, hits.get(index, ()))
         return found

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from casemill.privacy.dates import ANY_DATE
 from casemill.privacy.recognizers.base import Recognizer, Rule
@@ -50,7 +51,11 @@ class ChineseAddresses(Recognizer):
     """A street number or a building, with the regions before it and the doors after it."""
 
     def __init__(self) -> None:
-        super().__init__(ADDRESS, chinese=True)
+        trigger = (
+            r"[\da-z零一二三四五六七八九十百] ?([号號弄组栋幢座室期楼层]|单元)"
+            r"|(小区|大厦|公寓|花园|中心|广场|soho) ?[\da-z塔]"
+        )
+        super().__init__(ADDRESS, trigger=trigger, chinese=True)
 
     def spans(self, text: str, hits: Sequence[int]) -> Iterator[Span]:
         done = 0
@@ -68,61 +73,60 @@ class ChineseAddresses(Recognizer):
                 yield Span(anchor.start() - length, done, ADDRESS)
 
 
+_cued = partial(Rule, chinese=True)
+_PROVINCE = "[京津沪渝冀豫云辽黑湘皖鲁苏浙赣鄂桂甘晋蒙陕吉闽贵粤青藏川宁琼]"
+
 RULES = [
-    Rule(
+    _cued(
         NATIONAL_ID,
-        rf"(?:身份证|病历|住院号|学号|证件|护照|驾照|驾驶证|通行证|社保卡?|医保卡?){_FILLER}"
-        rf"(?P<value>[A-Za-z]{{0,2}}\d(?: ?\d){{5,17}}[Xx]?)",
-        chinese=True,
+        rf"{_FILLER}(?P<value>[A-Za-z]{{0,2}}\d(?: ?\d){{5,17}}[Xx]?)",
+        after="身份证|病历|住院号|学号|证件|护照|驾照|驾驶证|通行证|社保卡?|医保卡?",
     ),
-    Rule(CARD, rf"(?:卡|[账帐][号户]){_FILLER}(?P<value>\d{{4}}(?:[ -]?\d){{8,15}})(?!\d)", chinese=True),
-    Rule(
+    _cued(CARD, rf"{_FILLER}(?P<value>\d{{4}}(?:[ -]?\d){{8,15}})(?!\d)", after="卡|[账帐][号户]"),
+    _cued(
         PHONE,
-        rf"(?:电话|手机|座机|传真|联系方式|回电|致电|拨打|联系我?){_FILLER}{PHONE_DIGITS}",
-        chinese=True,
+        _FILLER + PHONE_DIGITS,
+        after="电话|手机|座机|传真|联系方式|回电|致电|拨打|联系我?",
         valid=is_phone,
     ),
-    Rule(
+    _cued(
         PHONE,
         rf"[一幺][三四五六七八九](?:[ -]?[{_SPELT}\d]){{9}}(?![{_SPELT}]{{2}})|[零〇][{_SPELT}]{{9,11}}",
-        chinese=True,
+        near=rf"[一幺][三四五六七八九][ -]?[{_SPELT}\d]|[零〇][{_SPELT}]{{2}}",
+        reach=4,
         valid=lambda value: "三四五六七八九" not in value,
     ),
-    Rule(  # a number plate
+    _cued(  # a number plate
         NATIONAL_ID,
-        r"[京津沪渝冀豫云辽黑湘皖鲁苏浙赣鄂桂甘晋蒙陕吉闽贵粤青藏川宁琼][A-HJ-Z]"
-        r"[ ·]?(?=[A-Z]{0,2}\d)[A-HJ-NP-Z\d]{5,6}(?![A-Za-z\d])",
-        chinese=True,
+        rf"{_PROVINCE}[A-HJ-Z][ ·]?(?=[A-Z]{{0,2}}\d)[A-HJ-NP-Z\d]{{5,6}}(?![A-Za-z\d])",
+        near=rf"{_PROVINCE}[a-z]",
+        reach=2,
     ),
-    Rule(NATIONAL_ID, rf"[{_SPELT}]{{15,19}}[Xx]?", chinese=True),
-    Rule(
+    _cued(NATIONAL_ID, rf"[{_SPELT}]{{15,19}}[Xx]?", near=rf"[{_SPELT}]{{4}}", reach=4),
+    _cued(
         BIRTH_DATE,
-        rf"(?:生日|出生日期|出生年月日?|出生于?|生于)[是为在:\s]{{0,4}}(?P<value>{ANY_DATE}|(?:19|20)\d\d[./-]\d\d?)",
-        chinese=True,
+        rf"[是为在:\s]{{0,4}}(?P<value>{ANY_DATE}|(?:19|20)\d\d[./-]\d\d?)",
+        after="生日|出生日期|出生年月日?|出生于?|生于",
     ),
-    Rule(BIRTH_DATE, rf"(?=\d)(?<!\d){ANY_DATE}(?=出生|生的|生人|生[,。])", chinese=True),
-    Rule(
+    _cued(
+        BIRTH_DATE,
+        rf"(?=\d)(?<!\d){ANY_DATE}(?=出生|生的|生人|生[,。])",
+        near=r"[\da-z月日号](出生|生[的人,。])",
+        reach=28,
+    ),
+    _cued(
         PASSWORD,
-        rf"(?:密码|口令|验证码|安全码){_FILLER}[\"'“「]?(?P<value>[!#-&(-+\--:<-\[\]-~]{{3,64}}(?<![.?)]))",
-        chinese=True,
+        rf"{_FILLER}[\"'“「]?(?P<value>[!#-&(-+\--:<-\[\]-~]{{3,64}}(?<![.?)]))",
+        after="密码|口令|验证码|安全码",
         valid=lambda value: is_literal(value) and not re.fullmatch(r"\d+-\d+", value),
     ),
-    Rule(
-        SECRET,
-        rf"(?:密钥|秘钥|令牌|(?i:token|key)){_FILLER}(?P<value>[\w+/=-]{{16,}}+)",
-        chinese=True,
-        valid=is_token,
-    ),
-    Rule(
-        USERNAME,
-        rf"用户名{_FILLER}(?P<value>[A-Za-z][\w-]{{4,30}}|\d{{5,11}})(?![\w@.])",
-        chinese=True,
-    ),
-    Rule(ADDRESS, rf"(?:邮编|邮政编码){_FILLER}(?P<value>\d{{6}})(?!\d)", chinese=True),
-    Rule(
+    _cued(SECRET, rf"{_FILLER}(?P<value>[\w+/=-]{{16,}}+)", after="密钥|秘钥|令牌|token|key", valid=is_token),
+    _cued(USERNAME, rf"{_FILLER}(?P<value>[A-Za-z][\w-]{{4,30}}|\d{{5,11}})(?![\w@.])", after="用户名"),
+    _cued(ADDRESS, rf"{_FILLER}(?P<value>\d{{6}})(?!\d)", after="邮编|邮政编码"),
+    _cued(
         ADDRESS,
-        rf"[地住]址{_FILLER}(?P<value>[{HAN}]{{2,8}}[市区县][{HAN}]{{2,24}}\d[\d-]{{2,12}})(?![\d{HAN}])",
-        chinese=True,
+        rf"{_FILLER}(?P<value>[{HAN}]{{2,8}}[市区县][{HAN}]{{2,24}}\d[\d-]{{2,12}})(?![\d{HAN}])",
+        after="[地住]址",
     ),
     ChineseAddresses(),
 ]

@@ -12,7 +12,7 @@ PROGRAMMES = (
 )
 CHINESE_CUES = (
     "(?:会员|會員|客户|客戶|顾客|常旅客|常客|积分|里程|贵宾|(?i:vip))(?:卡的?卡?|的)?(?:[编編账帐]?[号號][码碼]?|(?i:id)|代码)"
-    "|用户编号|(?<![账帐用商门])户号|(?:会员|积分|贵宾)卡"
+    "|用户编号|(?:^|[^账帐用商门])户号|(?:会员|积分|贵宾)卡"
 )
 _KIND = r"(?:(?:card|account) )?(?:number|num|nbr|nr|no|id|ref|reference)\b|card\b|#"
 _BETWEEN = (
@@ -59,13 +59,16 @@ RULES = [
     ),
     Rule(
         CUSTOMER,
-        rf"""(?:{CHINESE_CUES})(?:[是为為:=#,\s*"“「【(]|就是|应该是|好像是|如下){{0,6}}+{NUMBER}(?![元块分积])""",
+        rf"""(?:[是为為:=#,\s*"“「【(]|就是|应该是|好像是|如下){{0,6}}+{NUMBER}(?![元块分积])""",
+        after=CHINESE_CUES,
         chinese=True,
         valid=is_customer_number,
     ),
     Rule(
         CUSTOMER,
         rf"(?=[A-Za-z0-9])(?<![\w./-]){NUMBER}[\s,]?(?:这个?|就)?是我的?(?:{CHINESE_CUES})",
+        near=r"\w[\s,]?(这个?|就)?是我的?[会會客顾常积里贵v]",
+        reach=50,
         chinese=True,
         valid=is_customer_number,
     ),

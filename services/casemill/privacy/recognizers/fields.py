@@ -7,9 +7,9 @@ from casemill.privacy.recognizers.base import Recognizer
 from casemill.privacy.recognizers.field_keys import ENTITIES, KEY_ENDINGS, entity_under, fields_of, in_record
 from casemill.privacy.spans import BIRTH_DATE, HAN, Span
 
-_CHINESE_KEY = re.compile(
-    r"""(姓名|[收联持][件货系卡]人|乘客|[用]?户名|名字|客户|微信号?|QQ号|(?:会员|客户)卡?编?号|生日|出生日期|电话|手机号?|号码"""
-    r"""|身份证号?|[证护][件照]号|卡号|[地住]址|邮编|密[码钥])\\*+["'] ?:"""
+_CHINESE_KEY = (
+    r"""(姓名|[收联持][件货系卡]人|乘客|[用]?户名|名字|客户|微信号?|QQ号|(会员|客户)卡?编?号|生日|出生日期"""
+    r"""|电话|手机号?|号码|身份证号?|[证护][件照]号|卡号|[地住]址|邮编|密[码钥])\\*["'] ?:"""
 )
 _KEY_REVERSED = re.compile(
     rf"""[:=>] ?(?:["']\\*+)?((?i:di)?[{HAN}]{{1,6}}(?i:qq)?|[A-Za-z0-9_.-]{{1,40}})(.?)"""
@@ -32,10 +32,10 @@ _MAX_VALUE = 4096
 class Fields(Recognizer):
     def __init__(self, *, chinese: bool = False) -> None:
         trigger = rf"""({KEY_ENDINGS})s?_?\d?(\\*["'])? ?[:=>]"""
-        super().__init__(*ENTITIES, trigger=None if chinese else trigger, chinese=chinese)
+        super().__init__(*ENTITIES, trigger=_CHINESE_KEY if chinese else trigger, chinese=chinese)
 
     def spans(self, text: str, hits: Sequence[int]) -> Iterator[Span]:
-        for hit in [key.end() for key in _CHINESE_KEY.finditer(text)] if self.chinese else hits:
+        for hit in hits:
             key = _KEY_REVERSED.match(text[max(0, hit - 80) : hit][::-1])
             if key and (text[hit - 1] != ">" or key[2] == "<") and fields_of(name := key[1][::-1]):
                 if name.lower() == "name" and text[hit - 2] in "\"'":

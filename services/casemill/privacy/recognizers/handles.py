@@ -50,6 +50,10 @@ def _is_unmistakable(value: str) -> bool:
     return is_handle_in_an_app(value) and not is_error and (has_name or bool(re.search(r"\d\d", value)))
 
 
+def _is_long_enough(value: str) -> bool:
+    return len(value) > 4 and is_handle_in_an_app(value)
+
+
 def _is_anyone(value: str) -> bool:
     """After an `@`, or in a link to a profile, a plain word is a handle too."""
     return len(value) > 2 and not _NOT_SOMEONES.fullmatch(value)
@@ -70,10 +74,10 @@ _OF_A_BUSINESS = re.compile(
     r"(?i)(?:\b(?:us (?:on|at|via|in)|our|official)\b|官方|我们的|公众号)(?:(?! m[ey] |\. )[^\n。我])*\Z"
 )
 _CHINESE_APPS = (
-    r"微信|[薇威徽]信|企鹅|扣扣|电报|纸?飞机(?=号)|钉钉|飞书|旺旺|陌陌|[微围][博脖]|小红书|抖音|快手|推特|加我?[微薇]"
-    r"|(?<![A-Za-z])(?i:qq|[vw]x|[vw]信|tg|line|ins|wechat|telegram|skype|discord|whatsapp|(?<=[加我+])[vq]|[vq](?=号))"
-    r"(?![A-Za-z])"
+    r"微信|[薇威徽]信|企鹅|扣扣|电报|飞机号|钉钉|飞书|旺旺|陌陌|[微围][博脖]|小红书|抖音|快手|推特|加我?[微薇]|[加我+][vq]"
+    r"|(?:^|[^a-z])(?:qq|[vw]x|[vw]信|tg|line|ins|wechat|telegram|skype|discord|whatsapp|[vq]号)"
 )
+_APART = r"(?:(?<![A-Za-z])|(?![A-Za-z]))"
 _SAID_TO_BE = r"(?:号码|[账帐]号|用户名|昵称|名字?|(?i:id)|[号號是为叫:=]|就是|[改换][成为]了?)"
 _CHINESE_FILLER = rf"(?:{_SAID_TO_BE}|[\s,\-—~也]|联系我?|[加找搜]我|搜索?|一下|吧|同号)"
 
@@ -128,23 +132,24 @@ RULES = [
     Rule(USERNAME, r"(?<![\w+/-])(?:qq|QQ)(?P<value>\d{5,11})(?![\w+/@-])", near=r"qq\d", reach=3),
     Rule(USERNAME, r"wxid_[a-z0-9]{6,24}", near=r"wxid_\w", reach=6),
     _handle(
-        rf"(?:{_CHINESE_APPS})\s?{_SAID_TO_BE}{_CHINESE_FILLER}{{0,6}}+{_OPENING}@?{_VALUE}",
+        rf"(?:(?<=号)|\s?{_SAID_TO_BE}){_CHINESE_FILLER}{{0,6}}+{_OPENING}@?{_VALUE}",
+        after=_CHINESE_APPS,
         chinese=True,
         valid=is_handle_in_an_app,
     ),
     _handle(
-        rf"(?:{_CHINESE_APPS}){_CHINESE_FILLER}{{0,6}}+{_OPENING}@?{_VALUE}(?![元块条个次人年万])",
+        rf"{_APART}{_CHINESE_FILLER}{{0,6}}+{_OPENING}@?{_VALUE}(?![元块条个次人年万])",
+        after=_CHINESE_APPS,
         chinese=True,
         valid=_is_unmistakable,
     ),
+    _handle(rf"{_CHINESE_FILLER}{{0,3}}+@{_VALUE}", after=_CHINESE_APPS, chinese=True, valid=_is_long_enough),
+    _handle(rf"[\s,]?{_VALUE}", after="[加我]的?(微信|[vw][x信])", chinese=True, valid=_is_long_enough),
     _handle(
-        rf"(?:[加我]的?(?:微信|[vVwW][xX信])[\s,]?|(?:{_CHINESE_APPS}){_CHINESE_FILLER}{{0,3}}+@){_VALUE}",
+        rf"(?=[A-Za-z0-9])(?<![\w.@-]){_VALUE}[\s,]?(?:这个?|就)?(?:是我的?|\()(?i:微信|扣扣|电报|qq|[vw][x信])",
+        near=r"\w[\s,]?(这个?|就)?(是我的?|\()[微扣电qvw]",
+        reach=50,
         chinese=True,
-        valid=lambda value: len(value) > 4 and is_handle_in_an_app(value),
-    ),
-    _handle(
-        rf"(?=[A-Za-z0-9])(?<![\w.@-]){_VALUE}[\s,]?(?:这个?|就)?(?:是我的?|\()(?:{_CHINESE_APPS})",
-        chinese=True,
-        valid=lambda value: len(value) > 4 and is_handle_in_an_app(value),
+        valid=_is_long_enough,
     ),
 ]

@@ -109,7 +109,7 @@ class Shapes(Recognizer):
         super().__init__(*entities, trigger=r"\d[\d ().+-]{6,}([^\d ().+-]|$)")
 
     def spans(self, text: str, hits: Sequence[int]) -> Iterator[Span]:
-        for cluster in _CLUSTER.finditer(text):
+        for cluster in _clusters(text, hits):
             digits = len(digits_of(cluster[0]))
             if (digits < 8 and cluster[0].count(".") < 3) or (digits <= 10 and _DATE.match(cluster[0])):
                 continue
@@ -127,6 +127,16 @@ class Shapes(Recognizer):
                         yield Span(*match.span(), entity)
                         if match.end() >= end and match.start() == start:
                             digits = 0  # Nothing is left for the other shapes.
+
+
+def _clusters(text: str, hits: Sequence[int]) -> Iterator[re.Match[str]]:
+    """A hit is at a cluster's end, or one character past it."""
+    done = 0
+    for hit in hits:
+        start = done + len(text[done : hit - 1].rstrip("0123456789 ().+-"))
+        if cluster := _CLUSTER.search(text, start, hit):
+            done = cluster.end()
+            yield cluster
 
 
 def reference_before(text: str, start: int) -> str | None:

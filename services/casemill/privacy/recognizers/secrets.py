@@ -70,11 +70,11 @@ class PasswordsNearby(Recognizer):
 
     def __init__(self, *, chinese: bool = False) -> None:
         trigger = r"\b(passwords?|creds|credentials|(log|logg?ing|logged|sign|signing) ?in (with|using)) "
-        super().__init__(PASSWORD, trigger=None if chinese else trigger, chinese=chinese)
+        super().__init__(PASSWORD, trigger="密码" if chinese else trigger, chinese=chinese)
 
     def spans(self, text: str, hits: Sequence[int]) -> Iterator[Span]:
         done = 0
-        for hit in [cue.end() for cue in re.finditer("密码", text)] if self.chinese else hits:
+        for hit in hits:
             if hit >= done and (sentence := _SENTENCE.match(text, hit)):
                 done = sentence.end()
                 words = _MIXED.finditer(text, hit, done)
