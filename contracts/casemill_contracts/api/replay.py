@@ -56,6 +56,29 @@ class NewRun(Allowance):
     bulk: bool = False
 
 
+class NewTry(Arguments):
+    """A candidate for one case."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    candidate: Engine
+    mode: ReplayMode | None = None
+    """By default trajectory, or step for a change to an agent that only that mode asks."""
+    judge: str | None = None
+    version: int | None = None
+    """If given, it must be the case's latest."""
+
+
+class OfferedEngine(Reply):
+    """An engine that the settings allow."""
+
+    engine_id: str
+    """It changes with anything in its entry."""
+    name: str
+    base_url: str
+    model: str | None
+
+
 class RunPlan(Reply):
     """What a run would replay, and what stands in the way of a verdict."""
 
@@ -64,6 +87,10 @@ class RunPlan(Reply):
     """How many cases the set has. It is more than `cases` if a limit or an erasure left some out."""
     agreement_cases: int
     mode: ReplayMode
+    calls: int
+    """How many calls the engines get, if they take as many as production did."""
+    snapshot_id: str
+    """Empty for samples and traffic."""
     policy_hash: str
     left_out: dict[str, int]
     warnings: list[str]
@@ -72,7 +99,7 @@ class RunPlan(Reply):
 class CaseSource(Reply):
     """Where a run's cases came from. Only a snapshot's were checked for contamination."""
 
-    kind: Literal["snapshot", "samples", "traffic", "shadow"]
+    kind: Literal["snapshot", "samples", "traffic", "shadow", "case"]
     name: str
     """As the user gave it."""
     snapshot_id: str = ""

@@ -7,6 +7,8 @@ from casemill_contracts.api.replay import (
     Manifest,
     NewRun,
     NewShadow,
+    NewTry,
+    OfferedEngine,
     QueuedOutputs,
     RunPlan,
     RunResult,
@@ -21,6 +23,15 @@ class RunCalls(Calls):
 
     def start(self, wanted: NewRun, idempotency_key: str | None = None) -> RunSummary:
         return self._one(RunSummary, "POST /v1/runs", body=wanted, idempotency_key=idempotency_key)
+
+    def try_case(self, case_id: str, wanted: NewTry, idempotency_key: str | None = None) -> RunSummary:
+        """A run of one case. Once it has ended, `results` has production's answer and the candidate's."""
+        return self._one(
+            RunSummary, "POST /v1/cases/{}/try", case_id, body=wanted, idempotency_key=idempotency_key
+        )
+
+    def engines(self) -> Rows[OfferedEngine]:
+        return self._rows(OfferedEngine, "GET /v1/engines")
 
     def list(self, limit: int | None = None) -> Rows[RunSummary]:
         return self._rows(RunSummary, "GET /v1/runs", query={"limit": limit})

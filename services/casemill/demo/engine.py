@@ -19,6 +19,10 @@ class Reply:
     finish_reason: str | None = None
     model: str | None = None
     """What the engine reports; by default what was asked for."""
+    fields: Mapping[str, Any] = field(default_factory=dict)
+    """More of the message, such as its reasoning."""
+    call_fields: Mapping[str, Any] = field(default_factory=dict)
+    """More of its first tool call, such as a signature."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,9 @@ class Fault:
     status: int
     message: str = "scripted fault"
     headers: Mapping[str, str] = field(default_factory=dict)
+    code: str | None = None
+    in_stream: bool = False
+    """Whether it comes as an event of a reply whose status is 200."""
 
 
 Script = Callable[[dict[str, Any]], Reply | Fault | str]
@@ -41,7 +48,9 @@ class ScriptedEngine(ThreadingHTTPServer):
         self.base_url = f"http://127.0.0.1:{self.server_port}/v1"
         self.chat_template = "scripted"
         self.requests: list[dict[str, Any]] = []
-        self.authorizations: set[str | None] = set()
+        self.targets: set[str] = set()
+        self.keys: set[tuple[str, str]] = set()
+        """Each header that held a key, with its value."""
 
 
 @contextmanager
@@ -76,12 +85,18 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append(request)
-        self.server.authorizations.add(self.headers["Authorization"])
+        self.server.targets.add(self.path)
+        self.server.keys |= {
+            (name, key) for name in ("Authorization", "api-key") if (key := self.headers[name])
+        }
+        if objection := next(_objections(request), None):
+            self._refuse(Fault(400, objection))
+            return
         with self.server.slots:
             time.sleep(self.server.latency)
             reply = self.server.script(request)
         if isinstance(reply, Fault):
-            self._send(reply.status, json.dumps({"error": {"message": reply.message}}), reply.headers)
+            self._refuse(reply)
             return
         completion = _completion(request, Reply(reply) if isinstance(reply, str) else reply)
         if request.get("stream"):
@@ -89,6 +104,13 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(200, events + "data: [DONE]\n\n", {"Content-Type": "text/event-stream"})
         else:
             self._send(200, json.dumps(completion))
+
+    def _refuse(self, fault: Fault) -> None:
+        body = json.dumps({"error": {"message": fault.message, "code": fault.code or fault.status}})
+        if fault.in_stream:
+            self._send(200, f"data: {body}\n\ndata: [DONE]\n\n", {"Content-Type": "text/event-stream"})
+        else:
+            self._send(fault.status, body, fault.headers)
 
     def _send(self, status: int, text: str, headers: Mapping[str, str] | None = None) -> None:
         body = text.encode()
@@ -100,6 +122,27 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(body)
 
 
+def _objections(request: dict[str, Any]) -> Iterator[str]:
+    """What OpenAI refuses, whatever the model."""
+    messages, open_calls = request["messages"], set[str]()
+    if (
+        request.get("response_format") == {"type": "json_object"}
+        and "json" not in json.dumps(messages).lower()
+    ):
+        yield "'messages' must contain the word 'json' to use 'response_format' of type 'json_object'."
+    if {"max_tokens", "max_completion_tokens"} <= request.keys():
+        yield "Set only one of 'max_tokens' and 'max_completion_tokens'."
+    if "tool_choice" in request and not request.get("tools"):
+        yield "'tool_choice' is only allowed when 'tools' are specified."
+    for number, message in enumerate(messages):
+        if message["role"] != "tool":
+            open_calls = {call["id"] for call in message.get("tool_calls", ())}
+        elif message.get("tool_call_id") not in open_calls:
+            yield "A message with role 'tool' must answer a preceding message with 'tool_calls'."
+        if any(len(each) > 40 for each in open_calls):
+            yield f"Invalid 'messages[{number}].tool_calls[0].id': string too long."
+
+
 def _completion(request: dict[str, Any], reply: Reply) -> dict[str, Any]:
     calls = [
         {
@@ -109,7 +152,10 @@ def _completion(request: dict[str, Any], reply: Reply) -> dict[str, Any]:
         }
         for index, (name, given) in enumerate(reply.tool_calls)
     ]
-    message = {"role": "assistant", "content": reply.content} | ({"tool_calls": calls} if calls else {})
+    calls[:1] = [call | dict(reply.call_fields) for call in calls[:1]]
+    message = {"role": "assistant", "content": reply.content, **reply.fields} | (
+        {"tool_calls": calls} if calls else {}
+    )
     finish_reason = reply.finish_reason or ("tool_calls" if calls else "stop")
     read = sum(len(str(each.get("content") or "")) for each in request["messages"]) // 4 + 1
     written = len(reply.content or "") // 4 + 10 * len(calls) + 1
@@ -126,7 +172,9 @@ def _completion(request: dict[str, Any], reply: Reply) -> dict[str, Any]:
 def _chunks(completion: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """The same completion in pieces, with text and arguments cut in two as a real stream cuts them."""
     [choice] = completion["choices"]
-    deltas: list[dict[str, Any]] = [{"role": "assistant"}]
+    deltas: list[dict[str, Any]] = [
+        {key: value for key, value in choice["message"].items() if key not in ("content", "tool_calls")}
+    ]
     if content := choice["message"]["content"]:
         deltas += [{"content": part} for part in _halves(content)]
     for index, call in enumerate(choice["message"].get("tool_calls", ())):

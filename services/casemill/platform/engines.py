@@ -4,10 +4,12 @@ from typing import TypeVar
 
 from casemill.lib.engines.slots import Slots
 from casemill.lib.errors import Forbidden
+from casemill.lib.ids import derive_id
 from casemill.platform.stage import Context
 from casemill.platform.web.auth import Caller
 from casemill_contracts.api.access import Role
-from casemill_contracts.engine import Access, Engine
+from casemill_contracts.api.replay import OfferedEngine
+from casemill_contracts.engine import Access, AllowedEngine, Engine
 
 E = TypeVar("E", bound=Engine)
 
@@ -31,6 +33,22 @@ def permitted(caller: Caller, engine: E) -> E:
             "Ask an administrator to add one to the settings."
         )
     return engine
+
+
+def engine_id(allowed: AllowedEngine) -> str:
+    return derive_id("eng", allowed)
+
+
+def offered(context: Context) -> list[OfferedEngine]:
+    def title(each: AllowedEngine) -> str:
+        return f"{' '.join(each.agent.command)} on {each.base_url}" if each.agent else each.base_url
+
+    return [
+        OfferedEngine(
+            engine_id=engine_id(each), name=each.name or title(each), base_url=each.base_url, model=each.model
+        )
+        for each in context.settings.replay.engines
+    ]
 
 
 def slots_at(context: Context, engine: Access) -> Slots:

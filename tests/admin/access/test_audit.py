@@ -17,6 +17,7 @@ from tests.support.cases import QUESTIONS, written
 from tests.support.drift_traffic import HOUR, START, Mood, Window, made_up_material
 from tests.support.judges import finished
 from tests.support.replay import ended, engine_file
+from tests.support.tools import free_port
 from tools.generate.reference import all_routes
 
 WORD = "quokka"
@@ -39,7 +40,10 @@ NO_DECISIONS = {
 @pytest.fixture
 def settings(tmp_path, clickhouse):
     """With a server's client, so that every route is called through that too."""
-    return Settings(data_dir=tmp_path / "data", clickhouse={"url": clickhouse.url})
+    engines = [{"base_url": f"http://127.0.0.1:{free_port()}", "model": "absent"}]
+    return Settings(
+        data_dir=tmp_path / "data", clickhouse={"url": clickhouse.url}, replay={"engines": engines}
+    )
 
 
 class Story:
@@ -142,6 +146,12 @@ class Story:
                 ended(self.api, run)
                 self.do(f"{prefix}/runs/{run}/resume", {})
                 ended(self.api, run)
+            ended(self.api, self.do("/v1/cases/kept/try", {"candidate": engine})["run_id"])
+            form = {"opened": "1", "engine": next(self.api.rows("/v1/engines"))["engine_id"]}
+            self.do("/cases/kept/try", form | {"version": 1})
+            plan = self.casemill.http.post("/runs/new", data=(form := form | {"set": "main"})).text
+            planned = re.search(r'name="planned" value="(\w+)"', plan)[1]
+            self.do("/runs/new", form | {"action": "start", "planned": planned})
             shadow = self.do("/v1/shadows", {"name": "next", "engine": engine, "share": 0.1})["shadow_id"]
             self.do("/v1/shadows/next/stop")
         self.do(f"/v1/runs/{run}/regrade")

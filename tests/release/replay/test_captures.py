@@ -105,6 +105,40 @@ def test_agents_that_hand_over_pass_from_the_wire_to_the_result(casemill):
     assert {"Be kind.", "You are the billing agent."} <= prompts
     assert not any(prompt.startswith("You are the support agent") for prompt in prompts)
 
+    # One agent's prompt and model, at that model's price. The engine then rightly reports two models.
+    def as_if_unchanged(request):
+        first, *others = request["messages"]
+        is_changed = first["content"] == "Refund less."
+        assert is_changed <= (request["model"] == "large")
+        first = first | {"content": "You are the billing agent."} if is_changed else first
+        return repeating(recordings)(request | {"messages": [first, *others]})
+
+    billing = {"model": "large", "input_price": 1e6, "output_price": 0}
+    only = {"where": ["request_id=74640bda906c22c60e6a3a73af4d7928"]}
+    for mode in ("step", "trajectory"):
+        with scripted_engine(as_if_unchanged) as engine:
+            agents = {"billing": billing | {"system_prompt": "Refund less."}}
+            candidate = engine_file(engine, input_price=0, output_price=0, agents=agents)
+            run = replayed(casemill.api, candidate, mode=mode, **only)
+        sent = [(each["model"], each["messages"][0]["content"] == "Refund less.") for each in engine.requests]
+        assert sent == [("scripted", False), ("large", True), ("large", True)]
+        [row] = results(casemill.api, run)
+        read = sum(
+            sum(len(m["content"] or "") for m in each["messages"]) // 4 + 1 for each in engine.requests[1:]
+        )
+        assert (row["status"], row["cost"], row["reported_model"]) == ("passed", read, "scripted, large")
+
+    def plan(agents, **options):
+        wanted = {"set": "samples", "candidate": candidate | {"agents": agents}}
+        return casemill.http.post("/v1/runs/plan", json=wanted | options).text
+
+    assert "no prices, so the cost" in plan({"billing": {"model": "large"}})
+    assert "A limit on cost needs" in plan({"billing": {"model": "large"}}, max_cost=1)
+    assert "has an agent named `biling`. Their agents are `" in plan({"biling": billing})
+    [aside] = [each for each in casemill.store.where(SampleRow) if each.conversation.side_exchanges]
+    only = {"where": [f"request_id={aside.request_id}"]}
+    assert "only step mode replays" in plan({"billing": billing}, mode="trajectory", **only)
+
     shown = casemill.cli("requests", "show", "74640bda906c22c60e6a3a73af4d7928", "--json").rows[0]
     calls = [(s["agent"], s["model"], s["input_tokens"]) for s in shown["steps"] if s["kind"] == "model_call"]
     assert calls == [("triage", "gpt-4o-mini", 100), ("billing", "gpt-4o", 100), ("billing", "gpt-4o", 100)]

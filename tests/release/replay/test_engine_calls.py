@@ -7,22 +7,25 @@ from types import SimpleNamespace
 
 import pytest
 from pydantic import ValidationError
+from pydantic_core import to_json
 
 from casemill.cli.engines import read_engine
 from casemill.demo import engine as scripted
 from casemill.lib.engines.client import EngineClient
 from casemill.lib.engines.faults import Fault
+from casemill.lib.engines.refusals import fault_of
 from casemill.lib.engines.slots import Slots
 from casemill.lib.engines.stream import ReplyStream
 from casemill.lib.errors import Forbidden
 from casemill.platform.engines import permitted
 from casemill.platform.settings.settings import Settings
 from casemill.platform.web.auth import Caller
-from casemill.release.replay.inferred import inferred_tools
+from casemill.release.replay.inferred import inferred_tools, with_schemas
 from casemill.release.replay.prompts import chat_request
 from casemill_contracts.api.access import Role
+from casemill_contracts.chat import Conversation
 from casemill_contracts.engine import AllowedEngine, Engine
-from tests.support.replay import asks, refund, wait_for
+from tests.support.replay import asks, refund, says, wait_for
 
 ENGINE = Engine(base_url="http://127.0.0.1:1", model="m")
 
@@ -59,12 +62,143 @@ def test_a_stream_that_breaks_off_is_no_answer():
         (scripted.Fault(400, "request exceeds the available context size"), ("invalid", "context_too_long")),
         (scripted.Fault(422), ("invalid", "rejected")),
         (scripted.Fault(404), ("infra_failed", "not_found")),
+        (scripted.Fault(400, "No such model", code="model_not_found"), ("infra_failed", "not_found")),
+        (scripted.Fault(400, "API key not valid."), ("infra_failed", "unauthorized")),
+        (scripted.Fault(429, "Check your plan", code="insufficient_quota"), ("infra_failed", "no_quota")),
+        (scripted.Fault(402, "Insufficient Balance"), ("infra_failed", "no_quota")),
+        (scripted.Fault(429, "Request too large on tokens per min"), ("invalid", "context_too_long")),
+        (scripted.Fault(400, "Failed", code="tool_use_failed"), ("model_failed", "malformed_tool_call")),
+        (
+            scripted.Fault(400, "Longer than the context length", in_stream=True),
+            ("invalid", "context_too_long"),
+        ),
+        (scripted.Fault(400, "Bad grammar", in_stream=True), ("invalid", "rejected")),
+        (scripted.Fault(429, code="insufficient_quota", in_stream=True), ("infra_failed", "no_quota")),
     ],
 )
 def test_a_refusal_has_its_own_state_and_is_not_repeated(fault, state):
     with scripted.scripted_engine(lambda request: fault) as server, pytest.raises(Fault) as raised:
         complete(server)
     assert ((raised.value.status, raised.value.reason), len(server.requests)) == (state, 1)
+
+
+def streamed(*chunks):
+    lines = [each if isinstance(each, bytes) else b"data: %b\n\n" % to_json(each) for each in chunks]
+    return ReplyStream(time.monotonic(), 60, None).read(lines, streamed=True)
+
+
+def delta(**fields):
+    return {"choices": [{"delta": fields, "finish_reason": "stop"}]}
+
+
+@pytest.mark.parametrize(
+    ("event", "reason"),
+    [
+        ({"object": "error", "message": "Longer than the context length", "code": 400}, "context_too_long"),
+        ({"error": {"type": "rate_limit_error"}}, "rate_limited"),
+        ({"error": "It broke"}, "engine_error"),
+        (b'error: {"code": 400, "message": "No"}', "rejected"),
+    ],
+)
+def test_an_error_in_any_form_spoils_a_stream_that_had_begun(event, reason):
+    with pytest.raises(Fault, match=reason):
+        streamed(delta(content="Ye"), event)
+
+
+def test_thinking_is_paid_for_and_kept_apart_from_the_answer():
+    blocks = [{"type": "reasoning.text", "index": 0, "text": text} for text in ("Let me ", "see")]
+    completion = streamed(
+        delta(content=[{"type": "thinking", "thinking": [{"text": "Hm"}]}], reasoning_details=blocks[:1]),
+        delta(content=[{"type": "text", "text": "Yes"}], reasoning_details=[blocks[1] | {"signature": "s"}]),
+        {"usage": {"prompt_tokens": 10, "completion_tokens": 1, "total_tokens": 311}},
+    )
+    assert (completion.reply.content, completion.output_tokens) == ("Yes", 301)
+    completion.thinking.put_back(message := {})
+    assert message == {"reasoning_details": (blocks[0] | {"text": "Let me see", "signature": "s"},)}
+    assert "Let me" not in completion.model_dump_json()
+
+
+@pytest.mark.parametrize(
+    ("said", "headers", "seconds"),
+    [
+        (b"", {"retry-after-ms": "1500", "retry-after": "2"}, 1.5),
+        (b'You exceeded your current quota. {"retryDelay": "37s"}', {}, 37),
+        (b"Please try again in 1m2.5s.", {}, 62.5),
+        (b"Please try again in 20ms.", {"retry-after": "soon"}, 0.02),
+        (b"", {"retry-after": "86400"}, 3600),
+    ],
+)
+def test_the_wait_is_read_wherever_a_provider_puts_it(said, headers, seconds):
+    assert fault_of(429, said, headers).pause == seconds
+
+
+def test_azure_gets_its_version_and_its_own_header_or_else_a_bearer_token(monkeypatch):
+    monkeypatch.setenv("KEY", "made-up")
+    target = "/openai/deployments/d/chat/completions?api-version=2024-10-21"
+    replies = iter(["Hello", scripted.Fault(401), "Hello"])
+    with scripted.scripted_engine(lambda request: next(replies)) as server:
+        server.base_url = server.base_url.removesuffix("/v1") + target
+        complete(server, api_key_env="KEY")
+        assert (server.targets, server.keys) == ({target}, {("api-key", "made-up")})
+        complete(server, api_key_env="KEY")
+        assert ("Authorization", "Bearer made-up") in server.keys
+
+
+@pytest.mark.parametrize(
+    ("name", "refused", "other"),
+    [
+        ("tool_choice", "required", "auto"),
+        ("tool_choice", "required", "required"),
+        ("temperature", 0, 1),
+        ("stop", ["a"], ["b"]),
+    ],
+)
+def test_what_was_refused_in_one_case_is_still_sent_in_the_others(name, refused, other):
+    def script(request):
+        is_it = name in request and request["messages"][0]["content"] == "first"
+        return scripted.Fault(400, f"This {name} is not supported") if is_it else "Hello"
+
+    with scripted.scripted_engine(script) as server:
+        engine = Engine(base_url=server.base_url, model="m")
+        with closing(EngineClient(engine, Slots(), bulk=False, halt=threading.Event())) as client:
+            bodies = (
+                chat_request(engine, [asks(text)], [{"name": "look"}], {name: value}, 0)[0]
+                for text, value in (("first", refused), ("second", other))
+            )
+            assert [client.complete(body, None).changed for body in bodies] == [(f"parameter {name}",), ()]
+    assert server.requests[-1][name] == other
+
+
+@pytest.mark.parametrize(
+    ("recorded", "sent"),
+    [
+        ({"type": "tool", "name": "look"}, {"type": "function", "function": {"name": "look"}}),
+        ({"type": "function", "name": "look"}, {"type": "function", "function": {"name": "look"}}),
+        ({"type": "any"}, "required"),
+        ({"type": "web_search"}, None),
+    ],
+)
+def test_a_tool_choice_of_another_api_is_translated(recorded, sent):
+    body, _ = chat_request(ENGINE, [asks("Hi")], [{"name": "look"}], {"tool_choice": recorded}, 0)
+    assert body.get("tool_choice") == sent
+
+
+def test_json_mode_gets_the_recorded_answers_shape_unless_the_prompt_asked_for_json():
+    def sent(question, answer):
+        parameters = {"response_format": {"type": "json_object"}}
+        chat = with_schemas(Conversation(messages=[asks(question), says(answer)], parameters=parameters))
+        return chat.parameters["response_format"]
+
+    schema = sent("Rate it", '{"stars": 4, "why": null}')["json_schema"]["schema"]
+    assert schema == {
+        "type": "object",
+        "properties": {"stars": {"type": "number"}, "why": {}},
+        "required": ["stars"],
+    }
+    assert sent("Rate it in JSON", '{"stars": 4}') == sent("Rate it", "Four") == {"type": "json_object"}
+    with scripted.scripted_engine(lambda request: "{}") as server:
+        assert complete(server, {"response_format": {"type": "json_object"}}).changed
+    assert [each["messages"][0]["content"] for each in server.requests] == ["Hi\n\nAnswer in JSON."]
 
 
 def test_a_silent_engine_is_a_timeout():
@@ -118,7 +252,7 @@ def test_neither_a_redirect_nor_a_proxy_gets_a_hit_or_the_key(monkeypatch):
         with scripted.scripted_engine(lambda request: redirect) as server, pytest.raises(Fault) as raised:
             complete(server, api_key_env="KEY", timeout_seconds=20)
         assert not select.select([listener], [], [], 0)[0]
-    assert (raised.value.reason, server.authorizations) == ("redirected", {"Bearer made-up"})
+    assert (raised.value.reason, server.keys) == ("redirected", {("Authorization", "Bearer made-up")})
     assert "made-up" not in raised.value.detail
 
 
@@ -183,6 +317,10 @@ def test_only_an_admin_chooses_addresses_keys_and_commands(keys):
     [
         {"api_key": "x"},
         {"base_url": "http://u:p@127.0.0.1"},
+        {"base_url": "http://127.0.0.1/v1?api-version=1&key=x"},
+        {"agents": {"billing": {}}},
+        {"agents": {"billing": {"prompt": "Be kind."}}},
+        {"agents": {"billing": {"model": "m"}}, "agent": {"command": ["true"], "directory": "/usr"}},
         {"parameters": {"web_search_options": {}}},
         {"modle": "m"},
     ],

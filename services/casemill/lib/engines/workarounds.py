@@ -97,11 +97,12 @@ def _renamed(name: str, body: Body) -> Body:
 
 
 def _told(body: Body, instruction: str) -> Body:
-    messages = body["messages"]
-    if messages and messages[0]["role"] == "system":
-        first = messages[0] | {"content": f"{messages[0]['content']}\n\n{instruction}"}
-        return body | {"messages": [first, *messages[1:]]}
-    return body | {"messages": [{"role": "system", "content": instruction}, *messages]}
+    """Added to the first system or user message. Some engines take no system message, so none is made."""
+    messages = [*body["messages"]]
+    at = next((at for at, each in enumerate(messages) if each["role"] in ("system", "user")), None)
+    if at is not None:
+        messages[at] = messages[at] | {"content": f"{messages[at]['content']}\n\n{instruction}"}
+    return body | {"messages": messages}
 
 
 def _say_json(body: Body) -> Body:

@@ -75,7 +75,7 @@ class Attempt:
 
     def _output(self) -> Output:
         case, recording = self._unit.case, self._recording
-        if case.expectation.is_empty:
+        if case.expectation.is_empty and not self._unit.run.case_id:  # a try is for reading the answer
             raise Fault("invalid", "nothing_to_check")
         if not any(steps(recording)[:1]):
             raise Fault("invalid", "no_input")

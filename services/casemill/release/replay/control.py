@@ -15,7 +15,9 @@ PAST_DEADLINE = "It reached its deadline. Resume it to go on."
 
 
 def ending(run: RunRow, status: RunStatus) -> Outcome:
-    return Outcome(rows=[status], events=[] if run.shadow else [RunFinished(run_id=run.run_id)])
+    return Outcome(
+        rows=[status], events=[] if run.shadow or run.case_id else [RunFinished(run_id=run.run_id)]
+    )
 
 
 def requeue(status: RunStatus, now: datetime) -> Outcome:

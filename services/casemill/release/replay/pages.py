@@ -1,7 +1,8 @@
 """The console's pages for runs, their cases, and shadows."""
 
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
+from urllib.parse import quote
 
 from fastapi import APIRouter, Request, Response
 
@@ -9,7 +10,7 @@ from casemill.lib.errors import NotFound
 from casemill.lib.stats.intervals import clopper_pearson
 from casemill.platform.web.auth import Caller, Releaser, TextReader, Viewer
 from casemill.platform.web.charts import Point, time_series
-from casemill.platform.web.pages import page, see_other
+from casemill.platform.web.pages import link, page, see_other
 from casemill.platform.web.paging import paged
 from casemill.release.replay import progress, routes
 from casemill.release.replay.recording import steps
@@ -102,6 +103,7 @@ def run_page(
         "replay/run.html",
         run=summary,
         shadow_id=run.shadow,
+        tried=run.case_id and link(try_address(run.case_id), run=run_id),
         lost=summary.cases - len(progress.live_case_ids(store, run_id)),
         manifest=run.manifest,
         served=served_by(store, run_id),
@@ -128,25 +130,36 @@ def _openings(caller: Caller, run: RunRow, case_ids: list[str]) -> dict[str, str
 
 @router.get("/{run_id}/cases/{case_id:path}")
 def case_page(request: Request, run_id: str, case_id: str, caller: TextReader) -> Response:
-    run = find_run(caller.context.store, run_id)
+    return page(
+        request, "replay/case.html", **case_values(caller, find_run(caller.context.store, run_id), case_id)
+    )
+
+
+def try_address(case_id: str) -> str:
+    return f"/cases/{quote(case_id, safe='')}/try"
+
+
+def case_values(caller: Caller, run: RunRow, case_id: str) -> dict[str, Any]:
+    """What a page needs to show one case's results side by side."""
+    run_id = run.run_id
     case, results = progress.one_case(caller.context.store, run_id, case_id)
     routes.note_reading(caller, run, f"{run_id}/{case_id}")
     recording = case.conversation
-    return page(
-        request,
-        "replay/case.html",
-        run=run,
-        case=case,
-        results=results,
-        blind=is_blind(caller.context, run),
-        opening=recording.messages[: next(iter(steps(recording)), None)],
-        recorded=Output.recorded(recording).messages if run.manifest.baseline else (),
-    )
+    return {
+        "run": run,
+        "case": case,
+        "results": results,
+        "blind": is_blind(caller.context, run),
+        "opening": recording.messages[: next(iter(steps(recording)), None)],
+        "recorded": Output.recorded(recording).messages if run.manifest.baseline else (),
+    }
 
 
 @router.post("/{run_id}/cancel")
 def cancel(run_id: str, caller: Releaser) -> Response:
-    return see_other(f"/runs/{routes.cancel_run(run_id, caller).run_id}")
+    routes.cancel_run(run_id, caller)
+    case_id = find_run(caller.context.store, run_id).case_id
+    return see_other(link(try_address(case_id), run=run_id) if case_id else f"/runs/{run_id}")
 
 
 @router.post("/{run_id}/resume")

@@ -14,6 +14,7 @@ from casemill.lib.stats.planning import size_warning
 from casemill.platform.stage import Context, Link, Outcome, Ref
 from casemill.release.replay import overrides
 from casemill.release.replay.blind import rubric_of
+from casemill.release.replay.recording import steps
 from casemill.release.replay.sets import Chosen
 from casemill.release.replay.tables.manifest import RunCase, RunRow, hash_of_cases
 from casemill.release.replay.tables.status import RunStatus
@@ -130,6 +131,15 @@ def _ends_at_required_call(case: RunCase) -> bool:
         check.type == "tool_call" and not is_handoff(check.name) and not called(recorded, check)
         for check in expectation.required
     )
+
+
+def calls(manifest: Manifest, cases: Sequence[RunCase]) -> int:
+    recorded = sum(
+        case.attempts
+        * (len(steps(case.conversation)) + len(case.conversation.side_exchanges) * (manifest.mode == "step"))
+        for case in cases
+    )
+    return recorded * (2 if manifest.baseline else 1)
 
 
 def check_limits(manifest: Manifest, limits: Limits) -> None:

@@ -50,9 +50,10 @@ def attempts_planned(store: Store, run_ids: list[str]) -> dict[str, int]:
     return {row["run_id"]: row["owed"] for row in store.query(f"{sql} GROUP BY run_id", ids=run_ids)}
 
 
-def newest_runs(store: Store, limit: int, offset: int = 0) -> list[RunRow]:
-    """Without the batches of shadows."""
-    return store.where(RunRow, f"shadow = '' ORDER BY created_at DESC LIMIT {limit:d} OFFSET {offset:d}")
+def newest_runs(store: Store, limit: int, offset: int = 0, case_id: str = "") -> list[RunRow]:
+    """Without the batches of shadows, and without tries. With `case_id`, the tries of that case."""
+    order = f"ORDER BY created_at DESC LIMIT {limit:d} OFFSET {offset:d}"
+    return store.where(RunRow, f"shadow = '' AND case_id = {{case_id:String}} {order}", case_id=case_id)
 
 
 def live_case_ids(store: Store, run_id: str) -> set[str]:

@@ -2,7 +2,9 @@
 
 import secrets
 import threading
+from collections.abc import Callable
 from datetime import datetime
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Header, Query
@@ -72,7 +74,14 @@ def plan_run(wanted: NewRun, caller: Releaser) -> RunPlan:
         warnings.append("The policy has no margin, so the baseline is not called. `margin: 1` would show it.")
     source = manifest.source
     set_cases = manifest.cases + source.not_taken
-    return RunPlan(**dict(manifest), set_cases=set_cases, left_out=source.left_out, warnings=warnings)
+    return RunPlan(
+        **dict(manifest),
+        set_cases=set_cases,
+        calls=plan.calls(manifest, chosen.cases),
+        snapshot_id=source.snapshot_id,
+        left_out=source.left_out,
+        warnings=warnings,
+    )
 
 
 @router.post("")
@@ -80,8 +89,21 @@ def create_run(
     wanted: NewRun, caller: Releaser, idempotency_key: Annotated[str | None, Header()] = None
 ) -> RunSummary:
     """Freeze a run and start it. A request that repeats an `Idempotency-Key` gets the same run."""
+    stored = wanted.model_copy(update={"where": stored_conditions(caller.context, wanted.where)})
+    planned = partial(_planned, wanted, caller)
+    return start_once(caller, planned, wanted, content_hash(stored), idempotency_key, bulk=wanted.bulk)
+
+
+def start_once(
+    caller: Caller,
+    planned: Callable[[], tuple[Manifest, sets.Chosen]],
+    allowance: Allowance,
+    request_hash: str,
+    idempotency_key: str | None,
+    *,
+    bulk: bool = False,
+) -> RunSummary:
     context = caller.context
-    request_hash = content_hash(wanted.model_copy(update={"where": stored_conditions(context, wanted.where)}))
     run_id = derive_id("run", caller.name, idempotency_key or secrets.token_hex())
 
     def exists() -> bool:
@@ -92,11 +114,15 @@ def create_run(
 
     if exists():
         return _summary(caller, run_id)
-    manifest, chosen = _planned(wanted, caller)
+    manifest, chosen = planned()
+    tried = (
+        chosen.cases[0].model_dump(include={"case_id", "sample_id"}) if manifest.source.kind == "case" else {}
+    )
     with context.shared(_writer):
         if not exists():
             run = RunRow(
-                bulk=wanted.bulk,
+                **tried,
+                bulk=bulk,
                 run_id=run_id,
                 request_hash=request_hash,
                 created_by=caller.name,
@@ -105,14 +131,14 @@ def create_run(
                 manifest_hash=content_hash(manifest),
             )
             caller.audit("run.start", [run_id])
-            started = plan.start(run, chosen, wanted.limits(), _ends_at(context, wanted), context.now())
+            started = plan.start(run, chosen, allowance.limits(), _ends_at(context, allowance), context.now())
             context.pipeline.commit("replay.start", started)
     return _summary(caller, run_id)
 
 
 @router.get("")
 def list_runs(caller: Viewer, limit: Annotated[int, Query(ge=1, le=1000)] = 1000) -> JsonLines[RunSummary]:
-    """Runs, newest first."""
+    """Runs, newest first, without tries and the batches of shadows."""
     return JsonLines[RunSummary](summaries(caller.context, newest_runs(caller.context.store, limit)))
 
 

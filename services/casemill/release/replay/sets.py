@@ -39,6 +39,8 @@ class Chosen:
     case_set: CaseSet | None = None
 
     def origin(self, case: RunCase) -> Ref:
+        if self.source.kind == "case":
+            return Ref("case", case.case_id)
         return Ref("snapshot", self.source.snapshot_id) if self.case_set else Ref("sample", case.sample_id)
 
 
@@ -88,7 +90,7 @@ def from_snapshot(context: Context, name: str, limit: int | None) -> Chosen:
     readable = read_cases(context.store, members)
     weights = production_weights(context.store, (case.sample_id for _, case in readable))
     cases = [
-        _of_case(case, member.group_id, weights.get(case.sample_id), context.now())
+        of_case(case, member.group_id, weights.get(case.sample_id), context.now())
         for member, case in readable
     ]
     # Tools are inferred from the whole set, so that a limit does not change what a case is offered.
@@ -109,7 +111,7 @@ def is_critical(case: CaseRow) -> bool:
     return case.tier in ("critical", "safety")
 
 
-def _of_case(case: CaseRow, group_id: str, weight: float | None, now: datetime) -> RunCase:
+def of_case(case: CaseRow, group_id: str, weight: float | None, now: datetime) -> RunCase:
     defaults = case.recording_passed and case.expectation.is_empty
     return RunCase(
         **case.model_dump(include={"case_id", "case_version", "sample_id", "request_id", "tenant"}),

@@ -109,7 +109,9 @@ class Arm:
 
     def periods(self, engine: Engine | None, slices: list[str]) -> dict[int, Sums]:
         """By the period in which sessions began. Costs are at the engine's prices, and absent without any."""
-        prices = (engine.input_price, engine.output_price) if engine else (None, None)
+        # A request's tokens are not told apart by agent, so one price cannot stand for two models.
+        priced = engine and all(engine.for_agent(name).model == engine.model for name in engine.agents)
+        prices = (engine.input_price, engine.output_price) if engine and priced else (None, None)
         values = {
             name: value
             for name, value in (_PER_REQUEST | _PER_SESSION).items()

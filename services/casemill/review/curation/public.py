@@ -2,6 +2,7 @@
 
 from casemill.review.curation.candidates import case_id_of
 from casemill.review.curation.chosen import cases_of_samples, make_cases
+from casemill.review.curation.deciding import find as find_case
 from casemill.review.curation.previews import case_openings, sealed_ids
 from casemill.review.curation.tables.cases import CaseRow
 from casemill.review.curation.tables.corpora import ready_corpora
@@ -28,6 +29,7 @@ __all__ = [
     "case_openings",
     "cases_of_samples",
     "count_run",
+    "find_case",
     "holding",
     "keep_text_of_live",
     "make_cases",

@@ -7,7 +7,7 @@ from casemill.review.judges.subjects import JudgedText
 from casemill.review.judges.tables.jobs import trust_in_judge
 from casemill.review.judges.tables.scores import Judged, judged_in
 from casemill.review.judges.tables.verdicts import VerdictRow
-from casemill.review.judges.tables.versions import find_judge
+from casemill.review.judges.tables.versions import all_judges, find_judge
 from casemill.review.judges.work import Work
 
 __all__ = [
@@ -19,6 +19,7 @@ __all__ = [
     "Session",
     "VerdictRow",
     "Work",
+    "all_judges",
     "find_judge",
     "grade_line",
     "judged_in",

@@ -25,7 +25,7 @@ class RunRow(Row):
         order_by="run_id",
         keep_earliest="created_at",
         retention=(Retention(TEXT_FREE_DAYS, "created_at"),),
-        erase_by=(),
+        erase_by=("sample_id", "case_id"),
     )
     run_id: str
     shadow: Dimension = ""
@@ -38,6 +38,9 @@ class RunRow(Row):
     created_at: datetime
     manifest: Manifest
     manifest_hash: str
+    case_id: str = ""
+    """The case that it is a try of. Its prompt began as that case's, so it is erased with it."""
+    sample_id: str = ""
 
     @property
     def intact(self) -> bool:
@@ -91,7 +94,7 @@ def hash_of_cases(cases: Iterable[RunCase]) -> str:
 
 
 def find_run(store: Store, run_id: str) -> RunRow:
-    run = store.first(RunRow, "run_id = {run_id:String}", run_id=run_id)
+    run = store.first(RunRow, f"run_id = {{run_id:String}} AND {READABLE}", run_id=run_id)
     if run is None:
         raise NotFound("No run has that id. `casemill runs list` shows them.")
     return run

@@ -1,0 +1,115 @@
+"""What the console's forms for a try and for a run send, and the requests that they stand for."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
+
+from casemill.lib.errors import BadInput, Conflict
+from casemill.lib.ids import content_hash
+from casemill.platform.engines import engine_id
+from casemill.platform.stage import Context
+from casemill.release.replay.overrides import recorded_prompts
+from casemill_contracts.api.replay import NewRun, NewTry, ReplayMode
+from casemill_contracts.chat import Conversation
+from casemill_contracts.engine import Access, Engine
+
+
+def as_shown(prompt: str) -> str:
+    """A browser sends every line end as CR LF, so a prompt that nobody touched comes back as this."""
+    return prompt.replace("\r\n", "\n").replace("\r", "\n").strip()
+
+
+Prompt = Annotated[str, AfterValidator(as_shown)]
+Line = Annotated[str, AfterValidator(str.strip), Field(max_length=200)]
+_UNLESS_BLANK = BeforeValidator(lambda given: given or None)
+
+
+def _engine(context: Context, chosen: str, model: str, **changes: Any) -> Engine:
+    """Whoever asks, an admin too, gets only what the settings allow."""
+    allowed = next((each for each in context.settings.replay.engines if engine_id(each) == chosen), None)
+    if allowed is None:
+        raise Conflict("The settings no longer allow that engine. Choose another.")
+    if not (model := model or allowed.model or ""):
+        raise BadInput("The settings give this engine no model, so type the name of one.")
+    prices = ("input_price", "output_price") if model == allowed.model else ()
+    fields = {name: getattr(allowed, name) for name in (*Access.model_fields, *prices)}
+    return Engine.model_validate(fields | {"model": model} | changes)
+
+
+class _Form(BaseModel):
+    opened: str = Field(max_length=100)
+    """Random for each showing of the page."""
+    engine: str
+    model: Line = ""
+    mode: Annotated[ReplayMode | None, _UNLESS_BLANK] = None
+    judge: str = ""
+
+    @property
+    def key(self) -> str:
+        """The same for a form that is sent twice, and another once it has been edited."""
+        return content_hash(self)
+
+
+class TryForm(_Form):
+    version: int
+    prompt: list[Prompt] = []
+    """One for each of `editable_prompts`, here and below."""
+    agent_model: list[Line] = []
+
+    def wanted(self, context: Context, recording: Conversation) -> NewTry:
+        typed, models = iter(self.prompt), iter(self.agent_model)
+        changes = {
+            agent: {
+                "system_prompt": None if (prompt := next(typed, recorded)) == recorded else prompt,
+                "model": next(models, "") or None,
+            }
+            for agent, recorded in editable_prompts(recording).items()
+        }
+        first = changes.get(recording.agent, {}).pop("system_prompt", None)
+        agents = {name: own for name, own in changes.items() if set(own.values()) != {None}}
+        candidate = _engine(context, self.engine, self.model, system_prompt=first, agents=agents)
+        return NewTry(candidate=candidate, mode=self.mode, judge=self.judge or None, version=self.version)
+
+
+def editable_prompts(recording: Conversation) -> dict[str, str]:
+    """By agent. One without a name can be changed only if it opens the conversation."""
+    prompts = recorded_prompts(recording, "step")
+    return {agent: as_shown(prompt) for agent, prompt in prompts.items() if agent or agent == recording.agent}
+
+
+class RunForm(_Form):
+    set: str
+    name: Line = ""
+    system_prompt: Prompt = ""
+    agent: Line = ""
+    agent_prompt: Prompt = ""
+    agent_model: Line = ""
+    baseline: str = ""
+    baseline_model: Line = ""
+    policy: str = "default"
+    limit: Annotated[int | None, _UNLESS_BLANK] = None
+    max_tokens: Annotated[int | None, _UNLESS_BLANK] = None
+    action: Literal["plan", "start"] = "plan"
+    planned: str = ""
+    """Stands for the plan that was shown."""
+
+    def wanted(self, context: Context) -> NewRun:
+        if bool(self.agent) != bool(self.agent_prompt or self.agent_model):
+            raise BadInput("To change one agent, give both its name and its prompt or model.")
+        if self.baseline_model and not self.baseline:
+            raise BadInput("Recorded answers have no model to choose. Pick an engine as the baseline.")
+        own = {"system_prompt": self.agent_prompt or None, "model": self.agent_model or None}
+        candidate = _engine(
+            context,
+            self.engine,
+            self.model,
+            name=self.name or None,
+            system_prompt=self.system_prompt or None,
+            agents={self.agent: own} if self.agent else {},
+        )
+        return NewRun(
+            **self.model_dump(include={"set", "policy", "mode", "limit", "max_tokens"}),
+            candidate=candidate,
+            baseline=_engine(context, self.baseline, self.baseline_model) if self.baseline else None,
+            judge=self.judge or None,
+        )
