@@ -56,12 +56,13 @@ def _try_of(caller: Caller, run_id: str, case_id: str | None = None) -> RunRow:
 
 @router.get("/cases/{case_id}/try")
 def try_page(request: Request, case_id: str, caller: Releaser, run: str = "") -> Response:
-    context, values = caller.context, _choices(caller) | {"tried": None}
+    context, values = caller.context, _choices(caller)
     case = trying.case_to_try(context.store, case_id)
     caller.audit("case.read", [case_id])
     recording, prompts = case.conversation, editable_prompts(case.conversation)
     has_models = any(each.model for each in values["engines"])
     typed, models = {"model": "" if has_models else case.slices.get("model", "")}, {}
+    values["tried"] = None
     if run:
         row = _try_of(caller, run, case_id)
         engine = row.manifest.candidate
