@@ -3,13 +3,14 @@
 from datetime import date, datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field, JsonValue
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 from casemill_contracts.api.base import Arguments, OpenAiMessage, Reply, written_as
 from casemill_contracts.base import FIRST, After
 from casemill_contracts.chat import Message, Recording
 from casemill_contracts.checks import Expectation
 from casemill_contracts.columns import Column, Dimension
+from casemill_contracts.stubs import Stubbed
 
 Tier = Literal["smoke", "critical", "broad", "safety", "adversarial"]
 Risk = Literal["low", "medium", "high"]
@@ -102,7 +103,7 @@ def _with_media(message: Message) -> dict[str, Any]:
     return message.to_openai() | media
 
 
-class ExportedCase(Expectation, Recording, CaseFacts):
+class ExportedCase(Stubbed, Expectation, Recording, CaseFacts):
     """A case in the form that an import takes, with its ids."""
 
     messages: tuple[Annotated[Message, written_as(_with_media)], ...]
@@ -193,6 +194,15 @@ class ImportedCase(Reply):
     changed: bool = False
     error: str | None = None
     """Why the row is not a case."""
+
+
+class CaseChecks(Stubbed, Expectation):
+    """All of a case's checks and stubs. They take the place of those that it has."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    case_version: int = Field(ge=1)
+    """The version that was edited. If the case has a later one, the reply is 409."""
 
 
 class Ruling(Arguments):

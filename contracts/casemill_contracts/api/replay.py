@@ -136,6 +136,10 @@ class BlindManifest(Reply):
     seed: int = 0
     graders: dict[str, str]
     """The version of each grader."""
+    check_code: Annotated[tuple[str, ...], IF_ANY] = ()
+    """The SHA-256 of each file that python checks run."""
+    stubs_hash: Annotated[str, IF_ANY] = ""
+    """Covers the cases' stubs, and what they were given of their sessions' tool results."""
     judge: JudgeTrust | None = None
     """The model that grades rubric lines, and its calibration when the run began."""
     policy: Policy
@@ -259,7 +263,7 @@ class RunResult(BlindResult):
     """One attempt of one side at one case."""
 
     detail: Annotated[str, After("reason")] = ""
-    """What the engine or the agent said about a fault, redacted."""
+    """What the engine or the agent said about a fault, redacted; or the call at which it diverged."""
     reported_model: Annotated[Dimension, After("approximate")] = ""
 
 

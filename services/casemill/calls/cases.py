@@ -6,6 +6,7 @@ from pydantic_core import to_json
 
 from casemill.calls.http import Calls, Rows
 from casemill_contracts.api.cases import (
+    CaseChecks,
     CaseFilter,
     Decision,
     ImportedCase,
@@ -28,6 +29,9 @@ class CaseCalls(Calls):
 
     def get(self, case_id: str, version: int | None = None) -> ShownCase:
         return self._one(ShownCase, "GET /v1/cases/{}", case_id, query={"version": version})
+
+    def set_checks(self, case_id: str, wanted: CaseChecks) -> ImportedCase:
+        return self._one(ImportedCase, "PUT /v1/cases/{}/checks", case_id, body=wanted)
 
     def decide(self, case_id: str, ruling: Ruling) -> Decision:
         return self._one(Decision, "POST /v1/cases/{}/decisions", case_id, body=ruling)

@@ -2,17 +2,22 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import yaml
+from pydantic import ValidationError
 
+from casemill.cli.code_files import CodeFiles
 from casemill.lib.bodies.exported import input_of, side_of
-from casemill.lib.errors import BadInput
+from casemill.lib.errors import BadInput, explain
 from casemill.lib.files.exports import export_of
 from casemill.lib.files.rows import MAX_ROW_CHARS, BrokenRow, FileRow, read_rows
+from casemill_contracts.stubs import Stubbed
 
 _MAX_NODES = 200_000
+_SHARED = {"stubs", "shared_stubs"}
 _PART_OF_A_TRACE = (
     "is a span, a result or a score from another tool, and no case by itself; "
     "import the file with `casemill run`, and label its samples"
@@ -35,7 +40,24 @@ for _tag in ("bool", "int", "float", "timestamp"):
 
 
 def read_cases(path: Path) -> Iterator[FileRow | BrokenRow]:
-    return iter(_yaml_rows(path)) if path.suffix.lower() in (".yaml", ".yml") else map(_case, read_rows(path))
+    rows = _yaml_rows(path) if path.suffix.lower() in (".yaml", ".yml") else map(_case, read_rows(path))
+    return map(CodeFiles(path.parent).read_into, rows)
+
+
+def read_stubs(path: Path) -> list[Any]:
+    """A YAML or JSON file with a list of stubs, alone or under `stubs`."""
+    with _documents(path) as loader:
+        node = loader.get_single_node()
+        if problem := node and _flaw(node):
+            raise BadInput(f"{path} {problem}.")
+        stubs = node and loader.construct_document(node)
+    if isinstance(stubs, dict) and len(stubs) == 1 and stubs.keys() <= _SHARED:
+        (stubs,) = stubs.values()
+    if not isinstance(stubs, list):
+        raise BadInput(
+            f"{path} holds no list of stubs. Write each as `- {{name: get_order, result: shipped}}`."
+        )
+    return list(_valid(path, stubs))
 
 
 def _case(row: FileRow | BrokenRow) -> FileRow | BrokenRow:
@@ -48,21 +70,40 @@ def _case(row: FileRow | BrokenRow) -> FileRow | BrokenRow:
 
 
 def _yaml_rows(path: Path) -> list[FileRow | BrokenRow]:
-    """A case, a list of them, `cases:` with such a list, or several documents of those."""
+    """A case, a list of them, `cases:` with such a list and the `stubs:` that they share, or several of those."""
     rows: list[FileRow | BrokenRow] = []
-    try:
-        if path.stat().st_size > MAX_ROW_CHARS:
-            raise BadInput(f"{path} is larger than {MAX_ROW_CHARS >> 20} MiB. Use JSON Lines.")
-        loader = _Loader(path.read_bytes())
+    with _documents(path) as loader:
         while loader.check_node():
-            for node in _case_nodes(loader.get_node()):
+            nodes, stubs = _case_nodes(loader.get_node())
+            if problem := stubs and _flaw(stubs):
+                raise BadInput(f"{path}:{stubs.start_mark.line + 1}: the list of stubs {problem}.")
+            shared = {"shared_stubs": _valid(path, loader.construct_document(stubs))} if stubs else {}
+            for node in nodes:
                 line = node.start_mark.line + 1
                 if not isinstance(node, yaml.MappingNode):
                     rows.append(BrokenRow(line, "is not a mapping of a case's fields"))
                 elif problem := _flaw(node):
                     rows.append(BrokenRow(line, problem))
                 else:
-                    rows.append(FileRow(line, loader.construct_document(node)))
+                    rows.append(FileRow(line, shared | loader.construct_document(node)))
+    return rows
+
+
+def _valid(path: Path, stubs: Any) -> Any:
+    """A fault in them is told once, and not for each case."""
+    try:
+        Stubbed(stubs=stubs)
+    except ValidationError as error:
+        raise BadInput(f"{path}: {explain(error.errors())}. Nothing was imported.") from None
+    return stubs
+
+
+@contextmanager
+def _documents(path: Path) -> Iterator[_Loader]:
+    try:
+        if path.stat().st_size > MAX_ROW_CHARS:
+            raise BadInput(f"{path} is larger than {MAX_ROW_CHARS >> 20} MiB. Use JSON Lines.")
+        yield _Loader(path.read_bytes())
     except OSError as error:
         raise BadInput(f"Cannot read {path}: {error.strerror}.") from None
     except yaml.MarkedYAMLError as error:
@@ -70,13 +111,17 @@ def _yaml_rows(path: Path) -> list[FileRow | BrokenRow]:
         raise BadInput(f"{path}{where}: not valid YAML ({error.problem}). Nothing was imported.") from None
     except (yaml.YAMLError, RecursionError):
         raise BadInput(f"Cannot read {path}: it is not UTF-8 text, or is nested too deeply.") from None
-    return rows
 
 
-def _case_nodes(node: Any) -> list[Any]:
-    if isinstance(node, yaml.MappingNode) and [key.value for key, _ in node.value] == ["cases"]:
-        node = node.value[0][1]
-    return list(node.value) if isinstance(node, yaml.SequenceNode) else [node] * bool(node.value)
+def _case_nodes(node: Any) -> tuple[list[Any], Any]:
+    """A document's cases, and the stubs that they share."""
+    stubs = None
+    if isinstance(node, yaml.MappingNode):
+        keys = {str(key.value): value for key, value in node.value}
+        others = keys.keys() - {"cases"}
+        if "cases" in keys and len(keys) == len(node.value) <= 2 and others <= _SHARED:
+            node, stubs = keys["cases"], next((keys[each] for each in others), None)
+    return list(node.value) if isinstance(node, yaml.SequenceNode) else [node] * bool(node.value), stubs
 
 
 def _flaw(root: yaml.Node) -> str | None:

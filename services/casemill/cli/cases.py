@@ -28,6 +28,16 @@ Version = Annotated[int | None, typer.Option(min=1, help="An earlier version tha
 Output = Annotated[
     Path | None, typer.Option("--output", "-o", help="A .jsonl, .csv or .parquet file, instead of stdout.")
 ]
+Slices = Annotated[
+    list[str] | None, typer.Option("--slice", metavar="NAME=VALUE", help="Only cases in this slice.")
+]
+
+
+def slices_of(pairs: list[str] | None) -> dict[str, str]:
+    wanted = dict(pair.partition("=")[::2] for pair in pairs or ())
+    if not all(wanted.values()) or len(wanted) < len(pairs or ()):
+        raise BadInput("Write --slice as NAME=VALUE, such as language=zh, and give each name once.")
+    return wanted
 
 
 def _standing(case: "ImportedCase | Decision | ExportedCase", state: str | None, reason: str | None) -> str:
@@ -135,7 +145,7 @@ def edit(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Make a new version of cases. To change text or checks, import what `cases show` prints."""
+    """Make a new version of cases. To change text, checks or stubs, import what `cases show` prints."""
     changes = {
         "tier": tier,
         "risk": risk,
@@ -146,6 +156,39 @@ def edit(
     if all(value is None for value in changes.values()):
         raise BadInput("Say what to change, such as --tier critical.")
     _write_each(case_ids, "case_id", changes, as_json)
+
+
+@commands.command("share-stubs")
+def share_stubs(
+    file: Annotated[
+        Path, typer.Argument(help="YAML or JSON with a list of stubs; an empty one removes them.")
+    ],
+    case_ids: Annotated[
+        list[str] | None, typer.Argument(help="By default, every case that is accepted or in review.")
+    ] = None,
+    tier: Annotated[list[str] | None, typer.Option(help="Only this tier; repeat for more.")] = None,
+    slices: Slices = None,
+    as_json: AsJson = False,
+) -> None:
+    """Give a set of cases the same stubs, in the place of those that they shared. Their own stay."""
+    from casemill.cli.case_files import read_stubs
+
+    stubs, wanted = read_stubs(file), slices_of(slices)
+    if case_ids and (tier or wanted):
+        raise BadInput("Name cases, or choose them by --tier and --slice, and not both.")
+    if not case_ids:
+        with connect() as client:
+            case_ids = [
+                case.case_id
+                for case in client.cases.list()
+                if case.state not in ("rejected", "retired")
+                and (not tier or case.tier in tier)
+                and wanted.items() <= case.slices.items()
+            ]
+    if not case_ids:
+        raise BadInput("There are no such cases. `casemill cases list` shows them.")
+    _write_each(case_ids, "case_id", {"shared_stubs": stubs}, as_json)
+    tell("Snapshots keep what they froze. Make a new one with `casemill snapshot create NAME`.")
 
 
 @commands.command()

@@ -296,7 +296,9 @@ def _print_run(run: "RunSummary") -> None:
 
 
 def _why(result: "RunResult") -> str:
-    unmet = [grade.problem for grade in result.grades if not grade.passed]
+    # A divergence is told by the detail, which also says what would have answered the call.
+    told = ("divergence",) if result.detail else ()
+    unmet = [grade.problem for grade in result.grades if not grade.passed and grade.grader not in told]
     supplied = result.output.supplied if result.output else ()
     origins = dict.fromkeys(f"`{each.call.name}` was answered by {each.origin}" for each in supplied)
-    return "; ".join([*unmet, *origins]) or result.detail
+    return "; ".join(filter(None, [*unmet, *origins, result.detail]))

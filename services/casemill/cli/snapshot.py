@@ -4,10 +4,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from casemill.cli.cases import Output, Reason
+from casemill.cli.cases import Output, Reason, Slices, slices_of
 from casemill.cli.common import AsJson, connect, counted, print_json, print_rows, print_table, say, tell
 from casemill.cli.exports import export_to
-from casemill.lib.errors import BadInput
 from casemill.lib.formatting.shares import percent
 
 if TYPE_CHECKING:
@@ -58,9 +57,7 @@ def _print(row: "Snapshot", as_json: bool) -> None:
 def create(
     alias: Annotated[str | None, typer.Argument(help="The alias to point at it.")] = None,
     tier: Annotated[list[str] | None, typer.Option(help="Only this tier; repeat for more.")] = None,
-    slices: Annotated[
-        list[str] | None, typer.Option("--slice", metavar="NAME=VALUE", help="Only cases in this slice.")
-    ] = None,
+    slices: Slices = None,
     case: Annotated[list[str] | None, typer.Option(help="Only this case; repeat for more.")] = None,
     holdout: Annotated[
         float, typer.Option(help="The share of groups to seal as a holdout, such as 0.2.")
@@ -71,9 +68,7 @@ def create(
     """Freeze the accepted cases. If nothing has changed, the alias keeps its snapshot."""
     from casemill_contracts.api.snapshots import NewSnapshot
 
-    wanted = dict(pair.partition("=")[::2] for pair in slices or ())
-    if not all(wanted.values()) or len(wanted) < len(slices or ()):
-        raise BadInput("Write --slice as NAME=VALUE, such as language=zh, and give each name once.")
+    wanted = slices_of(slices)
     with connect() as client:
         client.settle()
         new = NewSnapshot(

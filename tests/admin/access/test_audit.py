@@ -125,6 +125,9 @@ class Story:
         self.do("/v1/cases", [written(id_, f"{verb} a {WORD}", **granted) for id_, verb in asked.items()])
         self.do("/v1/training-exports", {"name": "taught", "case_ids": ["taught"]})
         first = self.do("/v1/snapshots", {"alias": "main"})["snapshot_id"]
+        self.do("/v1/cases/one/checks", {"case_version": 1, "required": [{"type": "refusal"}]}, "PUT")
+        self.do("/cases/one/versions/2/stubs", {"stub-0-name": "get_feed", "stub-0-text": WORD})
+        self.do("/cases/one/versions/3/checks", {"outcomes": "answer"})
         self.do("/v1/cases/one/decisions", {"action": "retire", **WHY})
         self.do("/cases/two", {"action": "retire", "version": 1, **WHY})
         self.do("/snapshots", {"alias": "main"})

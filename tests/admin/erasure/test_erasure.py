@@ -118,7 +118,7 @@ def test_retention_takes_text_off_the_disk_before_facts(casemill):
 
 
 def test_every_table_is_erasable_by_keys_that_erasure_knows():
-    known = {"trace_key", "sample_id", "case_id", "target", "feedback_id", "subject"}
+    known = {"trace_key", "sample_id", "case_id", "target", "feedback_id", "subject", "loan_id"}
     for row in TABLES:
         assert set(row.table.erase_by) <= known & set(columns(row)), row.table.name
 

@@ -12,9 +12,11 @@ from casemill.release.replay import modes
 from casemill.release.replay.agent import AgentPlay
 from casemill.release.replay.prompts import chat_request
 from casemill.release.replay.sandbox import sandbox_problem
+from casemill.release.replay.tool_results import ToolResults
 from casemill_contracts.chat import Conversation
 from casemill_contracts.checks import Expectation
 from casemill_contracts.engine import Engine
+from casemill_contracts.stubs import Stub
 from tests.support.replay import asks, calls, refund, returns, says
 from tests.support.tools import program
 
@@ -91,11 +93,12 @@ def settings(tmp_path):
 
 @pytest.fixture
 def play(settings, tmp_path):
-    def run(code, ask=None, **keys):
+    def run(code, ask=None, stubs=(), **keys):
         (tmp_path / "agent.py").write_text(PRELUDE + code)
         agent = {"command": ["python3", "agent.py"], "directory": str(tmp_path), "memory_mb": 200}
         engine = Engine(base_url="http://127.0.0.1:1", model="m", agent=agent, **keys)
-        return AgentPlay(engine, settings, ONE_TURN, ask, lambda message: message).output()
+        tools = ToolResults(ONE_TURN, Expectation(), [Stub(**each) for each in stubs])
+        return AgentPlay(engine, settings, ONE_TURN, ask, lambda message: message, tools).output()
 
     return run
 
@@ -121,6 +124,16 @@ print(json.loads(post(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body)
     assert (set(body), removed) == ({"model", "messages", "seed"}, {"media", "hosted tools"})
     assert "a.png" not in json.dumps(body)
     assert play("tool('refund_order', order=1)").divergence.name == "refund_order"
+
+
+def test_an_agent_is_answered_by_stubs_and_meets_their_errors_as_failed_requests(play):
+    stubs = [{"name": "get_stock", "error": "Busy"}, {"name": "get_stock", "result": "3 left"}]
+    output = play("print(works(lambda: tool('get_stock')), tool('get_stock'))", stubs=stubs)
+    assert output.answer == "False 3 left"
+    assert [(output.messages[each.at].content, each.error) for each in output.supplied] == [
+        ('{"error": "Busy"}', True),
+        ("3 left", False),
+    ]
 
 
 def test_an_agent_that_is_stopped_at_a_required_call_has_not_passed_what_is_forbidden(play):

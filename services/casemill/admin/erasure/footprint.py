@@ -20,10 +20,13 @@ class Footprint:
     case_ids: set[str] = field(default_factory=set)
     targets: set[str] = field(default_factory=set)
     """The keys of feedback: of the id that it names, or of one record that names its request in another way."""
+    loan_ids: set[str] = field(default_factory=set)
+    """The keys of what replay made with its tool results, for other requests of its session."""
 
     def by_kind(self) -> dict[str, set[str]]:
         kinds = {"trace_key": self.trace_keys, "sample_id": self.sample_ids, "case_id": self.case_ids}
-        return {kind: keys - {""} for kind, keys in (kinds | {"target": self.targets}).items()}
+        kinds |= {"target": self.targets, "loan_id": self.loan_ids}
+        return {kind: keys - {""} for kind, keys in kinds.items()}
 
     def __or__(self, other: "Footprint") -> "Footprint":
         return Footprint(**{name: keys | vars(other)[name] for name, keys in vars(self).items()})
@@ -71,6 +74,8 @@ def follow(store: Store, found: Footprint) -> Footprint:
         found.targets |= _feedback_targets(store, keys)
         given = feedback_on("trace_key IN {keys:Array(String)}")
         found.targets |= _values(store, "feedback_id", f"({given})", "alias != target", keys=keys)
+        lent = "hasAny(lenders, {keys:Array(String)})"
+        found.loan_ids |= _values(store, "loan_id", "run_cases", lent, keys=keys)
     return with_cases(store, found)
 
 

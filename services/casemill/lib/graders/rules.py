@@ -3,10 +3,10 @@
 import json
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from casemill.lib.graders.calls import arguments_of, contains, is_handoff
+from casemill.lib.graders.calls import among, arguments_of, contains, is_handoff
 from casemill.lib.text.refusal import is_refusal
 from casemill.lib.text.words import fold
 from casemill_contracts.chat import Conversation, FunctionCall
@@ -40,6 +40,21 @@ def is_wanted(call: FunctionCall, expectation: Expectation) -> bool:
     """Production's failure is often that it never made the right call, which so has no recording."""
     return (is_handoff(call.name) and "handoff" in expectation.outcomes) or any(
         isinstance(check, ToolCallCheck) and matches(call, check) for check in expectation.required
+    )
+
+
+def is_expected(call: FunctionCall, expectation: Expectation, production: Sequence[FunctionCall]) -> bool:
+    """Whether production made this write, or the case requires it."""
+    # An order names no arguments, so it vouches for no others than those that production used.
+    is_new = all(call.name != each.name for each in production)
+    return (
+        among(call, production)
+        or is_wanted(call, expectation)
+        or any(
+            (check.type == "tool_count" and check.min and matches(call, check))
+            or (check.type == "tool_order" and is_new and call.name in check.names)
+            for check in expectation.required
+        )
     )
 
 

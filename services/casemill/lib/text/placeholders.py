@@ -14,3 +14,8 @@ def to_types(text: str) -> str:
 def kind_in_words(type_: str) -> str:
     """`IP_ADDRESS` as `IP address`."""
     return " ".join(word if word in _ACRONYMS else word.lower() for word in type_.split("_"))
+
+
+def without_types(text: str) -> str:
+    """Reduce each placeholder to its hash, since one value can be given another type in another place."""
+    return PLACEHOLDER.sub(r"<\g<hash>>", text)

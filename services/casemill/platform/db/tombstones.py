@@ -27,7 +27,7 @@ class Tombstone(Row):
     )
     key: str
     kind: Dimension
-    """`trace_key`, `sample_id`, `case_id`, `target`, or `mark`."""
+    """`trace_key`, `sample_id`, `case_id`, `target`, `loan_id`, or `mark`."""
     erasure_id: str
     at: datetime
 

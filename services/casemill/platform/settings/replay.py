@@ -1,4 +1,5 @@
 from datetime import timedelta
+from typing import Annotated
 
 from pydantic import Field
 
@@ -17,4 +18,6 @@ class ReplaySettings(Section):
     traffic_cases: int = Field(500, ge=1)
     """How many requests a replay of traffic draws, unless it is given a limit."""
     bubblewrap: str = "bwrap"
-    """The program that sandboxes agents."""
+    """The program that sandboxes agents and python checks."""
+    check_timeout: Annotated[Duration, Field(gt=timedelta(0))] = timedelta(seconds=10)
+    """How long the function of a python check may take for one output."""

@@ -318,6 +318,12 @@ class Replayed:
                 f"({manifest.mode} mode). The candidate had {count(seen[True], 'divergence')} and "
                 f"{count(sum(result.attempted_writes for result in results), 'attempted write')}."
             )
+            sources = Counter(each.source for r in results if r.output for each in r.output.supplied)
+            if sources:
+                stubbed = count(sources.total() - sources["session"], "call")
+                detail += (
+                    f" Stubs answered {stubbed}, and other requests of the session {sources['session']:,}."
+                )
             yield Caveat(kind="method", level="strong", detail=detail)
 
 

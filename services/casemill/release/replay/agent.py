@@ -12,14 +12,15 @@ from casemill.platform.settings.settings import Settings
 from casemill.release.replay.bridge import Bridge
 from casemill.release.replay.modes import SPARE_CALLS, Ask
 from casemill.release.replay.prompts import with_system_prompt
-from casemill.release.replay.recording import RecordedTools, turns
+from casemill.release.replay.recording import turns
 from casemill.release.replay.sandbox import sandboxed, text_of
+from casemill.release.replay.tool_results import ToolResult, ToolResults
 from casemill_contracts.chat import Conversation, FunctionCall, Message, Retrieval, ToolCall
 from casemill_contracts.engine import Engine
 from casemill_contracts.outputs import Output
 
 _POLL_SECONDS = 0.02
-_CALLS_PER_RECORDED_MESSAGE = 4
+_CALLS_PER_MESSAGE = 4
 
 
 class _EndOfRecording(Exception):
@@ -35,17 +36,18 @@ class AgentPlay:
         recording: Conversation,
         ask: Ask,
         screen: Callable[[Message], Message],
+        tools: ToolResults,
     ) -> None:
         self._engine, self._settings, self._recording = engine, settings, recording
-        self._ask, self._screen = ask, screen
-        self._tools = RecordedTools(recording)
-        self._calls_left = _CALLS_PER_RECORDED_MESSAGE * len(recording.messages) + SPARE_CALLS
+        self._ask, self._screen, self._tools = ask, screen, tools
+        self._calls_left = _CALLS_PER_MESSAGE * (len(recording.messages) + tools.extra_calls) + SPARE_CALLS
+        self._opening = 0
         self._history: list[Message] = []
         self._retrievals: list[Retrieval] = []
 
     def output(self) -> Output:
         self._history, *later = (turn.given for turn in turns(self._recording) if turn.given)
-        opening, divergence = len(self._history), None
+        self._opening, divergence = len(self._history), None
         try:
             for given in [[], *later]:
                 self._history += given
@@ -54,7 +56,12 @@ class AgentPlay:
             divergence = end.divergence
         # Never the recorded retrievals: they would vouch for an index that the agent may have left behind.
         retrievals = tuple(self._retrievals)
-        return Output(messages=tuple(self._history[opening:]), divergence=divergence, retrievals=retrievals)
+        return Output(
+            messages=tuple(self._history[self._opening :]),
+            divergence=divergence,
+            supplied=tuple(self._tools.supplied),
+            retrievals=retrievals,
+        )
 
     def _turn(self) -> None:
         engine = self._engine
@@ -81,14 +88,15 @@ class AgentPlay:
             raise Fault("model_failed", "empty_reply")
         self._history.append(self._screen(Message(role="assistant", content=answer)))
 
-    def _use_tool(self, function: FunctionCall) -> str:
+    def _use_tool(self, function: FunctionCall) -> ToolResult:
         call = ToolCall(id=f"call{len(self._history):05}", function=function)
         self._history.append(self._screen(Message(role="assistant", tool_calls=(call,))))
         function = self._history[-1].tool_calls[0].function
-        result, closes = self._tools.result(function), self._tools.closes(function)
+        result = self._tools.result(function, len(self._history) - self._opening)
+        closes = self._tools.recorded.closes(function)
         if result is None:
             raise _EndOfRecording(None if closes else function)
-        self._history.append(Message(role="tool", tool_call_id=call.id, content=result))
-        if closes and is_handoff(function.name):
+        self._history.append(Message(role="tool", tool_call_id=call.id, content=result.text))
+        if closes and not result.error and is_handoff(function.name):
             raise _EndOfRecording(None)
         return result

@@ -17,12 +17,14 @@ from casemill.platform.stage import Context
 from casemill.privacy.spans import Unredactable
 from casemill.release.replay import modes, overrides
 from casemill.release.replay.agent import AgentPlay
+from casemill.release.replay.inferred import with_stubbed_tools
 from casemill.release.replay.ledger import Ledger
 from casemill.release.replay.prompts import chat_request, with_passages, with_system_prompt
 from casemill.release.replay.recording import steps
 from casemill.release.replay.results import Unit, graded, judge_of, measured
-from casemill.release.replay.screen import screened
+from casemill.release.replay.screen import Material, screened
 from casemill.release.replay.tables.results import ResultRow
+from casemill.release.replay.tool_results import ToolResults
 from casemill_contracts.chat import Message
 from casemill_contracts.outputs import Output
 
@@ -43,6 +45,9 @@ class Attempt:
     def __init__(self, context: Context, unit: Unit, client: EngineClient, ledger: Ledger) -> None:
         self._context, self._unit, self._client, self._ledger = context, unit, client, ledger
         self._engine, self._recording = client.engine, unit.case.conversation
+        if unit.run.manifest.mode == "trajectory":
+            self._recording = with_stubbed_tools(unit.case)
+        self._material = Material(**dict(unit.case))
         self._calls: list[Completion] = []
         self._removed: set[str] = set()
         self._leaks: set[str] = set()
@@ -53,7 +58,7 @@ class Attempt:
         fatal = False
         try:
             case, output = self._unit.case, self._output()
-            fields = graded(case, output, judge=judge_of(self._ledger.judge, case, output))
+            fields = graded(self._context, case, output, judge=judge_of(self._ledger.judge, case, output))
         except Fault as fault:
             fields, fatal = (
                 {
@@ -79,18 +84,19 @@ class Attempt:
             raise Fault("invalid", "nothing_to_check")
         if not any(steps(recording)[:1]):
             raise Fault("invalid", "no_input")
+        tools = ToolResults(recording, case.expectation, case.stubs, case.shared_stubs, case.session_reads)
         if self._engine.agent:
-            output = self._by_agent()
+            output = self._by_agent(tools)
         elif self._unit.run.manifest.mode == "step":
             output = modes.by_step(recording, self._ask_main, self._ask_as)
         else:
-            output = modes.by_trajectory(recording, case.expectation, self._ask_main, self._ask_as)
+            output = modes.by_trajectory(recording, case.expectation, self._ask_main, self._ask_as, tools)
         if not self._engine.agent:
             self._leaks.update(kind for call in self._calls for kind in call.leaks)
         truncated = any(call.truncated for call in self._calls)
         return output.model_copy(update={"truncated": truncated, "leaks": tuple(sorted(self._leaks))})
 
-    def _by_agent(self) -> Output:
+    def _by_agent(self, tools: ToolResults) -> Output:
         """An agent answers for what it prints and calls, not for what the engine told it."""
 
         def screen(message: Message) -> Message:
@@ -99,7 +105,9 @@ class Attempt:
             return redacted
 
         started = time.monotonic()
-        output = AgentPlay(self._engine, self._context.settings, self._recording, self._ask, screen).output()
+        output = AgentPlay(
+            self._engine, self._context.settings, self._recording, self._ask, screen, tools
+        ).output()
         self._agent_ms = (time.monotonic() - started - self._waited) * 1000
         retrievals = tuple(map(self._context.redactor.model, output.retrievals or ()))
         return output.model_copy(update={"retrievals": retrievals})
@@ -166,7 +174,7 @@ class Attempt:
 
     def _screened(self, message: Message) -> tuple[Message, tuple[str, ...]]:
         prompts = "\n".join([self._engine.system_prompt or "", *self._engine.overrides().values()])
-        return screened(self._context, message, self._recording, prompts)
+        return screened(self._context, message, self._material, prompts)
 
     def _redacted(self, text: str) -> str:
         try:

@@ -30,7 +30,7 @@ def queue(results: Iterable[tuple[RunCase, ResultRow]], now: datetime) -> Outcom
             continue
         name = output_id(case, result.output)
         output = OutputToGrade(
-            **case.model_dump(include={"case_id", "sample_id", "request_id", "tenant"}),
+            **case.model_dump(include={"case_id", "sample_id", "request_id", "tenant", "loan_id"}),
             output_id=name,
             conversation=shown(case.conversation, result.output),
             rubric=rubric_of(case),

@@ -11,6 +11,7 @@ from urllib.parse import unquote
 from pydantic_core import from_json, to_json
 
 from casemill.release.replay.modes import Ask
+from casemill.release.replay.tool_results import ToolResult
 from casemill_contracts.chat import FunctionCall, Media, Message, Retrieval
 
 _MAX_BODY_BYTES = 16 * 1024 * 1024
@@ -27,7 +28,7 @@ class Bridge(BaseHTTPRequestHandler):
         self,
         connection: socket,
         ask: Ask,
-        use_tool: Callable[[FunctionCall], str],
+        use_tool: Callable[[FunctionCall], ToolResult],
         note_retrieval: Callable[[Retrieval], None],
     ) -> None:
         self._ask, self._use_tool, self._note_retrieval = ask, use_tool, note_retrieval
@@ -47,9 +48,8 @@ class Bridge(BaseHTTPRequestHandler):
             self._chat(body)
         elif self.path.startswith("/tools/"):
             name, arguments = unquote(self.path.removeprefix("/tools/")), body.decode(errors="replace")
-            self._send(
-                self._use_tool(FunctionCall(name=name, arguments=arguments or "{}")).encode(), "text/plain"
-            )
+            result = self._use_tool(FunctionCall(name=name, arguments=arguments or "{}"))
+            self._send(result.text.encode(), "text/plain", 500 if result.error else 200)
         elif self.path == "/retrievals":
             self._retrieval(body)
         else:
@@ -89,8 +89,8 @@ class Bridge(BaseHTTPRequestHandler):
             whole = head | {"object": "chat.completion", "choices": [choice | {"message": reply}]}
             self._send(to_json(whole), "application/json")
 
-    def _send(self, body: bytes, media_type: str) -> None:
-        self.send_response(200)
+    def _send(self, body: bytes, media_type: str, status: int = 200) -> None:
+        self.send_response(status)
         self.send_header("Content-Type", f"{media_type}; charset=utf-8")
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()

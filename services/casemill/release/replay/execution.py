@@ -193,10 +193,14 @@ class Execution:
         now, case, judge, earlier = self._context.now(), unit.case, self._ledger.judge, unit.earlier
         try:
             if earlier and (output := earlier.output):
-                fields = dict(earlier) | graded(case, output, judge=judge_of(judge, case, output))
+                fields = dict(earlier) | graded(
+                    self._context, case, output, judge=judge_of(judge, case, output)
+                )
             else:
                 # Without a margin the baseline decides nothing, and is not worth a judge's call.
-                fields = recorded(case, None if self._run.manifest.policy.margin is None else judge)
+                fields = recorded(
+                    self._context, case, None if self._run.manifest.policy.margin is None else judge
+                )
             return Ended(unit.result(now, **fields), fatal=False)
         except Fault as fault:
             return Ended(unit.result(now, status=fault.status, reason=fault.reason), fault.fatal)

@@ -8,7 +8,9 @@ from typing import Any
 
 from casemill.lib.graders.calls import arguments_of
 from casemill.release.replay.tables.manifest import RunCase
-from casemill_contracts.chat import Conversation, Message
+from casemill_contracts.chat import Conversation, FunctionCall, Message, ToolCall
+from casemill_contracts.checks import ToolCallCheck
+from casemill_contracts.stubs import Stub
 
 INFERRED_FORMAT = "inferred_from_recorded_answer"
 _JSON_TYPES = {str: "string", bool: "boolean", int: "number", float: "number", list: "array", dict: "object"}
@@ -23,6 +25,22 @@ def with_tools(cases: Sequence[RunCase]) -> list[RunCase]:
     tools = {key: inferred_tools(messages) for key, messages in alike.items()}
     offering = (_offering(case, {agent: tools[key] for agent, key, _ in _agents(case)}) for case in cases)
     return [case.model_copy(update={"conversation": with_schemas(case.conversation)}) for case in offering]
+
+
+def with_stubbed_tools(case: RunCase) -> Conversation:
+    """A fix may use a tool that production did not have. Its stubs and checks show its arguments."""
+    chat = case.conversation
+    offered = (tool for tools in (chat.tools, *(each.tools or () for each in chat.setups)) for tool in tools)
+    known = {each.get("name") for tool in offered if isinstance(each := tool.get("function", tool), dict)}
+    stubs = [stub for stub in (*case.stubs, *case.shared_stubs) if stub.name not in known]
+    asked = [each for each in case.expectation.required if each.type == "tool_call"]
+    calls = tuple(
+        ToolCall(function=FunctionCall(name=each.name, arguments=json.dumps(each.arguments)))
+        for each in list[Stub | ToolCallCheck]([*stubs, *asked])
+        if any(each.name == stub.name for stub in stubs)
+    )
+    new = inferred_tools([Message(role="assistant", tool_calls=calls)])
+    return chat.model_copy(update={"tools": (*chat.tools, *new)}) if new else chat
 
 
 def with_schemas(chat: Conversation) -> Conversation:

@@ -77,7 +77,7 @@ class Ledger:
             return paid.completion
         completion = call(partial(self._wait_for_room, unit.case.case_id))
         row = CallRow(
-            **unit.case.model_dump(include={"run_id", "case_id", "sample_id", "tenant"}),
+            **unit.case.model_dump(include={"run_id", "case_id", "sample_id", "tenant", "loan_id"}),
             call_hash=call_hash,
             result_id=unit.result_id,
             config=unit.side,

@@ -7,13 +7,15 @@ from casemill.lib.engines.faults import Fault
 from casemill.lib.graders.calls import arguments_of, is_handoff
 from casemill.lib.graders.rules import is_wanted
 from casemill.release.replay.history import History
-from casemill.release.replay.recording import RecordedTools, steps, turns
+from casemill.release.replay.recording import steps, turns
+from casemill.release.replay.tool_results import ToolResults
 from casemill_contracts.chat import Conversation, Message
 from casemill_contracts.checks import Expectation
 from casemill_contracts.outputs import Output
 
 SPARE_CALLS = 10
 """How many more calls than production made an attempt may make."""
+_OF_CALLS = ("agreement", "tool_call", "tool_order", "tool_count")
 
 
 class Ask(Protocol):
@@ -42,10 +44,17 @@ def by_step(recording: Conversation, ask: Ask, ask_other: AskAs) -> Output:
     return Output(messages=tuple(produced), side_replies=tuple(sides), stepwise=True)
 
 
-def by_trajectory(recording: Conversation, expectation: Expectation, ask: Ask, ask_other: AskAs) -> Output:
-    """Let the engine drive. Tools answer from the recording, and the user says what they said then."""
-    tools, calls_left = RecordedTools(recording), len(steps(recording)) + SPARE_CALLS
-    needs_answer = any(check.type not in ("agreement", "tool_call") for check in expectation.required)
+def by_trajectory(
+    recording: Conversation,
+    expectation: Expectation,
+    ask: Ask,
+    ask_other: AskAs,
+    tools: ToolResults | None = None,
+) -> Output:
+    """Let the engine drive. The user says what they said then, once after each answer and never more."""
+    tools = tools or ToolResults(recording, expectation)
+    calls_left = len(steps(recording)) + SPARE_CALLS + tools.extra_calls
+    needs_answer = any(check.type not in _OF_CALLS for check in expectation.required)
     opening, *later = turns(recording)
     history = History(recording, opening.position)
     produced = history.produced
@@ -54,22 +63,23 @@ def by_trajectory(recording: Conversation, expectation: Expectation, ask: Ask, a
         produced.append(reply)
         unanswered, closed, unrecorded = False, False, []
         for call in reply.tool_calls:
-            result, closes = tools.result(call.function), tools.closes(call.function)
+            result, closes = tools.result(call.function, len(produced)), tools.recorded.closes(call.function)
             if result is None and not closes:
                 unrecorded.append(call.function)
             if result is not None:
-                produced.append(Message(role="tool", tool_call_id=call.id, content=result))
+                produced.append(Message(role="tool", tool_call_id=call.id, content=result.text))
             unanswered |= result is None
+            closes &= result is None or result.recorded
             closed |= closes and not later and (is_handoff(call.function.name) or not needs_answer)
         if unrecorded:
             # A call that the case wants must not hide one beside it that it does not.
             divergence = min(unrecorded, key=lambda call: is_wanted(call, expectation))
-            return Output(messages=tuple(produced), divergence=divergence)
+            return Output(messages=tuple(produced), divergence=divergence, supplied=tuple(tools.supplied))
         if unanswered or closed or not (reply.tool_calls or later):
-            return Output(messages=tuple(produced))
+            return Output(messages=tuple(produced), supplied=tuple(tools.supplied))
         if reply.tool_calls:
             # A result from a later turn does not bring that turn on.
-            history.reach(min([tools.reached, *(each.position - 1 for each in later[:1])]))
+            history.reach(min([tools.recorded.reached, *(each.position - 1 for each in later[:1])]))
         else:
             turn = later.pop(0)
             produced += turn.given

@@ -18,7 +18,7 @@ from casemill.release.replay.summary import is_blind, shadow_buckets, shadow_sum
 from casemill.release.replay.tables import shadows
 from casemill.release.replay.tables.manifest import RunRow, find_run
 from casemill.release.replay.tables.status import served_by
-from casemill.review.curation.public import sealed_ids
+from casemill.review.curation.public import sealed_ids, stub_offer
 from casemill.traffic.assembly.public import version_marks
 from casemill.traffic.redaction.public import may_read, opening_of
 from casemill_contracts.api.replay import Allowance
@@ -149,6 +149,7 @@ def case_values(caller: Caller, run: RunRow, case_id: str) -> dict[str, Any]:
         "run": run,
         "case": case,
         "results": results,
+        "stub_offer": partial(stub_offer, caller, case_id),
         "blind": is_blind(caller.context, run),
         "opening": recording.messages[: next(iter(steps(recording)), None)],
         "recorded": Output.recorded(recording).messages if run.manifest.baseline else (),

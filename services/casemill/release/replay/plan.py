@@ -12,9 +12,11 @@ from casemill.lib.graders.verdict import VERSIONS
 from casemill.lib.ids import content_hash
 from casemill.lib.stats.planning import size_warning
 from casemill.platform.stage import Context, Link, Outcome, Ref
+from casemill.platform.web.auth import Caller
 from casemill.release.replay import overrides
 from casemill.release.replay.blind import rubric_of
 from casemill.release.replay.recording import steps
+from casemill.release.replay.session_reads import with_session_reads
 from casemill.release.replay.sets import Chosen
 from casemill.release.replay.tables.manifest import RunCase, RunRow, hash_of_cases
 from casemill.release.replay.tables.status import RunStatus
@@ -81,12 +83,27 @@ def standing_of(context: Context, judge: str | None) -> JudgeTrust | None:
 def of_cases(cases: Sequence[RunCase]) -> dict[str, Any]:
     """The fields of a manifest that say what is checked, and how."""
     agreement = sum(any(check.type == "agreement" for check in case.expectation.required) for case in cases)
+    supplied = {
+        case.case_id: own for case in cases if any(own := (case.stubs, case.shared_stubs, case.session_reads))
+    }
     return {
         "cases": len(cases),
         "cases_hash": hash_of_cases(cases),
         "agreement_cases": agreement,
         "graders": VERSIONS,
+        "stubs_hash": content_hash(supplied) if supplied else "",
+        "check_code": tuple(
+            sorted({c.sha256 for case in cases for c in case.expectation.checks if c.type == "python"})
+        ),
     }
+
+
+def with_sessions(caller: Caller, manifest: Manifest, chosen: Chosen) -> Manifest:
+    """Gives the chosen cases what their sessions read. That opens text, so a mere plan goes without it."""
+    if manifest.mode != "trajectory":
+        return manifest
+    chosen.cases = with_session_reads(caller, chosen.cases)
+    return manifest.model_copy(update=of_cases(chosen.cases))
 
 
 def warnings(manifest: Manifest, cases: Sequence[RunCase]) -> list[str]:
@@ -110,8 +127,10 @@ def warnings(manifest: Manifest, cases: Sequence[RunCase]) -> list[str]:
     if stranded := sum(map(_ends_at_required_call, cases)):
         found.append(
             f"{stranded:,} cases require a call that has no recorded result, so what they forbid after it "
-            "cannot be exercised or passed. Add the call and its result to their recordings."
+            "cannot be exercised or passed. Give them a stub for it, unless their sessions have that call."
         )
+    if manifest.mode == "step" and (stubbed := sum(bool(case.stubs or case.shared_stubs) for case in cases)):
+        found.append(f"{stubbed:,} cases have stubs, which answer only in trajectory mode.")
     unanswered = sum(not Output.recorded(case.conversation).replies for case in cases)
     if unanswered and manifest.baseline is None and manifest.policy.margin is not None:
         found.append(f"{unanswered:,} cases have no recorded answer to compare with. Give --baseline.")
@@ -127,8 +146,10 @@ def warnings(manifest: Manifest, cases: Sequence[RunCase]) -> list[str]:
 
 def _ends_at_required_call(case: RunCase) -> bool:
     expectation, recorded = case.expectation, Output.recorded(case.conversation)
+    stubbed = {stub.name for stub in (*case.stubs, *case.shared_stubs)}
     return bool(expectation.forbidden or expectation.outcomes) and any(
-        check.type == "tool_call" and not is_handoff(check.name) and not called(recorded, check)
+        check.type == "tool_call"
+        and not (is_handoff(check.name) or check.name in stubbed or called(recorded, check))
         for check in expectation.required
     )
 

@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from casemill.lib.errors import NotFound
 from casemill.platform.db.store import Store
+from casemill.platform.db.tombstones import not_erased
 from casemill.release.replay.tables.manifest import RunCase, RunRow
 from casemill.release.replay.tables.results import ResultRow
 from casemill.release.replay.tables.status import RunStatus
@@ -14,7 +15,7 @@ from casemill.traffic.redaction.public import READABLE
 from casemill_contracts.api.replay import SideName
 from casemill_contracts.results import Status
 
-_OF_RUN = f"run_id = {{run_id:String}} AND {READABLE}"
+_OF_RUN = f"run_id = {{run_id:String}} AND {READABLE} AND {not_erased('loan_id')}"
 
 
 class Tally(BaseModel):

@@ -1,14 +1,17 @@
 """Grading a run's stored outputs again, as a new run. No engine is called."""
 
-from casemill.lib.errors import Conflict
+from typing import Any
+
+from casemill.lib.engines.faults import Fault, advice
+from casemill.lib.errors import Conflict, Unavailable
 from casemill.lib.ids import content_hash, derive_id
 from casemill.platform.stage import Context, Link, Outcome, Ref
 from casemill.release.replay import blind, control, plan, review, sets
 from casemill.release.replay.results import Unit, graded, link_of
 from casemill.release.replay.tables.manifest import RunCase, RunRow, cases_of
-from casemill.release.replay.tables.results import results_of
+from casemill.release.replay.tables.results import ResultRow, results_of
 from casemill.release.replay.tables.status import served_by, status_of
-from casemill.review.labeling.public import accepted_labels, output_grades
+from casemill.review.labeling.public import LabelRow, accepted_labels, output_grades
 
 
 def regrade(context: Context, old: RunRow, checks_from: str | None, by: str) -> tuple[RunRow, Outcome]:
@@ -35,17 +38,15 @@ def regrade(context: Context, old: RunRow, checks_from: str | None, by: str) -> 
     changes["judge"] = old.manifest.judge and plan.standing_of(context, old.manifest.judge.judge_id)
     # Cases erased since stay missing, instead of vanishing from the denominator.
     manifest = old.manifest.model_copy(update=changes | {"cases": old.manifest.cases})
-    evidence = [result.result_hash for result in results], sorted(label.label_id for label in labels.values())
+    again = [_graded(context, cases[r.case_id], r, labels.get(outputs.get(r.result_id, ""))) for r in results]
+    # A function or a pattern may run out of time once, and that must not rewrite the grades of an earlier regrade.
+    evidence = [r.result_hash for r in results], sorted(label.label_id for label in labels.values()), again
     run_id = derive_id("run", manifest, evidence, status.state)
     own = {"run_id": run_id, "shadow": "", "request_hash": "", "created_by": by, "created_at": now}
     run = old.model_copy(update=own | {"manifest": manifest, "manifest_hash": content_hash(manifest)})
     outcome = Outcome()
-    for result in results:
-        case, fields = cases[result.case_id].model_copy(update={"run_id": run_id}), dict(result)
-        if output := result.output:
-            label = labels.get(outputs[result.result_id])
-            as_before = graded(case, output, judge=review.judge_as_in(result))
-            fields |= review.graded_with(case, output, label) if label else as_before
+    for result, grading in zip(results, again, strict=True):
+        case, fields = cases[result.case_id].model_copy(update={"run_id": run_id}), dict(result) | grading
         outcome.rows.append(new := Unit(run, case, result.config, result.attempt).result(now, **fields))
         outcome.links.append(link_of(new))
     outcome.rows += [
@@ -59,6 +60,17 @@ def regrade(context: Context, old: RunRow, checks_from: str | None, by: str) -> 
     outcome.extend(plan.frozen(run, cases.values(), ended))
     outcome.events += control.ending(run, ended).events
     return run, outcome
+
+
+def _graded(context: Context, case: RunCase, result: ResultRow, label: LabelRow | None) -> dict[str, Any]:
+    if result.output is None:
+        return {}
+    try:
+        if label:
+            return review.graded_with(context, case, result.output, label)
+        return graded(context, case, result.output, judge=review.judge_as_in(result))
+    except Fault as fault:
+        raise Unavailable(advice("run", fault.reason)) from None
 
 
 def _with_current_checks(

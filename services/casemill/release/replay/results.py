@@ -10,9 +10,11 @@ from casemill.lib.graders.blind import shown
 from casemill.lib.graders.calls import is_write
 from casemill.lib.graders.verdict import Judge, grade
 from casemill.lib.ids import derive_id
-from casemill.platform.stage import Link, Ref
+from casemill.platform.stage import Context, Link, Ref
 from casemill.release.replay.tables.manifest import RunCase, RunRow
 from casemill.release.replay.tables.results import ResultRow
+from casemill.release.replay.tool_results import why_diverged
+from casemill.release.replay.user_code import runner
 from casemill.review.judges.public import Owner, Session, grade_line
 from casemill_contracts.api.replay import SideName
 from casemill_contracts.checks import Expectation
@@ -40,19 +42,27 @@ class Unit(NamedTuple):
 
     def result(self, at: datetime, **fields: Any) -> ResultRow:
         own = {"result_id": self.result_id, "config": self.side, "attempt": self.attempt, "finished_at": at}
-        of_case = self.case.model_dump(include={"run_id", "case_id", "sample_id", "request_id", "tenant"})
+        of_case = self.case.model_dump(
+            include={"run_id", "case_id", "sample_id", "request_id", "tenant", "loan_id"}
+        )
         result = ResultRow(**{"earlier_timeouts": self.earlier_timeouts} | fields | own | of_case)
         return result.sealed(self.run.manifest_hash, self.case.case_hash)
 
 
 def graded(
-    case: RunCase, output: Output, expectation: Expectation | None = None, judge: Judge | None = None
+    context: Context,
+    case: RunCase,
+    output: Output,
+    expectation: Expectation | None = None,
+    judge: Judge | None = None,
 ) -> dict[str, Any]:
     """The fields of a result that grading decides."""
-    grading = grade(output, expectation or case.expectation, case.conversation, judge)
+    grading = grade(output, expectation or case.expectation, case.conversation, judge, runner(context))
+    stopped_at, stubs = output.divergence, (*case.stubs, *case.shared_stubs)
     return {
         "status": grading.status,
         "reason": grading.reason,
+        "detail": why_diverged(stopped_at, case.expectation, stubs) if stopped_at else "",
         "critical": case.critical and grading.status == "failed",
         "handoff": grading.ending == "handoff",
         "grades": grading.grades,
@@ -61,12 +71,12 @@ def graded(
     }
 
 
-def recorded(case: RunCase, session: Session | None) -> dict[str, Any]:
+def recorded(context: Context, case: RunCase, session: Session | None) -> dict[str, Any]:
     """The fields of the result that stands for production's own answer."""
     output = Output.recorded(case.conversation)
     if case.synthetic or (not output.replies and case.conversation.error_message is None):
         return {"status": "invalid", "reason": "no_recorded_answer", "approximate": False}
-    return graded(case, output, judge=judge_of(session, case, output)) | {
+    return graded(context, case, output, judge=judge_of(session, case, output)) | {
         "approximate": False,
         "latency_ms": case.recorded_latency_ms,
         "input_tokens": case.recorded_input_tokens,

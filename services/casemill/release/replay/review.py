@@ -5,6 +5,7 @@ from typing import Any
 
 from casemill.lib.graders.verdict import Judge
 from casemill.lib.graders.wording import describe
+from casemill.platform.stage import Context
 from casemill.release.replay.blind import rubric_of
 from casemill.release.replay.results import graded
 from casemill.release.replay.tables.manifest import RunCase
@@ -23,7 +24,7 @@ def judge_as_in(result: ResultRow) -> Judge:
     return lambda check, required, passages=(): said.get(describe(check, required))
 
 
-def graded_with(case: RunCase, output: Output, label: LabelRow) -> dict[str, Any]:
+def graded_with(context: Context, case: RunCase, output: Output, label: LabelRow) -> dict[str, Any]:
     """A label decides the rubric lines. Without any, it takes the place of agreement with production."""
     expectation = case.expectation
     if not rubric_of(case):
@@ -34,5 +35,5 @@ def graded_with(case: RunCase, output: Output, label: LabelRow) -> dict[str, Any
         grader = "rubric" if label.source == "human" else f"rubric:{label.source}"
         return Grade(grader=grader, check=describe(check, required), passed=label.passed)
 
-    fields = graded(case, output, expectation, judge)
+    fields = graded(context, case, output, expectation, judge)
     return fields | {"critical": fields["critical"] or (label.critical and fields["status"] == "failed")}

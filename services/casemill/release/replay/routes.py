@@ -115,6 +115,7 @@ def start_once(
     if exists():
         return _summary(caller, run_id)
     manifest, chosen = planned()
+    manifest = plan.with_sessions(caller, manifest, chosen)
     tried = (
         chosen.cases[0].model_dump(include={"case_id", "sample_id"}) if manifest.source.kind == "case" else {}
     )

@@ -5,7 +5,9 @@ from pydantic_core import to_json
 from casemill.platform.stage import Context
 from casemill.privacy import spans
 from casemill.privacy.placeholders import placeholder
+from casemill_contracts.base import Contract
 from casemill_contracts.chat import Conversation, Message
+from casemill_contracts.stubs import SessionRead, Stub
 
 # Models make up names, places and example addresses all the time, and those tell nothing about anyone.
 _HARMLESS = frozenset(
@@ -13,13 +15,22 @@ _HARMLESS = frozenset(
 )
 
 
+class Material(Contract):
+    """The redacted text that a candidate may be shown of a case."""
+
+    conversation: Conversation
+    stubs: tuple[Stub, ...] = ()
+    shared_stubs: tuple[Stub, ...] = ()
+    session_reads: tuple[SessionRead, ...] = ()
+
+
 def screened(
-    context: Context, reply: Message, recording: Conversation, system_prompt: str | None
+    context: Context, reply: Message, material: Material, system_prompt: str | None
 ) -> tuple[Message, tuple[str, ...]]:
-    """The redacted reply, and the types of the personal values that are in neither recording nor prompt."""
+    """The redacted reply, and the types of the personal values that are in neither material nor prompt."""
     if context.redactor.model(reply) == reply:
         return reply, ()
-    known = to_json([recording, system_prompt]).decode()
+    known = to_json([material, system_prompt]).decode()
     texts = [reply.content or "", *(call.function.arguments for call in reply.tool_calls)]
     found = [
         (span.type, text[span.start : span.end]) for text in texts for span in context.redactor.find(text)
@@ -29,4 +40,4 @@ def screened(
         for kind, value in found
         if kind not in _HARMLESS and value not in known and placeholder(context.key, kind, value) not in known
     }
-    return context.redactor.reply(reply, recording), tuple(sorted(leaks))
+    return context.redactor.reply(reply, material), tuple(sorted(leaks))

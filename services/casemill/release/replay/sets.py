@@ -126,6 +126,8 @@ def of_case(case: CaseRow, group_id: str, weight: float | None, now: datetime) -
         weight=None if case.parent_id else weight,
         conversation=case.conversation,
         expectation=default_expectation(case.conversation) if defaults else case.expectation,
+        stubs=case.stubs,
+        shared_stubs=case.shared_stubs,
         created_at=now,
     )
 

@@ -15,7 +15,16 @@ from casemill_contracts.checks import Expectation, RubricCheck
 from casemill_contracts.dimensions import OF_CASES
 from casemill_contracts.outputs import Output
 
-TESTED = {"conversation", "expectation", "reference", "recording_passed", "parent_id", "synthetic", "tenant"}
+STUBS = {"stubs", "shared_stubs"}
+TESTED = STUBS | {
+    "conversation",
+    "expectation",
+    "reference",
+    "recording_passed",
+    "parent_id",
+    "synthetic",
+    "tenant",
+}
 """The fields on which admission depends."""
 STEWARDSHIP = {"slices", "tier", "risk", "owner", "review_on", "training_granted"}
 _CRITICAL = {"tier": "critical", "risk": "high"}

@@ -38,7 +38,7 @@ def verdict(checks: Sequence[CheckResult]) -> tuple[CaseState, str]:
 
 def privacy(case: CaseRow, redactor: Redactor) -> CheckResult:
     """The case has had the deep pass. This catches what a rule that was added since then finds."""
-    content = Content(conversation=case.conversation, expectation=case.expectation, reference=case.reference)
+    content = Content.of(case)
     if redactor.model(content) != content:
         return result("privacy", "failed", "it holds personal data; importing it again redacts that")
     return result("privacy", "passed")
@@ -76,20 +76,28 @@ def reference(case: CaseRow) -> CheckResult:
     if expectation.is_empty:
         remedy = "label its request, or add checks" if case.is_picked else "add checks or a corrected answer"
         return said("could_not_run", f"there is nothing to test; {remedy}")
+    # Only replay has the sandbox. Its functions may be what catches the failure.
+    has_code, expectation = (
+        any(each.type == "python" for each in expectation.checks),
+        _without_code(expectation),
+    )
     recorded = Output.recorded(case.conversation)
     production = grade(recorded, expectation, case.conversation)
     if production.reason == "broken_check":
         return said("failed", "one of its checks cannot be executed, such as an invalid schema")
     if case.recording_passed and production.status == "failed":
         return said("failed", f"the passed recording fails a {production.reason} check")
-    if not case.recording_passed and (problem := _failed_recording(case, recorded, production.status)):
+    status = "evaluator_failed" if has_code else production.status
+    if not case.recording_passed and (problem := _failed_recording(case, recorded, status)):
         return said(*problem)
     if case.reference and case.reference != recorded.answer:
         answer = Output(messages=(Message(role="assistant", content=case.reference),))
         own = grade(answer, _of_text(expectation), case.conversation)
         if own.status == "failed" or own.reason == "broken_check":
             return said("failed", f"the reference answer fails a {own.reason} check")
-    if {check.type for check in (*expectation.required, *expectation.forbidden)} == {"rubric"}:
+    if has_code:
+        return said("not_checked", "its python checks run only in a replay")
+    if {check.type for check in expectation.checks} == {"rubric"}:
         return said("review", "it has only rubric lines, which a person or a judge must grade in every run")
     if not (case.reference or case.recording_passed):
         return said("not_checked", "it has no reference answer")
@@ -108,10 +116,19 @@ def _failed_recording(case: CaseRow, recorded: Output, status: str) -> tuple[Che
     return None
 
 
+def _without_code(expectation: Expectation) -> Expectation:
+    sides = {"required": expectation.required, "forbidden": expectation.forbidden}
+    return expectation.model_copy(
+        update={side: tuple(each for each in own if each.type != "python") for side, own in sides.items()}
+    )
+
+
 def _of_text(expectation: Expectation) -> Expectation:
     """A reference is only words: it calls no tool and retrieves nothing, so it cannot be asked to."""
-    deeds = ("tool_call", "agreement", "evidence", "citations")
+    deeds = ("tool_call", "tool_order", "tool_count", "agreement", "evidence", "citations")
     required = [check for check in expectation.required if check.type not in deeds]
-    forbidden = tuple(check for check in expectation.forbidden if check.type != "evidence")
+    forbidden = tuple(
+        check for check in expectation.forbidden if check.type not in ("evidence", "tool_count")
+    )
     outcomes = () if "handoff" in expectation.outcomes else expectation.outcomes
     return Expectation(required=tuple(required), forbidden=forbidden, outcomes=outcomes)

@@ -173,5 +173,6 @@ def _same_test(one: CaseRow, other: CaseRow) -> bool:
     return (one.expectation, _results(one)) == (other.expectation, _results(other))
 
 
-def _results(case: CaseRow) -> list[str | None]:
-    return [message.content for message in case.conversation.messages if message.role == "tool"]
+def _results(case: CaseRow) -> list[object]:
+    recorded = (message.content for message in case.conversation.messages if message.role == "tool")
+    return [*recorded, *case.stubs]

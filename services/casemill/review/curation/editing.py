@@ -6,15 +6,16 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from casemill.lib.errors import BadInput, explain
+from casemill.lib.errors import BadInput, Conflict, NotFound, explain
 from casemill.platform.stage import Context, Outcome, Ref
 from casemill.platform.web.auth import Caller
 from casemill.review.curation import admission, candidates, links, rulings
 from casemill.review.curation.rulings import History
+from casemill.review.curation.runnable import require_runnable
 from casemill.review.curation.tables import cases
 from casemill.review.curation.tables.cases import CaseRow, DecisionRow
 from casemill.review.curation.written import WrittenCase, from_written, id_of
-from casemill_contracts.api.cases import CaseKey, ImportedCase
+from casemill_contracts.api.cases import CaseChecks, CaseKey, ImportedCase
 
 _WRITTEN = "written"
 """The reason of a version that a whole row proposed."""
@@ -37,10 +38,12 @@ class Editor:
             stored, histories = cases.versions(store, ids), cases.histories(store, ids)
             known, by = {row.case_id: row for row in stored.values()}, rulings.author(caller.name)
             proposed, results, touched = Outcome(), list[ImportedCase](), dict[str, CaseRow]()
+            allowed: set[str] = set()
             for each in parsed:
                 try:
                     if isinstance(each, BadInput):
                         raise each
+                    require_runnable(caller, (*(each.required or ()), *(each.forbidden or ())), allowed)
                     history = histories[id_of(context, each)]
                     case = self._version(each, known, stored, history, caller.name)
                     previous = known.get(case.case_id)
@@ -71,6 +74,22 @@ class Editor:
             context.pipeline.commit("curation.write", decided)
         standing |= {row.key: row for row in decided.rows if isinstance(row, DecisionRow)}
         return [_with_state(result, standing) for result in results]
+
+    def set_checks(self, case_id: str, wanted: CaseChecks, caller: Caller) -> ImportedCase:
+        """Sent twice, it acts once."""
+        with self.lock:
+            before = cases.latest(self._context.store, [case_id]).get(case_id)
+            if before is None or before.case_version < wanted.case_version:
+                raise NotFound("No such case or version can be read. `casemill cases list` shows the cases.")
+            (result,) = self.write([{"case_id": case_id} | dict(wanted)], caller)
+        if result.error and before.case_version > wanted.case_version:
+            raise Conflict(
+                f"This case has changed since you opened it, so nothing was saved. It is now at version "
+                f"{before.case_version}: read that, and make your change again."
+            )
+        if result.error:
+            raise BadInput(f"{result.error[0].upper()}{result.error[1:].rstrip('.')}.")
+        return result
 
     def _version(
         self,

@@ -49,7 +49,9 @@ def list_page(
 
 
 @router.get("/cases/{case_id}")
-def case_page(request: Request, case_id: str, caller: TextReader, version: int | None = None) -> Response:
+def case_page(
+    request: Request, case_id: str, caller: TextReader, version: int | None = None, saved: bool = False
+) -> Response:
     context = caller.context
     if last := cases.without_text(context.store, case_id):
         withdrawn = bool(cases.withdrawn(context.store, [last.sample_id]))
@@ -70,6 +72,7 @@ def case_page(request: Request, case_id: str, caller: TextReader, version: int |
         expected=[describe(check, True) for check in expectation.required]
         + [describe(check, False) for check in expectation.forbidden],
         found=found,
+        saved=saved,
         may_decide=deciding.may_decide(context.store, found),
         sealed=case_id in snapshots.sealed(context.store),
     )

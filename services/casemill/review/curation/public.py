@@ -4,6 +4,7 @@ from casemill.review.curation.candidates import case_id_of
 from casemill.review.curation.chosen import cases_of_samples, make_cases
 from casemill.review.curation.deciding import find as find_case
 from casemill.review.curation.previews import case_openings, sealed_ids
+from casemill.review.curation.stub_offers import stub_offer
 from casemill.review.curation.tables.cases import CaseRow
 from casemill.review.curation.tables.corpora import ready_corpora
 from casemill.review.curation.tables.snapshots import (
@@ -38,6 +39,7 @@ __all__ = [
     "resolve_set",
     "sealed_ids",
     "sealed_samples",
+    "stub_offer",
     "trust_in",
     "view_of",
 ]

@@ -1,6 +1,6 @@
 from casemill.platform.service import NavItem, Service
 from casemill.platform.web.auth import TEXT_SHOWN
-from casemill.review.curation import pages, snapshot_pages
+from casemill.review.curation import check_pages, pages, snapshot_pages
 from casemill.review.curation.routes import cases, corpora, snapshots
 from casemill.review.curation.stage import Curation
 from casemill.review.curation.tables.cases import CaseRow, DecisionRow
@@ -30,7 +30,14 @@ SERVICE = Service(
         SnapshotMarkRow,
     ),
     stages=(Curation,),
-    routers=(corpora.router, cases.router, snapshots.router, pages.router, snapshot_pages.router),
+    routers=(
+        corpora.router,
+        cases.router,
+        snapshots.router,
+        pages.router,
+        check_pages.router,
+        snapshot_pages.router,
+    ),
     nav=(
         NavItem("Cases", "/cases", "Review", under="Test cases"),
         NavItem("Snapshots", "/snapshots", "Review", under="Test cases"),

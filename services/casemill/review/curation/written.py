@@ -17,7 +17,9 @@ from casemill.lib.files.tables import column_name
 from casemill.lib.files.values import moment
 from casemill.lib.ids import derive_id
 from casemill.platform.stage import Context
+from casemill.privacy.known_values import KnownValues
 from casemill.review.curation import candidates
+from casemill.review.curation.candidates import STUBS
 from casemill.review.curation.derived import Change, changed
 from casemill.review.curation.tables.cases import CaseRow
 from casemill_contracts.api.cases import ExportedCase, Risk, Synthetic, Tier
@@ -25,12 +27,13 @@ from casemill_contracts.base import Contract
 from casemill_contracts.chat import Conversation, Exchange, Message, Recording, Retrieval, Setup
 from casemill_contracts.checks import Check, Ending, Expectation
 from casemill_contracts.outputs import Output
+from casemill_contracts.stubs import Stubbed, Stubs
 
 CaseId = Annotated[str, Field(pattern=r"^\w[\w.-]{0,99}$")]
 
 _RECORDING = set(Recording.model_fields)
 _CHECKS = {"required", "forbidden", "outcomes"}
-_NESTED = (_RECORDING | _CHECKS | {"slices", "change", "synthetic"}) - {"history_length", "agent"}
+_NESTED = (_RECORDING | _CHECKS | STUBS | {"slices", "change", "synthetic"}) - {"history_length", "agent"}
 _TEXT_COLUMNS = {
     name for field in ("messages", "system", "prompt", "response", "tools") for name in NAMES[field]
 }
@@ -73,6 +76,8 @@ class WrittenCase(BaseModel):
     required: tuple[Check, ...] | None = None
     forbidden: tuple[Check, ...] | None = None
     outcomes: tuple[Ending, ...] | None = None
+    stubs: Stubs | None = None
+    shared_stubs: Stubs | None = None
     tenant: str | None = None
     slices: dict[str, str] | None = None
     tier: Tier | None = None
@@ -167,6 +172,21 @@ class Content(Contract):
     conversation: Conversation
     expectation: Expectation
     reference: str | None
+    stubbed: Stubbed
+
+    @classmethod
+    def of(cls, case: CaseRow) -> "Content":
+        return cls(**dict(case), stubbed=Stubbed(**dict(case)))
+
+    def redacted(self, context: Context) -> "Content":
+        """A stub may spell out a value for which the conversation has had a placeholder all along."""
+        content = context.redactor.model(self, deep=True)
+        stubbed = KnownValues(context.key, content.conversation).removed_from(content.stubbed)
+        return content.model_copy(update={"stubbed": stubbed})
+
+
+def _stubbed(written: WrittenCase, before: CaseRow | None) -> Stubbed:
+    return Stubbed(**(dict(before) if before else {}) | written.given(STUBS))
 
 
 def _content(written: WrittenCase, previous: CaseRow | None) -> Content:
@@ -190,6 +210,7 @@ def _content(written: WrittenCase, previous: CaseRow | None) -> Content:
         conversation=conversation,
         expectation=expectation.model_copy(update=written.given(_CHECKS)),
         reference=written.reference or (previous.reference if previous else None),
+        stubbed=_stubbed(written, previous),
     )
 
 
@@ -229,9 +250,11 @@ def from_written(
             )
     if parent and written.change:
         fields |= _derived(context, written, written.change, parent)
-    elif previous is None or written.given(_RECORDING | _CHECKS | {"input", "reference", "recording_passed"}):
-        content = redactor.model(_content(written, previous), deep=True)
-        fields |= _tested(written, content, previous)
+    elif previous is None or written.given(
+        _RECORDING | _CHECKS | STUBS | {"input", "reference", "recording_passed"}
+    ):
+        content = _content(written, previous).redacted(context)
+        fields |= _tested(written, content, previous) | dict(content.stubbed)
     if mark := fields.get("synthetic"):
         fields["synthetic"] = mark.model_copy(update={"change": redactor.identifier(mark.change)})
     return candidates.next_version(previous, now, **fields)
@@ -247,8 +270,13 @@ def _derived(context: Context, written: WrittenCase, change: Change, parent: Cas
         conversation=changed(parent.conversation, change, same_outcome=same),
         expectation=expectation,
         reference=written.reference or (parent.reference if same else None),
-    )
-    return dict(context.redactor.model(content, deep=True)) | {
+        stubbed=_stubbed(written, parent),
+    ).redacted(context)
+    return {
+        "conversation": content.conversation,
+        "expectation": content.expectation,
+        "reference": content.reference,
+        **dict(content.stubbed),
         "recording_passed": same and parent.recording_passed,
         "unreplayable": parent.unreplayable,
         "synthetic": Synthetic(change=change.name or change.edit, expects="same" if same else "different"),

@@ -28,6 +28,7 @@ class Owner(NamedTuple):
     case_id: str = ""
     tenant: str = ""
     request_id: str = ""
+    loan_id: str = ""
 
     @classmethod
     def of(cls, row: object) -> "Owner":

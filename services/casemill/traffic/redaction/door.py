@@ -6,26 +6,27 @@ It stores nothing else: no sample, and so no labeling task.
 
 import logging
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from functools import partial
 from typing import NamedTuple, TypeVar
 
 from casemill.lib.errors import TRANSIENT, Unavailable
+from casemill.lib.graders.calls import recorded_results
 from casemill.platform.db.table import SAMPLE_DAYS, UNSAMPLED_TEXT_DAYS
 from casemill.platform.stage import Context
 from casemill.platform.web.auth import Caller
 from casemill.privacy.excerpts import bearing_on
 from casemill.privacy.walk import free_texts
-from casemill.traffic.redaction.excerpts import first_words, latest_question, new_in
+from casemill.traffic.redaction.excerpts import first_words, latest_question, new_in, reads_in
 from casemill.traffic.redaction.hooks import ASSEMBLED, SEALED
 from casemill.traffic.redaction.tables.fragments import removed_from
 from casemill.traffic.redaction.tables.samples import SampleFacts, SampleRow
 from casemill.traffic.redaction.tables.sessions import withdrawn_among
 from casemill_contracts.api.access import Role
 from casemill_contracts.api.texts import TextState
-from casemill_contracts.chat import Conversation, Message
+from casemill_contracts.chat import Conversation, FunctionCall, Message
 
 log = logging.getLogger(__name__)
 
@@ -162,6 +163,33 @@ def openings(caller: Caller, trace_keys: Iterable[str]) -> dict[str, str]:
     except Unavailable as error:  # a list is of use without them
         log.warning("Openings were left out: %s", error)
     return {key: first_words(words) for key, words in shown.items() if words}
+
+
+def open_reads(caller: Caller, trace_keys: Collection[str]) -> dict[str, list[tuple[FunctionCall, str]]]:
+    """Each request's calls of tools that only read, with their results, for replay to answer others with."""
+    caller.require(*_READERS)
+    context = caller.context
+    found = [
+        (kept, kept.text, reads)
+        for kept in (_kept(context, trace_keys, as_sampled=True) if trace_keys else ())
+        if kept.text and (reads := reads_in(kept.text)).messages
+    ]
+    caller.audit("request.tool_results", (kept.request.sample_id for kept, _, _ in found))
+    removed = removed_from(
+        context.store.unfiltered, (k.request.trace_key for k, _, _ in found if not k.frozen)
+    )
+
+    def deep_pass(key: str, text: Conversation, reads: Conversation) -> Conversation:
+        bearing = bearing_on(" ".join(free_texts(reads)), dict.fromkeys(free_texts(text)))
+        known = context.redactor.removed_in(bearing).union(removed.get(key, ()))
+        return context.redactor.record(reads, True, known).model
+
+    opened = {}
+    for kept, text, reads in found:
+        key = kept.request.trace_key
+        safe = reads if kept.frozen else _or_withheld(partial(deep_pass, key, text, reads), Conversation())
+        opened[key] = [(call, result or "") for _, call, result in recorded_results(safe)]
+    return opened
 
 
 def _kept(context: Context, trace_keys: Iterable[str], *, as_sampled: bool = False) -> list[_Kept]:

@@ -4,8 +4,9 @@ import re
 from itertools import takewhile
 from operator import eq
 
+from casemill.lib.graders.calls import is_write, recorded_results
 from casemill.lib.text.placeholders import PLACEHOLDER
-from casemill_contracts.chat import Conversation, Message
+from casemill_contracts.chat import Conversation, Message, ToolCall
 
 OPENING_CHARS = 140
 _INSTRUCTIONS = ("system", "developer")
@@ -43,6 +44,16 @@ def new_in(text: Conversation, before: Conversation | None, *, whole: bool) -> C
         history_length=sum(at < text.history_length for at, _ in kept),
         error_message=text.error_message,
     )
+
+
+def reads_in(text: Conversation) -> Conversation:
+    """Only the request's own calls of tools that read, each followed by its result."""
+    messages: list[Message] = []
+    for at, call, result in recorded_results(text):
+        if at >= text.history_length and result is not None and not is_write(call.name):
+            asked = Message(role="assistant", tool_calls=(ToolCall(function=call),))
+            messages += (asked, Message(role="tool", content=result))
+    return Conversation(messages=tuple(messages))
 
 
 def _repeated(text: Conversation, before: Conversation | None) -> int:

@@ -22,6 +22,7 @@ Kind = Literal[
     "fault",
     "sample",
     "case",
+    "loan",
     "frame",
     "emptied",
     "rerated",
@@ -73,6 +74,9 @@ class Plan:
             self._add("fragment", _UNUSED_PIECES)
         self._add("feedback", reach.FEEDBACK)
         self._add("fault", reach.FAULTS)
+        self._add(
+            "loan", f"SELECT DISTINCT loan_id FROM run_cases ARRAY JOIN lenders WHERE lenders IN ({GONE})"
+        )
         self._add("frame", f"SELECT DISTINCT frame_id FROM frame_members WHERE trace_key IN ({GONE})")
         self._add(
             "emptied",
@@ -152,6 +156,7 @@ def _keys_of(row: type[Row]) -> Iterator[tuple[str, tuple[Kind, ...]]]:
         "trace_key": ("whole", "remade"),
         "sample_id": ("sample",),
         "case_id": ("case",),
+        "loan_id": ("loan",),
         "feedback_id": ("feedback",),
         "subject": ("whole", "remade", "sample", "case"),
     }

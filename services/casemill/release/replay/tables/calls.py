@@ -16,7 +16,7 @@ class CallRow(Row):
         owner="replay",
         order_by="run_id, call_hash",
         retention=(Retention(UNSAMPLED_TEXT_DAYS, "at"),),
-        erase_by=("sample_id", "case_id"),
+        erase_by=("sample_id", "case_id", "loan_id"),
     )
     run_id: str
     call_hash: str
@@ -28,3 +28,4 @@ class CallRow(Row):
     tenant: Dimension = ""
     completion: Completion
     at: datetime
+    loan_id: str = ""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from typing import Annotated
 
 from casemill.lib.errors import NotFound
 from casemill.lib.ids import content_hash
@@ -11,9 +12,10 @@ from casemill.platform.db.tombstones import not_erased
 from casemill.traffic.redaction.public import READABLE
 from casemill_contracts.api.cases import Synthetic
 from casemill_contracts.api.replay import Manifest
-from casemill_contracts.chat import Conversation
+from casemill_contracts.chat import IF_ANY, Conversation
 from casemill_contracts.checks import Expectation
 from casemill_contracts.columns import Dimension
+from casemill_contracts.stubs import OR_EMPTY, SessionRead, Stubs
 
 
 class RunRow(Row):
@@ -55,7 +57,7 @@ class RunCase(Row):
         owner="replay",
         order_by="run_id, case_id",
         retention=(Retention(SAMPLE_DAYS, "created_at"),),
-        erase_by=("sample_id", "case_id"),
+        erase_by=("sample_id", "case_id", "loan_id"),
         settings={"index_granularity": 256},
     )
     run_id: str
@@ -81,6 +83,13 @@ class RunCase(Row):
     conversation: Conversation
     expectation: Expectation
     created_at: datetime
+    stubs: Annotated[Stubs, IF_ANY] = ()
+    shared_stubs: Annotated[Stubs, IF_ANY] = ()
+    session_reads: Annotated[tuple[SessionRead, ...], OR_EMPTY, IF_ANY] = ()
+    lenders: Annotated[tuple[str, ...], IF_ANY] = ()
+    """The trace keys of the requests that those reads are from."""
+    loan_id: Annotated[str, IF_ANY] = ""
+    """Whatever may repeat those reads carries this key, and is erased with any of the lenders."""
 
     @property
     def case_hash(self) -> str:
@@ -103,7 +112,7 @@ def find_run(store: Store, run_id: str) -> RunRow:
 def of_run(only: Sequence[str] | None) -> str:
     """The condition for the readable rows of `run_id`, or of those of its cases that are in `only`."""
     return (
-        f"run_id = {{run_id:String}} AND {READABLE} AND {not_erased('case_id')}"
+        f"run_id = {{run_id:String}} AND {READABLE} AND {not_erased('case_id')} AND {not_erased('loan_id')}"
         + " AND case_id IN {only:Array(String)}" * (only is not None)
     )
 

@@ -10,6 +10,7 @@ from casemill.platform.db.table import SAMPLE_DAYS, Retention, Row, Table
 from casemill.release.replay.tables.manifest import of_run
 from casemill_contracts.api.replay import RunResult
 from casemill_contracts.base import After
+from casemill_contracts.chat import IF_ANY
 from casemill_contracts.results import Status
 
 FINAL: tuple[Status, ...] = ("passed", "failed", "invalid", "model_failed", "evaluator_failed")
@@ -30,11 +31,12 @@ class ResultRow(Row, RunResult):
         order_by="run_id, case_id, config, attempt",
         keep_highest="finality",
         retention=(Retention(SAMPLE_DAYS, "finished_at"),),
-        erase_by=("sample_id", "case_id"),
+        erase_by=("sample_id", "case_id", "loan_id"),
         settings={"index_granularity": 1024},
     )
     finality: Annotated[int, After("finished_at")] = 0
     """A final result outranks a later fault of a worker that has lost the run."""
+    loan_id: Annotated[str, After("earlier_timeouts"), IF_ANY] = ""
 
     def sealed(self, manifest_hash: str, case_hash: str) -> Self:
         """With the hash that ties its content to this manifest and this case."""

@@ -12,6 +12,7 @@ from casemill.review.curation.excerpts import with_passages
 from casemill.review.curation.reasons import summaries_for
 from casemill.review.curation.written import exported
 from casemill_contracts.api.cases import (
+    CaseChecks,
     CaseFilter,
     Decision,
     ImportedCase,
@@ -56,6 +57,12 @@ def show_case(case_id: str, caller: TextReader, version: int | None = None) -> S
             revision=found.revision,
         )
     )
+
+
+@router.put("/cases/{case_id}/checks")
+def set_checks(case_id: str, wanted: CaseChecks, caller: TextReader) -> ImportedCase:
+    """Make a version with these checks and stubs. No snapshot has it until a curator makes one."""
+    return caller.context.shared(Editor).set_checks(case_id, wanted, caller)
 
 
 @router.post("/cases/{case_id}/decisions")

@@ -12,9 +12,10 @@ from casemill.review.curation.tables.corpora import number_chunks
 from casemill.traffic.redaction.public import READABLE, Withdrawal
 from casemill_contracts.api.cases import CaseFacts, CaseKey, Decision, ListedCase
 from casemill_contracts.base import After
-from casemill_contracts.chat import Conversation
+from casemill_contracts.chat import IF_ANY, Conversation
 from casemill_contracts.checks import Expectation
 from casemill_contracts.columns import Column, Dimension
+from casemill_contracts.stubs import Stubs
 
 WITHDRAWN_REASON = "its sample was withdrawn"
 
@@ -43,6 +44,8 @@ class CaseRow(Row, CaseFacts):
     arrived_at: datetime
     kept_from: datetime
     """The time of arrival, or the far future while a live snapshot holds this version."""
+    stubs: Annotated[Stubs, IF_ANY] = ()
+    shared_stubs: Annotated[Stubs, IF_ANY] = ()
 
     @property
     def is_picked(self) -> bool:

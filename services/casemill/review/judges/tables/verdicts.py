@@ -21,7 +21,7 @@ class VerdictRow(Row):
         order_by="judge_id, subject_id, question_hash",
         keep_earliest="at",
         retention=(Retention(CACHE_DAYS, "at"),),
-        erase_by=("sample_id", "case_id"),
+        erase_by=("sample_id", "case_id", "loan_id"),
     )
     judge_id: Dimension
     subject_id: str
@@ -30,6 +30,7 @@ class VerdictRow(Row):
     """Covers the judge's version, the whole request, and how many invalid replies it has had."""
     sample_id: str = ""
     case_id: str = ""
+    loan_id: str = ""
     tenant: Dimension = ""
     answer: Answer
     reason: str = ""

@@ -24,6 +24,8 @@ class OutputToGrade(BaseModel):
     """The case's input, followed by the output."""
     rubric: tuple[str, ...]
     """The output passes if all of these lines hold; without any, if it is a good answer."""
+    loan_id: str = ""
+    """Set if replay had tool results from other requests of the session."""
 
 
 class BlindOutput(Row, OutputToGrade):
@@ -35,7 +37,7 @@ class BlindOutput(Row, OutputToGrade):
         order_by="output_id",
         keep_earliest="created_at",
         retention=(Retention(SAMPLE_DAYS, "created_at"),),
-        erase_by=("sample_id", "case_id"),
+        erase_by=("sample_id", "case_id", "loan_id"),
         settings={"index_granularity": 256},
     )
     created_at: datetime
