@@ -115,11 +115,18 @@ SAMPLES = Topic(
     producers=("redaction",),
     consumers=("labeling",),
 )
+LEAKS = Topic(
+    "casemill.leaks",
+    "Flags whose words are to be searched for or removed. They are named by their ids.",
+    (erasures.LeakChanged,),
+    producers=("erasure",),
+    consumers=("erasure",),
+)
 LABELS = Topic(
     "casemill.labels",
     "Accepted labels, and samples that were withdrawn or refreshed.",
     (labels.LabelAccepted, labels.LabelReopened, labels.SampleWithdrawn, samples.SampleRefreshed),
-    producers=("labeling", "redaction"),
+    producers=("labeling", "redaction", "erasure"),
     consumers=("curation", "labeling"),
 )
 CORPORA = Topic(
@@ -190,6 +197,7 @@ TOPICS = (
     DRAW_REQUESTS,
     DRAWS,
     SAMPLES,
+    LEAKS,
     LABELS,
     CORPORA,
     RUNS,

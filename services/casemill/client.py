@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from casemill.calls.ingest import IngestCalls
     from casemill.calls.judges import JudgeCalls
     from casemill.calls.labeling import LabelCalls, LeaseCalls, TaskCalls
+    from casemill.calls.leaks import LeakCalls
     from casemill.calls.lineage import LineageCalls
     from casemill.calls.operations import OperationsCalls
     from casemill.calls.quality import QualityCalls
@@ -179,6 +180,12 @@ class Client:
         from casemill.calls.erasures import ErasureCalls
 
         return ErasureCalls(self._http)
+
+    @property
+    def leaks(self) -> "LeakCalls":
+        from casemill.calls.leaks import LeakCalls
+
+        return LeakCalls(self._http)
 
     @property
     def operations(self) -> "OperationsCalls":

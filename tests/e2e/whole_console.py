@@ -22,13 +22,19 @@ _NOT_LINKED = {
 
 
 def _add_what_the_demo_lacks(casemill):
-    """A canary that an open alert names, and a shadow."""
+    """A canary that an open alert names, a shadow, and flagged words."""
     release = f"/v1/releases/{next(casemill.api.rows('/v1/releases'))['name']}"
     casemill.api.post(f"{release}/moves", {"state": "canary", "override": "1d", "reason": "A trial"})
     casemill.api.post(f"{release}/traffic", {"model": _TENANT})
     assert "Open the alert" in casemill.http.get(release.removeprefix("/v1")).text
     with scripted_engine(lambda request: "Yes.") as server:
         casemill.api.post("/v1/shadows", {"name": "next", "engine": engine_file(server), "share": 0.1})
+    casemill.api.post(
+        "/v1/requests", {"request_id": "leaky", "messages": [{"role": "user", "content": "zq7vorn"}]}
+    )
+    casemill.settle()
+    casemill.api.post("/v1/leaks", {"id": "leaky", "words": "zq7vorn"})
+    casemill.settle()
 
 
 def assert_console_is_whole(casemill):

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
+    BeforeValidator,
     ConfigDict,
     Field,
     JsonValue,
@@ -41,7 +42,7 @@ TaskAgreement = Literal["single", "agreed", "disputed", "adjudicated"]
 """One label, labels that agree, a disagreement that waits, or one that a third person decided."""
 LabelChange = Literal["added", "replaced", "unchanged"]
 Leak = Literal["name", "contact", "address", "identifier", "payment", "secret", "other"]
-"""What a privacy flag says was seen. It has no free text, into which the value would be copied."""
+"""What a privacy flag says was seen. It is stored, so it is no free text, into which the value would be copied."""
 
 
 def annotator_name(name: str) -> str:
@@ -344,8 +345,24 @@ class Rejection(Arguments):
     reason: str = Field(min_length=1, max_length=1000)
 
 
+def _one_on_each_line(words: Any) -> Any:
+    """A form's field has them all."""
+    given = [words] if isinstance(words, str) else words
+    if not isinstance(given, list | tuple) or not all(isinstance(each, str) for each in given):
+        return words
+    lines = [line for each in given for line in each.splitlines() if line.strip()]
+    # A blank phrase must not pass for none, which withdraws a sample for good.
+    return lines or ([] if words == "" else given)
+
+
 class PrivacyFlag(Arguments):
     kind: Leak = "other"
+    words: Annotated[
+        tuple[Annotated[str, Field(max_length=500)], ...],
+        BeforeValidator(_one_on_each_line),
+        Field(max_length=20),
+    ] = ()
+    """The phrases that leaked, which are never stored. Without any, the sample is withdrawn with its session."""
 
 
 class TaskOutcome(Reply):
@@ -355,6 +372,8 @@ class TaskOutcome(Reply):
 class FlagOutcome(TaskOutcome):
     others: list[str]
     """The other samples of its session, which are withdrawn with it."""
+    leak_id: str | None = None
+    """If words were flagged. Nothing is then withdrawn."""
 
 
 class LeaseRequest(Arguments):

@@ -19,6 +19,13 @@ class UndoOrdered(Event):
     undo_id: str
 
 
+class LeakChanged(Event):
+    """Words were flagged, or a curator decided on them. The store says which."""
+
+    type: Literal["leak_changed"] = "leak_changed"
+    leak_id: str
+
+
 class SamplesErased(Event):
     """These samples and cases are gone from the store. Whoever holds a copy should delete it."""
 

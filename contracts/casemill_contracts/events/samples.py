@@ -66,6 +66,6 @@ class SampleReady(SampleEvent):
 
 
 class SampleRefreshed(SampleEvent):
-    """Late spans may have changed its facts, of which a case has a copy."""
+    """Late spans may have changed its facts, of which a case has a copy, or a flag withheld or returned it."""
 
     type: Literal["sample_refreshed"] = "sample_refreshed"

@@ -19,11 +19,15 @@ from casemill.platform.db.store import Store
 from casemill.platform.db.table import Row
 from casemill.platform.hooks import Hook
 from casemill.platform.settings.settings import Settings
+from casemill.privacy.learned import Learned
 from casemill.privacy.redactor import Redactor
 from casemill_contracts.base import Event, Stamp
 from casemill_contracts.topics import Topic
 
 T = TypeVar("T")
+
+LEARNED = Hook[Callable[["Context"], Learned]]()
+"""The words that curators have confirmed as leaks. Redaction answers."""
 
 
 class Ref(NamedTuple):
@@ -153,7 +157,9 @@ class Context:
     @property
     def redactor(self) -> Redactor:
         """All text passes through this before it is stored."""
-        return self.shared(_redactor)
+        redactor = self.shared(_redactor)
+        redactor.learn(self.ask(LEARNED)(self))
+        return redactor
 
     def ask(self, hook: Hook[T]) -> T:
         """The function that answers a hook."""

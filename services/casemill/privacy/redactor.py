@@ -17,6 +17,7 @@ from pydantic import BaseModel
 from casemill.lib.key import PSEUDONYM, Key
 from casemill.lib.text.decoding import Decoded
 from casemill.privacy.base64_text import Encoded, encoded_texts, rewritten_base64
+from casemill.privacy.learned import Learned
 from casemill.privacy.memo import Memo
 from casemill.privacy.placeholders import masked, pieces, placeholder
 from casemill.privacy.quoting import Quoting
@@ -100,10 +101,8 @@ class Redactor:
         self._organisations = frozenset(rules.organisations)
         self._tracer = Tracer(key)
         self._finder = Finder(rules, models_dir)
-        self._memos: dict[bool, Memo[_Edits]] = {
-            deep: Memo(lambda edits: max(len(edits.replacements), len(edits.traces)))
-            for deep in (False, True)
-        }
+        self._learned = Learned(key)
+        self._memos = _empty_memos()
         self._personal_ids: Memo[bool] = Memo(int)
 
     def load_models(self) -> None:
@@ -121,6 +120,17 @@ class Redactor:
         """A value as it is stored under this key, which may give it away, as `customer_id` does."""
         (stored,) = json.loads(self.text(json.dumps({key: value}, ensure_ascii=False))).values()
         return str(stored)
+
+    def learn(self, words: Learned) -> None:
+        """Remove these too from now on, instead of those that were given before."""
+        if words is not self._learned:
+            # In this order, and with new caches, so that a thread that is under way leaves nothing stale.
+            self._learned = words
+            self._memos = _empty_memos()
+
+    def without(self, words: Learned, text: str) -> str:
+        """The text without these words, and otherwise as it is."""
+        return self._search(text, lambda visible: merge(words.spans(visible))).apply(text)
 
     def identifier(self, value: str) -> str:
         """The form in which an id is stored: as it is, or as a keyed hash if it holds personal data."""
@@ -209,6 +219,7 @@ class Redactor:
             memo.clear()
         self._personal_ids.clear()
         self._finder.forget()
+        self._learned.forget()
 
     def _is_personal(self, identifier: str) -> bool:
         if identifier in self._organisations or PSEUDONYM.fullmatch(identifier):
@@ -225,17 +236,22 @@ class Redactor:
         return self._memos[deep].of(text, self._deep if deep else self._fast)
 
     def _fast(self, text: str) -> _Edits:
-        return self._search(text, partial(self._finder.find, deep=False))
+        return self._search(text, lambda visible: self._with_learned(visible, self._finder.find(visible, False)))
 
     def _deep(self, text: str) -> _Edits:
         find = cache(partial(self._finder.find, deep=True))
-        if not (edits := self._search(text, find)).traces:
+        if not (edits := self._search(text, lambda visible: self._with_learned(visible, find(visible)))).traces:
             return edits
         spreader = Spreader(self._tracer, edits.traces)
         return self._again(text, lambda visible: [*find(visible), *spreader.spans(visible)])
 
     def _again(self, text: str, find: Callable[[str], Iterable[Span]]) -> _Edits:
-        return self._search(text, lambda visible: self._finder.settle(visible, find(visible)))
+        return self._search(text, lambda visible: self._with_learned(visible, self._finder.settle(visible, find(visible))))
+
+    def _with_learned(self, visible: str, found: list[Span]) -> list[Span]:
+        """Last, since a curator's decision outranks the phrases that the settings allow."""
+        learned = self._learned.spans(visible)
+        return merge([*found, *learned]) if learned else found
 
     def _search(self, text: str, find: Callable[[str], list[Span]], depth: int = 0) -> _Edits:
         """`find` is given the text as a reader sees it, and then each text that it holds in base64."""
@@ -300,6 +316,10 @@ def _apart(found: list[Span], blobs: list[Encoded], too_deep: bool) -> tuple[lis
         else:
             to_open.append(blob)
     return merge([*(span for span in found if span not in by_chance), *whole]), to_open
+
+
+def _empty_memos() -> dict[bool, Memo[_Edits]]:
+    return {deep: Memo(lambda edits: max(len(edits.replacements), len(edits.traces))) for deep in (False, True)}
 
 
 def _in_source(decoded: Decoded, found: list[Span]) -> list[Span]:

@@ -193,6 +193,16 @@ class Story:
         self.do(f"/requests/{keys['flagged']}/actions", {"action": "flag"})
         self.ids |= dict.fromkeys(("requests", "texts", "sessions"), "read")
 
+    def leaks(self):
+        for prefix, word in ("/v1", "zq7a"), ("", "zq7b"), ("/v1", "zq7c"):
+            messages = [{"role": "user", "content": f"{word} {WORD}"}]
+            self.api.post("/v1/requests", {"request_id": word, "messages": messages})
+            self.casemill.settle()
+            self.do(f"{prefix}/leaks", {"id": word, "words": word})
+        self.ids["leaks"], first, second = (leak["leak_id"] for leak in self.api.rows("/v1/leaks"))
+        self.do(f"/v1/leaks/{first}/decisions", {"action": "reject"})
+        self.do(f"/leaks/{second}", {"action": "reject"})
+
     def administration(self):
         self.ids["erasures"] = self.do("/v1/erasures", {"scope": "request", "id": "last"})["erasure_id"]
         self.ids["history"] = self.api.post("/v1/imports", {})["import_id"]
@@ -214,6 +224,7 @@ def test_every_decision_and_every_reply_with_text_is_audited_and_viewers_get_no_
     casemill.api.post("/v1/requests", {"request_id": "last", "messages": [{"role": "user", "content": WORD}]})
     casemill.settle()
     story.requests()
+    story.leaks()
     story.administration()
     routes = [(method, route.path, guard) for route, guard in all_routes() for method in route.methods]
 

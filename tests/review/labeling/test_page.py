@@ -76,7 +76,7 @@ def test_a_labeler_works_through_the_queue_by_keyboard_alone(casemill):
 
         press_and_move_on(page, "2", "p", "Enter")
         press_and_move_on(page, "s")
-        press_and_move_on(page, "!", "Tab", "Enter")
+        press_and_move_on(page, "!", "Tab", "Tab", "Enter")
         assert "Nothing waits for you" in page.inner_text("main")
 
     label = accepted_labels(casemill.store, [failed])[failed].label

@@ -34,7 +34,7 @@ class Eraser(Stage):
 
     def handle(self, events: Sequence[Event]) -> Outcome:
         outcome = self._sweep({event.erasure_id for event in events if isinstance(event, ErasureOrdered)})
-        with _left_for_later("Retention"):
+        with left_for_later("Retention"):
             purge.delete_expired(self.context.store, self.context.now())
         return outcome
 
@@ -60,11 +60,11 @@ class Eraser(Stage):
         ]
         for order in due:
             id_ = order.erasure_id
-            with nullcontext() if id_ in ordered else _left_for_later(f"Erasure {id_}"):
+            with nullcontext() if id_ in ordered else left_for_later(f"Erasure {id_}"):
                 outcome.extend(self._carry_out(order, returned.get(id_, set())))
         for order in store.where(Erasure, "finished_at IS NOT NULL AND NOT ids_hashed"):  # by format 1
             if order not in due:
-                with _left_for_later(f"Hashing the ids of erasure {order.erasure_id}"):
+                with left_for_later(f"Hashing the ids of erasure {order.erasure_id}"):
                     self._hash_ids(footprint.erased_by(store, order.erasure_id))
                     outcome.marks.append(self._with_hashed_ids(order))
         return outcome
@@ -111,7 +111,7 @@ class Eraser(Stage):
 
 
 @contextmanager
-def _left_for_later(work: str) -> Iterator[None]:
+def left_for_later(work: str) -> Iterator[None]:
     try:
         yield
     except TRANSIENT:

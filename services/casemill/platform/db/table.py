@@ -71,6 +71,8 @@ class Table:
     tenant_filter: str | None = None
     """SQL for the rows that a tenant-limited token sees, in which `{own}` says that `tenant` is theirs.
     By default that condition alone, or no row at all if the table does not say whose its rows are."""
+    hashed_with: tuple[str, ...] = ()
+    """Columns that name the evidence that a row is part of. If it holds leaked words, all of that is deleted."""
     derived: tuple[str, ...] = ()
     """Definitions of MATERIALIZED columns. They are no fields of the row, and `SELECT *` leaves them out."""
     indexes: tuple[str, ...] = ()

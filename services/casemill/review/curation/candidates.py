@@ -74,7 +74,11 @@ def next_version(previous: CaseRow | None, now: datetime, **fields: Any) -> Case
         "kept_from": values["arrived_at"],
         "content_hash": "",
     }
-    case = CaseRow(**values)
+    return rehashed(CaseRow(**values))
+
+
+def rehashed(case: CaseRow) -> CaseRow:
+    """With the fields that follow from its content."""
     fingerprints = tuple(sorted(wording_of(case).stored_fingerprints()))
     return case.model_copy(update={"content_hash": hash_of(case), "fingerprints": fingerprints})
 

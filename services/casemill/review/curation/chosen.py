@@ -24,7 +24,7 @@ def make_cases(context: Context, sample_ids: Iterable[str], by: str) -> None:
     review_on = (now + context.settings.curation.review_after).date()
     with context.shared(Editor).lock:
         known = cases.latest(store, map(candidates.case_id_of, wanted)).values()
-        wanted -= {case.sample_id for case in known} | cases.withdrawn(store, wanted)
+        wanted -= {case.sample_id for case in known} | cases.withheld(store, wanted)
         labels = {key: accepted.label for key, accepted in accepted_labels(store, wanted).items()}
         made = [
             candidates.from_sample(sample, labels.get(sample.sample_id), None, now, review_on, by)

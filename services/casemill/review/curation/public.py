@@ -1,6 +1,6 @@
 """What other services may use of curation."""
 
-from casemill.review.curation.candidates import case_id_of
+from casemill.review.curation.candidates import case_id_of, rehashed
 from casemill.review.curation.chosen import cases_of_samples, make_cases
 from casemill.review.curation.deciding import find as find_case
 from casemill.review.curation.previews import case_openings, sealed_ids
@@ -36,6 +36,7 @@ __all__ = [
     "make_cases",
     "read_cases",
     "ready_corpora",
+    "rehashed",
     "resolve_set",
     "sealed_ids",
     "sealed_samples",

@@ -36,7 +36,7 @@ class Curation(Stage):
         self._forget_withdrawn_corpora()
         store = self.context.store
         missed = cases.accepted_without_case(store, tick.now - _MISSED_WITHIN)
-        self.context.pipeline.commit(self.name, self._curate(missed - cases.withdrawn(store, missed)))
+        self.context.pipeline.commit(self.name, self._curate(missed - cases.withheld(store, missed)))
         return admission.recheck(self.context)
 
     def _forget_withdrawn_corpora(self) -> None:
@@ -48,9 +48,8 @@ class Curation(Stage):
         store, outcome = self.context.store, Outcome()
         self._forget_withdrawn_corpora()
         if sample_ids := {event.sample_id for event in events if isinstance(event, SampleEvent)}:
-            withdrawn = cases.withdrawn(store, sample_ids)
-            outcome.rows += self._retire(withdrawn)
-            outcome.extend(self._curate(sample_ids - withdrawn))
+            outcome.rows += self._retire(cases.withdrawn(store, sample_ids))
+            outcome.extend(self._curate(sample_ids - cases.withheld(store, sample_ids)))
         if any(isinstance(event, CorpusAdded) for event in events):
             self.context.pipeline.commit(self.name, outcome)
             return admission.recheck(self.context)

@@ -4,6 +4,7 @@ from fastapi import APIRouter
 
 from casemill.lib.errors import Forbidden, NotFound
 from casemill.platform.web.auth import Caller, Labeler, tenant_aware
+from casemill.review.labeling.hooks import WORDS_FLAGGED
 from casemill.review.labeling.queue import Queue
 from casemill.review.labeling.subjects import Subject, subjects
 from casemill.review.labeling.tables.tasks import TransitionRow
@@ -109,7 +110,13 @@ def submit_label(
 @router.post("/{lease_id}/privacy-flag")
 @tenant_aware
 def flag_leased(lease_id: str, caller: Labeler, flag: PrivacyFlag | None = None) -> Done:
-    """Report personal data in the task. Its sample's whole session leaves every queue and export."""
+    """Report personal data in the task.
+
+    With `words`, whatever holds them is withheld until a curator decides. Without, its whole session is withdrawn.
+    """
     grant = _grant(caller, lease_id)
+    if flag and flag.words:
+        caller.context.ask(WORDS_FLAGGED)(caller, grant.sample_id, grant.actor, flag)
+        return release_lease(lease_id, caller)
     caller.context.shared(Queue).flag(caller, grant.task_id, grant.actor, (flag or PrivacyFlag()).kind)
     return Done()

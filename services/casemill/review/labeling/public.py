@@ -1,6 +1,7 @@
 """What other services may use of labeling."""
 
 from casemill.review.labeling.chosen import flag_requests, labeling_form, labels_so_far, lease_sample
+from casemill.review.labeling.hooks import WORDS_FLAGGED
 from casemill.review.labeling.planning import FOR_PEOPLE
 from casemill.review.labeling.random_order import Drawn, ahead_of_turn, has_many_gaps, reached
 from casemill.review.labeling.tables.drawn import labelled_draws, picked_with_labels
@@ -12,13 +13,14 @@ from casemill.review.labeling.tables.labels import (
     output_grades,
 )
 from casemill.review.labeling.tables.outputs import BlindOutput, OutputToGrade, queue_for_grading
-from casemill.review.labeling.tables.remote_tasks import RemoteTask, copies_of
+from casemill.review.labeling.tables.remote_tasks import RemoteTask, copies_of, outdate_copies
 from casemill.review.labeling.tables.tasks import SHOWABLE, task_counts
 
 __all__ = [
     "COUNTED_LABELS",
     "FOR_PEOPLE",
     "SHOWABLE",
+    "WORDS_FLAGGED",
     "Accepted",
     "BlindOutput",
     "Drawn",
@@ -34,6 +36,7 @@ __all__ = [
     "labelled_draws",
     "labels_so_far",
     "lease_sample",
+    "outdate_copies",
     "output_grades",
     "picked_with_labels",
     "queue_for_grading",

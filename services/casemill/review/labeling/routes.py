@@ -11,6 +11,7 @@ from casemill.platform.web.auth import Caller, Curator, Viewer
 from casemill.platform.web.responses import CsvSheet, JsonLines
 from casemill.review.labeling.agreement import agreement
 from casemill.review.labeling.guidelines import Guidelines
+from casemill.review.labeling.hooks import WORDS_FLAGGED
 from casemill.review.labeling.importing import import_rows
 from casemill.review.labeling.lease_routes import annotator_of
 from casemill.review.labeling.queue import Queue
@@ -167,7 +168,15 @@ def reject(key: str, rejection: Rejection, caller: Curator, seen: Seen = None) -
 
 @router.post("/tasks/{key}/privacy-flag")
 def flag_task(key: str, caller: Curator, flag: PrivacyFlag | None = None) -> FlagOutcome:
-    """Report personal data in a task or in any sample. Its whole session leaves every queue and export."""
+    """Report personal data in a task or in any sample.
+
+    With `words`, whatever holds them is withheld until a curator decides. Without, its whole session is withdrawn.
+    """
+    if flag and flag.words:
+        task = next(iter(caller.context.shared(Queue).load([key, tasks.task_id(key)]).values()), None)
+        sample_id, state = (task.row.sample_id, task.state.state) if task else (key, "created")
+        leak_id = caller.context.ask(WORDS_FLAGGED)(caller, sample_id, annotator_of(caller), flag)
+        return FlagOutcome(state=state, others=[], leak_id=leak_id)
     others = caller.context.shared(Queue).flag(
         caller, key, annotator_of(caller), (flag or PrivacyFlag()).kind
     )

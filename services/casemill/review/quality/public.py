@@ -1,7 +1,7 @@
 """What other services may use of quality."""
 
-from casemill.review.quality.estimate import SliceEstimate
+from casemill.review.quality.estimate import OVERALL, SliceEstimate, estimate
 from casemill.review.quality.groups import quality_of_groups
-from casemill.review.quality.rates import quality
+from casemill.review.quality.rates import in_period, quality
 
-__all__ = ["SliceEstimate", "quality", "quality_of_groups"]
+__all__ = ["OVERALL", "SliceEstimate", "estimate", "in_period", "quality", "quality_of_groups"]

@@ -7,6 +7,7 @@ from casemill.lib.errors import TRANSIENT
 from casemill.platform.db.store import chunks
 from casemill.platform.db.tombstones import not_erased
 from casemill.platform.stage import Context
+from casemill.traffic.redaction.flagged import any_open, is_held
 from casemill.traffic.redaction.hooks import COMMENTED
 from casemill.traffic.redaction.tables.feedback import CommentRow, SampleComment
 from casemill.traffic.redaction.tables.fragments import removed_from
@@ -63,7 +64,11 @@ def readable_comments(
     wanted = [(key, id_) for key, id_ in comments if key in shown and id_ not in erased]
     kept = _kept(context, requests)
     fresh = _deep_pass(context, [each for each in wanted if each not in kept])
-    return fresh | {each: kept[each] for each in wanted if each in kept}
+    texts = fresh | {each: kept[each] for each in wanted if each in kept}
+    if not any_open(context):
+        return texts
+    by_key = {request.trace_key: request for request in requests}
+    return {each: text for each, text in texts.items() if not is_held(context, by_key[each[0]], [text])}
 
 
 def _kept(context: Context, requests: Sequence[SampleFacts]) -> dict[Comment, str]:

@@ -7,10 +7,13 @@ from casemill.lib.errors import TRANSIENT
 from casemill.lib.ids import content_hash
 from casemill.platform.stage import Link, Outcome, Ref, Stage, Tick
 from casemill.platform.tables.data_quality import DataFault, Kind
+from casemill.privacy.walk import free_texts
 from casemill.traffic.redaction.comments import comments_to_keep
+from casemill.traffic.redaction.flagged import any_open, holds_on, stored_holds
 from casemill.traffic.redaction.hooks import ASSEMBLED
 from casemill.traffic.redaction.refresh import in_use, refreshed
 from casemill.traffic.redaction.tables.fragments import removed_from
+from casemill.traffic.redaction.tables.leaks import Hold
 from casemill.traffic.redaction.tables.samples import SampleFacts, SampleRow, content_hashes
 from casemill.traffic.redaction.tables.sessions import withdrawals_for
 from casemill_contracts.chat import Conversation
@@ -43,6 +46,7 @@ class DeepPass(Stage):
         hashes |= {row.sample_id: row.content_hash for row in outcome.rows if isinstance(row, SampleRow)}
         frozen = [row for row in outcome.rows if isinstance(row, SampleRow)]
         outcome.rows[:0] = withdrawals_for(self.context, frozen)  # first, so that none is ever readable
+        outcome.rows[:0] = self._holds(frozen)
         outcome.rows[:0] = comments_to_keep(self.context, frozen)  # a stored sample is not frozen again
         for event in events:
             if event.sample_id in hashes:
@@ -51,6 +55,15 @@ class DeepPass(Stage):
                 made, source = Ref("sample", event.sample_id), Ref("draw", event.draw_id)
                 outcome.links.append(Link(made, source, event.request_id, event.sample_id, event.trace_key))
         return outcome
+
+    def _holds(self, samples: Sequence[SampleRow]) -> list[Hold]:
+        context = self.context
+        holds = stored_holds(context, samples)
+        for each in samples if any_open(context) else ():
+            holds += holds_on(
+                context, free_texts(each.conversation), each.trace_key, each.sample_id, each.tenant
+            )
+        return holds
 
     def _freeze(self, trace_keys: dict[str, str], frozen: Set[str]) -> Outcome:
         """A sample, or else a fault, for each sample id. An erased request gets neither."""

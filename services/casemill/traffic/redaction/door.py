@@ -20,10 +20,11 @@ from casemill.platform.web.auth import Caller
 from casemill.privacy.excerpts import bearing_on
 from casemill.privacy.walk import free_texts
 from casemill.traffic.redaction.excerpts import first_words, latest_question, new_in, reads_in
+from casemill.traffic.redaction.flagged import any_open, is_held, stored_holds
 from casemill.traffic.redaction.hooks import ASSEMBLED, SEALED
 from casemill.traffic.redaction.tables.fragments import removed_from
 from casemill.traffic.redaction.tables.samples import SampleFacts, SampleRow
-from casemill.traffic.redaction.tables.sessions import withdrawn_among
+from casemill.traffic.redaction.tables.sessions import withdrawn_for_good
 from casemill_contracts.api.access import Role
 from casemill_contracts.api.texts import TextState
 from casemill_contracts.chat import Conversation, FunctionCall, Message
@@ -76,18 +77,26 @@ def kept_ready(context: Context) -> Iterator[None]:
 
 
 def open_request(
-    caller: Caller, trace_key: str, part: Conversation | None = None, *, as_sampled: bool = False
+    caller: Caller,
+    trace_key: str,
+    part: Conversation | None = None,
+    *,
+    as_sampled: bool = False,
+    to_decide: bool = False,
 ) -> Opened:
     """A request as it stands, or its sample once that is all that is left.
 
     `part` is more of its text after the fast pass, such as one step's. `as_sampled` prefers the sample,
     whose text then stays as it is for good, since a label may be about it.
+    Flagged words withhold it, except from whoever is `to_decide` on them.
     """
     caller.require(*_READERS)
     context = caller.context
-    kept = next(iter(_kept(context, [trace_key], as_sampled=as_sampled)), None)
+    kept = next(iter(_kept(context, [trace_key], as_sampled=as_sampled, to_decide=to_decide)), None)
     if kept is None or (text := kept.text) is None:
         return Opened(kept.state if kept else "expired")
+    if part and any_open(context) and is_held(context, kept.request, free_texts(part)):
+        return Opened("flagged")
     caller.audit("sample.read" if as_sampled and kept.frozen else "request.read", [kept.request.sample_id])
     if kept.frozen:  # which no longer tells what the deep pass found in it, so `part` is left out
         return Opened("ready", text, frozen=True)
@@ -192,7 +201,9 @@ def open_reads(caller: Caller, trace_keys: Collection[str]) -> dict[str, list[tu
     return opened
 
 
-def _kept(context: Context, trace_keys: Iterable[str], *, as_sampled: bool = False) -> list[_Kept]:
+def _kept(
+    context: Context, trace_keys: Iterable[str], *, as_sampled: bool = False, to_decide: bool = False
+) -> list[_Kept]:
     """Those of the requests that exist for this context. Text that is not `frozen` still needs the deep pass."""
     store, now = context.store.unfiltered, context.now()
     erased = store.barrier.keys()
@@ -202,7 +213,8 @@ def _kept(context: Context, trace_keys: Iterable[str], *, as_sampled: bool = Fal
         if not (context.tenants and request.tenant not in context.stored_tenants)
         and erased.isdisjoint((request.trace_key, request.sample_id))
     ]
-    withdrawn = withdrawn_among(context, [request for request, _ in requests])
+    facts = [request for request, _ in requests]
+    withdrawn, held = withdrawn_for_good(context, facts), {e.sample_id for e in stored_holds(context, facts)}
 
     def within(request: SampleFacts, days: int) -> bool:
         return now - request.arrived_at < timedelta(days=days)  # the store deletes some time later
@@ -219,7 +231,14 @@ def _kept(context: Context, trace_keys: Iterable[str], *, as_sampled: bool = Fal
         text = fresh.get(request.trace_key)
         return _Kept(request, "ready" if text else "expired", text)
 
-    return [kept(request) for request, _ in requests]
+    def unless_flagged(kept: _Kept) -> _Kept:
+        request, text = kept.request, kept.text
+        if text and (request.sample_id in held or is_held(context, request, free_texts(text))):
+            return _Kept(request, "flagged")
+        return kept
+
+    found = list(map(kept, facts))
+    return list(map(unless_flagged, found)) if any_open(context) and not to_decide else found
 
 
 def _or_withheld(deep_pass: Callable[[], T], instead: T) -> T:

@@ -8,9 +8,10 @@ from casemill.lib.errors import TRANSIENT
 from casemill.platform.stage import Outcome, Stage
 from casemill.platform.tables.data_quality import DataFault
 from casemill.privacy.redactor import Done
-from casemill.privacy.walk import text_fields
+from casemill.privacy.walk import free_texts, text_fields
 from casemill.traffic.ingest.public import fragment_id, not_undone, text_key, trace_key
 from casemill.traffic.redaction.feedback import feedback_rows
+from casemill.traffic.redaction.flagged import any_open, holds_on
 from casemill.traffic.redaction.pieces import Splitter
 from casemill.traffic.redaction.tables.fragments import FragmentRow
 from casemill_contracts.base import Stamp
@@ -70,7 +71,11 @@ class FastPass(Stage):
         )
         if not self.context.store.barrier.admits(row):
             return  # erased on its way here, and the event would carry its id
-        outcome.rows += splitter.rows(row)
+        rows = splitter.rows(row)
+        if any_open(self.context):
+            texts = (text for each in rows for text in free_texts(each.piece or each.fragment or fragment))
+            outcome.rows += holds_on(self.context, texts, key_of_trace, "", fragment.tenant or "")
+        outcome.rows += rows
         ids = {"fragment_id": row.fragment_id, "request_id": fragment.request_id or fragment.trace_id}
         outcome.events.append(FragmentStored(trace_key=key_of_trace, stamp=stamp, **ids))
         if fragment.trace_id and fragment.span_id:

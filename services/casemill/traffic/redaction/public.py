@@ -11,9 +11,12 @@ from casemill.traffic.redaction.door import (
     openings,
     typed_reason,
 )
+from casemill.traffic.redaction.flagged import FlaggedWords
 from casemill.traffic.redaction.hooks import ASSEMBLED, COMMENTED, SEALED
 from casemill.traffic.redaction.previews import opening_of, sample_openings
+from casemill.traffic.redaction.tables.leaks import IN_FORCE, Hold, LeakRow, held, new_leak
 from casemill.traffic.redaction.tables.samples import (
+    KEPT,
     READABLE,
     WITHDRAWN,
     SampleFacts,
@@ -35,10 +38,15 @@ from casemill.traffic.redaction.unstored import Unstored, redacted_in_memory
 __all__ = [
     "ASSEMBLED",
     "COMMENTED",
+    "IN_FORCE",
+    "KEPT",
     "READABLE",
     "SEALED",
     "SEARCHED",
     "WITHDRAWN",
+    "FlaggedWords",
+    "Hold",
+    "LeakRow",
     "Opened",
     "SampleFacts",
     "SampleRow",
@@ -48,8 +56,10 @@ __all__ = [
     "content_hashes",
     "folded",
     "fragments_of",
+    "held",
     "kept_ready",
     "may_read",
+    "new_leak",
     "open_reads",
     "open_request",
     "open_turns",

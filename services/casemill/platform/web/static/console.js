@@ -1,5 +1,7 @@
 // What every page does: its address says the whole view, pickers apply at once, and running work refreshes.
 
+import "./selected-words.js";
+
 // A remembered time range goes into the address, and a refused form's address becomes its page's again.
 const { address } = document.body.dataset;
 if (address) history.replaceState(null, "", address + location.hash);

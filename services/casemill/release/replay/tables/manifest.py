@@ -58,6 +58,7 @@ class RunCase(Row):
         order_by="run_id, case_id",
         retention=(Retention(SAMPLE_DAYS, "created_at"),),
         erase_by=("sample_id", "case_id", "loan_id"),
+        hashed_with=("run_id", "case_id"),
         settings={"index_granularity": 256},
     )
     run_id: str

@@ -32,6 +32,7 @@ class ResultRow(Row, RunResult):
         keep_highest="finality",
         retention=(Retention(SAMPLE_DAYS, "finished_at"),),
         erase_by=("sample_id", "case_id", "loan_id"),
+        hashed_with=("run_id", "case_id"),
         settings={"index_granularity": 1024},
     )
     finality: Annotated[int, After("finished_at")] = 0

@@ -9,7 +9,7 @@ from casemill.platform.db.store import Store, chunks
 from casemill.platform.db.table import SAMPLE_DAYS, Retention, Row, Table
 from casemill.platform.db.tombstones import not_erased
 from casemill.review.curation.tables.corpora import number_chunks
-from casemill.traffic.redaction.public import READABLE, Withdrawal
+from casemill.traffic.redaction.public import READABLE, Withdrawal, held
 from casemill_contracts.api.cases import CaseFacts, CaseKey, Decision, ListedCase
 from casemill_contracts.base import After
 from casemill_contracts.chat import IF_ANY, Conversation
@@ -21,7 +21,7 @@ WITHDRAWN_REASON = "its sample was withdrawn"
 
 
 class CaseRow(Row, CaseFacts):
-    """One version of a case. It is never rewritten: an edit makes the next version."""
+    """One version of a case. An edit makes the next version: only the removal of leaked words rewrites one."""
 
     table = Table(
         "cases",
@@ -166,3 +166,12 @@ def accepted_without_case(store: Store, since: datetime) -> set[str]:
 
 def withdrawn(store: Store, sample_ids: Iterable[str]) -> set[str]:
     return {row.sample_id for row in store.among(Withdrawal, "sample_id", sample_ids)}
+
+
+def withheld(store: Store, sample_ids: Iterable[str]) -> set[str]:
+    """Those that are withdrawn, or that wait for a decision on flagged words."""
+    ids = set(sample_ids)
+    sql = f"SELECT sample_id FROM (SELECT arrayJoin({{keys:Array(String)}}) AS sample_id) WHERE {held('sample_id')}"
+    return withdrawn(store, ids) | {
+        row["sample_id"] for keys in chunks(ids) for row in store.query(sql, keys=keys)
+    }

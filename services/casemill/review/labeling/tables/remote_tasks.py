@@ -24,6 +24,8 @@ class RemoteTask(Row):
     sample_id: str
     case_id: str = ""
     deleted_at: datetime | None = None
+    outdated: bool = False
+    """It holds words that have since been removed here."""
 
 
 def copies_in(store: Store, server: str, project: int) -> list[RemoteTask]:
@@ -33,10 +35,16 @@ def copies_in(store: Store, server: str, project: int) -> list[RemoteTask]:
 
 def copies_to_delete(store: Store, server: str) -> list[RemoteTask]:
     """Copies of text that has since been erased, withdrawn or rejected here, or has expired."""
-    gone = f"task_id NOT IN (SELECT task_id FROM tasks WHERE {SHOWABLE})"
+    gone = f"(outdated OR task_id NOT IN (SELECT task_id FROM tasks WHERE {SHOWABLE}))"
     return store.where(
         RemoteTask, f"deleted_at IS NULL AND server = {{server:String}} AND {gone}", server=server
     )
+
+
+def outdate_copies(store: Store, sample_ids: Iterable[str]) -> None:
+    """Label Studio may have been away for all the time that these samples were withheld."""
+    copies = store.among(RemoteTask, "sample_id", set(sample_ids) - {""})
+    store.insert(copy.model_copy(update={"outdated": True}) for copy in copies if copy.deleted_at is None)
 
 
 def copies_of(store: Store, sample_ids: Iterable[str], case_ids: Iterable[str]) -> set[RemoteTask]:

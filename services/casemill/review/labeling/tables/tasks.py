@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from casemill.lib.ids import derive_id
 from casemill.platform.db.store import Store, chunks
 from casemill.platform.db.table import SAMPLE_DAYS, TEXT_FREE_DAYS, Retention, Row, Table
-from casemill.traffic.redaction.public import READABLE, WITHDRAWN
+from casemill.traffic.redaction.public import KEPT, READABLE, WITHDRAWN
 from casemill_contracts.api.labeling import TaskAgreement, TaskFacts, TaskStatus, TaskSummary, Transition
 from casemill_contracts.columns import Column, Dimension
 
@@ -100,10 +100,10 @@ _IN_RANDOM_ORDER = f"""
 
 
 def sample_facts(store: Store, sample_ids: Iterable[str]) -> list[dict[str, Any]]:
-    """What a task copies from its sample, for those of these that can be read."""
+    """What a task copies from its sample, for those of these that can be read, now or later."""
     sql = (
         "SELECT sample_id, request_id, app, tenant FROM samples "
-        f"WHERE sample_id IN {{keys:Array(String)}} AND {READABLE}"
+        f"WHERE sample_id IN {{keys:Array(String)}} AND {KEPT}"
     )
     return [row for keys in chunks(sample_ids) for row in store.query(sql, keys=keys)]
 

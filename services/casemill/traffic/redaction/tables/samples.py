@@ -7,6 +7,7 @@ from typing import Annotated
 from casemill.platform.db.store import Store
 from casemill.platform.db.table import SAMPLE_DAYS, Retention, Row, Table
 from casemill.platform.db.tombstones import not_erased
+from casemill.traffic.redaction.tables.leaks import held
 from casemill.traffic.redaction.tables.searched import SEARCHED
 from casemill_contracts.api.sampling import SampledRequest
 from casemill_contracts.base import After
@@ -56,7 +57,9 @@ class Withdrawal(Row):
 
 
 WITHDRAWN = "sample_id IN (SELECT sample_id FROM withdrawals)"
-READABLE = f"NOT ({WITHDRAWN}) AND {not_erased('sample_id')}"
+KEPT = f"NOT ({WITHDRAWN}) AND {not_erased('sample_id')}"
+"""It can be read, or will be again once a flag on its words has been decided."""
+READABLE = f"{KEPT} AND NOT ({held('sample_id')})"
 """The condition that every read of a sample's text, or of text derived from it, includes."""
 
 

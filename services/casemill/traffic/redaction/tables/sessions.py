@@ -7,6 +7,8 @@ from casemill.platform.db.store import Store
 from casemill.platform.db.table import Row, Table
 from casemill.platform.db.tombstones import not_erased, target_key, target_key_sql
 from casemill.platform.stage import Context
+from casemill.traffic.redaction.flagged import stored_holds
+from casemill.traffic.redaction.tables.leaks import held
 from casemill.traffic.redaction.tables.samples import READABLE, SampleFacts, Withdrawal
 from casemill_contracts.columns import Dimension
 
@@ -60,7 +62,13 @@ def withdraw_sessions(store: Store, requests: Sequence[SampleFacts], by: str, at
 
 
 def withdrawn_among(context: Context, requests: Sequence[SampleFacts]) -> set[str]:
-    """The sample ids of those whose text must not be shown, whether or not they are samples."""
+    """The sample ids of those whose text must not be shown, for good or for now, whether or not they are samples."""
+    return withdrawn_for_good(context, requests) | {
+        hold.sample_id for hold in stored_holds(context, requests)
+    }
+
+
+def withdrawn_for_good(context: Context, requests: Sequence[SampleFacts]) -> set[str]:
     own = context.store.unfiltered.among(Withdrawal, "sample_id", (each.sample_id for each in requests))
     return {row.sample_id for row in (*own, *withdrawals_for(context, requests))}
 
@@ -70,7 +78,7 @@ def readable_requests(store: Store, tenant: str) -> str:
 
     `tenant` is the SQL that gives the column `tenant` one spelling.
     """
-    tests = [READABLE, not_erased("trace_key")]
+    tests = [READABLE, not_erased("trace_key"), f"NOT ({held('trace_key')})"]
     if store.scalar("SELECT count() FROM withdrawn_sessions"):  # hashing every request takes time
         for key in map(target_key_sql, ("session_id", "trace_key")):
             tests += (
