@@ -75,13 +75,18 @@ def test_flagged_words_are_withheld_then_removed_everywhere_and_the_samples_retu
     load(casemill, TRAFFIC)
     send(casemill, *UNSAMPLED)
     ids = sample_ids(casemill)
-    said = {"note": f"Who is {WORD}?", "corrected_answer": f"The {WORD} order is cancelled."}
+    said = {
+        "must_say": WORD,
+        "note": f"Who is {WORD}?",
+        "corrected_answer": f"The {WORD} order is cancelled.",
+    }
     send_labels(casemill, (ids["cased"], "fail", "bo", said), (ids["clean"], "pass", "bo"))
     casemill.settle()
     snapshot = api.post("/v1/snapshots", {"alias": "main"})["snapshot_id"]
     with scripted_engine(lambda asked: asked["messages"][-1]["content"]) as server:
         run = api.post("/v1/runs", {"set": "main", "candidate": engine_file(server)})["run_id"]
         ended(api, run)
+    assert {result["request_id"] for result in api.rows(f"/v1/runs/{run}/results")} == {"cased", "clean"}
     report = api.post("/v1/reports", {"run_id": run})["report_id"]
     copy = RemoteTask(server="studio", project=1, task_id=task_id(ids["seen"]), sample_id=ids["seen"])
     casemill.commit([copy])
@@ -101,7 +106,7 @@ def test_flagged_words_are_withheld_then_removed_everywhere_and_the_samples_retu
 
     assert readable(casemill) == {"clean"}
     assert set(exported(casemill)) == {"clean"}
-    assert found_by(casemill, "kettle") == found_by(casemill, WORD) == set()
+    assert found_by(casemill, "kettle") == found_by(casemill, "lost the") == set()
     assert ada.take() is None
     assert [case["request_id"] for case in api.rows("/v1/snapshots/main/cases")] == ["clean"]
     assert {result["request_id"] for result in api.rows(f"/v1/runs/{run}/results")} == {"clean"}
@@ -153,7 +158,7 @@ def test_flagged_words_are_withheld_then_removed_everywhere_and_the_samples_retu
     casemill.settle()
     assert api.get(f"/v1/snapshots/{snapshot}")["missing_cases"] == 1
     assert api.post("/v1/snapshots", {"alias": "main"})["cases"] == 4
-    marks = api.get(f"/v1/reports/{report}")["marks"]
+    marks = api.get(f"/v1/reports/{report}")["status"]["marks"]
     assert [(each["kind"], each["unsound"]) for each in marks] == [("not_reproducible", False)]
 
     load(casemill, TRAFFIC)

@@ -8,6 +8,7 @@ SELECT = """([from, to]) => {
   const texts = document.createTreeWalker(document.querySelector(".conversation"), NodeFilter.SHOW_TEXT);
   const range = document.createRange();
   for (let node; (node = texts.nextNode()); ) {
+    if (!node.parentElement.checkVisibility()) continue;
     if (node.data.includes(from)) range.setStart(node, node.data.indexOf(from));
     if (node.data.includes(to)) range.setEnd(node, node.data.indexOf(to) + to.length);
   }

@@ -9,6 +9,7 @@ from casemill.lib.errors import BadInput, Conflict, NotFound
 from casemill.lib.ids import derive_id
 from casemill.platform.db.store import Store
 from casemill.platform.stage import Context, Outcome
+from casemill.platform.tables.data_quality import DataFault
 from casemill.platform.web.auth import Caller
 from casemill.privacy.learned import Learned, readable
 from casemill.privacy.selected import selected
@@ -86,7 +87,10 @@ def _flag(
         caller.audit("leak.flag", [leak.leak_id, request.sample_id])
         if leak.state != "flagged":
             return leak.leak_id
-        store.insert([leak.hold(request.trace_key, request.sample_id, request.tenant), leak])
+        fault = DataFault(
+            kind="privacy_flag", subject=leak.sample_id, reason=leak.kind, app=request.app, at=leak.flagged_at
+        )
+        store.insert([leak.hold(request.trace_key, request.sample_id, request.tenant), leak, fault])
     context.shared(FlaggedWords).refresh()
     withhold(context, leak, to_search_at_once(store))
     _announce(context, leak.leak_id)

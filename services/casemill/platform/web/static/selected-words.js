@@ -1,4 +1,4 @@
-// A form that flags leaked words starts from what is selected in a conversation.
+// A form that flags leaked words starts from what is selected on the page.
 
 // Chips stand for values that are gone already, so each ends a phrase.
 function selectedPhrases() {
@@ -11,10 +11,11 @@ function selectedPhrases() {
   const isCut = (node, at) => node.data && at > 0 && new RegExp(`^${letters}{2}$`, "u").test(node.data.slice(at - 1, at + 1));
   if (isCut(first, start)) range.setStart(first, first.data.slice(0, start).search(new RegExp(`${letters}+$`, "u")));
   if (isCut(last, end)) range.setEnd(last, end + last.data.slice(end).match(new RegExp(`^${letters}+`, "u"))[0].length);
-  const copy = range.cloneContents();
-  copy.querySelectorAll(".chip").forEach((chip) => chip.replaceWith("\n"));
-  copy.querySelectorAll("p, li, div, td, th, dt, dd, br").forEach((block) => block.after("\n"));
-  return copy.textContent.split("\n").map((line) => line.trim()).filter((line) => /[\p{L}\p{N}]/u.test(line));
+  selection.removeAllRanges();
+  selection.addRange(range);
+  const chips = [...document.querySelectorAll(".chip")].filter((chip) => range.intersectsNode(chip));
+  const text = chips.reduce((left, chip) => left.replace(chip.textContent, "\n"), selection.toString());
+  return text.split(/[\n\t]/).map((line) => line.trim()).filter((line) => /[\p{L}\p{N}]/u.test(line));
 }
 
 // In the capture phase, since opening the form moves the focus and the selection with it.
