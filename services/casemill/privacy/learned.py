@@ -12,6 +12,7 @@ from itertools import islice
 
 from casemill.lib.key import Key
 from casemill.lib.text.decoding import Decoded
+from casemill.privacy.base64_text import encoded_texts
 from casemill.privacy.placeholders import MASK, masked
 from casemill.privacy.spans import HAN, Span
 
@@ -45,7 +46,7 @@ def is_spaced(word: str) -> bool:
     return bool(_SPACED.match(word))
 
 
-def readable(text: str) -> str:
+def _readable(text: str) -> str:
     """The form in which a text is searched."""
     return masked(Decoded(text).text)
 
@@ -59,7 +60,7 @@ def _run(text: str, first: re.Match[str]) -> Iterator[tuple[str, int]]:
 
 def phrases_in(selection: str) -> Iterator[list[str]]:
     """Each unbroken run of words, folded."""
-    text, end = readable(selection), 0
+    text, end = _readable(selection), 0
     while first := _WORD.search(text, end):
         run = list(_run(text, first))
         yield [fold(word) for word, _ in run]
@@ -94,7 +95,7 @@ class Learned:
         self._begin_nothing: set[str] = set()
 
     def spans(self, text: str) -> list[Span]:
-        """The text must be `readable`. Spans may overlap."""
+        """The text must be decoded and masked. Spans may overlap."""
         if not self.phrases or not (firsts := self._first_words(text)):
             return []
         found = []
@@ -108,6 +109,12 @@ class Learned:
                     parts = _UP_TO_COMMA.finditer(text, first.start(), run[length - 1][1])
                     found += [Span(*part.span(), type_) for part in parts]
         return found
+
+    def found_in(self, text: str) -> set[str]:
+        """The types of the phrases that a text holds, as it is stored."""
+        visible = _readable(text)
+        inner = (self.found_in(blob.text) for blob in encoded_texts(visible))
+        return {span.type for span in self.spans(visible)}.union(*inner)
 
     def _first_words(self, text: str) -> dict[str, set[int]]:
         """The text's words, as they are written, with which a phrase may begin. Each has those phrases' lengths."""

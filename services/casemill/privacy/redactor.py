@@ -236,17 +236,23 @@ class Redactor:
         return self._memos[deep].of(text, self._deep if deep else self._fast)
 
     def _fast(self, text: str) -> _Edits:
-        return self._search(text, lambda visible: self._with_learned(visible, self._finder.find(visible, False)))
+        return self._search(
+            text, lambda visible: self._with_learned(visible, self._finder.find(visible, False))
+        )
 
     def _deep(self, text: str) -> _Edits:
         find = cache(partial(self._finder.find, deep=True))
-        if not (edits := self._search(text, lambda visible: self._with_learned(visible, find(visible)))).traces:
+        if not (
+            edits := self._search(text, lambda visible: self._with_learned(visible, find(visible)))
+        ).traces:
             return edits
         spreader = Spreader(self._tracer, edits.traces)
         return self._again(text, lambda visible: [*find(visible), *spreader.spans(visible)])
 
     def _again(self, text: str, find: Callable[[str], Iterable[Span]]) -> _Edits:
-        return self._search(text, lambda visible: self._with_learned(visible, self._finder.settle(visible, find(visible))))
+        return self._search(
+            text, lambda visible: self._with_learned(visible, self._finder.settle(visible, find(visible)))
+        )
 
     def _with_learned(self, visible: str, found: list[Span]) -> list[Span]:
         """Last, since a curator's decision outranks the phrases that the settings allow."""
@@ -319,7 +325,9 @@ def _apart(found: list[Span], blobs: list[Encoded], too_deep: bool) -> tuple[lis
 
 
 def _empty_memos() -> dict[bool, Memo[_Edits]]:
-    return {deep: Memo(lambda edits: max(len(edits.replacements), len(edits.traces))) for deep in (False, True)}
+    return {
+        deep: Memo(lambda edits: max(len(edits.replacements), len(edits.traces))) for deep in (False, True)
+    }
 
 
 def _in_source(decoded: Decoded, found: list[Span]) -> list[Span]:

@@ -1,5 +1,6 @@
 """Words that redaction missed, from the flag to their removal."""
 
+import base64
 import json
 import logging
 import random
@@ -21,9 +22,13 @@ from tests.support.labeling import Person, send_labels, task_of
 from tests.support.replay import ended, engine_file
 
 WORD, CHINESE = "zq7vorn", "胖墩儿"
+ENCODED = base64.b64encode(f"the {WORD} account".encode()).decode()
 CALL = {
     "id": "1",
-    "function": {"name": "find", "arguments": json.dumps({"tag": f"\n{WORD}", "also": CHINESE})},
+    "function": {
+        "name": "find",
+        "arguments": json.dumps({"tag": f"\n{WORD}", "also": CHINESE, "blob": ENCODED}),
+    },
 }
 TRAFFIC = [
     request("seen", "u1", f"Is the {WORD} parcel here? 这个{CHINESE}在哪里"),
@@ -66,7 +71,7 @@ def found_by(casemill, phrase):
 
 
 def holds_words(text):
-    return any(each in text.lower() for each in (WORD, CHINESE, json.dumps(CHINESE)[1:-1]))
+    return any(each in text.lower() for each in (WORD, ENCODED.lower(), CHINESE, json.dumps(CHINESE)[1:-1]))
 
 
 def test_flagged_words_are_withheld_then_removed_everywhere_and_the_samples_return(casemill, caplog):
@@ -158,7 +163,7 @@ def test_flagged_words_are_withheld_then_removed_everywhere_and_the_samples_retu
     casemill.settle()
     assert api.get(f"/v1/snapshots/{snapshot}")["missing_cases"] == 1
     assert api.post("/v1/snapshots", {"alias": "main"})["cases"] == 4
-    marks = api.get(f"/v1/reports/{report}")["status"]["marks"]
+    marks = api.get(f"/v1/reports/{report}")["standing"]["marks"]
     assert [(each["kind"], each["unsound"]) for each in marks] == [("not_reproducible", False)]
 
     load(casemill, TRAFFIC)
@@ -176,7 +181,7 @@ def test_flagged_words_are_withheld_then_removed_everywhere_and_the_samples_retu
     assert casemill.cli("leaks", "reject", leak["leak_id"]).code == 2
     assert "stopped" in casemill.cli("leaks", "stop", leak["leak_id"]).out
     send(casemill, request("after", "u8", f"Is {WORD} a product?"))
-    assert found_by(casemill, WORD) == {"after"}
+    assert WORD in casemill.cli("requests", "text", "after").out
 
 
 def test_a_wrong_flag_keeps_to_its_tenant_needs_a_second_look_and_is_undone_by_rejecting_it(

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from casemill.platform.db.store import chunks
 from casemill.platform.db.tombstones import REFRESH_SECONDS
 from casemill.platform.stage import Context
-from casemill.privacy.learned import Learned, readable
+from casemill.privacy.learned import Learned
 from casemill.traffic.redaction.tables.leaks import HOLDING, IN_FORCE, OPEN, Hold, LeakRow
 from casemill.traffic.redaction.tables.samples import SampleFacts
 
@@ -64,7 +64,7 @@ def holds_on(
 ) -> list[Hold]:
     """One for each open flag whose words are in a request's texts."""
     known = context.shared(FlaggedWords).known()
-    ids = {span.type for text in set(texts) for span in known.to_withhold.spans(readable(text))}
+    ids = {id_ for text in set(texts) for id_ in known.to_withhold.found_in(text)}
     return [known.open[id_].hold(trace_key, sample_id, tenant) for id_ in sorted(ids)]
 
 

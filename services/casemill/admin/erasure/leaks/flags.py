@@ -11,7 +11,7 @@ from casemill.platform.db.store import Store
 from casemill.platform.stage import Context, Outcome
 from casemill.platform.tables.data_quality import DataFault
 from casemill.platform.web.auth import Caller
-from casemill.privacy.learned import Learned, readable
+from casemill.privacy.learned import Learned
 from casemill.privacy.selected import selected
 from casemill.traffic.assembly.public import RequestRow, find_request
 from casemill.traffic.redaction.public import FlaggedWords, LeakRow, SampleFacts, new_leak
@@ -68,7 +68,7 @@ def _flag(
         if leak is None:
             sought = Learned(key, ((phrase, phrase) for phrase in words.phrases))
             texts = texts_about(store, sought, request.trace_key, request.sample_id, ids)
-            if {span.type for text in texts for span in sought.spans(readable(text))} != set(words.phrases):
+            if not set().union(*map(sought.found_in, texts)).issuperset(words.phrases):
                 raise BadInput(
                     "Those words are not in its text. Select whole words. "
                     "A placeholder is no leak, and an id can only be flagged without words."

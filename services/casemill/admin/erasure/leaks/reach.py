@@ -12,7 +12,7 @@ from pydantic import BaseModel, create_model
 
 from casemill.platform.db.store import Store, chunks
 from casemill.platform.db.table import Row, columns
-from casemill.privacy.learned import Learned, readable
+from casemill.privacy.learned import Learned
 from casemill.privacy.walk import free_texts
 
 _FIXED = {
@@ -59,8 +59,12 @@ def texts_of(row: Row) -> list[str]:
     return free_texts(row.model_copy(update=own))
 
 
+def holds(row: Row, words: Learned) -> bool:
+    return any(map(words.found_in, texts_of(row)))
+
+
 class Found(NamedTuple):
-    """A version of a row that holds the words."""
+    """One version of a row, and where it is."""
 
     key: str
     part: str
@@ -84,7 +88,7 @@ def suspects(store: Store, row: type[Row], words: Learned, about: Collection[str
         FROM {row.table.name} WHERE {1 if about is None else tied} SETTINGS final = 0
     """
     rows = store.stream(_Unparsed, sql, ids=list(about or ()))
-    return {each.row_key for each in rows if words.spans(readable(each.all_text))}
+    return {each.row_key for each in rows if words.found_in(each.all_text)}
 
 
 @cache
@@ -92,19 +96,24 @@ def _with_place(row: type[Row]) -> type[Row]:
     return create_model(row.__name__, __base__=row, row_key=(str, ...), row_part=(str, ...))
 
 
-def holding(store: Store, row: type[Row], words: Learned, keys: Iterable[str]) -> Iterator[Found]:
-    """Every version of these rows that holds the words, the superseded ones too."""
+def _read(store: Store, row: type[Row], keys: Iterable[str], *, final: bool) -> Iterator[Found]:
     sql = f"""
         SELECT *, {key_sql(row)} AS row_key, _part AS row_part FROM {row.table.name}
-        WHERE row_key IN {{keys:Array(String)}} SETTINGS final = 0
+        WHERE row_key IN {{keys:Array(String)}} SETTINGS final = {final:d}
     """
     for some in chunks(keys):
         for placed in store.stream(_with_place(row), sql, keys=some):
             fields = dict(placed)
-            key, part = fields.pop("row_key"), fields.pop("row_part")
-            own = row.model_construct(**fields)
-            if any(words.spans(readable(text)) for text in texts_of(own)):
-                yield Found(key, part, own)
+            yield Found(fields.pop("row_key"), fields.pop("row_part"), row.model_construct(**fields))
+
+
+def standing(store: Store, row: type[Row], keys: Iterable[str]) -> list[Found]:
+    return list(_read(store, row, keys, final=True))
+
+
+def holding(store: Store, row: type[Row], words: Learned, keys: Iterable[str]) -> Iterator[Found]:
+    """Every version of these rows that holds the words, the superseded ones too."""
+    return (found for found in _read(store, row, keys, final=False) if holds(found.row, words))
 
 
 def search(

@@ -7,7 +7,15 @@ the disk, so it names them by their part and a hash of their ids, and nothing in
 from collections.abc import Collection
 
 from casemill.admin.erasure.leaks.holds import Reached
-from casemill.admin.erasure.leaks.reach import holding, key_sql, suspects, text_columns, with_text
+from casemill.admin.erasure.leaks.reach import (
+    holding,
+    holds,
+    key_sql,
+    standing,
+    suspects,
+    text_columns,
+    with_text,
+)
 from casemill.lib.ids import content_hash
 from casemill.platform.db.mutations import delete_keys, wait_for_old_parts
 from casemill.platform.db.store import Store
@@ -39,7 +47,7 @@ def sweep(context: Context, words: Learned, reached: Reached) -> bool:
             if row.table.hashed_with:
                 changed |= _delete_groups(store, row.table.hashed_with, groups)
             else:
-                _write_again(context, row, words, keys)
+                keys -= _write_again(context, row, words, keys)
                 delete_keys(store, row.table.name, f"concat(_part, '/', {key_sql(row)})", versions)
                 changed.add(row.table.name)
     if CaseRow.table.name in changed:
@@ -49,8 +57,11 @@ def sweep(context: Context, words: Learned, reached: Reached) -> bool:
     return bool(changed)
 
 
-def _write_again(context: Context, row: type[Row], words: Learned, keys: Collection[str]) -> None:
-    """Of two rows with one version the later stands, so these take the old ones' places."""
+def _write_again(context: Context, row: type[Row], words: Learned, keys: Collection[str]) -> set[str]:
+    """Of two rows with one version the later stands, so these take the old ones' places.
+
+    Returns the keys of those that still seem to hold the words, as the letters of base64 can by chance.
+    """
     redactor, store = context.redactor, context.store
 
     def rewrite(text: str, mark: Mark | None) -> str:
@@ -60,13 +71,14 @@ def _write_again(context: Context, row: type[Row], words: Learned, keys: Collect
         new = rewritten(old, rewrite)
         changed = old.model_copy(update={name: getattr(new, name) for name in text_columns(row)})
         # Checked now, since a row that cannot be read back would fail every page that shows it.
-        return old if changed == old else row.model_validate_json(_with_its_hash(changed).model_dump_json())
+        return row.model_validate_json(_with_its_hash(changed).model_dump_json())
 
-    ordered = sorted(keys)
+    ordered, left = sorted(keys), set()
     for start in range(0, len(ordered), _AT_ONCE):
-        some = ordered[start : start + _AT_ONCE]
-        standing = store.where(row, f"{key_sql(row)} IN {{keys:Array(String)}}", keys=some)
-        store.insert(new for old in standing if (new := cleaned(old)) is not old)
+        rows = {key: cleaned(old) for key, _, old in standing(store, row, ordered[start : start + _AT_ONCE])}
+        store.insert(rows.values())
+        left |= {key for key, new in rows.items() if holds(new, words)}
+    return left
 
 
 def _with_its_hash(row: Row) -> Row:
