@@ -13,6 +13,7 @@ from casemill.platform.settings.settings import Settings
 
 if TYPE_CHECKING:
     from casemill.calls.access import AccessCalls
+    from casemill.calls.candidates import CandidateCalls
     from casemill.calls.cases import CaseCalls
     from casemill.calls.corpora import CorpusCalls
     from casemill.calls.drift import DriftCalls
@@ -156,6 +157,12 @@ class Client:
         from casemill.calls.reports import ReportCalls
 
         return ReportCalls(self._http)
+
+    @property
+    def candidates(self) -> "CandidateCalls":
+        from casemill.calls.candidates import CandidateCalls
+
+        return CandidateCalls(self._http)
 
     @property
     def releases(self) -> "ReleaseCalls":

@@ -8,6 +8,7 @@ import numpy as np
 
 from casemill.lib.stats.paired import Pairs, effective_size, tango
 from casemill.lib.stats.planning import cases_needed
+from casemill.release.gate.candidates import ranking
 from casemill.release.gate.evidence import Attempt, Case
 from casemill.release.gate.verdict import Evidence, judge
 from casemill_contracts.policy import Policy
@@ -45,9 +46,31 @@ def simulate(sizes, discordance, difference, alike=0.0, slices=0):
     return passes / RUNS, naive / RUNS
 
 
-def show(name, target, shares):
+def family(candidates, size):
+    """The share of comparisons that recommend a candidate at the margin, and that would by their own verdicts.
+
+    The candidates' errors are independent, which gives a false pass the most chances.
+    """
+    random, sides = np.random.default_rng(7), Configurations(baseline="a", candidate="b")
+    forms = [{outcome: Case(f"{i:05}", *pair) for outcome, pair in SIDES.items()} for i in range(size)]
+    recommended = alone = 0
+    for _ in range(RUNS):
+        passed = []
+        for outcomes in random.choice([1, -1, 0], (candidates, size), p=[0.025, 0.075, 0.9]).tolist():
+            # Only to save time: a candidate that misses the margin by this interval cannot pass.
+            if tango(Pairs(size, outcomes.count(1), outcomes.count(-1)), POLICY.alpha).low >= -0.05:
+                evidence = Evidence(
+                    [form[each] for form, each in zip(forms, outcomes, strict=True)], sides, ""
+                )
+                passed.append(ranking.compared("A", judge(evidence, POLICY), evidence, candidates))
+        recommended += bool(passed) and ranking.ranked(passed)[0].recommended
+        alone += any(each.own_verdict == "PASS" for each in passed)
+    return recommended / RUNS, alone / RUNS
+
+
+def show(name, target, shares, naive="ignoring groups"):
     error = math.sqrt(shares[0] * (1 - shares[0]) / RUNS)
-    print(f"{name:62} {shares[0]:6.1%} ± {error:.1%}  target {target}  ignoring groups {shares[1]:6.1%}")
+    print(f"{name:62} {shares[0]:6.1%} ± {error:.1%}  target {target}  {naive} {shares[1]:6.1%}")
 
 
 def main(data: Path):
@@ -68,6 +91,9 @@ def main(data: Path):
             f"Equal, {discordance:.0%} differ: {effective_size(sizes):.0f} groups of {size}, {slices} slices"
         )
         show(name, ">= 80%", simulate(sizes, discordance, 0, 1, slices))
+    for candidates in 2, 5, 10, 20:
+        name = f"{candidates} candidates at the margin, 372 cases: one is recommended"
+        show(name, "<= 3%", family(candidates, 372), "one by one")
 
     cases = [Case(str(i), *SIDES[i % 50 == 0], slices=(f"s{i % 20}",)) for i in range(100_000)]
     started = time.process_time()

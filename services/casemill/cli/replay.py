@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from casemill.cli.candidates import candidates
 from casemill.cli.common import AsJson, connect, fields_of, print_json, print_rows, say, tell
 from casemill.cli.engines import read_engine
 from casemill.cli.gate import Out, PolicyFile, exit_code, judge_run, print_report, save_report
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 runs = typer.Typer(help="List, inspect, cancel and resume replay runs.", no_args_is_help=True)
+runs.add_typer(candidates)
 commands.add_typer(runs, name="runs")
 commands.add_typer(shadow, name="shadow")
 

@@ -157,7 +157,9 @@ class Story:
             self.do("/runs/new", form | {"action": "start", "planned": planned})
             shadow = self.do("/v1/shadows", {"name": "next", "engine": engine, "share": 0.1})["shadow_id"]
             self.do("/v1/shadows/next/stop")
-        self.do(f"/v1/runs/{run}/regrade")
+        self.rivals = {"run_ids": [run, self.do(f"/v1/runs/{run}/regrade")["run_id"]]}
+        for path, reason in ("/v1/candidates/choices", "Too slow"), ("/runs/compare", "Too dear"):
+            self.do(path, self.rivals | {"chosen": "none", "reason": reason})
         self.do(f"/v1/runs/{run}/review?everything=true")
         report = self.do("/v1/reports", {"run_id": run})["report_id"]
         self.ids |= {"runs": run, "shadows": shadow, "reports": report}
@@ -243,6 +245,7 @@ def test_every_decision_and_every_reply_with_text_is_audited_and_viewers_get_no_
         "actions": {"action": "queue", "session": "read"},
         "showable": {"task": lease.json()["lease"]["task_id"]},
     }
+    queries |= dict.fromkeys(("comparison", "grid"), story.rivals)
     with_text = set()
     for template, guard in ((path, guard) for method, path, guard in routes if method == "GET" and guard):
         path = re.sub(r"(\w+)/{.*?}", lambda match: f"{match[1]}/{story.ids[match[1]]}", template)

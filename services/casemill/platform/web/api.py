@@ -57,9 +57,10 @@ def build_api(context: Context, services: Sequence[Service]) -> FastAPI:
         api.add_exception_handler(kind, error_reply)
     for name, folder in folders(services, "static").items():
         api.mount(f"/static/{name}", StaticFiles(directory=folder))
-    for service in services:
-        for router in service.routers:
-            api.include_router(router)
+    # `/runs/compare` must be tried before another service's `/runs/{run_id}`.
+    routers = [router for service in services for router in service.routers]
+    for router in sorted(routers, key=lambda each: any("{" in getattr(r, "path", "{") for r in each.routes)):
+        api.include_router(router)
 
     @api.get("/v1/openapi.json", include_in_schema=False)
     @tenant_aware

@@ -43,30 +43,37 @@ class SideBySide:
 
 def side_by_side(caller: Caller, view: View, limit: int, offset: int = 0) -> tuple[list[SideBySide], bool]:
     """One page of them, and whether more follow."""
-    store, run = caller.context.store, None
-    cases = reports.changed_cases(store, view.row.report_id, limit + 1, offset)
+    cases = reports.changed_cases(caller.context.store, view.row.report_id, limit + 1, offset)
     cases, more = cases[:limit], len(cases) > limit
-    current = not any(mark.kind == "superseded" for mark in view.standing.marks)
-    if view.row.run_id and current and caller.may(Role.CURATOR, Role.RELEASE):
-        with suppress(NotFound):
-            run = Replayed(store, view.row.run_id, only=[case.case_id for case in cases])
-    if run is None:
+    if (run := readable_run(caller, view, cases)) is None:
         return [SideBySide(case) for case in cases], more
-    caller.audit("report.read", (case.sample_id or case.case_id for case in cases))
     found = []
     for case in cases:
         if (frozen := run.cases.get(case.case_id)) is None:
             found.append(SideBySide(case))
             continue
-        results = [_telling(run.results_at(frozen, side)) for side in SIDES]
+        results = [telling(run.results_at(frozen, side)) for side in SIDES]
         texts = highlight(*(_transcript(result) for result in results))
         blind = view.report.configurations is None
-        answers = tuple(Answer(text, _faults(each, blind)) for text, each in zip(texts, results, strict=True))
+        answers = tuple(
+            Answer(text, faults_of(each, blind)) for text, each in zip(texts, results, strict=True)
+        )
         found.append(SideBySide(case, _cut(frozen.conversation.user_text), answers))
     return found, more
 
 
-def _telling(attempts: list[ResultRow | None]) -> ResultRow | None:
+def readable_run(caller: Caller, view: View, cases: list[ReportCase]) -> Replayed | None:
+    """These cases of the report's run, if the caller may read them and they are as it judged them. Audited."""
+    current = not any(mark.kind == "superseded" for mark in view.standing.marks)
+    if view.row.run_id and current and caller.may(Role.CURATOR, Role.RELEASE):
+        with suppress(NotFound):
+            run = Replayed(caller.context.store, view.row.run_id, only=[case.case_id for case in cases])
+            caller.audit("report.read", (case.sample_id or case.case_id for case in cases))
+            return run
+    return None
+
+
+def telling(attempts: list[ResultRow | None]) -> ResultRow | None:
     """The worst attempt."""
     return min(
         filter(None, attempts), key=lambda each: (not each.critical, each.status == "passed"), default=None
@@ -82,7 +89,7 @@ def _transcript(result: ResultRow | None) -> str:
     return _cut("\n".join(lines))
 
 
-def _faults(result: ResultRow | None, blind: bool) -> list[str]:
+def faults_of(result: ResultRow | None, blind: bool) -> list[str]:
     if result is None:
         return []
     faults = [each.problem for each in result.grades if not each.passed]

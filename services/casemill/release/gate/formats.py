@@ -1,13 +1,16 @@
 """A report as Markdown, for a pull request, and as JUnit XML, for a CI system's test view."""
 
 import re
+from collections.abc import Sequence
 from xml.etree import ElementTree
 
 from casemill.release.gate import report_tables
+from casemill.release.gate.case_tests import CaseTest
 from casemill.release.gate.view import View
 from casemill_contracts.report import Rule
 
 _ACTIVE_IN_MARKDOWN = re.compile(r"[\\`*\[\]<>|&~#!$]|(?<!\w)_|_(?!\w)|:(?=//)|(?<=www)\.")
+_COUNTED = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
@@ -39,16 +42,13 @@ def markdown(view: View) -> str:
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def junit(view: View) -> str:
-    """A test for each rule, so that the suite is green exactly for a PASS that is still sound."""
+def junit(view: View, cases: Sequence[CaseTest]) -> str:
+    """One suite of the rules, which is green exactly for a PASS that is still sound, and one of the cases."""
     report, rules = view.report, list(view.report.rules)
     if unsound := [mark.detail for mark in view.standing.marks if mark.unsound]:
         rules.append(Rule(name="Still sound", state="incomplete", detail=" ".join(unsound)))
-    states = [rule.state for rule in rules]
-    failures, errors = states.count("fail"), len(states) - states.count("fail") - states.count("pass")
-    counts = {"tests": str(len(states)), "failures": str(failures), "errors": str(errors)}
-    root = ElementTree.Element("testsuites", counts)
-    suite = ElementTree.SubElement(root, "testsuite", counts, name=f"{view.headline}: {view.title}")
+    root = ElementTree.Element("testsuites")
+    suite = ElementTree.SubElement(root, "testsuite", name=f"{view.headline}: {view.title}")
     properties = ElementTree.SubElement(suite, "properties")
     facts = {
         "verdict": report.verdict,
@@ -65,6 +65,15 @@ def junit(view: View) -> str:
         ElementTree.SubElement(test, "system-out").text = rule.detail
     notes = [mark.detail for mark in view.standing.marks] + [caveat.detail for caveat in report.caveats]
     ElementTree.SubElement(suite, "system-out").text = "\n".join(notes)
+    of_cases = ElementTree.SubElement(root, "testsuite", name=f"Cases: {view.title}")
+    for case in cases:
+        test = ElementTree.SubElement(of_cases, "testcase", classname="casemill.cases", name=case.case_id)
+        if case.problem:
+            problem = ElementTree.SubElement(test, case.problem, type=case.status, message=case.lines[0])
+            problem.text = "\n".join(case.lines)
+    for element in root, suite, of_cases:
+        for attribute, tag in _COUNTED.items():
+            element.set(attribute, str(len(element.findall(f".//{tag}"))))
     ElementTree.indent(root)
     text = ElementTree.tostring(root, encoding="unicode")
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{_NOT_IN_XML.sub("", text)}\n'

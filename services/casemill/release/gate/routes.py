@@ -12,6 +12,7 @@ from casemill.platform.web.auth import Caller, Releaser, Viewer
 from casemill.platform.web.responses import JsonLines
 from casemill.release.gate import formats, issuing
 from casemill.release.gate import tables as reports
+from casemill.release.gate.case_tests import case_tests
 from casemill.release.gate.pages import standalone
 from casemill.release.gate.replayed import Replayed
 from casemill.release.gate.tables import AnsweredRequest
@@ -105,9 +106,11 @@ def get_markdown(name: str, caller: Viewer) -> Response:
 
 @router.get("/reports/{name}/report.xml")
 def get_junit(name: str, caller: Viewer) -> Response:
-    """The report as JUnit XML, with a test for each rule."""
+    """The report as JUnit XML, with a test for each rule and case. Failures are explained if you may read text."""
     shown = view(caller.context.store, name)
-    return _download(formats.junit(shown), f"{shown.row.report_id}.xml", "application/xml")
+    return _download(
+        formats.junit(shown, case_tests(caller, shown)), f"{shown.row.report_id}.xml", "application/xml"
+    )
 
 
 @router.post("/reports/{name}/sign-off")

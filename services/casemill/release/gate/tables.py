@@ -162,6 +162,10 @@ def changed_cases(store: Store, report_id: str, limit: int, offset: int = 0) -> 
     return store.where(ReportCase, condition, id=report_id, limit=limit, offset=offset)
 
 
+def all_cases(store: Store, report_id: str) -> list[ReportCase]:
+    return store.where(ReportCase, f"report_id = {{id:String}} AND {READABLE} ORDER BY case_id", id=report_id)
+
+
 def sign_offs(store: Store) -> list[SignOff]:
     return store.where(SignOff, "1 ORDER BY at")
 

@@ -5,6 +5,7 @@ from casemill.release.replay.of_sample import replays_of
 from casemill.release.replay.progress import Checksum, checksum
 from casemill.release.replay.sandbox import sandbox_problem
 from casemill.release.replay.sets import is_critical
+from casemill.release.replay.summary import is_blind
 from casemill.release.replay.tables.manifest import RunCase, RunRow, cases_of, find_run
 from casemill.release.replay.tables.results import FINAL, ResultRow, results_of
 from casemill.release.replay.tables.status import RunStatus, served_by, status_of
@@ -21,6 +22,7 @@ __all__ = [
     "cases_of",
     "checksum",
     "find_run",
+    "is_blind",
     "is_critical",
     "replays_of",
     "results_of",

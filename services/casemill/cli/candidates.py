@@ -1,0 +1,147 @@
+"""`casemill runs compare` and `casemill runs choices`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from casemill.cli.common import (
+    AsJson,
+    connect,
+    fields_of,
+    iso,
+    print_json,
+    print_rows,
+    print_table,
+    say,
+    tell,
+)
+from casemill.lib.errors import BadInput
+from casemill.lib.formatting.shares import percent
+
+if TYPE_CHECKING:
+    from casemill_contracts.api.candidates import CandidateChoice, CandidateComparison, Entrant
+    from casemill_contracts.report import Rate
+
+candidates = typer.Typer()
+
+
+@candidates.command()
+def compare(
+    run_ids: Annotated[
+        list[str], typer.Argument(help="Runs on one snapshot, with one policy.", metavar="RUN_ID...")
+    ],
+    blind: Annotated[
+        bool, typer.Option("--blind", help="Show letters for names until one is chosen.")
+    ] = False,
+    cases: Annotated[bool, typer.Option("--cases", help="Print how each did on each case instead.")] = False,
+    choose: Annotated[
+        str | None,
+        typer.Option(help="Record the choice: a letter, name or run id, or none.", metavar="CANDIDATE"),
+    ] = None,
+    reason: Annotated[str | None, typer.Option(help="Why, for --choose.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Compare several candidates on the same cases, and record which goes on.
+
+    Vetoes come before cost, and a PASS must hold with alpha shared among the candidates.
+    """
+    from casemill_contracts.api.candidates import MOST_CANDIDATES, Contenders, NewChoice
+
+    if not 2 <= len(run_ids) <= MOST_CANDIDATES:
+        raise BadInput(f"Give from 2 to {MOST_CANDIDATES} runs. `casemill runs list` shows them.")
+    if (choose is None) != (reason is None):
+        raise BadInput("--choose and --reason go together.")
+    with connect() as client:
+        wanted = Contenders(run_ids=run_ids, blind=blind)
+        if choose is not None:
+            client.candidates.choose(NewChoice(**dict(wanted), chosen=choose, reason=reason))
+        comparison = client.candidates.compare(wanted)
+        if cases:
+            print_rows(
+                client.candidates.grid(wanted),
+                lambda row: (
+                    {"case_id": row.case_id}
+                    | {
+                        _name(each): "critical" if (cell := row.cells[each.label]).critical else cell.statuses
+                        for each in comparison.candidates
+                    }
+                ),
+                as_json=as_json,
+                empty="The runs have no cases left.",
+            )
+        elif as_json:
+            chosen = next((choice.chosen for choice in comparison.choices), None)
+            shared = comparison.model_dump(include={"comparison_id", "alpha", "blind"})
+            print_json(
+                fields_of(each) | shared | {"chosen": chosen and chosen == each.label}
+                for each in comparison.candidates
+            )
+        else:
+            _print(comparison)
+    for note in comparison.notes:
+        tell(f"Note: {note}")
+
+
+@candidates.command()
+def choices(as_json: AsJson = False) -> None:
+    """List the recorded choices among candidates, newest first."""
+    with connect() as client:
+        print_rows(
+            client.candidates.choices(),
+            lambda row: {
+                "at": row.at,
+                "chosen": _chosen(row),
+                "among": [each.candidate for each in row.candidates],
+                "by": row.by,
+                "reason": row.reason,
+            },
+            as_json=as_json,
+            empty="No choice was recorded. `casemill runs compare RUN_ID... --choose` records one.",
+        )
+
+
+def _name(entrant: "Entrant") -> str:
+    return f"{entrant.label}: {entrant.candidate}" if entrant.candidate else entrant.label
+
+
+def _chosen(choice: "CandidateChoice") -> str:
+    return _name(choice.winner) if choice.winner else "none"
+
+
+def _rate(rate: "Rate | None") -> str | None:
+    return rate and f"{rate.passed}/{rate.n} ({percent(rate.low)} to {percent(rate.high)})"
+
+
+def _print(comparison: "CandidateComparison") -> None:
+    entrants = comparison.candidates
+    say(f"{len(entrants)} candidates on {comparison.set}, with intervals at {1 - comparison.alpha:.2%}.\n")
+    print_table(
+        {
+            "candidate": _name(each),
+            "verdict": each.verdict + ", not sound" * (not each.sound),
+            "critical": each.critical,
+            "passed": _rate(each.pass_rate),
+            "cost_per_correct": each.cost_per_correct,
+            "p95_latency_ms": each.p95_latency_ms,
+            "handoffs": None if each.handoff_rate is None else percent(each.handoff_rate),
+        }
+        | ({} if comparison.blind else {"run_id": each.run_id})
+        for each in entrants
+    )
+    rates = {_name(each): {part.name: part.candidate for part in each.slices} for each in entrants}
+    if entrants[0].slices:
+        say()
+        print_table(
+            {"slice": part.name} | {name: _rate(own.get(part.name)) for name, own in rates.items()}
+            for part in entrants[0].slices
+        )
+    say(f"\nRecommended: {_name(entrants[0]) if entrants[0].recommended else 'none'}")
+    for each in entrants:
+        if each.behind:
+            say(f"  Not {_name(each)}. {each.behind}")
+    for choice in comparison.choices[:1]:
+        say(
+            f"Chosen: {_chosen(choice)}, by {choice.by} at {iso(choice.at)}{', blind' * choice.blind}. {choice.reason}"
+        )
+    if not comparison.choices:
+        say("To record a choice, add --choose CANDIDATE (or none) and --reason TEXT.")

@@ -1,0 +1,1 @@
+"""Comparing several candidates on the same cases, and choosing one."""
