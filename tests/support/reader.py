@@ -64,6 +64,7 @@ class Reader:
         _write_lines("train.jsonl", [{"text": "A recipe for barley soup, which no case is about."}])
         for name, export in (("observations", "observations_v2"), ("scores", "scores")):
             shutil.copy(Path(__file__).parent / f"exports/langfuse_{export}.jsonl.gz", f"{name}.jsonl.gz")
+        shutil.copy(Path(__file__).parents[1] / "lib/harnesses/written/pytest.xml", "junit.xml")
         _write_csv("ratings.csv", ("request_id", "reward"), ("req-11-000000", 1))
         results = [(case, config, True) for case in range(80) for config in ("v6", "v7")]
         _write_csv("results.csv", ("case_id", "config", "passed"), *results)

@@ -109,7 +109,7 @@ def _chosen(choice: "CandidateChoice") -> str:
 
 
 def _rate(rate: "Rate | None") -> str | None:
-    return rate and f"{rate.passed}/{rate.n} ({percent(rate.low)} to {percent(rate.high)})"
+    return f"{rate.passed}/{rate.n} ({percent(rate.low)} to {percent(rate.high)})" if rate else None
 
 
 def _print(comparison: "CandidateComparison") -> None:

@@ -75,7 +75,12 @@ def finish_run(casemill):
             cases_hash=hash_of_cases(cases),
             mode="step",
             baseline=Engine(base_url="http://127.0.0.1:1/v1", model="model-old"),
-            candidate=Engine(base_url="http://127.0.0.1:1/v1", model="model-new", system_prompt="Be curt."),
+            candidate=Engine(
+                base_url="http://127.0.0.1:1/v1",
+                model="model-new",
+                system_prompt="Be curt.",
+                agents={"billing": {"system_prompt": "Be curt too."}},
+            ),
             graders={},
             policy=policy,
             policy_hash=content_hash(policy),

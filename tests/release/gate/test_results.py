@@ -99,6 +99,15 @@ def save_all(tmp_path):
     return [part for kind in ("html", "json", "md", "xml") for part in ("--out", tmp_path / f"out/r.{kind}")]
 
 
+def test_two_files_of_another_harness_get_a_verdict_from_the_command(casemill, tmp_path):
+    for name, failures in ("old", 0), ("new", 20):
+        tests = (f'<testcase name="t{i}">{"<failure/>" * (i < failures)}</testcase>' for i in range(100))
+        (tmp_path / f"{name}.xml").write_text(f"<testsuite>{''.join(tests)}</testsuite>")
+    files = "--results", tmp_path / "old.xml", "--results", tmp_path / "new.xml"
+    judged = casemill.cli("gate", *files, *SIDES, "--map", "slices.test=", "--json")
+    assert (judged.code, judged.rows[0]["paired"]["loss"]) == (1, 20)
+
+
 def test_names_stay_text_in_every_format(gate, tmp_path):
     name = "<script>a|b\x01 [x](y)"
     assert (

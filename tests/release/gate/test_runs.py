@@ -35,7 +35,11 @@ def test_a_finished_run_gets_one_report_with_lineage_from_every_result(casemill,
     assert casemill.cli("report", "list", "--json").rows == [listed]
     assert (report["verdict"], report["report_hash"], marks(report)) == ("PASS", listed["report_hash"], [])
     assert report["candidate"]["weighted"]["rate"] == pytest.approx(239 / 240)
-    assert [each["setting"] for each in report["configurations"]["differences"]] == ["model", "system_prompt"]
+    assert [each["setting"] for each in report["configurations"]["differences"]] == [
+        "agents.billing.system_prompt",
+        "model",
+        "system_prompt",
+    ]
     assert not any(text in json.dumps(report) for text in ("curt", "parcel", "case_0", "smp_"))
     links = casemill.store.where(LineageRow, "sample_id = 'smp_7'")
     assert [(link.source_kind, link.made_id) for link in links] == [("result", report["report_id"])] * 2

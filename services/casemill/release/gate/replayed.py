@@ -343,4 +343,5 @@ def _setting(name: str, value: object) -> str:
     if value is None:
         return "as recorded"
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, sort_keys=True)
-    return f"sha256:{content_hash(value)[:16]}" if name in _BY_HASH or len(text) > _LONGEST_SETTING else text
+    by_hash = name.rpartition(".")[2] in _BY_HASH or len(text) > _LONGEST_SETTING
+    return f"sha256:{content_hash(value)[:16]}" if by_hash else text

@@ -20,7 +20,10 @@ def set_of(manifest: Manifest) -> str:
 
 
 def _checks(run: Replayed) -> object:
-    return {case_id: content_hash([case.case_version, case.expectation, case.critical]) for case_id, case in run.cases.items()}
+    return {
+        case_id: content_hash([case.case_version, case.expectation, case.critical])
+        for case_id, case in run.cases.items()
+    }
 
 
 _SHARED: dict[str, Callable[[Replayed], object]] = {
