@@ -107,6 +107,7 @@ class ListedReport(Reply):
     report_id: str
     report_hash: str
     run_id: str
+    snapshot_id: str = ""
     verdict: Verdict
     created_at: datetime
     baseline: str | None

@@ -203,6 +203,8 @@ class RunSummary(Reply):
     waiting_until: datetime | None = None
     """When calls may go on, while an engine's limit on the rate holds them back."""
     set: str
+    snapshot_id: str = ""
+    """What `set` meant when the run began, since an alias can move."""
     mode: ReplayMode
     cases: int
     left_out: dict[str, int]

@@ -94,6 +94,8 @@ class Snapshot(SnapshotTrust, SnapshotFacts):
     """A snapshot's manifest, and how far it can be trusted today."""
 
     aliases: Annotated[list[str], After("created_by")]
+    holdout_shortfall: str | None = None
+    """If the holdout is much smaller than was asked for: by how much, and why."""
 
 
 class Membership(Reply):
@@ -132,7 +134,7 @@ class SnapshotMark(Reply):
     """A later event that affects a snapshot, such as contamination."""
 
     snapshot_id: str
-    kind: Literal["run", "view", "opened", "not_comparable", "retired"]
+    kind: Literal["run", "view", "opened", "not_comparable", "retired", "few_sealed"]
     cause: str = ""
     """The run's id, the view's time, or the corpus version that overlaps."""
     reason: str = ""

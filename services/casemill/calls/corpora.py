@@ -34,8 +34,8 @@ class CorpusCalls(Calls):
     def check(self, documents: Sequence[Document]) -> list[DocumentCheck]:
         return self._one(list[DocumentCheck], "POST /v1/corpus-checks", body=_listed(documents))
 
-    def list(self) -> Rows[CorpusVersion]:
-        return self._rows(CorpusVersion, "GET /v1/corpora")
+    def list(self, name: str | None = None) -> Rows[CorpusVersion]:
+        return self._rows(CorpusVersion, "GET /v1/corpora", query={"name": name})
 
     def withdraw(self, name: str) -> CorpusWithdrawal:
         return self._one(CorpusWithdrawal, "DELETE /v1/corpora/{}", name)

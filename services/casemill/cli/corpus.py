@@ -178,9 +178,10 @@ def withdraw(
     """Delete a corpus's passages, fingerprints and embeddings, and return when they are off the disk."""
     with connect() as client:
         if not yes:
-            versions = [row for row in client.corpora.list() if row.name == name]
+            versions = list(client.corpora.list(name))
             if not versions:
                 raise NotFound("No corpus has that name. `casemill corpus list` shows them.")
+            name = versions[0].name
             documents = sum(row.documents for row in versions if row.state == "ready")
             tell(
                 f"This deletes {name}, with {counted(documents, 'document')}. New cases will not be checked against it."

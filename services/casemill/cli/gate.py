@@ -193,6 +193,7 @@ def list_reports(
                 "verdict": row.verdict,
                 "candidate": row.candidate,
                 "baseline": row.baseline,
+                "snapshot": row.snapshot_id[:13],
                 "cases": row.cases,
                 "evidence_level": row.evidence_level,
                 "created_at": row.created_at,

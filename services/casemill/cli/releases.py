@@ -171,6 +171,11 @@ def _offline(line: "CanaryLine") -> str | None:
     return None if new is None else f"{_amount(line, old)} → {_amount(line, new)}"
 
 
+def _margin(line: "CanaryLine") -> str | None:
+    state = line.against_margin if line.awaited or line.against_margin != "undecided" else "not waited for"
+    return f"{margin_words(line.margin, line.unit)}: {state}" if line.margin else None
+
+
 def _figure(line: "CanaryLine", side: "SessionEstimate | None") -> str | None:
     if side is None:
         return None
@@ -207,7 +212,7 @@ def canary(
             "production": _figure(row, row.production),
             "canary": _figure(row, row.canary),
             "": row.reading,
-            "margin": row.margin and f"{margin_words(row.margin, row.unit)}: {row.against_margin}",
+            "margin": _margin(row),
             "offline report": _offline(row),
         }
         for row in found.lines

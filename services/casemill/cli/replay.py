@@ -13,7 +13,7 @@ from casemill.cli.gate import Out, PolicyFile, exit_code, judge_run, print_repor
 from casemill.cli.policy import read_policy
 from casemill.cli.selecting import Since, Until, Where
 from casemill.cli.shadow import shadow
-from casemill.lib.errors import BadInput, Unavailable
+from casemill.lib.errors import Unavailable
 
 if TYPE_CHECKING:
     from casemill.client import Client
@@ -133,7 +133,7 @@ def regrade(
 ) -> None:
     """Grade a run's outputs again, with today's graders, labels and people's grades. No engine is called."""
     with connect() as client:
-        _conclude(client, client.runs.regrade(_checked(run_id), checks_from), gate, out, as_json)
+        _conclude(client, client.runs.regrade(run_id, checks_from), gate, out, as_json)
 
 
 @runs.command("list")
@@ -147,6 +147,7 @@ def list_runs(as_json: AsJson = False) -> None:
                 "run_id": row.run_id,
                 "state": f"waits until {row.waiting_until:%H:%M:%S} UTC" if row.waiting_until else row.state,
                 "set": row.set,
+                "snapshot": row.snapshot_id[:13],
                 "candidate": row.candidate.name,
                 "baseline": row.baseline.name,
                 "results": f"{row.done}/{row.planned}",
@@ -161,7 +162,7 @@ def list_runs(as_json: AsJson = False) -> None:
 def show(run_id: RunId, as_json: AsJson = False) -> None:
     """Print a run's state and counts; with --json, its manifest too."""
     with connect() as client:
-        run = client.runs.get(_checked(run_id))
+        run = client.runs.get(run_id)
         if as_json:
             print_json([fields_of(run) | {"manifest": fields_of(client.runs.manifest(run_id))}])
         else:
@@ -173,7 +174,7 @@ def results(run_id: RunId, as_json: AsJson = False) -> None:
     """List a run's results; with --json, their outputs and grades too."""
     with connect() as client:
         print_rows(
-            client.runs.results(_checked(run_id)),
+            client.runs.results(run_id),
             lambda row: {
                 "case_id": row.case_id,
                 "config": row.config,
@@ -191,7 +192,7 @@ def results(run_id: RunId, as_json: AsJson = False) -> None:
 def cancel(run_id: RunId) -> None:
     """Stop a run. Its results stay, and it can be resumed."""
     with connect() as client:
-        say(f"The run is {client.runs.cancel(_checked(run_id)).state}.")
+        say(f"The run is {client.runs.cancel(run_id).state}.")
         client.settle()
 
 
@@ -211,7 +212,7 @@ def resume(
 
     with connect() as client:
         run = client.runs.resume(
-            _checked(run_id),
+            run_id,
             Allowance(max_tokens=max_tokens, max_cost=max_cost, deadline=deadline, fail_fast=fail_fast),
         )
         _conclude(client, run, gate or fail_fast, out, as_json)
@@ -226,7 +227,7 @@ def review(
 ) -> None:
     """Put a run's outputs in the labeling queue, for people to grade blind."""
     with connect() as client:
-        queued = client.runs.review(_checked(run_id), everything=everything).queued
+        queued = client.runs.review(run_id, everything=everything).queued
         client.settle()
     if queued:
         say(f"Queued {queued:,} outputs. When they are labelled: casemill regrade {run_id}")
@@ -236,12 +237,6 @@ def review(
             if everything
             else "No rubric line is ungraded. --all queues every output."
         )
-
-
-def _checked(run_id: str) -> str:
-    if not run_id.startswith("run_"):
-        raise BadInput("A run's id begins with run_. `casemill runs list` shows them.")
-    return run_id
 
 
 def _conclude(client: "Client", run: "RunSummary", gate: bool, out: list[Path] | None, as_json: bool) -> None:

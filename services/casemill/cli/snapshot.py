@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 commands = typer.Typer(help="Freeze, name, compare and export sets of cases.", no_args_is_help=True)
 
-Name = Annotated[str, typer.Argument(help="A snapshot's id or alias.")]
+Name = Annotated[str, typer.Argument(help="A snapshot's alias, id or short hash.")]
 Alias = Annotated[str, typer.Argument(help="The alias.")]
 
 
@@ -33,6 +33,8 @@ def _holdout(row: "SnapshotTrust") -> str:
 def _print(row: "Snapshot", as_json: bool) -> None:
     if as_json:
         print_json([row])
+        if row.holdout_shortfall:
+            tell(row.holdout_shortfall)
         return
     manifest = row.manifest
     aliases = "".join(f" ({alias})" for alias in row.aliases)
@@ -48,7 +50,10 @@ def _print(row: "Snapshot", as_json: bool) -> None:
         "corpora": ", ".join(manifest.corpora),
         "holdout": _holdout(row),
     }
-    for name, text in (*lines.items(), *(("note", note) for note in _warnings(row))):
+    for name, text in (
+        *lines.items(),
+        *(("note", note) for note in (row.holdout_shortfall, *_warnings(row))),
+    ):
         if text:
             say(f"{name.capitalize():<10}{text}")
 
@@ -94,7 +99,7 @@ def list_snapshots(as_json: AsJson = False) -> None:
                 "cases": row.cases,
                 "created_at": row.created_at,
                 "holdout": _holdout(row),
-                "notes": _warnings(row),
+                "notes": ["few cases sealed"] * bool(row.holdout_shortfall) + _warnings(row),
             },
             as_json=as_json,
             empty="There are no snapshots. Make one with `casemill snapshot create NAME`.",

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from fastapi import APIRouter, Request, Response
 
+from casemill.console.hashes import by_hash
 from casemill.console.story import story
 from casemill.lib.errors import NotFound
 from casemill.platform.stage import Context
@@ -31,6 +32,7 @@ def _meanings(context: Context, id_: str) -> Iterator[str]:
     yield id_
     yield context.key.pseudonym(id_)  # an id that holds personal data is stored as its keyed hash
     yield from (move.snapshot_id for move in alias_history(context.store, id_)[-1:])
+    yield from (by_hash(context.store, id_) or ())[:1]
 
 
 @router.get("/v1/lineage")

@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 from fastapi import APIRouter, Form, Query, Response
 
+from casemill.console.hashes import by_hash
 from casemill.lib.errors import BadInput, NotFound
 from casemill.platform.stage import Context
 from casemill.platform.tables.lineage import LineageRow
@@ -22,9 +23,6 @@ router = APIRouter(include_in_schema=False)
 _ID = re.compile(r"(?=.*[0-9_-])[!#-~]+")
 _PAGES = {
     "case": "/cases/{}",
-    "snapshot": "/snapshots/{}",
-    "run": "/runs/{}",
-    "report": "/reports/{}",
     "alert": "/drift/alerts/{}",
     "task": "/labeling/tasks/{}",
 }
@@ -70,6 +68,8 @@ def _of_id(context: Context, typed: str) -> str | None:
     if field:
         return link("/requests", since=ALL_TIME, where=stored_conditions(context, [equals(field, typed)]))
     stored = context.redactor.identifier(typed)
+    if hashed := by_hash(context.store, typed):
+        return hashed[1]
     if made := context.store.first(LineageRow, "made_id = {id:String} AND made_kind != 'request'", id=stored):
         own_page = _PAGES.get(made.made_kind)
         return own_page.format(quote(stored, safe="")) if own_page else link("/lineage", id=stored)

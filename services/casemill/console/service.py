@@ -8,6 +8,7 @@ from casemill.console import (
     requests,
     search,
     sessions,
+    snapshot,
     traffic,
 )
 from casemill.platform.service import NavItem, Service
@@ -27,6 +28,7 @@ SERVICE = Service(
         actions.router,
         request.router,
         sessions.router,
+        snapshot.router,
         lineage.router,
     ),
     nav=(

@@ -1,9 +1,9 @@
 """Who may call which engine."""
 
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from casemill.lib.engines.slots import Slots
-from casemill.lib.errors import Forbidden
+from casemill.lib.errors import BadInput, Conflict, Forbidden
 from casemill.lib.ids import derive_id
 from casemill.platform.stage import Context
 from casemill.platform.web.auth import Caller
@@ -37,6 +37,18 @@ def permitted(caller: Caller, engine: E) -> E:
 
 def engine_id(allowed: AllowedEngine) -> str:
     return derive_id("eng", allowed)
+
+
+def chosen_engine(context: Context, chosen: str, model: str, **changes: Any) -> Engine:
+    """The one that a form names. Whoever asks, an admin too, gets only what the settings allow."""
+    allowed = next((each for each in context.settings.replay.engines if engine_id(each) == chosen), None)
+    if allowed is None:
+        raise Conflict("The settings no longer allow that engine. Choose another.")
+    if not (model := model or allowed.model or ""):
+        raise BadInput("The settings give this engine no model, so type the name of one.")
+    prices = ("input_price", "output_price") if model == allowed.model else ()
+    fields = {name: getattr(allowed, name) for name in (*Access.model_fields, *prices)}
+    return Engine.model_validate(fields | {"model": model} | changes)
 
 
 def offered(context: Context) -> list[OfferedEngine]:

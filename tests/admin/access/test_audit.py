@@ -181,6 +181,11 @@ class Story:
                 scoring = self.do("/v1/judge-jobs", {"kind": "score", "judge": "strict"})["job_id"]
                 finished(self.api, scoring)
                 self.do(f"{path}/{scoring}/stop")
+        opened = {"opened_at": self.casemill.clock().isoformat()}
+        engine = next(self.api.rows("/v1/engines"))["engine_id"]
+        self.do("/judges/new", opened | {"name": "typed", "engine": engine, "criteria": "Kind"})
+        self.do("/judges/typed/calibrations", opened)
+        self.api.post(f"/v1/judge-jobs/{next(self.api.rows('/v1/judge-jobs'))['job_id']}/stop")
         self.ids |= {"judges": "strict", "jobs": job}
 
     def requests(self):

@@ -55,10 +55,14 @@ def test_controllers_wait_promote_and_roll_back_and_the_record_shows_it(casemill
     def acted(release, token=token):
         return argo(casemill, release, token), flagger(casemill, release, token)
 
-    def start(name, **canary):
-        rows = [row | {"config": name} if row["config"] == "new" else row for row in pairs(100)]
-        body = {"results": rows, "baseline": "old", "candidate": name, "policy": {"canary": canary}}
-        report = casemill.api.post("/v1/reports", body)["report_hash"]
+    def judged(name, loss=0):
+        rows = [row | {"config": name} if row["config"] == "new" else row for row in pairs(100, loss=loss)]
+        policy = {"canary": {"margins": {"error": "3%"}}}
+        body = {"results": rows, "baseline": "old", "candidate": name, "policy": policy}
+        return casemill.api.post("/v1/reports", body)["report_hash"]
+
+    def start(name):
+        report = judged(name)
         casemill.api.post("/v1/releases", {"name": name, "report": report, "model": name, **WHY})
         casemill.api.post(f"/v1/releases/{name}/moves", {"state": "staged", **WHY})
         assert acted(name) == waiting
@@ -79,7 +83,7 @@ def test_controllers_wait_promote_and_roll_back_and_the_record_shows_it(casemill
         )
 
     waiting = "Inconclusive", []
-    start("v1", margins={"error": "3%"})
+    start("v1")
     assert acted("v1") == waiting
     assert {row["verdict"] for row in casemill.cli("release", "canary", "v1", "--json").rows} == {"continue"}
     serve("v0", 400, errors=1)
@@ -89,6 +93,11 @@ def test_controllers_wait_promote_and_roll_back_and_the_record_shows_it(casemill
     assert casemill.client().get("/v1/releases", auth=("casemill", token)).status_code == 401
     printed = casemill.cli("release", "canary", "v1", "--share", "0.1").out
     assert ("3 points: within" in printed, "should have 10.0%" in printed) == (True, True)
+    doubtful = {"state": "canary", "report": judged("v1", loss=2), "override": "1h", **WHY}
+    casemill.api.post("/v1/releases/v1/moves", doubtful)
+    casemill.clock.advance(hours=2)
+    assert "within every margin, but the report's" in casemill.api.get("/v1/releases/v1/verdict")["reason"]
+    casemill.api.post("/v1/releases/v1/moves", {"state": "canary", "report": judged("v1"), **WHY})
     casemill.api.post("/v1/releases/v1/moves", {"state": "production", **WHY})
     assert acted("v1") == waiting  # a manifest that still names it must not promote the next one
 

@@ -6,6 +6,7 @@ from pydantic import ValidationError
 from scipy.special import ndtri
 
 from casemill.lib.ids import content_hash
+from casemill.lib.stats.clustered import Moments
 from casemill.lib.stats.sequences import alpha_now
 from casemill.release.rollout.periods import Pair, Sums
 from casemill.release.rollout.split import Mixed
@@ -83,6 +84,17 @@ def test_missing_evidence_never_promotes():
 
 def test_spans_without_a_duration_do_not_hold_a_canary_for_ever():
     assert said(period(Version(slowness=0), Version(slowness=0))).startswith("promote")
+
+
+def test_a_constant_does_not_differ_from_itself_by_rounding():
+    def side(count):
+        return Sums(
+            {"sessions": Moments.of([(1, 1)] * count), "output_tokens": Moments.of([(2, 160)] * count)}
+        )
+
+    for size in range(101, 131):
+        found = judged(Pair(side(size), side(307)), Pair(side(211), side(size + 3)))
+        assert found.findings["output_tokens"].reading == "no clear difference"
 
 
 def test_an_outage_for_everyone_after_the_share_was_raised_is_not_the_canarys_fault():

@@ -45,6 +45,7 @@ class Replayed:
     def __init__(self, store: Store, run_id: str, only: Sequence[str] | None = None) -> None:
         self._store = store
         self.run = find_run(store, run_id)
+        run_id = self.run.run_id
         self.manifest = self.run.manifest
         # The status is read first, so that a run seen as ended has all its results.
         self.status = status_of(store, run_id)

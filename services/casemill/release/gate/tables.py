@@ -1,6 +1,6 @@
 """Release reports: the hashed body, its cases row by row so that they can be erased, and sign-offs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from functools import cached_property
 
@@ -8,6 +8,7 @@ from pydantic import JsonValue
 
 from casemill.lib.errors import Conflict, NotFound
 from casemill.lib.ids import content_hash
+from casemill.platform.db.hashes import Hashed
 from casemill.platform.db.store import Store
 from casemill.platform.db.table import TEXT_FREE_DAYS, Retention, Row, Table
 from casemill.release.replay.public import Checksum
@@ -112,15 +113,16 @@ class Submission(Row):
     at: datetime
 
 
+REPORTS = Hashed(ReportRow, "rpt_", "report_id", "report_hash")
+
+
 def report_id(report_hash: str) -> str:
     return f"rpt_{report_hash[:20]}"
 
 
 def find_report(store: Store, name: str) -> ReportRow:
-    """The report of this id or hash."""
-    wanted = name if name.startswith("rpt_") else report_id(name)
-    row = store.first(ReportRow, "report_id = {id:String}", id=wanted)
-    if row is None or name not in (row.report_id, row.report_hash):
+    """The report of this id or hash, or of the beginning of either."""
+    if (row := REPORTS.find(store, name)) is None:
         raise NotFound("No report has that id or hash. `casemill report list` shows them.")
     if content_hash(row.body) != row.report_hash or row.verdict != row.report.verdict:
         raise Conflict(f"{row.report_id} no longer matches its hash. Restore it from a backup.")
@@ -133,6 +135,12 @@ def newest_reports(
     condition = "1" if run_id is None else "run_id = {run_id:String}"
     order = "ORDER BY created_at DESC LIMIT {limit:UInt32} OFFSET {offset:UInt32}"
     return store.where(ReportRow, f"{condition} {order}", run_id=run_id, limit=limit, offset=offset)
+
+
+def latest_reports(store: Store, run_ids: Iterable[str]) -> dict[str, ReportRow]:
+    """By run."""
+    rows = sorted(store.among(ReportRow, "run_id", run_ids), key=lambda row: row.created_at)
+    return {row.run_id: row for row in rows}
 
 
 def earlier_looks(store: Store, row: ReportRow) -> int:

@@ -7,6 +7,7 @@ from casemill.platform.db.store import Store
 from casemill.release.gate import tables as reports
 from casemill.release.gate.soundness import soundness_of
 from casemill.release.gate.tables import ReportRow, SignOff
+from casemill.release.replay.public import RUNS
 from casemill_contracts.api.gate import IssuedReport, ListedReport, ReportStatus
 from casemill_contracts.report import Report
 
@@ -67,13 +68,14 @@ def listed(
 ) -> Iterator[ListedReport]:
     sign_offs = reports.sign_offs(store)
     signers = {each.report_id: each.by for each in sign_offs}
-    for row in reports.newest_reports(store, run_id, limit, offset):
+    for row in reports.newest_reports(store, run_id and RUNS.full_id(store, run_id), limit, offset):
         report = visible(row, sign_offs)
         baseline, candidate = names(report)
         yield ListedReport(
             **dict(row),
             baseline=baseline,
             candidate=candidate,
+            snapshot_id=report.source.snapshot_id,
             cases=report.cases,
             paired=report.paired,
             evidence_level=report.evidence_level,

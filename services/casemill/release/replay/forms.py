@@ -1,17 +1,16 @@
 """What the console's forms for a try and for a run send, and the requests that they stand for."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
-from casemill.lib.errors import BadInput, Conflict
+from casemill.lib.errors import BadInput
 from casemill.lib.ids import content_hash
-from casemill.platform.engines import engine_id
+from casemill.platform.engines import chosen_engine
 from casemill.platform.stage import Context
 from casemill.release.replay.overrides import recorded_prompts
 from casemill_contracts.api.replay import NewRun, NewTry, ReplayMode
 from casemill_contracts.chat import Conversation
-from casemill_contracts.engine import Access, Engine
 
 
 def as_shown(prompt: str) -> str:
@@ -22,18 +21,6 @@ def as_shown(prompt: str) -> str:
 Prompt = Annotated[str, AfterValidator(as_shown)]
 Line = Annotated[str, AfterValidator(str.strip), Field(max_length=200)]
 _UNLESS_BLANK = BeforeValidator(lambda given: given or None)
-
-
-def _engine(context: Context, chosen: str, model: str, **changes: Any) -> Engine:
-    """Whoever asks, an admin too, gets only what the settings allow."""
-    allowed = next((each for each in context.settings.replay.engines if engine_id(each) == chosen), None)
-    if allowed is None:
-        raise Conflict("The settings no longer allow that engine. Choose another.")
-    if not (model := model or allowed.model or ""):
-        raise BadInput("The settings give this engine no model, so type the name of one.")
-    prices = ("input_price", "output_price") if model == allowed.model else ()
-    fields = {name: getattr(allowed, name) for name in (*Access.model_fields, *prices)}
-    return Engine.model_validate(fields | {"model": model} | changes)
 
 
 class _Form(BaseModel):
@@ -67,7 +54,7 @@ class TryForm(_Form):
         }
         first = changes.get(recording.agent, {}).pop("system_prompt", None)
         agents = {name: own for name, own in changes.items() if set(own.values()) != {None}}
-        candidate = _engine(context, self.engine, self.model, system_prompt=first, agents=agents)
+        candidate = chosen_engine(context, self.engine, self.model, system_prompt=first, agents=agents)
         return NewTry(candidate=candidate, mode=self.mode, judge=self.judge or None, version=self.version)
 
 
@@ -99,7 +86,7 @@ class RunForm(_Form):
         if self.baseline_model and not self.baseline:
             raise BadInput("Recorded answers have no model to choose. Pick an engine as the baseline.")
         own = {"system_prompt": self.agent_prompt or None, "model": self.agent_model or None}
-        candidate = _engine(
+        candidate = chosen_engine(
             context,
             self.engine,
             self.model,
@@ -110,6 +97,6 @@ class RunForm(_Form):
         return NewRun(
             **self.model_dump(include={"set", "policy", "mode", "limit", "max_tokens"}),
             candidate=candidate,
-            baseline=_engine(context, self.baseline, self.baseline_model) if self.baseline else None,
+            baseline=chosen_engine(context, self.baseline, self.baseline_model) if self.baseline else None,
             judge=self.judge or None,
         )

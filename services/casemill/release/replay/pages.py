@@ -96,6 +96,7 @@ def run_page(
 ) -> Response:
     store = caller.context.store
     run = find_run(store, run_id)
+    run_id = run.run_id
     cases = paged(request, partial(progress.case_outcomes, store, run_id, side=side, outcome=outcome))
     summary = summaries(caller.context, [run])[0]
     return page(

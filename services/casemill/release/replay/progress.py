@@ -57,6 +57,12 @@ def newest_runs(store: Store, limit: int, offset: int = 0, case_id: str = "") ->
     return store.where(RunRow, f"shadow = '' AND case_id = {{case_id:String}} {order}", case_id=case_id)
 
 
+def runs_on(store: Store, snapshot_id: str) -> list[RunRow]:
+    """The latest, newest first, without tries."""
+    condition = "case_id = '' AND JSONExtractString(manifest, 'source', 'snapshot_id') = {id:String}"
+    return store.where(RunRow, f"{condition} ORDER BY created_at DESC LIMIT 200", id=snapshot_id)
+
+
 def live_case_ids(store: Store, run_id: str) -> set[str]:
     """The cases that have been neither erased nor withdrawn."""
     sql = f"SELECT groupArray(case_id) FROM run_cases WHERE {_OF_RUN}"

@@ -2,16 +2,18 @@
 
 from casemill.release.replay.hooks import SIGNED_OFF, WATCH_FOR_FAIL
 from casemill.release.replay.of_sample import replays_of
-from casemill.release.replay.progress import Checksum, checksum
+from casemill.release.replay.progress import Checksum, checksum, runs_on
 from casemill.release.replay.sandbox import sandbox_problem
 from casemill.release.replay.sets import is_critical
 from casemill.release.replay.summary import is_blind
-from casemill.release.replay.tables.manifest import RunCase, RunRow, cases_of, find_run
+from casemill.release.replay.summary import summaries as run_summaries
+from casemill.release.replay.tables.manifest import RUNS, RunCase, RunRow, cases_of, find_run
 from casemill.release.replay.tables.results import FINAL, ResultRow, results_of
 from casemill.release.replay.tables.status import RunStatus, served_by, status_of
 
 __all__ = [
     "FINAL",
+    "RUNS",
     "SIGNED_OFF",
     "WATCH_FOR_FAIL",
     "Checksum",
@@ -26,6 +28,8 @@ __all__ = [
     "is_critical",
     "replays_of",
     "results_of",
+    "run_summaries",
+    "runs_on",
     "sandbox_problem",
     "served_by",
     "status_of",

@@ -160,8 +160,8 @@ def show_manifest(run_id: str, caller: TextReader) -> Manifest | BlindManifest:
 def list_results(run_id: str, caller: TextReader) -> JsonLines[RunResult] | JsonLines[BlindResult]:
     """Every result, with its redacted output and its grades."""
     run = find_run(caller.context.store, run_id)
-    note_reading(caller, run, run_id)
-    results = results_of(caller.context.store, run_id)
+    note_reading(caller, run, run.run_id)
+    results = results_of(caller.context.store, run.run_id)
     return JsonLines[BlindResult](results) if is_blind(caller.context, run) else JsonLines[RunResult](results)
 
 
@@ -178,8 +178,8 @@ def note_reading(caller: Caller, run: RunRow, subject: str) -> None:
 def cancel_run(run_id: str, caller: Releaser) -> RunSummary:
     """Start no more calls, and hang up on those that have not finished a second later."""
     context, run = caller.context, find_run(caller.context.store, run_id)
-    outcome = control.cancel(run, status_of(context.store, run_id), caller.name, context.now())
-    caller.audit("run.cancel", [run_id])
+    outcome = control.cancel(run, status_of(context.store, run.run_id), caller.name, context.now())
+    caller.audit("run.cancel", [run.run_id])
     context.pipeline.commit("replay.cancel", outcome)
     return _summary(caller, run_id)
 
@@ -193,9 +193,9 @@ def resume_run(run_id: str, allowance: Allowance, caller: Releaser) -> RunSummar
     context, run = caller.context, find_run(caller.context.store, run_id)
     plan.check_limits(run.manifest, allowance.limits())
     with context.shared(_writer):
-        status = status_of(context.store, run_id)
+        status = status_of(context.store, run.run_id)
         outcome = control.resume(run, status, allowance.limits(), _ends_at(context, allowance), context.now())
-        caller.audit("run.resume", [run_id])
+        caller.audit("run.resume", [run.run_id])
         if status.state != "completed" or _summary(caller, run_id).unsettled:
             context.pipeline.commit("replay.resume", outcome)
     return _summary(caller, run_id)
@@ -204,8 +204,8 @@ def resume_run(run_id: str, allowance: Allowance, caller: Releaser) -> RunSummar
 @router.post("/{run_id}/review")
 def review_run(run_id: str, caller: TextReader, everything: bool = False) -> QueuedOutputs:
     """Queue the outputs with ungraded rubric lines, or all outputs, for people to grade blind."""
-    context = caller.context
-    cases = {case.case_id: case for case in cases_of(context.store, find_run(context.store, run_id).run_id)}
+    context, run_id = caller.context, find_run(caller.context.store, run_id).run_id
+    cases = {case.case_id: case for case in cases_of(context.store, run_id)}
     wanted = (r for r in results_of(context.store, run_id) if everything or r.reason in FOR_PEOPLE)
     outcome = blind.queue(((cases[r.case_id], r) for r in wanted if r.case_id in cases), context.now())
     caller.audit("run.review", [run_id])
@@ -216,8 +216,8 @@ def review_run(run_id: str, caller: TextReader, everything: bool = False) -> Que
 @router.post("/{run_id}/regrade")
 def regrade_run(run_id: str, caller: Releaser, checks_from: str | None = None) -> RunSummary:
     """Grade a run's outputs again into a new run, without calling an engine."""
-    context = caller.context
-    run, outcome = regrade(context, find_run(context.store, run_id), checks_from, caller.name)
-    caller.audit("run.regrade", [run_id])
+    context, original = caller.context, find_run(caller.context.store, run_id)
+    run, outcome = regrade(context, original, checks_from, caller.name)
+    caller.audit("run.regrade", [original.run_id])
     context.pipeline.commit("replay.regrade", outcome)
     return _summary(caller, run.run_id)

@@ -6,8 +6,8 @@ from casemill.release.replay.tables.calls import CallRow
 from casemill.release.replay.tables.manifest import RunCase, RunRow
 from casemill.release.replay.tables.results import ResultRow
 from casemill.release.replay.tables.shadows import Shadow, ShadowCursor
-from casemill.release.replay.tables.status import RunStatus, Served, has_ended
-from casemill.review.judges.public import COMPARE_SIDES, RUN_HAS_ENDED
+from casemill.release.replay.tables.status import RunStatus, Served, ended_run
+from casemill.review.judges.public import COMPARE_SIDES, ENDED_RUN
 
 SERVICE = Service(
     "casemill.release.replay",
@@ -15,5 +15,5 @@ SERVICE = Service(
     stages=(Replay,),
     routers=(routes.router, shadow_routes.router, trying.router, form_pages.router, pages.router),
     nav=(NavItem("Runs", "/runs", "Release", under="Candidates"),),
-    answers=(RUN_HAS_ENDED.answered_by(has_ended), COMPARE_SIDES.answered_by(compare)),
+    answers=(ENDED_RUN.answered_by(ended_run), COMPARE_SIDES.answered_by(compare)),
 )

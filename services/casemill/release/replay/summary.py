@@ -46,6 +46,7 @@ def summaries(context: Context, runs: Sequence[RunRow]) -> list[RunSummary]:
                 reason=_WAITING.format(until) if until else status.reason,
                 waiting_until=until,
                 set=manifest.source.title,
+                snapshot_id=manifest.source.snapshot_id,
                 left_out=manifest.source.left_out,
                 planned=owed,
                 done=sum(tally.results for tally in own if tally.status != "skipped"),

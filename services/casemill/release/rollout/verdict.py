@@ -1,7 +1,7 @@
 """Continue, promote or roll back, from sums over sessions. It may be asked at any time, and any number of times."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import NamedTuple
 
 from casemill.lib.formatting.changes import margin_words
@@ -68,7 +68,9 @@ def _measured(pair: Pair, name: str) -> Measured:
             before, after = old.mean_beside(new, alpha), new.mean_beside(old, alpha)
         if not (before and after):
             return None
-        return after.minus(Estimate(before.value * factor, before.low * factor, before.high * factor))
+        found = after.minus(Estimate(*(each * factor for each in astuple(before))))
+        # Weighting rounds, and a constant must not differ from itself.
+        return Estimate(*(each if abs(each) > 1e-9 * before.value else 0.0 for each in astuple(found)))
 
     return Measured((old.groups, new.groups), change)
 

@@ -3,25 +3,34 @@
 from casemill.review.curation.candidates import case_id_of, rehashed
 from casemill.review.curation.chosen import cases_of_samples, make_cases
 from casemill.review.curation.deciding import find as find_case
+from casemill.review.curation.describing import described
+from casemill.review.curation.drafts import changes
+from casemill.review.curation.health import health
 from casemill.review.curation.previews import case_openings, sealed_ids
 from casemill.review.curation.stub_offers import stub_offer
 from casemill.review.curation.tables.cases import CaseRow
-from casemill.review.curation.tables.corpora import ready_corpora
+from casemill.review.curation.tables.corpora import CORPORA, ready_corpora
 from casemill.review.curation.tables.snapshots import (
+    SNAPSHOTS,
     CaseSet,
     alias_history,
     awaits_checks,
     count_run,
     holding,
     keep_text_of_live,
+    members,
+    moves_to,
     read_cases,
     resolve_set,
     sealed_samples,
     trust_in,
     view_of,
 )
+from casemill.review.curation.tables.snapshots import find as find_snapshot
 
 __all__ = [
+    "CORPORA",
+    "SNAPSHOTS",
     "CaseRow",
     "CaseSet",
     "alias_history",
@@ -29,11 +38,17 @@ __all__ = [
     "case_id_of",
     "case_openings",
     "cases_of_samples",
+    "changes",
     "count_run",
+    "described",
     "find_case",
+    "find_snapshot",
+    "health",
     "holding",
     "keep_text_of_live",
     "make_cases",
+    "members",
+    "moves_to",
     "read_cases",
     "ready_corpora",
     "rehashed",

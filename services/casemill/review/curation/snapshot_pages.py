@@ -1,4 +1,4 @@
-"""The console's pages for snapshots."""
+"""The console's list of snapshots, and the form that freezes one."""
 
 from typing import Annotated
 
@@ -9,12 +9,11 @@ from casemill.lib.errors import Conflict
 from casemill.platform.web.auth import Curator, Viewer
 from casemill.platform.web.pages import page, see_other
 from casemill.platform.web.paging import paged
+from casemill.review.curation.describing import described
 from casemill.review.curation.editing import Editor
-from casemill.review.curation.health import health
-from casemill.review.curation.previews import case_openings
-from casemill.review.curation.routes.snapshots import create_snapshot, described
+from casemill.review.curation.routes.snapshots import create_snapshot
 from casemill.review.curation.tables import snapshots
-from casemill.review.curation.tables.snapshots import AliasMoveRow, SnapshotRow
+from casemill.review.curation.tables.snapshots import SnapshotRow
 from casemill_contracts.api.snapshots import NewSnapshot
 
 router = APIRouter(include_in_schema=False)
@@ -47,20 +46,3 @@ def create(
             )
         made = create_snapshot(NewSnapshot(alias=alias, holdout=holdout / 100), caller)
     return see_other(f"/snapshots/{made.snapshot_id}")
-
-
-@router.get("/snapshots/{name}")
-def snapshot_page(request: Request, name: str, caller: Viewer) -> Response:
-    store = caller.context.store
-    row = snapshots.find(store, name)
-    found = health(caller, row)
-    stale = paged(request, found.stale, "stale_page", size=20)
-    return page(
-        request,
-        "curation/snapshot.html",
-        snapshot=described(store, [row])[0],
-        health=found,
-        stale=stale,
-        openings=case_openings(caller, (case.case_id for case in stale)),
-        moves=store.where(AliasMoveRow, "snapshot_id = {id:String} ORDER BY at", id=row.snapshot_id),
-    )

@@ -9,12 +9,12 @@ from casemill.lib.errors import BadInput, Unavailable
 from casemill.lib.ids import content_hash
 from casemill.platform.db.store import Store
 from casemill.platform.stage import Context, Link, Outcome, Ref
-from casemill.review.curation import admission, checks, groups, rulings
+from casemill.review.curation import admission, checks, groups, holdouts, rulings
 from casemill.review.curation.candidates import hash_of
 from casemill.review.curation.links import led_to
 from casemill.review.curation.tables import cases, corpora, snapshots
 from casemill.review.curation.tables.cases import CaseRow, DecisionRow, Summary
-from casemill.review.curation.tables.snapshots import Member, SnapshotRow
+from casemill.review.curation.tables.snapshots import Member, SnapshotMarkRow, SnapshotRow
 from casemill_contracts.api.cases import CaseKey
 from casemill_contracts.api.snapshots import SnapshotManifest, Split
 
@@ -53,12 +53,14 @@ def make(context: Context, draft: Draft, by: str) -> SnapshotRow:
     removed = Counter(draft.removed)
     kept = _admitted(context, draft.keys, removed)
     placed = placement(store, [case.case_id for case, _ in kept])
-    splits = groups.assign(
-        groups.groups(placed.cases, by_user=True), draft.shares, placed.sealed, placed.seen
-    )
+    together = groups.groups(placed.cases, by_user=True)
+    splits = groups.assign(together, draft.shares, placed.sealed, placed.seen)
     removed["ties_holdout_to_other_splits"] = sum(case.case_id not in splits for case, _ in kept)
     kept = [(case, decision) for case, decision in kept if case.case_id in splits]
-    _require_cases([splits[case.case_id] for case, _ in kept], draft, removed)
+    why_few = holdouts.why_few(
+        [case.case_id for case, _ in kept], together, placed.seen, corpora.trained_cases(store)
+    )
+    _require_cases([splits[case.case_id] for case, _ in kept], draft, removed, why_few)
     group_of = groups.groups(placed.cases, by_user=False)
     members = [
         Member(
@@ -79,7 +81,17 @@ def make(context: Context, draft: Draft, by: str) -> SnapshotRow:
         profile=_profile([case for case, _ in kept], members),
         removed=dict(+removed),
     )
-    return _commit(context, manifest, members, [case for case, _ in kept], by)
+    row = _commit(context, manifest, members, [case for case, _ in kept], by)
+    if holdouts.shortfall(row):
+        # Beside the manifest, since the same cases must give the same hash whatever was seen by then.
+        store.insert(
+            [
+                SnapshotMarkRow(
+                    snapshot_id=row.snapshot_id, kind="few_sealed", reason=why_few, at=context.now()
+                )
+            ]
+        )
+    return row
 
 
 def _admitted(
@@ -113,7 +125,7 @@ def _is_disputed(decision: DecisionRow) -> bool:
     return any((each.name, each.outcome) == ("label_agreement", "could_not_run") for each in decision.checks)
 
 
-def _require_cases(splits: Sequence[Split], draft: Draft, removed: Counter[str]) -> None:
+def _require_cases(splits: Sequence[Split], draft: Draft, removed: Counter[str], why_few: str) -> None:
     if not splits:
         why = ", ".join(f"{count:,} {rule.replace('_', ' ')}" for rule, count in (+removed).items())
         raise BadInput(
@@ -125,10 +137,7 @@ def _require_cases(splits: Sequence[Split], draft: Draft, removed: Counter[str])
         and "holdout" not in splits
         and not draft.selection.keys() & {"merge", "diff"}
     ):
-        raise BadInput(
-            "No group fell into the holdout. A group that is open in a live snapshot, or was trained on, "
-            "cannot enter one: add cases, raise the share, or retire the earlier snapshots."
-        )
+        raise BadInput(f"No group fell into the holdout. {why_few}")
 
 
 def members_hash(members: Iterable[Member]) -> str:

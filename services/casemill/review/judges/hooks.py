@@ -7,8 +7,8 @@ from casemill.platform.hooks import Hook
 from casemill.review.judges.work import Work
 from casemill_contracts.api.judge_reports import PairwiseReport
 
-RUN_HAS_ENDED = Hook[Callable[[Store, str], bool]]()
-"""Raises `NotFound` if there is no such run."""
+ENDED_RUN = Hook[Callable[[Store, str], str | None]]()
+"""The run's whole id, or None while it goes on. Raises `NotFound` if there is no such run."""
 
 COMPARE_SIDES = Hook[Callable[[Work], PairwiseReport]]()
 """The report of a job that compares the two sides of its run."""

@@ -34,7 +34,13 @@ def judges_page(request: Request, caller: Viewer) -> Response:
     rows = paged(request, partial(newest_jobs, context.store))
     jobs = routes.job_summaries(context, rows)
     return page(
-        request, "judges/judges.html", judges=routes.judge_summaries(context), jobs=jobs, rows=rows, **_SHARED
+        request,
+        "judges/judges.html",
+        opened_at=context.now(),
+        judges=routes.judge_summaries(context),
+        jobs=jobs,
+        rows=rows,
+        **_SHARED,
     )
 
 

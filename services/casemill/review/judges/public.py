@@ -1,18 +1,20 @@
 """What other services may use of judges."""
 
-from casemill.review.judges.hooks import COMPARE_SIDES, RUN_HAS_ENDED
+from casemill.review.judges.hooks import COMPARE_SIDES, ENDED_RUN
 from casemill.review.judges.questions import grade_line
 from casemill.review.judges.session import Owner, Session
 from casemill.review.judges.subjects import JudgedText
-from casemill.review.judges.tables.jobs import trust_in_judge
+from casemill.review.judges.tables.jobs import JOBS, trust_in_judge
 from casemill.review.judges.tables.scores import Judged, judged_in
 from casemill.review.judges.tables.verdicts import VerdictRow
-from casemill.review.judges.tables.versions import all_judges, find_judge
+from casemill.review.judges.tables.versions import JUDGES, all_judges, find_judge
 from casemill.review.judges.work import Work
 
 __all__ = [
     "COMPARE_SIDES",
-    "RUN_HAS_ENDED",
+    "ENDED_RUN",
+    "JOBS",
+    "JUDGES",
     "Judged",
     "JudgedText",
     "Owner",

@@ -12,7 +12,7 @@ from casemill.platform.engines import permitted
 from casemill.platform.stage import Context, Link, Outcome, Ref
 from casemill.platform.web.auth import Caller, TextReader, Viewer
 from casemill.platform.web.responses import JsonLines
-from casemill.review.judges.hooks import RUN_HAS_ENDED
+from casemill.review.judges.hooks import ENDED_RUN
 from casemill.review.judges.prompts import versioned
 from casemill.review.judges.subjects import best_source
 from casemill.review.judges.tables import jobs
@@ -98,15 +98,19 @@ def start_job(wanted: NewJob, caller: TextReader) -> JudgeJob:
     context, store, now = caller.context, caller.context.store, caller.context.now()
     judge, source = find_judge(store, wanted.judge), best_source(store)
     if wanted.kind == "calibrate" and source is None:
-        raise Conflict("No label is accepted yet. Label some samples, or run `casemill labels import FILE`.")
-    if wanted.kind == "compare" and not context.ask(RUN_HAS_ENDED)(store, wanted.run_id):
+        raise Conflict(
+            "No label is accepted yet. Label some samples, or run `casemill labels import FILE`.",
+            console="A judge is calibrated against labels, and none is accepted yet. Label some samples first.",
+        )
+    run_id = context.ask(ENDED_RUN)(store, wanted.run_id) if wanted.kind == "compare" else ""
+    if run_id is None:
         raise Conflict("The run has not ended. Wait for it, or cancel it.")
     job = JobRow(
         job_id=derive_id("job", secrets.token_hex()),
         kind=wanted.kind,
         judge_id=judge.judge_id,
         earlier_id=_earlier(context, judge, wanted.earlier) if wanted.kind == "bridge" else "",
-        run_id=wanted.run_id if wanted.kind == "compare" else "",
+        run_id=run_id,
         source=wanted.source or source or "human",
         most=wanted.most,
         share=wanted.share if wanted.kind == "score" else 0,
@@ -143,7 +147,7 @@ def stop_job(job_id: str, caller: TextReader) -> JudgeJob:
     """Start no more calls. The verdicts so far stay in the cache."""
     context, job = caller.context, jobs.find_job(caller.context.store, job_id)
     if not job.ended:
-        caller.audit("judge.stop", [job_id])
+        caller.audit("judge.stop", [job.job_id])
         context.pipeline.commit("judges.stop", Outcome(rows=[job.moved("stopped", context.now())]))
     return show_job(job_id, caller)
 

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from casemill.lib.errors import NotFound
 from casemill.lib.ids import content_hash
+from casemill.platform.db.hashes import Hashed
 from casemill.platform.db.store import Store
 from casemill.platform.db.table import SAMPLE_DAYS, TEXT_FREE_DAYS, Retention, Row, Table
 from casemill.platform.db.tombstones import not_erased
@@ -103,8 +104,13 @@ def hash_of_cases(cases: Iterable[RunCase]) -> str:
     return content_hash(sorted(case.case_hash for case in cases))
 
 
+RUNS = Hashed(RunRow, "run_", "run_id", "manifest_hash")
+
+
 def find_run(store: Store, run_id: str) -> RunRow:
     run = store.first(RunRow, f"run_id = {{run_id:String}} AND {READABLE}", run_id=run_id)
+    if run is None and (whole := RUNS.full_id(store, run_id)) != run_id:
+        return find_run(store, whole)
     if run is None:
         raise NotFound("No run has that id. `casemill runs list` shows them.")
     return run

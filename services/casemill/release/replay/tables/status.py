@@ -88,5 +88,6 @@ def served_by(store: Store, run_id: str) -> dict[SideName, Served]:
     return {row.config: row for row in store.where(Served, "run_id = {run_id:String}", run_id=run_id)}
 
 
-def has_ended(store: Store, run_id: str) -> bool:
-    return status_of(store, find_run(store, run_id).run_id).ended
+def ended_run(store: Store, name: str) -> str | None:
+    run_id = find_run(store, name).run_id
+    return run_id if status_of(store, run_id).ended else None

@@ -30,10 +30,11 @@ Documents = Annotated[list[Document], Body(max_length=10_000)]
 
 
 @router.get("/corpora")
-def list_corpora(caller: Viewer) -> JsonLines[CorpusVersion]:
-    """The versions of every corpus, withdrawn ones included."""
+def list_corpora(caller: Viewer, name: str | None = None) -> JsonLines[CorpusVersion]:
+    """The versions of every corpus, or of the one with this name or hash, withdrawn ones included."""
     rows = caller.context.store.where(CorpusVersionRow, "version > 0 ORDER BY name, version")
-    return JsonLines[CorpusVersion](rows)
+    wanted = name and corpora.name_of(caller.context.store, name)
+    return JsonLines[CorpusVersion](row for row in rows if wanted in (None, row.name))
 
 
 @router.post("/corpus-uploads")
@@ -88,6 +89,7 @@ def check_documents(documents: Documents, caller: Curator) -> list[DocumentCheck
 @router.delete("/corpora/{name}")
 def withdraw_corpus(name: CorpusName, caller: Curator) -> CorpusWithdrawal:
     """Delete every passage, fingerprint and embedding of a corpus. Decisions that it caused stand."""
+    name = corpora.name_of(caller.context.store, name)
     caller.audit("corpus.withdraw", [name])
     versions = caller.context.shared(Registry).withdraw(name)
     return CorpusWithdrawal(

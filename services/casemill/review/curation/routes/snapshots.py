@@ -1,14 +1,14 @@
 """The API for snapshots and aliases."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from fastapi import APIRouter
 
 from casemill.lib.errors import Conflict, NotFound
-from casemill.platform.db.store import Store
 from casemill.platform.web.auth import Caller, Curator, TextReader, Viewer
 from casemill.platform.web.responses import JsonLines
 from casemill.review.curation import aliases, drafts
+from casemill.review.curation.describing import described
 from casemill.review.curation.editing import Editor
 from casemill.review.curation.health import health
 from casemill.review.curation.snapshots import Draft, make
@@ -28,18 +28,6 @@ from casemill_contracts.api.snapshots import (
 )
 
 router = APIRouter(prefix="/v1", tags=["snapshots"])
-
-
-def described(store: Store, rows: Sequence[SnapshotRow]) -> list[Snapshot]:
-    targets = snapshots.aliases(store)
-    return [
-        Snapshot(
-            **dict(row),
-            **dict(snapshots.trust_in(store, row.snapshot_id)),
-            aliases=[alias for alias, target in targets.items() if target == row.snapshot_id],
-        )
-        for row in rows
-    ]
 
 
 def _publish(caller: Caller, alias: str | None, draft: Callable[[], Draft]) -> Snapshot:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Annotated, NamedTuple
 
+from casemill.lib.errors import BadInput
+from casemill.platform.db.hashes import Hashed, only_choice
 from casemill.platform.db.mutations import mutate
 from casemill.platform.db.store import Store
 from casemill.platform.db.table import Row, Table
@@ -29,6 +31,21 @@ class CorpusVersionRow(Row, CorpusVersion):
     """Unique among all corpora, and the high bits of its passages' ids."""
     purged: Annotated[bool, After("state")] = False
     """Whether the rows of a discarded or withdrawn version are gone."""
+
+
+CORPORA = Hashed(CorpusVersionRow, "", "content_hash")
+
+
+def name_of(store: Store, typed: str) -> str:
+    """A corpus's name, or the hash of its only version."""
+    versions = store.where(CorpusVersionRow, "version > 0")
+    if any(each.name == typed for each in versions):
+        return typed
+    digest, ready = CORPORA.full_id(store, typed), [each for each in versions if each.state == "ready"]
+    name = only_choice({each.name for each in ready if each.content_hash == digest})
+    if sum(each.name == name for each in ready) > 1:
+        raise BadInput(f"That hash is one of several versions of {name}. To mean all of them, give the name.")
+    return name or typed
 
 
 class _OfPassage(Row):

@@ -10,6 +10,7 @@ from datetime import datetime
 from typing import Annotated, get_args
 
 from casemill.lib.errors import NotFound
+from casemill.platform.db.hashes import Hashed
 from casemill.platform.db.mutations import mutate
 from casemill.platform.db.store import Store, chunks
 from casemill.platform.db.table import Row, Table
@@ -42,6 +43,9 @@ class SnapshotRow(Row, SnapshotFacts):
         retention=(),
         erase_by=(),
     )
+
+
+SNAPSHOTS = Hashed(SnapshotRow, "snap_", "snapshot_id", "content_hash")
 
 
 class Member(Row, Membership):
@@ -103,14 +107,16 @@ def alias_history(store: Store, alias: str) -> list[AliasMoveRow]:
     return store.where(AliasMoveRow, "alias = {alias:String} ORDER BY number", alias=alias)
 
 
+def moves_to(store: Store, snapshot_id: str) -> list[AliasMoveRow]:
+    return store.where(AliasMoveRow, "snapshot_id = {id:String} ORDER BY at", id=snapshot_id)
+
+
 def find(store: Store, name: str) -> SnapshotRow:
-    """The snapshot of this id or alias."""
+    """The snapshot of this alias, id or hash."""
     history = alias_history(store, name)
-    row = store.first(
-        SnapshotRow, "snapshot_id = {id:String}", id=history[-1].snapshot_id if history else name
-    )
+    row = SNAPSHOTS.find(store, history[-1].snapshot_id if history else name)
     if row is None:
-        raise NotFound("No snapshot has that id or alias. `casemill snapshot list` shows them.")
+        raise NotFound("No snapshot has that id, hash or alias. `casemill snapshot list` shows them.")
     return row
 
 

@@ -4,6 +4,7 @@ from datetime import datetime, timedelta
 from typing import Any, Self
 
 from casemill.lib.errors import NotFound
+from casemill.platform.db.hashes import Hashed
 from casemill.platform.db.store import Store
 from casemill.platform.db.table import TEXT_FREE_DAYS, Retention, Row, Table
 from casemill.review.judges.tables.verdicts import CACHE_DAYS
@@ -43,8 +44,11 @@ class OpinionRow(Row, Opinion):
     )
 
 
+JOBS = Hashed(JobRow, "job_", "job_id")
+
+
 def find_job(store: Store, job_id: str) -> JobRow:
-    job = store.first(JobRow, "job_id = {job_id:String}", job_id=job_id)
+    job = JOBS.find(store, job_id)
     if job is None:
         raise NotFound("No job has that id. `casemill judge jobs` shows them.")
     return job
