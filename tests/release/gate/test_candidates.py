@@ -78,7 +78,7 @@ def test_candidates_are_compared_blind_chosen_and_then_revealed(casemill):
         ("FAIL", False, 1),
     ]
     thrifty, dear, reckless = (row["label"] for row in blind.rows)
-    printed = casemill.cli("runs", "compare", *reversed(runs), "--blind").out
+    printed = casemill.cli("runs", "compare", *(run[:12] for run in reversed(runs)), "--blind").out
     assert f"Recommended: {thrifty}" in printed
     grid = casemill.cli("runs", "compare", *runs, "--blind", "--cases", "--json")
     assert (grid.rows[0]["case_id"], grid.rows[0]["cells"][reckless]["critical"], len(grid.rows)) == (

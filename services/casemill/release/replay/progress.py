@@ -57,9 +57,11 @@ def newest_runs(store: Store, limit: int, offset: int = 0, case_id: str = "") ->
     return store.where(RunRow, f"shadow = '' AND case_id = {{case_id:String}} {order}", case_id=case_id)
 
 
-def runs_on(store: Store, snapshot_id: str) -> list[RunRow]:
-    """The latest, newest first, without tries."""
-    condition = "case_id = '' AND JSONExtractString(manifest, 'source', 'snapshot_id') = {id:String}"
+def runs_on(store: Store, snapshot_id: str | None, condition: str = "1") -> list[RunRow]:
+    """The latest runs on this snapshot, or on anything, without tries."""
+    condition += " AND case_id = ''"
+    if snapshot_id is not None:
+        condition += " AND JSONExtractString(manifest, 'source', 'snapshot_id') = {id:String}"
     return store.where(RunRow, f"{condition} ORDER BY created_at DESC LIMIT 200", id=snapshot_id)
 
 

@@ -9,6 +9,7 @@ from casemill.platform.web.auth import Caller
 from casemill.release.gate.candidates.comparing import Lineup
 from casemill.release.gate.candidates.ranking import why_behind
 from casemill.release.gate.candidates.tables import ChoiceRow
+from casemill.release.replay.public import RUNS
 from casemill_contracts.api.candidates import NONE, ChoiceEntrant, ComparedCandidate, NewChoice
 
 _BY_JUDGEMENT = "The figures were not against it; see the reason that was given."
@@ -23,7 +24,7 @@ def choose(caller: Caller, wanted: NewChoice) -> ChoiceRow:
     reason = context.redactor.text(wanted.reason)
     with context.shared(_writer):
         lineup = Lineup(caller, wanted)
-        winner = _meant(lineup, wanted.chosen)
+        winner = _meant(context, lineup, wanted.chosen)
         chosen = winner.label if winner else NONE
         for last in lineup.choices[:1]:
             is_repeat = (last.chosen, last.reason, last.by) == (chosen, reason, caller.name)
@@ -60,12 +61,15 @@ def choose(caller: Caller, wanted: NewChoice) -> ChoiceRow:
     return row
 
 
-def _meant(lineup: Lineup, chosen: str) -> ComparedCandidate | None:
+def _meant(context: Context, lineup: Lineup, chosen: str) -> ComparedCandidate | None:
     """A blind comparison knows its candidates only by letter, or a refusal would tell which is which."""
     if chosen.lower() == NONE:
         return None
     found = [each for each in lineup.candidates if chosen in (each.run_id, each.candidate)]
     found += [each for each in lineup.candidates if chosen.upper() == each.label and each not in found]
+    if not found:
+        run_id = RUNS.full_id(context.store, chosen)
+        found = [each for each in lineup.candidates if each.run_id == run_id]
     if len(found) != 1:
         ways = ", ".join(each.run_id or each.label for each in lineup.candidates)
         problem = "That could mean several candidates" if found else "That is none of the candidates"

@@ -11,7 +11,7 @@ from casemill.platform.web.auth import Caller
 from casemill.release.gate import tables as reports
 from casemill.release.gate.candidates import ranking
 from casemill.release.gate.candidates.fairness import check_fair
-from casemill.release.gate.candidates.tables import ChoiceRow, choices_in, runs_on
+from casemill.release.gate.candidates.tables import ChoiceRow, choices_in, judged_runs
 from casemill.release.gate.evidence import score
 from casemill.release.gate.formatting import count
 from casemill.release.gate.issuing import report_on_run
@@ -19,7 +19,7 @@ from casemill.release.gate.other_failures import configuration_of
 from casemill.release.gate.replayed import Replayed
 from casemill.release.gate.soundness import soundness_of
 from casemill.release.gate.tables import ReportRow
-from casemill.release.replay.public import is_blind
+from casemill.release.replay.public import find_run, is_blind
 from casemill.traffic.redaction.public import typed_reason
 from casemill_contracts.api.candidates import (
     CandidateChoice,
@@ -41,11 +41,12 @@ def shown_choice(caller: Caller, row: ChoiceRow) -> CandidateChoice:
 class Lineup:
     def __init__(self, caller: Caller, wanted: Contenders) -> None:
         self._caller, context = caller, caller.context
-        if len(set(wanted.run_ids)) < len(wanted.run_ids):
+        run_ids = [find_run(context.store, each).run_id for each in wanted.run_ids]
+        if len(set(run_ids)) < len(run_ids):
             raise BadInput("A run is given twice. Give each candidate's run once.")
-        runs = [Replayed(context.store, run_id) for run_id in wanted.run_ids]
+        runs = [Replayed(context.store, run_id) for run_id in run_ids]
         check_fair(runs)
-        self.comparison_id = derive_id("cmp", sorted(wanted.run_ids))
+        self.comparison_id = derive_id("cmp", sorted(run_ids))
         runs.sort(key=lambda run: context.key.digest("candidate", self.comparison_id + run.run.run_id))
         self.runs = dict(zip(ascii_uppercase, runs, strict=False))
         self.manifest = min(runs, key=lambda run: run.run.created_at).manifest
@@ -113,7 +114,7 @@ class Lineup:
         if (snapshot_id := self.manifest.source.snapshot_id) and self.manifest.policy.margin is not None:
             tried = {
                 configuration_of(run.manifest.candidate)
-                for run in runs_on(self._caller.context.store, snapshot_id)
+                for run in judged_runs(self._caller.context.store, snapshot_id)
                 if run.manifest.policy_hash == self.manifest.policy_hash
             }
             if others := tried - {configuration_of(run.manifest.candidate) for run in self.runs.values()}:

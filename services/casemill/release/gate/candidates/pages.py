@@ -13,7 +13,7 @@ from casemill.release.gate import formatting
 from casemill.release.gate.candidates.choosing import choose
 from casemill.release.gate.candidates.comparing import Lineup, shown_choice
 from casemill.release.gate.candidates.fairness import set_of
-from casemill.release.gate.candidates.tables import newest_choices, runs_on
+from casemill.release.gate.candidates.tables import judged_runs, newest_choices
 from casemill.release.gate.report_tables import TONES
 from casemill.release.replay.public import is_blind
 from casemill.review.curation.public import case_openings, resolve_set
@@ -61,7 +61,7 @@ def _picking(request: Request, caller: Caller, snapshot: str, picked: list[str])
     """The runs that have a set and a policy in common with another, without their verdicts."""
     context, groups = caller.context, defaultdict(list)
     snapshot_id = resolve_set(context.store, snapshot).snapshot_id if snapshot else None
-    for run in runs_on(context.store, snapshot_id):
+    for run in judged_runs(context.store, snapshot_id):
         name = "A blind candidate" if is_blind(context, run) else run.manifest.name("candidate")
         groups[set_of(run.manifest), run.manifest.policy_hash].append((run, name))
     choices = newest_choices(context.store, snapshot_id)[:_CHOICES_SHOWN]

@@ -2,7 +2,7 @@
 
 from casemill.platform.db.store import Store
 from casemill.platform.db.table import Row, Table
-from casemill.release.replay.public import RunRow
+from casemill.release.replay.public import RunRow, runs_on
 from casemill_contracts.api.candidates import CandidateChoice
 
 
@@ -22,12 +22,8 @@ class ChoiceRow(Row, CandidateChoice):
     """Of the comparison that it was made on."""
 
 
-def runs_on(store: Store, snapshot_id: str | None) -> list[RunRow]:
-    """The latest runs that have been judged, on this snapshot or on anything."""
-    condition = "run_id IN (SELECT run_id FROM reports)"
-    if snapshot_id is not None:
-        condition += " AND JSONExtractString(manifest, 'source', 'snapshot_id') = {id:String}"
-    return store.where(RunRow, f"{condition} ORDER BY created_at DESC LIMIT 200", id=snapshot_id)
+def judged_runs(store: Store, snapshot_id: str | None) -> list[RunRow]:
+    return runs_on(store, snapshot_id, "run_id IN (SELECT run_id FROM reports)")
 
 
 def choices_in(store: Store, comparison_id: str) -> list[ChoiceRow]:
