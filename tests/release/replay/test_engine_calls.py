@@ -25,6 +25,7 @@ from casemill.release.replay.prompts import chat_request
 from casemill_contracts.api.access import Role
 from casemill_contracts.chat import Conversation
 from casemill_contracts.engine import AllowedEngine, Engine
+from tests.support import otlp
 from tests.support.replay import asks, refund, says, wait_for
 
 ENGINE = Engine(base_url="http://127.0.0.1:1", model="m")
@@ -61,6 +62,7 @@ def test_a_stream_that_breaks_off_is_no_answer():
     [
         (scripted.Fault(400, "request exceeds the available context size"), ("invalid", "context_too_long")),
         (scripted.Fault(422), ("invalid", "rejected")),
+        (scripted.Fault(422, "Bad input: Insufficient balance? Invalid API key?"), ("invalid", "rejected")),
         (scripted.Fault(404), ("infra_failed", "not_found")),
         (scripted.Fault(400, "No such model", code="model_not_found"), ("infra_failed", "not_found")),
         (scripted.Fault(400, "API key not valid."), ("infra_failed", "unauthorized")),
@@ -199,6 +201,16 @@ def test_json_mode_gets_the_recorded_answers_shape_unless_the_prompt_asked_for_j
     with scripted.scripted_engine(lambda request: "{}") as server:
         assert complete(server, {"response_format": {"type": "json_object"}}).changed
     assert [each["messages"][0]["content"] for each in server.requests] == ["Hi\n\nAnswer in JSON."]
+
+
+def test_the_conventions_reasoning_level_is_sent_and_a_history_at_the_provider_is_not_replayed():
+    def recorded(**request):
+        attributes = otlp.chat(**{f"gen_ai__request__{name}": value for name, value in request.items()})
+        return otlp.assembled(otlp.fragments_in(otlp.taken(otlp.export(otlp.span(1, attributes)))))
+
+    parameters = recorded(reasoning__level="HIGH").text.conversation.parameters
+    assert chat_request(ENGINE, [asks("Hi")], (), parameters, 0)[0]["reasoning_effort"] == "high"
+    assert recorded(previous_response__id="resp_1").request.unreplayable == "remote_history"
 
 
 def test_a_silent_engine_is_a_timeout():

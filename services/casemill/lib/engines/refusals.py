@@ -12,12 +12,11 @@ from casemill.lib.engines.faults import Fault
 MAX_ERROR_BYTES = 4096
 _MAX_PAUSE_SECONDS = 3600
 
-_BAD_KEY = re.compile(r"api key not valid|api_key_invalid|(incorrect|invalid)[ _]api[ _]key", re.IGNORECASE)
-# Not the word "quota" alone, which Gemini also uses for a limit that passes within a minute.
+# An error can quote the conversation, so what ends a run is matched only in a provider's exact words.
+_BAD_KEY = re.compile(r"API key not valid\.|API_KEY_INVALID|Incorrect API key provided")
+# Not "exceeded your current quota", which Gemini also says of a limit that passes within a minute.
 _NO_QUOTA = re.compile(
-    r"insufficient[ _](quota|balance|credits)|credit balance is too low|billing_hard_limit"
-    r"|exceeded_current_quota",
-    re.IGNORECASE,
+    r"insufficient_quota|billing_hard_limit|exceeded_current_quota|credit balance is too low to access"
 )
 _NO_MODEL = re.compile(r"model_not_found|model not exist|invalid_model\b|not a valid model id", re.IGNORECASE)
 _TOO_LONG = re.compile(
@@ -31,6 +30,8 @@ _DELAY = re.compile(r'(?:"retryDelay":\s*"|(?:try again|retry) in )(?:(\d{1,4})m
 def fault_of(status: int, said: bytes, headers: Mapping[str, str] = {}) -> Fault:
     """`status` is the reply's or, for an error within a reply of status 200, the one that the error names."""
     text = said[:MAX_ERROR_BYTES].decode(errors="replace")
+    if status == 400 and "tool_use_failed" in text:  # Groq reports the model's bad call as our mistake
+        return Fault("model_failed", "malformed_tool_call", f"HTTP {status}: {text}")
     if status in (401, 403) or _BAD_KEY.search(text):
         # The message is left out, because it often quotes part of the key.
         return Fault("infra_failed", "unauthorized", f"HTTP {status}", fatal=True)
@@ -49,8 +50,6 @@ def fault_of(status: int, said: bytes, headers: Mapping[str, str] = {}) -> Fault
         return Fault("infra_failed", "rate_limited", message, pause=min(pause, _MAX_PAUSE_SECONDS))
     if status in (408, 409) or status >= 500:
         return Fault("infra_failed", "engine_error", message)
-    if "tool_use_failed" in text:  # Groq checks the model's call, and reports a bad one as our mistake
-        return Fault("model_failed", "malformed_tool_call", message)
     return Fault("invalid", "rejected", message)
 
 

@@ -84,7 +84,7 @@ def _of_parameters(sent: Body, message: str, kept: Collection[str]) -> Iterator[
     )
     if names_format and unsupported and "response_format" not in kept:
         yield Workaround("the response schema", _schema_in_words, True)
-        yield Workaround("parameter response_format", partial(_without, "response_format"), True)
+        yield Workaround("parameter response_format", lambda body: _without("response_format", _say_json(body)), True)
 
 
 def _without(name: str, body: Body) -> Body:
@@ -126,12 +126,12 @@ def _each_message(change: Callable[[Body], Body]) -> Callable[[Body], Body]:
 
 
 def _signed(message: Body) -> Body:
-    """Of the calls of one reply, only the first has a signature."""
-    match message.get("tool_calls"):
-        case [first, *others] if "extra_content" not in first:
-            signed = first | {"extra_content": {"google": {"thought_signature": UNSIGNED}}}
-            return message | {"tool_calls": [signed, *others]}
-    return message
+    """Gemini signs only the first call of a reply, and wants the others back as they came."""
+    calls = message.get("tool_calls")
+    if not calls or "extra_content" in calls[0]:
+        return message
+    unsigned = {"extra_content": {"google": {"thought_signature": UNSIGNED}}}
+    return message | {"tool_calls": [call | unsigned for call in calls]}
 
 
 def _reasoned(message: Body) -> Body:
