@@ -80,7 +80,7 @@ def throughput():
         run = finished(casemill, run_id)
         cpu, ours = time.process_time() - before, rate()
     assert run["candidate"]["statuses"] == {"passed": CASES}
-    print(f"Throughput: {ours:.0f} calls a second, {ours / IDEAL:.0%} of the ideal (target 90%)")
+    print(f"Throughput: {ours:.0f} calls a second, {ours / IDEAL:.0%} of the ideal (target 95%)")
     print(
         f"  a bare HTTP client: {bare / IDEAL:.0%}; replay's CPU for each case: {cpu / CASES * 1000:.1f} ms"
     )

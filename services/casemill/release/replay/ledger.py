@@ -126,6 +126,8 @@ class Ledger:
                 run_id=self._run.run_id, config=side, model="", at=self._context.now()
             )
             earlier = known.agent_models.get(agent) if has_own_model else known.model
+            if (model or earlier, fingerprint or known.fingerprint) == (earlier, known.fingerprint):
+                return
             for now, before in ((model, earlier), (fingerprint, known.fingerprint)):
                 if now and before and now != before:
                     raise Fault("invalid", "engine_changed", fatal=True)
@@ -136,10 +138,8 @@ class Ledger:
                     if has_own_model
                     else {"model": model}
                 )
-            seen = known.model_copy(update=changes)
-            if seen != known:
-                self.served[side] = seen
-                self._engines.append(seen)
+            self.served[side] = known.model_copy(update=changes)
+            self._engines.append(self.served[side])
 
     def add(self, result: ResultRow) -> None:
         with self._changed:
