@@ -135,6 +135,8 @@ def test_agents_that_hand_over_pass_from_the_wire_to_the_result(casemill):
     assert "no prices, so the cost" in plan({"billing": {"model": "large"}})
     assert "A limit on cost needs" in plan({"billing": {"model": "large"}}, max_cost=1)
     assert "has an agent named `biling`. Their agents are `" in plan({"biling": billing})
+    shadow = {"name": "next", "engine": candidate | {"agents": {"biling": billing}}, "share": 1}
+    assert "`billing`" in casemill.http.post("/v1/shadows", json=shadow).text
     [aside] = [each for each in casemill.store.where(SampleRow) if each.conversation.side_exchanges]
     only = {"where": [f"request_id={aside.request_id}"]}
     assert "only step mode replays" in plan({"billing": billing}, mode="trajectory", **only)

@@ -93,12 +93,14 @@ def settings(tmp_path):
 
 @pytest.fixture
 def play(settings, tmp_path):
-    def run(code, ask=None, stubs=(), **keys):
+    def run(code, ask=None, stubs=(), hung_up=False, **keys):
         (tmp_path / "agent.py").write_text(PRELUDE + code)
         agent = {"command": ["python3", "agent.py"], "directory": str(tmp_path), "memory_mb": 200}
         engine = Engine(base_url="http://127.0.0.1:1", model="m", agent=agent, **keys)
         tools = ToolResults(ONE_TURN, Expectation(), [Stub(**each) for each in stubs])
-        return AgentPlay(engine, settings, ONE_TURN, ask, lambda message: message, tools).output()
+        return AgentPlay(
+            engine, settings, ONE_TURN, ask, lambda message: message, tools, lambda: hung_up
+        ).output()
 
     return run
 
@@ -168,6 +170,8 @@ print(json.dumps({{
 def test_an_agent_that_hangs_or_crashes_has_a_state_of_its_own(play):
     with pytest.raises(Fault, match="timeout"):
         play("import time; time.sleep(600)", timeout_seconds=0.3)
+    with pytest.raises(Fault, match="run_ended"):
+        play("import time; time.sleep(600)", hung_up=True)
     with pytest.raises(Fault, match="agent_crashed") as raised:
         play("import missing_module")
     assert "missing_module" in raised.value.detail

@@ -35,7 +35,7 @@ class EngineClient:
     """Safe to use from many threads."""
 
     def __init__(self, engine: Engine, slots: Slots, *, bulk: bool, halt: threading.Event) -> None:
-        self.engine, self.halt, self._slots, self._bulk = engine, halt, slots, bulk
+        self.engine, self._halt, self._slots, self._bulk = engine, halt, slots, bulk
         self._key = os.environ.get(engine.api_key_env, "").strip() if engine.api_key_env else ""
         address = urlsplit(engine.base_url)
         self._path, self._query = address.path, address.query and f"?{address.query}"
@@ -44,7 +44,7 @@ class EngineClient:
         self._connections = Connections(engine.base_url, engine.concurrency)
         self._lasting: dict[str, list[Workaround]] = {}
         self._backing_off_until = 0.0
-        self._hung_up = False
+        self.hung_up = threading.Event()
 
     def complete(
         self, body: Body, max_characters: int | None, before_call: Callable[[], None] = lambda: None
@@ -84,7 +84,7 @@ class EngineClient:
         )
         if fault.reason == "rate_limited":
             self._backing_off_until = max(self._backing_off_until, time.monotonic() + seconds)
-        if self.halt.wait(seconds):
+        if self._halt.wait(seconds):
             raise Halted
 
     def limited_for(self) -> float:
@@ -94,12 +94,12 @@ class EngineClient:
     def _call(
         self, content: bytes, max_characters: int | None, before_call: Callable[[], None]
     ) -> Completion:
-        with self._slots.hold(self.engine, self._bulk, self.halt):
+        with self._slots.hold(self.engine, self._bulk, self._halt):
             before_call()
             try:
                 return self._post(content, max_characters)
             except Fault as fault:
-                if self._hung_up:
+                if self.hung_up.is_set():
                     raise Halted from None
                 self._slots.pause(fault.pause)  # before the slot is free, or the next call would start
                 raise
@@ -136,10 +136,10 @@ class EngineClient:
 
     def hang_up(self) -> None:
         """Start no more calls, end those in flight as `Halted`, and give their slots to others now."""
-        self._hung_up = True
-        self.halt.set()
+        self.hung_up.set()
+        self._halt.set()
         self._connections.hang_up()
-        self._slots.take_back(self.halt)
+        self._slots.take_back(self._halt)
 
     def close(self) -> None:
         self.hang_up()

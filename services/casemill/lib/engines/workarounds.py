@@ -84,7 +84,9 @@ def _of_parameters(sent: Body, message: str, kept: Collection[str]) -> Iterator[
     )
     if names_format and unsupported and "response_format" not in kept:
         yield Workaround("the response schema", _schema_in_words, True)
-        yield Workaround("parameter response_format", lambda body: _without("response_format", _say_json(body)), True)
+        yield Workaround(
+            "parameter response_format", lambda body: _without("response_format", _say_json(body)), True
+        )
 
 
 def _without(name: str, body: Body) -> Body:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from pydantic_core import to_json
 
-from casemill.lib.engines.faults import Fault
+from casemill.lib.engines.faults import Fault, Halted
 from casemill.lib.graders.calls import is_handoff
 from casemill.platform.settings.settings import Settings
 from casemill.release.replay.bridge import Bridge
@@ -37,10 +37,12 @@ class AgentPlay:
         ask: Ask,
         screen: Callable[[Message], Message],
         tools: ToolResults,
+        is_hung_up: Callable[[], bool],
     ) -> None:
         self._engine, self._settings, self._recording = engine, settings, recording
         self._ask, self._screen, self._tools = ask, screen, tools
         self._calls_left = _CALLS_PER_MESSAGE * (len(recording.messages) + tools.extra_calls) + SPARE_CALLS
+        self._is_hung_up = is_hung_up
         self._opening = 0
         self._history: list[Message] = []
         self._retrievals: list[Retrieval] = []
@@ -73,6 +75,8 @@ class AgentPlay:
         with sandboxed(engine.agent, self._settings, stdin, engine.model) as box, select.epoll() as waiting:
             waiting.register(box.listener, select.EPOLLIN)
             while box.process.poll() is None:
+                if self._is_hung_up():
+                    raise Halted
                 if time.monotonic() > deadline:
                     raise Fault("timeout", "timeout")
                 if waiting.poll(_POLL_SECONDS):

@@ -106,7 +106,13 @@ class Attempt:
 
         started = time.monotonic()
         output = AgentPlay(
-            self._engine, self._context.settings, self._recording, self._ask, screen, tools
+            self._engine,
+            self._context.settings,
+            self._recording,
+            self._ask,
+            screen,
+            tools,
+            self._client.hung_up.is_set,
         ).output()
         self._agent_ms = (time.monotonic() - started - self._waited) * 1000
         retrievals = tuple(map(self._context.redactor.model, output.retrievals or ()))

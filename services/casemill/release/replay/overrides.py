@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from casemill.lib.errors import BadInput
+from casemill.platform.db.store import Store
 from casemill.release.replay.recording import steps
 from casemill.release.replay.tables.manifest import RunCase
 from casemill_contracts.api.replay import SIDES, Manifest, ReplayMode
@@ -64,9 +65,21 @@ def check_names(manifest: Manifest, cases: Sequence[RunCase]) -> None:
                 f"The agent `{name}` speaks only outside the main conversation, which only step mode replays."
             )
             raise BadInput(f"{problem} Give --mode step.", console=problem)
-        known = ", ".join(f"`{each}`" for each, _ in asked.most_common(_MOST_NAMED))
-        hint = f"Their agents are {known}." if known else "They name no agents."
-        raise BadInput(f"None of the cases has an agent named `{name[:100]}`. {hint}")
+        raise _unknown(name, "cases", asked)
+
+
+def check_names_in_traffic(store: Store, engine: Engine) -> None:
+    """For a shadow, which has no cases yet."""
+    sql = "SELECT agent, count() AS calls FROM steps WHERE agent != '' GROUP BY agent"
+    known = Counter({row["agent"]: row["calls"] for row in store.query(sql)} if engine.agents else {})
+    if names := engine.agents.keys() - known.keys():
+        raise _unknown(min(names), "stored requests", known)
+
+
+def _unknown(name: str, among: str, known: Counter[str]) -> BadInput:
+    named = ", ".join(f"`{each}`" for each, _ in known.most_common(_MOST_NAMED))
+    hint = f"Their agents are {named}." if named else "They name no agents."
+    return BadInput(f"None of the {among} has an agent named `{name[:100]}`. {hint}")
 
 
 def warnings(manifest: Manifest, cases: Sequence[RunCase]) -> list[str]:

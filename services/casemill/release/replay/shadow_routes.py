@@ -8,7 +8,7 @@ from casemill.platform.engines import permitted
 from casemill.platform.stage import Outcome
 from casemill.platform.web.auth import Releaser, Viewer
 from casemill.platform.web.responses import JsonLines
-from casemill.release.replay import control
+from casemill.release.replay import control, overrides
 from casemill.release.replay.summary import shadow_summary
 from casemill.release.replay.tables.manifest import find_run
 from casemill.release.replay.tables.shadows import Shadow, latest_batches, shadows
@@ -24,6 +24,7 @@ def start_shadow(wanted: NewShadow, caller: Releaser) -> ShadowSummary:
     context, now = caller.context, caller.context.now()
     if any(each.name == wanted.name and not each.stopped_at for each in shadows(context.store)):
         raise Conflict("A shadow of that name is on. Stop it first, or choose another name.")
+    overrides.check_names_in_traffic(context.store, wanted.engine)
     fields = dict(wanted) | {"engine": permitted(caller, wanted.engine)}
     shadow = Shadow(
         **fields, shadow_id=derive_id("shd", wanted.name, now), created_by=caller.name, started_at=now
