@@ -5,7 +5,9 @@ COPY pyproject.toml requirements.lock README.md /src/
 COPY contracts /src/contracts
 COPY services /src/services
 RUN uv pip install --no-cache --constraint /src/requirements.lock /src
-RUN CASEMILL_MODELS_DIR=/opt/models casemill models && chmod -R a+rX /opt/models
+# The image is read-only, so it cannot fetch a model later. For English only, build with --build-arg MODELS=.
+ARG MODELS=--multilingual
+RUN CASEMILL_MODELS_DIR=/opt/models casemill models $MODELS && chmod -R a+rX /opt/models
 
 FROM python:3.12.11-slim-bookworm
 RUN apt-get update && apt-get install -y --no-install-recommends bubblewrap && rm -r /var/lib/apt/lists/* \

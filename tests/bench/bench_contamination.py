@@ -12,6 +12,7 @@ from datasketch import MinHash, MinHashLSH
 
 from casemill.lib.text.words import tokens
 from casemill.platform.settings.settings import Settings
+from tests.bench.pairs import written_pairs
 from tests.support.harness import running
 
 TARGETS = {
@@ -23,6 +24,10 @@ TARGETS = {
     "gsm8k embedded_negative": "at most 1.5% stopped",
     "banking77 same_intent": "at most 2% blocked, 15% review",
     "banking77 clean, large corpus": "at most 2% blocked, 15% review",
+    "sociology, Chinese case": "90% stopped",
+    "sociology, English case": "90% stopped",
+    "sociology clean, Chinese case": "at most 5% review",
+    "crosswoz same_domain": "at most 5% review",
 }
 
 
@@ -50,6 +55,23 @@ def trials(data):
     ]
     cases, corpus = ([turn for each in part for turn in each] for part in (dialogues[:40], dialogues[40:]))
     yield "crosswoz clean, large corpus", [_clean(cases, corpus)]
+    yield from _across_languages(groups["mmlu translation_zh"], corpus)
+
+
+def _across_languages(rows, chinese_turns):
+    """The multilingual thresholds were fitted on the even pairs, so the cases are the odd ones."""
+    for subject in ("sociology", "abstract_algebra"):
+        pairs = [(row["case"], row["corpus_text"]) for row in rows if row["source"] == f"mmlu_{subject}"]
+        chinese, english = zip(*pairs, strict=True)
+        for language, cases, corpus in (("Chinese", chinese, english), ("English", english, chinese)):
+            yield f"{subject}, {language} case", [(cases[1::2], corpus)]
+            yield f"{subject} clean, {language} case", [(cases[1::2], corpus[::2])]
+    originals, reworded = zip(*written_pairs("rewordings_zh.tsv"), strict=True)
+    yield "Chinese, reworded", [(reworded[1::2], originals)]
+    yield "Chinese, reworded, among crosswoz", [(reworded[1::2], [*originals, *chinese_turns])]
+    yield "Chinese clean, among crosswoz", [(reworded[1::2], [*originals[::2], *chinese_turns])]
+    originals, translated = zip(*written_pairs("translations.tsv"), strict=True)
+    yield "other languages, translated", [(translated[1::2], originals), (originals[1::2], translated)]
 
 
 def _clean(cases, corpus):
@@ -87,7 +109,7 @@ def by_datasketch(cases, corpus):
 
 def main(data: Path):
     started = time.process_time()
-    print(f"{'':34}{'cases':>6}{'blocked':>9}{'review':>8}{'13-gram':>9}{'datasketch':>12}  target")
+    print(f"{'':38}{'cases':>6}{'blocked':>9}{'review':>8}{'13-gram':>9}{'datasketch':>12}  target")
     with (
         tempfile.TemporaryDirectory() as scratch,
         running(Settings(data_dir=Path(scratch) / "data")) as casemill,
@@ -99,7 +121,7 @@ def main(data: Path):
             )
             n = len(decisions)
             print(
-                f"{name:34}{n:>6}{decisions.count('block') / n:>9.1%}{decisions.count('review') / n:>8.1%}"
+                f"{name:38}{n:>6}{decisions.count('block') / n:>9.1%}{decisions.count('review') / n:>8.1%}"
                 f"{grams / n:>9.1%}{sketched / n:>12.1%}  {TARGETS.get(name, '')}",
                 flush=True,
             )

@@ -12,13 +12,14 @@ from pathlib import Path
 import numpy as np
 
 from casemill.app import open_application
+from casemill.lib.text.embedding_files import ENGLISH
 from casemill.platform.settings.curation import CurationSettings
 from casemill.platform.settings.settings import Settings
 from casemill.review.curation.contamination import Search
 from casemill.review.curation.corpora import redacted
 from casemill.review.curation.fingerprints import Wording
 from casemill.review.curation.tables import corpora
-from casemill.review.curation.vectors import VectorCache
+from casemill.review.curation.vectors import Models, VectorCache
 from casemill_contracts.api.corpora import Document
 
 DOCUMENTS = int(os.environ.get("DOCUMENTS", 1_000_000))
@@ -84,12 +85,16 @@ def _checks(context, name, cases):
 
 
 def _embedding_cost(context, cases):
-    cache, texts = context.shared(VectorCache), [Wording(case) for case in cases]
+    models, texts = Models(context), [Wording(case) for case in cases]
     (version,) = corpora.ready_corpora(context.store)
-    vectors = cache.of_corpus(version.serial).vectors
-    cache.embed(texts[:1])
+    vectors = (
+        context.shared(VectorCache)
+        .of_corpus(corpora.coverage(context.store)[version.serial, "english"])
+        .vectors
+    )
+    models.embed(ENGLISH, texts[:1])
     started = time.process_time()
-    cache.embed(texts)
+    models.embed(ENGLISH, texts)
     seconds = time.process_time() - started
     print(
         f"Embeddings: {1000 * seconds / len(cases):.1f} ms a case, {1e6 * seconds / sum(map(len, cases)):.0f} "

@@ -58,6 +58,12 @@ class Match(Reply):
     case_id: str = ""
     start: int = 0
     end: int = 0
+    languages: tuple[str, ...] = ()
+    """The case's and the other text's, if the multilingual model compared them. `und` is one not known here."""
+
+    @property
+    def is_translation(self) -> bool:
+        return len(set(self.languages)) > 1
 
     @property
     def label(self) -> str:
@@ -69,6 +75,8 @@ class ShownMatch(Match):
     """Where the document was in the corpus's file."""
     passage: str | None = None
     """Null when it is sealed in a holdout, or has been withdrawn or erased."""
+    why: str = ""
+    """What makes it a match, in a sentence."""
 
 
 class CaseFacts(Reply):

@@ -50,7 +50,7 @@ class CorpusVersion(Reply):
     state: Literal["draft", "ready", "discarded", "withdrawn"] = "draft"
     documents: int = 0
     embedded: int = 0
-    """How many of the documents have embeddings."""
+    """How many of the documents, from the first, have embeddings."""
     content_hash: str = ""
     by: str
     at: datetime
@@ -63,6 +63,8 @@ class CorpusVersion(Reply):
 class CommittedVersion(CorpusVersion):
     new: bool
     """False if the upload repeated this earlier version."""
+    fault: str | None = None
+    """Why it could not be embedded. Cases wait in review until it can."""
 
 
 class DocumentCheck(Reply):

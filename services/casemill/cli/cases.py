@@ -89,6 +89,7 @@ def show(case_id: CaseId, version: Version = None, as_json: AsJson = False) -> N
     for match in shown.matches:
         where = match.case_id or f"{match.corpus}@{match.corpus_version}, line {match.line}"
         notes.append(f"matches {where}: {match.passage or '(not shown)'}")
+        notes.append(f"  {match.why}")
     for line in "\n".join(notes).splitlines():
         say(f"# {line}".rstrip())
     fields = {name: value for name, value in fields_of(shown.case).items() if value not in (None, "", [], {})}

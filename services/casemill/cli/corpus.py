@@ -31,6 +31,7 @@ commands = typer.Typer(help="Register the data that cases must not overlap.", no
 
 _CHECKED_AT_ONCE = 200
 _ADDED_AT_ONCE = 5000
+_PASSAGE_CHARS = 300
 
 
 class Use(StrEnum):
@@ -79,7 +80,7 @@ def add(
                 client.corpora.discard(upload)
             raise
         if rows > _ADDED_AT_ONCE:
-            tell(f"{file}: all {rows:,} rows are stored; sorting their fingerprints…")
+            tell(f"{file}: all {rows:,} rows are stored; indexing and embedding them…")
         before = _accepted(client)
         version = client.corpora.commit(upload)
         client.settle()
@@ -90,10 +91,12 @@ def add(
     skipped = f", {counted(source.skipped, 'row')} skipped" * bool(source.skipped)
     outcome = "added" if version.new else "as before"
     say(f"{version.label}: {counted(version.documents, 'document')} {outcome}{skipped}.")
-    if version.embedded < version.documents:
+    if version.fault:
+        say(f"Its copies are blocked, and other cases wait in review. {version.fault}")
+    elif version.embedded < version.documents:
         say(
-            f"Rewordings can be found in {version.embedded:,} of them: embeddings cover English lines, "
-            "up to curation.embedded_characters. Copies and edits are found in all."
+            f"The first {version.embedded:,} are embedded (curation.embeddings, curation.embedded_characters). "
+            "Copies and edits are found in all."
         )
     if lost:
         say(
@@ -141,8 +144,12 @@ def _print_checks(results: Iterator["DocumentCheck"]) -> None:
         gaps.update(row.not_checked)
         for match in row.matches[:1]:
             where = f"{match.label}, line {match.line}"
-            how = f"{match.method.replace('_', ' ')} {match.score:.2f}"
-            say(f"line {row.line}: {row.decision} ({how}; {where})")
+            how = "translation" if match.is_translation else match.method.replace("_", " ")
+            say(f"line {row.line}: {row.decision} ({how} {match.score:.2f}; {where})")
+            say(f"  {match.why}")
+            if match.passage:
+                passage = " ".join(match.passage.split())
+                say(f"  > {passage[:_PASSAGE_CHARS]}{'…' * (len(passage) > _PASSAGE_CHARS)}")
     say(", ".join(f"{decisions[name]:,} {name}" for name in ("admit", "review", "block")))
     for gap, count in gaps.most_common():
         say(f"{count:,} of the rows: {gap}")

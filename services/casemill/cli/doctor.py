@@ -1,5 +1,7 @@
 """`casemill doctor` and `casemill models`."""
 
+from typing import Annotated
+
 import typer
 
 from casemill.cli.common import AsJson, connect, print_json, say
@@ -29,11 +31,16 @@ def doctor(as_json: AsJson = False) -> None:
 
 
 @commands.command()
-def models() -> None:
+def models(
+    multilingual: Annotated[
+        bool,
+        typer.Option("--multilingual", help="Also the model for text that is not English (480 MB to fetch)."),
+    ] = False,
+) -> None:
     """Fetch the name finder and the embedding model now, for a machine that will have no network."""
-    from casemill.lib.text.embeddings import fetch
+    from casemill.lib.text.embedding_files import ENGLISH, MULTILINGUAL
     from casemill.platform.settings.settings import load_settings
     from casemill.privacy.model_files import model_folder
 
-    for get in (model_folder, fetch):
+    for get in (model_folder, ENGLISH.fetch, *[MULTILINGUAL.fetch] * multilingual):
         say(str(get(load_settings().models_dir)))

@@ -56,7 +56,7 @@ def test_each_method_finds_its_kind_of_copy_in_order(casemill):
     )
     assert "咖啡机" in match["passage"]
     assert "auction" not in match["passage"]
-    assert "English only" in rows[-1]["not_checked"][0]
+    assert rows[-1]["not_checked"] == []
 
 
 def test_only_what_the_user_wrote_is_compared(casemill):
@@ -125,13 +125,13 @@ def part_folders(casemill):
 
 
 def test_withdrawal_takes_the_corpus_off_the_disk(casemill):
-    add_corpus(casemill, [PUZZLE])
+    add_corpus(casemill, [PUZZLE, FILLER[:900], QUESTIONS[4]])
     folders = part_folders(casemill)
     assert [folder.exists() for folder in folders] == [True] * len(corpora.TABLES)
     add_corpus(casemill, [CHINESE], name="other")
     assert casemill.cli("corpus", "withdraw", "tuning").code == 2
     assert check_texts(casemill, PUZZLE)[0]["decision"] == "block"
-    assert casemill.cli("corpus", "withdraw", "tuning", "--yes", "--json").rows[0]["documents"] == 1
+    assert casemill.cli("corpus", "withdraw", "tuning", "--yes", "--json").rows[0]["documents"] == 3
     assert not [folder for folder in folders if folder.exists()]
     assert "bakery" not in casemill.everything_stored()
     rows = check_texts(casemill, PUZZLE, REWORDED_PUZZLE, CHINESE)
@@ -140,15 +140,15 @@ def test_withdrawal_takes_the_corpus_off_the_disk(casemill):
 
 
 @pytest.mark.parametrize(
-    ("curation", "gap"),
+    ("curation", "decision", "gap"),
     [
-        ({"embedded_characters": 10}, "only 1 of the 2 documents of tuning@1"),
-        ({"embeddings": False}, "are off"),
+        ({"embedded_characters": 10}, "review", "only 1 of the 2 documents of tuning@1"),
+        ({"embeddings": False}, "admit", "are off"),
     ],
 )
-def test_what_embeddings_did_not_cover_is_said(tmp_path, curation, gap):
+def test_what_embeddings_did_not_cover_is_said(tmp_path, curation, decision, gap):
     with running(Settings(data_dir=tmp_path, curation=CurationSettings(**curation))) as casemill:
         add_corpus(casemill, [QUESTIONS[0], PUZZLE])
         reworded, edited = check_texts(casemill, REWORDED_PUZZLE, EDITED_PUZZLE)
-    assert (reworded["decision"], edited["decision"]) == ("admit", "block")
+    assert (reworded["decision"], edited["decision"]) == (decision, "block")
     assert gap in reworded["not_checked"][0]

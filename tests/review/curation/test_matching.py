@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from casemill.lib.text import overlap
 from casemill.lib.text.words import words
-from casemill.review.curation import matching, passages
+from casemill.review.curation import matching, meaning, passages
 from casemill.review.curation.contamination import likeliest
 from casemill.review.curation.excerpts import highlighted
 from casemill.review.curation.fingerprints import Wording
@@ -55,6 +55,8 @@ def test_words_scattered_over_a_long_document_are_no_match():
         (" ".join(f"rule{n}" for n in range(80)) + f" {PUZZLE}", PUZZLE, ("quotation", False)),
         ("my card", "Where is my card and why is it late?", None),
         ("🙂", "🙁", None),
+        ("请问这家书店旁边都有哪些咖啡馆？", "请问这家书店旁边都有哪些停车场？", None),
+        ("请问这家书店旁边都有些咖啡馆？", "请问这家书店旁边都有哪些咖啡馆？", ("containment", False)),
     ],
 )
 def test_only_the_same_or_a_long_text_blocks(case, other, expected):
@@ -72,8 +74,8 @@ def test_a_dense_corpus_raises_the_bar_for_an_embedding():
         return np.array([[np.cos(angle), np.sin(angle)] for angle in angles], np.float32)
 
     short = Wording("where is it")
-    assert matching.rewording(short, at(-0.4)[0], at(0, 1.5)).position == 0
-    assert matching.rewording(short, at(-0.4)[0], at(0, 0.3)) is None
+    assert meaning.in_english(short, at(-0.4)[0], at(0, 1.5)).position == 0
+    assert meaning.in_english(short, at(-0.4)[0], at(0, 0.3)) is None
 
 
 @given(st.integers(0, 200), st.integers(20, 900), st.data())

@@ -4,12 +4,13 @@ from collections.abc import Callable, Iterator
 from datetime import timedelta
 
 from casemill.lib.errors import CasemillError
-from casemill.lib.text import embeddings
+from casemill.lib.text.embedding_files import ENGLISH, MULTILINGUAL
 from casemill.platform.stage import Context
 from casemill.platform.tables import dead_letters
 from casemill.platform.web.refusals import refused_senders
 from casemill.privacy import model_files
 from casemill.release.replay.public import sandbox_problem
+from casemill.review.curation.public import has_foreign_cases
 from casemill.traffic.drift.public import sources
 from casemill_contracts.api.operations import Finding
 from casemill_contracts.topics import COLLECTOR_LOGS, COLLECTOR_SPANS, RAW, TOPICS
@@ -99,12 +100,15 @@ def _models(context: Context) -> Iterator[Finding]:
     folder = context.settings.models_dir
     present = {str(model_files.MODEL): model_files.has_model(folder)}
     if context.settings.curation.embeddings:
-        present[embeddings.MODEL] = embeddings.is_fetched(folder)
+        present[ENGLISH.name] = ENGLISH.is_fetched(folder)
+        if MULTILINGUAL.folder(folder).exists() or has_foreign_cases(context.store):
+            present[MULTILINGUAL.name] = MULTILINGUAL.is_fetched(folder)
     for name, found in present.items():
         if found:
             yield Finding(check="model", detail=f"{name} is in {folder}")
         else:
-            remedy = "Run `casemill models`, or it is fetched at its first use."
+            command = MULTILINGUAL.command if name == MULTILINGUAL.name else "casemill models"
+            remedy = f"Run `{command}`, or it is fetched at its first use."
             yield Finding(check="model", state="warn", detail=f"{name} is not in {folder}", remedy=remedy)
 
 

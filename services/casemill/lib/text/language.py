@@ -9,6 +9,15 @@ from collections import Counter
 
 _SAMPLE_CHARS = 300
 
+_NAMES = (
+    "ar:Arabic bn:Bengali de:German el:Greek en:English es:Spanish fa:Persian fr:French he:Hebrew hi:Hindi "
+)
+_NAMES += (
+    "id:Indonesian it:Italian ja:Japanese ko:Korean nl:Dutch pl:Polish pt:Portuguese ru:Russian ta:Tamil "
+)
+_NAMES += "th:Thai tr:Turkish uk:Ukrainian vi:Vietnamese zh:Chinese"
+LANGUAGE_NAMES = dict(each.split(":") for each in _NAMES.split())
+
 # Each with the number of Latin letters that one of its characters outweighs.
 _SCRIPTS = {
     "zh": ("\u3400-\u9fff\u3040-\u30ff", 5),
@@ -48,14 +57,14 @@ _COMMON = {
     "id": "saya yang dan tidak ini itu untuk dengan bagaimana apa bisa ingin tolong mana ke belum",
     "vi": "tôi của không là và có được cho này bạn ở đâu muốn xin",
 }
-_WORDS_OF = {code: frozenset(words.split()) for code, words in _COMMON.items()}
-_LATIN_WORD = re.compile("[a-zß-öø-ɏ\u1e00-\u1eff]+")
+COMMON_WORDS = {code: frozenset(words.split()) for code, words in _COMMON.items()}
+LATIN_WORD = re.compile("[a-zß-öø-ɏ\u1e00-\u1eff]+")
 
 
 def language_of(text: str) -> str:
     """An ISO 639-1 code, `und` for a language that is not known here, or empty for text without letters."""
     text = text[:_SAMPLE_CHARS].lower()
-    words = _LATIN_WORD.findall(text)
+    words = LATIN_WORD.findall(text)
     if not text.isascii():
         weights: Counter[str] = Counter()
         for run in _RUNS.finditer(text):
@@ -78,7 +87,7 @@ def _within_script(code: str, text: str, letters: int) -> str:
 
 def _latin(words: list[str]) -> str:
     distinct = set(words)
-    votes = {code: len(common & distinct) for code, common in _WORDS_OF.items()}
+    votes = {code: len(common & distinct) for code, common in COMMON_WORDS.items()}
     accented = len(words) - sum(map(str.isascii, words))
     best = max(votes, key=votes.__getitem__)  # English wins a tie
     if votes[best] >= 2 or (votes[best] and (accented or len(words) == 1)):

@@ -20,6 +20,13 @@ def tokens(text: str) -> list[str]:
     return TOKEN.findall(fold(text))
 
 
+def chinese_names(text: str) -> set[str]:
+    """The words that name a person, place, firm or product, by jieba's dictionary."""
+    import rjieba
+
+    return {word for word, kind in rjieba.tag(text) if kind[:2] in ("nr", "ns", "nt", "nz") and len(word) > 1}
+
+
 def words(text: str) -> list[str]:
     """Folded words as a reader would cut them, without punctuation."""
     found = []

@@ -10,9 +10,10 @@ MAX_DOCUMENT_CHARS = 5_000_000
 
 class CurationSettings(Section):
     embeddings: bool = True
-    """Whether to look for rewordings with the embedding model. Each decision says when this is off."""
+    """Whether to look for rewordings and translations, by embeddings. Each decision says when this is off."""
     embedded_characters: int = Field(default=4_000_000, ge=0)
-    """How much of each corpus version is embedded, from its start. The other methods cover all of it."""
+    """How many bytes of each corpus version's English are embedded, and as many of its other languages. Of the
+    rest, each case has the passages embedded that share the most words with it."""
     review_after: Duration = timedelta(days=90)
     """How long after its creation a case is due for review, unless it names a date."""
     no_evaluation: tuple[str, ...] = ()

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -10,7 +11,7 @@ from casemill.platform.stage import Context, Link, Outcome
 from casemill.review.curation import checks, links, rulings
 from casemill.review.curation.candidates import document_of, tests_the_same
 from casemill.review.curation.contamination import Findings, Search
-from casemill.review.curation.duplicates import Duplicates
+from casemill.review.curation.duplicates import Duplicates, Likeness
 from casemill.review.curation.rulings import AUTOMATIC, History
 from casemill.review.curation.tables import cases, corpora, snapshots
 from casemill.review.curation.tables.cases import CaseRow, DecisionRow
@@ -80,11 +81,20 @@ def admit(context: Context, candidates: Sequence[CaseRow], *, afresh: bool = Fal
             "matches": matches,
             "near": tuple(likeness.near),
             "contaminated": bool(uncleared),
+            "all_languages": _searched_fully(context, findings, likeness),
         }
         decisions.append(follow(now, history[-1], state, reason, AUTOMATIC, **evidence))
         outcome.links += _links(case, decisions[-1], findings)
     outcome.rows += [*_snapshot_marks(store, decisions, now), *decisions]
     return outcome
+
+
+def _searched_fully(context: Context, findings: Findings, likeness: Likeness) -> bool:
+    return (
+        context.settings.curation.embeddings
+        and not findings.fault
+        and likeness.check.outcome != "could_not_run"
+    )
 
 
 def _asking_the_same(case: CaseRow, rows: Mapping[CaseKey, CaseRow]) -> set[int]:
@@ -157,24 +167,32 @@ def _snapshot_marks(store: Store, decisions: Iterable[DecisionRow], now: datetim
 
 
 def recheck(context: Context) -> Outcome:
-    """Check what is accepted, in review or in a snapshot against the corpora that it has not met."""
+    """Check what is accepted, in review or in a snapshot against the corpora that it has not met.
+
+    Also finish the checks that were made while a model was missing, or before it was used.
+    """
     store, outcome = context.store, Outcome()
-    if not (versions := corpora.ready_corpora(store)):
+    versions = corpora.ready_corpora(store)
+    unfinished = cases.not_checked_in_all_languages(store) if context.settings.curation.embeddings else set()
+    if not (unmet := unfinished | cases.not_checked_against(store, [version.label for version in versions])):
         return outcome
+    live = {each.key for each in cases.summaries(store).values() if each.state in ("accepted", "in_review")}
     # A retired snapshot counts too, since a release may still cite a report on it.
-    keys = {each.key for each in cases.summaries(store).values() if each.state in ("accepted", "in_review")}
-    keys |= snapshots.held_keys(store)
-    due = sorted(keys & cases.not_checked_against(store, [version.label for version in versions]))
-    matched = []
+    due, matched = sorted(unmet & (live | snapshots.held_keys(store))), []
     for start in range(0, len(due), _CASES_AT_ONCE):
         part = due[start : start + _CASES_AT_ONCE]
         ids, now = {case_id for case_id, _ in part}, context.now()
         rows, histories = cases.versions(store, ids), cases.histories(store, ids)
         readable = [rows[key] for key in part if key in rows and histories[key[0]]]
         searched = Search(context, versions).run([document_of(case) for case in readable])
+        compared = {case.key: case for case in readable if case.key in unfinished and case.key in live}
+        duplicates = Duplicates(context, list(compared.values())) if compared else None
         for case, findings in zip(readable, searched, strict=True):
             history = rulings.up_to(histories[case.case_id], case.case_version)
-            if decision := _again(now, history, _asking_the_same(case, rows), findings, versions):
+            likeness = _likeness(duplicates if case.key in compared else None, case, rows, history)
+            if decision := _again(
+                context, now, history, _asking_the_same(case, rows), findings, likeness, versions
+            ):
                 # Written last: until the decision is stored, the case is due and its snapshots are marked again.
                 outcome.marks.append(decision)
                 if findings.matches:
@@ -184,31 +202,53 @@ def recheck(context: Context) -> Outcome:
     return outcome
 
 
+def _likeness(
+    duplicates: Duplicates | None, case: CaseRow, rows: Mapping[CaseKey, CaseRow], history: History
+) -> Likeness:
+    """What was found before, with what `duplicates` has yet to look for."""
+    before = history[-1]
+    found = Likeness(matches=[match for match in before.matches if not match.corpus], near=list(before.near))
+    found.check = next((each for each in before.checks if each.name == found.check.name), found.check)
+    if duplicates and found.check.outcome == "could_not_run":
+        return duplicates.check(case, already_in=_already_in(case, rows, history))
+    if duplicates:
+        duplicates.across_languages(case, found)
+    return found
+
+
 def _again(
-    now: datetime, history: History, alike: set[int], findings: Findings, versions: Sequence[CorpusVersionRow]
+    context: Context,
+    now: datetime,
+    history: History,
+    alike: set[int],
+    findings: Findings,
+    likeness: Likeness,
+    versions: Sequence[CorpusVersionRow],
 ) -> DecisionRow | None:
     """Only new matches count, so one that a person has cleared does not come back."""
     before = history[-1]
-    earlier = next((each for each in before.checks if each.name == "contamination"), None)
-    known = {match.label for match in before.matches}
-    if earlier and earlier.outcome != "could_not_run":
-        known.update(before.corpora)
+    earlier = [match for match in before.matches if match.corpus]
+    known = {match.label for match in earlier}.union(before.corpora if before.all_languages else ())
     findings.matches = [match for match in findings.matches if match.label not in known]
-    check, state, reason = findings.as_check(), before.state, before.reason
-    if earlier and before.contaminated and check.outcome != "failed":
-        check = earlier
-    if findings.fault and not findings.matches and check == earlier:
-        return None
-    results = tuple(check if each.name == check.name else each for each in before.checks)
-    matches = (*findings.matches, *before.matches)
+    standing = [*(earlier if before.contaminated else ()), *findings.matches]
+    check = replace(findings, matches=sorted(standing, key=lambda match: not match.blocks)).as_check()
+    latest = {each.name: each for each in (check, likeness.check)}
+    results = tuple(latest.get(each.name, each) for each in before.checks)
+    matches = (*findings.matches, *earlier, *likeness.matches)
+    state, reason, accepted = before.state, before.reason, rulings.acceptance(history, alike)
+    if accepted is None and state == "accepted" and any(each.outcome == "review" for each in before.checks):
+        accepted = before  # a person accepted an earlier version, whose text has expired since
     if state in ("accepted", "in_review"):
-        accepted = before if state == "accepted" else rulings.acceptance(history, alike)
         state, reason = _verdict(results, matches, accepted)
     evidence: dict[str, Any] = {} if findings.fault else _corpora_met(versions)
     evidence |= {
         "checks": results,
         "matches": matches,
-        "contaminated": before.contaminated or bool(findings.matches),
+        "near": tuple(likeness.near),
+        "contaminated": before.contaminated or bool(rulings.uncleared(findings.matches, accepted)),
         "training_checked": before.training_checked or evidence.get("training_checked", False),
+        "all_languages": _searched_fully(context, findings, likeness),
     }
+    if all(getattr(before, name) == value for name, value in evidence.items()):
+        return None  # the model is still missing
     return follow(now, before, state, reason, AUTOMATIC, **evidence)

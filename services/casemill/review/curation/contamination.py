@@ -14,10 +14,10 @@ from casemill.review.curation import matching, passages
 from casemill.review.curation.corpora import origins_of
 from casemill.review.curation.fingerprints import Wording, fingerprint
 from casemill.review.curation.matching import Hit
+from casemill.review.curation.rewordings import Rewordings
 from casemill.review.curation.tables import corpora
 from casemill.review.curation.tables.corpora import SERIAL_SHIFT, CorpusVersionRow, PassageRow
-from casemill.review.curation.vectors import VectorCache
-from casemill_contracts.api.cases import CheckResult, Match
+from casemill_contracts.api.cases import CheckOutcome, CheckResult, Match
 from casemill_contracts.api.corpora import Document
 
 K = TypeVar("K", int, str)
@@ -47,16 +47,11 @@ class Findings:
     def as_check(self) -> CheckResult:
         found = [f"{describe(match)} in {match.label}" for match in self.matches[:1]]
         detail = "; ".join(filter(None, [*found, self.fault, *self.gaps]))
-        if self.matches:
-            outcome = "failed" if self.decision == "block" else "review"
-        else:
-            outcome = (
-                "could_not_run"
-                if self.fault
-                else "not_checked"
-                if NO_TRAINING_DATA in self.gaps
-                else "passed"
-            )
+        outcome: CheckOutcome = "not_checked" if NO_TRAINING_DATA in self.gaps else "passed"
+        if self.decision == "block":
+            outcome = "failed"
+        elif self.decision == "review":
+            outcome = "could_not_run" if self.fault else "review"
         return CheckResult(name="contamination", outcome=outcome, detail=detail)
 
 
@@ -65,7 +60,8 @@ def describe(match: Match) -> str:
         return "the same sample, session or parent is"
     if match.method == "hash":
         return "the same text is"
-    return f"{match.method.replace('_', ' ')} {match.score:.2f} (threshold {match.threshold:.2f})"
+    method = "translation" if match.is_translation else match.method.replace("_", " ")
+    return f"{method} {match.score:.2f} (threshold {match.threshold:.2f})"
 
 
 def likeliest(lists: Iterable[tuple[int, Sequence[K]]], among: int) -> list[K]:
@@ -105,6 +101,7 @@ class Search:
     def __init__(self, context: Context, versions: Sequence[CorpusVersionRow]) -> None:
         self._context = context
         self._versions = {version.serial: version for version in versions}
+        self._rewordings = Rewordings(context, versions)
 
     def run(self, documents: Sequence[Document]) -> list[Findings]:
         """The findings for redacted documents, in their order."""
@@ -143,11 +140,12 @@ class Search:
 
     def _findings(self, query: _Query, hits: list[tuple[int, Hit]]) -> Findings:
         findings = Findings(gaps=list(self._gaps(query)))
-        if not any(hit.blocks for _, hit in hits):
+        if self._versions and not any(hit.blocks for _, hit in hits):
             try:
-                hits += self._rewordings(query.whole)
+                hits += self._rewordings.of(query.whole)
+                findings.gaps += self._rewordings.gaps(query.whole)
             except Unavailable as error:
-                findings.fault = f"rewordings could not be checked. {error}"
+                findings.fault = f"rewordings and translations could not be checked. {error}"
         best: dict[int, Match] = {}
         for passage, hit in sorted(hits, key=lambda found: found[1].strength, reverse=True):
             version = self._versions[passage >> SERIAL_SHIFT]
@@ -158,34 +156,12 @@ class Search:
         findings.matches = list(best.values())
         return findings
 
-    def _rewordings(self, text: Wording) -> Iterator[tuple[int, Hit]]:
-        serials = [serial for serial, version in self._versions.items() if version.embedded]
-        if not (serials and self._context.settings.curation.embeddings and text.embeddable):
-            return
-        cache = self._context.shared(VectorCache)
-        (vector,) = cache.embed([text])
-        for embedded in map(cache.of_corpus, serials):
-            if embedded.spans and (found := matching.rewording(text, vector, embedded.vectors)):
-                passage, start, end = embedded.spans[found.position]
-                yield passage, Hit("embedding", False, found.score, found.threshold, start, end)
-
     def _gaps(self, query: _Query) -> Iterator[str]:
         versions = self._versions.values()
         if not any(version.use == "training" for version in versions):
             yield NO_TRAINING_DATA
-        if not versions:
-            return
-        if query.sampled:
+        if versions and query.sampled:
             yield f"the text is so long that only {len(query.parts)} parts of it were sought"
-        if not self._context.settings.curation.embeddings:
-            yield "not checked for rewordings: embeddings are off"
-        elif not query.whole.embeddable:
-            yield "not checked for rewordings or translations: the embedding model reads English only"
-        else:
-            for each in versions:
-                if each.embedded < each.documents:
-                    share = f"{each.embedded:,} of the {each.documents:,} documents"
-                    yield f"checked for rewordings in only {share} of {each.label}"
 
 
 def _some(found: Sequence[int]) -> Iterator[int]:

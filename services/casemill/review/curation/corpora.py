@@ -3,19 +3,22 @@
 import threading
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
+from typing import NamedTuple
 
 from casemill.lib.errors import BadInput, Conflict, NotFound
 from casemill.lib.ids import content_hash
 from casemill.platform.db.mutations import wait_for_old_parts
+from casemill.platform.db.table import Row
 from casemill.platform.settings.curation import MAX_DOCUMENT_CHARS
 from casemill.platform.stage import Context, Outcome, Ref
 from casemill.review.curation import passages
 from casemill.review.curation.fingerprints import Wording, fingerprint
+from casemill.review.curation.indexing import Indexer
 from casemill.review.curation.links import led_to
 from casemill.review.curation.tables import corpora
 from casemill.review.curation.tables.cases import CaseRow
-from casemill.review.curation.tables.corpora import CorpusVersionRow, PassageRow, VectorRow
-from casemill.review.curation.vectors import VectorCache, pack
+from casemill.review.curation.tables.corpora import CorpusVersionRow, PassageRow
+from casemill.review.curation.vectors import VectorCache
 from casemill_contracts.api.corpora import CorpusUse, Document
 from casemill_contracts.events.corpora import CorpusAdded
 
@@ -39,6 +42,13 @@ def redacted(context: Context, document: Document) -> Document:
         if value := getattr(document, name):
             changes[name] = context.redactor.identifier(value)
     return document.model_copy(update=changes)
+
+
+class Committed(NamedTuple):
+    version: CorpusVersionRow
+    new: bool
+    fault: str
+    """Why it could not be embedded."""
 
 
 class Registry:
@@ -66,27 +76,10 @@ class Registry:
     def add(self, serial: int, documents: Sequence[Document]) -> None:
         """Store redacted documents. Sending one again changes nothing."""
         draft = self._draft(serial)
-        rows = [row for document in documents for row in _passage_rows(draft, document)]
-        self._store.insert([*rows, *self._vector_rows(serial, rows)])
+        self._store.insert([row for document in documents for row in _passage_rows(draft, document)])
 
-    def _vector_rows(self, serial: int, rows: Sequence[PassageRow]) -> list[VectorRow]:
-        settings, found = self._context.settings.curation, []
-        left = settings.embedded_characters - corpora.embedded_characters(self._store, serial)
-        cache, last_line = self._context.shared(VectorCache), None
-        for row in rows if settings.embeddings else ():
-            # A document is embedded whole or not at all, so that the count of them is true.
-            if left <= 0 and corpora.row_of(row.passage) != last_line:
-                break
-            last_line = corpora.row_of(row.passage)
-            ties = row.model_dump(include={"passage", "sample_id", "case_id"})
-            for start, end in passages.embedded_spans(row.text):
-                if (text := Wording(row.text[start:end])).embeddable:
-                    found.append(VectorRow(**ties, start=start, end=end, vector=pack(cache.embed([text])[0])))
-                    left -= end - start
-        return found
-
-    def commit(self, serial: int, exported: Sequence[CaseRow] = ()) -> tuple[CorpusVersionRow, bool]:
-        """Make a draft count, and say whether it is new. One that repeats a version is that version."""
+    def commit(self, serial: int, exported: Sequence[CaseRow] = ()) -> Committed:
+        """Make a draft count. One that repeats a version is that version."""
         draft = self._draft(serial).model_copy(update=corpora.measure(self._store, serial))
         if not draft.documents:
             self.discard(serial)
@@ -96,16 +89,20 @@ class Registry:
             self.discard(serial)
         else:
             corpora.build_postings(self._store, draft)
+        # Without a model it counts all the same: its copies are blocked, and other cases wait.
+        embedded, fault = Indexer(self._context).prepare(same or draft)
         with self._lock:
             if same is None:
                 self._draft(serial)  # it may have been withdrawn meanwhile
             number = max(version.version for version in self._versions(draft.name)) + 1
             version = same or draft.model_copy(update={"state": "ready", "version": number})
+            version = version.model_copy(update={"embedded": embedded})
             made = Ref("corpus", version.label)
             links = [led_to(case, made, "exported for training") for case in exported]
-            outcome = Outcome([version], [CorpusAdded(name=version.name, version=version.version)], links)
+            rows: list[Row] = [] if same else [version]
+            outcome = Outcome(rows, [CorpusAdded(name=version.name, version=version.version)], links)
             self._context.pipeline.commit("curation.corpus", outcome)
-        return version, same is None
+        return Committed(version, same is None, fault)
 
     def discard(self, serial: int) -> None:
         with self._lock:
@@ -150,7 +147,7 @@ class Registry:
 
 
 def _identity(version: CorpusVersionRow) -> tuple[object, ...]:
-    return version.name, version.content_hash, version.embedded
+    return version.name, version.content_hash
 
 
 def _passage_rows(draft: CorpusVersionRow, document: Document) -> Iterable[PassageRow]:

@@ -6,17 +6,19 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from casemill.lib.errors import Unavailable
+from casemill.lib.text.embedding_files import ENGLISH
 from casemill.lib.text.embeddings import Vectors
 from casemill.platform.stage import Context
-from casemill.review.curation import matching, rulings
+from casemill.review.curation import matching, meaning, rulings
 from casemill.review.curation.candidates import wording_of
+from casemill.review.curation.case_meanings import CaseMeanings
 from casemill.review.curation.checks import result
 from casemill.review.curation.contamination import describe, likeliest
 from casemill.review.curation.fingerprints import Wording, fingerprint
 from casemill.review.curation.matching import Hit
 from casemill.review.curation.tables import cases, snapshots
 from casemill.review.curation.tables.cases import CaseRow
-from casemill.review.curation.vectors import VectorCache
+from casemill.review.curation.vectors import Models, VectorCache
 from casemill_contracts.api.cases import CheckOutcome, CheckResult, Match
 
 _MATCHES_KEPT = 3
@@ -43,6 +45,7 @@ class Duplicates:
 
     def __init__(self, context: Context, candidates: Sequence[CaseRow]) -> None:
         self._context, store = context, context.store
+        self._models = Models(context)
         self._known = cases.summaries(store)
         self._age = {case_id: rank for rank, case_id in enumerate(self._known)}
         self._sealed = set(snapshots.sealed(store))
@@ -75,8 +78,47 @@ class Duplicates:
                 self._reworded_holdout(case, found)
             except Unavailable as error:
                 found.note("could_not_run", f"rewordings of the holdout could not be checked. {error}")
+        if found.check.outcome != "failed":
+            self.across_languages(case, found)
         self._copy_of_excluded(case, found, already_in)
         return found
+
+    def across_languages(self, case: CaseRow, found: Likeness) -> None:
+        """A translation tests another language, so it is no duplicate. It is not more evidence either."""
+        if not self._context.settings.curation.embeddings:
+            return
+
+        def counts(other: CaseRow) -> bool:
+            return not _related(case, other) and (
+                other.case_id in self._sealed or other.case_id not in self._out
+            )
+
+        try:
+            alike = self._meanings.alike(case, counts)
+        except Unavailable as error:
+            found.note("could_not_run", f"translations of other cases could not be checked. {error}")
+            return
+        for other, near in alike:
+            if other.case_id not in found.near:
+                found.near.append(other.case_id)
+                held_out = other.case_id in self._sealed and case.case_id not in self._sealed
+                match = _by_meaning(near, other, held_out)
+                detail = (
+                    f"{describe(match)} in a holdout"
+                    if held_out
+                    else f"it shares a group with {other.case_id}"
+                )
+                found.note("review" if held_out else "passed", detail, match)
+
+    @cached_property
+    def _meanings(self) -> CaseMeanings:
+        in_play = [
+            each
+            for each in self._known.values()
+            if each.case_id in self._sealed or each.case_id not in self._out
+        ]
+        admitted = self._sealed | {each.case_id for each in in_play if each.state == "accepted"}
+        return CaseMeanings(self._context.store, self._models, [each.key for each in in_play], admitted)
 
     def _copy_of_excluded(self, case: CaseRow, found: Likeness, already_in: bool) -> None:
         """What a curator took out must not come back unseen under another id."""
@@ -116,19 +158,14 @@ class Duplicates:
 
     def _reworded_holdout(self, case: CaseRow, found: Likeness) -> None:
         text = self._texts[case.case_id]
-        if not (self._sealed and self._context.settings.curation.embeddings and text.embeddable):
+        if not (self._sealed and self._context.settings.curation.embeddings and text.tongue == "english"):
             return
         ids, vectors = self._holdout
-        if ids and (near := matching.rewording(text, self._cache.embed([text])[0], vectors)):
+        if ids and (near := meaning.in_english(text, self._models.embed(ENGLISH, [text])[0], vectors)):
             other = self._rows[ids[near.position]]
             if not _related(case, other):
-                hit = Hit("embedding", False, near.score, near.threshold, 0, 0)
-                match = Match(**hit._asdict(), source="holdout", case_id=other.case_id)
+                match = _by_meaning(near, other, held_out=True)
                 found.note("review", f"{describe(match)} in a holdout", match)
-
-    @property
-    def _cache(self) -> VectorCache:
-        return self._context.shared(VectorCache)
 
     @cached_property
     def _holdout(self) -> tuple[list[str], Vectors]:
@@ -136,9 +173,9 @@ class Duplicates:
         texts: dict[str, Wording] = {
             each: self._texts[each]
             for each in sorted(self._sealed)
-            if each in self._texts and self._texts[each].embeddable
+            if each in self._texts and self._texts[each].tongue == "english"
         }
-        return list(texts), self._cache.of_holdout(texts)
+        return list(texts), self._context.shared(VectorCache).of_holdout(self._models, texts)
 
     def _load(self, case_ids: Sequence[str]) -> None:
         for row in cases.latest(self._context.store, set(case_ids) - set(self._rows)).values():
@@ -159,6 +196,11 @@ class Duplicates:
                 in_play and (self._known[other].state == "accepted" or self._is_older(other, case))
             ):
                 yield other
+
+
+def _by_meaning(near: meaning.Neighbour, other: CaseRow, held_out: bool) -> Match:
+    hit = Hit("embedding", False, near.score, near.threshold, 0, 0, near.languages)
+    return Match(**hit._asdict(), source="holdout" if held_out else "case", case_id=other.case_id)
 
 
 def _related(one: CaseRow, other: CaseRow) -> bool:

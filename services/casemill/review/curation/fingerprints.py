@@ -9,8 +9,9 @@ from itertools import groupby, islice
 from zlib import crc32
 
 from casemill.lib.text import overlap
-from casemill.lib.text.embeddings import can_embed
+from casemill.lib.text.foreign import Tongue, tongue_of
 from casemill.lib.text.placeholders import PLACEHOLDER, to_types
+from casemill.lib.text.terms import terms
 from casemill.lib.text.words import HAN, TOKEN, fold, tokens
 
 _STRIDE = 3
@@ -51,14 +52,23 @@ class Wording:
     def hash(self) -> str:
         return hashlib.sha256(self.normal.encode()).hexdigest()[:32]
 
-    @property
-    def embeddable(self) -> bool:
-        return can_embed(" ".join(token for token in self.tokens[:400] if not is_placeholder(token)))
+    @cached_property
+    def tongue(self) -> Tongue | None:
+        return tongue_of(self.text)
 
     @property
     def prose(self) -> str:
         """For the embedding model, to which a placeholder's digits are noise."""
         return _VALUE.sub(lambda value: value[1].lower(), to_types(self.text))
+
+    @cached_property
+    def bare(self) -> str:
+        """Folded, and without placeholders."""
+        return fold(PLACEHOLDER.sub(" ", self.text))
+
+    @cached_property
+    def terms(self) -> set[str]:
+        return terms(self.bare)
 
     @property
     def cased_tokens(self) -> list[str]:

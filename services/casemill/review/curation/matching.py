@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Iterable
+from difflib import SequenceMatcher
 from itertools import groupby
 from typing import NamedTuple
 
-import numpy as np
-
 from casemill.lib.text import overlap
-from casemill.lib.text.embeddings import Vectors
+from casemill.lib.text.language import language_of
 from casemill.review.curation.fingerprints import Wording, is_placeholder
 from casemill_contracts.api.cases import MatchMethod
 
@@ -19,8 +18,7 @@ CONTAINMENT = 0.7
 RESEMBLANCE = 0.6
 """From here on, two texts are near-duplicates. Below it, short ones often share only an opening."""
 
-_COSINE_OF_LONG, _COSINE_OF_SHORT = 0.78, 0.84
-_SAME_TEXT_COSINE = 0.99
+_SENTENCE_OF_CHINESE, _CHARS_OF_CONDITION = 60, 5
 _TOKENS_OF_NAME, _TOKENS_OF_VALUE = 4, 24
 
 
@@ -32,6 +30,7 @@ class Hit(NamedTuple):
     start: int
     end: int
     """The characters of the other text that match."""
+    languages: tuple[str, ...] = ()
 
     @property
     def strength(self) -> tuple[bool, bool, float]:
@@ -44,6 +43,29 @@ def is_long(text: Wording) -> bool:
 
 def compare(case: Wording, other: Wording, peers: Iterable[Wording] = ()) -> Hit | None:
     """The strongest lexical match. `peers` are texts near `other` in its own corpus."""
+    hit = _strongest(case, other, peers)
+    return None if hit and not hit.blocks and hit.score < 1 and _asks_for_another(case, other) else hit
+
+
+def _asks_for_another(case: Wording, other: Wording) -> bool:
+    """Whether two short Chinese texts fill one template with different things.
+
+    Each character is a token, so a polite opening alone is most of such a text. An edit drops or adds
+    a character here and there; another request has another word or number, or a condition more.
+    """
+    if max(len(case.tokens), len(other.tokens)) > _SENTENCE_OF_CHINESE or language_of(case.bare) != "zh":
+        return False
+    changes = SequenceMatcher(None, case.normal, other.normal, autojunk=False).get_opcodes()
+    for kind, start, end, other_start, other_end in changes[1:]:  # the first may be a greeting
+        ours, theirs = case.normal[start:end], other.normal[other_start:other_end]
+        replaced = kind == "replace" and (min(len(ours), len(theirs)) > 1 or (ours + theirs).isdigit())
+        inside = end < len(case.normal) and other_end < len(other.normal)
+        if replaced or (kind != "equal" and inside and len(ours + theirs) >= _CHARS_OF_CONDITION):
+            return True
+    return False
+
+
+def _strongest(case: Wording, other: Wording, peers: Iterable[Wording]) -> Hit | None:
     whole = (0, len(other.text))
     if case.normal == other.normal:
         return Hit("hash", True, 1.0, 1.0, *whole)
@@ -60,7 +82,7 @@ def compare(case: Wording, other: Wording, peers: Iterable[Wording] = ()) -> Hit
     if held.score < RESEMBLANCE or (score := resemblance(case, other)) < RESEMBLANCE:
         return None
     nearest = max((resemblance(other, peer) for peer in peers if peer.normal != other.normal), default=0.0)
-    needed = max(RESEMBLANCE, _closer_than(nearest, 0.3))
+    needed = max(RESEMBLANCE, closer_than(nearest, 0.3))
     return Hit("near_duplicate", False, score, needed, *whole) if score >= needed else None
 
 
@@ -73,7 +95,7 @@ def _containment_needed(tokens: int) -> float:
     return CONTAINMENT + (1 - CONTAINMENT) * max(LONG_TOKENS - tokens, 0) / (LONG_TOKENS - SHORTEST_TOKENS)
 
 
-def _closer_than(similarity: float, share: float) -> float:
+def closer_than(similarity: float, share: float) -> float:
     return similarity + (1 - similarity) * share
 
 
@@ -91,26 +113,3 @@ def _is_original(case: Wording, other: Wording) -> bool:
         else:
             pattern, gap = f"{pattern}(?>{gap}(?i:{re.escape(' '.join(run))} ))", ""
     return re.fullmatch(pattern + gap, " ".join(other.cased_tokens) + " ") is not None
-
-
-class Neighbour(NamedTuple):
-    position: int
-    score: float
-    threshold: float
-
-
-def rewording(case: Wording, vector: Vectors, corpus: Vectors) -> Neighbour | None:
-    """The corpus's nearest text, if the case is clearly closer to it than the corpus's own texts are.
-
-    Short support queries all lie close together, so a fixed threshold would match most of them. A long
-    text is measured against the third neighbour, so that a few variants in the corpus do not hide it.
-    """
-    scores = corpus @ vector
-    nearest, floor = int(scores.argmax()), _COSINE_OF_LONG if is_long(case) else _COSINE_OF_SHORT
-    if scores[nearest] < floor:
-        return None
-    around = corpus @ corpus[nearest]
-    closest = np.sort(around[around < _SAME_TEXT_COSINE])[::-1]
-    rank, share = (2, 0.5) if is_long(case) else (0, 0.6)
-    needed = max(floor, _closer_than(float(closest[rank]), share)) if len(closest) > rank else floor
-    return Neighbour(nearest, min(float(scores[nearest]), 1.0), needed) if scores[nearest] >= needed else None

@@ -15,8 +15,7 @@ from casemill.review.curation import deciding
 from casemill.review.curation.excerpts import highlighted, with_passages
 from casemill.review.curation.previews import case_openings
 from casemill.review.curation.reasons import summaries_for
-from casemill.review.curation.tables import cases, snapshots
-from casemill.review.curation.tables.corpora import CorpusVersionRow
+from casemill.review.curation.tables import cases, corpora, snapshots
 from casemill.review.curation.tables.snapshots import member_ids
 from casemill_contracts.api.cases import CaseAction, CaseState, Ruling
 
@@ -44,7 +43,7 @@ def list_page(
         cases=shown,
         openings=case_openings(caller, (case.case_id for case in shown)),
         sealed=snapshots.sealed(store),
-        corpora=store.where(CorpusVersionRow, "version > 0 ORDER BY name, version"),
+        corpora=corpora.listed(store),
     )
 
 

@@ -7,8 +7,11 @@ PASSAGE_CHARS = 24_000
 PROBE_CHARS = 3_000
 """Passages overlap by 1.5 times this, so whatever matches a probe lies whole in one of them."""
 
-_EMBEDDED_CHARS = 800
+EMBEDDED_BYTES = 800
+"""Of UTF-8, in which a thought takes about as much room in Chinese as in English."""
 _SHORTEST_LINE = 20
+_SENTENCE = re.compile(r"\S.*?(?:[.!?](?=\s)|[。！？]|$)", re.MULTILINE)
+_LONGEST_SENTENCE = 300
 _BREAKS = (re.compile(r".*[.!?。！？]\s*", re.DOTALL), re.compile(r".*\s", re.DOTALL))
 
 
@@ -29,11 +32,20 @@ def pieces(text: str, size: int, start: int = 0, end: int | None = None) -> Iter
     yield start, end
 
 
+def _pieces_in_bytes(text: str, size: int, start: int, end: int) -> Iterator[tuple[int, int]]:
+    return pieces(text, size * (end - start) // len(text[start:end].encode()), start, end)
+
+
 def embedded_spans(passage: str) -> Iterator[tuple[int, int]]:
     """A short passage whole, and each line alone: one vector for many subjects resembles none of them."""
     whole = (0, len(passage))
-    if short := len(passage) <= _EMBEDDED_CHARS:
+    if short := len(passage.encode()) <= EMBEDDED_BYTES:
         yield whole
-    for line in re.finditer(rf"[^\n]{{{_SHORTEST_LINE},}}", passage):
-        if not (short and line.span() == whole):
-            yield from pieces(passage, _EMBEDDED_CHARS, *line.span())
+    for line in re.finditer(r"[^\n]+", passage):
+        if len(line[0].encode()) >= _SHORTEST_LINE and not (short and line.span() == whole):
+            yield from _pieces_in_bytes(passage, EMBEDDED_BYTES, *line.span())
+
+
+def sentences(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
+    for sentence in _SENTENCE.finditer(text, start, end):
+        yield from _pieces_in_bytes(text, _LONGEST_SENTENCE, *sentence.span())

@@ -8,7 +8,7 @@ from casemill.review.curation.drafts import changes
 from casemill.review.curation.health import health
 from casemill.review.curation.previews import case_openings, sealed_ids
 from casemill.review.curation.stub_offers import stub_offer
-from casemill.review.curation.tables.cases import CaseRow
+from casemill.review.curation.tables.cases import CaseRow, has_foreign_cases
 from casemill.review.curation.tables.corpora import CORPORA, ready_corpora
 from casemill.review.curation.tables.snapshots import (
     SNAPSHOTS,
@@ -43,6 +43,7 @@ __all__ = [
     "described",
     "find_case",
     "find_snapshot",
+    "has_foreign_cases",
     "health",
     "holding",
     "keep_text_of_live",

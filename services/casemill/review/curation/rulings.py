@@ -52,6 +52,8 @@ def acceptance(history: History, versions: Collection[int]) -> DecisionRow | Non
 def uncleared(matches: Sequence[Match], accepted: DecisionRow | None) -> list[Match]:
     """The matches with corpora that the acceptance does not cover."""
     seen = {match.label for match in accepted.matches} if accepted else set()
+    if accepted and not accepted.all_languages:
+        seen.update(accepted.corpora)  # a search that came later does not overrule the person
     return [match for match in matches if match.corpus and (match.blocks or match.label not in seen)]
 
 
@@ -63,7 +65,8 @@ def unanswered(
         return list(checks)
 
     def holdouts(found: Sequence[Match]) -> set[str]:
-        return {match.case_id for match in found if match.source == "holdout"}
+        counted = (match for match in found if accepted.all_languages or not match.languages)
+        return {match.case_id for match in counted if match.source == "holdout"}
 
     def answered(check: CheckResult) -> bool:
         if check.name == "contamination":

@@ -3,8 +3,16 @@ from casemill.platform.web.auth import TEXT_SHOWN
 from casemill.review.curation import check_pages, pages, snapshot_pages
 from casemill.review.curation.routes import cases, corpora, snapshots
 from casemill.review.curation.stage import Curation
-from casemill.review.curation.tables.cases import CaseRow, DecisionRow
-from casemill.review.curation.tables.corpora import CorpusVersionRow, PassageRow, Posting, VectorRow
+from casemill.review.curation.tables.cases import CaseRow, CaseVectorRow, DecisionRow
+from casemill.review.curation.tables.corpora import (
+    CorpusVersionRow,
+    CoverageRow,
+    MultilingualVectorRow,
+    PassageRow,
+    Posting,
+    TermRow,
+    VectorRow,
+)
 from casemill.review.curation.tables.snapshots import (
     AliasMoveRow,
     Member,
@@ -20,10 +28,14 @@ SERVICE = Service(
     tables=(
         CaseRow,
         DecisionRow,
+        CaseVectorRow,
         CorpusVersionRow,
         PassageRow,
         Posting,
         VectorRow,
+        MultilingualVectorRow,
+        TermRow,
+        CoverageRow,
         SnapshotRow,
         Member,
         AliasMoveRow,

@@ -58,7 +58,7 @@ def export(caller: Caller, name: str, case_ids: Sequence[str]) -> TrainingExport
     registry = context.shared(Registry)
     serial = registry.begin(name, "training", caller.name).serial
     registry.add(serial, [document_of(case, line) for line, case in enumerate(chosen, 1)])
-    version, _ = registry.commit(serial, chosen)
+    version = registry.commit(serial, chosen).version
     return TrainingExport(corpus=version.label, rows=[_example(case) for case in chosen], refused=refused)
 
 

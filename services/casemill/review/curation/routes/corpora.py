@@ -10,7 +10,6 @@ from casemill.review.curation.contamination import Search
 from casemill.review.curation.corpora import Registry, redacted
 from casemill.review.curation.excerpts import with_passages
 from casemill.review.curation.tables import corpora
-from casemill.review.curation.tables.corpora import CorpusVersionRow
 from casemill_contracts.api.cases import CorpusName
 from casemill_contracts.api.corpora import (
     CommittedVersion,
@@ -32,7 +31,7 @@ Documents = Annotated[list[Document], Body(max_length=10_000)]
 @router.get("/corpora")
 def list_corpora(caller: Viewer, name: str | None = None) -> JsonLines[CorpusVersion]:
     """The versions of every corpus, or of the one with this name or hash, withdrawn ones included."""
-    rows = caller.context.store.where(CorpusVersionRow, "version > 0 ORDER BY name, version")
+    rows = corpora.listed(caller.context.store)
     wanted = name and corpora.name_of(caller.context.store, name)
     return JsonLines[CorpusVersion](row for row in rows if wanted in (None, row.name))
 
@@ -45,7 +44,7 @@ def begin_upload(upload: NewUpload, caller: Curator) -> Upload:
 
 @router.post("/corpus-uploads/{upload}/documents")
 def add_documents(upload: int, documents: Documents, caller: Curator) -> DocumentsAdded:
-    """Redact, fingerprint and embed up to 10,000 documents. `line` tells them apart."""
+    """Redact and fingerprint up to 10,000 documents. `line` tells them apart."""
     context = caller.context
     context.shared(Registry).add(upload, [redacted(context, document) for document in documents])
     return DocumentsAdded(documents=len(documents))
@@ -53,10 +52,10 @@ def add_documents(upload: int, documents: Documents, caller: Curator) -> Documen
 
 @router.post("/corpus-uploads/{upload}/commit")
 def commit_upload(upload: int, caller: Curator) -> CommittedVersion:
-    """Make the version count, and have accepted cases checked against it."""
-    version, new = caller.context.shared(Registry).commit(upload)
+    """Embed the version, make it count, and have accepted cases checked against it."""
+    version, new, fault = caller.context.shared(Registry).commit(upload)
     caller.audit("corpus.add", [version.label])
-    return CommittedVersion(**dict(version), new=new)
+    return CommittedVersion(**dict(version), new=new, fault=fault or None)
 
 
 @router.delete("/corpus-uploads/{upload}")

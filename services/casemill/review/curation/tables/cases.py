@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Literal
 
 from casemill.platform.db.store import Store, chunks
 from casemill.platform.db.table import SAMPLE_DAYS, Retention, Row, Table
@@ -63,6 +63,8 @@ class DecisionRow(Row, Decision):
         retention=(),
         erase_by=("case_id", "sample_id"),
     )
+    all_languages: bool = False
+    """Whether rewordings and translations were sought in every language, and past a corpus's embedded start."""
 
     @property
     def summary(self) -> str:
@@ -70,6 +72,25 @@ class DecisionRow(Row, Decision):
         outcomes = {"rejected": ("failed",), "in_review": ("could_not_run", "review")}.get(self.state, ())
         cause = next((check.name for check in self.checks if check.outcome in outcomes), None)
         return f"{self.state}: {cause}" if cause else self.state
+
+
+class CaseVectorRow(Row):
+    """Whether what the user wrote in a version is English, and its multilingual embedding once one was needed."""
+
+    table = Table(
+        "case_vectors",
+        owner="curation",
+        order_by="case_id, case_version",
+        retention=(Retention(SAMPLE_DAYS, "arrived_at"),),
+        erase_by=("case_id", "sample_id"),
+    )
+    case_id: str
+    case_version: int
+    sample_id: str
+    arrived_at: datetime
+    tongue: Literal["english", "foreign", ""]
+    vector: str = ""
+    """Signed bytes, in hexadecimal."""
 
 
 def versions(store: Store, case_ids: Iterable[str]) -> dict[CaseKey, CaseRow]:
@@ -108,14 +129,28 @@ def without_text(store: Store, case_id: str) -> DecisionRow | None:
     return store.first(DecisionRow, condition, id=case_id)
 
 
-def not_checked_against(store: Store, corpora: Sequence[str]) -> set[CaseKey]:
-    """The readable versions that have yet to meet one of these corpus versions."""
+def _readable_where(store: Store, having: str, **parameters: object) -> set[CaseKey]:
     sql = f"""
         SELECT case_id, case_version FROM case_decisions
         WHERE (case_id, case_version) IN (SELECT case_id, case_version FROM cases WHERE {READABLE})
-        GROUP BY case_id, case_version HAVING NOT hasAll(argMax(corpora, at), {{corpora:Array(String)}})
+        GROUP BY case_id, case_version HAVING {having}
     """
-    return {(row["case_id"], row["case_version"]) for row in store.query(sql, corpora=list(corpora))}
+    return {(row["case_id"], row["case_version"]) for row in store.query(sql, **parameters)}
+
+
+def not_checked_against(store: Store, corpora: Sequence[str]) -> set[CaseKey]:
+    """The readable versions that have yet to meet one of these corpus versions."""
+    return _readable_where(
+        store, "NOT hasAll(argMax(corpora, at), {corpora:Array(String)})", corpora=list(corpora)
+    )
+
+
+def not_checked_in_all_languages(store: Store) -> set[CaseKey]:
+    return _readable_where(store, "NOT argMax(all_languages, at)")
+
+
+def has_foreign_cases(store: Store) -> bool:
+    return store.first(CaseVectorRow, "tongue = 'foreign'") is not None
 
 
 class Summary(ListedCase):

@@ -1,7 +1,7 @@
 """Corpora that cases are checked against: redacted passages, their fingerprints and their embeddings."""
 
 from collections.abc import Iterator, Sequence
-from typing import Annotated, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 from casemill.lib.errors import BadInput
 from casemill.platform.db.hashes import Hashed, only_choice
@@ -19,7 +19,7 @@ _KEYS_PER_QUERY = 5000
 _POSTINGS_PER_KEY = 500
 _MERGED_FROM_DOCUMENTS = 100_000
 # A repeated row only repeats a candidate, so look-ups skip deduplication, and what suits long scans.
-_LOOK_UP = "final = 0, max_threads = 1, optimize_move_to_prewhere = 0, local_filesystem_read_method = 'pread'"
+LOOK_UP = "final = 0, max_threads = 1, optimize_move_to_prewhere = 0, local_filesystem_read_method = 'pread'"
 _TIES = ("sample_id", "case_id")
 
 
@@ -89,7 +89,7 @@ class Posting(_OfPassage):
 
 
 class VectorRow(_OfPassage):
-    """The embedding of some characters of a passage."""
+    """The English model's embedding of some characters of a passage."""
 
     table = Table("corpus_vectors", owner="curation", order_by="passage, start", retention=(), erase_by=_TIES)
     start: int
@@ -98,7 +98,55 @@ class VectorRow(_OfPassage):
     """Signed bytes, in hexadecimal."""
 
 
-TABLES = tuple(row.table.name for row in (PassageRow, Posting, VectorRow))
+class MultilingualVectorRow(VectorRow):
+    """The multilingual model's embedding of some characters of a passage."""
+
+    table = Table(
+        "corpus_multilingual_vectors",
+        owner="curation",
+        order_by="passage, start, end",
+        retention=(),
+        erase_by=_TIES,
+    )
+    english: bool
+
+
+class TermRow(_OfPassage):
+    """The words and numbers of the passages that are long or not embedded, sorted for looking up."""
+
+    table = Table(
+        "corpus_terms",
+        owner="curation",
+        order_by="term, passage, block",
+        retention=(),
+        erase_by=_TIES,
+        settings={"index_granularity": 1024, "min_compress_block_size": 4096},
+    )
+    term: Annotated[int, Column("UInt32")]
+    block: Annotated[int, Column("UInt8")]
+    """Which 2,000 characters of the passage."""
+
+
+IndexPart = Literal["english", "foreign", "english_as_foreign", "terms"]
+
+
+class CoverageRow(Row):
+    """A part of a version's index is complete. Until this row exists, whoever needs that part builds it."""
+
+    table = Table("corpus_coverage", owner="curation", order_by="serial, part", retention=(), erase_by=())
+    serial: int
+    part: IndexPart
+    """English by the English model; other text, or English, by the multilingual one; or `corpus_terms`."""
+    budget: int
+    """The setting `curation.embedded_characters` at the time."""
+    size: int
+    """How many vectors, or blocks of text, it has."""
+    documents: int
+    until: int
+    """The budget ran out after `documents` documents, at this passage. 0 if it did not."""
+
+
+TABLES = tuple(row.table.name for row in (PassageRow, Posting, VectorRow, MultilingualVectorRow, TermRow))
 
 
 class Postings(NamedTuple):
@@ -116,10 +164,10 @@ def row_of(passage: int) -> int:
     return passage % (1 << SERIAL_SHIFT) >> PART_BITS
 
 
-_OF_VERSION = "passage >= {low:Int64} AND passage < {high:Int64}"
+OF_VERSION = "passage >= {low:Int64} AND passage < {high:Int64}"
 
 
-def _bounds(serial: int) -> dict[str, int]:
+def bounds(serial: int) -> dict[str, int]:
     return {"low": serial << SERIAL_SHIFT, "high": serial + 1 << SERIAL_SHIFT}
 
 
@@ -127,22 +175,15 @@ def ready_corpora(store: Store) -> list[CorpusVersionRow]:
     return store.where(CorpusVersionRow, "state = 'ready' ORDER BY serial")
 
 
-def embedded_characters(store: Store, serial: int) -> int:
-    sql = f"SELECT sum(end - start) FROM corpus_vectors WHERE {_OF_VERSION}"
-    return int(store.scalar(sql, **_bounds(serial)))
-
-
 def measure(store: Store, serial: int) -> dict[str, int | str]:
-    """The `documents`, `embedded` and `content_hash` of what was uploaded. The order of rows is ignored."""
+    """The `documents` and `content_hash` of what was uploaded. The order of rows is ignored."""
     return store.query(
         f"""
         SELECT countIf(passage % {1 << PART_BITS} = 0) AS documents,
-            lower(hex(sum(reinterpretAsUInt128(sipHash128(text_hash, origins))))) AS content_hash,
-            (SELECT uniqExact(bitShiftRight(passage, {PART_BITS})) FROM corpus_vectors WHERE {_OF_VERSION})
-                AS embedded
-        FROM corpus_passages WHERE {_OF_VERSION}
+            lower(hex(sum(reinterpretAsUInt128(sipHash128(text_hash, origins))))) AS content_hash
+        FROM corpus_passages WHERE {OF_VERSION}
         """,
-        **_bounds(serial),
+        **bounds(serial),
     )[0]
 
 
@@ -151,11 +192,11 @@ def build_postings(store: Store, version: CorpusVersionRow) -> None:
         f"""
         INSERT INTO corpus_postings (passage, sample_id, case_id, fingerprint)
         SELECT passage, sample_id, case_id, arrayJoin(fingerprints)
-        FROM corpus_passages WHERE {_OF_VERSION}
+        FROM corpus_passages WHERE {OF_VERSION}
         SETTINGS final = 0, max_threads = 1, max_insert_threads = 1, max_block_size = 2048,
             min_insert_block_size_rows = 5000000
         """,
-        **_bounds(version.serial),
+        **bounds(version.serial),
     )
     if version.documents >= _MERGED_FROM_DOCUMENTS:
         store.execute("OPTIMIZE TABLE corpus_postings FINAL")  # every look-up reads a little of each part
@@ -165,7 +206,7 @@ def postings(store: Store, fingerprints: Sequence[int]) -> dict[int, Postings]:
     sql = f"""
         SELECT fingerprint, count() AS frequency, groupArray({_POSTINGS_PER_KEY})(passage) AS passages
         FROM corpus_postings WHERE fingerprint IN {{keys:Array(UInt32)}}
-        GROUP BY fingerprint SETTINGS {_LOOK_UP}
+        GROUP BY fingerprint SETTINGS {LOOK_UP}
     """
     return {
         row["fingerprint"]: Postings(row["frequency"], row["passages"])
@@ -179,15 +220,45 @@ def passages(store: Store, ids: Sequence[int], *, to_show: bool = False) -> dict
     sql = f"""
         SELECT * EXCEPT fingerprints FROM corpus_passages
         WHERE passage IN {{ids:Array(Int64)}} AND {READABLE if to_show else 1}
-        SETTINGS {_LOOK_UP}
+        SETTINGS {LOOK_UP}
     """
     return {
         row.passage: row for part in number_chunks(ids) for row in store.select(PassageRow, sql, ids=part)
     }
 
 
-def vectors(store: Store, serial: int) -> Iterator[VectorRow]:
-    return store.stream(VectorRow, f"SELECT * FROM corpus_vectors WHERE {_OF_VERSION}", **_bounds(serial))
+def passages_in_order(store: Store, serial: int) -> Iterator[PassageRow]:
+    """A page at a time, since the reader may take minutes and write meanwhile."""
+    sql = f"SELECT * EXCEPT fingerprints FROM corpus_passages WHERE {OF_VERSION} ORDER BY passage LIMIT 2000"
+    left = bounds(serial)
+    while page := store.select(PassageRow, sql, **left):
+        yield from page
+        left["low"] = page[-1].passage + 1
+
+
+def vectors(store: Store, serial: int, part: IndexPart) -> Iterator[VectorRow]:
+    sql = f"SELECT * FROM corpus_vectors WHERE {OF_VERSION}"
+    if part != "english":
+        sql = f"""
+            SELECT * EXCEPT english FROM corpus_multilingual_vectors
+            WHERE {OF_VERSION} AND english = {part != "foreign"}
+        """
+    return store.stream(VectorRow, sql, **bounds(serial))
+
+
+def coverage(store: Store) -> dict[tuple[int, IndexPart], CoverageRow]:
+    return {(row.serial, row.part): row for row in store.where(CoverageRow)}
+
+
+def listed(store: Store) -> list[CorpusVersionRow]:
+    """Every version that was committed, with as much `embedded` as it has by now."""
+    covered, rows = coverage(store), store.where(CorpusVersionRow, "version > 0 ORDER BY name, version")
+    for at, row in enumerate(rows):
+        if (english := covered.get((row.serial, "english"))) and (
+            other := covered.get((row.serial, "foreign"))
+        ):
+            rows[at] = row.model_copy(update={"embedded": min(english.documents, other.documents)})
+    return rows
 
 
 def trained_cases(store: Store) -> set[str]:
@@ -203,7 +274,7 @@ def trained_cases(store: Store) -> set[str]:
 
 def delete_version(store: Store, serial: int) -> None:
     for table in TABLES:
-        mutate(store, table, f"DELETE WHERE {_OF_VERSION}", **_bounds(serial))
+        mutate(store, table, f"DELETE WHERE {OF_VERSION}", **bounds(serial))
 
 
 def number_chunks(keys: Sequence[int]) -> Iterator[list[int]]:
