@@ -87,7 +87,7 @@ class Draw(DrawReason):
 
 
 class ListedDraw(Draw):
-    text: Literal["ready", "withdrawn", "waiting", "missing"]
+    text: Literal["ready", "withdrawn", "flagged", "waiting", "missing"]
     """`waiting` while its trace is still running. `missing` before the deep pass, and once it has expired."""
 
 

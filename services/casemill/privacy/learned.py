@@ -5,10 +5,13 @@ costs one split and a set lookup for each word, however many phrases there are.
 """
 
 import re
+import sys
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import islice
+
+import numpy as np
 
 from casemill.lib.key import Key
 from casemill.lib.text.decoding import Decoded
@@ -25,6 +28,7 @@ _UNSPACED = (
 _MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0981-\u0dff"
 _LETTER = rf"[^\W_{_UNSPACED}]"
 _SPACED = re.compile(rf"{_LETTER}++(?:[{_MARKS}]++{_LETTER}*+)*+")
+_IN_SPACED = re.compile(rf"{_LETTER}|[{_MARKS}]")
 _WORD = re.compile(rf"[{_UNSPACED}]|(?<![^\W_{_UNSPACED}]){_SPACED.pattern}")
 # A phrase never reaches over JSON's quotes and brackets, or over a placeholder.
 _NEXT_WORD = re.compile(rf'(?:[^\w"\\{{}}\[\]{MASK}{_UNSPACED}]|_){{0,6}}+({_WORD.pattern})')
@@ -93,6 +97,9 @@ class Learned:
 
     def forget(self) -> None:
         self._begin_nothing: set[str] = set()
+        # By code point: ASCII, punctuation, and unspaced characters that begin no phrase, as they are met.
+        self._of_no_note = np.zeros(sys.maxunicode + 1, bool)
+        self._of_no_note[:128] = True
 
     def spans(self, text: str) -> list[Span]:
         """The text must be decoded and masked. Spans may overlap."""
@@ -118,10 +125,12 @@ class Learned:
 
     def _first_words(self, text: str) -> dict[str, set[int]]:
         """The text's words, as they are written, with which a phrase may begin. Each has those phrases' lengths."""
-        if text.isascii():
-            words = text.encode().translate(_APART).decode().split()
+        noted = () if text.isascii() else self._of_note(text)
+        if any(map(_IN_SPACED.match, noted)):
+            words = _SPACED.findall(text)
         else:
-            words = [*_SPACED.findall(text), *set(text)]
+            words = text.encode("ascii", "replace").translate(_APART).decode().split()
+        words += noted
         if (known := self._begin_nothing).issuperset(words):
             return {}
         if len(known) > _MOST_REMEMBERED:
@@ -133,6 +142,16 @@ class Learned:
             elif len(word) <= _LONGEST_REMEMBERED:
                 known.add(word)
         return firsts
+
+    def _of_note(self, text: str) -> list[str]:
+        """Its letters outside ASCII that are parts of words, or may begin a phrase."""
+        codes, noted = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32), []
+        for character in map(chr, set(codes[~self._of_no_note[codes]].tolist())):
+            if _IN_SPACED.match(character) or _head(self._key, fold(character)) in self._lengths:
+                noted.append(character)
+            else:
+                self._of_no_note[ord(character)] = True
+        return noted
 
 
 def _occurrences(text: str, words: Collection[str]) -> Iterator[re.Match[str]]:

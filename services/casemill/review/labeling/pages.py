@@ -120,6 +120,7 @@ def queue_overview(
         request,
         "labeling/queue.html",
         counts=counts,
+        flags=store.scalar("SELECT count() FROM leaks WHERE state = 'flagged'"),
         state=state,
         guideline=caller.context.shared(Guidelines).current,
         listed=listed,

@@ -5,7 +5,7 @@ from typing import Any
 
 from casemill.platform.stage import Context
 from casemill.traffic.assembly.public import of_samples
-from casemill.traffic.redaction.public import READABLE
+from casemill.traffic.redaction.public import KEPT, READABLE
 from casemill_contracts.api.sampling import DrawFilter, ListedDraw
 
 _CONDITIONS = {
@@ -31,7 +31,7 @@ def listed_draws(
     """The newest first."""
     condition, parameters = _sql(context, wanted)
     sql = f"""
-        SELECT *, multiIf(NOT ({READABLE}), 'withdrawn',
+        SELECT *, multiIf(NOT ({KEPT}), 'withdrawn', NOT ({READABLE}), 'flagged',
                           sample_id IN (SELECT sample_id FROM samples), 'ready',
                           waiting, 'waiting', 'missing') AS text
         FROM draws WHERE {condition} ORDER BY drawn_at DESC, source_id, position, draw_id

@@ -1,7 +1,7 @@
 """Flags with how far they reach, and their words as the flagged request has them."""
 
 from collections.abc import Collection, Iterable, Iterator
-from itertools import islice
+from itertools import chain
 
 from casemill.admin.erasure.leaks.holds import words_of
 from casemill.admin.erasure.leaks.reach import search, texts_of, with_text
@@ -19,7 +19,7 @@ from casemill.traffic.redaction.public import LeakRow, open_request
 from casemill_contracts.api.leaks import LeakExcerpt, ListedLeak, ShownLeak
 
 _BROAD_REQUESTS, _BROAD_SHARE = 10, 0.05
-_EXCERPTS, _AROUND = 8, 80
+_EXCERPTS, _AROUND = 100, 80
 
 
 def leaks(store: Store) -> list[ListedLeak]:
@@ -41,9 +41,15 @@ def _listed(store: Store, rows: list[LeakRow]) -> list[ListedLeak]:
     counts, listed = store.lookup(sql, (row.leak_id for row in rows)), []
     for row in rows:
         requests, samples = counts.get(row.leak_id, (0, 0))
+        searched = None if row.searched is None else max(row.searched, requests)  # more may have come since
         is_many = requests >= max(_BROAD_REQUESTS, _BROAD_SHARE * (row.searched or 0))
         listed.append(
-            ListedLeak(**dict(row), requests=requests, samples=samples, broad=row.ordinary or is_many)
+            ListedLeak(
+                **dict(row, searched=searched),
+                requests=requests,
+                samples=samples,
+                broad=row.ordinary or is_many,
+            )
         )
     return listed
 
@@ -73,11 +79,13 @@ def shown_leak(caller: Caller, leak_id: str) -> ShownLeak:
     )
     if opened.conversation is None:
         return ShownLeak(**dict(listed))
-    excerpts = list(islice(_excerpts(words, free_texts(opened.conversation), _AROUND), _EXCERPTS))
-    if not excerpts:  # a comment or a step, which has not had the deep pass
-        texts = texts_about(store, words, leak.trace_key, leak.sample_id)
-        excerpts = list(dict.fromkeys(_excerpts(words, texts, 0)))[:_EXCERPTS]
-    return ShownLeak(**dict(listed), excerpts=excerpts)
+    # Each spelling once, so that a frequent phrase hides no other. Comments and steps have not had the deep pass.
+    in_context = _excerpts(words, free_texts(opened.conversation), _AROUND)
+    alone = _excerpts(words, texts_about(store, words, leak.trace_key, leak.sample_id), 0)
+    excerpts: dict[str, LeakExcerpt] = {}
+    for each in chain(in_context, alone):
+        excerpts.setdefault(each.words.casefold(), each)
+    return ShownLeak(**dict(listed), excerpts=list(excerpts.values())[:_EXCERPTS])
 
 
 def _excerpts(words: Learned, texts: Iterable[str], around: int) -> Iterator[LeakExcerpt]:
