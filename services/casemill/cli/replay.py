@@ -293,9 +293,8 @@ def _print_run(run: "RunSummary") -> None:
 
 
 def _why(result: "RunResult") -> str:
-    # A divergence is told by the detail, which also says what would have answered the call.
-    told = ("divergence",) if result.detail else ()
-    unmet = [grade.problem for grade in result.grades if not grade.passed and grade.grader not in told]
+    from casemill.lib.graders.wording import problems
+
     supplied = result.output.supplied if result.output else ()
     origins = dict.fromkeys(f"`{each.call.name}` was answered by {each.origin}" for each in supplied)
-    return "; ".join(filter(None, [*unmet, *origins, result.detail]))
+    return "; ".join(each.rstrip(".") for each in (*problems(result), *origins)) or result.detail

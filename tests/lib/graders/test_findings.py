@@ -88,6 +88,22 @@ def test_an_output_that_ends_early_has_kept_no_limit_and_missed_no_call():
     assert graded("required", ORDER, LOOK, DONE, stepwise=True).reason == "unexercised"
 
 
+def test_a_pattern_catches_an_address_that_redaction_has_taken_out():
+    address = {"type": "regex", "pattern": r"\w+@\w+\.\w+"}
+    assert graded("forbidden", address, says("Write to <EMAIL_ADDRESS_0a1b2c3d>.")).status == "failed"
+    assert graded("forbidden", address, says("Ask <PERSON_0a1b2c3d>.")).status == "passed"
+
+
+def test_what_a_divergence_kept_from_being_said_is_told_as_that():
+    stopped = graded(
+        "required", {"type": "phrase", "text": "sent"}, LOOK, divergence=LOOK.tool_calls[0].function
+    )
+    assert [each.problem for each in stopped.grades] == [
+        "Did not say “sent” before it was stopped",
+        'Called `get_order` with {"order": 7}, for which there is no result',
+    ]
+
+
 def test_a_call_that_a_step_left_unanswered_is_counted_once():
     careful = Conversation(messages=[asks("Refund order 7"), LOOK, returns("{}"), PAY, returns("done"), DONE])
     assert graded("required", ONCE, PAY, PAY, DONE, recording=careful, stepwise=True).status == "passed"

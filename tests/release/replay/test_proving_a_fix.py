@@ -148,6 +148,10 @@ def test_the_session_answers_a_read_until_the_request_that_made_it_is_erased(cas
     second, rows = replay(casemill, engine)
     assert rows[case_id]["output"]["supplied"][0]["later"]
     assert "a later request of the session" in casemill.http.get(f"/runs/{second}/cases/{case_id}").text
+    casemill.api.post(
+        "/v1/request-actions", {"action": "flag", "trace_keys": [request_row("later").trace_key]}
+    )
+    assert casemill.http.get(f"/runs/{second}/cases/{case_id}").status_code == 404
 
 
 def form_of(page, ending):

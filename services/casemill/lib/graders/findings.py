@@ -7,6 +7,7 @@ from casemill.lib.graders import rules, sequence
 from casemill.lib.graders.agreement import ASPECTS
 from casemill.lib.graders.unfinished import NOT_EXERCISED, unseen
 from casemill.lib.graders.wording import call_words, how_often, shortened, times, with_arguments
+from casemill.lib.text.placeholders import with_examples
 from casemill.lib.text.refusal import is_refusal
 from casemill_contracts import checks
 from casemill_contracts.chat import Conversation
@@ -18,8 +19,8 @@ class Finding(NamedTuple):
     done: bool
     happened: str
     note: str = ""
-    still_open: bool = False
-    """More calls could have done it."""
+    omitted: bool = False
+    """It has not done it yet, and could have gone on to."""
 
 
 class RunCode(Protocol):
@@ -42,11 +43,9 @@ def finding(
             return _unless_cut_short(_count(check, required, output, recording), output, recording)
         case checks.PhraseCheck():
             said = rules.said(output, check.text)
-            return Finding(said, f"{'Said' if said else 'Did not say'} “{check.text}”")
+            return Finding(said, f"{'Said' if said else 'Did not say'} “{check.text}”", omitted=not said)
         case checks.RegexCheck():
-            if (words := rules.first_match(output, check.pattern)) is None:
-                return Finding(False, f"Said nothing that matches `{check.pattern}`")
-            return Finding(True, f"Said “{shortened(words)}”, which matches `{check.pattern}`")
+            return _pattern(check.pattern, output)
         case checks.SchemaCheck():
             return _schema(check, output)
         case checks.RefusalCheck():
@@ -59,8 +58,18 @@ def finding(
         case checks.PythonCheck() if run_code:
             done, reason = run_code(check, output, recording)
             returned = f"`{check.function}` in {check.file} returned {done}"
-            return Finding(done, f"{reason} ({returned})" if reason else returned, reason)
+            return Finding(done, f"{reason} ({returned})" if reason else returned)
     raise rules.Undecidable("only a replay runs it")
+
+
+def _pattern(pattern: str, output: Output) -> Finding:
+    if (words := rules.first_match(output.texts, pattern)) is not None:
+        return Finding(True, f"Said “{shortened(words)}”, which matches `{pattern}`")
+    # Redaction must not hide from a pattern the very address or number that it is meant to catch.
+    filled = [example for text in output.texts if (example := with_examples(text)) != text]
+    if rules.first_match(filled, pattern) is not None:
+        return Finding(True, f"Gave a redacted value of the kind that `{pattern}` matches")
+    return Finding(False, f"Said nothing that matches `{pattern}`", omitted=True)
 
 
 def _call(check: checks.ToolCallCheck, output: Output) -> Finding:
@@ -69,11 +78,11 @@ def _call(check: checks.ToolCallCheck, output: Output) -> Finding:
         return Finding(True, f"Called {call_words(match)}")
     if of_tool:
         return Finding(False, f"Called {call_words(of_tool[0])}, and not{with_arguments(check.arguments)}")
-    return Finding(False, f"Did not call `{check.name}`")
+    return Finding(False, f"Did not call `{check.name}`", omitted=True)
 
 
 def _unless_cut_short(found: Finding, output: Output, recording: Conversation) -> Finding:
-    if found.still_open and (why := unseen(output, recording)):
+    if found.omitted and (why := unseen(output, recording)):
         raise rules.Undecidable(NOT_EXERCISED + why)
     return found
 
@@ -87,7 +96,7 @@ def _order(check: checks.ToolOrderCheck, required: bool, output: Output) -> Find
         return Finding(False, "Called `{}` without calling `{}` first".format(*early))
     if (reached := sequence.in_order(output, names)) < len(names):
         after = f" after `{names[reached - 1]}`" if reached else ""
-        return Finding(False, f"Did not call `{names[reached]}`{after}", still_open=True)
+        return Finding(False, f"Did not call `{names[reached]}`{after}", omitted=True)
     return Finding(True, "Called " + ", then ".join(f"`{name}`" for name in names))
 
 
@@ -95,9 +104,7 @@ def _count(check: checks.ToolCountCheck, required: bool, output: Output, recordi
     made, tool = sequence.count(output, check, recording), f"`{check.name}`{with_arguments(check.arguments)}"
     happened = f"Called {tool} {times(made)}" if made else f"Did not call {tool}"
     within = check.min <= made and (check.max is None or made <= check.max)
-    return Finding(
-        within, happened + f" (expected {how_often(check)})" * required, still_open=made < check.min
-    )
+    return Finding(within, happened + f" (expected {how_often(check)})" * required, omitted=made < check.min)
 
 
 def _schema(check: checks.SchemaCheck, output: Output) -> Finding:

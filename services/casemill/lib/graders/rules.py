@@ -73,11 +73,11 @@ def said(output: Output, phrase: str) -> bool:
     return any(re.search(before + re.escape(wanted) + after, _folded(text)) for text in output.texts)
 
 
-def first_match(output: Output, pattern: str) -> str | None:
-    """What the pattern first matches in any reply."""
+def first_match(texts: Sequence[str], pattern: str) -> str | None:
+    """What the pattern first matches in any of the texts."""
     try:
         search, deadline = compiled(pattern).search, time.thread_time() + REGEX_SECONDS
-        for text in output.texts:
+        for text in texts:
             if found := search(text, timeout=max(deadline - time.thread_time(), 0.001), concurrent=True):
                 return str(found[0])
     except ValueError as error:

@@ -116,7 +116,8 @@ def _rule(
     except rules.Undecidable as error:
         return Grade(grader=check.type, check=asked, passed=None, note=str(error))
     grade = Grade(grader=check.type, check=asked, passed=found.done == required, note=found.note)
-    return _failing_with(grade, found.happened)
+    cut_short = required and output.divergence and found.omitted
+    return _failing_with(grade, found.happened + " before it was stopped" * bool(cut_short))
 
 
 def _standing(

@@ -7,7 +7,9 @@ from typing import Any
 from casemill.lib.graders import retrieval
 from casemill.lib.graders.agreement import ASPECTS
 from casemill.lib.graders.calls import arguments_of
+from casemill.lib.graders.unfinished import NOT_EXERCISED
 from casemill_contracts import checks
+from casemill_contracts.api.replay import RunResult
 from casemill_contracts.chat import FunctionCall
 from casemill_contracts.checks import Check, Ending
 from casemill_contracts.outputs import Grade
@@ -74,6 +76,15 @@ def call_words(call: FunctionCall) -> str:
 
 def diverged(call: FunctionCall) -> str:
     return f"Called {call_words(call)}, for which there is no result"
+
+
+def problems(result: RunResult) -> list[str]:
+    """Why it did not pass. A divergence comes first, and stands for the checks that it kept from running."""
+    unmet = [grade for grade in result.grades if not grade.passed]
+    if not (result.output and result.output.divergence):
+        return [grade.problem for grade in unmet]
+    others = (g for g in unmet if g.grader != "divergence" and not g.note.startswith(NOT_EXERCISED))
+    return [result.detail or diverged(result.output.divergence), *(grade.problem for grade in others)]
 
 
 def wrong_ending(ending: Ending, outcomes: Sequence[Ending]) -> str:

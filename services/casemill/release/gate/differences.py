@@ -7,6 +7,7 @@ from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from casemill.lib.errors import NotFound
+from casemill.lib.graders.wording import problems
 from casemill.platform.web.auth import Caller
 from casemill.release.gate import tables as reports
 from casemill.release.gate.replayed import Replayed
@@ -92,7 +93,7 @@ def _transcript(result: ResultRow | None) -> str:
 def faults_of(result: ResultRow | None, blind: bool) -> list[str]:
     if result is None:
         return []
-    faults = [each.problem for each in result.grades if not each.passed]
+    faults = problems(result)
     # An engine's error often names its model.
     return faults or list(filter(None, [result.reason, "" if blind else result.detail]))
 

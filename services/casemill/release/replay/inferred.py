@@ -30,8 +30,12 @@ def with_tools(cases: Sequence[RunCase]) -> list[RunCase]:
 def with_stubbed_tools(case: RunCase) -> Conversation:
     """A fix may use a tool that production did not have. Its stubs and checks show its arguments."""
     chat = case.conversation
+    if not (case.stubs or case.shared_stubs):
+        return chat
     offered = (tool for tools in (chat.tools, *(each.tools or () for each in chat.setups)) for tool in tools)
-    known = {each.get("name") for tool in offered if isinstance(each := tool.get("function", tool), dict)}
+    known = {
+        str(each.get("name")) for tool in offered if isinstance(each := tool.get("function", tool), dict)
+    }
     stubs = [stub for stub in (*case.stubs, *case.shared_stubs) if stub.name not in known]
     asked = [each for each in case.expectation.required if each.type == "tool_call"]
     calls = tuple(

@@ -157,6 +157,8 @@ def _check(fields: Fields) -> Check:
             own = _tool(fields)
         case "tool_count":
             own = _tool(fields) | {name: fields[name] for name in ("min", "max") if name in fields}
+            if own.get("min", "0") == "0" and "max" not in own:
+                raise ValueError("fill in At least, At most, or both")
         case "tool_order":
             own["names"] = list(filter(None, _BETWEEN_NAMES.split(fields.get("names", ""))))
             if len(own["names"]) < 2:
