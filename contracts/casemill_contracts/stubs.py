@@ -3,7 +3,7 @@
 import json
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, JsonValue, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, JsonValue, StringConstraints, model_validator
 
 from casemill_contracts.base import Contract, Identifier
 from casemill_contracts.chat import IF_ANY, FunctionCall
@@ -27,7 +27,7 @@ class Stub(Contract):
     # People type these, and a misspelt key must not widen a stub unnoticed.
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
 
-    name: Identifier = Field(min_length=1, max_length=200)
+    name: Annotated[Identifier, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
     arguments: Annotated[dict[str, JsonValue], IF_ANY] = {}
     result: Annotated[str | dict[str, JsonValue] | None, BeforeValidator(_mapping_or_text)] = Field(
         None, exclude_if=_is_none

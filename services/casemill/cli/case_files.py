@@ -46,11 +46,8 @@ def read_cases(path: Path) -> Iterator[FileRow | BrokenRow]:
 
 def read_stubs(path: Path) -> list[Any]:
     """A YAML or JSON file with a list of stubs, alone or under `stubs`."""
-    with _documents(path) as loader:
-        node = loader.get_single_node()
-        if problem := node and _flaw(node):
-            raise BadInput(f"{path} {problem}.")
-        stubs = node and loader.construct_document(node)
+    with _content(path) as content:
+        stubs = _json(path, content) if path.suffix.lower() == ".json" else _yaml(path, content)
     if isinstance(stubs, dict) and len(stubs) == 1 and stubs.keys() <= _SHARED:
         (stubs,) = stubs.values()
     if not isinstance(stubs, list):
@@ -58,6 +55,21 @@ def read_stubs(path: Path) -> list[Any]:
             f"{path} holds no list of stubs. Write each as `- {{name: get_order, result: shipped}}`."
         )
     return list(_valid(path, stubs))
+
+
+def _json(path: Path, content: bytes) -> Any:
+    try:
+        return json.loads(content)
+    except json.JSONDecodeError as error:
+        raise BadInput(f"{path}:{error.lineno}: not valid JSON ({error.msg}).") from None
+
+
+def _yaml(path: Path, content: bytes) -> Any:
+    loader = _Loader(content)
+    node = loader.get_single_node()
+    if problem := node and _flaw(node):
+        raise BadInput(f"{path} {problem}.")
+    return node and loader.construct_document(node)
 
 
 def _case(row: FileRow | BrokenRow) -> FileRow | BrokenRow:
@@ -72,7 +84,8 @@ def _case(row: FileRow | BrokenRow) -> FileRow | BrokenRow:
 def _yaml_rows(path: Path) -> list[FileRow | BrokenRow]:
     """A case, a list of them, `cases:` with such a list and the `stubs:` that they share, or several of those."""
     rows: list[FileRow | BrokenRow] = []
-    with _documents(path) as loader:
+    with _content(path) as content:
+        loader = _Loader(content)
         while loader.check_node():
             nodes, stubs = _case_nodes(loader.get_node())
             if problem := stubs and _flaw(stubs):
@@ -99,17 +112,18 @@ def _valid(path: Path, stubs: Any) -> Any:
 
 
 @contextmanager
-def _documents(path: Path) -> Iterator[_Loader]:
+def _content(path: Path) -> Iterator[bytes]:
+    """Also words what goes wrong while the content is parsed."""
     try:
         if path.stat().st_size > MAX_ROW_CHARS:
             raise BadInput(f"{path} is larger than {MAX_ROW_CHARS >> 20} MiB. Use JSON Lines.")
-        yield _Loader(path.read_bytes())
+        yield path.read_bytes()
     except OSError as error:
         raise BadInput(f"Cannot read {path}: {error.strerror}.") from None
     except yaml.MarkedYAMLError as error:
         where = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
         raise BadInput(f"{path}{where}: not valid YAML ({error.problem}). Nothing was imported.") from None
-    except (yaml.YAMLError, RecursionError):
+    except (yaml.YAMLError, UnicodeError, RecursionError):
         raise BadInput(f"Cannot read {path}: it is not UTF-8 text, or is nested too deeply.") from None
 
 
