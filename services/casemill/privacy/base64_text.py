@@ -5,6 +5,7 @@ Images, hashes, random ids and providers' signatures do not decode to text, and 
 
 import binascii
 import re
+import string
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 from urllib.parse import quote
@@ -16,11 +17,13 @@ _HEAD = 32
 _LONGEST_PATH = 2048
 _NARROWEST_LINE = 40
 _ALPHABET = "A-Za-z0-9+/_-"
-_IN_ALPHABET = bytes(bool(re.match(f"[{_ALPHABET}]", chr(code))) for code in range(256))
+_CHARACTERS = string.ascii_letters + string.digits + "+/_-"
+# Text in base64 has few separators, while links and names in code are full of them.
+_NO_SEPARATOR = bytes(chr(code) in _CHARACTERS[:-3] for code in range(256))
 _A_RUN = b"\1" * _SHORTEST
 _RUN = re.compile(f"[{_ALPHABET}]++={{0,2}}")
-_NO_BASE64 = re.compile(r"[A-Z]?[^A-Z]*+|(?=[^/_-]*+[/_-]).{,15}|(?:[A-Z]?[a-z]{3,}+[/_-]?)++")
-"""Words, names in code and short links, which are most runs. It saves decoding them."""
+_NO_BASE64 = re.compile(r"[A-Z]?[^A-Z]*+|(?:[A-Z]?[a-z]{3,}+[/_-]?)++")
+"""Words and names in code, which are most runs. It saves decoding them."""
 _NEXT_LINE = re.compile(rf"\r?\n[ \t]{{0,40}}+([{_ALPHABET}]++={{0,2}}|={{1,2}})")
 _LINE_BREAK = re.compile(r"(?:\s|\\++[nrt]|&#\w{2,3};|%0[AaDd])+")
 _PARTS = [re.compile(f"{part}{{{_SHORTEST},}}") for part in ("[^/]", "(?<=[/_-])[^/]", "[^/_-]")]
@@ -50,8 +53,9 @@ def is_amid_noise(text: str, start: int, end: int) -> bool:
 
 def encoded_texts(text: str) -> Iterator[Encoded]:
     """In order. `text` has had its escapes undone."""
-    flags, done = text.encode("ascii", "replace").translate(_IN_ALPHABET), 0
-    while (start := flags.find(_A_RUN, done)) >= 0:
+    flags, done = text.encode("ascii", "replace").translate(_NO_SEPARATOR), 0
+    while (inside := flags.find(_A_RUN, done)) >= 0:
+        start = done + len(text[done:inside].rstrip(_CHARACTERS))
         first = _RUN.match(text, start)
         assert first
         done = first.end()

@@ -8,11 +8,11 @@ from casemill.privacy.spans import CUSTOMER
 
 PROGRAMMES = (
     "member|membership|customer|cust|loyalty|rewards?|subscriber|policy ?holder|frequent[ -]?fl[yi]er|club ?card"
-    "|skymiles|mileage ?plus|aadvantage|krisflyer|bonvoy|honors|library card"
+    "|skymiles|mileage ?plus|aadvantage|krisflyer|bonvoy|honors|flying blue|library card"
 )
 CHINESE_CUES = (
-    "(?:会员|會員|客户|客戶|顾客|常旅客|常客|积分|里程|贵宾|(?i:vip))(?:卡的?卡?|的)?(?:[编編账帐]?[号號][码碼]?|(?i:id)|代码)"
-    "|用户编号|(?:^|[^账帐用商门])户号|(?:会员|积分|贵宾)卡"
+    "(?:会员|會員|客户|客戶|顾客|常旅客|常客|积分|積分|里程|贵宾|(?i:vip))(?:卡的?卡?|的)?(?:[编編账帐]?[号號][码碼]?|(?i:id)|代码)"
+    "|用户编号|(?:^|[^账帐用商门])户号|(?:会员|积分|贵宾)(?:卡|,卡号)"
 )
 _KIND = r"(?:(?:card|account) )?(?:number|num|nbr|nr|no|id|ref|reference)\b|card\b|#"
 _BETWEEN = (
@@ -25,7 +25,9 @@ NUMBER = (
     r"(?:[-/][A-Za-z0-9]{1,12}+|\.\d{3,}+|(?<!\d{6}) \d{2,6}+(?![\d.,/:-]?\d| (?:points|miles|days|times))){0,5})"
     r"(?![\w@%]|[.,:]\d)"
 )
-_NOT_ONE = re.compile(rf"(?=.*\D){FULL_DATE}|\d+(?:st|nd|rd|th|-?digits?)|(?:19|20)\d\d|[0xX-]+")
+_NOT_ONE = re.compile(
+    rf"(?=.*\D){FULL_DATE}|\d+(?:st|nd|rd|th|-?digits?)|(?:19|20)\d\d|[0xX-]+|(?:PO|INV|ORD)[ -]?\d+"
+)
 
 
 def is_customer_number(value: str) -> bool:
@@ -41,7 +43,14 @@ RULES = [
         CUSTOMER,
         _BETWEEN + NUMBER,
         after=rf"\b({PROGRAMMES})('s)? ?({_KIND})|\bclient (number|no|ref|reference)\b"
+        r"|\b((member|membership|loyalty|rewards) account|customer code|member, (number|no|id))\b"
         r"|\b((my|your) (account|client) id|my (membership|skymiles|clubcard|frequent fl[yi]er)|ffn)\b",
+        valid=is_customer_number,
+    ),
+    Rule(
+        CUSTOMER,
+        rf"""\s{{0,20}}(?:\\*+["'])?{NUMBER}""",
+        after=r"""(member|membership|customer|subscriber)\\*["']: ?\{\s*\\*["'](id|number)\\*["']:""",
         valid=is_customer_number,
     ),
     Rule(

@@ -121,7 +121,7 @@ _FIELDS = (
     _Field(spans.USERNAME, rf"({_PEOPLE}|user)(_?id)?", may_be_handle, is_handle),
     _Field(
         spans.CUSTOMER,
-        rf"({_PROGRAMMES})(_?(card|account))?_?(number|num|nbr|no|id|ref|reference|card)s?|client_?(number|no)"
+        rf"({_PROGRAMMES})(_?(card|account))?_?(number|num|nbr|no|id|ref|reference|card|code)s?|client_?(number|no)"
         r"|(会员|客户)卡?(编?号|id)",
         is_customer_number,
         is_customer_number,

@@ -6,19 +6,20 @@ from functools import partial
 
 from casemill.privacy.lexicon import lexicon
 from casemill.privacy.recognizers.base import Rule
-from casemill.privacy.spans import USERNAME, Span
+from casemill.privacy.recognizers.numbers import reference_before
+from casemill.privacy.spans import HAN, USERNAME, Span
 
 _MESSENGERS = (
     "we ?chat|weixin|qq|telegram|skype|discord|kakao ?talk|kakao|viber|threema|zalo|kik|icq|dingtalk"
 )
 _NETWORKS = "instagram|insta|snapchat|twitter|tiktok|facebook|weibo|douyin|whatsapp"
 APPS = f"{_MESSENGERS}|{_NETWORKS}"
-_NICKNAMES = "snap|messenger|tg|ig|fb|vx|wx"
+_NICKNAMES = "snap|messenger|tele|tg|ig|fb|vx|wx"
 _ALSO_WORDS = f"line|signal|matrix|{_NICKNAMES}"
 """These mean an app only beside other words, as in `me on signal` and `my line id`."""
 _KIND = r"(?i:id|handle|user ?name|name|tag|account|acc|number|no\.?|nick|contact)"
 _VALUE = r"(?P<value>[A-Za-z0-9_](?:[\w.-]{0,38}\w)?(?:#\d{4})?)(?![\w(/@=-]|\.\w)"
-_OPENING = r"""(?:\\*+["'`*“「【(]){0,2}"""
+_OPENING = r"""(?:\\*+["'`*“「【(.]){0,2}"""
 _LIVE = r"(?:live:(?:\.cid\.)?)"
 _NOT_SOMEONES = re.compile(
     r"(?i)v?\d{1,4}(?:\.\w+)*|\d{4}-\d\d-\d\d|\d+(?:st|nd|rd|th|[kmg]b?|ms|px|x|[ap]m)"
@@ -65,7 +66,8 @@ class _Handles(Rule):
     def spans(self, text: str, hits: Sequence[int]) -> Iterator[Span]:
         for span in super().spans(text, hits):
             is_ours = _OF_A_BUSINESS.search(text, max(0, span.start - 60), span.start)
-            if not is_ours or re.search(r"\d\d", text[span.start : span.end]):
+            is_anyones = not is_ours or re.search(r"\d\d", text[span.start : span.end])
+            if is_anyones and not reference_before(text, span.start):
                 yield span
 
 
@@ -74,11 +76,11 @@ _OF_A_BUSINESS = re.compile(
     r"(?i)(?:\b(?:us (?:on|at|via|in)|our|official)\b|官方|我们的|公众号)(?:(?! m[ey] |\. )[^\n。我])*\Z"
 )
 _CHINESE_APPS = (
-    r"微信|[薇威徽]信|企鹅|扣扣|电报|飞机号|钉钉|飞书|旺旺|陌陌|[微围][博脖]|小红书|抖音|快手|推特|加我?[微薇]|[加我+][vq]"
+    r"微信|[薇威徽][信心❤]|企鹅|扣扣|电报|飞机号|钉钉|飞书|旺旺|陌陌|[微围][博脖]|小红书|抖音|快手|推特|加我?[微薇]|[加我+][vq]"
     r"|(?:^|[^a-z])(?:qq|[vw]x|[vw]信|tg|line|ins|wechat|telegram|skype|discord|whatsapp|[vq]号)"
 )
 _APART = r"(?:(?<![A-Za-z])|(?![A-Za-z]))"
-_SAID_TO_BE = r"(?:号码|[账帐]号|用户名|昵称|名字?|(?i:id)|[号號是为叫:=]|就是|[改换][成为]了?)"
+_SAID_TO_BE = r"(?:号码|[账帐帳][号號]|用户名|昵称|名字?|(?i:id)|[号號是为叫:=]|就是|[改换][成为]了?)"
 _CHINESE_FILLER = rf"(?:{_SAID_TO_BE}|[\s,\-—~也]|联系我?|[加找搜]我|搜索?|一下|吧|同号)"
 
 RULES = [
@@ -101,14 +103,19 @@ RULES = [
     _handle(  # QQ 84120553
         rf"(?: ?{_KIND}| me(?: at| on)?)?(?: is)?[\s:=,#(-]{{0,4}}+{_OPENING}{_LIVE}?{_VALUE}",
         after=rf"\b({_MESSENGERS}|instagram|insta|snapchat|vx|wx|line id|me on ({_ALSO_WORDS})"
-        rf"|my ({_NICKNAMES}))\b",
+        rf"|my ({_NICKNAMES}))\b|(^|\n)signal:",
         valid=_is_unmistakable,
     ),
     _handle(  # tg @…
         rf"(?:[\s:=,(-]{{1,3}}(?i:{_KIND}|is|me|at|as|on|under|it's|i'm)\b){{0,3}}[\s:=,(-]{{0,4}}{_OPENING}@{_VALUE}",
         after=rf"\b({APPS}|{_NICKNAMES}|signal|(my|on) (line|x|handle)"
-        r"|(dm|pm|ping|message|msg|add|follow|find|reach|contact) me)\b",
+        r"|(dm|pm|ping|message|msg|add|follow|find|reach|contact) me)\b|(^|\n)line:",
         valid=_is_anyone,
+    ),
+    _handle(  # Telegram is better (@…), WeChat? My id is …
+        rf"[ ,?.!][a-zA-Z ,?.!']{{0,40}}?(?:[ (]@|\b(?i:id|handle|user ?name)(?: is:?|:) {_OPENING}){_VALUE}",
+        after=rf"\b({_MESSENGERS})\b",
+        valid=lambda value: _is_unmistakable(value) and not value.isdigit(),
     ),
     _handle(  # @… on Telegram
         rf"(?<![\w.])@{_VALUE}(?i: (?:on|in|via) (?:{APPS}|{_ALSO_WORDS}|x)\b| \((?:{APPS}))",
@@ -144,6 +151,12 @@ RULES = [
         valid=_is_unmistakable,
     ),
     _handle(rf"{_CHINESE_FILLER}{{0,3}}+@{_VALUE}", after=_CHINESE_APPS, chinese=True, valid=_is_long_enough),
+    _handle(
+        rf"{_APART}[{HAN}\s,?!:~\ufe0f]{{1,6}}+(?=[a-z][a-z_-]+\d{{3}}){_VALUE}",
+        after=_CHINESE_APPS,
+        chinese=True,
+        valid=lambda value: len(value) <= 20 and _is_unmistakable(value),
+    ),
     _handle(rf"[\s,]?{_VALUE}", after="[加我]的?(微信|[vw][x信])", chinese=True, valid=_is_long_enough),
     _handle(
         rf"(?=[A-Za-z0-9])(?<![\w.@-]){_VALUE}[\s,]?(?:这个?|就)?(?:是我的?|\()(?i:微信|扣扣|电报|qq|[vw][x信])",

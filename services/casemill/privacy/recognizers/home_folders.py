@@ -50,6 +50,7 @@ def _is_an_account(text: str, folder: re.Match[str]) -> bool:
     if root and "/users/" not in root[0] and not _A_REQUEST.search(before):
         is_a_home = text.startswith(("/.", "/Library/", "/Desktop", "/Documents", "/Downloads"), folder.end())
         is_a_word = known.ordinary.issuperset(words) and known.given_words.isdisjoint(words)
+        is_a_word = is_a_word and not re.fullmatch(r"[a-z]{1,2}\d{4,}", name)  # as universities number them
         return len(name) > 1 and (is_a_home or not is_a_word)
     first = words[0] if words else ""
     is_a_name = (
