@@ -3,10 +3,16 @@ import json
 import pytest
 
 from casemill.lib.text.placeholders import PLACEHOLDER, to_types
-from casemill.review.curation.written import Content
+from casemill_contracts.base import Contract
+from casemill_contracts.chat import Conversation
 from casemill_contracts.checks import Expectation
 from tests.support.privacy import redactor
 from tests.support.rows import chat
+
+
+class Case(Contract):
+    conversation: Conversation
+    expectation: Expectation
 
 
 def after(found, text):
@@ -94,7 +100,7 @@ def test_a_member_number_has_one_placeholder_in_a_cases_text_and_checks(said, us
     conversation = chat(f"My member number is {said}, order 884120553", json.dumps({"who": used}))
     check = {"type": "tool_call", "name": "points", "arguments": {"who": used, "order": "884120553"}}
     for earlier in (conversation, redactor().model(conversation, deep=True)):  # new, and stored
-        case = Content(conversation=earlier, expectation=Expectation(required=[check]), reference=None)
+        case = Case(conversation=earlier, expectation=Expectation(required=[check]))
         case = redactor().model(case, deep=True)
         question, answer = (each.content for each in case.conversation.messages)
         placeholder = PLACEHOLDER.search(question)[0]

@@ -22,12 +22,13 @@ def program(name, package):
     return Path(shutil.which(name) or installed(package) / "bin" / name)
 
 
-def installed(package):
+def installed(package, alone=False):
+    """With `alone`, its files are unpacked without those of its dependencies."""
     prefix = CACHE / package.partition("=")[0]
     CACHE.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{prefix}.lock"):
         if not (prefix / ".complete").exists():
-            asyncio.run(_install(package, prefix))
+            asyncio.run((_unpack if alone else _install)(package, prefix))
             (prefix / ".complete").touch()
     return prefix
 
@@ -39,6 +40,14 @@ async def _install(package, prefix):
         ["conda-forge"], [package], virtual_packages=rattler.VirtualPackage.detect()
     )
     await rattler.install(records, prefix, show_progress=False)
+
+
+async def _unpack(package, prefix):
+    import rattler
+    from rattler.package_streaming import download_and_extract
+
+    (records,) = await rattler.Gateway().query(["conda-forge"], ["noarch"], [package], recursive=False)
+    await download_and_extract(rattler.Client(), records[0].url, prefix, records[0].sha256)
 
 
 def free_port():

@@ -46,10 +46,6 @@ class Finder:
         self._ner_models = [each for each in plugins if isinstance(each, NerModel)]
         self._analyzer = Analyzer(self._fast, [*plugins, SecondLook(self._model.spans)])
 
-    def load_models(self) -> None:
-        for model in self._ner_models:
-            model.reader()
-
     def find(self, text: str, deep: bool) -> list[Span]:
         """Here and below, the text's placeholders must be masked."""
         if deep:

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from operator import itemgetter
 from pathlib import Path
 from typing import Generic, NamedTuple
@@ -104,10 +104,7 @@ class Redactor:
         self._learned = Learned(key)
         self._memos = _empty_memos()
         self._personal_ids: Memo[bool] = Memo(int)
-
-    def load_models(self) -> None:
-        """Load the models that the settings name now, instead of at the first deep pass."""
-        self._finder.load_models()
+        self._for_a_name = lru_cache(maxsize=8192)(partial(self._stand_in, PERSON))
 
     def find(self, text: str, deep: bool = False) -> list[Span]:
         """The personal values in a text, in order."""
@@ -148,11 +145,7 @@ class Redactor:
         Records that share a `done` redact a message that they repeat only once.
         """
         ids = [value for value in marked(model, Mark.PSEUDONYM) if _SPECIFIC_ID.fullmatch(value)]
-        id_traces = [
-            trace
-            for value in ids
-            for trace in self._tracer.traces(USERNAME, value, placeholder(self._key, USERNAME, value))
-        ]
+        id_traces = [trace for value in ids for trace in self._stand_in(USERNAME, value)[1]]
         tally, previous = _Tally(traces={*removed, *id_traces}), ""
 
         def rewrite(text: str, mark: Mark | None) -> str:
@@ -218,6 +211,7 @@ class Redactor:
         for memo in self._memos.values():
             memo.clear()
         self._personal_ids.clear()
+        self._for_a_name.cache_clear()
         self._finder.forget()
         self._learned.forget()
 
@@ -278,14 +272,19 @@ class Redactor:
         edits.spans.sort()
         return edits
 
+    def _stand_in(self, type_: str, value: str) -> tuple[str, list[str]]:
+        """A value's placeholder and its traces."""
+        new = placeholder(self._key, type_, value)
+        return new, self._tracer.traces(type_, value, new)
+
     def _plan(self, decoded: Decoded, found: list[Span]) -> _Edits:
         if not found:
             return _NO_EDITS
         edits, quoting = _Edits([], _in_source(decoded, found), []), Quoting(decoded.source)
         for start, end, type_ in pieces(decoded.text, found):
             value = decoded.text[start:end]
-            new = placeholder(self._key, type_, value)
-            edits.traces.extend(self._tracer.traces(type_, value, new))
+            new, traces = self._for_a_name(value) if type_ == PERSON else self._stand_in(type_, value)
+            edits.traces.extend(traces)
             if decoded.is_shifted:
                 start, end = decoded.original(start), decoded.original(end)
             if value[-1] <= "9" and _NUMBER.fullmatch(value) and (number := quoting.bare_number(start, end)):
@@ -298,9 +297,9 @@ class Redactor:
 def check_plugins(rules: Rules, models_dir: Path) -> None:
     """Raise if what the settings add to the deep pass cannot be used. Where they add nothing, it takes no time."""
     if any(rules.plugins):
-        from casemill.privacy.plugins import plugged_in
+        from casemill.privacy.plugins import check
 
-        plugged_in(rules.plugins, models_dir)
+        check(rules.plugins, models_dir)
 
 
 def _apart(found: list[Span], blobs: list[Encoded], too_deep: bool) -> tuple[list[Span], list[Encoded]]:

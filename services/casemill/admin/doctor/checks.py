@@ -113,9 +113,9 @@ def _models(context: Context) -> Iterator[Finding]:
 
 
 def _privacy(context: Context) -> Iterator[Finding]:
+    """They were tried at the start, which fails if one is bad."""
     plugins = context.settings.privacy.rules.plugins
     if added := [*plugins.countries, *map(str, plugins.recognizer_files), *plugins.ner_models]:
-        context.redactor.load_models()
         yield Finding(check="privacy", detail=f"the deep pass also runs {', '.join(added)}")
 
 

@@ -22,8 +22,8 @@ def _quantized(values: NDArray[Any], axis: int, largest: int) -> tuple[NDArray[A
 
 
 class _Graph:
-    def __init__(self, weights: Any) -> None:
-        self._weights = weights
+    def __init__(self, weights: Any, heads: int) -> None:
+        self._weights, self._heads = weights, heads
         self.nodes: list[Any] = []
         self.constants: list[TensorProto] = []
 
@@ -49,21 +49,21 @@ class _Graph:
         total = self.op("Add", value, other)
         return self.op("LayerNormalization", total, *self._pair(f"{name}.LayerNorm"), epsilon=_EPSILON)
 
-    def embeddings(self) -> str:
+    def embeddings(self, name: str) -> str:
         # The vocabulary is four fifths of the file, so it is read a part at a time.
-        table = self._weights.get_slice("embeddings.word_embeddings.weight")
+        table = self._weights.get_slice(f"{name}.word_embeddings.weight")
         count = table.get_shape()[0]
         parts = (table[at : min(at + _ROWS_AT_ONCE, count)] for at in range(0, count, _ROWS_AT_ONCE))
         rows, scales = map(np.concatenate, zip(*(_quantized(part, 1, 127) for part in parts), strict=True))
         words = self.op("Cast", self.op("Gather", rows, "input_ids"), to=TensorProto.FLOAT)
-        places = self._weights.get_tensor("embeddings.position_embeddings.weight")
-        places = places + self._weights.get_tensor("embeddings.token_type_embeddings.weight")[0]
+        places = self._weights.get_tensor(f"{name}.position_embeddings.weight")
+        places = places + self._weights.get_tensor(f"{name}.token_type_embeddings.weight")[0]
         words = self.op("Mul", words, self.op("Gather", scales, "input_ids"))
-        return self.add_and_norm(words, self.op("Gather", places, "position_ids"), "embeddings")
+        return self.add_and_norm(words, self.op("Gather", places, "position_ids"), name)
 
     def layer(self, value: str, name: str) -> str:
         heads = (self.dense(value, f"{name}.attention.self.{part}") for part in ("query", "key", "value"))
-        attended = self.op("MultiHeadAttention", *heads, num_heads=_HEADS, domain=_RUNTIME)
+        attended = self.op("MultiHeadAttention", *heads, num_heads=self._heads, domain=_RUNTIME)
         attended = self.dense(attended, f"{name}.attention.output.dense")
         value = self.add_and_norm(attended, value, f"{name}.attention.output")
         inner = self.op("Gelu", self.dense(value, f"{name}.intermediate.dense"), domain=_RUNTIME)
@@ -75,13 +75,21 @@ def word_table(graph: Path) -> NDArray[np.int8]:
     return numpy_helper.to_array(load(graph).graph.initializer[0])
 
 
-def build(safetensors: Path) -> bytes:
-    """It takes `input_ids` and `position_ids` without padding, and gives a vector for each token."""
+def build(
+    safetensors: Path, layers: int = _LAYERS, heads: int = _HEADS, *, classifier: bool = False
+) -> bytes:
+    """It takes `input_ids` and `position_ids` without padding, and gives a vector for each token.
+
+    A token `classifier` gives each token's scores for its labels instead.
+    """
+    prefix = "bert." if classifier else ""
     with safe_open(safetensors, "numpy") as weights:
-        graph = _Graph(weights)
-        value = graph.embeddings()
-        for number in range(_LAYERS):
-            value = graph.layer(value, f"encoder.layer.{number}")
+        graph = _Graph(weights, heads)
+        value = graph.embeddings(f"{prefix}embeddings")
+        for number in range(layers):
+            value = graph.layer(value, f"{prefix}encoder.layer.{number}")
+        if classifier:
+            value = graph.dense(value, "classifier")
     inputs = [
         helper.make_tensor_value_info(name, TensorProto.INT64, [1, "tokens"])
         for name in ("input_ids", "position_ids")

@@ -5,7 +5,7 @@ from pathlib import Path
 from presidio_analyzer import EntityRecognizer
 
 from casemill.privacy.plugins.countries import of_countries
-from casemill.privacy.plugins.ner_models import ner_models
+from casemill.privacy.plugins.ner_models import NerModel, ner_models
 from casemill.privacy.plugins.yaml_files import from_yaml
 from casemill.privacy.rules import Plugins
 
@@ -17,3 +17,10 @@ def plugged_in(plugins: Plugins, models_dir: Path) -> list[EntityRecognizer]:
         *of_countries(plugins.countries),
         *ner_models(plugins.ner_models, plugins.ner_labels, models_dir),
     ]
+
+
+def check(plugins: Plugins, models_dir: Path) -> None:
+    """Also raises if a model does not run."""
+    for recognizer in plugged_in(plugins, models_dir):
+        if isinstance(recognizer, NerModel):
+            recognizer.reader()

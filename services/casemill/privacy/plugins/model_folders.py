@@ -1,6 +1,7 @@
 """Finds the files of a model that the settings name, and fetches those of a Hugging Face model."""
 
 import importlib.util
+import json
 import re
 import shutil
 from collections.abc import Collection
@@ -15,6 +16,12 @@ _GRAPHS = [f"{folder}model{kind}.onnx" for kind in ("_quantized", "_int8", "") f
 """The quicker first."""
 _SMALL_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "vocab.txt")
 _WEIGHTS = "model.safetensors"
+_BERT: dict[str, list[object]] = {
+    "architectures": [["BertForTokenClassification"]],
+    "hidden_act": ["gelu"],
+    "position_embedding_type": ["absolute", None],
+}
+"""A model like this needs no ONNX file, since one can be made from its weights."""
 _EXPORT = "Export it with `optimum-cli export onnx --task token-classification`, and name that folder."
 
 
@@ -87,6 +94,15 @@ def _download(repository: str, revision: str | None, target: Path) -> None:
                 hf_hub_download(repository, name, revision=revision, local_dir=target)
 
     get(*_SMALL_FILES, *(f"onnx/{each}" for each in _SMALL_FILES))
-    if not (graph := _graph_among(files)):
+    if graph := _graph_among(files):
+        get(graph, f"{graph}_data", f"{graph}.data")
+        return
+    config = json.loads((target / "config.json").read_bytes()) if "config.json" in files else {}
+    if _WEIGHTS not in files or any(config.get(name) not in values for name, values in _BERT.items()):
         raise bad_model(repository, f"is not published as ONNX. {_EXPORT}")
-    get(graph, f"{graph}_data", f"{graph}.data")
+    from casemill.lib.text.bert_graph import build
+
+    get(_WEIGHTS)
+    shape = config["num_hidden_layers"], config["num_attention_heads"]
+    (target / "model_int8.onnx").write_bytes(build(target / _WEIGHTS, *shape, classifier=True))
+    (target / _WEIGHTS).unlink()

@@ -43,7 +43,7 @@ class NerModel(LocalRecognizer):
         self._memo: Memo[list[Span]] = Memo(len)
 
     def load(self) -> None:
-        """Presidio calls this at once, and most commands never need the model."""
+        """Presidio calls this at once, and the fast pass never needs the model."""
 
     def reader(self) -> Reader:
         with self._lock:

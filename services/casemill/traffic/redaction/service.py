@@ -21,7 +21,6 @@ from casemill.traffic.redaction.traces import first_fragments, fragment_ids, nam
 def prepared(context: Context) -> Iterator[None]:
     """A server gets the model and builds the recognizers before it takes traffic."""
     model_folder(context.settings.models_dir)
-    context.redactor.load_models()
     context.redactor.text("")
     yield
 
