@@ -7,7 +7,7 @@ from casemill.privacy.recognizers.base import Rule
 from casemill.privacy.spans import CUSTOMER
 
 PROGRAMMES = (
-    "member|membership|customer|cust|loyalty|rewards?|subscriber|policy ?holder|frequent[ -]?fl[yi]er|club ?card"
+    "member|membership|customer|cust|loyalty|rewards?|subscriber|patron|policy ?holder|frequent[ -]?fl[yi]er|club ?card"
     "|skymiles|mileage ?plus|aadvantage|krisflyer|bonvoy|honors|flying blue|library card"
 )
 CHINESE_CUES = (
@@ -44,7 +44,7 @@ RULES = [
         _BETWEEN + NUMBER,
         after=rf"\b({PROGRAMMES})('s)? ?({_KIND})|\bclient (number|no|ref|reference)\b"
         r"|\b((member|membership|loyalty|rewards) account|customer code|member, (number|no|id))\b"
-        r"|\b((my|your) (account|client) id|my (membership|skymiles|clubcard|frequent fl[yi]er)|ffn)\b",
+        r"|\b((my|your) (account|client) id|my (membership|skymiles|clubcard|frequent fl[yi]er)|ffn)\b|\bfrequent fl[yi]er:",
         valid=is_customer_number,
     ),
     Rule(

@@ -27,6 +27,7 @@ _NOT_SOMEONES = re.compile(
     r"|.*\.(?:com|org|net|cn|me|gg|io|js|ts|py|exe|apk|json|png|jpg|svg)|(?:your|my|example)?_?(?:user_?name|handle|id)"
     r"|(?:[\w-]*[_-])?(?:api|sdk|bot|token|url|key|webhook|openid|unionid|appid|pay|login|oauth2?|support|official)"
     r"|\w+bot|(?:ios|android|win|windows|iphone|mp|h|utf-?|x)\d+|everyone|here|botfather|x+"
+    r"|err(?:or|code|no)?[_-]?\d+"
 )
 
 
@@ -96,12 +97,13 @@ RULES = [
         valid=is_handle_in_an_app,
     ),
     _handle(  # add me on WeChat: …
-        rf"(?:[,:]? (?:at|as|under|i'm|I'm|it's|its|id|ID|-):? |: ?| ?\(){_OPENING}@?{_VALUE}",
+        rf"(?:[,:]? (?:at|as|under|i'm|I'm|it's|its|id|ID|-):? |: ?| ?\(| (?=\w+[.!]?\s*\Z)){_OPENING}@?{_VALUE}",
         after=rf"\b(me|him|her|us|i'?m|i am) (up )?(on|via|in|through|over) ({APPS}|{_ALSO_WORDS})\b",
         valid=is_handle_in_an_app,
     ),
+    _handle(rf"@?{_VALUE}", after=rf"\bon ({APPS}),? (i go by|i'?m called) ", valid=is_handle_in_an_app),
     _handle(  # QQ 84120553
-        rf"(?: ?{_KIND}| me(?: at| on)?)?(?: is)?[\s:=,#(-]{{0,4}}+{_OPENING}{_LIVE}?{_VALUE}",
+        rf"(?: ?{_KIND}| user| me(?: at| on)?)?(?: is)?[\s:=,#(-]{{0,4}}+{_OPENING}{_LIVE}?{_VALUE}",
         after=rf"\b({_MESSENGERS}|instagram|insta|snapchat|vx|wx|line id|me on ({_ALSO_WORDS})"
         rf"|my ({_NICKNAMES}))\b|(^|\n)signal:",
         valid=_is_unmistakable,
