@@ -107,7 +107,7 @@ def decide(caller: Caller, leak_id: str, decision: LeakDecision) -> ListedLeak:
                 f"This flag is {leak.state}, so nothing was done. To {decision.action} it, it must be {needed}."
             )
         if leak.state == needed and decision.action == "confirm":
-            _require_seen(listed, decision)
+            _require_seen(context, listed, decision)
         caller.audit(f"leak.{decision.action}", [leak_id])
         if leak.state == needed:
             context.store.insert(
@@ -118,8 +118,9 @@ def decide(caller: Caller, leak_id: str, decision: LeakDecision) -> ListedLeak:
     return find_leak(context.store, leak_id)[1]
 
 
-def _require_seen(leak: ListedLeak, decision: LeakDecision) -> None:
+def _require_seen(context: Context, leak: ListedLeak, decision: LeakDecision) -> None:
     if leak.searched is None:
+        _announce(context, leak.leak_id)  # a crash may have cut the first announcement off
         raise Conflict(
             "Stored text is still being searched for these words. Confirm when they have been counted."
         )

@@ -23,7 +23,8 @@ _FIXED = {
 _NO_TEXT = re.compile(
     r"(\w+_)?(id|key|hash|by|version|versions|tools|models|statuses)"
     r"|actor|annotator|holder|owner|worker|app|tenants?|name|server|other"  # who, and what things are called
-    r"|aliases|spellings|removed|refers_to|origins|vector|fingerprint|lenders|near|corpora|matches"  # ids and hashes
+    r"|aliases|spellings|removed|refers_to|origins|vector|fingerprint|lenders|near|corpora"  # ids and hashes
+    r"|matches|chosen|candidates|revision"
     r"|codes|signals|slices?|overlaps|agents|error|unread|overridden|synthetic|limits"  # names of ours, or in settings
 )
 _OF_STRINGS = re.compile(r"(Array\(|Nullable\(|Map\(String, )?String\b")

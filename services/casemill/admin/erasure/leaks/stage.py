@@ -12,9 +12,8 @@ from casemill.platform.db.tombstones import REFRESH_SECONDS
 from casemill.platform.stage import Outcome, Stage, Tick
 from casemill.review.labeling.public import outdate_copies
 from casemill.traffic.redaction.public import FlaggedWords, Hold, LeakRow
-from casemill_contracts.base import Event
 from casemill_contracts.events.erasures import LeakChanged
-from casemill_contracts.topics import IMPORTS, LEAKS
+from casemill_contracts.topics import LEAKS
 
 _AGAIN_AFTER = timedelta(minutes=10)
 """By then a process that had read text before the removal has written whatever it made of that."""
@@ -23,25 +22,19 @@ _MOST_SWEEPS = 3
 
 class LeakRemover(Stage):
     name = "erasure.leaks"
-    consumes = (LEAKS, IMPORTS)  # without a server there are no ticks
+    consumes = (LEAKS,)
     tick_seconds = 60
 
-    def handle(self, events: Sequence[Event]) -> Outcome:
-        ordered = {event.leak_id for event in events if isinstance(event, LeakChanged)}
-        for leak in self.context.store.among(LeakRow, "leak_id", ordered):
+    def handle(self, events: Sequence[LeakChanged]) -> Outcome:
+        for leak in self.context.store.among(LeakRow, "leak_id", (event.leak_id for event in events)):
             self._advance(leak)
-        if not all(isinstance(event, LeakChanged) for event in events):
-            self._catch_up()
         return Outcome()
 
     def tick(self, tick: Tick) -> Outcome:
-        self._catch_up()
-        return Outcome()
-
-    def _catch_up(self) -> None:
         for leak in self.context.store.where(LeakRow, "NOT swept_again ORDER BY flagged_at"):
             with left_for_later(f"Flag {leak.leak_id}"):
                 self._advance(leak)
+        return Outcome()
 
     def _advance(self, leak: LeakRow) -> None:
         context = self.context
