@@ -79,12 +79,15 @@ def diverged(call: FunctionCall) -> str:
 
 
 def problems(result: RunResult) -> list[str]:
-    """Why it did not pass. A divergence comes first, and stands for the checks that it kept from running."""
+    """Why it did not pass. A divergence comes first, and the checks that it kept from running are counted."""
     unmet = [grade for grade in result.grades if not grade.passed]
     if not (result.output and result.output.divergence):
         return [grade.problem for grade in unmet]
-    others = (g for g in unmet if g.grader != "divergence" and not g.note.startswith(NOT_EXERCISED))
-    return [result.detail or diverged(result.output.divergence), *(grade.problem for grade in others)]
+    idle = [grade for grade in unmet if grade.note.startswith(NOT_EXERCISED)]
+    others = [grade.problem for grade in unmet if grade.grader != "divergence" and grade not in idle]
+    if idle:
+        others.append(f"{len(idle)} of its checks {'was' if len(idle) == 1 else 'were'} {idle[0].note}")
+    return [result.detail or diverged(result.output.divergence), *others]
 
 
 def wrong_ending(ending: Ending, outcomes: Sequence[Ending]) -> str:
