@@ -78,6 +78,8 @@ def test_only_allowed_engines_are_called_a_form_acts_once_and_a_try_goes_with_it
     answers = [result.output.answer for result in client.runs.results(run.run_id)]
     assert answers == ["It is lost, sorry.", "So sorry, <b>tomorrow</b>."]
 
+    assert casemill.http.post("/v1/reports", json={"run_id": run.run_id}).status_code == 409
+
     def send(case="late", **changes):
         form = {"opened": "1", "engine": offered.engine_id, "version": 1, "prompt": "Be kind."} | changes
         return casemill.http.post(f"/cases/{case}/try", data=form)

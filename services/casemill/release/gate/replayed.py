@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
+from casemill.lib.errors import Conflict
 from casemill.lib.graders import retrieval
 from casemill.lib.graders.passages import retrievals_of
 from casemill.lib.graders.unfinished import leaves_unexercised
@@ -45,6 +46,8 @@ class Replayed:
     def __init__(self, store: Store, run_id: str, only: Sequence[str] | None = None) -> None:
         self._store = store
         self.run = find_run(store, run_id)
+        if self.run.case_id:  # a report would keep its prompt beyond the case's erasure
+            raise Conflict("A try of one case gets no report. Replay a set for a verdict.")
         run_id = self.run.run_id
         self.manifest = self.run.manifest
         # The status is read first, so that a run seen as ended has all its results.
