@@ -10,6 +10,7 @@ from casemill.lib.engines.faults import Halted
 from casemill_contracts.engine import Access
 
 _POLL_SECONDS = 0.2
+_STEP_ASIDE_SECONDS = 0.002
 
 
 class Slots:
@@ -45,7 +46,12 @@ class Slots:
         finally:
             with self._lock:
                 self._held.pop(ticket, None)
+                waiting = len(self._waiting)
                 self._grant()
+                handed_on = len(self._waiting) < waiting
+            if handed_on:
+                # Python runs one thread at a time, so grading this reply now would keep the next call unsent.
+                time.sleep(_STEP_ASIDE_SECONDS)
 
     def _grant(self) -> None:
         """Hand out every free slot at once. If each call woke the next, thread switches would cap the rate."""

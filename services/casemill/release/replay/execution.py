@@ -207,7 +207,15 @@ class Execution:
 
     def _watch(self, jobs: list[Callable[[], None]]) -> None:
         """Run these in threads, and meanwhile save what they do and listen for orders."""
-        threads = [threading.Thread(target=job, name=self._run.run_id, daemon=True) for job in jobs]
+        all_started = threading.Event()
+
+        def main(job: Callable[[], None]) -> None:
+            all_started.wait()  # starting a thread takes many times longer once others are at work
+            job()
+
+        threads = [
+            threading.Thread(target=main, args=(job,), name=self._run.run_id, daemon=True) for job in jobs
+        ]
         left = deque(threads)
 
         def join() -> None:
@@ -216,8 +224,11 @@ class Execution:
                 left.popleft()
             self._ledger.batch_is_full.set()
 
-        for thread in (*threads, threading.Thread(target=join, daemon=True)):
-            thread.start()
+        try:
+            for thread in (*threads, threading.Thread(target=join, daemon=True)):
+                thread.start()
+        finally:
+            all_started.set()
         next_look, give_up = time.monotonic() + _LOOK_SECONDS, float("inf")
         while left and time.monotonic() < give_up + _LOOK_SECONDS:
             if time.monotonic() >= give_up:
