@@ -7,7 +7,8 @@ from typing import NamedTuple
 from casemill.lib.bodies.columns import parse_map
 from casemill.lib.errors import BadInput
 from casemill.lib.harnesses.files import files_in
-from casemill.lib.harnesses.records import UNNAMED, Records, check_size, choices
+from casemill.lib.harnesses.found import check_size
+from casemill.lib.harnesses.records import UNNAMED, Records, choices
 from casemill_contracts.results import ResultRecord
 
 _NAME_THEM = "Say whose each file is, as in --results old=FILE --results new=FILE."

@@ -9,7 +9,7 @@ from typing import Any
 from casemill.lib.errors import BadInput
 from casemill.lib.files.rows import TOO_LONG, BrokenRow, FileRow, read_rows
 from casemill.lib.harnesses import inspect_logs, junit, lm_eval, promptfoo
-from casemill.lib.harnesses.found import Found
+from casemill.lib.harnesses.found import Found, check_size
 
 _IN_A_FOLDER = ("*.xml", "*.eval", "????-??-??T*.json", "samples_*.jsonl")
 _NOT_RESULTS = ("failsafe-summary.xml", "testng-results.xml")
@@ -61,7 +61,8 @@ def read_file(path: Path) -> Iterator[Found]:
 
 
 def _whole_rows(path: Path) -> Iterator[FileRow]:
-    for row in read_rows(path):
+    for count, row in enumerate(read_rows(path), 1):
+        check_size(count, path)
         if isinstance(row, BrokenRow):
             hint = " Inspect AI's .eval and promptfoo's .jsonl may be larger." * row.reason.startswith(
                 TOO_LONG

@@ -7,15 +7,15 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from casemill.lib.errors import BadInput, TooLarge, explain
+from casemill.lib.errors import BadInput, explain
 from casemill.lib.files.span_columns import value_at
 from casemill.lib.files.tables import place_of
 from casemill.lib.files.values import is_blank, number, truth
 from casemill.lib.harnesses import junit
 from casemill.lib.harnesses.files import kind_of, read_file
-from casemill.lib.harnesses.found import Found
+from casemill.lib.harnesses.found import Found, check_size
 from casemill.lib.ids import content_hash
-from casemill_contracts.results import LONGEST_NAME, MOST_RESULTS, ResultRecord, result_columns
+from casemill_contracts.results import LONGEST_NAME, ResultRecord, result_columns
 
 UNNAMED = "(unnamed)"
 """The config of a result whose file does not say whose it is."""
@@ -25,11 +25,6 @@ _MAY_BE_BLANK = (*_NUMBERS, "passed", "status", "critical", "group_id", "attempt
 _GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
 """Inspect AI's correct, partial, incorrect and no answer."""
 _MOST_NAMED = 30
-
-
-def check_size(results: int, path: object) -> None:
-    if results > MOST_RESULTS:
-        raise TooLarge(f"{path} has more than {MOST_RESULTS:,} results. Keep only the two configurations.")
 
 
 def choices(names: Iterable[str]) -> str:

@@ -19,6 +19,7 @@ _WITHOUT_TEXT = {
     "invalid": "Could not be tested",
     "skipped": "Was not run",
     "missing": "Has no result",
+    "too_few": "Has fewer attempts than the policy needs",
 }
 
 
@@ -44,8 +45,9 @@ def _words(caller: Caller, view: View, cases: list[ReportCase]) -> dict[str, lis
         return {}
     blind = view.report.configurations is None
     return {
-        case_id: faults_of(telling(run.results_at(case, "candidate")), blind)
-        for case_id, case in run.cases.items()
+        case.case_id: faults_of(telling(run.results_at(frozen, "candidate")), blind)
+        for case in cases
+        if (frozen := run.cases.get(case.case_id))
     }
 
 
@@ -54,7 +56,9 @@ def _test(case: ReportCase, words: list[str] | None) -> CaseTest:
         return CaseTest(case.case_id, None, "passed", [])
     statuses = case.candidate_statuses or ("missing",)
     others = Counter(status for status in statuses if status != "passed")
-    status = "failed" if others["failed"] else next(iter(others), "missing")
+    if not others:  # another harness's critical pass, or a high-risk case with too few attempts
+        others["failed" if case.critical else "too_few"] += 1
+    status = "failed" if others["failed"] else next(iter(others))
     lines = words or [_WITHOUT_TEXT[status]]
     if case.candidate is None and not case.critical:
         return CaseTest(case.case_id, "skipped" if set(others) == {"skipped"} else "error", status, lines)

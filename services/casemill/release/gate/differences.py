@@ -20,6 +20,7 @@ from casemill_contracts.chat import Message
 
 _LONGEST_TEXT = 6000
 _MOST_TOKENS_COMPARED = 600
+_MOST_IDS_IN_A_QUERY = 1000
 _TOKEN = re.compile(r"[A-Za-z0-9_À-ɏ']+\s*|.\s*", re.DOTALL)
 
 
@@ -64,11 +65,12 @@ def side_by_side(caller: Caller, view: View, limit: int, offset: int = 0) -> tup
 
 
 def readable_run(caller: Caller, view: View, cases: list[ReportCase]) -> Replayed | None:
-    """These cases of the report's run, if the caller may read them and they are as it judged them. Audited."""
+    """The report's run, if it is as it was judged and the caller may read. Show only these cases: they are audited."""
     current = not any(mark.kind == "superseded" for mark in view.standing.marks)
     if view.row.run_id and current and caller.may(Role.CURATOR, Role.RELEASE):
         with suppress(NotFound):
-            run = Replayed(caller.context.store, view.row.run_id, only=[case.case_id for case in cases])
+            only = [case.case_id for case in cases] if len(cases) <= _MOST_IDS_IN_A_QUERY else None
+            run = Replayed(caller.context.store, view.row.run_id, only)
             caller.audit("report.read", (case.sample_id or case.case_id for case in cases))
             return run
     return None

@@ -18,6 +18,7 @@ from casemill.release.gate.report_tables import TONES
 from casemill.release.replay.public import is_blind
 from casemill.review.curation.public import case_openings, resolve_set
 from casemill_contracts.api.candidates import MOST_CANDIDATES, Contenders, NewChoice
+from casemill_contracts.results import Name
 
 router = APIRouter(prefix="/runs/compare", include_in_schema=False)
 
@@ -28,7 +29,7 @@ _CHOICES_SHOWN = 20
 def compare_page(
     request: Request,
     caller: Viewer,
-    run: Annotated[list[str] | None, Query(max_length=MOST_CANDIDATES)] = None,
+    run: Annotated[list[Name] | None, Query(max_length=MOST_CANDIDATES)] = None,
     snapshot: str = "",
     blind: bool = False,
     part: Annotated[str, Query(alias="slice")] = "",
