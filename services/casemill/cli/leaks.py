@@ -30,7 +30,7 @@ _STATES = {
     "removed": "The words are off the disk, and are removed from later traffic. The samples are back in the queue.\n"
     "Earlier exports and backups are out of reach.",
     "rejected": "The flag is rejected. No text was changed, and it withholds nothing.",
-    "stopped": "The rule is stopped: later traffic keeps the words. What was removed stays so.",
+    "stopped": "The rule is stopped: it takes nothing from later traffic. What was removed stays so.",
 }
 
 
