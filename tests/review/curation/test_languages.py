@@ -8,7 +8,7 @@ from casemill.platform.settings.curation import CurationSettings
 from casemill.platform.settings.settings import Settings
 from casemill.review.curation.fingerprints import Wording, fingerprint
 from casemill.review.curation.tables import cases, snapshots
-from casemill.review.curation.tables.terms import BLOCK_STEP
+from casemill.review.curation.tables.terms import BLOCK_STEP, forget_terms
 from tests.support.cases import (
     PUZZLE,
     QUESTIONS,
@@ -185,6 +185,8 @@ def test_the_word_index_finds_what_lies_past_the_embedded_start(tmp_path):
         texts = [REWORDED_PUZZLE, PUZZLE_IN_CHINESE, INFLATION_IN_CHINESE, REWORDED_FEVER, FEVER_IN_ENGLISH]
         *rows, clean = check_texts(casemill, *texts, FLIGHT)
         indexed = casemill.store.query("SELECT term FROM corpus_terms WHERE passage % 65536 = 3 * 4096")
+        forget_terms(casemill.store)
+        assert check_texts(casemill, REWORDED_PUZZLE) == rows[:1]
     assert [match["passage"] for row in rows for match in row["matches"]] == [
         PUZZLE,
         PUZZLE,

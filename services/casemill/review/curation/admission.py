@@ -180,6 +180,10 @@ def recheck(context: Context) -> Outcome:
     # A retired snapshot counts too, since a release may still cite a report on it.
     due, matched = sorted(unmet & (live | snapshots.held_keys(store))), []
     for start in range(0, len(due), _CASES_AT_ONCE):
+        if start:  # against a large corpus the whole may take an hour, and a restart must not begin again
+            outcome.rows += _snapshot_marks(store, matched, context.now())
+            context.pipeline.commit("curation.recheck", outcome)
+            outcome = Outcome()
         part = due[start : start + _CASES_AT_ONCE]
         ids, now = {case_id for case_id, _ in part}, context.now()
         rows, histories = cases.versions(store, ids), cases.histories(store, ids)

@@ -27,6 +27,7 @@ from casemill.review.curation.tables.snapshots import (
     view_of,
 )
 from casemill.review.curation.tables.snapshots import find as find_snapshot
+from casemill.review.curation.tables.terms import forget_terms
 
 __all__ = [
     "CORPORA",
@@ -43,6 +44,7 @@ __all__ = [
     "described",
     "find_case",
     "find_snapshot",
+    "forget_terms",
     "has_foreign_cases",
     "health",
     "holding",

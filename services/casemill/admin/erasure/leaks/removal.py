@@ -23,7 +23,7 @@ from casemill.platform.db.table import Row
 from casemill.platform.stage import Context
 from casemill.privacy.learned import Learned
 from casemill.privacy.walk import rewritten
-from casemill.review.curation.public import CaseRow, keep_text_of_live, rehashed
+from casemill.review.curation.public import CaseRow, forget_terms, keep_text_of_live, rehashed
 from casemill.traffic.redaction.public import SampleRow
 from casemill_contracts.base import Mark
 
@@ -52,6 +52,8 @@ def sweep(context: Context, words: Learned, reached: Reached) -> bool:
                 changed.add(row.table.name)
     if CaseRow.table.name in changed:
         keep_text_of_live(store)  # a snapshot may have been made while its case was being written
+    if "corpus_passages" in changed:
+        forget_terms(store)  # a short hash of one word would give it away
     # Of all tables, since a crash may have come between an earlier deletion and this wait.
     wait_for_old_parts(store, [row.table.name for row in with_text(store)])
     return bool(changed)

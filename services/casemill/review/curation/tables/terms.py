@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from casemill.lib.text import terms
 from casemill.lib.text.numbers import NUMBER
 from casemill.lib.text.placeholders import PLACEHOLDER
+from casemill.platform.db.mutations import mutate
 from casemill.platform.db.store import Store
 from casemill.platform.db.tombstones import not_erased
 from casemill.review.curation.passages import EMBEDDED_BYTES
@@ -54,6 +55,12 @@ def build(store: Store, serial: int, until: int) -> int:
             stop_words=sorted(terms.STOP_WORDS),
         )
     return blocks
+
+
+def forget_terms(store: Store) -> None:
+    """For when words were removed from passages. The next check indexes them again."""
+    mutate(store, "corpus_terms", "DELETE WHERE 1")
+    mutate(store, "corpus_coverage", "DELETE WHERE part = 'terms'")
 
 
 def frequencies(store: Store, serials: Sequence[int], keys: Sequence[int]) -> dict[int, int]:
