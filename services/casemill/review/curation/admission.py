@@ -178,7 +178,7 @@ def recheck(context: Context) -> Outcome:
         return outcome
     live = {each.key for each in cases.summaries(store).values() if each.state in ("accepted", "in_review")}
     # A retired snapshot counts too, since a release may still cite a report on it.
-    due, matched = sorted(unmet & (live | snapshots.held_keys(store))), []
+    due, matched = sorted(unmet & (live | snapshots.held_keys(store))), list[DecisionRow]()
     for start in range(0, len(due), _CASES_AT_ONCE):
         if start:  # against a large corpus the whole may take an hour, and a restart must not begin again
             outcome.rows += _snapshot_marks(store, matched, context.now())
