@@ -21,6 +21,8 @@ from casemill.lib.engines.stream import ReplyStream
 from casemill.lib.engines.workarounds import Body, Workaround, applied, remedy, settings_of
 from casemill_contracts.engine import Engine
 
+WithinSlot = Callable[[Callable[[], Completion]], Completion]
+
 GRACE_SECONDS = 1.0
 """How long after a cancel the calls in flight may still finish. They are paid for."""
 
@@ -47,11 +49,12 @@ class EngineClient:
         self.hung_up = threading.Event()
 
     def complete(
-        self, body: Body, max_characters: int | None, before_call: Callable[[], None] = lambda: None
+        self, body: Body, max_characters: int | None, within_slot: WithinSlot = lambda post: post()
     ) -> Completion:
         """The unredacted reply. `max_characters` cuts off an engine that never stops.
 
-        `before_call` runs once it is the call's turn, and may wait or raise `Halted`.
+        `within_slot` makes each try once it has its turn. It may wait or raise `Halted` first, and count the reply
+        before the next call can start.
         """
         if self.engine.api_key_env and not self._key:
             raise Fault("infra_failed", "no_key", fatal=True)
@@ -61,7 +64,7 @@ class EngineClient:
         while True:
             (sent, changed), as_azure_key = applied(body, workarounds), self._as_azure_key
             try:
-                completion = self._call(to_json(sent), max_characters, before_call)
+                completion = self._call(to_json(sent), max_characters, within_slot)
             except Fault as fault:
                 if self._key:
                     fault.detail = fault.detail.replace(self._key, "[key]")
@@ -91,13 +94,10 @@ class EngineClient:
         """For how many more seconds the engine's limit on the rate holds calls back, if it is positive."""
         return max(self._backing_off_until, self._slots.paused_until) - time.monotonic()
 
-    def _call(
-        self, content: bytes, max_characters: int | None, before_call: Callable[[], None]
-    ) -> Completion:
+    def _call(self, content: bytes, max_characters: int | None, within_slot: WithinSlot) -> Completion:
         with self._slots.hold(self.engine, self._bulk, self._halt):
-            before_call()
             try:
-                return self._post(content, max_characters)
+                return within_slot(partial(self._post, content, max_characters))
             except Fault as fault:
                 if self.hung_up.is_set():
                     raise Halted from None

@@ -3,12 +3,12 @@
 import logging
 import operator
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from casemill.lib.engines.client import EngineClient
+from casemill.lib.engines.client import EngineClient, WithinSlot
 from casemill.lib.engines.completion import Completion, Thinking
 from casemill.lib.engines.faults import Fault
 from casemill.lib.graders.calls import arguments_of
@@ -153,7 +153,7 @@ class Attempt:
         call_hash = content_hash([unit.result_id, len(self._calls), body])
         if self._calls:
             body, _ = request(partial(self._thinking, engine.model))
-        completion = self._ledger.pay_once(unit, call_hash, partial(self._complete, body, agent))
+        completion = self._ledger.pay_once(unit, agent, call_hash, partial(self._complete, body, agent))
         self._calls.append(completion)
         self._removed |= removed | set(completion.changed)
         self._waited += time.monotonic() - started
@@ -165,13 +165,13 @@ class Attempt:
         own = (call for call in self._calls if self._engine.for_agent(call.agent).model == model)
         return next((call.thinking for call in own if same(call.reply, message)), None)
 
-    def _complete(self, body: dict[str, Any], agent: str, before_call: Callable[[], None]) -> Completion:
+    def _complete(self, body: dict[str, Any], agent: str, within_slot: WithinSlot) -> Completion:
         longest = max(
             len(each.content or "") * (each.role == "assistant") for each in self._recording.messages
         )
         has_limit = "max_tokens" in body or "max_completion_tokens" in body
         runaway = max(_RUNAWAY_CHARACTERS, _RUNAWAY_TIMES_RECORDED * longest)
-        completion = self._client.complete(body, None if has_limit else runaway, before_call)
+        completion = self._client.complete(body, None if has_limit else runaway, within_slot)
         reply, leaks = self._screened(completion.reply)
         model = completion.model[:_DETAIL_CHARACTERS]
         thinking = completion.thinking.model_copy(update={"text": self._redacted(completion.thinking.text)})

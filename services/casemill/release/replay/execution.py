@@ -108,7 +108,7 @@ class Execution:
         # What hung before goes last, so that it cannot keep the rest from being asked.
         self._owed = deque(sorted(owed, key=lambda unit: unit.earlier_timeouts))
         # Spare threads keep the slots busy while others grade, but an agent's wait would count against its time.
-        spare = 0 if any(engine.agent for engine in engines) else slots
+        spare = 0 if any(engine.agent for engine in engines) else slots - 1
         self._look()  # it may have been cancelled or taken over while an error was waited out
         self._watch([self._check_engines])
         self._watch([self._work] * min(slots + spare, len(self._owed)))

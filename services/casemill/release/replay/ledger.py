@@ -2,8 +2,8 @@
 
 import threading
 from collections.abc import Callable, Iterable
-from functools import partial
 
+from casemill.lib.engines.client import WithinSlot
 from casemill.lib.engines.completion import Completion
 from casemill.lib.engines.faults import Fault, Halted
 from casemill.platform.db.table import Row
@@ -31,6 +31,8 @@ class Ledger:
         self._context, self._run, self._limits, self._batch, self._halt = context, run, limits, batch, halt
         self._changed = threading.Condition()
         self._calls: list[CallRow] = []
+        self._in_hand: set[str] = set()
+        """Calls that are answered, and still being redacted."""
         self._results: list[ResultRow] = []
         self._engines: list[Served] = []
         self.batch_is_full = threading.Event()
@@ -53,7 +55,7 @@ class Ledger:
         self._tokens = sum((r.input_tokens or 0) + (r.output_tokens or 0) for r in final if r.calls)
         self._cost = sum(result.cost or 0 for result in final)
         for row in self._paid.values():
-            self._count(row)
+            self._count(row.config, row.completion.agent, row.completion)
 
     def employ(self, judge: Session, cases: Iterable[RunCase]) -> None:
         """From now on the judge's calls count against the run's limits, and are saved with its own."""
@@ -70,12 +72,26 @@ class Ledger:
             self._cost += verdict.cost
 
     def pay_once(
-        self, unit: Unit, call_hash: str, call: Callable[[Callable[[], None]], Completion]
+        self, unit: Unit, agent: str, call_hash: str, call: Callable[[WithinSlot], Completion]
     ) -> Completion:
-        """`call` is given what it must run once it has a slot. However many wait for one, the bounds hold."""
+        """The limits are checked and charged while the call has its slot, so they hold however many wait for one."""
         if paid := self._paid.get(call_hash):
             return paid.completion
-        completion = call(partial(self._wait_for_room, unit.case.case_id))
+
+        def within_slot(post: Callable[[], Completion]) -> Completion:
+            self._wait_for_room(unit.case.case_id)
+            answered = post()
+            with self._changed:
+                self._count(unit.side, agent, answered, unit)
+                self._in_hand.add(call_hash)
+            return answered
+
+        try:
+            return self._keep(unit, call_hash, call(within_slot))
+        finally:
+            self._in_hand.discard(call_hash)
+
+    def _keep(self, unit: Unit, call_hash: str, completion: Completion) -> Completion:
         row = CallRow(
             **unit.case.model_dump(include={"run_id", "case_id", "sample_id", "tenant", "loan_id"}),
             call_hash=call_hash,
@@ -85,7 +101,6 @@ class Ledger:
             at=self._context.now(),
         )
         with self._changed:
-            self._count(row, unit)
             self.witness(unit.side, model=completion.model, agent=completion.agent)
             self._calls.append(row)
             if len(self._calls) >= self._batch:
@@ -94,7 +109,7 @@ class Ledger:
 
     def _wait_for_room(self, case_id: str) -> None:
         with self._changed:
-            while len(self._calls) >= 2 * self._batch and not self._halt.is_set():
+            while len(self._calls) + len(self._in_hand) >= 2 * self._batch and not self._halt.is_set():
                 self._changed.wait(_POLL_SECONDS)
             limits = self._limits
             if self._tokens >= (limits.max_tokens or float("inf")) or self._cost >= (
@@ -105,16 +120,16 @@ class Ledger:
         if self._halt.is_set() or self._gone(case_id):
             raise Halted
 
-    def _count(self, row: CallRow, unit: Unit | None = None) -> None:
+    def _count(self, side: SideName, agent: str, completion: Completion, unit: Unit | None = None) -> None:
         """A limit must also hold for an engine that reports no usage, so that is estimated."""
-        engine = self._run.manifest.engine(row.config)
+        engine = self._run.manifest.engine(side)
         assert engine is not None
-        read, written = row.completion.input_tokens, row.completion.output_tokens
+        read, written = completion.input_tokens, completion.output_tokens
         if read is None or written is None:
             read = len(unit.case.conversation.model_dump_json()) // _CHARACTERS_PER_TOKEN if unit else 0
-            written = len(row.completion.reply.model_dump_json()) // _CHARACTERS_PER_TOKEN
+            written = len(completion.reply.model_dump_json()) // _CHARACTERS_PER_TOKEN
         self._tokens += read + written
-        self._cost += engine.for_agent(row.completion.agent).cost(read, written) or 0
+        self._cost += engine.for_agent(agent).cost(read, written) or 0
 
     def witness(self, side: SideName, *, model: str = "", agent: str = "", fingerprint: str = "") -> None:
         """Note what answers for a side, or raise if something else did before."""
