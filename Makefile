@@ -5,7 +5,7 @@ INSTALLED := .venv/.installed
 # Without cached bytecode, every command and service takes twice as long to start.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test test-engines test-label-studio lint format generate lock bench chaos up
+.PHONY: install demo test test-engines test-label-studio lint format generate lock tagger bench chaos up
 
 install: $(INSTALLED)
 
@@ -67,6 +67,10 @@ $(BENCH)/.installed: requirements.lock | $(BIN)/uv
 DATA ?= ../shared
 bench: $(BENCH)/.installed
 	$(BENCH)/bin/python -m tests.bench --data $(DATA) $(ONLY)
+
+# Trains the name tagger anew. On one thread and with sets in a fixed order, so that the same seed gives the same weights.
+tagger: install
+	PYTHONHASHSEED=0 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m tools.tagger --data $(DATA) $(ARGS)
 
 # Installs Label Studio in an environment of its own, and syncs with it.
 test-label-studio: install

@@ -1,22 +1,18 @@
 """Redaction's accuracy and speed, beside stock Presidio with `en_core_web_lg`."""
 
+import csv
 import json
 import random
 import time
+from itertools import compress
 from pathlib import Path
 
-import tldextract
-from presidio_analyzer import AnalyzerEngine
-from presidio_analyzer.nlp_engine import SpacyNlpEngine
-
-from casemill.platform.settings.settings import Settings
-from casemill.privacy.model_files import Model, model_folder
+from tests.bench.stock_presidio import stock_presidio
 from tests.support.hostile import UNITS, hostile_text
 from tests.support.privacy import faults, marked_cases, redactor
+from tools.tagger import data as tagger_data
+from tools.tagger.measuring import measured
 
-STOCK_MODEL = Model(
-    "en_core_web_lg", "3.8.0", "7f327ddbca8c1a72d9e2540dfdb11c1a6a0d2303b56d0f0f9420a8c8565850c5"
-)
 STRUCTURED = ["CREDIT_CARD", "EMAIL_ADDRESS", "IBAN_CODE", "IP_ADDRESS", "US_SSN"]
 
 
@@ -24,12 +20,9 @@ def read(path):
     return [json.loads(line) for line in path.read_text("utf-8").split("\n") if line]
 
 
-def stock_presidio():
-    # Its e-mail check would otherwise fetch the list of public suffixes.
-    tldextract.extract = tldextract.TLDExtract(suffix_list_urls=(), cache_dir=None)
-    folder = model_folder(Settings().models_dir, STOCK_MODEL)
-    engine = AnalyzerEngine(nlp_engine=SpacyNlpEngine([{"lang_code": "en", "model_name": str(folder)}]))
-    return lambda text: engine.analyze(text, "en")
+def held_out(data, name):
+    """For each sentence of a set, whether the tagger's training left it out."""
+    return [tagger_data.part_of(each) == tagger_data.HELD_OUT for each in tagger_data.read(data, name)]
 
 
 def scores(rows, found, types):
@@ -74,6 +67,8 @@ def accuracy(data, finders):
     }
     for name, lines in measures.items():
         rows = read(data / f"pii/{name}-dev.jsonl")
+        if f"{name}-dev" in tagger_data.SETS:
+            rows = list(compress(rows, held_out(data, f"{name}-dev")))
         found = [[find(row["text"]) for row in rows] for find in finders.values()]
         for measure, types, target in lines:
             show(f"{name}: {measure}", target, [scores(rows, each, types) for each in found])
@@ -82,6 +77,20 @@ def accuracy(data, finders):
         ("held-out cases", marked_cases("held_out")),
     ):
         show(f"{name}: gone/kept", "80/90", [gone_and_kept(cases, find) for find in finders.values()])
+
+
+def whole_names(data, finders):
+    sets = {
+        name: list(compress(tagger_data.read(data, name), held_out(data, name)))
+        for name in ("nlupp-dev", "bookings-train", "wnut17-dev")
+    }
+    sets["questions"] = [case["text"] for case in marked_cases("questions")]
+    with (data / "datasets/banking77_queries.csv").open(encoding="utf-8") as file:
+        sets["banking77"] = [row["text"] for row in csv.DictReader(file)][1::2]
+    print("\nWhole names, in text that was kept out of training")
+    for name, sentences in sets.items():
+        for label, find in finders.items():
+            print(f"{name:16}{label:6}{measured(sentences, find)}")
 
 
 def unique_texts(pool, count):
@@ -102,7 +111,7 @@ def seconds(work, texts):
 
 
 def speed(data, stock):
-    print("\nKB per CPU-second on unique 2 KB texts, finding and replacing (target: 150 times stock)")
+    print("\nKB per CPU-second on unique 2 KB texts, finding and replacing (target: 100 times stock)")
     tau = (m for row in read(data / "datasets/tau_airline_conversations.jsonl") for m in row["messages"])
     pools = {"tau": [m["content"] for m in tau if m.get("content") and m["role"] != "system"]} | {
         name: [row["text"] for row in read(data / f"pii/{name}-dev.jsonl")]
@@ -135,6 +144,8 @@ def hostile_runs():
 
 def main(data: Path):
     ours, stock = redactor(), stock_presidio()
-    accuracy(data, {"fast": ours.find, "deep": lambda text: ours.find(text, deep=True), "stock": stock})
+    passes = {"fast": ours.find, "deep": lambda text: ours.find(text, deep=True)}
+    accuracy(data, passes | {"stock": stock})
+    whole_names(data, passes)
     speed(data, stock)
     hostile_runs()

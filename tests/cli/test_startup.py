@@ -15,7 +15,6 @@ SLOW = [
     "onnxruntime",
     "faker",
     "faststream",
-    "rattler",
 ]
 SERVER = [
     "chdb",

@@ -76,10 +76,10 @@ def test_code_and_schemas_are_left_alone(text):
     assert redactor().find(text, deep=True) == []
 
 
-def test_the_deep_pass_finds_a_name_from_its_context():
-    text = "Yesterday Voss said that the Roomba was fine."
+def test_the_deep_pass_takes_a_family_name_that_the_fast_pass_is_unsure_of():
+    text = "Open the Lindqvist file"
     assert redactor().find(text) == []
-    assert to_types(redactor().text(text, deep=True)) == "Yesterday <PERSON> said that the Roomba was fine."
+    assert to_types(redactor().text(text, deep=True)) == "Open the <PERSON> file"
 
 
 def test_the_recognizers_run_in_presidios_own_engine():

@@ -12,7 +12,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from casemill.lib.errors import Unavailable
 from casemill.lib.text.placeholders import PLACEHOLDER, to_types
 from casemill.platform.settings.privacy import PrivacySettings
 from casemill.privacy.spans import Unredactable
@@ -196,17 +195,6 @@ def test_a_pattern_that_times_out_is_not_skipped(monkeypatch):
     monkeypatch.setattr("casemill.privacy.recognizers.custom._SECONDS", 0.01)
     with pytest.raises(Unredactable, match="SLOW"):
         redactor(patterns={"SLOW": r"(a|aa)+$"}).text("a" * 60 + "!")
-
-
-def test_the_deep_pass_is_never_skipped_for_want_of_its_model(tmp_path, monkeypatch):
-    async def cut_off(model, target):
-        target.mkdir()
-        raise ConnectionError
-
-    monkeypatch.setattr("casemill.privacy.model_files._download", cut_off)
-    with pytest.raises(Unavailable, match="copy the model's folder to"):
-        redactor(models_dir=tmp_path).text("no names here", deep=True)
-    assert [path for path in tmp_path.iterdir() if path.is_dir()] == []
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,7 @@ def after(found, text):
 @pytest.mark.parametrize(
     ("found", "text", "expected"),
     [
-        ({"first_name": "Zorv"}, "id zorv_q_3668, ask zorv", "id <USERNAME>, ask <PERSON>"),
+        ({"first_name": "Zorv"}, "id zorv_q_3668, install zorv", "id <USERNAME>, install <PERSON>"),
         (
             {"first_name": "Mia"},
             "mia_x_3668 flies JFK-MIA, call_9MiaX2, to Miami",

@@ -37,10 +37,9 @@ def models(
         typer.Option("--multilingual", help="Also the model for text that is not English (480 MB to fetch)."),
     ] = False,
 ) -> None:
-    """Fetch the name finder and the embedding model now, for a machine that will have no network."""
+    """Fetch the embedding model now, for a machine that will have no network."""
     from casemill.lib.text.embedding_files import ENGLISH, MULTILINGUAL
     from casemill.platform.settings.settings import load_settings
-    from casemill.privacy.model_files import model_folder
 
-    for get in (model_folder, ENGLISH.fetch, *[MULTILINGUAL.fetch] * multilingual):
+    for get in (ENGLISH.fetch, *[MULTILINGUAL.fetch] * multilingual):
         say(str(get(load_settings().models_dir)))

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 from casemill.privacy import spans
 from casemill.privacy.dates import FULL_DATE
 from casemill.privacy.recognizers.chinese_names import is_chinese_name
-from casemill.privacy.recognizers.cued_names import Strength, name_length
 from casemill.privacy.recognizers.customers import CHINESE_CUES, NUMBER, PROGRAMMES, is_customer_number
 from casemill.privacy.recognizers.handles import APPS, is_handle_in_an_app
 from casemill.privacy.recognizers.numbers import PHONE_DIGITS, is_phone
 from casemill.privacy.recognizers.secrets import is_password
 from casemill.privacy.spans import HAN, Span
+from casemill.privacy.tagger.tagging import tagger
 
 _QUESTION_LENGTH = 1000
 _ANSWER_LENGTH = 600
@@ -64,7 +64,8 @@ _ASKED: list[tuple[str, str, re.Pattern[str], Callable[[str], bool]]] = [
 _QUESTIONS = [(type_, re.compile(question), answer, valid) for type_, question, answer, valid in _ASKED]
 _ASKS = ("?", "？", "please", "请")
 _NAME_ASKED = re.compile(r"your (?:\w+ ){0,3}name|name (?:is )?on the|who am i (?:speaking|talking)")
-_NAME = re.compile(rf"{_LEAD}(?P<value>[^\W\d_]+(?:[ '-][^\W\d_]+){{0,3}})")
+_NAME = re.compile(rf"{_LEAD}(?=[^\W\d_])")
+_INTRODUCTION = "My name is "
 
 
 def may_answer(question: str, answer: str) -> bool:
@@ -82,7 +83,7 @@ def answered(question: str, answer: str) -> Iterator[Span]:
     for type_, asked, pattern, valid in _QUESTIONS:
         if (match := pattern.match(answer)) and asked.search(question) and valid(match["value"]):
             yield Span(*match.span("value"), type_)
-    match = _NAME.match(answer)
-    is_name = match and name_length(match["value"], Strength.STRONG) == len(match["value"])
-    if match and is_name and _NAME_ASKED.search(question):
-        yield Span(*match.span("value"), spans.PERSON)
+    if _NAME_ASKED.search(question) and (lead := _NAME.match(answer)):
+        names = tagger().names(_INTRODUCTION + answer[lead.end() :])
+        if names and names[0].start == len(_INTRODUCTION):
+            yield Span(lead.end(), lead.end() + names[0].end - names[0].start, spans.PERSON)

@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 from pathlib import Path
@@ -11,8 +12,7 @@ from casemill.privacy.analyzer import Analyzer, SecondLook
 from casemill.privacy.answers import answered, may_answer
 from casemill.privacy.base64_text import is_amid_noise
 from casemill.privacy.lexicon import lexicon
-from casemill.privacy.name_words import GIVEN, MAYBE_GIVEN, kind_of
-from casemill.privacy.ner import NameModel
+from casemill.privacy.name_words import kind_of
 from casemill.privacy.placeholders import MASK, masked
 from casemill.privacy.plugins import plugged_in
 from casemill.privacy.plugins.ner_models import NerModel
@@ -22,12 +22,14 @@ from casemill.privacy.recognizers.custom import any_of, from_rules
 from casemill.privacy.recognizers.field_keys import fields_of
 from casemill.privacy.rules import Rules
 from casemill.privacy.spans import Span, Unredactable, merge
+from casemill.privacy.tagger.tagging import tagger
 
 _NAMES = (spans.PERSON, spans.USERNAME)
 _SHORT = 16_000
 _UNMASKED = re.compile(rf"[^{MASK}\s,](?:[^{MASK}]*[^{MASK}\s,])?")
-_TOUCHING = re.compile(r"[\w/@]", re.ASCII)
-_NEXT_NAME = re.compile(r" (?:and|&) ([A-Z][a-z]+)\b(?! [A-Z\d])|(?<=[A-Z]{2})(?:, |/)([A-Z]{3,})\b")
+_TOUCHING = re.compile(r"[/@]|(?=[\0-\u0dff])\w")
+_UNSPACED = "\u0e00"
+"""From Thai on, scripts put no space after a name."""
 _URL_USER = re.compile(r"://[^\s/@]{0,64}:\Z")
 
 
@@ -41,10 +43,9 @@ class Finder:
         self._scanner = _built_in_scanner()
         self._custom = from_rules(rules)
         self._allowed = re.compile(any_of(rules.allow)) if rules.allow else None
-        self._model = NameModel(models_dir)
         plugins = plugged_in(rules.plugins, models_dir)
         self._ner_models = [each for each in plugins if isinstance(each, NerModel)]
-        self._analyzer = Analyzer(self._fast, [*plugins, SecondLook(self._model.spans)])
+        self._analyzer = Analyzer(self._fast, [*plugins, SecondLook(tagger().more_names)])
 
     def find(self, text: str, deep: bool) -> list[Span]:
         """Here and below, the text's placeholders must be masked."""
@@ -61,7 +62,6 @@ class Finder:
         found += self._scanner.spans(text)
         if not found:
             return found
-        found += list(_names_beside(text, found))
         if "://" in text:
             found = [span for span in found if span.type != spans.EMAIL or not _is_host(text, span)]
         return found
@@ -84,7 +84,7 @@ class Finder:
     def forget(self) -> None:
         kind_of.cache_clear()
         fields_of.cache_clear()
-        self._model.forget()
+        tagger().forget()
         for model in self._ner_models:
             model.forget()
 
@@ -111,28 +111,19 @@ def _is_host(text: str, span: Span) -> bool:
     return bool(_URL_USER.search(text, max(0, span.start - 70), span.start))
 
 
-def _names_beside(text: str, found: Iterable[Span]) -> Iterator[Span]:
-    """A name that is too weak alone, after another: `Mia and Will`, `BRENNAN, SIOBHAN`."""
-    for _, end, type_ in found:
-        if type_ == spans.PERSON and (match := _NEXT_NAME.match(text, end)):
-            group = match.lastindex or 0
-            if kind_of(match[group]) in (GIVEN, MAYBE_GIVEN) and match[group].lower() not in lexicon().things:
-                yield Span(*match.span(group), spans.PERSON)
-
-
 def _repeated_names(text: str, found: Iterable[Span]) -> Iterator[Span]:
     """`Pellingham` after `Mr. Pellingham`. Each name takes a search, so long texts leave this to the deep pass."""
     known = lexicon()
     names = " ".join([text[start:end] for start, end, type_ in found if type_ == spans.PERSON]).split()
-    for word in set(names):
-        lower = word.lower()
-        # A known given name is found wherever it stands.
-        if len(word) < 3 or lower in known.given or text.count(word) < 2 or not known.is_distinctive(lower):
+    for word, times in Counter(names).items():
+        if len(word) < 3 or text.count(word) <= times or not known.is_distinctive(word.lower()):
+            continue
+        if word in known.counts and word not in known.given:  # in lower case, as `canary` may be
             continue
         start = -1
-        while not word.islower() and (start := text.find(word, start + 1)) >= 0:
+        while (start := text.find(word, start + 1)) >= 0:
             end = start + len(word)
-            if word[0] > "\u024f" or not _TOUCHING.search(
+            if word[0] >= _UNSPACED or not _TOUCHING.search(
                 text[max(0, start - 1) : start] + text[end : end + 1]
             ):
                 yield Span(start, end, spans.PERSON)

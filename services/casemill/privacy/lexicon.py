@@ -37,6 +37,13 @@ class Lexicon:
     """Products and places, such as `alexa` and `hong kong`."""
     borrowed: frozenset[str]
     """The things that are also given names, such as `austin`."""
+    counts: dict[str, int]
+    """How often the dictionary met each of its words, proper nouns included."""
+    evidence: dict[bytes, frozenset[str]]
+    """The lists as the tagger knows them, by the names of its features."""
+
+    def lists_with(self, word: str) -> list[bytes]:
+        return [name for name, words in self.evidence.items() if word in words]
 
     def is_distinctive(self, word: str) -> bool:
         """Whether it would mean nothing but a name, were it one."""
@@ -46,13 +53,10 @@ class Lexicon:
 @cache
 def lexicon() -> Lexicon:
     things = listed("things") | _places()
-    locales = [
-        module.name
-        for module in pkgutil.iter_modules(importlib.import_module("faker.providers.person").__path__)
-    ]
-    every_given = _names("first", locales) | listed("given")
-    every_surname = _names("last", locales)
-    frequencies = _ordinary_words()
+    every_given = _names("first") | listed("given")
+    every_surname = _names("last")
+    counts = json.loads(gzip.decompress(files("spellchecker").joinpath("resources/en.json.gz").read_bytes()))
+    frequencies = _without_proper_nouns(counts)
     seldom = {word for word, count in frequencies.items() if count < _SELDOM} - listed("ordinary")
     rare = {word for word in seldom if frequencies[word] < _RARE and len(word) > 3}
     # A seldom used word that is a given name in Western use, such as `marguerite`, is that name. With a rare
@@ -73,6 +77,17 @@ def lexicon() -> Lexicon:
         seldom=frozenset(word for word in seldom if len(word) > 3),
         things=frozenset(things),
         borrowed=frozenset(things & given),
+        counts=counts,
+        evidence={
+            b"is given": frozenset(every_given | given_words),
+            b"is Western given": frozenset(_names("first", _WESTERN)),
+            b"is popular given": frozenset(_names("first", _POPULAR)),
+            b"is given and word": frozenset(given_words),
+            b"is surname": frozenset(every_surname | listed("surnames")),
+            b"is popular surname": frozenset(_names("last", _POPULAR)),
+            b"is proper noun": frozenset(counts.keys() - frequencies.keys()),
+            b"is thing": frozenset(things),
+        },
     )
 
 
@@ -81,21 +96,28 @@ def word_lists(language: str) -> dict[str, str]:
     return tomllib.loads(files("casemill.privacy").joinpath(f"words/{language}.toml").read_text("utf-8"))
 
 
-def listed(name: str) -> frozenset[str]:
-    """One of the lists in `words/english.toml`."""
-    return frozenset(word.replace("_", " ") for word in word_lists("english")[name].split())
+def listed(name: str, language: str = "english") -> frozenset[str]:
+    """One of the lists in `words/`."""
+    return frozenset(word.replace("_", " ") for word in word_lists(language)[name].split())
 
 
-def _names(kind: str, locales: list[str]) -> set[str]:
-    providers = (importlib.import_module(f"faker.providers.person.{locale}").Provider for locale in locales)
+def faker_names(kind: str, locales: list[str] | None = None) -> set[str]:
+    """Faker's `first` or `last` names in lower case, by default of every locale."""
+    package = importlib.import_module("faker.providers.person")
+    locales = locales or [module.name for module in pkgutil.iter_modules(package.__path__)]
+    providers = (importlib.import_module(f"{package.__name__}.{locale}").Provider for locale in locales)
     return {
         name.lower()
         for provider in providers
         for attribute, names in vars(provider).items()
         if attribute.startswith(f"{kind}_") and isinstance(names, list | tuple | dict)
         for name in names
-        if isinstance(name, str) and "A" <= name[:1] < "\u0250"
+        if isinstance(name, str)
     }
+
+
+def _names(kind: str, locales: list[str] | None = None) -> set[str]:
+    return {name for name in faker_names(kind, locales) if "a" <= name[:1] < "\u0250"}
 
 
 def _places() -> set[str]:
@@ -106,13 +128,12 @@ def _places() -> set[str]:
     return {place.lower() for place in (*Addresses.states, *Addresses.countries, *capitals)}
 
 
-def _ordinary_words() -> dict[str, int]:
-    """The dictionary's words with their frequencies, without its proper nouns."""
-    words = json.loads(gzip.decompress(files("spellchecker").joinpath("resources/en.json.gz").read_bytes()))
-    # It is all in lower case. A proper noun shows by having a possessive and no other form.
+def _without_proper_nouns(counts: dict[str, int]) -> dict[str, int]:
+    words = counts.copy()
+    # The dictionary is all in lower case. A proper noun shows by having a possessive and no other form.
     stems = [word[:-2] for word in words if word.endswith("'s")]
     for stem in stems:
         forms = (f"{stem}s", f"{stem}es", f"{stem[:-1]}ies", f"{stem}ed", f"{stem}d", f"{stem}ly")
         if words.get(stem, _FREQUENT) < _FREQUENT and words.keys().isdisjoint(forms):
             del words[stem]
-    return dict(words)
+    return words

@@ -8,7 +8,6 @@ from casemill.lib.text.embedding_files import ENGLISH, MULTILINGUAL
 from casemill.platform.stage import Context
 from casemill.platform.tables import dead_letters
 from casemill.platform.web.refusals import refused_senders
-from casemill.privacy import model_files
 from casemill.release.replay.public import sandbox_problem
 from casemill.review.curation.public import has_foreign_cases
 from casemill.traffic.drift.public import sources
@@ -98,7 +97,7 @@ def _tokens(context: Context) -> Iterator[Finding]:
 
 def _models(context: Context) -> Iterator[Finding]:
     folder = context.settings.models_dir
-    present = {str(model_files.MODEL): model_files.has_model(folder)}
+    present: dict[str, bool] = {}
     if context.settings.curation.embeddings:
         present[ENGLISH.name] = ENGLISH.is_fetched(folder)
         if MULTILINGUAL.folder(folder).exists() or has_foreign_cases(context.store):

@@ -4,7 +4,6 @@ from casemill.privacy.recognizers import (
     addresses,
     chinese,
     contact,
-    cued_names,
     customers,
     handles,
     names,
@@ -15,6 +14,7 @@ from casemill.privacy.recognizers.base import Recognizer
 from casemill.privacy.recognizers.chinese_names import ChineseNames
 from casemill.privacy.recognizers.fields import Fields, NamedValues
 from casemill.privacy.recognizers.home_folders import HomeFolders
+from casemill.privacy.recognizers.other_scripts import NamesInOtherScripts
 from casemill.privacy.recognizers.tables import Tables
 
 
@@ -33,7 +33,7 @@ def built_in() -> list[Recognizer]:
         *numbers.RULES,
         *chinese.RULES,
         *addresses.RULES,
-        *cued_names.RULES,
         *names.RULES,
         ChineseNames(),
+        NamesInOtherScripts(),
     ]

@@ -18,11 +18,15 @@ _SURNAME = f"(?:{_COMPOUND}|[{_COMMON}{_OTHER}])"
 _TITLES = "先生|女士|小姐|太太|老师|经理|医生|大夫|师傅|同学|律师|主任|教授|阿姨"
 _CUES = (
     r"我叫|名叫|[他她]叫|名字[是叫]|姓名|[收寄发取][件货款]人|[联持申负乘投][系卡请责机车保]人|入住人"
-    r"|户名|户主|开户人|患者|署名"
+    r"|户名|户主|开户人|患者|署名|预[订定约]人|[收付]款方|[受被]?[益保]人(?=[是为:])"
 )
 _WEAK_CUES = (
     r"我是|本人|客户|乘客|旅客|用户|同事|朋友|儿子|女儿|老公|老婆|妻子|丈夫|[妈爸][妈爸]?|[母父]亲|转告"
-    r"|转给|寄给|交给|通知|联系|[让找叫给跟和帮替@、]"
+    r"|通知|联系|告诉|提醒|邀请|谢谢|感谢|请问|[让找叫给跟和帮替由@、]"
+)
+_BEFORE_CUE = re.compile(
+    r"的(?:名[字义下]|订单|预[订约]|账[户号]|余额|电话|手机号|邮箱|地址|护照|身份证|生日|[爸妈父母])|[你您]好|在吗"
+    r"|说(?![明法])|告诉我|负责|来过|[转汇付](?:了|账|\d)"
 )
 _FUNCTION = "的了是在和与及跟给把被让就都也还要说吗呢吧啊呀我你他她们这那请想会已没不"
 
@@ -163,6 +167,7 @@ class _Clause:
             - (usual < len(given))
             + 2 * (whole and len(given) == 2)
             + bool(_AFTER_CUE.search(self._text, max(0, position - 4), position))
+            + bool(_BEFORE_CUE.match(self._text, position + len(surname + given)))
         )
         return score >= 2 and (surname not in _PREPOSITIONS or whole)
 

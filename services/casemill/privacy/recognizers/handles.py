@@ -125,6 +125,11 @@ RULES = [
         reach=60,
         valid=_is_anyone,
     ),
+    _handle(  # I'm … on Discord
+        rf"@?{_VALUE}(?i: on (?:{APPS})\b)",
+        after=r"\b(i'?m|i am) ",
+        valid=lambda value: len(value) > 5 and value.lower() not in lexicon().counts,
+    ),
     _handle(  # … is my WeChat
         rf"(?<![\w./@-]){_VALUE}(?i: (?:is my|on) (?:{APPS})\b| \((?:{APPS})\))",
         near=rf"\w (is my |on |\()({APPS})\b",

@@ -1,90 +1,33 @@
-"""Names in Latin script that need no cue, and account names that are made of one."""
+"""Names in Latin script, and account names that are made of one."""
 
 import re
-from collections.abc import Iterator, Sequence
-from itertools import accumulate, compress, count
+from collections.abc import Sequence
 
-from casemill.privacy.lexicon import lexicon
+from casemill.privacy.lexicon import lexicon, listed
 from casemill.privacy.name_words import (
-    CAPITALISED,
     DISTINCTIVE,
     GIVEN,
+    LETTERS,
     LINK,
     MAYBE_GIVEN,
     MAYBE_SURNAME,
     OTHER,
     SURNAME,
     UNKNOWN,
-    is_used_as_a_thing,
     kind_of,
-    stretches,
 )
 from casemill.privacy.recognizers.base import Recognizer, Rule
 from casemill.privacy.spans import PERSON, USERNAME, Span
-
-_WORDS = frozenset({OTHER, LINK, MAYBE_SURNAME})
-"""A run of only these holds no name."""
-_SECOND_WORD = re.compile(r" (?:[a-z]\.? )?([a-z]{2,20})(?![\w(=/@-])")
+from casemill.privacy.tagger.tagging import tagger
 
 
 class Names(Recognizer):
     def __init__(self) -> None:
         super().__init__(PERSON)
-        self._known = lexicon()
+        self._tagger = tagger()
 
-    def spans(self, text: str, hits: Sequence[int]) -> Iterator[Span]:
-        for match in CAPITALISED.finditer(text):
-            run = match[0]
-            if " " not in run:
-                if (
-                    kind_of(run) is GIVEN
-                    and not run.isupper()
-                    and not is_used_as_a_thing(text, match.start(), [run])
-                ):
-                    yield Span(match.start(), match.end(), PERSON)
-                continue
-            if not _WORDS.issuperset(map(kind_of, run.split(" "))):
-                yield from self._in_run(text, match)
-        yield from self._in_lower_case(text)
-
-    def _in_run(self, text: str, run: re.Match[str]) -> Iterator[Span]:
-        for offset, words in stretches(run[0]):
-            start = run.start() + offset
-            end = start + len(" ".join(words))
-            while words and not self._begins_a_name(words):
-                start += len(words.pop(0)) + 1
-            if words and not is_used_as_a_thing(text, start, words):
-                yield Span(start, end, PERSON)
-
-    def _begins_a_name(self, words: list[str]) -> bool:
-        word, first = words[0], kind_of(words[0])
-        if first is GIVEN or len(words) == 1:
-            return first is GIVEN and (len(words) > 1 or not word.isupper())
-        second = next(kind for kind in map(kind_of, words[1:]) if kind is not LINK)
-        if first is MAYBE_GIVEN:
-            return second is not MAYBE_GIVEN and (
-                second is not UNKNOWN or word.lower() in self._known.given_words
-            )
-        if first not in DISTINCTIVE:
-            return False
-        if second is MAYBE_SURNAME:
-            return words[-1].lower() not in self._known.things
-        return second in (GIVEN, SURNAME) or len(words[1]) <= 2 or (second is UNKNOWN and not word.isupper())
-
-    def _in_lower_case(self, text: str) -> Iterator[Span]:
-        """A known given name, and then a word that is a family name or nothing else."""
-        words = text.split(" ")
-        if not (names := self._known.given.intersection(words)):
-            return
-        ends = list(accumulate(map(len, words)))
-        for index in compress(count(), map(names.__contains__, words)):
-            end = ends[index] + index
-            if (second := _SECOND_WORD.match(text, end)) and kind_of(second[1]) in (
-                SURNAME,
-                MAYBE_SURNAME,
-                UNKNOWN,
-            ):
-                yield Span(end - len(words[index]), second.end(), PERSON)
+    def spans(self, text: str, hits: Sequence[int]) -> list[Span]:
+        return self._tagger.names(text)
 
 
 def is_handle(value: str) -> bool:
@@ -104,14 +47,6 @@ def may_be_handle(value: str) -> bool:
     )
 
 
-def _follows_initials(value: str) -> bool:
-    """One initial could as well number a list."""
-    kind = kind_of(value.rpartition(".")[2].strip())
-    return kind is SURNAME or (
-        value.count(".") > 1 and kind is not OTHER and not value.startswith(("U.S.", "U.K."))
-    )
-
-
 def _is_initial_and_surname(value: str) -> bool:
     """As in `jsmith` and `j.okonjo`."""
     word = value.rstrip("0123456789")
@@ -125,7 +60,20 @@ def _is_dotted_name(value: str) -> bool:
     return kind_of(last) is SURNAME and len(last) > 3 and kind_of(first) in (GIVEN, LINK)
 
 
+_NEVER = "|".join(sorted(listed("never_names")))
+_NAME_WORD = (
+    rf"(?!(?i:{_NEVER})\b)[A-ZÀ-Þ][{LETTERS}]{{1,24}}+(?:['-][A-Z][{LETTERS}]{{1,24}}+)?(?![\w(=]|[./@]\w)"
+)
+
 RULES = [
+    # These leave no doubt, even where the tagger has some: `Mr. Baker`, `my name is Season`.
+    Rule(
+        PERSON,
+        rf"{_NAME_WORD}(?: {_NAME_WORD})?",
+        after=r"\b(mr|mrs|prof)\b\.? |\b(ms|mx|dr)\. |\bunder the name (of )?"
+        r"|\b(my|her|his|first|last|full|given|family|maiden|middle|sur) ?name( is|'s| was|:) ",
+        valid=lambda name: name.lower() not in ("pepper", "martens"),
+    ),
     Rule(
         USERNAME,
         r"(?<![A-Za-z0-9])[A-Za-z]{2,20}+[._][A-Za-z]{2,20}+[._]?\d{2,8}(?![A-Za-z0-9])",
@@ -139,13 +87,6 @@ RULES = [
         near=r"(^|[ \"'@:=(])[a-z]{1,12}\.[a-z]{4}",
         reach=18,
         valid=_is_dotted_name,
-    ),
-    Rule(
-        PERSON,
-        r"(?<![\w.])(?:[A-Z]\. ?){1,3}(?:[A-Z][a-z]{2,24})(?![\w(])",
-        near=r"(?-i:\b[A-Z]\. ?[A-Z][a-z])",
-        reach=12,
-        valid=_follows_initials,
     ),
     Rule(
         USERNAME,

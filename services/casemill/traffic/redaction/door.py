@@ -64,7 +64,7 @@ def typed_reason(caller: Caller, reason: str) -> str:
 
 @contextmanager
 def kept_ready(context: Context) -> Iterator[None]:
-    """A server loads the deep pass's model at its start, so that the first reader does not wait for it."""
+    """A server readies the deep pass at its start, so that the first reader does not wait for it."""
 
     def load() -> None:
         try:

@@ -3,7 +3,6 @@ from contextlib import contextmanager
 
 from casemill.platform.service import Service
 from casemill.platform.stage import LEARNED, Context
-from casemill.privacy.model_files import model_folder
 from casemill.traffic.ingest.public import FIRST_FRAGMENTS, FRAGMENT_IDS, NAMING_OTHER_TENANTS, STORED_UNDATED
 from casemill.traffic.redaction.deep import DeepPass
 from casemill.traffic.redaction.fast import FastPass
@@ -19,8 +18,7 @@ from casemill.traffic.redaction.traces import first_fragments, fragment_ids, nam
 
 @contextmanager
 def prepared(context: Context) -> Iterator[None]:
-    """A server gets the model and builds the recognizers before it takes traffic."""
-    model_folder(context.settings.models_dir)
+    """A server gets the models and builds the recognizers before it takes traffic."""
     context.redactor.text("")
     yield
 

@@ -1,0 +1,1 @@
+"""Trains the name tagger of the fast pass: `make tagger`."""
