@@ -37,9 +37,13 @@ def models(
         typer.Option("--multilingual", help="Also the model for text that is not English (480 MB to fetch)."),
     ] = False,
 ) -> None:
-    """Fetch the embedding model now, for a machine that will have no network."""
+    """Fetch the embedding model and your `ner_models` now, for a machine that will have no network."""
     from casemill.lib.text.embedding_files import ENGLISH, MULTILINGUAL
     from casemill.platform.settings.settings import load_settings
+    from casemill.privacy.plugins.model_folders import folder_of
 
+    settings = load_settings()
     for get in (ENGLISH.fetch, *[MULTILINGUAL.fetch] * multilingual):
-        say(str(get(load_settings().models_dir)))
+        say(str(get(settings.models_dir)))
+    for name in settings.privacy.ner_models:
+        say(str(folder_of(name, settings.models_dir)))
