@@ -171,6 +171,8 @@ def test_a_planted_cause_comes_first_and_a_random_selection_shows_nothing(casemi
     )
     assert different("--session", "s7") == []
     assert different() == []
+    for since in ("1980-01-01", "2199-01-01"):
+        casemill.http.get("/compare/different", params={"since": since}).raise_for_status()
 
 
 def test_a_cause_comes_before_its_symptoms_and_nothing_is_said_twice(casemill):

@@ -6,11 +6,11 @@ then summed up by session, which decides.
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 from casemill.lib.stats.clustered import Moments
-from casemill.platform.db.times import MOMENT
+from casemill.platform.db.times import EPOCH, MOMENT
 from casemill.platform.web.auth import Caller
 from casemill.review.compare.dimensions import condition_for, dimension, field_of
 from casemill.review.compare.ranking import Compared, ranked, stands_out
@@ -60,7 +60,8 @@ def differences(caller: Caller, selection: Selection) -> Differences:
     before = bool(selection.since) and not narrowing and not selection.search
     since, until = selection.since, selection.until
     if before and since:
-        since -= (until or caller.context.now()) - since
+        length = max((until or caller.context.now()) - since, timedelta())
+        since = max(since - length, EPOCH)
     sides = _sides(caller, selection, since)
     counts, tested = _counts(caller, sides)
     total = counts.pop("", {}).get("all", _Count(0, 0))
