@@ -77,9 +77,9 @@ def test_code_and_schemas_are_left_alone(text):
 
 
 def test_the_deep_pass_takes_a_family_name_that_the_fast_pass_is_unsure_of():
-    text = "Open the Lindqvist file"
+    text = "What did Nakamura change?"
     assert redactor().find(text) == []
-    assert to_types(redactor().text(text, deep=True)) == "Open the <PERSON> file"
+    assert to_types(redactor().text(text, deep=True)) == "What did <PERSON> change?"
 
 
 def test_the_recognizers_run_in_presidios_own_engine():
