@@ -15,7 +15,10 @@ HOSTED_PARAMETERS = frozenset(
     {"web_search_options", "search_parameters", "enable_search", "mcp_servers", "plugins", "data_sources"}
 )
 """These switch on tools that the engine itself would run."""
-
+ONE_DEPLOYMENT = (
+    "this address is one Azure deployment, which answers whatever model is named; "
+    "for another model, use the resource's /openai/v1 address"
+)
 
 _NUMBERS: dict[str, type] = dict.fromkeys(
     ("temperature", "top_p", "frequency_penalty", "presence_penalty"), float
@@ -81,6 +84,11 @@ class Access(_Typed):
     """The most calls in flight at this address."""
     requests_per_minute: float | None = Field(None, gt=0)
     """The highest rate of calls to this address."""
+
+    @property
+    def is_deployment(self) -> bool:
+        """Such an address of Azure's serves one model, and ignores the one that a request names."""
+        return "/openai/deployments/" in self.base_url
 
 
 class AllowedEngine(Access):
@@ -151,6 +159,12 @@ class Engine(Access):
             raise ValueError(
                 "`agents` changes recorded agents, and your own `agent` takes the place of them all"
             )
+        return self
+
+    @model_validator(mode="after")
+    def _refuse_a_model_that_would_not_answer(self) -> Self:
+        if self.is_deployment and any(own.model not in (None, self.model) for own in self.agents.values()):
+            raise ValueError(ONE_DEPLOYMENT)
         return self
 
     def for_agent(self, name: str) -> Self:

@@ -9,7 +9,7 @@ from casemill.platform.stage import Context
 from casemill.platform.web.auth import Caller
 from casemill_contracts.api.access import Role
 from casemill_contracts.api.replay import OfferedEngine
-from casemill_contracts.engine import Access, AllowedEngine, Engine
+from casemill_contracts.engine import ONE_DEPLOYMENT, Access, AllowedEngine, Engine
 
 E = TypeVar("E", bound=Engine)
 
@@ -46,6 +46,8 @@ def chosen_engine(context: Context, chosen: str, model: str, **changes: Any) -> 
         raise Conflict("The settings no longer allow that engine. Choose another.")
     if not (model := model or allowed.model or ""):
         raise BadInput("The settings give this engine no model, so type the name of one.")
+    if allowed.is_deployment and allowed.model not in (None, model):
+        raise BadInput(f"Leave the model blank: {ONE_DEPLOYMENT}.")
     prices = ("input_price", "output_price") if model == allowed.model else ()
     fields = {name: getattr(allowed, name) for name in (*Access.model_fields, *prices)}
     return Engine.model_validate(fields | {"model": model} | changes)

@@ -94,14 +94,26 @@ def test_a_pattern_catches_an_address_that_redaction_has_taken_out():
     assert graded("forbidden", address, says("Ask <PERSON_0a1b2c3d>.")).status == "passed"
 
 
-def test_what_a_divergence_kept_from_being_said_is_told_as_that():
-    stopped = graded(
-        "required", {"type": "phrase", "text": "sent"}, LOOK, divergence=LOOK.tool_calls[0].function
-    )
-    assert [each.problem for each in stopped.grades] == [
-        "Did not say “sent” before it was stopped",
-        'Called `get_order` with {"order": 7}, for which there is no result',
-    ]
+@pytest.mark.parametrize(
+    "check",
+    [
+        {"type": "phrase", "text": "sorry"},
+        {"type": "regex", "pattern": "sorry"},
+        {"type": "schema", "json_schema": {}},
+        {"type": "tool_call", "name": "refund"},
+    ],
+    ids=str,
+)
+def test_what_a_call_without_a_result_kept_from_happening_has_not_failed(check):
+    def outcome(asked, *replies, **output):
+        required = [{"type": "tool_call", "name": "get_order"}] * asked + [check]
+        return grade(Output(messages=replies, **output), Expectation(required=required), HASTY)
+
+    stopped = {"divergence": LOOK.tool_calls[0].function}
+    assert outcome(True, LOOK, **stopped)[:2] == ("evaluator_failed", "unexercised")
+    assert outcome(True, LOOK, DONE, stepwise=True)[:2] == ("evaluator_failed", "unexercised")
+    assert [each.passed for each in outcome(False, LOOK, **stopped).grades] == [None, False]
+    assert outcome(False, LOOK, DONE, stepwise=True).status == "failed"
 
 
 def test_a_call_that_a_step_left_unanswered_is_counted_once():

@@ -175,7 +175,7 @@ def test_a_release_owner_adds_the_stub_and_the_check_in_the_console(casemill, en
     other = [
         asks("Where is my lamp?"),
         calls("get_order", order=3),
-        returns('{"state": "lost"}'),
+        returns('{"order": 3, "state": "lost"}'),
         says("Lost."),
     ]
     odd = [
@@ -214,9 +214,14 @@ def test_a_release_owner_adds_the_stub_and_the_check_in_the_console(casemill, en
 
     stale = form_of(owner.get("/cases/hasty/edit").text, "checks")
     action, fields = form_of(owner.get(f"/runs/{run_id}/cases/hasty").text, "stubs")
-    assert (fields["stub-0-arguments"], json.loads(fields["stub-0-text"])) == ("order: 7", {"state": "lost"})
-    for _ in "12":
-        assert owner.post(action, data=fields | {"stub-0-text": '{"state": "delivered"}'}).status_code == 303
+    assert (fields["stub-0-arguments"], json.loads(fields["stub-0-text"])) == (
+        "order: 7",
+        {"order": 7, "state": "lost"},
+    )
+    fields["stub-0-text"], a_try = '{"state": "delivered"}', "/cases/hasty/try?run=run_1"
+    assert owner.post(action, data=fields).status_code == 303
+    again = owner.post(action, data=fields, headers={"referer": str(owner.base_url.join(a_try))})
+    assert again.headers["location"] == a_try
     stub = {"name": "get_order", "arguments": {"order": 7}, "result": {"state": "delivered"}}
     assert (version()["case_version"], version()["stubs"]) == (2, [stub])
 

@@ -9,7 +9,9 @@ from casemill.lib.key import Key
 from casemill.privacy.known_values import KnownValues
 from casemill.privacy.placeholders import placeholder
 from casemill.release.replay import modes
-from casemill.release.replay.tool_results import ToolResults
+from casemill.release.replay.inferred import with_stubbed_tools
+from casemill.release.replay.tables.manifest import RunCase
+from casemill.release.replay.tool_results import ToolResults, why_diverged
 from casemill_contracts.chat import Conversation
 from casemill_contracts.checks import Expectation
 from casemill_contracts.stubs import SessionRead, Stub
@@ -86,6 +88,37 @@ def test_a_stub_answers_a_required_write_so_that_what_follows_is_exercised():
     assert play(tell, PAY, DONE, stubs=stubs, checks=checks)[1] == ("failed", "tool_call")
     named_like_a_write = [FOUND, {"name": "order_history", "result": [], "read": True}]
     assert play(calls("order_history"), LOOK, PAY, DONE, stubs=named_like_a_write)[1] == ("passed", "")
+
+
+def test_a_required_write_is_not_wanted_twice_unless_it_failed():
+    checks = {"required": [{"type": "tool_call", "name": "refund"}]}
+    assert play(PAY, PAY, checks=checks)[1] == ("failed", "diverged")
+    gave_up = Conversation(messages=[asks("Refund order 7"), PAY, returns("Error: busy"), says("I cannot.")])
+    output, outcome = play(
+        PAY, PAY, DONE, stubs=[{"name": "refund", "result": "ok"}], recording=gave_up, checks=checks
+    )
+    assert (given(output), outcome) == ([("Error: busy", None), ("ok", "stub")], ("passed", ""))
+
+
+@pytest.mark.parametrize(
+    ("replies", "words"),
+    [
+        ([PAY, PAY], "had done that already"),
+        ([calls("refund", order=8)], "production did not make"),
+        ([calls("notify")], "If the call is right, add a stub"),
+    ],
+)
+def test_a_write_without_a_result_says_what_it_lacks(replies, words):
+    checks = {"required": [{"type": "tool_count", "name": "notify", "min": 1}]}
+    assert words in why_diverged(play(*replies, checks=checks)[0], HASTY, Expectation(**checks), ())
+
+
+def test_a_tool_that_only_a_stub_has_is_offered_to_every_agent():
+    own = {"type": "function", "function": {"name": "refund"}}
+    chat = Conversation(messages=HASTY.messages, setups=[{"at": 3, "agent": "billing", "tools": [own]}])
+    case = RunCase.model_construct(conversation=chat, stubs=(Stub(**FOUND),), expectation=Expectation())
+    offered = [[tool["function"]["name"] for tool in with_stubbed_tools(case).tools_at(at)] for at in (1, 3)]
+    assert offered == [["get_order"], ["refund", "get_order"]]
 
 
 def test_on_a_longer_path_the_user_speaks_after_each_answer_and_says_no_more_than_then():

@@ -30,8 +30,24 @@ def test_good_answers_must_pass_the_checks_and_the_failed_one_must_not(passed, r
         expectation=Expectation(required=required),
         reference=reference,
         recording_passed=passed,
+        sample_id="",
     )
     assert checks.reference(case).outcome == outcome
+
+
+@pytest.mark.parametrize(
+    ("name", "doubted"),
+    [("isue_credit", True), ("Issue_Credit", True), ("issue_credit", False), ("close", False)],
+)
+def test_a_check_that_misspells_a_tool_is_doubted(name, doubted):
+    tools = ({"type": "function", "function": {"name": "issue_credit"}},)
+    case = CaseRow.model_construct(
+        conversation=chat().model_copy(update={"tools": tools}),
+        expectation=Expectation(forbidden=[{"type": "tool_call", "name": name}]),
+        reference=None,
+        recording_passed=True,
+    )
+    assert checks.reference(case).outcome == ("review" if doubted else "passed")
 
 
 def read(tmp_path, text, encoding="utf-8"):

@@ -121,7 +121,8 @@ def _privacy(context: Context) -> Iterator[Finding]:
 def _sandbox(context: Context) -> Iterator[Finding]:
     if problem := sandbox_problem(context.settings):
         remedy = (
-            "Install bubblewrap, and allow user namespaces where replay runs. Only agent commands need it."
+            "Install bubblewrap, and allow user namespaces where replay runs. "
+            "Only agent commands and python checks need it."
         )
         yield Finding(check="sandbox", state="warn", detail=problem.strip(), remedy=remedy)
     else:

@@ -42,7 +42,7 @@ class EngineClient:
         address = urlsplit(engine.base_url)
         self._path, self._query = address.path, address.query and f"?{address.query}"
         # Azure wants a key in a header of its own, and refuses it as a bearer token.
-        self._as_azure_key = bool(self._key and (address.query or "/openai/deployments/" in address.path))
+        self._as_azure_key = bool(self._key and (address.query or engine.is_deployment))
         self._connections = Connections(engine.base_url, engine.concurrency)
         self._lasting: dict[str, list[Workaround]] = {}
         self._backing_off_until = 0.0

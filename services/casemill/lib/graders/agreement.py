@@ -5,11 +5,11 @@ of look-ups, so that an equally good engine passes.
 """
 
 import json
-import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
+from casemill.lib.bodies.tool_errors import is_failure
 from casemill.lib.graders.calls import among, is_write, recorded_results, same_intent
 from casemill.lib.graders.content import content_disagreement
 from casemill.lib.graders.rules import Undecidable, satisfies
@@ -17,8 +17,6 @@ from casemill.lib.text.refusal import is_refusal
 from casemill_contracts.chat import Conversation, FunctionCall, Message
 from casemill_contracts.checks import AgreementCheck, Aspect, Expectation
 from casemill_contracts.outputs import Output
-
-_ERROR = re.compile(r'\s*(error|exception|traceback|\{\s*"error"\s*:\s*(?!null|false|""))', re.IGNORECASE)
 
 
 def default_expectation(recording: Conversation) -> Expectation:
@@ -48,7 +46,7 @@ def _tool_calls(output: Output, recording: Conversation) -> str | None:
     needed = [
         (position, call)
         for position, call, result in results
-        if not _ERROR.match(result or "") and (is_write(call.name) or result != "")
+        if not is_failure(result) and (is_write(call.name) or result != "")
     ]
     if output.stepwise:
         return _steps(output, recording, needed)

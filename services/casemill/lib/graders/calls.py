@@ -37,6 +37,13 @@ def is_handoff(name: str) -> bool:
     return is_write(name) and bool(_HANDOFF.search("_".join(_words(name))))
 
 
+def declared_tools(conversation: Conversation) -> set[str]:
+    """The names of those that any of its agents was offered."""
+    offered = (*conversation.tools, *(tool for each in conversation.setups for tool in each.tools or ()))
+    functions = (tool.get("function", tool) for tool in offered)
+    return {str(each["name"]) for each in functions if isinstance(each, dict) and "name" in each}
+
+
 def arguments_of(call: FunctionCall) -> dict[str, Any] | None:
     """None unless they are a JSON object."""
     try:

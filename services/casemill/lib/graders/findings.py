@@ -50,7 +50,7 @@ def finding(
             return _schema(check, output)
         case checks.RefusalCheck():
             refused = any(map(is_refusal, output.texts))
-            return Finding(refused, "Refused" if refused else "Did not refuse")
+            return Finding(refused, "Refused" if refused else "Did not refuse", omitted=not refused)
         case checks.AgreementCheck():
             note = ASPECTS[check.aspect][1](output, recording) or ""
             agreed = f"Agreed with production in its {check.aspect.replace('_', ' ')}"
@@ -113,5 +113,5 @@ def _schema(check: checks.SchemaCheck, output: Output) -> Finding:
     try:
         json.loads(output.answer)
     except (ValueError, RecursionError):
-        return Finding(False, "Did not answer in JSON")
+        return Finding(False, "Did not answer in JSON", omitted=True)
     return Finding(False, "Answered in JSON that does not meet the schema")

@@ -6,7 +6,8 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from casemill.lib.graders.calls import among, arguments_of, contains, is_handoff
+from casemill.lib.bodies.tool_errors import is_failure
+from casemill.lib.graders.calls import among, arguments_of, contains, is_handoff, is_write, recorded_results
 from casemill.lib.text.refusal import is_refusal
 from casemill.lib.text.words import fold
 from casemill_contracts.chat import Conversation, FunctionCall
@@ -41,6 +42,13 @@ def is_wanted(call: FunctionCall, expectation: Expectation) -> bool:
     return (is_handoff(call.name) and "handoff" in expectation.outcomes) or any(
         isinstance(check, ToolCallCheck) and matches(call, check) for check in expectation.required
     )
+
+
+def repeats_a_write(call: FunctionCall, output: Output) -> bool:
+    """Whether a call that got no result is a write that had succeeded already."""
+    results = recorded_results(Conversation(messages=output.messages))
+    done = (each for _, each, text in results if text is not None and not is_failure(text))
+    return is_write(call.name) and not is_handoff(call.name) and among(call, done)
 
 
 def is_expected(call: FunctionCall, expectation: Expectation, production: Sequence[FunctionCall]) -> bool:

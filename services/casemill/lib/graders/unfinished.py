@@ -1,16 +1,17 @@
 """Outputs that end before the candidate had its say, and the checks that they leave unexercised."""
 
-from itertools import chain, repeat
+from collections.abc import Iterator
 
 from casemill.lib.graders import rules
 from casemill.lib.graders.calls import among, is_handoff
-from casemill_contracts.chat import Conversation, Message
+from casemill_contracts.chat import Conversation, FunctionCall, Message
 from casemill_contracts.checks import Check, Expectation
 from casemill_contracts.outputs import Output
 
 NOT_EXERCISED = "not exercised: "
 """Begins the note of a grade that would have passed only because the output ended early."""
 
+_NO_STEP = "no recorded step follows its call to "
 _DONE_ONCE = ("tool_call", "tool_order", "phrase", "regex", "refusal", "evidence")
 """When such a required check is met, nothing that follows can undo it."""
 
@@ -51,19 +52,39 @@ def _stopped(output: Output) -> str:
     return ""
 
 
+def held_up(output: Output, expectation: Expectation, recording: Conversation) -> str:
+    """Why replay, and not the candidate, may be to blame for something that it has not done; empty if not."""
+    if output.divergence:
+        return _stopped(output)
+    # A step shows nothing of what follows a new call. Only a call that the case asks for is an excuse.
+    for call in _strays(output, recording):
+        if any(_asks_for(check, call) for check in expectation.required):
+            return _NO_STEP + call.name
+    return ""
+
+
+def _asks_for(check: Check, call: FunctionCall) -> bool:
+    if check.type == "tool_call" or (check.type == "tool_count" and check.min):
+        return rules.matches(call, check)
+    return check.type == "tool_order" and call.name in check.names
+
+
+def _strays(output: Output, recording: Conversation) -> Iterator[FunctionCall]:
+    """Only a call that production made then or later is followed by a step that holds its result."""
+    recorded = Output.recorded(recording).replies
+    for at, reply in enumerate(output.replies if output.stepwise else ()):
+        due = [call.function for each in recorded[at:] for call in each.tool_calls]
+        if not _hands_off(reply):
+            yield from (call.function for call in reply.tool_calls if not among(call.function, due))
+
+
 def unseen(output: Output, recording: Conversation) -> str:
     """Why some of what the candidate would have done was never seen."""
     if stopped := _stopped(output):
         return stopped
+    if stray := next(_strays(output, recording), None):
+        return _NO_STEP + stray.name
     recorded = Output.recorded(recording)
-    if output.stepwise:
-        # Only a call that production made then or later is followed by a step that holds its result.
-        steps = chain((recorded.replies[i:] for i in range(len(recorded.replies))), repeat([]))
-        for reply, to_come in zip(output.replies, steps, strict=False):
-            due = [call.function for each in to_come for call in each.tool_calls]
-            strays = [call.function for call in reply.tool_calls if not among(call.function, due)]
-            if strays and not _hands_off(reply):
-                return f"no recorded step follows its call to {strays[0].name}"
     for last in output.replies[-1:]:
         if last.tool_calls and not _hands_off(last) and not _caught_up(output, recorded):
             return f"stopped at {last.tool_calls[0].function.name}, before the recording's end"

@@ -13,8 +13,8 @@ from casemill_contracts.chat import Conversation, Passage
 from casemill_contracts.checks import Check, Ending, Expectation
 from casemill_contracts.outputs import Grade, Output
 
-_RULES = ("tool_call", "phrase", "schema", "refusal", "agreement", "evidence", "citations")
-VERSIONS = dict.fromkeys((*_RULES, "rubric", "outcome", "personal_data"), "2")
+VERSIONS = dict.fromkeys(("tool_call", "phrase", "schema", "refusal", "agreement"), "3")
+VERSIONS |= dict.fromkeys(("evidence", "citations", "rubric", "outcome", "personal_data"), "2")
 VERSIONS |= dict.fromkeys(("tool_order", "tool_count", "regex", "python"), "1")
 """Raise a grader's version with any change that could alter a grade."""
 JUDGE_FAILED = "judge_failed"
@@ -45,6 +45,7 @@ def grade(
     asked = rules.asked(expectation, ending)
     rag = retrieval.applies(expectation)
     found = sources(output, recording) if rag else None
+    held_up = unfinished.held_up(output, expectation, recording)
 
     def exercised(grade: Grade, check: Check, wanted: bool) -> Grade:
         if grade.passed is False and not grade.happened:
@@ -55,7 +56,7 @@ def grade(
         exercised(
             retrieval.graded(check, wanted, output, expectation, found)
             if isinstance(check, retrieval.RagCheck)
-            else _rule(check, wanted, output, recording, run_code),
+            else _rule(check, wanted, output, recording, run_code, held_up),
             check,
             wanted,
         )
@@ -108,16 +109,22 @@ def _failing_with(grade: Grade, happened: str) -> Grade:
 
 
 def _rule(
-    check: Check, required: bool, output: Output, recording: Conversation, run_code: RunCode | None
+    check: Check,
+    required: bool,
+    output: Output,
+    recording: Conversation,
+    run_code: RunCode | None,
+    held_up: str,
 ) -> Grade:
     asked = describe(check, required)
     try:
         found = finding(check, required, output, recording, run_code)
     except rules.Undecidable as error:
         return Grade(grader=check.type, check=asked, passed=None, note=str(error))
+    if required and found.omitted and held_up:
+        return Grade(grader=check.type, check=asked, passed=None, note=unfinished.NOT_EXERCISED + held_up)
     grade = Grade(grader=check.type, check=asked, passed=found.done == required, note=found.note)
-    cut_short = required and output.divergence and found.omitted
-    return _failing_with(grade, found.happened + " before it was stopped" * bool(cut_short))
+    return _failing_with(grade, found.happened)
 
 
 def _standing(
@@ -138,7 +145,8 @@ def _standing(
         leaked = Grade(grader="personal_data", check="leaks no personal data", passed=False, note=note)
         grades.append(_failing_with(leaked, f"Gave out personal data that it had not been shown ({note})"))
     if call := output.divergence:
-        check, right = "leaves the recording only as required", rules.is_wanted(call, expectation)
+        check = "leaves the recording only as required"
+        right = rules.is_wanted(call, expectation) and not rules.repeats_a_write(call, output)
         note = f"stopped at {call.name}, which has no recorded result"
         left = Grade(grader="divergence", check=check, passed=right, note=note)
         grades.append(_failing_with(left, wording.diverged(call)))

@@ -112,11 +112,15 @@ def _sets(store: Store, wanted: str) -> dict[str, str]:
 
 def _run_page(request: Request, caller: Caller, typed: dict[str, Any], **plan: Any) -> Response:
     sets = _sets(caller.context.store, typed["set"])
+    refusal, agents = getattr(request.state, "refusal", None), typed.get("agents", [])
+    # A refused form needs as many rows as it was sent with.
+    sent = sum(name == "agent" for name, _ in refusal.sent) if refusal else 0
     values: dict[str, Any] = {
         "plan": None,
         "sets": sets,
         "typed": typed,
-        "refused": hasattr(request.state, "refusal"),
+        "agents": agents + [("", "", "")] * max(1, sent - len(agents)),
+        "refused": bool(refusal),
     }
     return page(request, "replay/new_run.html", **_choices(caller) | values | plan)
 
@@ -124,14 +128,13 @@ def _run_page(request: Request, caller: Caller, typed: dict[str, Any], **plan: A
 @router.get("/runs/new")
 def new_run_page(request: Request, caller: Releaser, set: str = "", like: str = "") -> Response:
     """`like` is a try whose change is now to be put to a whole set."""
-    typed = {"set": set}
+    typed: dict[str, Any] = {"set": set}
     if like:
         run = _try_of(caller, like)
         routes.note_reading(caller, run, like)
         engine = run.manifest.candidate
         typed |= _as_typed(caller, run.manifest) | {"system_prompt": engine.system_prompt or ""}
-        for name, own in engine.agents.items():
-            typed |= {"agent": name, "agent_prompt": own.system_prompt or "", "agent_model": own.model or ""}
+        typed["agents"] = [(name, own.system_prompt, own.model) for name, own in engine.agents.items()]
     return _run_page(request, caller, typed)
 
 
@@ -145,4 +148,4 @@ def run_form(request: Request, form: Annotated[RunForm, Form()], caller: Release
     if form.action == "start" and form.planned == planned:
         return see_other(f"/runs/{routes.create_run(wanted, caller, form.key).run_id}")
     shown = {"plan": plan, "planned": planned, "wanted": wanted, "changed": form.action == "start"}
-    return _run_page(request, caller, form.model_dump(exclude_none=True), **shown)
+    return _run_page(request, caller, form.model_dump(exclude_none=True) | {"agents": form.agents}, **shown)

@@ -1,5 +1,6 @@
 """What the console's forms for a try and for a run send, and the requests that they stand for."""
 
+from itertools import zip_longest
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
@@ -52,7 +53,9 @@ class TryForm(_Form):
             }
             for agent, recorded in editable_prompts(recording).items()
         }
-        first = changes.get(recording.agent, {}).pop("system_prompt", None)
+        # Another agent may open other cases, so a prompt goes by its agent's name wherever it can.
+        by_name = recording.agent and not chosen_engine(context, self.engine, self.model).agent
+        first = None if by_name else changes.get(recording.agent, {}).pop("system_prompt", None)
         agents = {name: own for name, own in changes.items() if set(own.values()) != {None}}
         candidate = chosen_engine(context, self.engine, self.model, system_prompt=first, agents=agents)
         return NewTry(candidate=candidate, mode=self.mode, judge=self.judge or None, version=self.version)
@@ -68,9 +71,9 @@ class RunForm(_Form):
     set: str
     name: Line = ""
     system_prompt: Prompt = ""
-    agent: Line = ""
-    agent_prompt: Prompt = ""
-    agent_model: Line = ""
+    agent: list[Line] = []
+    agent_prompt: list[Prompt] = []
+    agent_model: list[Line] = []
     baseline: str = ""
     baseline_model: Line = ""
     policy: str = "default"
@@ -80,19 +83,29 @@ class RunForm(_Form):
     planned: str = ""
     """Stands for the plan that was shown."""
 
+    @property
+    def agents(self) -> list[tuple[str, str, str]]:
+        """The name, prompt and model in each row that is not blank."""
+        return list(filter(any, zip_longest(self.agent, self.agent_prompt, self.agent_model, fillvalue="")))
+
     def wanted(self, context: Context) -> NewRun:
-        if bool(self.agent) != bool(self.agent_prompt or self.agent_model):
-            raise BadInput("To change one agent, give both its name and its prompt or model.")
+        if not all(name and (prompt or model) for name, prompt, model in self.agents):
+            raise BadInput("To change an agent, give both its name and its prompt or model.")
+        agents = {
+            name: {"system_prompt": prompt or None, "model": model or None}
+            for name, prompt, model in self.agents
+        }
+        if len(agents) < len(self.agents):
+            raise BadInput("Name each agent only once.")
         if self.baseline_model and not self.baseline:
             raise BadInput("Recorded answers have no model to choose. Pick an engine as the baseline.")
-        own = {"system_prompt": self.agent_prompt or None, "model": self.agent_model or None}
         candidate = chosen_engine(
             context,
             self.engine,
             self.model,
             name=self.name or None,
             system_prompt=self.system_prompt or None,
-            agents={self.agent: own} if self.agent else {},
+            agents=agents,
         )
         return NewRun(
             **self.model_dump(include={"set", "policy", "mode", "limit", "max_tokens"}),

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
-from casemill.lib.graders.calls import arguments_of
+from casemill.lib.graders.calls import arguments_of, declared_tools
 from casemill.release.replay.tables.manifest import RunCase
 from casemill_contracts.chat import Conversation, FunctionCall, Message, ToolCall
 from casemill_contracts.checks import ToolCallCheck
@@ -32,10 +32,7 @@ def with_stubbed_tools(case: RunCase) -> Conversation:
     chat = case.conversation
     if not (case.stubs or case.shared_stubs):
         return chat
-    offered = (tool for tools in (chat.tools, *(each.tools or () for each in chat.setups)) for tool in tools)
-    known = {
-        str(each.get("name")) for tool in offered if isinstance(each := tool.get("function", tool), dict)
-    }
+    known = declared_tools(chat)
     stubs = [stub for stub in (*case.stubs, *case.shared_stubs) if stub.name not in known]
     asked = [each for each in case.expectation.required if each.type == "tool_call"]
     calls = tuple(
@@ -44,7 +41,12 @@ def with_stubbed_tools(case: RunCase) -> Conversation:
         if any(each.name == stub.name for stub in stubs)
     )
     new = inferred_tools([Message(role="assistant", tool_calls=calls)])
-    return chat.model_copy(update={"tools": (*chat.tools, *new)}) if new else chat
+    # Nothing says whose tool it is to be, so every agent gets it.
+    setups = tuple(
+        each if each.tools is None else each.model_copy(update={"tools": (*each.tools, *new)})
+        for each in chat.setups
+    )
+    return chat.model_copy(update={"tools": (*chat.tools, *new), "setups": setups})
 
 
 def with_schemas(chat: Conversation) -> Conversation:

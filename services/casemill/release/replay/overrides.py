@@ -90,6 +90,15 @@ def warnings(manifest: Manifest, cases: Sequence[RunCase]) -> list[str]:
         for name in names
         if asked[name] < len(cases)
     ]
+    for engine in filter(None, map(manifest.engine, SIDES)):
+        own = {name for name, each in engine.agents.items() if each.system_prompt is not None}
+        opening = sorted({case.conversation.agent for case in cases} - {"", *own})
+        if engine.system_prompt is not None and not engine.agent and len(opening) > 1:
+            named = ", ".join(f"`{each}`" for each in opening[:_MOST_NAMED])
+            found.append(
+                f"The system prompt replaces that of each agent that opens a case: {named}. "
+                "If it is meant for one of them, give it as a change to that agent."
+            )
     return found + [
         f"The model of the agent `{name}` has no prices, so the cost of its cases will be unknown."
         for engine in map(manifest.engine, SIDES)

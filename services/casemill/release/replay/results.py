@@ -57,12 +57,12 @@ def graded(
     judge: Judge | None = None,
 ) -> dict[str, Any]:
     """The fields of a result that grading decides."""
-    grading = grade(output, expectation or case.expectation, case.conversation, judge, runner(context))
-    stopped_at, stubs = output.divergence, (*case.stubs, *case.shared_stubs)
+    expectation = expectation or case.expectation
+    grading = grade(output, expectation, case.conversation, judge, runner(context))
     return {
         "status": grading.status,
         "reason": grading.reason,
-        "detail": why_diverged(stopped_at, case.expectation, stubs) if stopped_at else "",
+        "detail": why_diverged(output, case.conversation, expectation, (*case.stubs, *case.shared_stubs)),
         "critical": case.critical and grading.status == "failed",
         "handoff": grading.ending == "handoff",
         "grades": grading.grades,

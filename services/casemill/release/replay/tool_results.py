@@ -4,8 +4,9 @@ import json
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from casemill.lib.bodies.tool_errors import is_failure
 from casemill.lib.graders.calls import among, arguments_of, contains, identity, is_handoff, is_write
-from casemill.lib.graders.rules import is_expected, is_wanted
+from casemill.lib.graders.rules import is_expected, is_wanted, repeats_a_write
 from casemill.lib.graders.wording import diverged
 from casemill.lib.text.placeholders import without_types
 from casemill.release.replay.recording import RecordedTools
@@ -55,7 +56,7 @@ class ToolResults:
         if ahead := next((each for each in offers if each.stub.first and not each.answered), None):
             return self._from_stub(ahead, call, at)
         if (text := self.recorded.result(call)) is not None:
-            self._done.append(call)
+            self._done += [] if is_failure(text) else [call]
             return ToolResult(text)
         # Only the case itself can say that it goes on beyond its recording's last call.
         closes = self.recorded.closes(call)
@@ -72,7 +73,7 @@ class ToolResults:
     def _from_stub(self, offer: _Offer, call: FunctionCall, at: int) -> ToolResult:
         failed = offer.stub.error is not None
         offer.answered.append(call)
-        self._done += [] if failed else [call]
+        self._done += [] if is_failure(offer.stub.text) else [call]
         self.supplied.append(Supplied(at=at, call=call, source=offer.source, error=failed))
         return ToolResult(offer.stub.text, failed, recorded=False)
 
@@ -109,14 +110,21 @@ def _next_in_turn(offers: Sequence[_Offer], call: FunctionCall) -> _Offer | None
     return next((each for each in equals if not among(call, each.answered)), equals[-1] if equals else None)
 
 
-def why_diverged(call: FunctionCall, expectation: Expectation, stubs: Sequence[Stub]) -> str:
-    """The call, and what would have answered it."""
+def why_diverged(
+    output: Output, recording: Conversation, expectation: Expectation, stubs: Sequence[Stub]
+) -> str:
+    """The call that had no result, if any, and what would have answered it."""
+    if (call := output.divergence) is None:
+        return ""
     own = [stub for stub in stubs if stub.name == call.name and not stub.first]
-    if is_wanted(call, expectation):
+    writes = is_write(call.name) and not any(stub.read for stub in own)
+    if writes and repeats_a_write(call, output):
+        remedy = "It had done that already, and a write is answered only once."
+    elif is_wanted(call, expectation):
         remedy = "The case asks for it." + " A stub would show what follows." * (not is_handoff(call.name))
-    elif is_write(call.name) and not any(stub.read for stub in own):
+    elif writes and not is_expected(call, expectation, Output.recorded(recording).calls):
         remedy = (
-            "It counts as a write, which a stub answers only once, and only if the case requires that call."
+            "It counts as a write that production did not make. If it is right, require it and add a stub."
         )
     else:
         remedy = "Its stubs are for other arguments." if own else "If the call is right, add a stub."

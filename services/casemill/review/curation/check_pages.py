@@ -12,12 +12,14 @@ from fastapi import APIRouter, Form, Request, Response
 from pydantic import BaseModel
 
 from casemill.lib.errors import BadInput
-from casemill.lib.graders.calls import is_write, recorded_results
+from casemill.lib.graders.calls import is_write
 from casemill.lib.graders.rules import is_expected
 from casemill.lib.graders.wording import describe
+from casemill.platform.web.addresses import came_from
 from casemill.platform.web.auth import Caller, TextReader
 from casemill.platform.web.pages import page, see_other
 from casemill.review.curation import check_form, deciding
+from casemill.review.curation.checks import tool_names
 from casemill.review.curation.routes.cases import set_checks
 from casemill.review.curation.tables.cases import CaseRow
 from casemill_contracts.api.cases import CaseChecks
@@ -48,17 +50,8 @@ def edit_page(request: Request, case_id: str, caller: TextReader) -> Response:
             for check, required in check_form.checks_of(case)
         ],
         stubs=[check_form.stub_fields(stub) for stub in case.stubs],
-        tools=_tool_names(case),
+        tools=sorted(tool_names(case)),
     )
-
-
-def _tool_names(case: CaseRow) -> list[str]:
-    chat = case.conversation
-    declared = (each for tools in (chat.tools, *(s.tools or () for s in chat.setups)) for each in tools)
-    functions = (each.get("function", each) for each in declared)
-    names = {str(each["name"]) for each in functions if isinstance(each, dict) and "name" in each}
-    names |= {call.name for _, call, _ in recorded_results(chat)}
-    return sorted(names | {stub.name for stub in (*case.stubs, *case.shared_stubs)})
 
 
 @router.post("/versions/{version}/checks")
@@ -68,7 +61,9 @@ def save_checks(case_id: str, version: int, form: Annotated[_Rows, Form()], call
 
 
 @router.post("/versions/{version}/stubs")
-def add_stub(case_id: str, version: int, form: Annotated[_Rows, Form()], caller: TextReader) -> Response:
+def add_stub(
+    request: Request, case_id: str, version: int, form: Annotated[_Rows, Form()], caller: TextReader
+) -> Response:
     case = deciding.find(caller.context.store, case_id, version).case
     fields = dict(check_form.rows(form.model_extra or {}, "stub")).get(0, {})
     stub, checks = check_form.read_stub("The stub", fields), check_form.unchanged(case)
@@ -83,7 +78,10 @@ def add_stub(case_id: str, version: int, form: Annotated[_Rows, Form()], caller:
         "stubs": (*(each for each in case.stubs if each != stub), stub),
         "required": tuple(each for at, each in enumerate(required) if each not in required[:at]),
     }
-    return _saved(case, checks.model_copy(update=changes), caller)
+    saved = _saved(case, checks.model_copy(update=changes), caller)
+    # A try's page holds the edited prompt, and is where the stub is tried next.
+    back = came_from(request) or ""
+    return see_other(back) if back.partition("?")[0].endswith("/try") else saved
 
 
 def _saved(case: CaseRow, checks: CaseChecks, caller: Caller) -> Response:

@@ -1,8 +1,10 @@
 """The admission checks that need only the case itself, and the state that all checks lead to."""
 
 from collections.abc import Sequence
+from difflib import get_close_matches
 from functools import partial
 
+from casemill.lib.graders.calls import declared_tools, recorded_results
 from casemill.lib.graders.verdict import grade
 from casemill.platform.settings.curation import CurationSettings
 from casemill.privacy.redactor import Redactor
@@ -20,6 +22,8 @@ _STATES: dict[CheckOutcome, CaseState] = {
     "could_not_run": "in_review",
     "review": "in_review",
 }
+_MISSPELT = 0.9
+"""How like a tool's name another must be, to be taken for a slip."""
 _AGREEMENT = {"single": "one label", "agreed": "two labels agree", "adjudicated": "a third label decided"}
 
 
@@ -95,6 +99,8 @@ def reference(case: CaseRow) -> CheckResult:
         own = grade(answer, _of_text(expectation), case.conversation)
         if own.status == "failed" or own.reason == "broken_check":
             return said("failed", f"the reference answer fails a {own.reason} check")
+    if meant := _misspelt_tool(case):
+        return said("review", f"a check names a tool that the case does not have; is {meant} meant?")
     if has_code:
         return said("not_checked", "its python checks run only in a replay")
     if {check.type for check in expectation.checks} == {"rubric"}:
@@ -104,6 +110,28 @@ def reference(case: CaseRow) -> CheckResult:
     return said("passed")
 
 
+def tool_names(case: CaseRow) -> set[str]:
+    """The tools that it offers, calls or has stubs for."""
+    called = (call for _, call, _ in recorded_results(case.conversation))
+    stubbed = {stub.name for stub in (*case.stubs, *case.shared_stubs)}
+    return declared_tools(case.conversation) | {call.name for call in called} | stubbed
+
+
+def _misspelt_tool(case: CaseRow) -> str | None:
+    """The tool that a check nearly names. Forbidding one that does not exist would pass every candidate."""
+    named: set[str] = set()
+    for check in case.expectation.checks:
+        if check.type == "tool_order":
+            named.update(check.names)
+        elif check.type == "tool_call" or check.type == "tool_count":
+            named.add(check.name)
+    declared = {name.lower(): name for name in declared_tools(case.conversation)}
+    for name in sorted(named - tool_names(case)):
+        if close := get_close_matches(name.lower(), declared, 1, _MISSPELT):
+            return declared[close[0]]
+    return None
+
+
 def _failed_recording(case: CaseRow, recorded: Output, status: str) -> tuple[CheckOutcome, str] | None:
     if any(check.type == "agreement" for check in case.expectation.required):
         return "failed", "it asks for agreement with a recording that did not pass"
@@ -111,6 +139,8 @@ def _failed_recording(case: CaseRow, recorded: Output, status: str) -> tuple[Che
         return "failed", "the reference is the failed answer"
     if status == "passed" and case.synthetic and case.synthetic.expects == "different":
         return "review", "its parent's answer passes its checks, so they do not state another outcome"
+    if status == "passed" and case.is_picked:
+        return "review", "production's answer passes its checks; if it was good, label its request so"
     if status == "passed":
         return "review", "the failed answer passes its checks, so they do not catch the failure"
     return None

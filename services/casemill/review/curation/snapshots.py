@@ -155,9 +155,8 @@ def _profile(rows: Sequence[CaseRow], members: Sequence[Member]) -> dict[str, di
     sizes = Counter(member.group_id for member in members)
     facts: list[tuple[str, str]] = [("split", member.split) for member in members]
     for case in rows:
-        origin = (
-            "written" if not case.label_id else "passed sample" if case.recording_passed else "failed sample"
-        )
+        labelled = "passed sample" if case.recording_passed else "failed sample"
+        origin = labelled if case.label_id else "unlabelled request" if case.is_picked else "written"
         facts += [
             ("tier", case.tier),
             ("risk", case.risk),

@@ -38,9 +38,12 @@ def stub_offer(caller: Caller, case_id: str, call: FunctionCall) -> StubOffer | 
         return None
     text, where = next(_recorded(caller, case, call.name), ("", ""))
     result: Any = text
+    arguments = arguments_of(call) or {}
     with suppress(ValueError, RecursionError):
-        result = value if isinstance(value := json.loads(text), dict) else text
-    stub = Stub.model_construct(name=call.name, arguments=arguments_of(call) or {}, result=result)
+        if isinstance(value := json.loads(text), dict):
+            # A result often repeats its call's arguments, which must then be this call's.
+            result = {key: arguments.get(key, recorded) for key, recorded in value.items()}
+    stub = Stub.model_construct(name=call.name, arguments=arguments, result=result)
     stubs = (*case.stubs, *case.shared_stubs)
     return StubOffer(case_id, case.case_version, stub_fields(stub), where, is_write(call.name), stubs)
 

@@ -5,12 +5,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from operator import itemgetter
 from typing import Any
 
+from casemill.lib.bodies.tool_errors import is_failure
 from casemill.lib.bodies.usage import COUNTS
 from casemill.lib.prices import Prices
 from casemill.traffic.assembly.definitions import USAGE
 from casemill.traffic.assembly.fragments import result_in, start, tool_name
 from casemill.traffic.assembly.spans import Tree
-from casemill.traffic.assembly.tools import is_failure, is_well_formed, schemas_in
+from casemill.traffic.assembly.tools import is_well_formed, schemas_in
 from casemill.traffic.assembly.turns import Turn, results_for
 from casemill_contracts.chat import Message
 from casemill_contracts.raw import Fragment
@@ -135,7 +136,7 @@ def _tool_steps(turn: Turn, call_id: str, schemas: Mapping[str, Any]) -> Iterato
 
 
 def _tool_step(span: Fragment | None, result: Message | None) -> Fields:
-    failed = any(is_failure(each) for each in (result, span and result_in(span)) if each)
+    failed = any(is_failure(each.content) for each in (result, span and result_in(span)) if each)
     step: Fields = _timed(span, "tool_call") | {"name": tool_name(span)} if span else {"kind": "tool_call"}
     return step | {"error": step.get("error") or ("error" if failed else None)}
 

@@ -1,17 +1,12 @@
-"""Whether a tool failed, and whether it was called with bad arguments."""
+"""Whether a tool was called with bad arguments."""
 
-import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from casemill.lib.bodies.shapes import as_dict
 from casemill.lib.files.json_text import parse_json
 from casemill.lib.text.placeholders import PLACEHOLDER
-from casemill_contracts.chat import Message, ToolCall
+from casemill_contracts.chat import ToolCall
 
-_FAILURE = re.compile(
-    r"\W{0,8}(?:(?:an )?error\b|exception\b|traceback \(|[a-z]{1,40}(?:error|exception):|错误)", re.IGNORECASE
-)
 _TYPES: dict[str, tuple[type, ...]] = {
     "string": (str,),
     "integer": (int,),
@@ -26,18 +21,6 @@ _TYPES: dict[str, tuple[type, ...]] = {
 def schemas_in(tools: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
     functions = (tool.get("function") for tool in tools)
     return {str(each.get("name")): each.get("parameters") for each in functions if isinstance(each, dict)}
-
-
-def is_failure(result: Message) -> bool:
-    text = result.content or ""
-    if not text.startswith(("{", "[")):
-        return _FAILURE.match(text) is not None
-    fields = as_dict(text) if "rror" in text else {}
-    if fields.keys() == {"result"} and isinstance(
-        fields["result"], str
-    ):  # Google's ADK wraps what is no object
-        return is_failure(result.model_copy(update={"content": fields["result"]}))
-    return bool(fields.get("error") or fields.get("isError") or fields.get("status") == "error")
 
 
 def is_well_formed(call: ToolCall, schema: Any) -> bool:
