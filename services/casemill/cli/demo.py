@@ -5,6 +5,7 @@ import shlex
 import shutil
 import sys
 import textwrap
+from typing import Annotated
 
 import typer
 
@@ -16,7 +17,15 @@ _MARGIN = 11
 
 
 @commands.command()
-def demo() -> None:
+def demo(
+    chinese: Annotated[
+        bool,
+        typer.Option(
+            "--chinese",
+            help="Add Chinese customers. Their cases need the multilingual model (480 MB to fetch).",
+        ),
+    ] = False,
+) -> None:
     """Take a generated support assistant through the whole loop, in a data folder that each demo replaces."""
     from casemill.client import connect
     from casemill.demo.folder import fresh_settings
@@ -26,7 +35,7 @@ def demo() -> None:
     settings, width = fresh_settings(load_settings()), min(shutil.get_terminal_size((110, 24)).columns, 110)
     say("The traffic, labels and engines below are scripted. All that they feed is the real product.\n")
     with connect(settings) as client:
-        for stage, lines in Tour(client).stages().items():
+        for stage, lines in Tour(client, chinese=chinese).stages().items():
             for number, line in enumerate(lines()):
                 margin = f"{'' if number else stage:<{_MARGIN}}"
                 say(textwrap.fill(line, width, initial_indent=margin, subsequent_indent=" " * _MARGIN))

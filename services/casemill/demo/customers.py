@@ -82,9 +82,9 @@ class Customer:
     mobile: str
 
     @classmethod
-    def numbered(cls, number: int) -> "Customer":
+    def numbered(cls, number: int, chinese_share: float) -> "Customer":
         random = Random(number)
-        chinese = random.random() < 0.3
+        chinese = random.random() < chinese_share
         words = _CHINESE if chinese else _ENGLISH
         name = words.full_name.format(
             given=_one(random, words.given_names), family=_one(random, words.family_names)

@@ -35,11 +35,12 @@ _BATCH = 1000
 
 
 class Tour:
-    def __init__(self, client: Client) -> None:
-        self._client = client
+    def __init__(self, client: Client, *, chinese: bool) -> None:
+        self._client, self._chinese = client, chinese
         midnight = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
         self._start, self._span = midnight - timedelta(days=DAYS), timedelta(days=DAYS)
-        self._visits = {v.request["request_id"]: v for v in traffic.visits(REQUESTS, self._start, self._span)}
+        visits = traffic.visits(REQUESTS, self._start, self._span, chinese=chinese)
+        self._visits = {visit.request["request_id"]: visit for visit in visits}
         self._drawn: dict[str, traffic.Visit] = {}
         self._reports: dict[str, IssuedReport] = {}
 
@@ -67,7 +68,7 @@ class Tour:
         totals = self._client.requests.imported()
         yield (
             f"{totals.requests:,} generated requests to a shop's support assistant over {DAYS} days, "
-            f"in English and Chinese, with {totals.feedback:,} ratings."
+            f"in English{' and Chinese' * self._chinese}, with {totals.feedback:,} ratings."
         )
 
     def _redaction(self) -> Iterator[str]:

@@ -16,6 +16,7 @@ INCIDENT_TENANT = "outlet"
 INCIDENT_SHARE = 0.15
 """For this last share of the time, the order system often fails for that tenant."""
 
+_CHINESE_SHARE = 0.3
 _INTENTS: tuple[Intent, ...] = ("policy", "status", "refund")
 _FLAW_RATES: dict[Flaw, float] = {"old_policy": 0.2, "ignores_limit": 0.35}
 
@@ -35,10 +36,12 @@ class Visit:
         return question
 
 
-def visits(count: int, start: datetime, span: timedelta, seed: int = 1) -> Iterator[Visit]:
+def visits(
+    count: int, start: datetime, span: timedelta, seed: int = 1, *, chinese: bool = False
+) -> Iterator[Visit]:
     random = Random(seed)
     for number in range(count):
-        customer = Customer.numbered(random.randrange(10 * count))
+        customer = Customer.numbered(random.randrange(10 * count), _CHINESE_SHARE if chinese else 0)
         tenant = random.choices(("web", "mobile", INCIDENT_TENANT), (5, 3, 2))[0]
         outage = tenant == INCIDENT_TENANT and number >= count * (1 - INCIDENT_SHARE)
         messages, flaw = _converse(random, customer, failure_rate=0.6 if outage else 0.01)
