@@ -35,7 +35,7 @@ OTHERS = (
     "My bank shows a payment, but your site lists order 2009 as pending.",
     "Did all four plates fit into one box for order 2010?",
     "Any news on order 2011? It is a birthday present.",
-    "请帮我查一下 order 2012 发货了没有？",
+    "Could a neighbour sign for order 2012?",
 )
 
 

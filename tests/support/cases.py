@@ -25,15 +25,16 @@ QUESTIONS = (
     "Can I pay by bank transfer?",
     "The zip on this jacket broke after two days",
     "Do you deliver to islands?",
-    "请问发票怎么开？",
+    "Could you issue an invoice to our company?",
     "How long does a gift voucher stay valid?",
     "I was charged twice for one basket",
     "Which size fits a tall child?",
-    "会员积分什么时候过期？",
+    "Who repairs a lamp under warranty?",
     "Stop sending me the newsletter",
     "Is the blue kettle back in stock soon?",
     "My discount code gets refused at checkout",
 )
+"""All in English. A case or corpus in another language loads a large model, so it belongs in test_languages.py."""
 
 
 def labelled(request_id, conversation=None, *, label="pass", revision=1, request=(), **fields):

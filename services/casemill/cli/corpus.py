@@ -93,10 +93,14 @@ def add(
     say(f"{version.label}: {counted(version.documents, 'document')} {outcome}{skipped}.")
     if version.fault:
         say(f"Its copies are blocked, and other cases wait in review. {version.fault}")
+    elif not version.embedded and version.documents:
+        say(
+            "Copies and edits are found in it, but no rewordings or translations: curation.embeddings is off."
+        )
     elif version.embedded < version.documents:
         say(
-            f"The first {version.embedded:,} are embedded (curation.embeddings, curation.embedded_characters). "
-            "Copies and edits are found in all."
+            f"Copies and edits are found in all. The first {version.embedded:,} are embedded "
+            "(curation.embedded_characters); in the rest, a rewording is sought where it shares rare words."
         )
     if lost:
         say(

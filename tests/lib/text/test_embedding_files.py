@@ -3,12 +3,14 @@ import signal
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
 from casemill.lib.errors import Unavailable
 from casemill.lib.text.embedding_files import ENGLISH, TOKENIZER
 from casemill.lib.text.embeddings import Embedder
+from tests.support.tools import free_port
 
 # Says when it has half a file, and finishes it once it is sent a line.
 FETCHER = """
@@ -24,7 +26,9 @@ def download(model, name, revision, local_dir):
         input()
     (local_dir / name).write_text("whole")
 
-sys.modules["huggingface_hub"] = types.SimpleNamespace(hf_hub_download=download)
+sys.modules["huggingface_hub"] = types.SimpleNamespace(
+    hf_hub_download=download, hf_hub_url=lambda *_, **__: "", get_hf_file_metadata=len
+)
 ENGLISH.fetch(Path(sys.argv[1]))
 """
 
@@ -51,6 +55,15 @@ def test_of_processes_that_fetch_at_once_one_does_and_a_killed_one_leaves_no_mod
         TOKENIZER: "whole",
         "model_quantized.onnx": "whole",
     }
+
+
+def test_a_closed_mirror_is_named_without_its_password_and_is_not_tried_again(tmp_path):
+    mirror = f"127.0.0.1:{free_port()}"
+    env = os.environ | {"HF_ENDPOINT": f"http://me:hidden@{mirror}", "CASEMILL_MODELS_DIR": str(tmp_path)}
+    command = [Path(sys.executable).with_name("casemill"), "models"]
+    said = subprocess.run(command, env=env, capture_output=True, text=True).stderr
+    assert f"from {mirror}: it cannot be reached" in said
+    assert ("hidden" in said, "Retry" in said) == (False, False)
 
 
 def test_a_damaged_model_is_named_with_its_remedy(tmp_path):

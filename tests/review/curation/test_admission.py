@@ -169,7 +169,7 @@ YAML = """\
   input: Hello
   requierd: []
 - just a line
-- input: 可以开发票吗？
+- input: Can I have a receipt?
   forbidden: [{type: refusal}]
 """
 

@@ -16,7 +16,10 @@ from tests.support.cases import (
 )
 from tests.support.harness import running
 
-CHINESE = "我上周在你们店里买了一台咖啡机，今天早上开机以后一直漏水，请问可以换一台新的还是只能维修？"
+LEAK = (
+    "Last week I bought a coffee machine in your shop, and since this morning it has been dripping from "
+    "the base. Can you exchange it, or will it only be repaired?"
+)
 FILLER = " ".join(f"Lot {number} of the auction went to bidder {number * 7}." for number in range(1500))
 
 
@@ -25,13 +28,13 @@ def verdicts(rows):
 
 
 def test_each_method_finds_its_kind_of_copy_in_order(casemill):
-    add_corpus(casemill, [*QUESTIONS[:4], PUZZLE, f"{FILLER} {CHINESE} {FILLER}"])
+    add_corpus(casemill, [*QUESTIONS[:4], PUZZLE, f"{FILLER} {LEAK} {FILLER}"])
     rows = check_texts(
         casemill,
         "WHERE is my parcel now",
         EDITED_PUZZLE,
         REWORDED_PUZZLE,
-        CHINESE.replace("今天早上", "今天").replace("请问", "你好请问"),
+        LEAK.replace("this morning", "today").replace("Can you", "Hello, can you"),
         "The zip on my jacket broke after two days",
         "Hi, can I please pay by bank transfer?",
         "What are your opening hours?",
@@ -54,8 +57,8 @@ def test_each_method_finds_its_kind_of_copy_in_order(casemill):
         6,
         0.7,
     )
-    assert "咖啡机" in match["passage"]
-    assert "auction" not in match["passage"]
+    assert "coffee machine" in match["passage"]
+    assert len(match["passage"]) < 1.5 * len(LEAK)
     assert rows[-1]["not_checked"] == []
 
 
@@ -84,9 +87,9 @@ def test_without_training_data_the_result_says_so(casemill):
 
 
 def test_versions_add_up_and_a_repeat_is_none(casemill):
-    added = [add_corpus(casemill, rows) for rows in ([PUZZLE], [PUZZLE], [CHINESE])]
+    added = [add_corpus(casemill, rows) for rows in ([PUZZLE], [PUZZLE], [LEAK])]
     assert [(each["version"], each["new"]) for each in added] == [(1, True), (1, False), (2, True)]
-    assert [row["matches"][0]["corpus_version"] for row in check_texts(casemill, PUZZLE, CHINESE)] == [1, 2]
+    assert [row["matches"][0]["corpus_version"] for row in check_texts(casemill, PUZZLE, LEAK)] == [1, 2]
     other_use = casemill.cli("corpus", "add", "tuning", "-", "--use", "retrieval", stdin=json_lines(["x"]))
     assert other_use.code == 2
 
@@ -101,14 +104,14 @@ def test_an_upload_counts_only_once_it_is_committed(casemill):
 
 
 def test_a_withdrawal_that_was_cut_short_is_finished(casemill):
-    add_corpus(casemill, [CHINESE])
+    add_corpus(casemill, [LEAK])
     casemill.commit([corpora.ready_corpora(casemill.store)[0].model_copy(update={"state": "withdrawn"})])
     casemill.tick()
-    assert "咖啡机" not in casemill.everything_stored()
+    assert "coffee machine" not in casemill.everything_stored()
 
 
 def test_a_broken_row_is_named_and_never_admitted(casemill):
-    lines = json_lines([PUZZLE]) + "{secret\n" + json_lines([{"title": "x"}, CHINESE])
+    lines = json_lines([PUZZLE]) + "{secret\n" + json_lines([{"title": "x"}, LEAK])
     added = casemill.cli("corpus", "add", "tuning", "-", "--use", "training", stdin=lines)
     assert "2 documents added, 2 rows skipped" in added.out
     assert "-:2: " in added.err
@@ -126,15 +129,17 @@ def part_folders(casemill):
 
 def test_withdrawal_takes_the_corpus_off_the_disk(casemill):
     add_corpus(casemill, [PUZZLE, FILLER[:900], QUESTIONS[4]])
+    (vector, *_) = casemill.store.where(corpora.VectorRow)
+    casemill.store.insert([corpora.MultilingualVectorRow(**dict(vector), english=True)])  # without that model
     folders = part_folders(casemill)
     assert [folder.exists() for folder in folders] == [True] * len(corpora.TABLES)
-    add_corpus(casemill, [CHINESE], name="other")
+    add_corpus(casemill, [LEAK], name="other")
     assert casemill.cli("corpus", "withdraw", "tuning").code == 2
     assert check_texts(casemill, PUZZLE)[0]["decision"] == "block"
     assert casemill.cli("corpus", "withdraw", "tuning", "--yes", "--json").rows[0]["documents"] == 3
     assert not [folder for folder in folders if folder.exists()]
     assert "bakery" not in casemill.everything_stored()
-    rows = check_texts(casemill, PUZZLE, REWORDED_PUZZLE, CHINESE)
+    rows = check_texts(casemill, PUZZLE, REWORDED_PUZZLE, LEAK)
     assert [row["decision"] for row in rows] == ["admit", "admit", "block"]
     assert casemill.cli("corpus", "withdraw", "unknown", "--yes").code == 2
 

@@ -1,5 +1,8 @@
 """Rewordings and translations where a text is not in English. These tests run the real models."""
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from casemill.lib.text.embedding_files import ENGLISH, MULTILINGUAL
@@ -48,7 +51,9 @@ def states(casemill):
 
 
 def test_translations_and_chinese_rewordings_are_found_and_explained(casemill):
-    add_corpus(casemill, [PUZZLE, FEVER, FLIGHT_IN_FRENCH, "好的，谢谢了。", *QUESTIONS[:5]])
+    add_corpus(
+        casemill, [PUZZLE, FEVER, FLIGHT_IN_FRENCH, "好的，谢谢了。", *QUESTIONS[:4], "请问发票怎么开？"]
+    )
     texts = [PUZZLE_IN_CHINESE, FEVER_IN_ENGLISH, REWORDED_FEVER, FLIGHT, "太感谢你啦！"]
     rows = check_texts(casemill, *texts)
     assert [row["decision"] for row in rows] == [*["review"] * 4, "admit"]
@@ -82,57 +87,6 @@ def test_a_translation_shares_a_group_and_one_of_a_holdout_is_reviewed(casemill)
     assert casemill.cli("snapshot", "create", "main").code == 0
     group = {each.case_id: each.group_id for each in snapshots.resolve_set(casemill.store, "main").members}
     assert group["zh"] == group["en"] == group["again"] != group["other"]
-
-
-@pytest.fixture
-def hub_is_down(tmp_path, monkeypatch):
-    """A models folder with all but the multilingual model, and the names of the models that were asked for."""
-    usual, folder, asked = Settings().models_dir.expanduser(), tmp_path / "models", []
-    multilingual = MULTILINGUAL.fetch(usual)
-    ENGLISH.fetch(usual)
-    folder.mkdir()
-    for each in set(usual.iterdir()) - {multilingual}:
-        (folder / each.name).symlink_to(each)
-
-    def refuse(name, *_, **__):
-        asked.append(name)
-        raise ConnectionError
-
-    monkeypatch.setattr("huggingface_hub.hf_hub_download", refuse)
-    return folder, asked
-
-
-def test_english_never_asks_for_the_model_and_other_cases_wait_for_it(tmp_path, hub_is_down):
-    folder, asked = hub_is_down
-    curation = CurationSettings(embedded_characters=100)
-    with running(Settings(data_dir=tmp_path / "data", models_dir=folder, curation=curation)) as casemill:
-        add_corpus(casemill, [PUZZLE, "José asked for the café's résumé of αβ + π.", QUESTIONS[0]])
-        write_cases(casemill, written("one", QUESTIONS[1]), written("two", QUESTIONS[2]))
-        assert asked == []
-
-        texts = {"leak": PUZZLE_IN_CHINESE, "clean": INFLATION_IN_CHINESE, "three": QUESTIONS[3]}
-        leak, clean, english = write_cases(casemill, *(written(*each) for each in texts.items()))
-        assert [each["state"] for each in (leak, clean, english)] == ["in_review", "in_review", "accepted"]
-        assert "casemill models --multilingual" in clean["reason"]
-        assert len(asked) == 2  # for the corpora and for other cases, and not for each case
-        assert "could not run" in casemill.cli("cases", "accept", "clean", "--reason", "fine").err
-        assert "--multilingual" in casemill.cli("doctor").out
-
-        added = add_corpus(casemill, [FEVER], name="chinese")
-        assert ("multilingual" in added["fault"], added["no_longer_accepted"]) == (
-            True,
-            ["one", "three", "two"],
-        )
-        assert [row["decision"] for row in check_texts(casemill, FEVER, FLIGHT)] == ["block", "review"]
-        history = cases.history(casemill.store, "one")
-        casemill.tick()
-        assert cases.history(casemill.store, "one") == history
-
-        for each in MULTILINGUAL.folder(Settings().models_dir).glob("*.*[nx]"):
-            (MULTILINGUAL.folder(folder) / each.name).symlink_to(each)
-        casemill.tick()
-        assert [name for name, state in states(casemill).items() if state != "accepted"] == ["leak"]
-        assert "translation" in listed(casemill)["leak"]["reason"]
 
 
 def test_what_was_stored_without_the_search_gets_it_and_a_curators_word_stands(tmp_path):
@@ -173,7 +127,7 @@ def test_the_word_index_finds_what_lies_past_the_embedded_start(tmp_path):
     hidden = [f"{filler(n)} {text} {filler(n + 500)}" for n, text in enumerate((PUZZLE, INFLATION))]
     corpus = [
         QUESTIONS[0],
-        QUESTIONS[4],
+        "请问发票怎么开？",
         mixed,
         *hidden,
         f"今天天气很好。{FEVER}明天我们去爬山。",
@@ -184,6 +138,7 @@ def test_the_word_index_finds_what_lies_past_the_embedded_start(tmp_path):
         add_corpus(casemill, corpus)
         texts = [REWORDED_PUZZLE, PUZZLE_IN_CHINESE, INFLATION_IN_CHINESE, REWORDED_FEVER, FEVER_IN_ENGLISH]
         *rows, clean = check_texts(casemill, *texts, FLIGHT)
+        (edited,) = check_texts(casemill, FEVER.replace("已经", "").replace("需要", "请问需要"))
         indexed = casemill.store.query("SELECT term FROM corpus_terms WHERE passage % 65536 = 3 * 4096")
         forget_terms(casemill.store)
         assert check_texts(casemill, REWORDED_PUZZLE) == rows[:1]
@@ -194,6 +149,81 @@ def test_the_word_index_finds_what_lies_past_the_embedded_start(tmp_path):
         FEVER,
         FEVER,
     ]
+    assert (edited["decision"], edited["matches"][0]["method"]) == ("block", "containment")
     assert (clean["decision"], "only 2 of the 7 documents" in clean["not_checked"][0]) == ("admit", True)
     assert Wording(mixed).terms > terms("1200.50 käse 积分")
     assert {row["term"] for row in indexed} == set(map(fingerprint, Wording(mixed).terms))
+
+
+# These come last, since another folder takes the loaded models' place in memory.
+@pytest.fixture
+def hub_is_down(tmp_path, monkeypatch):
+    """A models folder with all but the multilingual model, and the addresses that were asked for."""
+    usual, folder, asked = Settings().models_dir.expanduser(), tmp_path / "models", []
+    multilingual = MULTILINGUAL.fetch(usual)
+    ENGLISH.fetch(usual)
+    folder.mkdir()
+    for each in set(usual.iterdir()) - {multilingual}:
+        (folder / each.name).symlink_to(each)
+
+    def refuse(url):
+        asked.append(url)
+        raise ConnectionError
+
+    monkeypatch.setattr("huggingface_hub.get_hf_file_metadata", refuse)
+    return folder, asked
+
+
+def test_english_never_asks_for_the_model_and_other_cases_wait_for_it(tmp_path, hub_is_down):
+    folder, asked = hub_is_down
+    curation = CurationSettings(embedded_characters=100)
+    with running(Settings(data_dir=tmp_path / "data", models_dir=folder, curation=curation)) as casemill:
+        add_corpus(casemill, [PUZZLE, "José asked for the café's résumé of αβ + π.", QUESTIONS[0]])
+        write_cases(casemill, written("one", QUESTIONS[1]), written("two", QUESTIONS[2]))
+        assert asked == []
+
+        texts = {"leak": PUZZLE_IN_CHINESE, "clean": INFLATION_IN_CHINESE, "three": QUESTIONS[3]}
+        leak, clean, english = write_cases(casemill, *(written(*each) for each in texts.items()))
+        assert [each["state"] for each in (leak, clean, english)] == ["in_review", "in_review", "accepted"]
+        assert "casemill models --multilingual" in clean["reason"]
+        assert len(asked) == 2  # for the corpora and for other cases, and not for each case
+        assert "could not run" in casemill.cli("cases", "accept", "clean", "--reason", "fine").err
+        assert "--multilingual" in casemill.cli("doctor").out
+
+        added = add_corpus(casemill, [FEVER], name="chinese")
+        assert ("multilingual" in added["fault"], added["no_longer_accepted"]) == (
+            True,
+            ["one", "three", "two"],
+        )
+        assert [row["decision"] for row in check_texts(casemill, FEVER, FLIGHT)] == ["block", "review"]
+        history = cases.history(casemill.store, "one")
+        casemill.tick()
+        assert cases.history(casemill.store, "one") == history
+
+        for each in MULTILINGUAL.folder(Settings().models_dir).glob("*.*[nx]"):
+            (MULTILINGUAL.folder(folder) / each.name).symlink_to(each)
+        casemill.tick()
+        assert [name for name, state in states(casemill).items() if state != "accepted"] == ["leak"]
+        assert "translation" in listed(casemill)["leak"]["reason"]
+
+
+def test_a_download_that_hangs_holds_up_no_other_curator(tmp_path, hub_is_down, monkeypatch):
+    asked, give_up = threading.Event(), threading.Event()
+
+    def hang(_):
+        asked.set()
+        give_up.wait(60)
+        raise ConnectionError
+
+    monkeypatch.setattr("huggingface_hub.get_hf_file_metadata", hang)
+    settings = Settings(data_dir=tmp_path / "data", models_dir=hub_is_down[0])
+    with running(settings) as casemill, ThreadPoolExecutor() as pool:
+        write_cases(casemill, written("one", QUESTIONS[0]), written("two", QUESTIONS[1]))
+        importing = pool.submit(write_cases, casemill, written("zh", FEVER))
+        assert asked.wait(60)
+        casemill.api.post("/v1/cases/one/decisions", {"action": "reject", "reason": "off topic"})
+        (three,) = write_cases(casemill, written("three", QUESTIONS[2]))
+        assert (three["state"], importing.done()) == ("accepted", False)
+        give_up.set()
+        assert "it cannot be reached" in importing.result()[0]["reason"]
+        assert states(casemill)["one"] == "rejected"

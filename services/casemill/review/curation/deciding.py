@@ -82,11 +82,15 @@ def decide(caller: Caller, case_id: str, ruling: Ruling) -> DecisionRow:
         caller.audit(f"case.{action}", [case_id])
         if action != "recheck":
             _record(caller, found, action, reason)
-        if action in ("recheck", "restore"):
-            context.pipeline.commit("curation.review", admission.admit(context, [found.case], afresh=True))
-        elif action != "accept" and found.is_latest and not (after := find(store, case_id)).exclusion:
+        if (
+            action in ("reject", "retire")
+            and found.is_latest
+            and not (after := find(store, case_id)).exclusion
+        ):
             _record(caller, after, action, reason)  # another process has just made a version for a new label
-        return find(store, case_id, found.case.case_version).decision
+    if action in ("recheck", "restore"):
+        context.pipeline.commit("curation.review", admission.admit(context, [found.case], afresh=True))
+    return find(store, case_id, found.case.case_version).decision
 
 
 def _require_allowed(store: Store, found: Found, ruling: Ruling) -> None:

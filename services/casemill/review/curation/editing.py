@@ -22,7 +22,10 @@ _WRITTEN = "written"
 
 
 class Editor:
-    """The one writer of curators' changes, of snapshots and of aliases."""
+    """The one writer of curators' changes, of snapshots and of aliases.
+
+    Admission runs after the lock is released: it may fetch a model or embed a corpus, while others decide.
+    """
 
     def __init__(self, context: Context) -> None:
         self._context = context
@@ -68,10 +71,10 @@ class Editor:
             if parents := {each.parent_id or "" for each in valid if each.change} & known.keys():
                 caller.audit("case.read", parents)
             context.pipeline.commit("curation.write", proposed)
-            standing = {decision.key: decision for each in histories.values() for decision in each}
-            due = [case for case in touched.values() if standing[case.key].state == "candidate"]
-            decided = admission.admit(context, due)
-            context.pipeline.commit("curation.write", decided)
+        standing = {decision.key: decision for each in histories.values() for decision in each}
+        due = [case for case in touched.values() if standing[case.key].state == "candidate"]
+        decided = admission.admit(context, due)
+        context.pipeline.commit("curation.write", decided)
         standing |= {row.key: row for row in decided.rows if isinstance(row, DecisionRow)}
         return [_with_state(result, standing) for result in results]
 

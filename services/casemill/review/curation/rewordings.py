@@ -66,13 +66,12 @@ class Rewordings:
         else:
             if len(case.prose.encode()) > _READ_BYTES:
                 yield "only its opening was checked for rewordings and translations"
-            for version in self._versions:
-                if (index := self._index.part(version, "terms")).until:
-                    yield (
-                        f"checked for rewordings and translations in only {index.documents:,} of the "
-                        f"{version.documents:,} documents of {version.label}, and in those passages of the rest "
-                        "that share the most words or numbers with it"
-                    )
+            if partly := [
+                f"{index.documents:,} of the {version.documents:,} documents of {version.label}"
+                for version in self._versions
+                if (index := self._index.part(version, "terms")).until
+            ]:
+                yield f"checked for rewordings in only {', '.join(partly)}, and the likeliest of the rest"
 
     def _stored(self, version: CorpusVersionRow, part: IndexPart) -> Embedded:
         return self._context.shared(VectorCache).of_corpus(self._index.part(version, part))
