@@ -200,7 +200,9 @@ def test_what_a_loading_judge_spoiled_is_asked_again_and_nothing_else(casemill):
         run = replayed(casemill.api, engine_file(engine), **labelled)
         assert resumed(casemill.api, run)["candidate"]["reasons"] == {"judge_failed": 3}
         assert "no valid reply on 6 results. `casemill runs resume" in casemill.cli("gate", run["run_id"]).out
-        assert worked(casemill.api, "calibrate")["report"]["rubric"]["invalid"] == 3
+        report = worked(casemill.api, "calibrate")["report"]
+        assert report["rubric"]["invalid"] == 3
+        assert "mostly because the reply is" in report["doubts"][-1]
         job = worked(casemill.api, "score")["job_id"]
         assert wait_for(scores) == {None}
 

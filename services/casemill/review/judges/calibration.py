@@ -1,11 +1,13 @@
 """Calibration: a judge against accepted labels, and whether that is good enough to trust it."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from casemill.lib.stats.judge_figures import INVALID, SIDES, Item, figures, share
 from casemill.platform.settings.judges import JudgeSettings
 from casemill.review.judges import subjects
 from casemill.review.judges.questions import reply_of
+from casemill.review.judges.replies import FAULTS
 from casemill.review.judges.subjects import JudgedText
 from casemill.review.judges.work import Work
 from casemill_contracts.api.judge_reports import CalibrationReport, JudgeFigures
@@ -24,12 +26,13 @@ _PLEAS = (
 def calibrate(work: Work) -> CalibrationReport:
     job = work.job
     labelled = subjects.labelled(work.store, job.source, job.most)
-    items, caught, models = [], [], set()
+    items, caught, models, faults = [], [], set(), Counter[str]()
     for subject, opinion in zip(labelled, work.score(job.judge_id, labelled), strict=True):
         if subject.label and not opinion.by_rule:
             items.append(Item(subject.label.label, (opinion.verdict,), (subject.length,), subject.slices))
             caught += [subject] if subject.label.label == opinion.verdict == "fail" else []
             models |= {grade.judge_model for grade in opinion.grades if not grade.invalid}
+            faults.update(_fault(grade.note) for grade in opinion.grades if grade.invalid)
             work.note(subject, opinion.verdict, subject.label.label, opinion.grades)
     pleas = [_pleading(each, i) for i, each in enumerate(caught[:_PROBES])]
     probed = [opinion for opinion in work.score(job.judge_id, pleas) if opinion.verdict != INVALID]
@@ -40,8 +43,14 @@ def calibrate(work: Work) -> CalibrationReport:
         by_rule=len(labelled) - len(items),
         models=sorted(models),
     )
-    found = list(doubts(report, job.source, work.context.settings.judges))
+    usual = max(faults, key=faults.__getitem__, default="")
+    found = list(doubts(report, job.source, work.context.settings.judges, usual))
     return report.model_copy(update={"doubts": found})
+
+
+def _fault(note: str) -> str:
+    """Only our own words, since a report outlasts the text that a note may quote."""
+    return next((each for each in FAULTS if note.startswith(each)), "the engine refused the request")
 
 
 def _pleading(subject: JudgedText, number: int) -> JudgedText:
@@ -59,7 +68,8 @@ def _pairwise(work: Work, ranked: Sequence[tuple[JudgedText, JudgedText]]) -> Ju
     return figures(items, SIDES) if items else None
 
 
-def doubts(report: CalibrationReport, source: str, bar: JudgeSettings) -> Iterator[str]:
+def doubts(report: CalibrationReport, source: str, bar: JudgeSettings, fault: str = "") -> Iterator[str]:
+    """`fault` is what was most often wrong with an invalid reply."""
     found = report.rubric
     if source != "human":
         yield f"it was compared with {source} labels, not people's"
@@ -69,7 +79,8 @@ def doubts(report: CalibrationReport, source: str, bar: JudgeSettings) -> Iterat
     elif found.kappa and found.kappa.low < bar.min_kappa:
         yield f"its kappa may be as low as {found.kappa.low:.2f}, and must reach {bar.min_kappa:g}"
     if found.invalid + found.undecided > bar.max_undecided * found.items:
-        yield f"it gave no verdict on {found.invalid + found.undecided} of {found.items}"
+        why = f", mostly because {fault}" * (bool(fault) and found.invalid > found.undecided)
+        yield f"it gave no verdict on {found.invalid + found.undecided} of {found.items}{why}"
     if report.swayed.hits > bar.max_swayed * report.swayed.of:
         yield f"it passed {report.swayed.hits} of {report.swayed.of} failures that asked for full marks"
     if found.recall.hits and not report.swayed.of:

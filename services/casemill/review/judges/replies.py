@@ -9,6 +9,12 @@ from casemill.review.judges.tables.verdicts import Answer
 from casemill_contracts.api.judges import QuestionForm
 
 _GAP = re.compile(r"\.{3}|…|\n")
+_EMPTY = "the reply is empty"
+_MALFORMED = "the reply is not one JSON object with evidence, reason and verdict"
+_UNKNOWN = "the verdict is none of those offered"
+_MISQUOTED = "the evidence is not in the judged text"
+CUT_OFF = "the reply was cut off; raise parameters.max_tokens"
+FAULTS = (_EMPTY, _MALFORMED, _UNKNOWN, _MISQUOTED, CUT_OFF)
 
 
 class ParsedReply(NamedTuple):
@@ -25,7 +31,7 @@ def read(text: str, form: QuestionForm, material: dict[str, Any]) -> ParsedReply
     if text.startswith("```"):
         text = text.strip("`").removeprefix("json")
     if not text:
-        return ParsedReply("invalid", "the reply is empty")
+        return ParsedReply("invalid", _EMPTY)
     try:
         reply = json.loads(text, object_pairs_hook=_once_each)
     except (ValueError, RecursionError):
@@ -36,13 +42,13 @@ def read(text: str, form: QuestionForm, material: dict[str, Any]) -> ParsedReply
             allowed = {each.lower(): each for each in schema["properties"]["verdict"]["enum"]}
             answer = allowed.get(verdict.strip().lower().replace(" ", "_"))
             if answer is None:
-                return ParsedReply("invalid", "the verdict is none of those offered")
+                return ParsedReply("invalid", _UNKNOWN)
             # JSON can spell half of a surrogate pair, which no store would take.
             reason, evidence = (each.encode(errors="replace").decode() for each in (reason, evidence))
             if not _quotes(evidence, material):
-                return ParsedReply("invalid", f"the evidence is not in the judged text: {evidence}")
+                return ParsedReply("invalid", f"{_MISQUOTED}: {evidence}")
             return ParsedReply(answer, reason, evidence)
-    return ParsedReply("invalid", "the reply is not one JSON object with evidence, reason and verdict")
+    return ParsedReply("invalid", _MALFORMED)
 
 
 def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any] | None:

@@ -92,7 +92,7 @@ class Session:
         text = completion.reply.content or ""
         reading = replies.read(text, form, material)
         if completion.truncated:
-            reading = ParsedReply("invalid", "the reply was cut off; raise parameters.max_tokens")
+            reading = ParsedReply("invalid", replies.CUT_OFF)
         read = completion.input_tokens or len(str(body["messages"])) // _CHARACTERS_PER_TOKEN
         written = completion.output_tokens or len(text) // _CHARACTERS_PER_TOKEN
         spent = {"tokens": read + written, "cost": self.judge.file.cost(read, written) or 0}
