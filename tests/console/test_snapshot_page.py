@@ -40,7 +40,7 @@ def test_a_snapshot_shows_its_cases_changes_and_own_runs_and_short_hashes_lead_t
     with scripted_engine(lambda request: "So sorry.") as engine:
         runs = [replayed(api, engine_file(engine, model=each), set="regression")["run_id"] for each in "ab"]
         reports = [api.post("/v1/reports", {"run_id": run}) for run in runs]
-        write_cases(casemill, cases[5])
+        write_cases(casemill, cases[5] | {"tier": "critical"})
         made = casemill.cli("snapshot", "create", "regression", "--holdout", "1").out
         second = made.split()[0]
         later = replayed(api, engine_file(engine), set=second[5:17])["run_id"]
@@ -49,6 +49,7 @@ def test_a_snapshot_shows_its_cases_changes_and_own_runs_and_short_hashes_lead_t
     old, new = (get(f"/snapshots/{each[:13]}").text for each in (first, second))
     for shown in made, new:
         assert re.search("could seal only 1 of 6 cases.* 5 already open in an earlier snapshot", shown)
+        assert "The holdout has 1 of the critical cases" in shown
     assert "could seal" not in old
     assert [run in section(old, "runs") for run in (*runs, later)] == [True, True, False]
     assert ["<svg" in section(each, "runs") for each in (old, new)] == [True, False]

@@ -13,6 +13,7 @@ from casemill_contracts.columns import Column, Dimension
 from casemill_contracts.stubs import Stubbed
 
 Tier = Literal["smoke", "critical", "broad", "safety", "adversarial"]
+CRITICAL_TIERS = ("critical", "safety")
 Risk = Literal["low", "medium", "high"]
 CaseState = Literal["candidate", "in_review", "accepted", "rejected", "retired"]
 MatchMethod = Literal["hash", "containment", "quotation", "near_duplicate", "embedding", "lineage"]

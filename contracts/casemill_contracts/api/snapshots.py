@@ -96,6 +96,16 @@ class Snapshot(SnapshotTrust, SnapshotFacts):
     aliases: Annotated[list[str], After("created_by")]
     holdout_shortfall: str | None = None
     """If the holdout is much smaller than was asked for: by how much, and why."""
+    sealed_critical: int = 0
+    """Critical cases in its sealed holdout, which only a replay of the holdout tests."""
+
+    @property
+    def holdout_notes(self) -> list[str]:
+        critical = (
+            f"The holdout has {self.sealed_critical:,} of the critical cases. Only a replay of the holdout tests "
+            "those, so run one before you release."
+        )
+        return [note for note in (self.holdout_shortfall, self.sealed_critical and critical) if note]
 
 
 class Membership(Reply):

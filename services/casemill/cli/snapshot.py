@@ -33,8 +33,8 @@ def _holdout(row: "SnapshotTrust") -> str:
 def _print(row: "Snapshot", as_json: bool) -> None:
     if as_json:
         print_json([row])
-        if row.holdout_shortfall:
-            tell(row.holdout_shortfall)
+        for note in row.holdout_notes:
+            tell(note)
         return
     manifest = row.manifest
     aliases = "".join(f" ({alias})" for alias in row.aliases)
@@ -52,7 +52,7 @@ def _print(row: "Snapshot", as_json: bool) -> None:
     }
     for name, text in (
         *lines.items(),
-        *(("note", note) for note in (row.holdout_shortfall, *_warnings(row))),
+        *(("note", note) for note in (*row.holdout_notes, *_warnings(row))),
     ):
         if text:
             say(f"{name.capitalize():<10}{text}")
@@ -214,7 +214,7 @@ def history(alias: Alias, as_json: AsJson = False) -> None:
             lambda row: {
                 "number": row.number,
                 "snapshot_id": row.snapshot_id,
-                "rollback": row.rollback,
+                "kind": "rollback" if row.rollback else "move",
                 "by": row.by,
                 "at": row.at,
             },

@@ -39,6 +39,7 @@ def snapshot_page(request: Request, name: str, caller: Viewer) -> Response:
     members = paged(request, curation.members(store, row.snapshot_id), "cases_page", size=_ROWS)
     parents = [curation.find_snapshot(store, each) for each in row.manifest.parents]
     changed = [(parent, each) for parent in parents for each in curation.changes(store, parent, row)]
+    changed.sort(key=lambda pair: pair[1].change == "added")  # the few others must not hide behind them
     changes = paged(request, changed, "changes_page", size=_ROWS)
     listed = [each.case_id for each in stale] + [each.case_id for each in members]
     return page(

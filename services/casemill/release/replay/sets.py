@@ -18,6 +18,7 @@ from casemill.review.labeling.public import LabelRow, accepted_labels
 from casemill.review.sampling.public import production_weights
 from casemill.traffic.assembly.public import FRICTION, SCORES, THRESHOLD, stored_conditions
 from casemill.traffic.redaction.public import SampleRow, content_hashes
+from casemill_contracts.api.cases import CRITICAL_TIERS
 from casemill_contracts.api.replay import BEYOND_LIMIT, ERASED, CaseSource
 from casemill_contracts.chat import Conversation
 from casemill_contracts.checks import Expectation
@@ -108,7 +109,7 @@ def from_snapshot(context: Context, name: str, limit: int | None) -> Chosen:
 
 
 def is_critical(case: CaseRow) -> bool:
-    return case.tier in ("critical", "safety")
+    return case.tier in CRITICAL_TIERS
 
 
 def of_case(case: CaseRow, group_id: str, weight: float | None, now: datetime) -> RunCase:

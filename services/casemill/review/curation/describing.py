@@ -12,13 +12,14 @@ _USUAL_CAUSE = "A group that was open in an earlier snapshot, or was trained on,
 
 
 def described(store: Store, rows: Sequence[SnapshotRow]) -> list[Snapshot]:
-    targets = snapshots.aliases(store)
+    targets, critical = snapshots.aliases(store), snapshots.sealed_critical(store)
     return [
         Snapshot(
             **dict(row),
             **dict(snapshots.trust_in(store, row.snapshot_id)),
             aliases=[alias for alias, target in targets.items() if target == row.snapshot_id],
             holdout_shortfall=_shortfall(store, row),
+            sealed_critical=critical.get(row.snapshot_id, 0),
         )
         for row in rows
     ]

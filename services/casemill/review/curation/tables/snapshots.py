@@ -18,7 +18,7 @@ from casemill.review.curation.tables import cases
 from casemill.review.curation.tables.cases import CaseRow
 from casemill.review.curation.tables.corpora import ready_corpora
 from casemill.traffic.redaction.public import READABLE
-from casemill_contracts.api.cases import CaseKey
+from casemill_contracts.api.cases import CRITICAL_TIERS, CaseKey
 from casemill_contracts.api.snapshots import (
     AliasMove,
     Membership,
@@ -241,6 +241,19 @@ def sealed(store: Store) -> dict[str, list[str]]:
         WHERE split = 'holdout' AND {_LIVE} AND case_id NOT IN ({_OPENED}) GROUP BY case_id
     """
     return {row["case_id"]: row["snapshots"] for row in store.query(sql)}
+
+
+def sealed_critical(store: Store) -> dict[str, int]:
+    """How many critical cases each live snapshot has in a sealed holdout."""
+    sql = f"""
+        SELECT snapshot_id, count() AS cases FROM snapshot_members
+        WHERE split = 'holdout' AND {_LIVE} AND case_id NOT IN ({_OPENED})
+            AND (case_id, case_version) IN (
+                SELECT case_id, case_version FROM cases WHERE tier IN {{tiers:Array(String)}}
+            )
+        GROUP BY snapshot_id
+    """
+    return {row["snapshot_id"]: row["cases"] for row in store.query(sql, tiers=list(CRITICAL_TIERS))}
 
 
 def sealed_samples(store: Store) -> dict[str, list[str]]:
