@@ -92,6 +92,8 @@ def gate(
     from casemill.cli.results import read_results
     from casemill_contracts.api.gate import NewReport
 
+    if run_id and results and Path(run_id).exists():
+        raise BadInput("Each file needs a --results of its own. For many reports, give their folder.")
     if (results or baseline or candidate or pairs or pass_at is not None) if run_id else not results:
         raise BadInput("Give either a run's id, or --results FILE with --candidate NAME and --baseline NAME.")
     if pass_at is not None and not math.isfinite(pass_at):

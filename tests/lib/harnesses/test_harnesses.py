@@ -164,6 +164,7 @@ def test_a_tables_columns_can_be_mapped_and_its_scores_cut(tmp_path):
         ("inspect.json", {}, "--map passed=NAME, from: graded, includes"),
         (ANSWERS, {}, "from: exact_match,strict, exact_match,loose"),
         (CHOICES, {"pairs": ["passed=f1"]}, "from: acc, acc_norm"),
+        ("promptfoo.json", {"pairs": ["group_id=testCase.vras"]}, "testCase.vars"),
         ("inspect.eval", {"pairs": ["passed=f1"]}, "column f1, which no result has. They have: graded"),
         (CHOICES, {"pairs": ["outcome=acc"]}, "slices.NAME or one of: case_id"),
         (CHOICES, {"pairs": ["passed=doc_id"]}, "document 3: its score is neither 0 nor 1"),

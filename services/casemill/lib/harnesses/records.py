@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from casemill.lib.bodies.shapes import as_dict
 from casemill.lib.errors import BadInput, explain
 from casemill.lib.files.span_columns import value_at
 from casemill.lib.files.tables import place_of
@@ -38,6 +39,8 @@ class Records:
         self._mapping, self._pass_at = mapping, pass_at
         self._lost = {column for column in mapping.values() if column}
         self._columns: dict[str, None] = {}
+        self._beside: dict[str, dict[str, None]] = {}
+        """For a nested column that is not found, those that its parent has."""
 
     def read(self, path: Path) -> list[ResultRecord]:
         """Every result, or none: a verdict on the readable part of a damaged file could be a false pass."""
@@ -56,8 +59,10 @@ class Records:
 
     def check_map(self) -> None:
         if self._lost:
+            lost = min(self._lost)
             raise BadInput(
-                f"--map names the column {min(self._lost)}, which no result has. They have: {choices(self._columns)}."
+                f"--map names the column {lost}, which no result has. "
+                f"They have: {choices(self._beside.get(lost) or self._columns)}."
             )
 
     def _fields(self, found: Found, scorers: list[str]) -> dict[str, Any]:
@@ -119,6 +124,13 @@ class Records:
         value = value_at(found.columns, place) if place else None
         if place and (value is not None or len(place) == 1):
             self._lost.discard(column)
+        elif (
+            place
+            and column in self._lost
+            and len(beside := self._beside.setdefault(column, {})) < _MOST_NAMED
+        ):
+            keys = as_dict(value_at(found.columns, place[:-1]))
+            beside |= dict.fromkeys(".".join(map(str, (*place[:-1], key))) for key in keys)
         return value
 
     def _passed(self, score: Any) -> bool | None:
