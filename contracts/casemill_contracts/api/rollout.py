@@ -149,6 +149,15 @@ class CanaryLine(Reply):
     offline_baseline: float | None
     offline_candidate: float | None
 
+    @property
+    def standing(self) -> str | None:
+        """Against its margin, in words."""
+        return (
+            "not waited for"
+            if self.against_margin == "undecided" and not self.awaited
+            else self.against_margin
+        )
+
 
 class CanaryAdvice(Reply):
     verdict: CanaryVerdict

@@ -33,10 +33,10 @@ class ReleaseCalls(Calls):
     def roll_back(self, name: str, why: ReleaseChange) -> ShownRelease:
         return self._one(ShownRelease, "POST /v1/releases/{}/rollback", name, body=why)
 
-    def canary(self, name: str, share: float | None = None) -> CanaryComparison:
+    def canary(self, name: str, share: float | str | None = None) -> CanaryComparison:
         return self._one(CanaryComparison, "GET /v1/releases/{}/canary", name, query={"share": share})
 
-    def verdict(self, name: str, share: float | None = None) -> CanaryAdvice:
+    def verdict(self, name: str, share: float | str | None = None) -> CanaryAdvice:
         return self._one(CanaryAdvice, "GET /v1/releases/{}/verdict", name, query={"share": share})
 
     def confirm(self, name: str, wanted: CanaryVerdict, share: float | None = None) -> CanaryAdvice:

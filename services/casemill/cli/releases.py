@@ -15,10 +15,10 @@ from casemill.cli.common import (
     say,
     tell,
 )
-from casemill.lib.formatting.changes import change_words, margin_words
+from casemill.lib.formatting.changes import changes_words, difference_words, level_words, margin_words
 
 if TYPE_CHECKING:
-    from casemill_contracts.api.rollout import CanaryLine, SessionEstimate, ShownRelease
+    from casemill_contracts.api.rollout import CanaryLine, ShownRelease
 
 
 commands = typer.Typer()
@@ -162,31 +162,26 @@ def history(name: Name, as_json: AsJson = False) -> None:
         )
 
 
-def _amount(line: "CanaryLine", value: float | None) -> str:
-    return "–" if value is None else format(value, ".1%" if line.unit == "share" else ",.5g")
-
-
-def _offline(line: "CanaryLine") -> str | None:
-    old, new = line.offline_baseline, line.offline_candidate
-    return None if new is None else f"{_amount(line, old)} → {_amount(line, new)}"
-
-
-def _margin(line: "CanaryLine") -> str | None:
-    state = line.against_margin if line.awaited or line.against_margin != "undecided" else "not waited for"
-    return f"{margin_words(line.margin, line.unit)}: {state}" if line.margin else None
-
-
-def _figure(line: "CanaryLine", side: "SessionEstimate | None") -> str | None:
-    if side is None:
-        return None
-    return f"{_amount(line, side.value)} ({_amount(line, side.low)} to {_amount(line, side.high)})"
+def _cells(line: "CanaryLine") -> dict[str, str | None]:
+    """Only the difference has its bounds, which decide. --json has each version's own too."""
+    unit, change = line.unit, line.difference
+    offline = (level_words(each, unit) for each in (line.offline_baseline, line.offline_candidate))
+    return {
+        "signal": line.title,
+        "production": level_words(line.production.value if line.production else None, unit),
+        "canary": level_words(line.canary.value if line.canary else None, unit),
+        "difference": difference_words(unit, " to ", change.low, change.high) if change else None,
+        "": line.reading,
+        "margin": f"{margin_words(line.margin, unit)}: {line.standing}" if line.margin else None,
+        "offline report": None if line.offline_candidate is None else " → ".join(offline),
+    }
 
 
 @release.command()
 def canary(
     name: Name,
     share: Annotated[
-        float | None, typer.Option(help="The share of sessions that it should be getting, such as 0.05.")
+        str | None, typer.Option(help="The share of sessions that it should be getting, such as 0.05 or 5%.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -206,17 +201,8 @@ def canary(
         advice = found.model_dump(mode="json", include={"verdict", "reason", "split_problems"})
         print_json(fields_of(line) | advice for line in found.lines)
         return
-    print_table(
-        {
-            "signal": row.title,
-            "production": _figure(row, row.production),
-            "canary": _figure(row, row.canary),
-            "": row.reading,
-            "margin": _margin(row),
-            "offline report": _offline(row),
-        }
-        for row in found.lines
-    )
+    if found.canary_sessions and found.production_sessions:
+        print_table(map(_cells, found.lines))
     say(f"Verdict: {found.verdict.replace('_', ' ')}. {found.reason}")
 
 
@@ -234,7 +220,7 @@ def predictions(
             "report": f"{row.report_verdict}, {row.evidence_level}",
             "canary": row.verdict.replace("_", " "),
             "offline → live": "\n".join(
-                f"{each.title}: {change_words(each.offline, each.unit)} → {change_words(each.live.value, each.unit)}"
+                f"{each.title}: {changes_words(each.unit, ' → ', each.offline, each.live.value)}"
                 for each in row.predictions
             ),
         },

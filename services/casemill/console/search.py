@@ -25,6 +25,7 @@ _PAGES = {
     "case": "/cases/{}",
     "alert": "/drift/alerts/{}",
     "task": "/labeling/tasks/{}",
+    "release": "/releases/{}",
 }
 
 

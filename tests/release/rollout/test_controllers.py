@@ -91,7 +91,7 @@ def test_controllers_wait_promote_and_roll_back_and_the_record_shows_it(casemill
     assert acted("v1") == ("Successful", ["confirm-promotion"])
     assert acted("v1", "cm_" + "x" * 43) == acted("v9") == ("Error", [])
     assert casemill.client().get("/v1/releases", auth=("casemill", token)).status_code == 401
-    printed = casemill.cli("release", "canary", "v1", "--share", "0.1").out
+    printed = casemill.cli("release", "canary", "v1", "--share", "10%").out
     assert ("3 points: within" in printed, "should have 10.0%" in printed) == (True, True)
     doubtful = {"state": "canary", "report": judged("v1", loss=2), "override": "1h", **WHY}
     casemill.api.post("/v1/releases/v1/moves", doubtful)

@@ -125,7 +125,7 @@ def test_a_canary_is_compared_with_production_by_session(casemill, release):
     for name, state in ("v1", "production"), ("v2", "canary"):
         ship(casemill, release, name)
         release("move", name, state, "--override", "1d")
-    assert "needs sessions of both versions" in casemill.http.get("/releases/v2").text
+    assert "No request has come" in casemill.http.get("/releases/v2").text
     live_traffic(casemill)
 
     found = casemill.api.get("/v1/releases/v2/canary")
@@ -143,7 +143,7 @@ def test_a_canary_is_compared_with_production_by_session(casemill, release):
     assert lines["pass_rate"]["canary"]["value"] == pytest.approx(0.9)
     assert lines["pass_rate"]["offline_candidate"] == 1
     printed = casemill.cli("release", "canary", "v2").out
-    assert ("30.0% (21" in printed, "Verdict: roll back. Errors" in printed) == (True, True)
+    assert ("30.0%" in printed, "Verdict: roll back. Errors" in printed) == (True, True)
     [predicted] = casemill.api.get("/v1/release-predictions")["signals"]
     assert [predicted[key] for key in ("signal", "held", "canaries")] == ["pass_rate", 1, 1]
 
@@ -159,7 +159,12 @@ def test_a_canary_is_compared_with_production_by_session(casemill, release):
     with console_page(casemill, "owner", "release") as page:
         page.goto("/releases/v2")
         assert "worse" in page.get_by_role("row", name="Errors").inner_text()
+        assert page.locator("[name=state]").input_value() == "canary"
+        page.locator("[name=state]").select_option("production")
         page.get_by_label("Reason").fill("<b>looks fine</b>")
+        page.keyboard.press("Enter")
+        page.get_by_text("its canary's verdict is to roll back").wait_for()
+        page.get_by_label("Override for").fill("1h")
         page.keyboard.press("Enter")
         page.get_by_role("cell", name="<b>looks fine</b>").wait_for()
         page.get_by_label("Why it was taken back").fill("errors")
@@ -169,6 +174,7 @@ def test_a_canary_is_compared_with_production_by_session(casemill, release):
         cited = report(casemill, "v3")
         page.goto("/releases")
         page.get_by_label("Name").fill("v3")
+        page.locator("[name=report]").select_option(cited)
         page.get_by_label("Reason").fill("next")
         page.keyboard.press("Enter")
         page.get_by_role("heading", name="v3 candidate").wait_for()
@@ -178,6 +184,33 @@ def test_a_canary_is_compared_with_production_by_session(casemill, release):
         page.get_by_text("prompt version p7").wait_for()
     assert states(casemill) == {"v1": "production", "v2": "retired", "v3": "candidate"}
     assert casemill.api.get("/v1/releases/v3")["report_hash"] == cited
+
+
+def test_a_version_has_its_errors_and_its_answers_under_either_of_its_models_names(casemill, release):
+    for name, state in ("v1", "production"), ("v2", "canary"):
+        ship(casemill, release, name)
+        release("move", name, state, "--override", "1d")
+    casemill.commit(
+        request_row(
+            f"{asked}-{n}",
+            model=asked if n < errors else f"{asked}-2027-01-01",
+            attributes={"request_model": asked},
+            error="Timeout" if n < errors else None,
+            started_at=casemill.clock(),
+        )
+        for asked, errors in (("v1", 1), ("v2", 3))
+        for n in range(10)
+    )
+    for suffix in "", "-2027-01-01":
+        for name in "v1", "v2":
+            casemill.api.post(f"/v1/releases/{name}/traffic", {"model": name + suffix})
+        lines = {line["signal"]: line for line in casemill.api.get("/v1/releases/v2/canary")["lines"]}
+        assert [lines["error"][side]["value"] for side in ("production", "canary")] == [0.1, 0.3]
+
+    casemill.api.post("/v1/releases/v2/traffic", {"model": "misspelt"})
+    reason = casemill.api.get("/v1/releases/v2/verdict", share="5%")["reason"]
+    assert "0 sessions of the canary and 10 of production" in reason
+    assert "model=v2-2027-01-01 (7)" in reason
 
 
 def test_the_canary_counts_handoffs_and_tool_failures_as_sampling_does(casemill, release):

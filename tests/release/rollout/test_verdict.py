@@ -9,8 +9,10 @@ from casemill.lib.ids import content_hash
 from casemill.lib.stats.clustered import Moments
 from casemill.lib.stats.sequences import alpha_now
 from casemill.release.rollout.periods import Pair, Sums
+from casemill.release.rollout.predictions import predictions
 from casemill.release.rollout.split import Mixed
 from casemill.release.rollout.verdict import judge
+from casemill_contracts.api.rollout import CanaryLine, SessionEstimate
 from casemill_contracts.policy import CanaryPolicy, Policy
 from tests.bench.bench_canary import Version, sessions
 
@@ -95,6 +97,20 @@ def test_a_constant_does_not_differ_from_itself_by_rounding():
     for size in range(101, 131):
         found = judged(Pair(side(size), side(307)), Pair(side(211), side(size + 3)))
         assert found.findings["output_tokens"].reading == "no clear difference"
+
+
+def test_a_prediction_is_not_missed_by_rounding():
+    level, change = SessionEstimate(0.0012, 0.0012, 0.0012, 9), SessionEstimate(*[-0.00108 - 1e-15] * 3, 9)
+    named = {"signal": "request_cost", "title": "Cost", "unit": "amount", "reading": "better"}
+    line = CanaryLine(
+        **named,
+        production=level,
+        canary=None,
+        difference=change,
+        offline_baseline=0.0012,
+        offline_candidate=0.00012,
+    )
+    assert [each.held for each in predictions([line])] == [True]
 
 
 def test_an_outage_for_everyone_after_the_share_was_raised_is_not_the_canarys_fault():

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+from casemill.lib.errors import Conflict, NotFound
+from casemill.platform.stage import Context
 from casemill.platform.web.auth import Caller
 from casemill.release.rollout import showing
 from casemill.release.rollout.canary import compare
@@ -23,6 +25,17 @@ def watched(
         reason = f"Its sessions are within every margin, but {'; '.join(held)}."
         return found.model_copy(update={"verdict": "continue", "reason": reason})
     return found
+
+
+def objections_to_promotion(context: Context, releases: Mapping[str, Release], release: Release) -> list[str]:
+    """Waiting is no objection: with little traffic a canary may never reach a verdict."""
+    if release.last.state != "canary":
+        return []
+    try:
+        verdict = compare(context.store, releases, release, context.now()).verdict
+    except (Conflict, NotFound):  # a damaged report, in whose place the move cites another
+        return []
+    return ["its canary's verdict is to roll back"] * (verdict == "roll_back")
 
 
 def for_controller(

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -32,12 +33,19 @@ _PER_REQUEST = {
 }
 _PER_SESSION = {"sessions": "1", "tokens": "input_tokens + output_tokens", "cost": _COST}
 _SESSION = "if(session_id = '', trace_key, session_id)"
-_PERIOD = """
-    started_at >= {since:DateTime64(6, 'UTC')} AND started_at < {until:DateTime64(6, 'UTC')}
-    AND has(['', app], {app:String})
-"""
-_NEW = "(has(['', model], {new_model:String}) AND has(['', prompt_version], {new_prompt:String}))"
-_OLD = f"(NOT {_NEW} AND has(['', model], {{old_model:String}}) AND has(['', prompt_version], {{old_prompt:String}}))"
+_TIME = "started_at >= {since:DateTime64(6, 'UTC')} AND started_at < {until:DateTime64(6, 'UTC')}"
+_OF_APP = "has(['', app], {app:String})"
+_PERIOD = f"{_TIME} AND {_OF_APP}"
+_ASKED = "attributes['request_model']"
+_NEW = f"""(
+    (hasAny(['', model], {{new_models:Array(String)}})
+        OR ({_ASKED} = {{new_model:String}} AND model != {{old_model:String}}))
+    AND has(['', prompt_version], {{new_prompt:String}})
+)"""
+_OLD = f"""(
+    NOT {_NEW} AND (hasAny(['', model], {{old_models:Array(String)}}) OR {_ASKED} = {{old_model:String}})
+    AND has(['', prompt_version], {{old_prompt:String}})
+)"""
 _OF_MIXED = f"FROM requests WHERE {_PERIOD} GROUP BY {_SESSION} HAVING max({_NEW}) AND max({_OLD})"
 _MIXED = f"SELECT {_SESSION} {_OF_MIXED}"
 _BEGAN = "dateDiff('second', {since:DateTime64(6, 'UTC')}, min(started_at))"
@@ -45,6 +53,7 @@ _BIN = f"if(isNull(latency_ms), NULL, toUInt16(least({BINS - 1}, {BINS_PER_E} * 
 _SLICES = ", ".join(f"concat('{name}=', {name})" for name in FIELDS if name not in VERSIONS)
 """A version cannot change these, as it can the tools that are called."""
 _MOST_SLICES = 100
+_VERSIONS_NAMED = 3
 
 
 class Drawn(BaseModel):
@@ -76,17 +85,40 @@ class Arm:
     def _condition(self) -> str:
         return f"{_PERIOD} AND {_NEW if self.is_new else _OLD} AND {_SESSION} NOT IN ({_MIXED})"
 
-    @property
+    @cached_property
     def _parameters(self) -> dict[str, Any]:
-        return {
-            "since": self.since,
-            "until": self.until,
-            "app": self.new.app,
-            "new_model": self.new.model,
+        """A provider answers under a dated name, and a call that failed has only the name that was asked for.
+
+        A version goes by both, or it would have either all of its errors and nothing else, or none of them.
+        """
+        period = {"since": self.since, "until": self.until, "app": self.new.app}
+        new, old = self.new.model, self.old.model if self.old else ""
+        sql = f"""
+            SELECT {_ASKED} AS asked, any(model) AS answered FROM requests
+            WHERE {_PERIOD} AND asked NOT IN ('', {{new:String}}, {{old:String}}) AND NOT has(['', asked], model)
+            GROUP BY asked HAVING uniqExact(model) = 1 AND answered IN ({{new:String}}, {{old:String}})
+        """
+        aliases = self.store.query(sql, **period, new=new, old=old)
+        return period | {
+            "new_model": new,
+            "new_models": [new, *(row["asked"] for row in aliases if row["answered"] == new)],
             "new_prompt": self.new.prompt_version,
-            "old_model": self.old.model if self.old else "",
+            "old_model": old,
+            "old_models": [old, *(row["asked"] for row in aliases if row["answered"] == old)],
             "old_prompt": self.old.prompt_version if self.old else "",
         }
+
+    def arrivals(self) -> list[str]:
+        """How the period's traffic names itself, the release's own application first."""
+        sql = f"""
+            SELECT app, model, prompt_version, count() AS requests FROM requests WHERE {_TIME}
+            GROUP BY app, model, prompt_version ORDER BY {_OF_APP} DESC, requests DESC, model LIMIT {_VERSIONS_NAMED}
+        """
+        return [
+            " ".join(f"{name}={value}" for name, value in row.items() if value and name != "requests")
+            + f" ({row['requests']:,})"
+            for row in self.store.query(sql, **self._parameters)
+        ]
 
     def mixed(self) -> Mixed:
         sql = f"""

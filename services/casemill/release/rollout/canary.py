@@ -67,8 +67,13 @@ def compare(
         for name, finding in judged.findings.items()
     ]
     versions = {release.model, release.prompt_version} - {""}
+    reason = judged.advice.reason
+    if not all(whole.sessions for whole in totals):
+        arrived = "; ".join(arms[0].arrivals())
+        reason += f" Requests have come as: {arrived}." if arrived else " No request has come since it began."
     return CanaryComparison(
-        **dict(judged.advice),
+        verdict=judged.advice.verdict,
+        reason=reason,
         since=since,
         until=until,
         production=old.name if old else None,

@@ -8,7 +8,7 @@ from casemill.lib.errors import BadInput, Conflict, NotFound
 from casemill.platform.stage import Context, Link, Outcome, Ref
 from casemill.platform.web.auth import Caller
 from casemill.release.gate.public import report_id
-from casemill.release.rollout import citing, lifecycle, showing
+from casemill.release.rollout import advice, citing, lifecycle, showing
 from casemill.release.rollout.lifecycle import Decision
 from casemill.release.rollout.tables import MoveRow, Release, ReleaseRow, all_releases
 from casemill_contracts.api.rollout import ReleaseState
@@ -64,6 +64,8 @@ class Ledger:
                 raise BadInput(f"That report tested another configuration than {name}. Cite one of its own.")
             decision = self._decision(caller, reason, cited.report_hash)
             objections = citing.objections(self._store, cited)
+            if state == "production":
+                objections += advice.objections_to_promotion(self._context, releases, release)
             # A controller that retries a call must not log the move twice.
             if lifecycle.repeats(release, state, decision, objections, override):
                 return

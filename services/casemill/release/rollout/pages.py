@@ -6,7 +6,7 @@ from urllib.parse import quote
 from fastapi import APIRouter, Form, Request, Response
 from markupsafe import Markup
 
-from casemill.lib.formatting.changes import change_words, margin_words
+from casemill.lib.formatting import changes
 from casemill.platform.web.auth import Releaser, Viewer
 from casemill.platform.web.charts import IntervalRow, interval_plot
 from casemill.platform.web.pages import page, see_other
@@ -36,7 +36,7 @@ _TONES = {
     "within": "good",
     "exceeded": "bad",
 }
-_WORDS: dict[str, Any] = {"tones": _TONES, "margin_words": margin_words, "change_words": change_words}
+_WORDS: dict[str, Any] = {"tones": _TONES, "words": changes}
 _REPORTS_OFFERED = 30
 _Named = Annotated[ShortText, Form()]
 
@@ -56,7 +56,9 @@ def releases_page(request: Request, caller: Viewer, view: InView, report: str = 
         offered = [chosen, *(each for each in offered if each.report_id != chosen.report_id)]
     signed = sign_offs(store)
     reports = [each for each in offered if not each.hidden(signed)]
-    return page(request, "rollout/releases.html", releases=releases, reports=reports, tones=_TONES)
+    return page(
+        request, "rollout/releases.html", releases=releases, reports=reports, named=bool(report), tones=_TONES
+    )
 
 
 @router.post("/releases")

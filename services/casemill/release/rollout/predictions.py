@@ -15,6 +15,8 @@ from casemill_contracts.api.rollout import CanaryLine, PredictedCanary, Predicti
 from casemill_contracts.estimate import Estimate
 
 MOST_CANARIES = 20
+_ROUNDING = 1e-6
+"""A constant cost has bounds of no width, and is summed in another order offline."""
 
 
 def track_record(store: Store, releases: Mapping[str, Release], now: datetime, app: str = "") -> TrackRecord:
@@ -33,7 +35,8 @@ def track_record(store: Store, releases: Mapping[str, Release], now: datetime, a
                 release=release.name,
                 report_verdict=report.verdict,
                 evidence_level=report.evidence_level,
-                predictions=list(predictions(live.lines)),
+                # Under an uneven split the live change is that of the sessions as much as of the version.
+                predictions=[] if live.split_problems else list(predictions(live.lines)),
             )
         )
     return summed_up(canaries)
@@ -53,7 +56,7 @@ def predictions(lines: Sequence[CanaryLine]) -> Iterator[Prediction]:
                 **line.model_dump(include={"signal", "title", "unit"}),
                 offline=offline,
                 live=change,
-                held=change.low <= offline <= change.high,
+                held=change.low - _ROUNDING <= offline <= change.high + _ROUNDING,
             )
 
 

@@ -22,11 +22,12 @@ from casemill_contracts.api.rollout import (
     ShownRelease,
     TrackRecord,
 )
+from casemill_contracts.policy import TrafficShare
 
 router = APIRouter(prefix="/v1", tags=["releases"])
 
 ExpectedShare = Annotated[
-    float | None, Query(gt=0, lt=1, description="The share of sessions that the canary should be getting.")
+    TrafficShare | None, Query(description="The share of sessions that the canary should be getting.")
 ]
 
 
@@ -56,7 +57,7 @@ def get_release(name: str, caller: Viewer) -> ShownRelease:
 
 @router.post("/releases/{name}/moves")
 def move_release(name: str, move: NewMove, caller: Releaser) -> ShownRelease:
-    """Move a release on. Without a sound PASS or an override, the reply is 409 and names the objections."""
+    """Move a release on. Objections, such as a report that is no sound PASS, give 409 unless overridden."""
     caller.context.shared(Ledger).move(caller, name, **dict(move))
     return _shown(caller, name)
 

@@ -53,7 +53,8 @@ def judge(
         problems.append(SplitProblem(kind="not_concurrent", detail=detail))
     measured = {name: _measured(pair, name) for name in SIGNALS} | ({"pass_rate": labels} if labels else {})
     findings = {name: _finding(name, each, pair, policy) for name, each in measured.items()}
-    return CanaryJudgement(_advice(pair, findings, problems, policy), findings, problems)
+    compared = (pair.production.sessions, pair.canary.sessions) if pair.sessions else (old, new)
+    return CanaryJudgement(_advice(compared, findings, problems, policy), findings, problems)
 
 
 def _measured(pair: Pair, name: str) -> Measured:
@@ -110,7 +111,10 @@ def _finding(name: str, measured: Measured, pair: Pair, policy: CanaryPolicy) ->
 
 
 def _advice(
-    pair: Pair, findings: Mapping[str, Finding], problems: Sequence[SplitProblem], policy: CanaryPolicy
+    sessions: tuple[int, int],
+    findings: Mapping[str, Finding],
+    problems: Sequence[SplitProblem],
+    policy: CanaryPolicy,
 ) -> CanaryAdvice:
     uneven = f"The split does not look random: {'; '.join(each.detail for each in problems)}."
     if exceeded := [
@@ -119,13 +123,11 @@ def _advice(
         return CanaryAdvice(verdict="roll_back", reason=" ".join([*exceeded, *[uneven] * bool(problems)]))
     waiting = [name for name, each in findings.items() if each.awaited and each.against_margin != "within"]
     within = [name for name, each in findings.items() if each.against_margin == "within"]
-    counted = (
-        f"{pair.canary.sessions:,} sessions of the canary and {pair.production.sessions:,} of production"
-    )
+    counted = f"{sessions[1]:,} sessions of the canary and {sessions[0]:,} of production"
     if problems:
         reason = uneven
-    elif min(side.sessions for side in pair) < max(1, policy.min_sessions):
-        reason = f"There are {counted} to compare. Promotion takes {max(1, policy.min_sessions):,} of each."
+    elif min(sessions) < max(1, policy.min_sessions):
+        reason = f"There are {counted}. Promotion takes {max(1, policy.min_sessions):,} of each."
     elif waiting:
         listed = _listed(
             [name for name in waiting if findings[name].difference], "Not yet shown to be within margin"
