@@ -95,6 +95,9 @@ class CandidateComparison(Reply):
     blind: bool
     candidates: list[ComparedCandidate]
     """The best first."""
+    baseline: str | None
+    baseline_cost_per_correct: float | None
+    """What the candidates were compared with, and its cost in the first run. A blind comparison has no name here."""
     notes: list[str]
     choices: list[CandidateChoice]
     """The newest first. It stands, and the others are its history."""

@@ -8,7 +8,6 @@ from casemill.cli.common import (
     AsJson,
     connect,
     fields_of,
-    iso,
     print_json,
     print_rows,
     print_table,
@@ -16,6 +15,8 @@ from casemill.cli.common import (
     tell,
 )
 from casemill.lib.errors import BadInput
+from casemill.lib.formatting.changes import changes_words, level_words
+from casemill.lib.formatting.money import digits
 from casemill.lib.formatting.shares import percent
 
 if TYPE_CHECKING:
@@ -92,7 +93,7 @@ def choices(as_json: AsJson = False) -> None:
                 "at": row.at,
                 "chosen": _chosen(row),
                 "among": [each.candidate for each in row.candidates],
-                "by": row.by,
+                "by": row.by + ", blind" * row.blind,
                 "reason": row.reason,
             },
             as_json=as_json,
@@ -121,13 +122,18 @@ def _print(comparison: "CandidateComparison") -> None:
             "verdict": each.verdict + ", not sound" * (not each.sound),
             "critical": each.critical,
             "passed": _rate(each.pass_rate),
-            "cost_per_correct": each.cost_per_correct,
-            "p95_latency_ms": each.p95_latency_ms,
+            "against baseline": changes_words("share", " to ", each.paired.low, each.paired.high)
+            if each.paired
+            else None,
+            "cost_per_correct": None if each.cost_per_correct is None else digits(each.cost_per_correct),
+            "p95_latency_ms": level_words(each.p95_latency_ms, "amount"),
             "handoffs": None if each.handoff_rate is None else percent(each.handoff_rate),
         }
         | ({} if comparison.blind else {"run_id": each.run_id})
         for each in entrants
     )
+    if cost := comparison.baseline_cost_per_correct:
+        say(f"The baseline costs {digits(cost)} for each correct case.")
     rates = {_name(each): {part.name: part.candidate for part in each.slices} for each in entrants}
     if entrants[0].slices:
         say()
@@ -140,8 +146,9 @@ def _print(comparison: "CandidateComparison") -> None:
         if each.behind:
             say(f"  Not {_name(each)}. {each.behind}")
     for choice in comparison.choices[:1]:
-        say(
-            f"Chosen: {_chosen(choice)}, by {choice.by} at {iso(choice.at)}{', blind' * choice.blind}. {choice.reason}"
-        )
+        when = f"{choice.at:%Y-%m-%d %H:%M} UTC"
+        say(f"Chosen: {_chosen(choice)}, by {choice.by} at {when}{', blind' * choice.blind}. {choice.reason}")
+        if choice.winner:
+            say(f"To release it: casemill release add NAME --report {choice.winner.report_id} --reason TEXT")
     if not comparison.choices:
         say("To record a choice, add --choose CANDIDATE (or none) and --reason TEXT.")

@@ -40,6 +40,16 @@ def test_vetoes_come_before_cost_and_an_unknown_cost_is_not_the_lowest():
     assert ranked(A=pairs(300, loss=1), B=pairs(300, cost=9))[0].label == "B"
 
 
+def test_latency_is_a_reason_only_where_it_breaks_a_tie():
+    quick, slow, dear = ranked(
+        A=pairs(300, cost=1, latency_ms=10),
+        B=pairs(300, cost=1, latency_ms=20),
+        C=pairs(300, cost=2, latency_ms=5),
+    )
+    assert slow.behind.startswith("Its p95 latency")
+    assert ranking.why_behind(quick, dear, priced=True) == ""
+
+
 def test_a_narrow_pass_does_not_survive_being_one_of_several_and_a_fail_stays():
     narrow, other, worse = ranked(A=pairs(80), B=pairs(80, loss=1), C=pairs(80, loss=5))
     assert (narrow.own_verdict, narrow.verdict, narrow.recommended) == ("PASS", "INCONCLUSIVE", False)
@@ -106,6 +116,8 @@ def test_candidates_are_compared_blind_chosen_and_then_revealed(casemill):
             page.get_by_role("button", name="Record and reveal the names").click()
             page.get_by_text(answer).wait_for()
         assert "<b>Kinder</b>" in page.locator("main").inner_text()
+        page.get_by_role("link", name="Add it as a release").click()
+        assert page.locator("[name=report] option:checked").inner_text().startswith("model-dear: PASS")
 
     with pytest.raises(Conflict, match="has changed"):
         casemill.api.post("/v1/candidates/choices", choice | {"chosen": "none", "revision": opened})

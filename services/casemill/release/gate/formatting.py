@@ -1,7 +1,5 @@
 """Figures as the reports write them."""
 
-from decimal import Decimal
-
 from casemill_contracts.report import Paired, Rate
 
 
@@ -15,11 +13,6 @@ def amount(number: float) -> str:
 
 def percent(share: float) -> str:
     return f"{round(share * 100, 2):g}%"
-
-
-def cost_text(cost: float) -> str:
-    """Four digits that matter, and no exponent."""
-    return format(Decimal(f"{cost:.4g}"), ",f")
 
 
 def points(difference: float) -> str:

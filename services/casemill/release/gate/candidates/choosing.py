@@ -7,7 +7,7 @@ from casemill.lib.ids import derive_id
 from casemill.platform.stage import Context, Outcome
 from casemill.platform.web.auth import Caller
 from casemill.release.gate.candidates.comparing import Lineup
-from casemill.release.gate.candidates.ranking import why_behind
+from casemill.release.gate.candidates.ranking import by_cost, why_behind
 from casemill.release.gate.candidates.tables import ChoiceRow
 from casemill.release.replay.public import RUNS
 from casemill_contracts.api.candidates import NONE, ChoiceEntrant, ComparedCandidate, NewChoice
@@ -34,7 +34,7 @@ def choose(caller: Caller, wanted: NewChoice) -> ChoiceRow:
             raise Conflict("The comparison has changed since you opened it. Look at it again.")
         if winner and winner.vetoes:
             raise Conflict(f"{chosen} is ruled out, and cannot be chosen. {winner.vetoes[0]}")
-        number = len(lineup.choices) + 1
+        number, priced = len(lineup.choices) + 1, by_cost(lineup.candidates)
         row = ChoiceRow(
             choice_id=derive_id("cho", lineup.comparison_id, number),
             comparison_id=lineup.comparison_id,
@@ -47,7 +47,7 @@ def choose(caller: Caller, wanted: NewChoice) -> ChoiceRow:
                     label=each.label,
                     **lineup.identity(each.label),
                     verdict=each.verdict,
-                    why_lost="" if each is winner else why_behind(each, winner, priced=True) or _BY_JUDGEMENT,
+                    why_lost="" if each is winner else why_behind(each, winner, priced) or _BY_JUDGEMENT,
                 )
                 for each in lineup.candidates
             ),

@@ -94,6 +94,8 @@ class Lineup:
 
     def shown(self) -> CandidateComparison:
         manifest = self.manifest
+        first = next(label for label, run in self.runs.items() if run.manifest is manifest)
+        baseline = self._reports[first].report.baseline
         return CandidateComparison(
             comparison_id=self.comparison_id,
             revision=self.revision,
@@ -104,6 +106,8 @@ class Lineup:
             alpha=ranking.shared(manifest.policy, len(self.runs)).alpha_per_look,
             blind=self.blind,
             candidates=self.candidates,
+            baseline=manifest.name("baseline") if baseline and not self.blind else None,
+            baseline_cost_per_correct=baseline.cost_per_correct if baseline else None,
             notes=list(self._notes()),
             choices=[shown_choice(self._caller, row) for row in self.choices],
         )

@@ -6,6 +6,7 @@ from urllib.parse import urlencode
 
 from fastapi import APIRouter, Form, Query, Request, Response
 
+from casemill.lib.formatting.money import digits
 from casemill.platform.web.auth import Caller, Releaser, Viewer
 from casemill.platform.web.pages import page, see_other
 from casemill.platform.web.paging import paged
@@ -55,6 +56,7 @@ def compare_page(
         openings=case_openings(caller, [row.case_id for row in rows]),
         tones=TONES,
         wording=formatting,
+        digits=digits,
     )
 
 

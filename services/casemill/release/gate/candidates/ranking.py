@@ -3,8 +3,9 @@
 import math
 from collections.abc import Sequence
 
+from casemill.lib.formatting.money import digits
 from casemill.lib.stats.planning import KNOWN_BUGS_HINT
-from casemill.release.gate.formatting import cost_text, percent
+from casemill.release.gate.formatting import percent
 from casemill.release.gate.verdict import Evidence, judge
 from casemill_contracts.api.candidates import ComparedCandidate
 from casemill_contracts.policy import Policy
@@ -93,12 +94,21 @@ def why_behind(loser: ComparedCandidate, winner: ComparedCandidate | None, price
         return " ".join(loser.vetoes or loser.doubts)
     ours, theirs = loser.cost_per_correct, winner.cost_per_correct
     if priced and ours is not None and theirs is not None and ours > theirs:
-        return f"It costs {cost_text(ours)} for each correct case, against {cost_text(theirs)}."
+        return f"It costs {digits(ours)} for each correct case, against {digits(theirs)}."
     if loser.critical > winner.critical:
         return f"It has more critical failures: {loser.critical:,} against {winner.critical:,}."
     if _rate(loser) < _rate(winner):
         return f"It passes {percent(_rate(loser))} of the cases, against {percent(_rate(winner))}."
-    if loser.p95_latency_ms and winner.p95_latency_ms and loser.p95_latency_ms > winner.p95_latency_ms:
+    # Latency varies from run to run, so it only breaks ties.
+    tied = (loser.critical, _rate(loser)) == (winner.critical, _rate(winner)) and (
+        ours == theirs or not priced
+    )
+    if (
+        tied
+        and loser.p95_latency_ms
+        and winner.p95_latency_ms
+        and loser.p95_latency_ms > winner.p95_latency_ms
+    ):
         return f"Its p95 latency is {loser.p95_latency_ms:,.1f} ms, against {winner.p95_latency_ms:,.1f} ms."
     return ""
 
