@@ -37,7 +37,12 @@ class Editor:
         valid = [each for each in parsed if isinstance(each, WrittenCase)]
         context, store = self._context, self._context.store
         with self.lock:
-            ids = [*(id_of(context, each) for each in valid), *(each.parent_id or "" for each in valid)]
+            # An id that is in use stays as it is, even if redaction has since come to take it for a name.
+            in_use = cases.histories(store, [each.case_id for each in valid if each.case_id])
+            for written in valid:
+                if not in_use.get(written.case_id or ""):
+                    written.case_id = id_of(context, written)
+            ids = [case_id or "" for each in valid for case_id in (each.case_id, each.parent_id)]
             stored, histories = cases.versions(store, ids), cases.histories(store, ids)
             known, by = {row.case_id: row for row in stored.values()}, rulings.author(caller.name)
             proposed, results, touched = Outcome(), list[ImportedCase](), dict[str, CaseRow]()
@@ -47,7 +52,7 @@ class Editor:
                     if isinstance(each, BadInput):
                         raise each
                     require_runnable(caller, (*(each.required or ()), *(each.forbidden or ())), allowed)
-                    history = histories[id_of(context, each)]
+                    history = histories[each.case_id or ""]
                     case = self._version(each, known, stored, history, caller.name)
                     previous = known.get(case.case_id)
                     if (changed := case is not previous) and case.case_id in touched:
@@ -103,7 +108,7 @@ class Editor:
         by: str,
     ) -> CaseRow:
         """The version that the row leads to, which is the latest one if it changes nothing."""
-        previous, parent = known.get(id_of(self._context, written)), known.get(written.parent_id or "")
+        previous, parent = known.get(written.case_id or ""), known.get(written.parent_id or "")
         if written.parent_id and (parent is None or parent is previous):
             raise BadInput("its parent is not another known case; put the parent first")
         if previous is None and rulings.exclusion(history):

@@ -226,9 +226,9 @@ def id_of(context: Context, written: WrittenCase) -> str:
 def from_written(
     context: Context, written: WrittenCase, previous: CaseRow | None, parent: CaseRow | None, by: str
 ) -> CaseRow:
-    """Redacts what is new. Raises BadInput if the case is incomplete."""
+    """Redacts what is new; the id must be the one to store. Raises BadInput if the case is incomplete."""
     now, redactor = context.now(), context.redactor
-    fields: dict[str, Any] = {"case_id": id_of(context, written)}
+    fields: dict[str, Any] = {"case_id": written.case_id}
     if previous is None:
         review_on = (now + context.settings.curation.review_after).date()
         fields |= {"owner": by, "review_on": review_on, "arrived_at": now} | written.given({"sample_id"})
