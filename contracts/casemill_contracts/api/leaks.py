@@ -51,6 +51,7 @@ class ListedLeak(LeakFacts):
     requests: int
     """How many requests hold the words, or did."""
     samples: int
+    written_cases: int
     broad: bool
     """It reaches so much that confirming needs `anyway`."""
 

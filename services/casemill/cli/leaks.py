@@ -158,7 +158,8 @@ def _decide(
 def _reach(leak: "ListedLeak") -> str:
     among = "so far" if leak.searched is None else f"of {leak.searched:,} with text"
     requests, samples = counted(leak.requests, "request"), counted(leak.samples, "sample")
-    return f"{leak.leak_id}: found in {requests} {among}, and in {samples}."
+    cases = f" and {counted(leak.written_cases, 'written case')}" * bool(leak.written_cases)
+    return f"{leak.leak_id}: found in {requests} {among}, and in {samples}{cases}."
 
 
 def _excerpts(leak: "ShownLeak") -> str:

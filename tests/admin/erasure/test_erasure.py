@@ -126,7 +126,7 @@ def test_every_table_is_erasable_by_keys_that_erasure_knows():
 def test_only_tables_of_ids_outlive_the_erasure_of_what_they_name():
     ids = {"trace_key", "request_id", "sample_id", "case_id", "session_id", "user_id"}
     kept = {row.table.name for row in TABLES if ids & set(columns(row)) and not row.table.erase_by}
-    assert kept == {"lineage", "remote_tasks", "snapshot_members"}
+    assert kept == {"leaks", "lineage", "remote_tasks", "snapshot_members"}
     for row in TABLES:
         if row.table.erase_by:  # a written case has no sample to be found by
             assert {"case_id"} & set(columns(row)) <= set(row.table.erase_by), row.table.name

@@ -214,6 +214,7 @@ def test_a_wrong_flag_keeps_to_its_tenant_needs_a_second_look_and_is_undone_by_r
         [first], [again] = (flag("r0", WORD).rows for _ in "12")
         assert first == again
         assert set(exported(casemill)) == readable(casemill) == {"r10"}
+        assert "just flagged" in casemill.cli("requests", "list", "--search", f"and {WORD}").err
         early = casemill.cli("leaks", "confirm", first["leak_id"], "--yes", "--anyway")
         assert "still being searched" in early.err
     casemill.tick()
@@ -230,6 +231,54 @@ def test_a_wrong_flag_keeps_to_its_tenant_needs_a_second_look_and_is_undone_by_r
     assert [case["sample_id"] for case in api.rows("/v1/cases")] == [ids["r1"]]
     assert casemill.cli("leaks", "confirm", first["leak_id"], "--yes", "--anyway").code == 2
     assert api.post(f"/v1/tasks/{ids['r0']}/privacy-flag", {"words": WORD})["leak_id"] != first["leak_id"]
+
+
+def test_written_cases_passages_and_attributes_are_withheld_and_a_note_is_no_leak(casemill, tmp_path):
+    api = casemill.api
+    tagged = [request(f"t{n}", "u", "Do you sell lamps?", attributes={"tag": WORD}) for n in range(2)]
+    load(casemill, [TRAFFIC[0], *tagged])
+    ids = sample_ids(casemill)
+    send_labels(casemill, (ids["t0"], "pass", "bo", {"note": f"As for {WORD}"}), (ids["t1"], "pass", "bo"))
+    copied = "How long does a standard delivery to the northern islands usually take in winter?"
+    corpus = json.dumps({"text": copied.replace("in winter", f"in {WORD} winter")})
+    assert casemill.cli("corpus", "add", "sft", "-", "--use", "training", stdin=corpus).code == 0
+
+    def write(**inputs):
+        rows = [{"id": id_, "input": text, "outcomes": ["answer"]} for id_, text in inputs.items()]
+        (tmp_path / "cases.jsonl").write_text("\n".join(map(json.dumps, rows)))
+        return casemill.cli("cases", "import", str(tmp_path / "cases.jsonl"))
+
+    write(mine=f"Where is the {WORD} kettle?", other="Can I pay by cheque?", copied=copied)
+    api.post("/v1/snapshots", {"alias": "main"})
+    with scripted_engine(lambda asked: asked["messages"][-1]["content"]) as server:
+        run = api.post("/v1/runs", {"set": "main", "candidate": engine_file(server)})["run_id"]
+        ended(api, run)
+    places = {
+        *("/cases/mine", "/v1/cases/mine", "/v1/cases/copied", "/v1/snapshots/main/cases"),
+        *(f"/runs/{run}", f"/v1/runs/{run}/results", f"/runs/{run}/cases/mine"),
+        *("/v1/requests", "/v1/requests/t1", "/requests/t1", "/v1/summary?by=attributes.tag"),
+    }
+
+    def showing():
+        return {place for place in places if WORD in casemill.http.get(place).text}
+
+    assert showing() == places
+    first = api.post("/v1/leaks", {"id": "seen", "words": WORD})["leak_id"]
+    assert showing() == set()
+    assert "withheld for now" in casemill.http.get("/cases/mine").text
+    assert "1 written case" in casemill.cli("leaks", "show", first).out
+    assert write(mine="Another question", new=f"Is {WORD} open?").err.count("flagged words") == 2
+    api.post("/v1/snapshots", {"alias": "meanwhile"})
+    assert [case["case_id"] for case in api.rows("/v1/snapshots/meanwhile/cases")] == ["other"]
+
+    casemill.cli("leaks", "reject", first)
+    assert showing() == places
+    second = api.post("/v1/leaks", {"id": "seen", "words": WORD})["leak_id"]
+    assert casemill.cli("leaks", "confirm", second, "--yes").code == 0
+    assert showing() == set()
+    assert "kettle" in casemill.cli("cases", "show", "mine").out
+    rate = api.get("/v1/leak-rate")
+    assert (rate["read"], rate["leaks"]) == (3, 1)
 
 
 def test_the_rate_is_weighted_and_its_interval_covers_with_a_queue_half_worked():

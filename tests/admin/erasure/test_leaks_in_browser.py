@@ -31,6 +31,7 @@ def test_selected_words_are_flagged_and_confirmed_and_a_label_shows_what_it_will
         with page.expect_event("load"):
             page.get_by_role("button", name="Flag these words").click()
         assert "Nothing waits for you" in page.inner_text("main")
+        expect(page.get_by_text("Flagged. That conversation")).to_be_visible()
 
         page.goto("/leaks")
         page.get_by_role("link", name="Name, flagged by cy").click()

@@ -10,6 +10,7 @@ from casemill.platform.settings.settings import Settings
 from casemill.review.labeling.tables.remote_tasks import RemoteTask
 from casemill.review.labeling.tables.tasks import task_id
 from tests.support.labeling import draw
+from tests.support.rows import chat
 
 
 class Studio(BaseHTTPRequestHandler):
@@ -22,6 +23,11 @@ class Studio(BaseHTTPRequestHandler):
 
     def do_DELETE(self):
         self.server.tasks = [task for task in self.server.tasks if self.path != f"/api/tasks/{task['id']}/"]
+        self.reply({})
+
+    def do_PATCH(self):
+        [task] = (task for task in self.server.tasks if self.path == f"/api/tasks/{task['id']}/")
+        task |= json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.reply({})
 
     def reply(self, body):
@@ -67,3 +73,27 @@ def test_a_withdrawal_and_an_erasure_during_an_outage_reach_label_studio_afterwa
     assert [task["id"] for task in studio.tasks] == [1]
     receipt = casemill.api.get(f"/v1/erasures/{receipt['erasure_id']}")
     assert (receipt["label_studio_tasks"], studio.url in str(receipt)) == (1, False)
+
+
+def test_flagged_words_leave_label_studio_and_annotations_stay_until_the_sample_is_withdrawn(
+    casemill, studio
+):
+    annotated, _ = samples = draw(casemill, ["a", "b"], conversation=chat("Is zq7vorn in?", "Yes."))
+    studio.down = False
+    studio.tasks = [
+        {"id": n, "data": {"task_id": task_id(sample), "turns": "zq7vorn"}, "annotations": given}
+        for n, (sample, given) in enumerate(zip(samples, ([{"was_cancelled": False}], []), strict=True))
+    ]
+    casemill.commit(
+        RemoteTask(server=studio.url, project=1, task_id=task_id(sample), sample_id=sample)
+        for sample in samples
+    )
+
+    assert casemill.cli("leaks", "flag", annotated, "--words", "zq7vorn").code == 0
+    casemill.tick()
+    assert [(task["id"], task["is_labeled"]) for task in studio.tasks] == [(0, True)]
+    assert "zq7vorn" not in str(studio.tasks)
+
+    assert casemill.cli("tasks", "flag", annotated).code == 0
+    casemill.tick()
+    assert studio.tasks == []

@@ -12,7 +12,7 @@ from casemill.platform.db.hashes import Hashed
 from casemill.platform.db.store import Store
 from casemill.platform.db.table import TEXT_FREE_DAYS, Retention, Row, Table
 from casemill.release.replay.public import Checksum
-from casemill.traffic.redaction.public import READABLE
+from casemill.traffic.redaction.public import READABLE_CASE
 from casemill_contracts.api.gate import CaseOutcome
 from casemill_contracts.report import Report, Verdict
 
@@ -161,7 +161,7 @@ def last_sent(store: Store, row: ReportRow) -> datetime:
 def changed_cases(store: Store, report_id: str, limit: int, offset: int = 0) -> list[ReportCase]:
     """All but the cases that both sides passed: critical ones, losses, gains, failures, then gaps."""
     condition = f"""
-        report_id = {{id:String}} AND {READABLE}
+        report_id = {{id:String}} AND {READABLE_CASE}
         AND (critical OR ifNull(candidate, 0) < 1 OR ifNull(baseline, 1) < 1)
         ORDER BY critical DESC, ifNull(candidate < baseline, 0) DESC, ifNull(candidate > baseline, 0) DESC,
             isNull(candidate), case_id
@@ -171,7 +171,9 @@ def changed_cases(store: Store, report_id: str, limit: int, offset: int = 0) -> 
 
 
 def all_cases(store: Store, report_id: str) -> list[ReportCase]:
-    return store.where(ReportCase, f"report_id = {{id:String}} AND {READABLE} ORDER BY case_id", id=report_id)
+    return store.where(
+        ReportCase, f"report_id = {{id:String}} AND {READABLE_CASE} ORDER BY case_id", id=report_id
+    )
 
 
 def sign_offs(store: Store) -> list[SignOff]:

@@ -11,11 +11,11 @@ from casemill.platform.db.tombstones import not_erased
 from casemill.release.replay.tables.manifest import RunCase, RunRow
 from casemill.release.replay.tables.results import ResultRow
 from casemill.release.replay.tables.status import RunStatus
-from casemill.traffic.redaction.public import READABLE
+from casemill.traffic.redaction.public import READABLE_CASE
 from casemill_contracts.api.replay import SideName
 from casemill_contracts.results import Status
 
-_OF_RUN = f"run_id = {{run_id:String}} AND {READABLE} AND {not_erased('loan_id')}"
+_OF_RUN = f"run_id = {{run_id:String}} AND {READABLE_CASE} AND {not_erased('loan_id')}"
 
 
 class Tally(BaseModel):
@@ -38,7 +38,7 @@ def tallies(store: Store, run_ids: list[str]) -> list[Tally]:
         SELECT run_id, config, status, reason, count() AS results, sum(cost) AS total_cost,
             sum(if(calls > 0, ifNull(input_tokens, 0) + ifNull(output_tokens, 0), 0)) AS tokens,
             sum(attempted_writes) AS writes
-        FROM results WHERE run_id IN {{ids:Array(String)}} AND {READABLE}
+        FROM results WHERE run_id IN {{ids:Array(String)}} AND {READABLE_CASE}
         GROUP BY run_id, config, status, reason ORDER BY results DESC, status, reason
         """,
         ids=run_ids,
@@ -47,8 +47,11 @@ def tallies(store: Store, run_ids: list[str]) -> list[Tally]:
 
 def attempts_planned(store: Store, run_ids: list[str]) -> dict[str, int]:
     """How many results each side owes."""
-    sql = f"SELECT run_id, sum(attempts) AS owed FROM run_cases WHERE run_id IN {{ids:Array(String)}} AND {READABLE}"
-    return {row["run_id"]: row["owed"] for row in store.query(f"{sql} GROUP BY run_id", ids=run_ids)}
+    sql = f"""
+        SELECT run_id, sum(attempts) FROM run_cases
+        WHERE run_id IN {{keys:Array(String)}} AND {READABLE_CASE} GROUP BY run_id
+    """
+    return store.lookup(sql, run_ids)
 
 
 def newest_runs(store: Store, limit: int, offset: int = 0, case_id: str = "") -> list[RunRow]:

@@ -15,7 +15,7 @@ from casemill.platform.web.auth import Caller
 from casemill.review.compare.dimensions import condition_for, dimension, field_of
 from casemill.review.compare.ranking import Compared, ranked, stands_out
 from casemill.review.compare.sums import moments_sql
-from casemill.traffic.assembly.public import conditions_sql, facts_among, matching, named_attributes
+from casemill.traffic.assembly.public import conditions_sql, is_shown_fact, matching
 from casemill_contracts.api.assembly import Selection
 from casemill_contracts.api.summary import Differences
 from casemill_contracts.conditions import FLAGS, Condition
@@ -145,11 +145,10 @@ def _counts(caller: Caller, sides: _Sides) -> tuple[dict[str, dict[str, _Count]]
         **sides.parameters,
     )
     counts: dict[str, dict[str, _Count]] = defaultdict(dict)
-    vouched = named_attributes(caller.context.settings)
     for row in rows:
         key = row["dimension"].partition(".")[2]
-        # Format 1 kept attributes that hold text, and no condition can name a key with an operator in it.
-        if not key or (facts_among({key: row["value"]}, vouched) and not set(key) & set("=!<>")):
+        # No condition can name a key with an operator in it.
+        if not key or (is_shown_fact(caller.context, key, row["value"]) and not set(key) & set("=!<>")):
             counts[row["dimension"]][row["value"]] = _Count(row["inside"], row["outside"])
     return counts, rows[0]["tested"] if rows else 0
 

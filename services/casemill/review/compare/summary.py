@@ -9,7 +9,7 @@ from casemill.platform.web.auth import Caller
 from casemill.review.compare.dimensions import BEFORE, selection_of
 from casemill.review.compare.pass_rates import PassRate, pass_rates
 from casemill.review.compare.sums import LEVELS, Found, Sliced
-from casemill.traffic.assembly.public import NewVersion, facts_among, named_attributes, new_versions
+from casemill.traffic.assembly.public import NewVersion, is_shown_fact, new_versions
 from casemill_contracts.api.summary import MeasureName, SliceMeasure, SliceSummary, Summary, SummaryQuery
 from casemill_contracts.dimensions import VERSIONS
 from casemill_contracts.estimate import Estimate
@@ -36,9 +36,8 @@ def in_slices(caller: Caller, query: SummaryQuery) -> Sliced:
     """With the slices to be shown, in their order."""
     sliced = Sliced.of(caller, query)
     found, total = sliced.largest()
-    if key := (query.by or "").partition(".")[2]:  # format 1 kept attributes that hold text
-        named = named_attributes(caller.context.settings)
-        found = [each for each in found if not each.value or facts_among({key: each.value}, named)]
+    if key := (query.by or "").partition(".")[2]:
+        found = [each for each in found if not each.value or is_shown_fact(caller.context, key, each.value)]
     sliced.slices = sorted(found, key=lambda each: each.value != BEFORE if query.at else -each.requests)
     sliced.left_out = total - len(found)
     return sliced

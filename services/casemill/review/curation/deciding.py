@@ -53,7 +53,9 @@ def find(store: Store, case_id: str, version: int | None = None) -> Found:
     key = (case_id, version) if version else max(rows, default=(case_id, 0))
     decision = next((each for each in history[::-1] if each.key == key), None)
     if key not in rows or decision is None:
-        if history and cases.withheld(store, [history[-1].sample_id]):
+        if cases.awaiting_flags(store, history[-1:]):
+            raise NotFound(f"This case cannot be read: {cases.FLAGGED_REASON}.")
+        if history and cases.withdrawn(store, [history[-1].sample_id]):
             raise NotFound("This case was withdrawn, because its request was flagged for personal data.")
         raise NotFound("No such case or version can be read. `casemill cases list` shows the cases.")
     return Found(rows[key], decision, list(rows.values()), history)

@@ -9,12 +9,14 @@ from pydantic import ValidationError
 from casemill.lib.errors import BadInput, Conflict, NotFound, explain
 from casemill.platform.stage import Context, Outcome, Ref
 from casemill.platform.web.auth import Caller
+from casemill.privacy.walk import free_texts
 from casemill.review.curation import admission, candidates, links, rulings
 from casemill.review.curation.rulings import History
 from casemill.review.curation.runnable import require_runnable
 from casemill.review.curation.tables import cases
 from casemill.review.curation.tables.cases import CaseRow, DecisionRow
-from casemill.review.curation.written import WrittenCase, from_written, id_of
+from casemill.review.curation.written import Content, WrittenCase, from_written, id_of
+from casemill.traffic.redaction.public import flags_on
 from casemill_contracts.api.cases import CaseChecks, CaseKey, ImportedCase
 
 _WRITTEN = "written"
@@ -111,9 +113,13 @@ class Editor:
         previous, parent = known.get(written.case_id or ""), known.get(written.parent_id or "")
         if written.parent_id and (parent is None or parent is previous):
             raise BadInput("its parent is not another known case; put the parent first")
+        if previous is None and cases.awaiting_flags(self._context.store, history[-1:]):
+            raise BadInput(cases.FLAGGED_REASON)
         if previous is None and rulings.exclusion(history):
             raise BadInput("the case with that id was withdrawn, rejected or retired, and its text is gone")
         case = from_written(self._context, written, previous, parent, by)
+        if any(leak.withholds(case.tenant) for leak in flags_on(self._context, free_texts(Content.of(case)))):
+            raise BadInput("it holds flagged words; send it again once a curator has decided on them")
         if previous and history:
             if case.content_hash == previous.content_hash:
                 return previous

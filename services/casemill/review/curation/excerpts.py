@@ -10,6 +10,7 @@ from casemill.lib.text.language import LANGUAGE_NAMES
 from casemill.lib.text.words import TOKEN, fold
 from casemill.platform.stage import Context
 from casemill.review.curation.tables import cases, corpora, snapshots
+from casemill.traffic.redaction.public import flags_on
 from casemill_contracts.api.cases import Match, ShownMatch
 
 _MAX_CHARS = 2000
@@ -43,7 +44,7 @@ def with_passages(context: Context, groups: Iterable[Sequence[Match]]) -> list[l
 
     def shown(match: Match) -> ShownMatch:
         passage = None
-        if row := rows.get(match.passage_id):
+        if (row := rows.get(match.passage_id)) and not flags_on(context, [row.text]):
             # A corpus is stored after the fast pass, and nobody reads text that has not had the deep one.
             with suppress(Unavailable):
                 passage = context.redactor.text(row.text[match.start : match.end][:_MAX_CHARS], deep=True)

@@ -53,8 +53,11 @@ def case_page(
 ) -> Response:
     context = caller.context
     if last := cases.without_text(context.store, case_id):
-        withdrawn = bool(cases.withheld(context.store, [last.sample_id]))
-        return page(request, "curation/case_without_text.html", last=last, withdrawn=withdrawn)
+        withdrawn = bool(cases.withdrawn(context.store, [last.sample_id]))
+        flagged = bool(cases.awaiting_flags(context.store, [last]))
+        return page(
+            request, "curation/case_without_text.html", last=last, withdrawn=withdrawn, flagged=flagged
+        )
     found = deciding.find(context.store, case_id, version)
     case, decision = found.case, found.decision
     caller.audit("case.read", [case_id])

@@ -15,8 +15,10 @@ def summaries_for(caller: Caller) -> dict[str, Summary]:
     sql = "SELECT DISTINCT case_id, reason FROM case_decisions WHERE by != {automatic:String}"
     typed = {(row["case_id"], row["reason"]) for row in store.query(sql, automatic=AUTOMATIC)}
     quoting = [case for case in known.values() if (case.case_id, case.reason) in typed]
-    withdrawn = cases.withheld(store, (case.sample_id for case in quoting if case.sample_id))
+    withdrawn = cases.withdrawn(store, (case.sample_id for case in quoting if case.sample_id))
+    flagged = cases.awaiting_flags(store, quoting)
     for case in quoting:
         reason = cases.WITHDRAWN_REASON if case.sample_id in withdrawn else typed_reason(caller, case.reason)
+        reason = cases.FLAGGED_REASON if case.case_id in flagged else reason
         known[case.case_id] = case.model_copy(update={"reason": reason})
     return known

@@ -43,7 +43,12 @@ def _amendable(caller: Caller, lease: str) -> tuple[Task, LabelRow] | None:
 @router.get("")
 @tenant_aware
 def labeling(
-    request: Request, caller: Labeler, last: str = "", late: bool = False, lease: str = ""
+    request: Request,
+    caller: Labeler,
+    last: str = "",
+    late: bool = False,
+    lease: str = "",
+    flagged: bool = False,
 ) -> Response:
     """`lease` is the one that this entry of the browser's history showed before."""
     if lease and _amendable(caller, lease):
@@ -54,6 +59,7 @@ def labeling(
     values: dict[str, Any] = {
         "last": last,
         "late": late,
+        "flagged": flagged,
         "left": tasks.left_for(context.store, annotator),
         "curating": caller.may(Role.CURATOR) and not context.tenants,
     }
@@ -72,10 +78,13 @@ def labeling(
 
 @router.post("/next")
 @tenant_aware
-def next_task(caller: Labeler, last: Annotated[str, Form()] = "") -> Response:
+def next_task(
+    caller: Labeler, last: Annotated[str, Form()] = "", flagged: Annotated[bool, Form()] = False
+) -> Response:
     """`last` is the lease under which a label was just given."""
     caller.context.shared(Queue).lease(caller, annotator_of(caller))
-    return see_other(f"/labeling?{urlencode({'last': last})}" if last else "/labeling")
+    query = urlencode({"flagged": "true"} if flagged else {"last": last} if last else {})
+    return see_other(f"/labeling?{query}" if query else "/labeling")
 
 
 @router.get("/showable")

@@ -12,7 +12,7 @@ from casemill.platform.web.auth import Caller
 from casemill.traffic.assembly.feedback import feedback_of
 from casemill.traffic.assembly.hooks import LABELS
 from casemill.traffic.assembly.selection import Match, match_of
-from casemill.traffic.assembly.sentences import facts_among, named_attributes
+from casemill.traffic.assembly.sentences import facts_among, named_attributes, unflagged
 from casemill.traffic.assembly.tenants import organisations
 from casemill.traffic.redaction.public import may_read
 from casemill_contracts.api.assembly import ListedRequest, RequestFacts, RequestFilter, Sort
@@ -109,6 +109,8 @@ def shown_to(caller: Caller, requests: Iterable[F]) -> Iterator[F]:
     """Rows of format 1, and of an attribute that the settings no longer name, can hold text."""
     named, audited = named_attributes(caller.context.settings), False
     for request in _by_name(caller.context, requests):
+        if (shown := unflagged(caller.context, request.attributes)) != request.attributes:
+            request = request.model_copy(update={"attributes": shown})
         facts = facts_among(request.attributes, named)
         if len(facts) < len(request.attributes):
             if not may_read(caller):

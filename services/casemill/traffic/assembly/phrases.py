@@ -3,6 +3,7 @@
 from datetime import timedelta
 from typing import Any
 
+from casemill.lib.errors import Conflict
 from casemill.platform.db.table import SAMPLE_DAYS, UNSAMPLED_TEXT_DAYS
 from casemill.platform.db.tombstones import not_erased
 from casemill.platform.stage import Context
@@ -10,7 +11,7 @@ from casemill.platform.web.auth import Caller
 from casemill.privacy.placeholders import stand_ins
 from casemill.traffic.assembly.feedback import feedback_on
 from casemill.traffic.assembly.filters import among, bind, tenant_sql
-from casemill.traffic.redaction.public import READABLE, folded, readable_requests
+from casemill.traffic.redaction.public import READABLE, flags_on, folded, readable_requests
 from casemill_contracts.api.access import Role
 
 
@@ -26,6 +27,10 @@ def phrase_sql(caller: Caller, phrase: str, scope: str, parameters: dict[str, An
     phrase = redacted_phrase(context, phrase)
     # The audit log outlives text, so it gets a hash.
     caller.audit("request.search", [f"phrase_{context.key.digest('phrase', phrase.lower())[:20]}"])
+    if any(leak.searched is None for leak in flags_on(context, [phrase])):
+        raise Conflict(
+            "These words were just flagged, and their requests are still being withheld. Try again soon."
+        )
     needles = [f"lowerUTF8({bind(parameters, each)})" for each in (phrase, *stand_ins(context.key, phrase))]
 
     def found_in(text: str) -> str:

@@ -31,7 +31,7 @@ from casemill.traffic.assembly.selection import (
     selected,
     without_personal_values,
 )
-from casemill.traffic.assembly.sentences import facts_among, named_attributes
+from casemill.traffic.assembly.sentences import is_shown_fact, named_attributes
 from casemill.traffic.assembly.sessions import ranked_sessions, session_turns, turn_keys
 from casemill.traffic.assembly.showing import find_request, opened_with_step, require_step, steps_of
 from casemill.traffic.assembly.tables import RequestRow
@@ -75,13 +75,13 @@ __all__ = [
     "conditions_sql",
     "count_requests",
     "extent",
-    "facts_among",
     "feedback_by_type",
     "feedback_of",
     "feedback_on",
     "feedback_shown_on",
     "find_request",
     "given_feedback",
+    "is_shown_fact",
     "keys_sql",
     "labels_of",
     "listed_requests",

@@ -9,7 +9,9 @@ from casemill.lib.files.tables import column_name
 from casemill.lib.key import Key
 from casemill.lib.text.labels import is_label, is_sentence
 from casemill.platform.settings.settings import Settings
+from casemill.platform.stage import Context
 from casemill.traffic.assembly.request import Assembled
+from casemill.traffic.redaction.public import flags_on
 from casemill_contracts.conditions import parse_condition
 
 _MAX_NAMED_CHARS = 200
@@ -40,6 +42,18 @@ def named_attributes(settings: Settings) -> frozenset[str]:
 
 def facts_among(attributes: Mapping[str, str], named: Set[str]) -> dict[str, str]:
     return {name: value for name, value in attributes.items() if _is_fact(name, value, named)}
+
+
+def unflagged(context: Context, attributes: Mapping[str, str]) -> dict[str, str]:
+    """Nobody is shown an attribute while a flag on its words waits."""
+    if not flags_on(context, (*attributes, *attributes.values())):
+        return dict(attributes)
+    return {name: value for name, value in attributes.items() if not flags_on(context, (name, value))}
+
+
+def is_shown_fact(context: Context, name: str, value: str) -> bool:
+    """For a value that names a slice. Format 1 kept attributes that hold text."""
+    return bool(facts_among(unflagged(context, {name: value}), named_attributes(context.settings)))
 
 
 def _is_fact(name: str, value: str, named: Set[str]) -> bool:

@@ -9,7 +9,7 @@ from casemill.platform.stage import Link, Outcome, Ref, Stage, Tick
 from casemill.platform.tables.data_quality import DataFault, Kind
 from casemill.privacy.walk import free_texts
 from casemill.traffic.redaction.comments import comments_to_keep
-from casemill.traffic.redaction.flagged import any_open, holds_on, stored_holds
+from casemill.traffic.redaction.flagged import any_open, flags_on, stored_holds
 from casemill.traffic.redaction.hooks import ASSEMBLED
 from casemill.traffic.redaction.refresh import in_use, refreshed
 from casemill.traffic.redaction.tables.fragments import removed_from
@@ -60,9 +60,8 @@ class DeepPass(Stage):
         context = self.context
         holds = stored_holds(context, samples)
         for each in samples if any_open(context) else ():
-            holds += holds_on(
-                context, free_texts(each.conversation), each.trace_key, each.sample_id, each.tenant
-            )
+            for leak in flags_on(context, free_texts(each.conversation)):
+                holds.append(leak.hold(each.trace_key, each.sample_id, each.tenant, in_sample=True))
         return holds
 
     def _freeze(self, trace_keys: dict[str, str], frozen: Set[str]) -> Outcome:

@@ -11,7 +11,7 @@ from casemill.privacy.redactor import Done
 from casemill.privacy.walk import free_texts, text_fields
 from casemill.traffic.ingest.public import fragment_id, not_undone, text_key, trace_key
 from casemill.traffic.redaction.feedback import feedback_rows
-from casemill.traffic.redaction.flagged import any_open, holds_on
+from casemill.traffic.redaction.flagged import any_open, flags_on
 from casemill.traffic.redaction.pieces import Splitter
 from casemill.traffic.redaction.tables.fragments import FragmentRow
 from casemill_contracts.base import Stamp
@@ -74,7 +74,8 @@ class FastPass(Stage):
         rows = splitter.rows(row)
         if any_open(self.context):
             texts = (text for each in rows for text in free_texts(each.piece or each.fragment or fragment))
-            outcome.rows += holds_on(self.context, texts, key_of_trace, "", fragment.tenant or "")
+            for leak in flags_on(self.context, texts):
+                outcome.rows.append(leak.hold(key_of_trace, "", fragment.tenant or ""))
         outcome.rows += rows
         ids = {"fragment_id": row.fragment_id, "request_id": fragment.request_id or fragment.trace_id}
         outcome.events.append(FragmentStored(trace_key=key_of_trace, stamp=stamp, **ids))

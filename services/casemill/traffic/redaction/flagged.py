@@ -59,18 +59,18 @@ def any_open(context: Context) -> bool:
     return bool(context.shared(FlaggedWords).known().open)
 
 
-def holds_on(
-    context: Context, texts: Iterable[str], trace_key: str, sample_id: str, tenant: str
-) -> list[Hold]:
-    """One for each open flag whose words are in a request's texts."""
+def flags_on(context: Context, texts: Iterable[str]) -> list[LeakRow]:
+    """The open flags whose words are in these texts."""
     known = context.shared(FlaggedWords).known()
+    if not known.open:
+        return []
     ids = {id_ for text in set(texts) for id_ in known.to_withhold.found_in(text)}
-    return [known.open[id_].hold(trace_key, sample_id, tenant) for id_ in sorted(ids)]
+    return [known.open[id_] for id_ in sorted(ids)]
 
 
 def is_held(context: Context, request: SampleFacts, texts: Iterable[str]) -> bool:
     """By the text itself, which need not wait for the search of a large store."""
-    return any(hold.withheld for hold in holds_on(context, texts, request.trace_key, "", request.tenant))
+    return any(leak.withholds(request.tenant) for leak in flags_on(context, texts))
 
 
 def stored_holds(context: Context, requests: Sequence[SampleFacts]) -> list[Hold]:

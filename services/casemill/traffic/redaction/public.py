@@ -11,13 +11,14 @@ from casemill.traffic.redaction.door import (
     openings,
     typed_reason,
 )
-from casemill.traffic.redaction.flagged import FlaggedWords
+from casemill.traffic.redaction.flagged import FlaggedWords, flags_on
 from casemill.traffic.redaction.hooks import ASSEMBLED, COMMENTED, SEALED
 from casemill.traffic.redaction.previews import opening_of, sample_openings
-from casemill.traffic.redaction.tables.leaks import IN_FORCE, Hold, LeakRow, held, new_leak
+from casemill.traffic.redaction.tables.leaks import IN_FORCE, Hold, LeakRow, held
 from casemill.traffic.redaction.tables.samples import (
     KEPT,
     READABLE,
+    READABLE_CASE,
     WITHDRAWN,
     SampleFacts,
     SampleRow,
@@ -41,6 +42,7 @@ __all__ = [
     "IN_FORCE",
     "KEPT",
     "READABLE",
+    "READABLE_CASE",
     "SEALED",
     "SEARCHED",
     "WITHDRAWN",
@@ -54,12 +56,12 @@ __all__ = [
     "Unstored",
     "Withdrawal",
     "content_hashes",
+    "flags_on",
     "folded",
     "fragments_of",
     "held",
     "kept_ready",
     "may_read",
-    "new_leak",
     "open_reads",
     "open_request",
     "open_turns",

@@ -157,6 +157,23 @@ def test_flagged_and_erased_samples_are_deleted_there(casemill, people):
     assert [copy.sample_id for copy in copies if not copy.deleted_at] == [kept]
 
 
+def test_a_flag_on_words_keeps_an_annotation_that_was_not_synced(casemill, people):
+    annotated, other = draw(casemill, ["a", "b"], conversation=chat("Is zq7vorn in?", "Yes."))
+    project = sync(casemill)["project"]
+    annotate(people[0], next_for(people[0], project), "pass")
+
+    [leak] = casemill.cli("leaks", "flag", other, "--words", "zq7vorn", "--json").rows
+    casemill.tick()
+    [left] = remote_tasks(casemill, project)
+    assert "zq7vorn" not in str(left)
+    assert next_for(people[1], project) is None
+
+    assert casemill.cli("leaks", "confirm", leak["leak_id"], "--yes").code == 0
+    assert sync(casemill)["labels"] == {"added": 1}
+    assert task_of(casemill, annotated)["state"] == "accepted"
+    assert [task["data"]["sample_id"] for task in remote_tasks(casemill, project)] == [other]
+
+
 def test_an_expired_access_token_is_renewed_and_a_wrong_token_is_named(settings):
     with connect(settings.labeling) as studio:
         studio._http.headers["Authorization"] = "Bearer expired"

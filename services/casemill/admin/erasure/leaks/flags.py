@@ -14,7 +14,7 @@ from casemill.platform.web.auth import Caller
 from casemill.privacy.learned import Learned
 from casemill.privacy.selected import selected
 from casemill.traffic.assembly.public import RequestRow, find_request
-from casemill.traffic.redaction.public import FlaggedWords, LeakRow, SampleFacts, new_leak
+from casemill.traffic.redaction.public import FlaggedWords, LeakRow, SampleFacts
 from casemill_contracts.api.labeling import PrivacyFlag, annotator_name
 from casemill_contracts.api.leaks import LeakAction, LeakDecision, LeakState, ListedLeak, NewLeak
 from casemill_contracts.events.erasures import LeakChanged
@@ -25,6 +25,14 @@ _MOVES: dict[LeakAction, tuple[LeakState, tuple[LeakState, ...]]] = {
     "stop": ("removed", ("stopped",)),
 }
 """The state that each needs, and those that it leads to."""
+
+_STANDING: dict[LeakState, str] = {
+    "flagged": "still awaits a decision",
+    "confirmed": "has been confirmed, and its words are being removed",
+    "removed": "has been confirmed. Its rule can only be stopped",
+    "rejected": "has been rejected. Flag the words again if that was wrong",
+    "stopped": "has been stopped. Flag the words again if that was wrong",
+}
 
 _deciding = threading.Lock()
 
@@ -73,7 +81,7 @@ def _flag(
                     "Those words are not in its text. Select whole words. "
                     "A placeholder is no leak, and an id can only be flagged without words."
                 )
-            leak = new_leak(
+            leak = LeakRow(
                 leak_id=derive_id("leak", request.sample_id, phrases, len(earlier)),
                 kind=flag.kind,
                 sample_id=request.sample_id,
@@ -103,9 +111,7 @@ def decide(caller: Caller, leak_id: str, decision: LeakDecision) -> ListedLeak:
     with _deciding:
         leak, listed = find_leak(context.store, leak_id)
         if leak.state not in (needed, *results):
-            raise Conflict(
-                f"This flag is {leak.state}, so nothing was done. To {decision.action} it, it must be {needed}."
-            )
+            raise Conflict(f"Nothing was done, because this flag {_STANDING[leak.state]}.")
         if leak.state == needed and decision.action == "confirm":
             _require_seen(context, listed, decision)
         caller.audit(f"leak.{decision.action}", [leak_id])

@@ -1,4 +1,4 @@
-"""From the rows that hold flagged words to the requests that are withheld."""
+"""From the rows that hold flagged words to the requests and written cases that are withheld."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -9,11 +9,11 @@ from casemill.platform.db.table import Row
 from casemill.platform.stage import Context
 from casemill.privacy.learned import Learned
 from casemill.traffic.assembly.public import feedback_on
-from casemill.traffic.redaction.public import Hold, LeakRow
+from casemill.traffic.redaction.public import Hold, LeakRow, SampleRow
 from casemill_contracts.base import Event
 from casemill_contracts.events.samples import SampleRefreshed
 
-_TIES = ("trace_key", "sample_id", "feedback_id")
+_TIES = ("trace_key", "sample_id", "feedback_id", "case_id")
 _QUICK_BYTES = 32 * 2**20
 
 
@@ -23,11 +23,17 @@ class Reached:
     def __init__(self) -> None:
         self._ids: dict[str, set[str]] = defaultdict(set)
         self._keys: dict[str, set[str]] = defaultdict(set)
+        self._samples: set[str] = set()
 
     def add(self, found: Found) -> None:
         self._keys[found.row.table.name].add(found.key)
-        for column in _TIES:
-            self._ids[column].update(filter(None, [getattr(found.row, column, "")]))
+        ties = {column: id_ for column in _TIES if (id_ := getattr(found.row, column, ""))}
+        if "sample_id" in ties:
+            ties.pop("case_id", None)  # its cases are withheld with it
+        for column, id_ in ties.items():
+            self._ids[column].add(id_)
+        if isinstance(found.row, SampleRow):
+            self._samples.add(found.row.sample_id)
 
     @property
     def rows(self) -> dict[str, int]:
@@ -46,8 +52,11 @@ class Reached:
         }
         # A sample keeps its id when a late span changes its request's.
         sql = "SELECT trace_key, sample_id, tenant FROM {} WHERE {} IN {{keys:Array(String)}}"
-        return [
-            leak.hold(**row)
+        tenants = store.lookup(
+            "SELECT case_id, tenant FROM cases WHERE case_id IN {keys:Array(String)}", self._ids["case_id"]
+        )
+        return [leak.hold("", "", tenants.get(id_, ""), id_) for id_ in self._ids["case_id"]] + [
+            leak.hold(**row, in_sample=row["sample_id"] in self._samples)
             for table in ("requests", "samples")
             for column, ids in wanted.items()
             for keys in chunks(ids)

@@ -35,12 +35,15 @@ def find_leak(store: Store, leak_id: str) -> tuple[LeakRow, ListedLeak]:
 
 def _listed(store: Store, rows: list[LeakRow]) -> list[ListedLeak]:
     sql = """
-        SELECT leak_id, [uniqExact(trace_key), uniqExactIf(trace_key, sample_id IN (SELECT sample_id FROM samples))]
-        FROM leak_holds WHERE leak_id IN {keys:Array(String)} GROUP BY leak_id
+        SELECT leak_id, [
+            uniqExactIf(trace_key, case_id = ''),
+            uniqExactIf(trace_key, sample_id IN (SELECT sample_id FROM samples)),
+            uniqExactIf(case_id, case_id != '')
+        ] FROM leak_holds WHERE leak_id IN {keys:Array(String)} GROUP BY leak_id
     """
     counts, listed = store.lookup(sql, (row.leak_id for row in rows)), []
     for row in rows:
-        requests, samples = counts.get(row.leak_id, (0, 0))
+        requests, samples, written = counts.get(row.leak_id, (0, 0, 0))
         searched = None if row.searched is None else max(row.searched, requests)  # more may have come since
         is_many = requests >= max(_BROAD_REQUESTS, _BROAD_SHARE * (row.searched or 0))
         listed.append(
@@ -48,6 +51,7 @@ def _listed(store: Store, rows: list[LeakRow]) -> list[ListedLeak]:
                 **dict(row, searched=searched),
                 requests=requests,
                 samples=samples,
+                written_cases=written,
                 broad=row.ordinary or is_many,
             )
         )

@@ -15,7 +15,7 @@ _SAMPLES = {
     "flagged": f"""SELECT sample_id FROM leaks WHERE state IN {IN_FORCE} UNION ALL SELECT sample_id FROM withdrawals
         WHERE sample_id IN (SELECT subject FROM data_faults WHERE kind = 'privacy_flag')""",
     "cleaned": f"""SELECT sample_id FROM leak_holds
-        WHERE leak_id IN (SELECT leak_id FROM leaks WHERE state IN {IN_FORCE})""",
+        WHERE in_sample AND leak_id IN (SELECT leak_id FROM leaks WHERE state IN {IN_FORCE})""",
 }
 
 

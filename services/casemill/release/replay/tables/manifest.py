@@ -10,7 +10,7 @@ from casemill.platform.db.hashes import Hashed
 from casemill.platform.db.store import Store
 from casemill.platform.db.table import SAMPLE_DAYS, TEXT_FREE_DAYS, Retention, Row, Table
 from casemill.platform.db.tombstones import not_erased
-from casemill.traffic.redaction.public import READABLE
+from casemill.traffic.redaction.public import READABLE_CASE
 from casemill_contracts.api.cases import Synthetic
 from casemill_contracts.api.replay import Manifest
 from casemill_contracts.chat import IF_ANY, Conversation
@@ -108,7 +108,7 @@ RUNS = Hashed(RunRow, "run_", "run_id", "manifest_hash")
 
 
 def find_run(store: Store, run_id: str) -> RunRow:
-    run = store.first(RunRow, f"run_id = {{run_id:String}} AND {READABLE}", run_id=run_id)
+    run = store.first(RunRow, f"run_id = {{run_id:String}} AND {READABLE_CASE}", run_id=run_id)
     if run is None and (whole := RUNS.full_id(store, run_id)) != run_id:
         return find_run(store, whole)
     if run is None:
@@ -119,7 +119,7 @@ def find_run(store: Store, run_id: str) -> RunRow:
 def of_run(only: Sequence[str] | None) -> str:
     """The condition for the readable rows of `run_id`, or of those of its cases that are in `only`."""
     return (
-        f"run_id = {{run_id:String}} AND {READABLE} AND {not_erased('case_id')} AND {not_erased('loan_id')}"
+        f"run_id = {{run_id:String}} AND {READABLE_CASE} AND {not_erased('case_id')} AND {not_erased('loan_id')}"
         + " AND case_id IN {only:Array(String)}" * (only is not None)
     )
 

@@ -9,7 +9,7 @@ from casemill.platform.db.store import Store, chunks
 from casemill.platform.db.table import SAMPLE_DAYS, Retention, Row, Table
 from casemill.platform.db.tombstones import not_erased
 from casemill.review.curation.tables.corpora import number_chunks
-from casemill.traffic.redaction.public import READABLE, Withdrawal, held
+from casemill.traffic.redaction.public import READABLE_CASE, Withdrawal, held
 from casemill_contracts.api.cases import CaseFacts, CaseKey, Decision, ListedCase
 from casemill_contracts.base import After
 from casemill_contracts.chat import IF_ANY, Conversation
@@ -18,6 +18,7 @@ from casemill_contracts.columns import Column, Dimension
 from casemill_contracts.stubs import Stubs
 
 WITHDRAWN_REASON = "its sample was withdrawn"
+FLAGGED_REASON = "it holds flagged words, and is withheld until a curator has decided on them"
 
 
 class CaseRow(Row, CaseFacts):
@@ -95,7 +96,7 @@ class CaseVectorRow(Row):
 
 def versions(store: Store, case_ids: Iterable[str]) -> dict[CaseKey, CaseRow]:
     """Every readable version of these cases, oldest first."""
-    condition = f"case_id IN {{ids:Array(String)}} AND {READABLE} AND {not_erased('case_id')}"
+    condition = f"case_id IN {{ids:Array(String)}} AND {READABLE_CASE} AND {not_erased('case_id')}"
     condition += " ORDER BY case_id, case_version"
     return {row.key: row for ids in chunks(case_ids) for row in store.where(CaseRow, condition, ids=ids)}
 
@@ -132,7 +133,7 @@ def without_text(store: Store, case_id: str) -> DecisionRow | None:
 def _readable_where(store: Store, having: str, **parameters: object) -> set[CaseKey]:
     sql = f"""
         SELECT case_id, case_version FROM case_decisions
-        WHERE (case_id, case_version) IN (SELECT case_id, case_version FROM cases WHERE {READABLE})
+        WHERE (case_id, case_version) IN (SELECT case_id, case_version FROM cases WHERE {READABLE_CASE})
         GROUP BY case_id, case_version HAVING {having}
     """
     return {(row["case_id"], row["case_version"]) for row in store.query(sql, **parameters)}
@@ -183,7 +184,7 @@ def sharing(store: Store, fingerprints: Sequence[int]) -> dict[int, list[str]]:
     """The readable cases that have each fingerprint."""
     sql = f"""
         SELECT fingerprint, groupUniqArray(case_id) AS ids FROM cases ARRAY JOIN fingerprints AS fingerprint
-        WHERE fingerprint IN {{keys:Array(UInt32)}} AND {READABLE} GROUP BY fingerprint
+        WHERE fingerprint IN {{keys:Array(UInt32)}} AND {READABLE_CASE} GROUP BY fingerprint
     """
     found = (row for keys in number_chunks(fingerprints) for row in store.query(sql, keys=keys))
     return {row["fingerprint"]: row["ids"] for row in found}
@@ -203,10 +204,19 @@ def withdrawn(store: Store, sample_ids: Iterable[str]) -> set[str]:
     return {row.sample_id for row in store.among(Withdrawal, "sample_id", sample_ids)}
 
 
+def _held(store: Store, column: str, ids: Iterable[str]) -> set[str]:
+    sql = f"SELECT {column} FROM (SELECT arrayJoin({{keys:Array(String)}}) AS {column}) WHERE {held(column)}"
+    return {row[column] for keys in chunks(ids) for row in store.query(sql, keys=keys)}
+
+
 def withheld(store: Store, sample_ids: Iterable[str]) -> set[str]:
     """Those that are withdrawn, or that wait for a decision on flagged words."""
     ids = set(sample_ids)
-    sql = f"SELECT sample_id FROM (SELECT arrayJoin({{keys:Array(String)}}) AS sample_id) WHERE {held('sample_id')}"
-    return withdrawn(store, ids) | {
-        row["sample_id"] for keys in chunks(ids) for row in store.query(sql, keys=keys)
-    }
+    return withdrawn(store, ids) | _held(store, "sample_id", ids)
+
+
+def awaiting_flags(store: Store, cases: Iterable[Decision | ListedCase]) -> set[str]:
+    """The ids of those cases that return once a flag on their words has been decided."""
+    samples = {each.case_id: each.sample_id for each in cases}
+    waiting = _held(store, "sample_id", samples.values()) - withdrawn(store, samples.values())
+    return _held(store, "case_id", samples) | {id_ for id_, sample in samples.items() if sample in waiting}

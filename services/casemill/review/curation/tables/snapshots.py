@@ -17,7 +17,7 @@ from casemill.platform.db.table import Row, Table
 from casemill.review.curation.tables import cases
 from casemill.review.curation.tables.cases import CaseRow
 from casemill.review.curation.tables.corpora import ready_corpora
-from casemill.traffic.redaction.public import READABLE
+from casemill.traffic.redaction.public import READABLE_CASE
 from casemill_contracts.api.cases import CRITICAL_TIERS, CaseKey
 from casemill_contracts.api.snapshots import (
     AliasMove,
@@ -164,7 +164,7 @@ def trust_in(store: Store, snapshot_id: str) -> SnapshotTrust:
         SELECT count() AS members, countIf(split = 'holdout') AS held_out,
             countIf(split = 'holdout' AND case_id IN ({_OPENED})) AS opened,
             countIf((case_id, case_version, content_hash) IN (
-                SELECT case_id, case_version, content_hash FROM cases WHERE {READABLE}
+                SELECT case_id, case_version, content_hash FROM cases WHERE {READABLE_CASE}
             )) AS readable,
             countIf((case_id, case_version) IN (
                 SELECT case_id, case_version FROM case_decisions

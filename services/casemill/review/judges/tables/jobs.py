@@ -9,7 +9,7 @@ from casemill.platform.db.store import Store
 from casemill.platform.db.table import TEXT_FREE_DAYS, Retention, Row, Table
 from casemill.review.judges.tables.verdicts import CACHE_DAYS
 from casemill.review.judges.tables.versions import JudgeRow
-from casemill.traffic.redaction.public import READABLE
+from casemill.traffic.redaction.public import READABLE_CASE
 from casemill_contracts.api.judge_reports import CalibrationReport
 from casemill_contracts.api.judges import JobFacts, JobState, Opinion
 from casemill_contracts.judge import JudgeTrust
@@ -67,7 +67,7 @@ def opinions_of(
 ) -> list[OpinionRow]:
     """Disagreements first."""
     condition = (
-        f"job_id = {{job_id:String}} AND {READABLE} {'AND verdict != against' * differing} "
+        f"job_id = {{job_id:String}} AND {READABLE_CASE} {'AND verdict != against' * differing} "
         "ORDER BY has([verdict, ''], against), verdict = 'pass', subject_id LIMIT {most:UInt32} OFFSET {offset:UInt32}"
     )
     return store.where(OpinionRow, condition, job_id=job_id, most=most, offset=offset)

@@ -54,6 +54,11 @@ def task_data(subject: Subject, guideline_version: str) -> dict[str, Any]:
     }
 
 
+def blank(data: Mapping[str, Any]) -> dict[str, Any]:
+    notice = "Words in this conversation were flagged as personal data. Its annotations are kept until the next sync."
+    return {**data, "turns": [{"author": "Casemill", "text": notice}]}
+
+
 def annotations(task: Mapping[str, Any], emails: Mapping[int, str]) -> Iterator[dict[str, Any]]:
     """A remote task's annotations as rows to import, oldest first. A skip is none."""
     for annotation in sorted(task["annotations"], key=lambda each: each["id"]):

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from casemill.lib.errors import CasemillError
 from casemill.platform.stage import Context, Outcome, Stage, Tick
 from casemill.review.labeling.label_studio.client import LabelStudio, connect
-from casemill.review.labeling.tables.remote_tasks import RemoteTask, copies_to_delete
+from casemill.review.labeling.label_studio.form import blank
+from casemill.review.labeling.tables.remote_tasks import RemoteTask, awaiting_sync, copies_to_delete
 from casemill_contracts.base import Event
 from casemill_contracts.events.labels import LabelAccepted
 from casemill_contracts.topics import ERASURES, LABELS
@@ -14,19 +15,36 @@ from casemill_contracts.topics import ERASURES, LABELS
 log = logging.getLogger(__name__)
 
 
-def recall(context: Context, studio: LabelStudio) -> list[RemoteTask]:
+def recall(context: Context, studio: LabelStudio, *, synced: bool = False) -> list[RemoteTask]:
     """Delete the copies, with their annotations, and return the rows that say so.
 
-    They are looked up by our own id, which also finds one whose upload was never acknowledged.
+    A sample with flagged words will return. Unless its annotations have just been `synced`, they stay and only its
+    text goes. Copies are looked up by our own id, which also finds one whose upload was never acknowledged.
     """
-    copies = copies_to_delete(context.store, studio.server)
+    spared = set() if synced else awaiting_sync(context.store, studio.server)
+    copies = [
+        copy
+        for copy in copies_to_delete(context.store, studio.server)
+        if not (copy.blanked and copy.task_id in spared)
+    ]
+    blanked = set()
     for project in {copy.project for copy in copies}:
         doomed = {copy.task_id for copy in copies if copy.project == project}
-        for remote_id in [
-            task["id"] for task in studio.tasks(project) if task["data"].get("task_id") in doomed
-        ]:
-            studio.call("DELETE", f"/api/tasks/{remote_id}/")
-    return [copy.model_copy(update={"deleted_at": context.now()}) for copy in copies]
+        for task in [each for each in studio.tasks(project) if each["data"].get("task_id") in doomed]:
+            path, task_id = f"/api/tasks/{task['id']}/", task["data"]["task_id"]
+            given = sum(not each["was_cancelled"] for each in task["annotations"]) if task_id in spared else 0
+            if given:  # with that `overlap`, it is served to nobody else
+                studio.call(
+                    "PATCH", path, {"data": blank(task["data"]), "overlap": given, "is_labeled": True}
+                )
+                blanked.add((project, task_id))
+            else:
+                studio.call("DELETE", path)
+    deleted = {"deleted_at": context.now()}
+    return [
+        copy.model_copy(update={"blanked": True} if (copy.project, copy.task_id) in blanked else deleted)
+        for copy in copies
+    ]
 
 
 class Recall(Stage):

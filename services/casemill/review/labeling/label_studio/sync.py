@@ -22,7 +22,7 @@ from casemill.review.labeling.rows import PRIVACY
 from casemill.review.labeling.subjects import subjects
 from casemill.review.labeling.tables.drawn import out_of_order
 from casemill.review.labeling.tables.remote_tasks import RemoteTask, copies_in
-from casemill.review.labeling.tables.tasks import TaskRow, showable, waiting
+from casemill.review.labeling.tables.tasks import TaskRow, waiting
 from casemill_contracts.api.labeling import LabelStudioSync, RefusedAnnotation
 
 router = APIRouter(prefix="/v1", tags=["labeling"])
@@ -49,8 +49,7 @@ def sync_label_studio(caller: Curator) -> LabelStudioSync:
 def _sync(caller: Caller, studio: LabelStudio) -> LabelStudioSync:
     context = caller.context
     project = _project(studio, context)
-    sent = (copy.task_id for copy in copies_in(context.store, studio.server, project))
-    ours = {task.task_id for task in showable(context.store, sent)}
+    ours = {copy.task_id for copy in copies_in(context.store, studio.server, project)}
     remote: dict[str, list[Remote]] = defaultdict(list)
     for task in studio.tasks(project):
         if task["data"].get("task_id") in ours:
@@ -58,15 +57,16 @@ def _sync(caller: Caller, studio: LabelStudio) -> LabelStudioSync:
             remote[task["data"]["task_id"]].append(task)
 
     labels, refused = _pull(caller, studio, [task for copies in remote.values() for task in copies])
-    recalled = recall(context, studio)
+    recalled = recall(context, studio, synced=True)
     context.pipeline.commit("labeling.sync", Outcome(rows=[*recalled]))
     queue = waiting(context.store)
     gone = {copy.task_id for copy in recalled}
     wanted = {task.task_id for task in queue}
     removed = sum(_offer(studio, copies, key in wanted) for key, copies in remote.items() if key not in gone)
+    there = remote.keys() - gone
     return LabelStudioSync(
         project_url=f"{studio.server}/projects/{project}",
-        sent=_push(caller, studio, project, [task for task in queue if task.task_id not in remote]),
+        sent=_push(caller, studio, project, [task for task in queue if task.task_id not in there]),
         deleted=len(recalled) + removed,
         labels=labels,
         refused=refused,

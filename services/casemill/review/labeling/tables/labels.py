@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from casemill.platform.db.store import Store
 from casemill.platform.db.table import SAMPLE_DAYS, TEXT_FREE_DAYS, Retention, Row, Table
 from casemill.review.labeling.tables.tasks import SHOWABLE, TaskState, task_id
-from casemill.traffic.redaction.public import READABLE
+from casemill.traffic.redaction.public import KEPT
 from casemill_contracts.api.labeling import Label, LabelSource, TaskAgreement
 
 
@@ -95,7 +95,7 @@ def blind_ratings(store: Store, guideline_version: str | None) -> list[Rating]:
     sql = f"""
         SELECT {", ".join(Rating.model_fields)} FROM labels
         WHERE (revision = 1 OR amends) AND NOT deciding AND has([guideline_version, ''], {{version:String}})
-            AND {READABLE} AND task_id NOT IN (SELECT task_id FROM task_states WHERE resting = 'rejected')
+            AND {KEPT} AND task_id NOT IN (SELECT task_id FROM task_states WHERE resting = 'rejected')
         ORDER BY task_id, turn, revision DESC LIMIT 1 BY task_id, turn
     """
     return store.select(Rating, sql, version=guideline_version or "")

@@ -5,7 +5,10 @@ from datetime import datetime
 
 from casemill.platform.db.store import Store
 from casemill.platform.db.table import Row, Table
-from casemill.review.labeling.tables.tasks import SHOWABLE
+from casemill.review.labeling.tables.tasks import OPEN_OR_WITHHELD, SHOWABLE
+
+_ON_SERVER = "deleted_at IS NULL AND server = {server:String}"
+_TAKES_LABELS = f"task_id IN (SELECT task_id FROM tasks WHERE {OPEN_OR_WITHHELD})"
 
 
 class RemoteTask(Row):
@@ -26,19 +29,27 @@ class RemoteTask(Row):
     deleted_at: datetime | None = None
     outdated: bool = False
     """It holds words that have since been removed here."""
+    blanked: bool = False
+    """Its text was taken out there. It stays for its annotations until the next sync."""
 
 
 def copies_in(store: Store, server: str, project: int) -> list[RemoteTask]:
-    condition = "deleted_at IS NULL AND server = {server:String} AND project = {project:Int64}"
+    """Those whose annotations count."""
+    condition = f"{_ON_SERVER} AND project = {{project:Int64}} AND {_TAKES_LABELS}"
     return store.where(RemoteTask, condition, server=server, project=project)
 
 
+def awaiting_sync(store: Store, server: str) -> set[str]:
+    """The tasks that can still use an annotation."""
+    return {
+        copy.task_id for copy in store.where(RemoteTask, f"{_ON_SERVER} AND {_TAKES_LABELS}", server=server)
+    }
+
+
 def copies_to_delete(store: Store, server: str) -> list[RemoteTask]:
-    """Copies of text that has since been erased, withdrawn or rejected here, or has expired."""
-    gone = f"(outdated OR task_id NOT IN (SELECT task_id FROM tasks WHERE {SHOWABLE}))"
-    return store.where(
-        RemoteTask, f"deleted_at IS NULL AND server = {{server:String}} AND {gone}", server=server
-    )
+    """Copies of text that has since been erased, withdrawn, flagged or rejected here, or has expired."""
+    gone = f"(outdated OR blanked OR task_id NOT IN (SELECT task_id FROM tasks WHERE {SHOWABLE}))"
+    return store.where(RemoteTask, f"{_ON_SERVER} AND {gone}", server=server)
 
 
 def outdate_copies(store: Store, sample_ids: Iterable[str]) -> None:

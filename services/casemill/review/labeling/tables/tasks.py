@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from casemill.lib.ids import derive_id
 from casemill.platform.db.store import Store, chunks
 from casemill.platform.db.table import SAMPLE_DAYS, TEXT_FREE_DAYS, Retention, Row, Table
-from casemill.traffic.redaction.public import KEPT, READABLE, WITHDRAWN
+from casemill.traffic.redaction.public import KEPT, WITHDRAWN, held
 from casemill_contracts.api.labeling import TaskAgreement, TaskFacts, TaskStatus, TaskSummary, Transition
 from casemill_contracts.columns import Column, Dimension
 
@@ -75,10 +75,12 @@ class TransitionRow(Row, Transition):
     )
 
 
-SHOWABLE = f"""{READABLE} AND (
+OPEN_OR_WITHHELD = f"""{KEPT} AND (
     output_id IN (SELECT output_id FROM blind_outputs)
     OR (output_id = '' AND sample_id IN (SELECT sample_id FROM samples))
 ) AND task_id NOT IN (SELECT task_id FROM task_states WHERE resting = 'rejected')"""
+"""It may be shown, or will be again once a flag on its words has been decided."""
+SHOWABLE = f"{OPEN_OR_WITHHELD} AND NOT ({held('sample_id')} OR {held('case_id')})"
 """The condition on tasks or labels whose text is still there, and may be shown."""
 
 _STATES = "SELECT task_id FROM task_states WHERE"
@@ -142,8 +144,8 @@ def next_for(store: Store, annotator: str, now: datetime) -> TaskRow | None:
 
 
 def held_by(store: Store, annotator: str, now: datetime) -> TaskRow | None:
-    held = f"{_STATES} holder = {{annotator:String}} AND expires_at > {_NOW}"
-    return store.first(TaskRow, f"task_id IN ({held}) AND {SHOWABLE}", annotator=annotator, now=now)
+    own = f"{_STATES} holder = {{annotator:String}} AND expires_at > {_NOW}"
+    return store.first(TaskRow, f"task_id IN ({own}) AND {SHOWABLE}", annotator=annotator, now=now)
 
 
 def left_for(store: Store, annotator: str) -> int:

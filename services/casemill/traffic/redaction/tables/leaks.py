@@ -49,27 +49,43 @@ class LeakRow(Row, LeakFacts):
         """Each with the type of its placeholder."""
         return [(phrase, _TYPES.get(self.kind, "PERSONAL_DATA")) for phrase in self.phrases]
 
-    def hold(self, trace_key: str, sample_id: str, tenant: str) -> "Hold":
-        ids = {"leak_id": self.leak_id, "trace_key": trace_key, "sample_id": sample_id}
-        return Hold(**ids, withheld=not self.tenants or tenant in self.tenants, flagged_at=self.flagged_at)
+    def withholds(self, tenant: str) -> bool:
+        return not self.tenants or tenant in self.tenants
+
+    def hold(
+        self, trace_key: str, sample_id: str, tenant: str, case_id: str = "", *, in_sample: bool = False
+    ) -> "Hold":
+        return Hold(
+            leak_id=self.leak_id,
+            trace_key=trace_key,
+            sample_id=sample_id,
+            case_id=case_id,
+            in_sample=in_sample,
+            withheld=self.withholds(tenant),
+            flagged_at=self.flagged_at,
+        )
 
 
 class Hold(Row):
-    """A request that holds a flag's words. It is withheld while that flag is open."""
+    """A request or a written case that holds a flag's words. It is withheld while that flag is open."""
 
     table = Table(
         "leak_holds",
         owner="redaction",
-        order_by="leak_id, trace_key, sample_id",
+        order_by="leak_id, trace_key, sample_id, case_id, in_sample",
         keep_highest="withheld",
         retention=(Retention(TEXT_FREE_DAYS, "flagged_at"),),
-        erase_by=("trace_key", "sample_id"),
+        erase_by=("trace_key", "sample_id", "case_id"),
         tenant_filter="1",  # it only ever hides text
     )
     leak_id: str
     trace_key: str
     sample_id: str
     """Empty if the words were met before the request was assembled."""
+    case_id: str
+    """Of a case that has no sample, and then the only id."""
+    in_sample: bool
+    """They are in the text that labelers read, and not just in a comment, a note or a replay's output."""
     withheld: Annotated[int, Column("UInt8")]
     """0 for another tenant's request, which is only counted."""
     flagged_at: datetime
@@ -79,9 +95,5 @@ HOLDING = f"withheld AND leak_id IN (SELECT leak_id FROM leaks WHERE state IN {O
 
 
 def held(column: str) -> str:
-    """The condition that a row's `sample_id` or `trace_key` is withheld for now."""
+    """The condition that a row's `sample_id`, `trace_key` or `case_id` is withheld for now."""
     return f"{column} IN (SELECT {column} FROM leak_holds WHERE {column} != '' AND {HOLDING})"
-
-
-def new_leak(**fields: Any) -> LeakRow:
-    return LeakRow(**fields)

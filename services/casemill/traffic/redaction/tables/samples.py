@@ -61,6 +61,8 @@ KEPT = f"NOT ({WITHDRAWN}) AND {not_erased('sample_id')}"
 """It can be read, or will be again once a flag on its words has been decided."""
 READABLE = f"{KEPT} AND NOT ({held('sample_id')})"
 """The condition that every read of a sample's text, or of text derived from it, includes."""
+READABLE_CASE = f"{READABLE} AND NOT ({held('case_id')})"
+"""The same for rows that may belong to a written case, which has no sample."""
 
 
 def content_hashes(store: Store, sample_ids: Iterable[str]) -> dict[str, str]:
