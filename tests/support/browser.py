@@ -15,14 +15,20 @@ _OFFLINE = [
 
 
 @contextmanager
-def signed_in_page(link, **launch):
-    """A page that has followed a sign-in link. A script error or a policy violation fails the test."""
+def chromium(**launch):
     path = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
-    problems = []
     with (
         sync_playwright() as playwright,
         playwright.chromium.launch(executable_path=path, args=_OFFLINE, **launch) as browser,
     ):
+        yield browser
+
+
+@contextmanager
+def signed_in_page(link, **launch):
+    """A page that has followed a sign-in link. A script error or a policy violation fails the test."""
+    problems = []
+    with chromium(**launch) as browser:
         page = browser.new_page(
             base_url=link.partition("/signin")[0], viewport={"width": 1360, "height": 900}
         )

@@ -13,7 +13,7 @@ from casemill.review.labeling.label_studio.client import LabelStudio, connect
 from casemill.review.labeling.tables.labels import accepted_labels
 from casemill.review.labeling.tables.remote_tasks import copies_of
 from tests.review.labeling.label_studio.server import label_studio, signed_up
-from tests.support.browser import signed_in_page
+from tests.support.browser import chromium
 from tests.support.labeling import draw, send_labels, task_of
 from tests.support.rows import chat
 
@@ -188,8 +188,8 @@ def test_a_label_made_in_its_own_page_arrives_whole(casemill, people, url):
     (sample,) = draw(casemill, ["r"], conversation=chat(markup))
     project = sync(casemill)["project"]
 
-    with signed_in_page(f"{url}/health") as first:
-        page = first.context.browser.new_page()  # Label Studio's own script errors are not ours to fail on
+    with chromium() as browser:
+        page = browser.new_page()
         page.set_default_timeout(90_000)
         page.route(lambda address: not address.startswith(url), lambda route: route.abort())
         page.context.add_cookies([{"name": k, "value": v, "url": url} for k, v in people[0].cookies.items()])

@@ -111,8 +111,8 @@ def mark_snapshot(name: str, mark: NewMark, caller: Curator) -> Snapshot:
         row = snapshots.find(store, name)
         if mark.kind == "opened" and snapshots.trust_in(store, row.snapshot_id).holdout == "none":
             raise Conflict("That snapshot has no holdout.")
+        reason = context.redactor.text(mark.reason, deep=True)  # first: the form may come back unsaved
         caller.audit(f"snapshot.{mark.kind}", [row.snapshot_id])
-        reason = context.redactor.text(mark.reason, deep=True)
         store.insert(
             [
                 SnapshotMarkRow(
