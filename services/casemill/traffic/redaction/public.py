@@ -14,7 +14,7 @@ from casemill.traffic.redaction.door import (
 from casemill.traffic.redaction.flagged import FlaggedWords, flags_on
 from casemill.traffic.redaction.hooks import ASSEMBLED, COMMENTED, SEALED
 from casemill.traffic.redaction.previews import opening_of, sample_openings
-from casemill.traffic.redaction.tables.leaks import IN_FORCE, Hold, LeakRow, held
+from casemill.traffic.redaction.tables.leaks import IN_FORCE, Hold, LeakRow, held, new_leak
 from casemill.traffic.redaction.tables.samples import (
     KEPT,
     READABLE,
@@ -62,6 +62,7 @@ __all__ = [
     "held",
     "kept_ready",
     "may_read",
+    "new_leak",
     "open_reads",
     "open_request",
     "open_turns",

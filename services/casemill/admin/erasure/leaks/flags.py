@@ -6,7 +6,6 @@ from collections.abc import Collection
 from casemill.admin.erasure.leaks.holds import announcements, to_search_at_once, withhold
 from casemill.admin.erasure.leaks.listing import find_leak, texts_about
 from casemill.lib.errors import BadInput, Conflict, NotFound
-from casemill.lib.ids import derive_id
 from casemill.platform.db.store import Store
 from casemill.platform.stage import Context, Outcome
 from casemill.platform.tables.data_quality import DataFault
@@ -14,7 +13,7 @@ from casemill.platform.web.auth import Caller
 from casemill.privacy.learned import Learned
 from casemill.privacy.selected import selected
 from casemill.traffic.assembly.public import RequestRow, find_request
-from casemill.traffic.redaction.public import FlaggedWords, LeakRow, SampleFacts
+from casemill.traffic.redaction.public import FlaggedWords, LeakRow, SampleFacts, new_leak
 from casemill_contracts.api.labeling import PrivacyFlag, annotator_name
 from casemill_contracts.api.leaks import LeakAction, LeakDecision, LeakState, ListedLeak, NewLeak
 from casemill_contracts.events.erasures import LeakChanged
@@ -81,12 +80,12 @@ def _flag(
                     "Those words are not in its text. Select whole words. "
                     "A placeholder is no leak, and an id can only be flagged without words."
                 )
-            leak = LeakRow(
-                leak_id=derive_id("leak", request.sample_id, phrases, len(earlier)),
+            leak = new_leak(
+                request.sample_id,
+                phrases,
+                len(earlier),
                 kind=flag.kind,
-                sample_id=request.sample_id,
                 trace_key=request.trace_key,
-                phrases=phrases,
                 ordinary=words.ordinary,
                 tenants=context.stored_tenants,
                 flagged_by=actor,

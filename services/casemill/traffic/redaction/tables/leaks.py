@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Any, Self
 
+from casemill.lib.ids import derive_id
 from casemill.platform.db.table import TEXT_FREE_DAYS, Retention, Row, Table
 from casemill.privacy import spans
 from casemill_contracts.api.leaks import LeakFacts
@@ -97,3 +98,9 @@ HOLDING = f"withheld AND leak_id IN (SELECT leak_id FROM leaks WHERE state IN {O
 def held(column: str) -> str:
     """The condition that a row's `sample_id`, `trace_key` or `case_id` is withheld for now."""
     return f"{column} IN (SELECT {column} FROM leak_holds WHERE {column} != '' AND {HOLDING})"
+
+
+def new_leak(sample_id: str, phrases: tuple[str, ...], earlier: int, **facts: Any) -> LeakRow:
+    """A retry gets the same id. The same words get a new one after each of their `earlier` flags."""
+    leak_id = derive_id("leak", sample_id, phrases, earlier)
+    return LeakRow(leak_id=leak_id, sample_id=sample_id, phrases=phrases, **facts)
