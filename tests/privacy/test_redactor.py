@@ -15,7 +15,9 @@ from pydantic import ValidationError
 from casemill.lib.text.placeholders import PLACEHOLDER, to_types
 from casemill.platform.settings.privacy import PrivacySettings
 from casemill.privacy.spans import Unredactable
+from casemill.privacy.walk import rewritten
 from casemill_contracts.chat import Conversation
+from casemill_contracts.checks import Expectation
 from casemill_contracts.raw import Fragment
 from tests.support.hostile import UNITS, hostile_text
 from tests.support.privacy import marked_cases, redactor
@@ -215,3 +217,11 @@ def test_composed_and_decomposed_accents_give_the_same_placeholders(name):
     assert len({each["last_name"] for each in redacted}) == 1
     assert set(to_types(redacted[0]["last_name"]).split()) == {"<PERSON>"}
     assert redacted[1]["note"] == "cafe\u0301"
+
+
+def test_words_from_a_fixed_list_are_never_rewritten():
+    expectation = Expectation(
+        required=[{"type": "phrase", "text": "handoff"}], outcomes=("answer", "handoff")
+    )
+    changed = rewritten(expectation, lambda text, _: text.upper())
+    assert (changed.required[0].text, changed.outcomes) == ("HANDOFF", ("answer", "handoff"))

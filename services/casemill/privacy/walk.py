@@ -64,9 +64,17 @@ def _fields(model: type[BaseModel]) -> list[tuple[str, Mark | None]]:
     marks = {
         name: _mark([*info.metadata, info.annotation])
         for name, info in model.model_fields.items()
-        if get_origin(info.annotation) is not Literal
+        if not _is_fixed(info.annotation)
     }
     return [(name, mark) for name, mark in marks.items() if mark is not Mark.OPAQUE]
+
+
+def _is_fixed(annotation: Any) -> bool:
+    """Whether it allows only listed words. With a placeholder for one, the record could not be read again."""
+    if get_origin(annotation) is Literal:
+        return True
+    parts = [each for each in get_args(annotation) if each not in (..., type(None))]
+    return bool(parts) and all(map(_is_fixed, parts))
 
 
 def _mark(annotations: Iterable[Any]) -> Mark | None:
