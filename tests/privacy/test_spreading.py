@@ -119,3 +119,8 @@ def test_a_reply_keeps_the_number_that_an_older_recording_has_in_the_clear():
     reply = chat(answer='{"member_id": 48213377, "customer_id": "90011223"}').messages[1]
     redacted = redactor().reply(reply, chat("It is 48213377"))
     assert to_types(redacted.content) == '{"member_id": 48213377, "customer_id": "<CUSTOMER_NUMBER>"}'
+
+
+def test_a_reply_may_capitalise_the_name_that_an_older_recording_has_in_the_clear():
+    reply = chat(answer="I paid Maria Lopez.").messages[1]
+    assert redactor().model(reply) != reply == redactor().reply(reply, chat("pay maria lopez"))

@@ -22,7 +22,7 @@ from casemill.privacy.memo import Memo
 from casemill.privacy.placeholders import masked, pieces, placeholder
 from casemill.privacy.quoting import Quoting
 from casemill.privacy.rules import Rules
-from casemill.privacy.spans import CUSTOMER, ENCODED, PERSON, USERNAME, Span, merge
+from casemill.privacy.spans import BY_CONTEXT, ENCODED, PERSON, USERNAME, Span, merge
 from casemill.privacy.spreading import Spreader, Tracer, traces_in
 from casemill.privacy.walk import M, free_texts, marked, rewritten
 from casemill_contracts.base import Mark
@@ -30,7 +30,6 @@ from casemill_contracts.chat import Message
 
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?")
 _SPECIFIC_ID = re.compile(r"(?=.*[\d_.@]).{6,}")
-_MAY_STAY = (PERSON, USERNAME, CUSTOMER)
 _BASE64_DEPTH, _BASE64_CHARACTERS = 3, 1_000_000
 """Base64 that is nested deeper, or holds a longer text, goes whole."""
 
@@ -186,16 +185,17 @@ class Redactor:
 
         The rules that redacted the recording may have known less, and a reply must still match it.
         """
-        recorded = "\n".join(Decoded(text).text for text in free_texts(recording))
+        recorded = "\n".join(Decoded(text).text for text in free_texts(recording)).lower()
 
         def is_recorded(value: str) -> bool:
+            value = value.lower()  # a model capitalises the name that a user typed
             return value in recorded and bool(
                 re.search(rf"(?<!\w){re.escape(value)}(?!\w)", recorded, re.ASCII)
             )
 
         def find(text: str) -> Iterable[Span]:
             found = self._finder.find(text, deep=False)
-            return (s for s in found if s.type not in _MAY_STAY or not is_recorded(text[s.start : s.end]))
+            return (s for s in found if s.type not in BY_CONTEXT or not is_recorded(text[s.start : s.end]))
 
         def rewrite(text: str, mark: Mark | None) -> str:
             return self.identifier(text) if mark else self._again(text, find).apply(text)

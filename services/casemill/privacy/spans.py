@@ -27,6 +27,9 @@ HAN = "\u3400-\u4dbf\u4e00-\u9fff"
 UNSPACED = f"{HAN}\u0e00-\u0e7f\u3040-\u30ff\uac00-\ud7a3"
 """With Thai, kana and Hangul: the scripts in which no space sets a name or a number apart."""
 
+BY_CONTEXT = frozenset({PERSON, USERNAME, CUSTOMER})
+"""The types that no shape gives away, so that later rules find more of them in text that is already stored."""
+
 
 class Span(NamedTuple):
     """Offsets count code points, and `end` is exclusive."""

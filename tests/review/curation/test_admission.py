@@ -5,6 +5,7 @@ import pytest
 from casemill.lib.errors import Unavailable
 from casemill.platform.settings.curation import CurationSettings
 from casemill.platform.settings.settings import Settings
+from casemill.review.curation import checks
 from casemill.review.curation.tables.cases import DecisionRow
 from casemill.review.curation.vectors import Models
 from casemill.review.labeling.tables.tasks import TaskState
@@ -245,3 +246,18 @@ def test_a_written_case_is_erased_with_what_derives_from_it(casemill):
     assert {("case", "own"), ("snapshot", "derived"), ("erasure", "own")} <= story
     assert not {"other", made} & {source for _, source in story}
     assert made in casemill.cli("lineage", "main").out
+
+
+def test_newer_rules_do_not_take_out_a_case_that_has_passed(casemill, monkeypatch):
+    def old(name, number):
+        return labelled(name, chat(f"{QUESTIONS[number]} My member no. is 8823190{number}."))
+
+    with monkeypatch.context() as earlier:
+        earlier.setattr(checks, "privacy", lambda *_: checks.result("privacy", "passed"))
+        passed = accept_labels(casemill, old("passed", 0))["passed"]["case_id"]
+    unseen = accept_labels(casemill, old("unseen", 1))["unseen"]
+    assert standings({"unseen": unseen}) == {"unseen": ("in_review", "privacy")}
+    for case_id, actions in ((passed, ("retire", "restore")), (unseen["case_id"], ("accept",))):
+        for action in actions:
+            printed = casemill.cli("cases", action, case_id, "--reason", "fine")
+        assert "accepted" in printed.out

@@ -64,7 +64,7 @@ def admit(context: Context, candidates: Sequence[CaseRow], *, afresh: bool = Fal
         likeness = duplicates.check(case, already_in=_already_in(case, rows, history))
         matches = (*findings.matches, *likeness.matches)
         results = (
-            checks.privacy(case, context.redactor),
+            checks.privacy(case, context.redactor, (check for each in history for check in each.checks)),
             checks.permitted_use(case, context.settings.curation),
             checks.label_agreement(case, labels.get(case.sample_id)),
             checks.replayability(case),

@@ -1,6 +1,6 @@
 """The admission checks that need only the case itself, and the state that all checks lead to."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from functools import partial
 
@@ -8,6 +8,7 @@ from casemill.lib.graders.calls import declared_tools, recorded_results
 from casemill.lib.graders.verdict import grade
 from casemill.platform.settings.curation import CurationSettings
 from casemill.privacy.redactor import Redactor
+from casemill.privacy.spans import BY_CONTEXT
 from casemill.review.curation.fingerprints import Wording
 from casemill.review.curation.tables.cases import CaseRow
 from casemill.review.curation.written import Content
@@ -36,16 +37,26 @@ def verdict(checks: Sequence[CheckResult]) -> tuple[CaseState, str]:
     for outcome, state in _STATES.items():
         if worst := next((check for check in checks if check.outcome == outcome), None):
             return state, f"{worst.name.replace('_', ' ')}: {worst.detail}"
-    gaps = [check.detail for check in checks if check.name == "contamination" and check.detail]
+    gaps = [check.detail for check in checks if check.name in ("privacy", "contamination") and check.detail]
     return "accepted", "; ".join(["passed its checks", *gaps])
 
 
-def privacy(case: CaseRow, redactor: Redactor) -> CheckResult:
-    """The case has had the deep pass. This catches what a rule that was added since then finds."""
-    content = Content.of(case)
-    if redactor.model(content) != content:
-        return result("privacy", "failed", "it holds personal data; importing it again redacts that")
-    return result("privacy", "passed")
+def privacy(case: CaseRow, redactor: Redactor, earlier: Iterable[CheckResult]) -> CheckResult:
+    """The case has had the deep pass. This catches what a rule that was added since then finds.
+
+    A better guess at names must not take a case out of the set, so it counts only until the case has passed.
+    """
+    said, content = partial(result, "privacy"), Content.of(case)
+    redacted = redactor.record(content)
+    if redacted.model == content:
+        return said("passed")
+    if not BY_CONTEXT.issuperset(redacted.findings):
+        return said("failed", "it holds personal data; importing it again redacts that")
+    has_passed = any((each.name, each.outcome) == ("privacy", "passed") for each in earlier)
+    return said(
+        "passed" if has_passed else "review",
+        "newer rules take something in it for a name, a handle or a customer's number; editing its text redacts that",
+    )
 
 
 def permitted_use(case: CaseRow, settings: CurationSettings) -> CheckResult:
