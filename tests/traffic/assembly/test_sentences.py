@@ -89,3 +89,29 @@ def test_text_that_format_1_stored_among_the_facts_is_for_those_who_may_read_tex
     assert facts(casemill, "curator")["old"]["attributes"] == stored
     audited = [row["actor"] for row in casemill.api.rows("/v1/audit") if row["action"] == "request.list"]
     assert audited == ["curator"]
+
+
+def test_a_customers_id_is_found_and_compared_without_being_kept(casemill):
+    ids = {"number": "88231907", "word": "acme"}
+    hello = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]
+    records = [
+        {"request_id": name, "messages": hello, "attributes": {"customer_id": id_}}
+        for name, id_ in ids.items()
+    ]
+    casemill.api.post("/v1/requests", records)
+    casemill.settle()
+    assert "88231907" not in casemill.everything_stored()
+    viewer = casemill.as_role("viewer")
+
+    def found(value):
+        return [
+            row["request_id"] for row in viewer.rows("/v1/requests", where=f"attributes.customer_id={value}")
+        ]
+
+    for name, row in facts(casemill, "viewer").items():
+        kept = row["attributes"]["customer_id"]
+        assert kept != ids[name]
+        assert found(ids[name]) == found(kept) == [name]
+    assert len(casemill.cli("requests", "summary", "--by", "attributes.customer_id", "--json").rows) == 2
+    casemill.commit([request_row("old", attributes={"customer_id": "88231907"})])
+    assert sorted(found("88231907")) == ["number", "old"]

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from casemill.lib.ids import other_spellings
-from casemill.lib.key import SHORTENED
+from casemill.lib.key import PSEUDONYM, SHORTENED
 from casemill.platform.stage import Context
+from casemill.privacy.spans import CUSTOMER
 from casemill.traffic.assembly.definitions import BAD_FEEDBACK, SCORE, THRESHOLD
 from casemill.traffic.assembly.hooks import LABELS
 from casemill.traffic.assembly.tenants import organisations
@@ -66,6 +67,8 @@ def as_stored(context: Context, condition: Condition) -> Condition:
         return condition
     if field in PEOPLE:
         return condition._replace(value=context.key.hidden(value))
+    if field == "attributes" and PSEUDONYM.fullmatch(value):
+        return condition  # under a key such as `customer_id` it would pass for a number
     if field == "attributes":
         return condition._replace(value=context.redactor.under(key or "", value))
     return condition._replace(value=context.redactor.identifier(value))
@@ -133,6 +136,8 @@ def _of_name(context: Context, given: Condition, value: str, parameters: dict[st
         return f"notEmpty({_ALWAYS.get(field, column)})"
     # A name may have been hashed under other settings, or for being a sentence.
     forms = [value, context.key.hidden(value)]
+    if key and value.startswith(f"<{CUSTOMER}_"):
+        forms.append(str(given.value))  # as it was stored before such numbers were removed
     if field == "id":
         forms += other_spellings(str(given.value))
     values = bind(parameters, sorted(set(forms)))

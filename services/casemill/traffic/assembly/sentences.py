@@ -6,8 +6,9 @@ from functools import lru_cache
 from typing import Any
 
 from casemill.lib.files.tables import column_name
-from casemill.lib.key import Key
+from casemill.lib.key import PSEUDONYM, Key
 from casemill.lib.text.labels import is_label, is_sentence
+from casemill.lib.text.placeholders import PLACEHOLDER
 from casemill.platform.settings.settings import Settings
 from casemill.platform.stage import Context
 from casemill.traffic.assembly.request import Assembled
@@ -18,11 +19,12 @@ _MAX_NAMED_CHARS = 200
 _NAMES = ("model", "prompt_version", "finish_reason")
 _LISTS_OF_NAMES = ("tools", "failed_tools", "malformed_tools", "agents", "other_models")
 _NAMES_OF_STEPS = ("name", "agent", "model", "finish_reason")
+_PERSON = re.compile(r"\b(?:(?:end)?user|customer|patient|person|author)(?: id)?$")
 _PRIVATE = re.compile(
     r"\b(?:prompt|completion|content|message|msg|input|output|question|answer|query|response|reply|text|body"
     r"|comment|utterance|transcript|argument|(?:user|first|last|full|sur|nick)?name|e?mail|phone|mobile|address"
     r"|ip|birthday|birthdate|dob|ssn|password|passwd|secret|cookie|authorization|api ?key)s?\b"
-    r"|\b(?:(?:end)?user|customer|patient|person|author)(?: id)?$|\b(?:access|auth|session) token$"
+    rf"|{_PERSON.pattern}|\b(?:access|auth|session) token$"
 )
 _ABOUT_IT = re.compile(
     r"\b(?:version|variant|type|kind|format|mode|tokens|count|length|size|ms|seconds|time|code|status|score"
@@ -60,13 +62,24 @@ def _is_fact(name: str, value: str, named: Set[str]) -> bool:
     # Ingest adds `request_model` itself, and a model's name can be longer than a label.
     if name in named or (name == "request_model" and not is_sentence(value)):
         return len(value) <= _MAX_NAMED_CHARS
+    if _is_a_persons_id(name):
+        return bool(PSEUDONYM.fullmatch(value) or PLACEHOLDER.fullmatch(value))
     return is_label(value) and is_label(name) and not _holds_text_or_a_person(name)
+
+
+def _words(name: str) -> str:
+    return " ".join(re.findall("[a-z]+", column_name(name)))
+
+
+@lru_cache(maxsize=1024)
+def _is_a_persons_id(name: str) -> bool:
+    return is_label(name) and bool(_PERSON.search(_words(name)))
 
 
 @lru_cache(maxsize=1024)
 def _holds_text_or_a_person(name: str) -> bool:
     """One word can be a whole prompt, answer or name, so the value's shape does not tell."""
-    words = " ".join(re.findall("[a-z]+", column_name(name)))
+    words = _words(name)
     return bool(_PRIVATE.search(words)) and not _ABOUT_IT.search(words)
 
 
@@ -85,7 +98,9 @@ def without_sentences(assembled: Assembled, named: Set[str], key: Key) -> Assemb
             assembled.steps[index] = step.model_copy(update=hashed)
     facts = facts_among(request.attributes, named)
     if said := {name: value for name, value in request.attributes.items() if name not in facts}:
-        changes["attributes"] = facts
+        # A filter tries a value's hash too, so one person's requests can still be found and compared.
+        ids = {name: key.hidden(value) for name, value in said.items() if value and _is_a_persons_id(name)}
+        changes["attributes"] = facts | ids
         conversation = assembled.text.conversation.model_copy(update={"attributes": said})
         assembled = assembled._replace(text=assembled.text.model_copy(update={"conversation": conversation}))
     return assembled.with_facts(**changes) if changes else assembled
