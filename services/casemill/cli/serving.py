@@ -38,12 +38,17 @@ def serve_until_stopped(
             other := stack.enter_context(hold(settings.data_dir, is_store=not settings.clickhouse.url))
         ):
             raise Conflict(f"Casemill already serves {settings.data_dir} at {other.url}.")
-        listener = stack.enter_context(bind(host, port))
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: stop.set())
         while True:
             try:
-                application = stack.enter_context(open_application(settings, service=service, serving=True))
+                # The port is let go between tries, so that senders are refused instead of left waiting.
+                with ExitStack() as attempt:
+                    listener = attempt.enter_context(bind(host, port))
+                    application = attempt.enter_context(
+                        open_application(settings, service=service, serving=True)
+                    )
+                    stack.enter_context(attempt.pop_all())
                 break
             except Unavailable as error:
                 log.warning("Cannot start yet. %s", error)
