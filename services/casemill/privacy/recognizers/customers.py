@@ -21,7 +21,8 @@ _BETWEEN = (
     r"""[\s:#=*,'"`\\(.-]{0,8}+"""
 )
 NUMBER = (
-    r"(?P<value>(?:[A-Z]{1,4} (?=\d{3})|[A-Za-z]{1,8}[_/-])?[A-Za-z]{0,24}+\d[A-Za-z0-9]{0,40}+"
+    r"(?P<value>(?:(?!(?:ID|NO|NR|NUM|REF|CARD|IS) )[A-Z]{1,4} (?=\d{3})|[A-Za-z]{1,8}[_/-])?"
+    r"[A-Za-z]{0,24}+\d[A-Za-z0-9]{0,40}+"
     r"(?:[-/][A-Za-z0-9]{1,12}+|\.\d{3,}+|(?<!\d{6}) \d{2,6}+(?![\d.,/:-]?\d| (?:points|miles|days|times))){0,5})"
     r"(?![\w@%]|[.,:]\d)"
 )
@@ -57,7 +58,7 @@ RULES = [
     Rule(
         CUSTOMER,
         NUMBER + r"(?! [a-z]+s\b)",
-        after=r"\b(member|customer|subscriber|membership) ",
+        after=r"\b(member|customer|subscriber|membership|frequent fl[yi]er) ",
         valid=lambda value: sum(map(str.isdigit, value)) >= 5 and is_customer_number(value),
     ),
     Rule(

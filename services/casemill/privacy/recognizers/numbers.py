@@ -87,7 +87,8 @@ _SHAPES = (
         10,
         rf"(?:(?:\+?1|001)[ .-]?)?(?:\(\d{{3}}\) ?\d{{3}}[ .-]?|\d{{3}}[.-]\d{{3}}[.-]"
         rf"|[2-9]\d\d \d{{3}}[ -])\d{{4}}{_EXTENSION}"
-        r"|(?:(?:\+|00)?86[ -]?)?1[3-9]\d[ -]?\d{4}[ -]?\d{4}|07\d{9}",
+        r"|(?:(?:\+|00)?86[ -]?)?1[3-9]\d[ -]?\d{4}[ -]?\d{4}|07\d{9}"
+        r"|8 ?\(?[3489]\d\d\)? ?\d{3}-\d\d-\d\d",
     ),
     _shape(
         PHONE,
@@ -185,7 +186,7 @@ PHONE_DIGITS = (
 )
 _FILLER = (
     r"(?=\D{0,100}+\d)(?:[\s:#=?*(,.'\"\\-]{0,6}+(?i:number|num|no|is|was|s|me|us|him|her|them|back|at|on|to|my|the"
-    r"|new|now|it|phone|cell"
+    r"|new|now|it|phone|cell|es|est|ist"
     r"|mobile|registered|here|be|should|changed|has|for|this|that|id|card|directly|please|anytime"
     r"|instead)\b){0,6}[\s:#=?*,.'\"\\-]{0,8}+"
 )
