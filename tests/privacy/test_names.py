@@ -89,8 +89,9 @@ def test_training_is_repeatable_and_learns_from_context():
     assert "lose a word 0.0%" in report
 
 
-def test_no_name_or_wording_of_a_held_out_sentence_is_trained_on():
+def test_no_wording_of_a_held_out_sentence_and_no_name_of_held_out_chat_is_trained_on():
     kept_out = ["please cancel the table for «Ada Zorvik» at nine"]
     others = ["«zorvik» here", "Please cancel the table for «Bo» at nine, ok", "book a room for «Bo»"]
-    assert data.apart_from(kept_out, others) == others[2:]
+    assert data.apart_from(kept_out, others, is_chat=True) == others[2:]
+    assert data.apart_from(kept_out, others, is_chat=False) == others[::2]
     assert data.part_of(kept_out[0]) == data.part_of("Please cancel the table for «Bo» at nine!")

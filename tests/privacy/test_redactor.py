@@ -120,6 +120,7 @@ def test_ordinary_ids_survive():
             "v1.2.3.4",
             "客服助手",
         ),
+        *("acme-eu", "gpt-oss", "grok-beta", "gemma-it", "lookup-faq", "req-call"),
         *(str(uuid.UUID(int=numbers.getrandbits(128))) for _ in range(2000)),
         *(
             f"{prefix}{numbers.getrandbits(128):032x}"
@@ -132,7 +133,15 @@ def test_ordinary_ids_survive():
 
 
 @pytest.mark.parametrize(
-    "value", ["lena@example.org/17", "mia_li_3668", "13500000058", "Mia Pellingham", "user:415-555-0116"]
+    "value",
+    [
+        "lena@example.org/17",
+        "mia_li_3668",
+        "13500000058",
+        "Mia Pellingham",
+        "maria-lopez",
+        "user:415-555-0116",
+    ],
 )
 def test_an_id_with_personal_data_is_hashed_once(value):
     stored = redactor().identifier(value)

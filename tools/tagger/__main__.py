@@ -25,7 +25,9 @@ sets = {name: data.read(options.data, name) for name in data.SETS}
 unseen = (data.HELD_OUT, options.validate)
 kept_out = [each for sentences in sets.values() for each in sentences if data.part_of(each) in unseen]
 public = {
-    name: data.apart_from(kept_out, [each for each in sentences if data.part_of(each) not in unseen])
+    name: data.apart_from(
+        kept_out, [each for each in sentences if data.part_of(each) not in unseen], is_chat=name in data.CHAT
+    )
     for name, sentences in sets.items()
 }
 for name, sentences in public.items():

@@ -16,6 +16,7 @@ from casemill.privacy.lexicon import lexicon
 
 SETS = ("nlupp-dev", "bookings-train", "wnut17-dev", "wnut17-train", "tweets-train")
 """All under CC BY 4.0. No other data may be trained on."""
+CHAT = SETS[:2]
 PARTS = 4
 HELD_OUT = 0
 NAME = re.compile("«([^»]*)»")
@@ -47,9 +48,12 @@ def part_of(sentence: str) -> int:
     return crc32(" ".join(words if len(words) > 2 else _words(sentence)).encode()) % PARTS
 
 
-def apart_from(kept_out: list[str], sentences: list[str]) -> list[str]:
-    """The sentences that share neither a name nor most of their wording with one that is kept out."""
-    names = {name for sentence in kept_out for name in _names(sentence)}
+def apart_from(kept_out: list[str], sentences: list[str], *, is_chat: bool) -> list[str]:
+    """The sentences that do not share most of their wording, or in chat a name, with one that is kept out.
+
+    The next payee is a stranger, but the people that posts talk about come up again.
+    """
+    names = {name for sentence in kept_out if is_chat for name in _names(sentence)}
     columns: dict[str, int] = {}
     rows = [{columns.setdefault(w, len(columns)) for w in _wording(s)} for s in (*sentences, *kept_out)]
     sizes = np.array([len(row) for row in rows])

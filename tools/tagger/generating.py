@@ -18,13 +18,14 @@ from faker.providers.job import Provider as Jobs
 
 from casemill.privacy.lexicon import lexicon, listed
 from casemill.privacy.placeholders import MASK
-from tools.tagger.data import NAME
+from tools.tagger.data import CHAT, NAME
 
 _COUNTS = {
     "payments": 18_000,
     "bookings": 18_000,
     "people": 26_000,
     "alone": 7_000,
+    "labels": 9_000,
     "posts": 10_000,
     "questions": 26_000,
     "commerce": 26_000,
@@ -41,13 +42,16 @@ _FOREIGN, _LANGUAGES = 700, ("de", "es", "fr", "it", "nl", "pt", "lv")
 _COPIES = {"nlupp-dev": (3, 30), "wnut17-dev": (4, 8), "bookings-train": (1, 4)}
 """Of a sentence without a name, and of one with. The small sets are the nearest to what assistants are sent."""
 _WEIGHTS = {
-    **dict.fromkeys(("payments", "bookings", "nlupp-dev", "bookings-train"), (1, 6)),
-    "alone": (1, 8),
+    **dict.fromkeys(("payments", "bookings", "nlupp-dev", "bookings-train"), (1, 12)),
+    "alone": (1, 16),
+    "labels": (4, 1),
     "subjects": (2.5, 1.5),
     "code": (3, 1),
     "foreign": (2, 1),
     "documents": (2, 2),
-    "wnut17-dev": (2, 2),
+    "wnut17-dev": (3, 2.5),
+    "wnut17-train": (2.5, 2),
+    "tweets-train": (2, 1.5),
 }
 """What a mistake costs in a sentence without a name, and in one with. A payee matters more than a celebrity."""
 _MONTHS = "January February March April May June July August September October November December Jan Jun Aug"
@@ -148,6 +152,7 @@ class Generator:
             "clipped": lambda: word()[: chance.randint(2, 5)],
             "Syllable": lambda: slots["syllable"]().title(),
             "rare": rare,
+            "short": pick([each for each in plain if len(each) < 7 and known.counts.get(each, 0) > 8000]),
             "any_word": any_word,
             "Any": lambda: any_word().title(),
             "Word": lambda: word().title(),
@@ -156,6 +161,7 @@ class Generator:
             "noun": pick([w for w in plain if f"{w}'s" in known.counts and known.counts.get(w, 0) > 150]),
             "verb": pick([w for w in plain if known.counts.get(f"{w.removesuffix('e')}ing", 0) > 300]),
             "known_place": known_place,
+            "namesake": pick([each.title() for each in sorted(known.borrowed)]),
             "place": mix((5, known_place), (2, lambda: things().title()), (3, lambda: town().title())),
             "street": lambda: self._fill(
                 "({eponym} (Street|Road|Ave|Lane|Close|Drive|St|Way)|(Rue|Via|Calle|Rua) {eponym}|{place} {n})"
@@ -274,7 +280,7 @@ class Generator:
         return _PLAIN_WORD.sub(slip, sentence)
 
     def _varied(self, name: str, sentences: list[str]) -> Iterator[str]:
-        is_chat = name.startswith(("nlupp", "bookings"))
+        is_chat = name in CHAT
         for sentence in sentences:
             sentence = _TITLE.sub(r"\1«", sentence).replace("» «", " ")
             if name == "tweets-train":  # there, handles count as names

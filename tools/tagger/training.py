@@ -10,9 +10,9 @@ from casemill.privacy.tagger.network import REACH, TOPIC, WIDTH, WINDOW, Network
 from casemill.privacy.tagger.tokens import describe, hashed, split
 from tools.tagger.data import unmarked
 
-_HIDDEN, _EPOCHS, _BATCH, _RATE = 64, 5, 256, 0.004
+_HIDDEN, _EPOCHS, _BATCH, _RATE = 64, 8, 256, 0.004
 _FEWEST_USES, _MOST_FEATURES = 3, 90_000
-_DROPOUT, _FEATURE_DROPOUT, _DECAY = 0.15, 0.06, 0.002
+_DROPOUT, _FEATURE_DROPOUT, _DECAY = 0.2, 0.06, 0.002
 _UNKNOWN = 0.2
 """The share of uncommon words that pass for unknown ones."""
 
@@ -47,7 +47,8 @@ def _corpus(marked: Iterable[tuple[str, float]]) -> _Corpus:
     hashes, which = np.unique(every.col, return_inverse=True)
     counts = np.bincount(which, np.tile(uses, 2)[every.row])
     best = np.argsort(-counts, kind="stable")[: min(_MOST_FEATURES, (counts >= _FEWEST_USES).sum())]
-    kept = sparse.csr_array((every.data, (every.row, which)))[:, np.sort(best)]
+    uses_of = sparse.csr_array((every.data, (every.row, which)), shape=(2 * len(rows), len(hashes)))
+    kept = uses_of[:, np.sort(best)]
     facts = (np.array(each) for each in (needs, gives, is_common))
     return _Corpus(
         sentences, np.array(weights), hashes[np.sort(best)], kept[: len(rows)], kept[len(rows) :], *facts

@@ -20,6 +20,7 @@ from casemill.privacy.recognizers import built_in
 from casemill.privacy.recognizers.base import Scanner
 from casemill.privacy.recognizers.custom import any_of, from_rules
 from casemill.privacy.recognizers.field_keys import fields_of
+from casemill.privacy.recognizers.names import is_handle
 from casemill.privacy.rules import Rules
 from casemill.privacy.spans import Span, Unredactable, merge
 from casemill.privacy.tagger.tagging import tagger
@@ -73,8 +74,8 @@ class Finder:
         except Unredactable:
             return True
         return any(
-            span.type != spans.PERSON or not value[span.start : span.end].isalpha() or not value.isascii()
-            for span in found
+            type_ != spans.PERSON or not value.isascii() or _is_more_than_a_word(value[start:end])
+            for start, end, type_ in found
         )
 
     def answers(self, question: str, answer: str) -> Callable[[str], Iterable[Span]] | None:
@@ -104,6 +105,11 @@ class Finder:
         return [
             Span(*part.span(), s.type) for s in merged for part in _UNMASKED.finditer(text, s.start, s.end)
         ]
+
+
+def _is_more_than_a_word(name: str) -> bool:
+    """Ids such as `acme-eu` give the tagger no sentence to go by, so the lists decide about those."""
+    return " " in name or is_handle(name)
 
 
 def _is_host(text: str, span: Span) -> bool:

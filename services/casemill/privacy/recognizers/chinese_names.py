@@ -59,6 +59,7 @@ _CLAUSE = re.compile(f"[{HAN}]{{2,200}}")
 _WHOLE = re.compile(rf"{_SURNAME}[{HAN}]{{1,2}}|[{HAN}]{{1,6}}·[{HAN}·]{{1,10}}")
 _PREPOSITIONS = "和向"
 _LOOSE_TAGS = ("n", "ng", "nr", "ns", "nz", "a", "ag", "g", "zg", "x", "j", "vg")
+_GRAMMAR_TAGS = ("c", "d", "p", "r")
 _NAME_TAGS = ("nr", "nrfg", "nrt")
 
 
@@ -156,6 +157,9 @@ class _Clause:
         usual = sum(character in _GIVEN for character in given)
         whole = word == surname + given
         if len(word) > len(surname) and tag not in _NAME_TAGS and not (whole and _is_plain(given)):
+            return False
+        following, role = self._words.get(start + len(surname), ("", ""))
+        if len(given) == 2 and following == given and role in _GRAMMAR_TAGS:  # 電池可以
             return False
         if usual < len(given) and not whole and not self._is_loose(start + len(surname), given):
             return False

@@ -25,8 +25,12 @@ FLOOR = -3.5
 """Enough for a word right beside a name, and for a name that the lists speak for."""
 _LIKELY = -2.0
 """Enough for a popular given name, and for a doubtful word to join a name."""
-_SURE = 0.5
-_ALSO_A_WORD = 2.5
+_EVEN = -0.5
+"""Enough for two words, of which the last means nothing else, and in the deep pass for any with a capital."""
+_PROBABLE = 0.3
+"""Enough in lower case, where few products stand as a name does."""
+_SURE = 1.5
+_ALSO_A_WORD = 2.8
 """For a name that is also an ordinary word, a city or a product, such as `Price` or `Austin`."""
 _UNLIKELY = 4.0
 """For a word amid code or another script."""
@@ -106,8 +110,12 @@ def _least_score(text: str, start: int, end: int, previous: int, deep: bool) -> 
         return FLOOR
     if set(kinds) == {UNKNOWN} and max(text[max(0, start - 3) : end + 3]) > "\u2e7f":
         return _UNLIKELY  # amid another script the model has no context to go by
+    if len(kinds) > 1 and kinds[-1] in DISTINCTIVE and (name.islower() or OTHER not in kinds):
+        return _LIKELY if kinds[0] is MAYBE_GIVEN and name.istitle() else _EVEN
     is_popular = kinds[0] is GIVEN and words[0] in known.evidence[b"is popular given"]
-    return _LIKELY if is_popular and name.istitle() else _SURE
+    if is_popular and name.istitle():
+        return _LIKELY
+    return _PROBABLE if name.islower() else _EVEN if deep else _SURE
 
 
 def _is_backed(text: str, place: tuple[int, int], kinds: list[Kind], previous: int, deep: bool) -> bool:

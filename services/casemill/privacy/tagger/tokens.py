@@ -120,7 +120,7 @@ def _needs(word: str, gap: str, count: int, *, is_listed: bool) -> int:
     is_code = _CODE_FOLLOWS.match(gap) and not (gap == "/" and word.isupper())
     if is_code or lower in _NEVER or _CAMEL_CASE.search(word) or _CONTRACTION.search(lower):
         return 0
-    if "-" in word and word == lower and lexicon().ordinary.issuperset(word.split("-")):  # `top-up`
+    if "-" in word and word == lower and not _may_be_joined_names(word.split("-")):
         return 0
     if lower in lexicon().things and not is_listed:
         return _AFTER_A_NAME
@@ -128,6 +128,13 @@ def _needs(word: str, gap: str, count: int, *, is_listed: bool) -> int:
     if count < most or (is_listed and word != lower) or lower in lexicon().given_words:
         return _APART | _AFTER_A_NAME | (_AFTER_A_SLASH if word.isupper() else 0)
     return _AFTER_A_NAME
+
+
+def _may_be_joined_names(parts: list[str]) -> bool:
+    """As `anne-marie` is, and `top-up` and `gpt-oss` are not."""
+    known = lexicon()
+    is_listed = any(part in known.given or part in known.surnames for part in parts if len(part) > 2)
+    return is_listed and not known.ordinary.issuperset(parts)
 
 
 def _shape(word: str) -> bytes:
