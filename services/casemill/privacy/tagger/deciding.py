@@ -44,6 +44,7 @@ _ORDINARY = {OTHER, MAYBE_SURNAME, LINK}
 _AMID_CODE = re.compile(r"[=`]|\w[(\[]|\n    ")
 _QUOTES = ('"', "'", "\\")
 _STARTS_A_VALUE = re.compile(r"""["']: ?\[?\\*["']\Z""")
+_ENDS_A_KEY = re.compile(r"""\\*["']:""")
 _UNDER_A_THING = re.compile(
     rf"(?:{'|'.join(sorted(listed('keys_of_things')))})s?(?:_?name)?\\*{_STARTS_A_VALUE.pattern}",
     re.IGNORECASE,
@@ -131,7 +132,7 @@ def _is_backed(text: str, place: tuple[int, int], kinds: list[Kind], previous: i
 
 
 def _must_stay(text: str, start: int, end: int) -> bool:
-    """What replay needs, whatever its score: cities, brands, codes and a tool's enum values."""
+    """What replay needs, whatever its score: cities, brands, codes, and a tool's keys and enum values."""
     name, known = text[start:end], lexicon()
     lower, before = name.lower(), text[start - 24 if start > 24 else 0 : start]
     lead = f" {before.lower()}"
@@ -144,6 +145,8 @@ def _must_stay(text: str, start: int, end: int) -> bool:
         is_enum = " " not in name and text[end : end + 1] in _QUOTES and lower not in known.given
         if is_enum or _UNDER_A_THING.search(before):
             return True
+    if before[-1:] in _QUOTES and name.islower() and " " not in name and _ENDS_A_KEY.match(text, end):
+        return lower not in known.given
     if lower in known.ordinary and _AFTER_A_CODE.search(before):  # `Cherry MX Brown`
         return True
     # `JFK`, but not a ticket's `LEE/AMY`.
