@@ -46,7 +46,7 @@ RULES = [
         after=rf"\b({PROGRAMMES})('s)? ?({_KIND})|\bclient (number|no|ref|reference)\b"
         r"|\b((member|membership|loyalty|rewards) account|customer code|member, (number|no|id))\b"
         r"|\b((my|your) (account|client) id|my (membership|skymiles|clubcard|frequent fl[yi]er)|ffn)\b"
-        r"|\bfrequent fl[yi]er:",
+        r"|\bfrequent fl[yi]er:|\bpolicy (number|no)\b|\bkunden(nummer|-?nr)\b",
         valid=is_customer_number,
     ),
     Rule(
