@@ -2,8 +2,9 @@
 
 import re
 
+import pytest
 from fastapi.dependencies.utils import get_flat_params
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from casemill.platform.web import strict
 from tools.generate.reference import all_routes
@@ -37,7 +38,10 @@ def test_every_body_refuses_a_field_that_it_does_not_have():
     bodies = {each.field_info.annotation for route, _ in all_routes() for each in route.dependant.body_params}
     models = [each for each in bodies if isinstance(each, type) and issubclass(each, BaseModel)]
     assert len(models) > 15
-    assert [each for each in models if each.model_config.get("extra") != "forbid"] == []
+    # A form with numbered rows cannot list its fields, so it is asked.
+    for model in (each for each in models if each.model_config.get("extra") != "forbid"):
+        with pytest.raises(ValidationError, match="colour"):
+            model.model_validate({"colour": "red"})
 
 
 def test_a_large_body_is_read_only_from_who_may_send_it_and_within_limits(casemill):

@@ -111,11 +111,11 @@ def test_candidates_are_compared_blind_chosen_and_then_revealed(casemill):
             "model-" in text or "rpt_" in text for text in (blind.out, printed, grid.out, page.content())
         )
         page.get_by_label(f"Candidate {dear}").check()
-        page.get_by_label("Reason").fill("<b>Kinder</b>, says ann@example.org")
+        page.get_by_label("Reason").fill("<b>More polite</b>, says ann@example.org")
         for answer in "Not saved yet", "model-dear was chosen":  # the first shows what redaction will take
             page.get_by_role("button", name="Record and reveal the names").click()
             page.get_by_text(answer).wait_for()
-        assert "<b>Kinder</b>" in page.locator("main").inner_text()
+        assert "<b>More polite</b>" in page.locator("main").inner_text()
         page.get_by_role("link", name="Add it as a release").click()
         assert page.locator("[name=report] option:checked").inner_text().startswith("model-dear: PASS")
 
@@ -133,7 +133,7 @@ def test_candidates_are_compared_blind_chosen_and_then_revealed(casemill):
         "model-reckless": "Critical failures",
     }
     assert "ann@example.org" not in first["reason"]
-    assert "Kinder" not in str(list(casemill.as_role("viewer").rows("/v1/candidates/choices")))
+    assert "More polite" not in str(list(casemill.as_role("viewer").rows("/v1/candidates/choices")))
     assert len(casemill.store.where(AuditRow, "action = 'candidate.choose'")) == 2
 
 

@@ -24,7 +24,7 @@ Line = Annotated[str, AfterValidator(str.strip), Field(max_length=200)]
 _UNLESS_BLANK = BeforeValidator(lambda given: given or None)
 
 
-class _Form(BaseModel):
+class _Form(BaseModel, extra="forbid"):
     opened: str = Field(max_length=100)
     """Random for each showing of the page."""
     engine: str

@@ -32,6 +32,7 @@ KINDS = {
 """Those that the form can write. Any other can be kept, turned round or removed."""
 
 _CHECK = TypeAdapter[Check](Check)
+ROW_FIELD = r"(check|stub)-([0-9]{1,4})-(\w+)"
 _ARGUMENT = re.compile(r"\s*([^\s:=：{\"][^:=：]*?)\s*[:=：]\s*(.*?)\s*")
 _PLAIN_KEY = re.compile(r"\w[\w.-]*")
 _BETWEEN_NAMES = re.compile(r"(?:[\s,，;>→]|->|\bthen\b)+")
@@ -109,8 +110,8 @@ def rows(sent: Mapping[str, Any], kind: str) -> Iterator[tuple[int, Fields]]:
     """Each row that stays, with its fields that are not blank. They are named as `check-0-type`."""
     found = defaultdict[int, Fields](dict)
     for name, value in sent.items():
-        if (place := re.fullmatch(rf"{kind}-([0-9]{{1,4}})-(\w+)", name)) and str(value).strip():
-            found[int(place[1])][place[2]] = _lines(str(value))
+        if (place := re.fullmatch(ROW_FIELD, name)) and place[1] == kind and str(value).strip():
+            found[int(place[2])][place[3]] = _lines(str(value))
     return ((number, fields) for number, fields in sorted(found.items()) if "remove" not in fields)
 
 

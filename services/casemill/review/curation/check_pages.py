@@ -5,11 +5,11 @@ what was typed over an older one cannot land on rows that have moved.
 """
 
 import json
-from typing import Annotated
+from typing import Annotated, Any
 from urllib.parse import quote
 
 from fastapi import APIRouter, Form, Request, Response
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from casemill.lib.errors import BadInput
 from casemill.lib.graders.calls import is_write
@@ -31,6 +31,7 @@ router = APIRouter(prefix="/cases/{case_id}", include_in_schema=False)
 
 
 class _Rows(BaseModel, extra="allow"):
+    __pydantic_extra__: dict[Annotated[str, Field(pattern=f"^{check_form.ROW_FIELD}$")], Any]
     outcomes: list[Ending] = []
     wanted: bool = False
     """The case is also to require the call that the stub answers."""

@@ -22,7 +22,7 @@ router = APIRouter(include_in_schema=False)
 
 
 class JudgeForm(BaseModel):
-    model_config = ConfigDict(str_strip_whitespace=True)
+    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
 
     opened_at: AwareDatetime
     name: str
