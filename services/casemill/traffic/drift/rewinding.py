@@ -13,7 +13,6 @@ from casemill.traffic.drift.tables.profiles import volumes
 from casemill.traffic.drift.tables.rewinds import Cut, Rewind
 from casemill.traffic.drift.tables.series import ImportPlan, PinRow, Series, find_series
 from casemill.traffic.drift.traffic import requests_by_window
-from casemill.traffic.drift.webhook import Webhook
 from casemill_contracts.events.traffic import ImportRemoved
 
 
@@ -64,7 +63,7 @@ def _as_after(store: Store, series: Series, plans: list[ImportPlan]) -> Series:
     return series.model_copy(update=kept)
 
 
-def begin(context: Context, event: ImportRemoved, webhook: Webhook) -> Rewind | None:
+def begin(context: Context, event: ImportRemoved) -> Rewind | None:
     """Delete the windows from the import's first on, with their alerts. Doing it again changes nothing."""
     store = context.store
     if event.arrived is None:
@@ -74,7 +73,7 @@ def begin(context: Context, event: ImportRemoved, webhook: Webhook) -> Rewind | 
         rewind = Rewind(undo_id=event.undo_id, cut=_cut(store, event.arrived), at=context.now())
         store.insert([rewind])
     if not rewind.made:
-        _end_alerts(context, rewind.cut.alert_ids, webhook)
+        _delete_alerts(store, rewind.cut.alert_ids)
         for series in rewind.cut.series:
             _shorten(store, series)
         for plan in rewind.cut.plans:
@@ -83,17 +82,9 @@ def begin(context: Context, event: ImportRemoved, webhook: Webhook) -> Rewind | 
     return rewind
 
 
-def _end_alerts(context: Context, alert_ids: list[str], webhook: Webhook) -> None:
-    """A receiver that was told of an alert hears that it is over."""
-    store, now = context.store, context.now()
-    why = "Its import was undone"
-    store.insert(
-        AlertChangeRow(alert_id=id_, state="resolved", by="casemill", why=why, window_end=now, at=now)
-        for id_ in alert_ids
-    )
-    webhook.deliver()
-    for table in ("alerts", "alert_deliveries"):
-        delete_keys(store, table, "alert_id", alert_ids)
+def _delete_alerts(store: Store, alert_ids: list[str]) -> None:
+    """Paging finds them gone, and tells their receivers that they are over."""
+    delete_keys(store, "alerts", "alert_id", alert_ids)
     delete_keys(store, "alert_changes", "if(window_end IS NULL, '', alert_id)", alert_ids)
 
 

@@ -1,9 +1,10 @@
 from casemill.platform.service import NavItem, Service
 from casemill.traffic.drift import pages, routes
+from casemill.traffic.drift.paging.stage import PagingStage
+from casemill.traffic.drift.paging.tables import Delivered
 from casemill.traffic.drift.stage import DriftStage
 from casemill.traffic.drift.tables.alerts import AlertChangeRow, AlertRow
 from casemill.traffic.drift.tables.clocks import WrongClock
-from casemill.traffic.drift.tables.deliveries import Delivered
 from casemill.traffic.drift.tables.profiles import ProfileRow
 from casemill.traffic.drift.tables.rewinds import Rewind
 from casemill.traffic.drift.tables.series import ImportPlan, PinRow, Series
@@ -11,7 +12,7 @@ from casemill.traffic.drift.tables.series import ImportPlan, PinRow, Series
 SERVICE = Service(
     "casemill.traffic.drift",
     tables=(AlertRow, AlertChangeRow, Delivered, ProfileRow, Series, ImportPlan, PinRow, WrongClock, Rewind),
-    stages=(DriftStage,),
+    stages=(DriftStage, PagingStage),
     routers=(routes.router, pages.router),
     nav=(NavItem("Alerts", "/drift", "Monitor"),),
 )

@@ -16,7 +16,6 @@ from casemill.traffic.drift.tables.series import (
     latest_plan,
     plan_of,
 )
-from casemill.traffic.drift.webhook import Webhook
 from casemill_contracts.events.traffic import ImportClosed, ImportRemoved
 from casemill_contracts.topics import IMPORTS
 
@@ -29,7 +28,7 @@ class DriftStage(Stage):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._settings = context.settings.drift
-        self._metrics, self._webhook = DriftMetrics(context.metrics), Webhook(context)
+        self._metrics = DriftMetrics(context.metrics)
         self._live = LiveWindows(context)
 
     def handle(self, events: Sequence[ImportClosed | ImportRemoved]) -> Outcome:
@@ -38,7 +37,7 @@ class DriftStage(Stage):
                 self._judge(event.closed_at)
             else:
                 self._take_back(event)
-        self._report()
+        self._metrics.count_alerts(self.context.store)
         return Outcome()
 
     def _judge(self, closed_at: datetime, previous: datetime | None = None) -> None:
@@ -48,7 +47,7 @@ class DriftStage(Stage):
             Closer(self.context, series).close(imports.traffic_of(plan, self._settings.attributes))
 
     def _take_back(self, event: ImportRemoved) -> None:
-        if found := rewinding.begin(self.context, event, self._webhook):
+        if found := rewinding.begin(self.context, event):
             for plan in found.cut.plans:
                 self._judge(plan.closed_at, plan.previous_closed_at)
             rewinding.finish(self.context.store, found)
@@ -58,7 +57,7 @@ class DriftStage(Stage):
             self._metrics.show_window(self.context.store, self._live.series())
         due = self._live.due
         self._metrics.set_overdue((tick.now - due).total_seconds() if due else 0)
-        self._report()
+        self._metrics.count_alerts(self.context.store)
         return Outcome()
 
     def _plan(self, closed_at: datetime, previous: datetime | None) -> ImportPlan | None:
@@ -71,7 +70,3 @@ class DriftStage(Stage):
         plan = imports.plan(rows, (previous, closed_at), earlier, self._settings.window)
         store.insert([plan])
         return plan
-
-    def _report(self) -> None:
-        self._metrics.count_alerts(self.context.store)
-        self._webhook.deliver()

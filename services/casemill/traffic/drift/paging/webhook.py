@@ -10,7 +10,7 @@ from prometheus_client import Counter
 from casemill.lib.ids import content_hash
 from casemill.lib.proxies import DIRECT_TO_LOOPBACK
 from casemill.platform.stage import Context
-from casemill.traffic.drift.tables.deliveries import Delivered, undelivered
+from casemill.traffic.drift.paging.tables import Delivered, undelivered
 from casemill_contracts.api.drift import Alert
 
 log = logging.getLogger(__name__)

@@ -1,0 +1,1 @@
+"""Tells receivers of alerts: Alertmanager, webhooks, chat and e-mail."""
