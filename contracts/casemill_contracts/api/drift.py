@@ -13,6 +13,8 @@ from casemill_contracts.estimate import Estimate
 
 Severity = Literal["warn", "page"]
 AlertState = Literal["warn", "page", "acknowledged", "resolved", "accepted"]
+HistoryKind = Literal[AlertState, "note", "headline"]
+DriftPath = Literal["hourly", "fast"]
 AlertAction = Literal["acknowledge", "resolve", "accept"]
 SourceState = Literal["on_time", "idle", "silent", "behind", "wrong_clock"]
 Why = Annotated[str, Field(max_length=2000)]
@@ -33,6 +35,52 @@ class RelatedMove(Reply):
     slice: str | None
     before: float
     after: float
+    overlaps: tuple[str, ...] = ()
+
+
+class AlertFilter(Reply):
+    """An incident's requests in the filter language. The times are those that the requests carry."""
+
+    traffic: tuple[str, ...]
+    """Conditions for the affected traffic."""
+    showing: tuple[str, ...] | None
+    """Those that a request also meets if it shows the move. Null if no condition can say that, as for a topic."""
+    before: datetime
+    """The start of the time that the incident is compared with, which ends at `since`."""
+    since: datetime
+    until: datetime
+
+    @property
+    def where(self) -> tuple[str, ...]:
+        return (*self.traffic, *(self.showing or ()))
+
+
+class Affected(Reply):
+    """The requests that show the move, from the incident's start until the filter's `until`."""
+
+    requests: int
+    among: int
+    """All requests of the affected traffic in that time."""
+    sessions: int | None
+    """Null if none of them has a session id."""
+    users: int | None
+    """Null if none of them has a user id."""
+    without_session: int = 0
+    without_user: int = 0
+    """How many of the requests the two counts leave out."""
+
+
+class Rise(Reply):
+    """A kind of error, or a tool, that has become more common in the affected traffic."""
+
+    kind: Literal["error", "failed_tool", "malformed_tool", "tool"]
+    """The field of the filter language that finds its requests."""
+    name: str
+    before: float
+    after: float
+    """These two are shares of the requests."""
+    requests_before: int
+    requests_after: int
 
 
 class AlertEvidence(Reply):
@@ -44,7 +92,7 @@ class AlertEvidence(Reply):
     window_start: datetime
     """The window that raised it."""
     began_at: datetime
-    """The window in which the change most likely began."""
+    """When the change most likely began: for the hourly path, the start of that window."""
     judged_until: datetime
     signal: Dimension
     category: str = ""
@@ -52,31 +100,45 @@ class AlertEvidence(Reply):
     slice: str | None = None
     """The narrowest slice that explains it, as `dimension=value`. Null is all traffic."""
     overlaps: tuple[str, ...] = ()
-    """Slices of other dimensions in which the move is concentrated too."""
+    """Slices of other dimensions in which the move is concentrated too. The affected traffic is in all of them."""
     cause: Literal["within", "mix"] = "within"
     """Whether the slice itself changed, or only its share of the traffic did."""
     summary: str
     before: SignalLevel
     after: SignalLevel
     new_versions: tuple[str, ...] = ()
-    """Models and prompt versions that first appeared when it began."""
+    """Models and prompt versions that came to the affected traffic as it began, and carry most of the move."""
     words: tuple[str, ...] = ()
     """For a topic, words that many sessions share."""
     also: tuple[RelatedMove, ...] = ()
     written_at: datetime
+    found_by: DriftPath = "hourly"
+    """The path that raised it."""
+    apps: tuple[str, ...] = ()
+    """The applications concerned, the most affected first. Empty if that is not known."""
+    filter: AlertFilter | None = None
+    affected: Affected | None = None
+    """Null if the requests that show the move cannot be counted, as for a silence or a topic."""
+    rose: tuple[Rise, ...] = ()
+
+    @property
+    def slices(self) -> tuple[str, ...]:
+        """The affected traffic is in all of these."""
+        return (self.slice, *self.overlaps) if self.slice else ()
 
 
 class AlertChange(Reply):
     """One step in an alert's life."""
 
     alert_id: str
-    state: AlertState
+    state: HistoryKind
+    """A person's `note` and a changed `headline` leave the alert's state as it is."""
     severity: Severity = "warn"
     """For an acknowledgement, of what: a warning and its page are acknowledged apart."""
     by: str
     why: str
     window_end: datetime | None = None
-    """The end of the window that decided it. Null when a person did."""
+    """The end of the traffic that decided it. Null when a person did."""
     at: datetime
 
 
@@ -86,10 +148,23 @@ class Alert(AlertEvidence):
     severity: Severity
     state: AlertState
     history: tuple[AlertChange, ...]
+    requests_path: str = ""
+    """The console's list of the matching requests."""
+    compare_path: str = ""
+    """The console's comparison of before and after."""
+    muted: bool = False
+    """It is open, and mutes cover all that it holds, so it is not delivered."""
+    muted_until: datetime | None = None
+    mute_ids: tuple[str, ...] = ()
+    """The mutes that cover it, or did when it ended."""
 
     @property
     def is_open(self) -> bool:
         return self.state not in ("resolved", "accepted")
+
+    def step_to(self, state: AlertState) -> AlertChange:
+        """The entry of its history with which it first reached a state that it has been in."""
+        return next((each for each in self.history if each.state == state), self.history[-1])
 
 
 class AlertReason(Arguments):
@@ -99,6 +174,26 @@ class AlertReason(Arguments):
 class AlertDecision(AlertReason):
     seen: Annotated[int, Field(ge=0)] | None = None
     """How many entries of the alert's history you have read. If given, a decision on an older state is refused."""
+
+
+class Mute(Reply):
+    """For a time, alerts that hold nothing but this are not delivered."""
+
+    mute_id: str
+    signal: str | None
+    """Null is every signal."""
+    slices: tuple[str, ...]
+    """It covers what lies in all of these. None is all traffic, with each of its slices."""
+    by: str
+    why: str
+    at: datetime
+    until: datetime
+    ended_at: datetime | None = None
+    """When a person ended it early."""
+    ended_by: str = ""
+
+    def holds_at(self, moment: datetime) -> bool:
+        return self.at <= moment < (self.ended_at or self.until)
 
 
 class Unpin(AlertReason):

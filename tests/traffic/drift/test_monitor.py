@@ -109,10 +109,7 @@ def test_a_new_version_is_judged_against_the_one_that_it_replaces():
     assert after(12).run(8, canary) == []
     simulation = after(12)
     simulation.run(4, replace(canary, longer=2, where="model=small-2"))
-    assert (only(simulation).cell.slice, only(simulation).new_versions) == (
-        "model=small-2",
-        ("model=small-2",),
-    )
+    assert only(simulation).cell.slice == "model=small-2"
     assert states(simulation.run(3, USUAL)) == ["resolved"]
 
 
@@ -131,7 +128,7 @@ def test_a_thin_slice_is_one_alert_that_begins_at_the_deploy_and_not_where_its_p
     for judgement in judgements[40:]:
         ((incident, evidence),) = judgement.evidence.values()
         assert incident.began_at == evidence.start == START + 40 * HOUR
-        assert (evidence.after.value, evidence.new_versions) == (1, ("model=new",))
+        assert evidence.after.value == 1
 
 
 def test_a_daily_rhythm_is_learned_so_that_a_night_like_a_day_stands_out():

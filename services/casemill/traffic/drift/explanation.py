@@ -12,7 +12,7 @@ from casemill.lib.stats.shares import ratio
 from casemill.traffic.drift.comparison import WindowComparison
 from casemill.traffic.drift.history import Flags
 from casemill.traffic.drift.signals import SIGNALS, Cell, Signal
-from casemill_contracts.api.drift import RelatedMove, SignalLevel
+from casemill_contracts.api.drift import DriftPath, RelatedMove, SignalLevel
 
 _CLEARLY_BETTER = 6.0
 """By how much a slice's squared score must beat that of all traffic."""
@@ -20,26 +20,34 @@ _MOSTLY = 0.6
 _MAX_LISTED = 8
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Evidence:
+    """What either path knows of an incident. The rest of an alert is read from the requests."""
+
     cell: Cell
     """What moved, in the slice that explains it."""
-    overlaps: tuple[str, ...]
-    cause: Literal["within", "mix"]
     before: SignalLevel
     after: SignalLevel
-    silent: bool
-    new_versions: tuple[str, ...]
-    also: tuple[RelatedMove, ...]
-    topic_buckets: tuple[str, ...]
+    """A count is of a window on the hourly path, and of a minute on the fast one."""
     start: datetime
     end: datetime
+    """The time that `after` covers."""
+    path: DriftPath = "hourly"
+    overlaps: tuple[str, ...] = ()
+    """The fast path measures where these meet the slice. The hourly one measures in the whole slice."""
+    cause: Literal["within", "mix"] = "within"
+    silent: bool = False
+    also: tuple[RelatedMove, ...] = ()
+    topic_buckets: tuple[str, ...] = ()
 
     def summary(self, words: Sequence[str], slice_: str) -> str:
         signal, place = SIGNALS[self.cell.signal], slice_ or "all traffic"
         before, after = self.before.value, self.after.value
+        if self.overlaps and self.cause == "within":
+            place += (" and " if self.path == "fast" else ", mostly in ") + " and ".join(self.overlaps)
         if self.silent:
-            return f"Silent source: no requests in {place}, where {signal.figure(before)} a window are usual"
+            usual = f"{signal.figure(before)} a {'minute' if self.path == 'fast' else 'window'}"
+            return f"Silent source: no requests in {place}, where {usual} are usual"
         if signal.kind == "never":
             return f"{signal.title} in {place}"
         what = f"Topic “{', '.join(words[:4])}”" if words else signal.named(self.cell.category)
@@ -111,7 +119,8 @@ def shifted_share(seen: WindowComparison, overall: int) -> str | None:
     return str(layout.slice[peers[np.argmax(grown)]])
 
 
-def _level(signal: Signal, mean: float, trials: float, variance: float, design_effect: float) -> SignalLevel:
+def level(signal: Signal, mean: float, trials: float, variance: float, design_effect: float) -> SignalLevel:
+    """A mean on the signal's own scale, as people know it. `variance` is that of the mean."""
     if signal.kind == "size":
         low, high = mean - 1.96 * variance**0.5, mean + 1.96 * variance**0.5
     else:
@@ -127,7 +136,6 @@ def explain(
     since: WindowComparison,
     column: int,
     signals: Sequence[str],
-    versions: Sequence[str],
     span: tuple[datetime, datetime],
 ) -> Evidence:
     """The levels are those `since` the onset. In a thin slice, `seen` pools earlier windows with them."""
@@ -149,10 +157,9 @@ def explain(
         cell=cell._replace(slice=mix or cell.slice),
         overlaps=tuple(_overlaps(seen, column)) if cell.slice else (),
         cause="mix" if mix else "within",
-        before=_level(SIGNALS[cell.signal], *(each[column] for each in before)),
-        after=_level(SIGNALS[cell.signal], *(each[column] for each in after)),
+        before=level(SIGNALS[cell.signal], *(each[column] for each in before)),
+        after=level(SIGNALS[cell.signal], *(each[column] for each in after)),
         silent=is_silent(seen, column),
-        new_versions=tuple(sorted(versions)),
         also=tuple(_moved(seen, each) for each in listed[:_MAX_LISTED]),
         topic_buckets=tuple(dict.fromkeys(buckets))[:_MAX_LISTED],
         start=span[0],

@@ -287,10 +287,9 @@ class Monitor:
             incident.signals = list(dict.fromkeys([*incident.signals, *effects]))
         start = self.history.since(self._now - len(since.excess_by_window) + 1)[0].start
         span = start, self.lookback.latest.start + self.lookback.width
-        versions = self._versions_near(incident.began, incident.began_at)
         judgement.evidence[incident.alert_id] = (
             incident,
-            explain(seen, since, column, incident.signals, versions, span),
+            explain(seen, since, column, incident.signals, span),
         )
 
     def _position_at(self, start: datetime) -> int:

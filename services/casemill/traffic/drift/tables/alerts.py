@@ -2,8 +2,11 @@
 
 from collections import defaultdict
 
+from pydantic import ValidationInfo, field_validator
+
 from casemill.platform.db.store import Store
 from casemill.platform.db.table import TEXT_FREE_DAYS, Retention, Row, Table
+from casemill.traffic.drift.evidence.filters import compare_path, filter_of, requests_path
 from casemill_contracts.api.drift import Alert, AlertChange, AlertEvidence, AlertState, Severity
 
 OPEN = "alert_id NOT IN (SELECT alert_id FROM alert_changes WHERE state IN ('resolved', 'accepted'))"
@@ -21,6 +24,11 @@ class AlertRow(Row, AlertEvidence):
         erase_by=(),
     )
 
+    @field_validator("found_by", "rose", mode="before")
+    @classmethod
+    def _empty_in_format_1(cls, stored: object, field: ValidationInfo) -> object:
+        return stored or cls.model_fields[str(field.field_name)].default
+
 
 class AlertChangeRow(Row, AlertChange):
     """One step in an alert's life, with who took it and why."""
@@ -35,7 +43,7 @@ class AlertChangeRow(Row, AlertChange):
         erase_by=(),
     )
     entry: int = 0
-    """For a person's step, its place in the history, which keeps it apart from others like it."""
+    """It keeps a step apart from others like it. For a person's, it is its place in the history."""
 
 
 def _with_life(row: AlertRow, history: list[AlertChangeRow]) -> Alert:
@@ -46,7 +54,16 @@ def _with_life(row: AlertRow, history: list[AlertChangeRow]) -> Alert:
         reached.discard("acknowledged")
     by_rank: tuple[AlertState, ...] = ("accepted", "resolved", "acknowledged")
     state = next((state for state in by_rank if state in reached), severity)
-    return Alert(**dict(row), severity=severity, state=state, history=tuple(history))
+    # An alert of format 1 has no filter.
+    found = row.filter or filter_of(row)
+    return Alert(
+        **dict(row) | {"filter": found},
+        severity=severity,
+        state=state,
+        history=tuple(history),
+        requests_path=requests_path(found),
+        compare_path=compare_path(found),
+    )
 
 
 def alerts_where(store: Store, condition: str, **parameters: object) -> list[Alert]:

@@ -1,0 +1,1 @@
+"""What an alert reads from the requests, whichever path raised it."""
