@@ -66,7 +66,7 @@ def test_tokens_tile_any_text():
 def test_an_erasure_leaves_no_word_in_the_taggers_cache():
     redactor().text("Send it to Teshawna")
     redactor().forget()
-    assert tagger()._encoded.cache_info().currsize == 0
+    assert not tagger()._encoded
 
 
 def test_the_weights_are_small_and_carry_their_credit():

@@ -97,7 +97,7 @@ def train(marked: Iterable[tuple[str, float]], seed: int) -> Network:
         )
         features = sparse.csr_array((features.data * present, columns, features.indptr))
 
-        seen = inputs((features @ vectors.value[used])[rows], positions)
+        seen = np.hstack(inputs((features @ vectors.value[used])[rows], positions))
         kept = (chance.random(seen.shape, np.float32) > _DROPOUT) / np.float32(1 - _DROPOUT)
         seen *= kept
         layer = np.maximum(seen @ hidden.value + bias.value, 0)

@@ -51,12 +51,13 @@ def pieces(text: str, found: list[Span]) -> Iterator[tuple[int, int, str]]:
 
     A model that read "Mia Li" can then still fill in `first_name` and `last_name` as the recording did.
     """
-    for start, end, type_ in found:
-        if pattern := _PIECES.get(type_):
-            for match in pattern.finditer(text, start, end):
+    for span in found:
+        start, end, type_ = span
+        if type_ in _PIECES and not text[start:end].isalpha():
+            for match in _PIECES[type_].finditer(text, start, end):
                 yield match.start(), match.end(), type_
         else:
-            yield start, end, type_
+            yield span
 
 
 def placeholder(key: Key, type_: str, value: str) -> str:

@@ -280,17 +280,18 @@ class Redactor:
     def _plan(self, decoded: Decoded, found: list[Span]) -> _Edits:
         if not found:
             return _NO_EDITS
-        edits, quoting = _Edits([], _in_source(decoded, found), []), Quoting(decoded.source)
-        for start, end, type_ in pieces(decoded.text, found):
-            value = decoded.text[start:end]
-            new, traces = self._for_a_name(value) if type_ == PERSON else self._stand_in(type_, value)
-            edits.traces.extend(traces)
+        edits = _Edits([], _in_source(decoded, found), [])
+        (replacements, _, traces), text, quoting = edits, decoded.text, Quoting(decoded.source)
+        for start, end, type_ in pieces(text, found):
+            value = text[start:end]
+            new, own = self._for_a_name(value) if type_ == PERSON else self._stand_in(type_, value)
+            traces += own
             if decoded.is_shifted:
                 start, end = decoded.original(start), decoded.original(end)
             if value[-1] <= "9" and _NUMBER.fullmatch(value) and (number := quoting.bare_number(start, end)):
                 start, end, quote = number
                 new = f"{quote}{new}{quote}"
-            edits.replacements.append((start, end, new))
+            replacements.append((start, end, new))
         return edits
 
 

@@ -19,6 +19,9 @@ _NARROW = {chr(code): chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)} | {
     **dict.fromkeys("\u2019\uff02\uff3c", "'"),
 }
 _WIDE = re.compile(f"[{''.join(_NARROW)}]")
+_INVISIBLE = "\u200b\u200c\u200d\u2060\ufeff\xad"
+_ESCAPE_STARTS = f"\\%&\x1b{_INVISIBLE}"
+_ASCII = bytes(range(128))
 _COLOUR = r"\[[0-9;]{0,20}m"
 _PERCENT = r"%(?:25){0,2}"
 _ESCAPE = re.compile(
@@ -29,26 +32,37 @@ _ESCAPE = re.compile(
     rf"|{_PERCENT}(?:[0-7][0-9a-fA-F]|[c-dC-D][0-9a-fA-F]{_PERCENT}[89abAB][0-9a-fA-F]"
     rf"|[eE][0-9a-fA-F](?:{_PERCENT}[89abAB][0-9a-fA-F]){{2}})"
     r"|&(?:#[0-9]{2,5}|#[xX][0-9a-fA-F]{2,4}|amp|quot|apos|nbsp|commat);"
-    "|\u200b|\u200c|\u200d|\u2060|\ufeff|\xad"
+    f"|{'|'.join(_INVISIBLE)}"
 )
 _ACCENTS = "\u0300-\u036f\u1161-\u1175\u11a8-\u11c2\u3099\u309a"
 """With the vowels and finals of Hangul and the voicing marks of kana, which macOS also writes apart."""
 _AN_ACCENT = re.compile(f"[{_ACCENTS}]")
-_WIDE_OR_ACCENT = re.compile(f"[{''.join(_NARROW)}{_ACCENTS}]")
 _ACCENTED = re.compile(f"[^{_ACCENTS}][{_ACCENTS}]++")
 _SHORT = {"n": "\n", "r": "\r", "t": "\t", "b": " ", "f": " ", "/": "/"}
+
+
+def beyond_ascii(text: str) -> str:
+    """Where to look for characters outside ASCII: only those, if they are few, so that one `é` costs little."""
+    if text.isascii():
+        return ""
+    data = text.encode(errors="surrogatepass")
+    return (
+        text if len(data) > 1.5 * len(text) else data.translate(None, _ASCII).decode(errors="surrogatepass")
+    )
 
 
 class Decoded:
     def __init__(self, original: str) -> None:
         self.source = self.text = original
         self._steps: list[tuple[list[int], list[int]]] = []
-        if not original.isascii() or any(map(original.__contains__, "\\%&\x1b")):
+        if any(map(original.__contains__, _ESCAPE_STARTS)):
             self._replace(_ESCAPE, _unescaped)
-        if not self.text.isascii() and _WIDE_OR_ACCENT.search(self.text):
-            if _AN_ACCENT.search(self.text):
+        if others := beyond_ascii(self.text):
+            if _AN_ACCENT.search(others):
                 self._replace(_ACCENTED, _composed)
-            self.text = _WIDE.sub(lambda match: _NARROW[match[0]], self.text)
+                others = self.text
+            for wide in set(_WIDE.findall(others)):
+                self.text = self.text.replace(wide, _NARROW[wide])
         self.is_shifted = bool(self._steps)
 
     def _replace(self, pattern: re.Pattern[str], shorten: Callable[[str], str]) -> None:

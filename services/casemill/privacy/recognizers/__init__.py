@@ -12,7 +12,7 @@ from casemill.privacy.recognizers import (
     secrets,
 )
 from casemill.privacy.recognizers.base import Recognizer
-from casemill.privacy.recognizers.chinese_names import ChineseNames
+from casemill.privacy.recognizers.chinese_names import ChineseNames, CuedChineseNames
 from casemill.privacy.recognizers.fields import Fields, NamedValues
 from casemill.privacy.recognizers.home_folders import HomeFolders
 from casemill.privacy.recognizers.other_scripts import NamesInOtherScripts
@@ -36,6 +36,7 @@ def built_in() -> list[Recognizer]:
         *chinese.RULES,
         *addresses.RULES,
         *names.RULES,
+        CuedChineseNames(),
         ChineseNames(),
         NamesInOtherScripts(),
     ]

@@ -101,6 +101,7 @@ RULES = [
     ),
     Rule(
         ADDRESS,
+        r"(?=[\dA-ZÄÖÜÅØabru])"  # only to pass over the rest quickly
         rf"(?:\b\d{{1,5}},? )?(?:\b{_FOREIGN_BEFORE} (?:[a-z']{{1,5}} ){{0,2}}(?:{_NAME},? ){{1,3}}\d{{1,4}}\b"
         rf"|(?<=\d )(?i:rue|avenue|boulevard) (?:[a-z']{{1,5}} ){{0,2}}{_TOWN}(?<!\.)"
         rf"|\b[A-ZÄÖÜÅØ][{_LETTERS}-]{{2,24}}(?:{_FOREIGN_ENDING}) \d{{1,4}}[a-z]?\b)"

@@ -16,6 +16,7 @@ import hyperscan
 from presidio_analyzer import LocalRecognizer, RecognizerResult
 from presidio_analyzer.nlp_engine import NlpArtifacts
 
+from casemill.lib.text.decoding import beyond_ascii
 from casemill.privacy.spans import HAN, Span
 
 # Presidio logs the words around a match, and a value that it fails to check.
@@ -157,7 +158,7 @@ class Scanner:
     def spans(self, text: str) -> list[Span]:
         # One byte for each code point, so that the offsets agree.
         hits, untriggered = self._triggers.hits(text.encode("ascii", "replace")), self._always
-        if not text.isascii() and _HAS_HAN.search(text):
+        if _HAS_HAN.search(beyond_ascii(text)):
             data, untriggered = text.encode(errors="replace"), self._always + self._chinese
             for index, ends in self._chinese_triggers.hits(data).items():
                 hits[index] = list(accumulate(len(data[a:b].decode()) for a, b in pairwise([0, *ends])))

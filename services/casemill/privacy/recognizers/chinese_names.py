@@ -20,6 +20,7 @@ _CUES = (
     r"我叫|名叫|[他她]叫|名字[是叫]|姓名|[收寄发取][件货款]人|[联持申负乘投][系卡请责机车保]人|入住人"
     r"|户名|户主|开户人|患者|署名|预[订定约]人|[收付]款方|[受被]?[益保]人(?=[是为:])"
 )
+_INTRODUCTIONS = "[我他她名子儿公婆爸妈友事]叫|姓名[是为:]|名字[是叫]"
 _WEAK_CUES = (
     r"我是|本人|客户|乘客|旅客|用户|同事|朋友|儿子|女儿|老公|老婆|妻子|丈夫|[妈爸][妈爸]?|[母父]亲|转告"
     r"|通知|联系|告诉|提醒|邀请|谢谢|感谢|请问|[让找叫给跟和帮替由@、]"
@@ -35,20 +36,23 @@ _CUED = re.compile(
 )
 # Where the clause ends with it, a name may be an ordinary word or have no Chinese family name.
 _INTRODUCED = re.compile(
-    rf"(?:(?:我|[他她名子儿公婆爸妈友事])叫|姓名[是为:]|名字[是叫]) ?"
+    rf"(?:{_INTRODUCTIONS}) ?"
     rf"({_SURNAME}(?:(?![{_FUNCTION}])[{HAN}]){{1,2}}(?![{HAN}·])|[{HAN}]{{2,6}}·(?:(?![{_FUNCTION}])[{HAN}·]){{2,8}})"
 )
 _TITLED = re.compile(
     rf"({_SURNAME}[{_GIVEN}]{{0,2}}?)(?:{_TITLES})|([{_PLAIN}周黄林])总(?![是共计结体部额价])|姓"
     rf"({_SURNAME})(?![{_GIVEN}])"
 )
+_TITLE = re.compile(f"{_TITLES}|总|姓")
+# These two take their first character and then look back at it: `re` skips quickly only to a plain class.
 _CANDIDATE = re.compile(
-    rf"(?=({_SURNAME})([{_GIVEN}]{{2}}|(?![{_FUNCTION}])[{HAN}][{_GIVEN}]|[{_GIVEN}]"
-    rf"(?:(?![{_FUNCTION}])[{HAN}])?))"
+    rf"[{_COMMON}{_OTHER}{''.join(each[0] for each in _COMPOUND.split('|'))}](?=[{HAN}]?[{_GIVEN}]|..[{_GIVEN}])"
+    rf"(?<=(?=({_SURNAME})([{_GIVEN}]{{2}}|(?![{_FUNCTION}])[{HAN}][{_GIVEN}]|[{_GIVEN}]"
+    rf"(?:(?![{_FUNCTION}])[{HAN}])?)).)"
 )
 _NICKNAME = re.compile(
-    rf"[小老阿][{_PLAIN}周黄林]|[小阿][{_PLAIN_GIVEN}]|([{_PLAIN_GIVEN}])\1|[{_PLAIN_GIVEN}{_PLAIN}]"
-    r"(?=[哥姐叔])"
+    rf"[小老阿{_PLAIN_GIVEN}{_PLAIN}](?:(?<=[小老阿])[{_PLAIN}周黄林]|(?<=[小阿])[{_PLAIN_GIVEN}]"
+    rf"|(?<=([{_PLAIN_GIVEN}]))\1|(?<=[{_PLAIN_GIVEN}{_PLAIN}])(?=[哥姐叔]))"
 )
 _AFTER_CUE = re.compile(rf"(?:{_WEAK_CUES})[:\s]?\Z")
 _NAMES_A_PLACE = re.compile(
@@ -85,9 +89,11 @@ def _is_plain(given: str) -> bool:
     return len(given) == 2 and all(c in _GIVEN for c in given) and any(c in _PLAIN_GIVEN for c in given)
 
 
-class ChineseNames(Recognizer):
+class CuedChineseNames(Recognizer):
     def __init__(self) -> None:
-        super().__init__(PERSON, chinese=True)
+        # A trigger cannot look ahead.
+        trigger = f"{_CUES.replace('(?=', '(')}|{_INTRODUCTIONS}"
+        super().__init__(PERSON, trigger=trigger, chinese=True)
 
     def spans(self, text: str, hits: Sequence[int]) -> Iterator[Span]:
         for cued in _CUED.finditer(text):
@@ -96,8 +102,16 @@ class ChineseNames(Recognizer):
         for introduced in _INTRODUCED.finditer(text):
             if introduced[1] not in _NOT_NAMES:
                 yield Span(*introduced.span(1), PERSON)
+
+
+class ChineseNames(Recognizer):
+    def __init__(self) -> None:
+        super().__init__(PERSON, chinese=True)
+
+    def spans(self, text: str, hits: Sequence[int]) -> Iterator[Span]:
         for clause in _CLAUSE.finditer(text):
-            if _CANDIDATE.search(clause[0]) or _TITLED.search(clause[0]) or _NICKNAME.search(clause[0]):
+            words = clause[0]
+            if _CANDIDATE.search(words) or _NICKNAME.search(words) or _TITLE.search(words):
                 yield from _Clause(text, clause).names()
 
 
@@ -128,7 +142,7 @@ class _Clause:
 
     def names(self) -> Iterator[Span]:
         found = [(match.start(), self._end_of_name(match)) for match in _CANDIDATE.finditer(self._clause)]
-        for match in _TITLED.finditer(self._clause):
+        for match in _TITLED.finditer(self._clause) if _TITLE.search(self._clause) else ():
             start, end = match.span(match.lastindex or 0)
             word, tag = self._words.get(match.start(), ("", ""))
             is_word = len(word) > 1 and tag not in _NAME_TAGS and start + len(word) == end
@@ -154,26 +168,28 @@ class _Clause:
     def _is_name(self, start: int, surname: str, given: str) -> bool:
         """Weighs the evidence of the characters, the dictionary and the words before."""
         word, tag = self._words[start]
-        usual = sum(character in _GIVEN for character in given)
         whole = word == surname + given
         if len(word) > len(surname) and tag not in _NAME_TAGS and not (whole and _is_plain(given)):
             return False
+        usual = sum(map(_GIVEN.__contains__, given))
         following, role = self._words.get(start + len(surname), ("", ""))
         if len(given) == 2 and following == given and role in _GRAMMAR_TAGS:  # 電池可以
             return False
         if usual < len(given) and not whole and not self._is_loose(start + len(surname), given):
             return False
+        if surname in _PREPOSITIONS and not whole:
+            return False
         position = self._offset + start
         score = (
             (2 if len(surname) > 1 or surname in _PLAIN else 1 if surname in _COMMON else 0)
-            + any(character in _PLAIN_GIVEN for character in given)
+            + (given[0] in _PLAIN_GIVEN or given[-1] in _PLAIN_GIVEN)
             + (usual == 2)
             - (usual < len(given))
             + 2 * (whole and len(given) == 2)
             + bool(_AFTER_CUE.search(self._text, max(0, position - 4), position))
             + bool(_BEFORE_CUE.match(self._text, position + len(surname + given)))
         )
-        return score >= 2 and (surname not in _PREPOSITIONS or whole)
+        return score >= 2
 
     def _is_loose(self, start: int, given: str) -> bool:
         """Whether the characters belong to no ordinary word, and are no verbs or the like themselves."""

@@ -15,7 +15,7 @@ from casemill.privacy.recognizers.base import Recognizer, Rule
 from casemill.privacy.spans import ACCOUNT, CARD, IBAN, IP, NATIONAL_ID, PHONE, SSN, Span
 
 _DOUBLED = bytes.maketrans(b"0123456789", b"0246813579")
-_NOT_DIGITS = re.compile(r"\D")
+_NOT_DIGITS = bytes(code for code in range(256) if code not in b"0123456789")
 _DATE = re.compile(r"(?:(?:19|20)\d\d([-./])\d\d?\1\d\d?|\d\d?([-./])\d\d?\2(?:19|20)\d\d)(?!\d)")
 _REFERENCE = (
     r"order|tracking|invoice|ticket|booking|confirmation|reservation|reference|transaction|serial"
@@ -37,7 +37,9 @@ _START, _END = r"(?<!\d)(?<!\d[.-])", r"(?![.-]?\d)"
 
 
 def digits_of(value: str) -> str:
-    return _NOT_DIGITS.sub("", value)
+    if value.isascii():
+        return value.encode().translate(None, _NOT_DIGITS).decode()
+    return "".join(filter(str.isdecimal, value))
 
 
 def passes_luhn(value: str) -> bool:
@@ -119,7 +121,9 @@ class Shapes(Recognizer):
             # A little further, for an extension or a check letter.
             limit = end + (12 if _GOES_ON.match(text, end) else 0)
             for entity, fewest, pattern, valid in _SHAPES:
-                for match in pattern.finditer(text, start, limit) if digits >= fewest else ():
+                if digits < fewest or (entity == IP and "." not in cluster[0]):
+                    continue
+                for match in pattern.finditer(text, start, limit):
                     if (
                         match.start() < end
                         and valid(match[0])
@@ -147,11 +151,11 @@ def reference_before(text: str, start: int) -> str | None:
 
 
 def _is_something_else(text: str, match: re.Match[str], entity: str) -> bool:
+    if entity == PHONE and not match[0].isdigit() and match[0][0] != "0":
+        return False
     before = text[max(0, match.start() - 32) : match.start()]
     if entity == IP:
         return bool(_VERSION.search(before))
-    if entity == PHONE and not match[0].isdigit() and match[0][0] != "0":
-        return False
     return bool(
         (before[-1:] != " " and _IN_A_CODE.search(before[-9:]))
         or _CODE_GOES_ON.match(text, match.end())

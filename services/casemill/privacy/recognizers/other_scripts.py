@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
+from casemill.lib.text.decoding import beyond_ascii
 from casemill.privacy.lexicon import faker_names, listed
 from casemill.privacy.recognizers.base import Recognizer
 from casemill.privacy.spans import HAN, PERSON, Span
@@ -271,7 +272,7 @@ class NamesInOtherScripts(Recognizer):
         super().__init__(PERSON)
 
     def spans(self, text: str, hits: Sequence[int]) -> Iterator[Span]:
-        for passage in () if text.isascii() else _PASSAGE.finditer(text):
+        for passage in _PASSAGE.finditer(text) if _PASSAGE.search(beyond_ascii(text)) else ():
             offset = max(0, passage.start() - _AROUND)
             around = text[offset : passage.end() + _AROUND]
             for letter, find in _FINDERS:

@@ -39,9 +39,10 @@ _BESIDE_A_PLACEHOLDER = 5.5
 
 _LINKS = listed("particles")
 _BEFORE_A_THING = (" the ", " a ", " in ", " near ", " my ", " your ")
-_BEFORE_A_PLACE = tuple(f" {prefix}" for prefix in listed("place_prefixes"))
+_BEFORE_A_PLACE = listed("place_prefixes")
 _ORDINARY = {OTHER, MAYBE_SURNAME, LINK}
 _AMID_CODE = re.compile(r"[=`]|\w[(\[]|\n    ")
+_OTHER_SCRIPT = re.compile("[^\0-\u2e7f]")
 _QUOTES = ('"', "'", "\\")
 _STARTS_A_VALUE = re.compile(r"""["']: ?\[?\\*["']\Z""")
 _ENDS_A_KEY = re.compile(r"""\\*["']:""")
@@ -97,7 +98,8 @@ def _least_score(text: str, start: int, end: int, previous: int, deep: bool) -> 
     """The lists move the limit both ways. `previous` is where the name before this one ends."""
     name, known = text[start:end], lexicon()
     words = name.lower().split()
-    kinds = [kind for kind in map(kind_of, words) if kind is not LINK] or [LINK]
+    if LINK in (kinds := [*map(kind_of, words)]):
+        kinds = [kind for kind in kinds if kind is not LINK] or [LINK]
     if name.islower():
         if _AMID_CODE.search(text, max(0, start - 30), end + 30):
             return _UNLIKELY
@@ -109,7 +111,7 @@ def _least_score(text: str, start: int, end: int, previous: int, deep: bool) -> 
         return _SURE if name == text and words[0] in known.surnames else _ALSO_A_WORD
     if name.istitle() and _is_backed(text, (start, end), kinds, previous, deep):
         return FLOOR
-    if set(kinds) == {UNKNOWN} and max(text[max(0, start - 3) : end + 3]) > "\u2e7f":
+    if _OTHER_SCRIPT.search(text, max(0, start - 3), end + 3) and set(kinds) == {UNKNOWN}:
         return _UNLIKELY  # amid another script the model has no context to go by
     if len(kinds) > 1 and kinds[-1] in DISTINCTIVE and (name.islower() or OTHER not in kinds):
         return _LIKELY if kinds[0] is MAYBE_GIVEN and name.istitle() else _EVEN
@@ -135,10 +137,11 @@ def _must_stay(text: str, start: int, end: int) -> bool:
     """What replay needs, whatever its score: cities, brands, codes, and a tool's keys and enum values."""
     name, known = text[start:end], lexicon()
     lower, before = name.lower(), text[start - 24 if start > 24 else 0 : start]
-    lead = f" {before.lower()}"
-    if lower in known.things and (" " in name or lead.endswith(_BEFORE_A_THING)):
+    if lower in known.things and (" " in name or f" {before.lower()}".endswith(_BEFORE_A_THING)):
         return True
-    if f"{lead}{lower}".rpartition(" ")[0].endswith(_BEFORE_A_PLACE):  # `Santa Monica`
+    if (words := (before + name).rsplit(" ", 2))[1:] and words[
+        -2
+    ].lower() in _BEFORE_A_PLACE:  # `Santa Monica`
         return True
     if before[-1:] in _QUOTES and _STARTS_A_VALUE.search(before):
         # Under a key of people, such as `last_name`, another recognizer takes the word.
@@ -150,4 +153,4 @@ def _must_stay(text: str, start: int, end: int) -> bool:
     if lower in known.ordinary and _AFTER_A_CODE.search(before):  # `Cherry MX Brown`
         return True
     # `JFK`, but not a ticket's `LEE/AMY`.
-    return bool(_CODE.fullmatch(name)) and "/" not in (before[-1:], text[end : end + 1])
+    return name.isupper() and bool(_CODE.fullmatch(name)) and "/" not in (before[-1:], text[end : end + 1])

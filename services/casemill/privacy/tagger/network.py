@@ -38,16 +38,21 @@ class Network(NamedTuple):
         count = len(positions)
         if count > _BLOCK:
             positions = np.concatenate((positions, positions[: -count % _BLOCK]))
-        blocks = inputs(tokens, positions).reshape(-1, min(count, _BLOCK), len(self.hidden))
-        layer = (blocks @ self.hidden).reshape(len(positions), -1)[:count]
+        near, topic = inputs(tokens, positions)
+        blocks = near.reshape(-1, min(count, _BLOCK), near.shape[1])
+        layer = (blocks @ self.hidden[:-TOPIC]).reshape(len(positions), -1)
+        layer += topic.dot(self.hidden[-TOPIC:])
         layer += self.bias
-        scores: Floats = np.maximum(layer, 0, out=layer) @ self.output
-        return scores
+        scores: Floats = np.maximum(layer, 0, out=layer).dot(self.output)
+        return scores[:count]
 
 
-def inputs(tokens: Floats, positions: Positions) -> Floats:
-    """`tokens` has a row for each token, and `REACH` blank ones at each end."""
-    sums = tokens[:, :TOPIC].cumsum(axis=0)
-    topic = (sums.take(positions + REACH, axis=0) - sums.take(positions - REACH, axis=0)) / REACH
-    near = tokens.take(positions[:, None] + WINDOW, axis=0).reshape(len(positions), -1)
-    return np.concatenate((near, topic), axis=1)
+def inputs(tokens: Floats, positions: Positions) -> tuple[Floats, Floats]:
+    """Each position's window and topic. `tokens` has a row for each token, and `REACH` blank ones at each end."""
+    tokens = np.ascontiguousarray(tokens)
+    # As complex numbers, two columns are summed at once.
+    sums = np.add.accumulate(tokens[:, :TOPIC].view(np.complex64)).view(np.float32)
+    topic = (sums[2 * REACH :] - sums[: -2 * REACH]).take(positions - REACH, axis=0) / REACH
+    shape = (len(tokens) - len(WINDOW), len(WINDOW) * WIDTH)
+    windows: Floats = np.ndarray(shape, np.float32, tokens, strides=tokens.strides)
+    return windows[positions + WINDOW[0]], topic

@@ -1,9 +1,9 @@
 """Finds names with the trained model."""
 
 import struct
-from collections.abc import Sequence
-from functools import cache, lru_cache
-from itertools import accumulate
+from collections.abc import Callable, Sequence
+from functools import cache
+from operator import itemgetter
 
 import numpy as np
 
@@ -13,14 +13,28 @@ from casemill.privacy.tagger.deciding import FLOOR, Scored, names_among
 from casemill.privacy.tagger.network import REACH, WIDTH, Floats, Network
 from casemill.privacy.tagger.tokens import Place, describe, hashed, split
 
-_MOST_LOOKS = 4
+_MOST_LOOKS, _MOST_TOKENS = 4, 60_000
 _PAIRED = int(Place.AFTER_A_LISTED_NAME)
 _PIECE, _OVERLAP = 32_000, 400
-_FACTS = struct.Struct("BBBx")
-"""What begins a token's row: its `length`, `needs` and `gives`, in the space of one number."""
+_FACTS = struct.Struct("BBBB")
+"""What begins a token's row: its `length`, `needs`, `gives` and whole size, in the space of one number."""
 _ROW = _FACTS.size + 4 * WIDTH
+_MARGIN = [""] * REACH
 _ONES = np.ones(256, np.float32)
 """Longer than any token's list of features. A product with it is a quicker sum."""
+
+
+class _Rows(dict[str, bytes]):
+    """The rows of the tokens last met. A plain lookup takes half the time of `lru_cache`."""
+
+    def __init__(self, encode: Callable[[str], bytes]) -> None:
+        self._encode = encode
+
+    def __missing__(self, token: str) -> bytes:
+        if len(self) >= _MOST_TOKENS:
+            self.clear()
+        self[token] = row = self._encode(token)
+        return row
 
 
 class Tagger:
@@ -28,11 +42,10 @@ class Tagger:
         self._network = network
         self._vectors = network.vectors * network.scale
         self._rows = dict(zip(network.hashes.tolist(), range(len(network.hashes)), strict=True))
-        self._encoded = lru_cache(maxsize=60_000)(self._encode)
-        self._margin = self._encode("") * REACH
+        self._encoded = _Rows(self._encode)
 
     def forget(self) -> None:
-        self._encoded.cache_clear()
+        self._encoded.clear()
 
     def names(self, text: str, deep: bool = False) -> list[Span]:
         if len(text) <= _PIECE:
@@ -63,12 +76,11 @@ class Tagger:
         length, needs, gives, form, knowledge, _ = describe(token)
         rows = [row for row in map(self._rows.get, hashed(form + knowledge)) if row is not None]
         vector: Floats = _ONES[: len(rows)].dot(self._vectors.take(rows, axis=0))
-        return _FACTS.pack(length, needs, gives) + vector.tobytes()
+        return _FACTS.pack(length, needs, gives, len(token)) + vector.tobytes()
 
     def _scored(self, text: str) -> list[Scored]:
         """The words that score above the floor."""
-        tokens = split(text)
-        rows = b"".join([self._margin, *map(self._encoded, tokens), self._margin])
+        rows = b"".join(itemgetter(*_MARGIN, *split(text), *_MARGIN)(self._encoded))
         # Each token's `needs` against the `gives` before it, all at once.
         possible = int.from_bytes(rows[_ROW + 1 :: _ROW]) & int.from_bytes(rows[2:-_ROW:_ROW])
         if not possible:
@@ -78,15 +90,15 @@ class Tagger:
         matrix = np.frombuffer(rows, np.float32).reshape(-1, WIDTH + 1)[:, 1:]
         scores = self._network.scores(matrix, positions)
         # A listed given name with a listed family name is never dropped for its score alone.
-        is_paired = (places[positions] | places[positions + 1]) >= _PAIRED
-        np.maximum(scores, FLOOR, out=scores, where=is_paired)
-        if not len(kept := (scores >= FLOOR).nonzero()[0]):
+        is_paired = (places[:-1] | places[1:])[positions] >= _PAIRED
+        if not len(kept := ((scores >= FLOOR) | is_paired).nonzero()[0]):
             return []
-        starts = [0, *accumulate(map(len, tokens))]
-        return [
-            (start := starts[at - REACH], start + rows[at * _ROW], score)
-            for at, score in zip(positions[kept].tolist(), scores[kept].tolist(), strict=True)
-        ]
+        facts, chosen = np.frombuffer(rows, np.uint8).reshape(-1, _ROW), positions[kept]
+        starts = np.add.accumulate(facts[:, 3], dtype=np.intp)[chosen - 1]
+        ends = starts + facts[:, 0][chosen]
+        return list(
+            zip(starts.tolist(), ends.tolist(), np.maximum(scores[kept], FLOOR).tolist(), strict=True)
+        )
 
 
 def _without(text: str, found: list[Span]) -> str:

@@ -6,6 +6,9 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 from zlib import crc32
 
+import numpy as np
+from numpy.typing import NDArray
+
 from casemill.privacy.lexicon import lexicon, listed
 from casemill.privacy.name_words import LETTERS
 from casemill.privacy.placeholders import MASK
@@ -13,7 +16,6 @@ from casemill.privacy.placeholders import MASK
 _IN_A_WORD = f"{LETTERS}0-9_{MASK}"
 _TOKEN = re.compile(rf"[{_IN_A_WORD}'-]{{0,48}}+[^{_IN_A_WORD}]{{0,24}}+")
 _PARTS = re.compile(rf"((?:[{_IN_A_WORD}'-]*[{_IN_A_WORD}])?)(.*)", re.DOTALL)
-_OTHER_SCRIPT = re.compile("[\u0250-\u1dff\u1f00-\u1fff\u2070-\U0010ffff]+")
 _PLAIN = bytes.maketrans(b"123456789\t\r", b"000000000  ")
 _ONLY_LETTERS = re.compile(rf"[{LETTERS}]{{1,24}}(?:['-][{LETTERS}]{{1,24}}){{0,2}}")
 _CAMEL_CASE = re.compile(r"(?<!Mc|De|Di|La|Le|Da|Du|Ja)(?<!Mac)(?<=[a-z])[A-Z]|[A-Z]{2}[a-z]{2}")
@@ -55,11 +57,25 @@ class Token(NamedTuple):
 _APART, _AFTER_A_NAME, _AFTER_A_SLASH, _AFTER_A_LISTED_NAME = map(int, Place)
 
 
+def _plain_forms() -> NDArray[np.uint16]:
+    """By code point. The last stands for all beyond it."""
+    forms = np.arange(0x2071, dtype="<u2")
+    forms[0x250:0x1E00] = forms[0x1F00:0x2000] = forms[-1] = ord("…")
+    forms[[ord("’"), 0xA0]] = ord("'"), ord(" ")
+    return forms
+
+
+_PLAIN_FORMS = _plain_forms()
+
+
 def split(text: str) -> list[str]:
     """Digits and other scripts are made alike, in place, so that few different tokens occur."""
     if not text.isascii():
-        text = _OTHER_SCRIPT.sub(lambda run: "…" * len(run[0]), text).replace("’", "'").replace("\xa0", " ")
-    return _TOKEN.findall(f"{text} ".encode().translate(_PLAIN).decode())[:-1]
+        codes = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4")
+        text = _PLAIN_FORMS.take(codes, mode="clip").tobytes().decode("utf-16-le")
+    tokens = _TOKEN.findall(f"{text} ".encode().translate(_PLAIN).decode())
+    tokens.pop()
+    return tokens
 
 
 def hashed(features: list[bytes]) -> list[int]:
