@@ -21,6 +21,8 @@ class Script:
         self.gate = threading.Event()
         self.gate.set()
         self.ticks = []
+        self.on_tick = lambda: None
+        self.tick_seconds = 0.05
 
 
 @contextmanager
@@ -45,7 +47,8 @@ def relay():
             )
 
     class Second(Stage):
-        name, consumes, tick_seconds = "second", (DRAWS,), 0.05
+        name, consumes = "second", (DRAWS,)
+        tick_seconds = property(lambda self: script.tick_seconds)
 
         def handle(self, events):
             now = self.context.now()
@@ -54,6 +57,7 @@ def relay():
             )
 
         def tick(self, tick):
+            script.on_tick()
             script.ticks.append((self, tick))
             return Outcome()
 

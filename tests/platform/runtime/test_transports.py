@@ -1,5 +1,7 @@
 """One behaviour suite for both transports."""
 
+import queue
+
 import pytest
 
 from casemill.lib.errors import CasemillError, Unavailable
@@ -160,3 +162,26 @@ def test_progress_stands_still_while_a_step_lags(settings, script):
         script.gate.set()
         assert all(moment <= sent for moment in held)
         wait_until(lambda: (script.ticks[-1][1].settled_until or sent) > sent, "progress")
+
+
+def test_an_hourly_tick_that_fails_is_repeated_and_shows_only_while_it_keeps_failing(
+    settings, script, monkeypatch
+):
+    monkeypatch.setattr(worker, "_FIRST_TICK_PAUSE_SECONDS", 0.01)
+    turns = queue.Queue()
+    script.tick_seconds, script.on_tick = 3600, lambda: turns.get(timeout=120)()
+
+    def fail():
+        raise KeyError
+
+    with running(settings, serving=True) as casemill:
+        ready, seen = casemill.client(), queue.Queue()
+        turns.put(fail)
+        for _ in range(3):
+            turns.put(lambda: seen.put(ready.get("/readyz")) or fail())
+        turns.put(lambda: None)
+        replies = [seen.get(timeout=120) for _ in range(3)]
+        assert [reply.status_code for reply in replies] == [200, 200, 500]
+        assert "second failed in its periodic work" in replies[-1].text
+        wait_until(lambda: ready.get("/readyz").is_success, "the repeated tick to clear the fault")
+        assert len(script.ticks) == 1

@@ -29,6 +29,9 @@ _ATTEMPTS = 3
 _ATTEMPTS_BEFORE_HALT = 12
 """About a minute's worth, in case an error is transient and we do not know it."""
 _MAX_PAUSE_SECONDS = 10.0
+_FIRST_TICK_PAUSE_SECONDS = 1.0
+_MAX_LASTING_PAUSE_SECONDS = 60.0
+"""A tick can be costly, and an error that is not transient will most likely recur."""
 
 
 class Stopped(Exception):
@@ -66,7 +69,7 @@ class Worker:
 
     @property
     def fault(self) -> CasemillError | None:
-        """That, or why its last tick failed, which holds no input up."""
+        """That, or why several ticks in a row have failed, which holds no input up."""
         return self.batch_fault or self._fault("tick", "failed in its periodic work")
 
     def _fault(self, work: str, state: str) -> CasemillError | None:
@@ -177,14 +180,19 @@ class Worker:
     def tick_until_stopped(
         self, leads: Callable[[], bool], settled_until: Callable[[], datetime | None]
     ) -> None:
-        """Tick when the step asks for it and, while this worker leads its group, on the clock."""
-        interval = self.step.tick_seconds
+        """Tick when the step asks for it and, while this worker leads its group, on the clock.
+
+        A tick that fails is repeated after growing pauses, however far off the next one is.
+        """
+        interval, failures = self.step.tick_seconds, 0
         while True:
             self._wake.clear()
             if self.stopping.is_set():
                 return
-            due = interval is not None and time.monotonic() >= self._next_tick and leads()
+            due = interval is not None and (failures or time.monotonic() >= self._next_tick) and leads()
             if not (due or self._more):
+                failures = 0  # if it has lost the lead, the work is another's now
+                self._errors.pop("tick", None)
                 self._wake.wait(None if interval is None else min(interval, 1.0))
                 continue
             if due and interval:
@@ -192,11 +200,19 @@ class Worker:
             try:
                 with self._busy:
                     self._more = self._runner.tick(self.step, Tick(self.step.context.now(), settled_until()))
+                failures = 0
                 self._errors.pop("tick", None)
             except Exception as error:
-                log.warning("A tick of step %s failed", self.step.name, exc_info=True)
-                self._errors["tick"] = error
-                if not isinstance(error, TRANSIENT):
-                    self._more = False  # it would recur, so it waits for the clock or the next batch
-                self.stopping.wait(1.0)
+                log.warning("A tick of step %s failed, and will be repeated", self.step.name, exc_info=True)
+                failures += 1
+                if failures >= _ATTEMPTS:
+                    self._errors["tick"] = error
+                self.stopping.wait(_pause_after_tick(failures, error, interval))
             time.sleep(0.001)  # locks are not fair, and a waiting batch must get its turn
+
+
+def _pause_after_tick(failures: int, error: Exception, interval: float | None) -> float:
+    longest = _MAX_PAUSE_SECONDS if isinstance(error, TRANSIENT) else _MAX_LASTING_PAUSE_SECONDS
+    return min(
+        _FIRST_TICK_PAUSE_SECONDS * 2.0 ** min(failures - 1, 10), longest, max(interval or longest, 1.0)
+    )
