@@ -4,6 +4,8 @@ import difflib
 import math
 import re
 from collections.abc import Iterable
+from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Annotated, NamedTuple
 
 from pydantic import AfterValidator, Field
@@ -14,6 +16,11 @@ PEOPLE = ("session", "user")
 WORDS = (*FIELDS, *PEOPLE, "error", "any_error", "finish_reason", "origin", "dialect", "unreplayable")
 LISTS = ("id", "any_model", "agent", "tool", "failed_tool", "malformed_tool", "category")
 FLAGS = ("refused", "repetitive", "json_valid", "cited", "safety_blocked")
+DERIVED_FLAGS = ("personal_data", "any_safety_block")
+"""These are no columns, so requests cannot be sliced by them."""
+ARRIVAL = "arrived_at"
+ASTERISK = r"\*"
+"""The name that is one asterisk, since `*` is any name."""
 NUMBERS = (
     *("input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens", "input_chars", "output_chars"),
     *("latency_ms", "first_token_ms", "model_calls", "cost_usd"),
@@ -21,14 +28,14 @@ NUMBERS = (
 OF_LABELS = ("label", "code")
 CHOICES = {
     "label": ("pass", "fail", "none", "any"),
-    "feedback": ("good", "bad", "none", "any"),
+    "feedback": ("good", "bad", "low_score", "friction", "none", "any"),
     "origin": ("live", "import"),
     "unreplayable": (
         *("no_content", "truncated", "remote_history", "media"),
         *("missing_tool_result", "not_understood", "withheld"),
     ),
 }
-NAMES = (*WORDS, *LISTS, *FLAGS, *NUMBERS, *OF_LABELS, "feedback")
+NAMES = (*WORDS, *LISTS, *FLAGS, *DERIVED_FLAGS, *NUMBERS, *OF_LABELS, "feedback", ARRIVAL)
 MAX_CONDITIONS, MAX_CHARS = 20, 1000
 
 _OTHER_NAMES = {
@@ -58,7 +65,8 @@ class Condition(NamedTuple):
     def __str__(self) -> str:
         value = self.value
         if isinstance(value, float):
-            value = str(bool(value)).lower() if self.field in FLAGS else repr(value).removesuffix(".0")
+            is_flag = self.field in (*FLAGS, *DERIVED_FLAGS)
+            value = str(bool(value)).lower() if is_flag else repr(value).removesuffix(".0")
         elif value != value.strip().strip("\"'") or value[:1] == "=" or _next_joint(value, 0):
             value = '"{}"'.format(value.replace('"', '""'))
         return f"{self.field}{'.' * bool(self.key)}{self.key}{self.operator}{value}"
@@ -72,7 +80,7 @@ def equals(field: str, value: object) -> str:
 def of_slice(slice_: str) -> str:
     """A slice is named `DIMENSION=VALUE`, never with quotes."""
     dimension, _, value = slice_.partition("=")
-    return equals(dimension, value)
+    return equals(dimension, ASTERISK if value == "*" else value)
 
 
 def looks_like_condition(text: str) -> bool:
@@ -135,6 +143,8 @@ def parse_condition(text: str) -> Condition:
     if len(value) > 1 and value[0] == value[-1] and value[0] in "\"'":
         value = value[1:-1].replace(value[0] * 2, value[0])
     is_test = operator in ("=", "!=")
+    if field == ARRIVAL:
+        return _arrival(operator, value)
     if value == "*" and is_test:
         return Condition(field, key, operator, value)
     if field in NUMBERS or (field == "feedback" and key):
@@ -142,7 +152,7 @@ def parse_condition(text: str) -> Condition:
     if not is_test:
         hint = "; for a score, name its type: feedback.rating<0.5" * (field == "feedback")
         raise ValueError(f"{field} is not a number, so compare it with = or !={hint}")
-    if field in FLAGS:
+    if field in (*FLAGS, *DERIVED_FLAGS):
         if value.lower() not in ("true", "false"):
             raise ValueError(f"{field} is true or false")
         return Condition(field, key, operator, float(value.lower() == "true"))
@@ -172,6 +182,15 @@ def _choice(field: str, operator: str, value: str) -> Condition:
     if value not in choices:
         raise ValueError(f"{field} is {', '.join(others)} or {last}; * stands for any")
     return Condition(field, "", operator, value)
+
+
+def _arrival(operator: str, text: str) -> Condition:
+    with suppress(ValueError):
+        moment = datetime.fromisoformat(text)
+        if operator not in ("=", "!=") and 1970 <= moment.year < 2200:
+            in_utc = moment.astimezone(UTC) if moment.tzinfo else moment
+            return Condition(ARRIVAL, "", operator, f"{in_utc.replace(tzinfo=None).isoformat()}Z")
+    raise ValueError(f"compare {ARRIVAL} with a time by <, <=, > or >=, as in {ARRIVAL}>2026-03-01T14:00")
 
 
 def _number(field: str, text: str) -> float:

@@ -49,10 +49,26 @@ class AlertFilter(Reply):
     """The start of the time that the incident is compared with, which ends at `since`."""
     since: datetime
     until: datetime
+    new: tuple[str, ...] = ()
+    """Those of `traffic` that name a new version. What it is compared with is found without them."""
+
+    @property
+    def surrounding(self) -> tuple[str, ...]:
+        return tuple(each for each in self.traffic if each not in self.new)
 
     @property
     def where(self) -> tuple[str, ...]:
         return (*self.traffic, *(self.showing or ()))
+
+    def listing(self) -> dict[str, str | list[str]]:
+        """The parameters of the list of the matching requests."""
+        return self.model_dump(mode="json", include={"since", "until"}) | {"where": list(self.where)}
+
+    def comparison(self) -> dict[str, str | list[str]]:
+        """Those of the comparison. A new version has no before, and is set beside the others."""
+        times = self.model_dump(mode="json")
+        split = {"by": self.new[0].partition("=")[0]} if self.new else {"at": times["since"]}
+        return {"since": times["before"], "until": times["until"], **split, "where": list(self.surrounding)}
 
 
 class Affected(Reply):
@@ -75,7 +91,8 @@ class Rise(Reply):
 
     kind: Literal["error", "failed_tool", "malformed_tool", "tool"]
     """The field of the filter language that finds its requests."""
-    name: str
+    name: str | None
+    """Null for all the kinds of error whose names could be something other than a code."""
     before: float
     after: float
     """These two are shares of the requests."""
@@ -120,11 +137,18 @@ class AlertEvidence(Reply):
     affected: Affected | None = None
     """Null if the requests that show the move cannot be counted, as for a silence or a topic."""
     rose: tuple[Rise, ...] = ()
+    last_seen_at: datetime | None = None
+    """The end of the last traffic that showed the move."""
 
     @property
     def slices(self) -> tuple[str, ...]:
         """The affected traffic is in all of these."""
         return (self.slice, *self.overlaps) if self.slice else ()
+
+    @property
+    def headline(self) -> tuple[str, ...]:
+        """What its summary is about, without the figures. A topic is one, whichever of its words leads."""
+        return self.signal, "" if self.signal == "topic" else self.category, *sorted(self.slices)
 
 
 class AlertChange(Reply):
@@ -165,6 +189,23 @@ class Alert(AlertEvidence):
     def step_to(self, state: AlertState) -> AlertChange:
         """The entry of its history with which it first reached a state that it has been in."""
         return next((each for each in self.history if each.state == state), self.history[-1])
+
+
+class AlertExample(Reply):
+    """A request that shows an alert's present headline."""
+
+    trace_key: str
+    request_id: str
+    sample_id: str
+    started_at: datetime
+    app: str
+    tenant: str
+    model: str
+    prompt_version: str
+    shows: str
+    """Its own value of the signal, such as its kind of error or its latency. Empty if that is only a yes."""
+    opening: str | None
+    """The first words of its question. Null for a role that may not read text, and once that is not kept."""
 
 
 class AlertReason(Arguments):

@@ -22,7 +22,9 @@ _RATING, _SUCCESS = (f"if(mapContains(feedback, '{name}'), feedback['{name}'], N
 SCORE = f"least(ifNull({_RATING}, {_SUCCESS}), ifNull({_SUCCESS}, {_RATING}))"
 """The worst of a request's scores, or null without any."""
 
-BAD_FEEDBACK = f"ifNull({SCORE} < {THRESHOLD}, 0) OR {reported('complaint')}"
+LOW_SCORE = f"{SCORE} < {THRESHOLD}"
+ANY_FRICTION = " OR ".join(map(reported, FRICTION))
+BAD_FEEDBACK = f"ifNull({LOW_SCORE}, 0) OR {reported('complaint')}"
 
 USAGE = ("input_tokens", "output_tokens", "cost_usd")
 """What a request shares between its models, and between its agents."""

@@ -7,11 +7,22 @@ from casemill.lib.ids import other_spellings
 from casemill.lib.key import PSEUDONYM, SHORTENED
 from casemill.platform.stage import Context
 from casemill.privacy.spans import CUSTOMER
-from casemill.traffic.assembly.definitions import BAD_FEEDBACK, SCORE, THRESHOLD
+from casemill.traffic.assembly.definitions import (
+    ANY_FRICTION,
+    BAD_FEEDBACK,
+    LOW_SCORE,
+    SCORE,
+    THRESHOLD,
+    reported,
+)
+from casemill.traffic.assembly.feedback import feedback_of
 from casemill.traffic.assembly.hooks import LABELS
 from casemill.traffic.assembly.tenants import organisations
 from casemill_contracts.conditions import (
+    ARRIVAL,
+    ASTERISK,
     CHOICES,
+    DERIVED_FLAGS,
     FLAGS,
     LISTS,
     NUMBERS,
@@ -32,6 +43,7 @@ FEEDBACK = {
     "good": f"{SCORE} >= {THRESHOLD} AND NOT ({BAD_FEEDBACK})",
     "any": "notEmpty(feedback) OR notEmpty(categories)",
 }
+_FEEDBACK_TESTS = FEEDBACK | {"low_score": LOW_SCORE, "friction": ANY_FRICTION}
 _LABELS = {"pass": "passed", "fail": "NOT passed", "any": "1"}
 
 
@@ -63,7 +75,9 @@ def among(*sources: str) -> str:
 def as_stored(context: Context, condition: Condition) -> Condition:
     """With a personal value replaced as ingest replaces it. It means the same, and may be kept or sent on."""
     field, key, _, value = condition
-    if not isinstance(value, str) or value in ("", "*") or field in CHOICES or SHORTENED.fullmatch(value):
+    if not isinstance(value, str) or value in ("", "*") or SHORTENED.fullmatch(value):
+        return condition
+    if field in (*CHOICES, ARRIVAL):
         return condition
     if field in PEOPLE:
         return condition._replace(value=context.key.hidden(value))
@@ -78,10 +92,13 @@ def stored_conditions(context: Context, conditions: Iterable[str]) -> tuple[str,
     return tuple(dict.fromkeys(str(as_stored(context, parse_condition(text))) for text in conditions))
 
 
-def conditions_sql(context: Context, conditions: Iterable[str], parameters: dict[str, Any]) -> str:
+def conditions_sql(
+    context: Context, conditions: Iterable[str], parameters: dict[str, Any], scope: str = "1"
+) -> str:
     """SQL that is true when all conditions hold, where `requests` is joined to its feedback's two maps."""
     return (
-        " AND ".join(condition_sql(context, parse_condition(text), parameters) for text in conditions) or "1"
+        " AND ".join(condition_sql(context, parse_condition(text), parameters, scope) for text in conditions)
+        or "1"
     )
 
 
@@ -96,10 +113,25 @@ def is_negative(condition: Condition) -> bool:
     return (condition.operator == "!=") != (condition.field in CHOICES and condition.value == "none")
 
 
-def condition_sql(context: Context, condition: Condition, parameters: dict[str, Any]) -> str:
-    """Never null. The condition's values are added to `parameters`."""
-    sql = _positive(context, condition, parameters)
+def condition_sql(
+    context: Context, condition: Condition, parameters: dict[str, Any], scope: str = "1"
+) -> str:
+    """Never null. Its values are added to `parameters`. It need only be right where the SQL `scope` holds."""
+    if condition.field in DERIVED_FLAGS:
+        sql = _derived_flag(condition, scope)
+    else:
+        sql = _positive(context, condition, parameters)
     return f"({'NOT ' * is_negative(condition)}ifNull({sql}, 0))"
+
+
+def _derived_flag(condition: Condition, scope: str) -> str:
+    fact = "notEmpty(findings)"
+    if condition.field == "any_safety_block":
+        given = feedback_of(scope, "type = 'safety_block'", many=True)
+        fact = "safety_blocked OR " + among(
+            f"SELECT trace_key FROM ({given}) WHERE {reported('safety_block')}"
+        )
+    return "1" if condition.value == "*" else f"({fact}) {condition.operator} {bool(condition.value):d}"
 
 
 def _positive(context: Context, condition: Condition, parameters: dict[str, Any]) -> str:
@@ -110,7 +142,9 @@ def _positive(context: Context, condition: Condition, parameters: dict[str, Any]
         return f"isNotNull({fact})" if value == "*" else f"{fact} {operator} {bind(parameters, value)}"
     assert isinstance(value, str)
     if field == "feedback":
-        return FEEDBACK.get(value, FEEDBACK["any"])
+        return _FEEDBACK_TESTS.get(value, FEEDBACK["any"])
+    if field == ARRIVAL:
+        return f"arrived_at {operator} parseDateTime64BestEffort({bind(parameters, value)}, 6, 'UTC')"
     if field in OF_LABELS:
         if field == "label":
             test = _LABELS.get(value, _LABELS["any"])
@@ -138,6 +172,8 @@ def _of_name(context: Context, given: Condition, value: str, parameters: dict[st
     forms = [value, context.key.hidden(value)]
     if key and value.startswith(f"<{CUSTOMER}_"):
         forms.append(str(given.value))  # as it was stored before such numbers were removed
+    if value == ASTERISK:
+        forms.append("*")
     if field == "id":
         forms += other_spellings(str(given.value))
     values = bind(parameters, sorted(set(forms)))

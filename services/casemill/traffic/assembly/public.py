@@ -3,9 +3,11 @@
 from casemill.traffic.assembly.arrivals import Arrivals
 from casemill.traffic.assembly.comments import feedback_shown_on, given_feedback, shown_feedback
 from casemill.traffic.assembly.definitions import (
+    ANY_FRICTION,
     BAD_FEEDBACK,
     FRICTION,
     HANDOFF,
+    LOW_SCORE,
     SAFETY_BLOCK,
     SCORE,
     SCORES,
@@ -19,7 +21,14 @@ from casemill.traffic.assembly.definitions import (
 from casemill.traffic.assembly.facets import MOST_VALUES, Breakdown, Extent, breakdown, extent
 from casemill.traffic.assembly.feedback import feedback_of, feedback_on
 from casemill.traffic.assembly.feedback_totals import feedback_by_type
-from casemill.traffic.assembly.filters import FEEDBACK, bind, conditions_sql, stored_conditions, tenant_sql
+from casemill.traffic.assembly.filters import (
+    FEEDBACK,
+    as_stored,
+    bind,
+    conditions_sql,
+    stored_conditions,
+    tenant_sql,
+)
 from casemill.traffic.assembly.hooks import DRAWN_AS, LABELS
 from casemill.traffic.assembly.listing import keys_sql, labels_of, listed_requests, requests_by_key, shown_to
 from casemill.traffic.assembly.naming import requests_named
@@ -48,12 +57,14 @@ from casemill.traffic.assembly.totals import (
 from casemill.traffic.assembly.versions import NewVersion, new_versions, version_marks
 
 __all__ = [
+    "ANY_FRICTION",
     "BAD_FEEDBACK",
     "DRAWN_AS",
     "FEEDBACK",
     "FRICTION",
     "HANDOFF",
     "LABELS",
+    "LOW_SCORE",
     "MOST_VALUES",
     "SAFETY_BLOCK",
     "SCORE",
@@ -70,6 +81,7 @@ __all__ = [
     "RequestRow",
     "application_names",
     "applications",
+    "as_stored",
     "bind",
     "breakdown",
     "conditions_sql",

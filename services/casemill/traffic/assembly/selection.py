@@ -40,7 +40,10 @@ def match_of(who: Caller | Context, selection: Selection) -> Match:
         if moment:
             tests.append(f"started_at {operator} {{{name}:DateTime64(6, 'UTC')}}")
             parameters[name] = moment
-    tests += (condition_sql(context, each, parameters) for each in conditions if not needs_feedback(each))
+    in_time = " AND ".join(tests) or "1"
+    tests += (
+        condition_sql(context, each, parameters, in_time) for each in conditions if not needs_feedback(each)
+    )
     scope = " AND ".join(tests) or "1"
     if of_feedback := list(filter(needs_feedback, conditions)):
         # Most requests have no feedback, so only those that have some are looked at.

@@ -141,26 +141,3 @@ def add_faults(store: Store, traffic: Traffic, windows: Mapping[datetime, Profil
                 elif trials := requests + count:
                     sums = Sums(trials, count, count * requests / trials, trials)
                     profile[Cell(signal.name, "", slice_)] = sums
-
-
-def examples(store: Store, traffic: Traffic, cell: Cell, rising: bool, limit: int) -> list[str]:
-    """Trace keys of requests that show a move: at most one of a session, in a fixed random order."""
-    signal = SIGNALS[cell.signal]
-    source, shows, order = observed(traffic), "1", ""
-    if cell.signal == "topic":
-        source = f"SELECT *, {SLICE_NAME} AS slice FROM ({topics.worded(traffic)}) ARRAY JOIN slices AS part"
-        shows = "has(buckets, {category:String})"
-    elif signal.kind == "mix":
-        shows = f"has({signal.sql}, {{category:String}}) = {rising:d}"
-    elif signal.kind == "rate" and signal.sql:
-        shows = f"{signal.trials} > 0 AND (({signal.sql}) > 0) = {rising:d}"
-    elif signal.kind == "size":
-        # From the half that moved the mean, rather than the few extremes that any window has.
-        shows = f"({signal.sql}) IS NOT NULL"
-        order = f"({signal.sql}) {'>=' if rising else '<='} quantileExact(0.5)({signal.sql}) OVER () DESC,"
-    rows = store.query(
-        f"""SELECT trace_key FROM ({source}) WHERE slice = {{slice:String}} AND {shows}
-        ORDER BY {order} cityHash64(trace_key) LIMIT 1 BY session LIMIT {limit:d}""",
-        **traffic.parameters | {"slice": cell.slice, "category": cell.category},
-    )
-    return [row["trace_key"] for row in rows]

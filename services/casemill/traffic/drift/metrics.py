@@ -5,6 +5,8 @@ from collections import Counter
 from prometheus_client import CollectorRegistry, Gauge
 
 from casemill.platform.db.store import Store
+from casemill.platform.stage import Context
+from casemill.traffic.drift.muted import with_mutes
 from casemill.traffic.drift.signals import SIGNALS, Cell
 from casemill.traffic.drift.tables.alerts import open_alerts
 from casemill.traffic.drift.tables.profiles import Verdict, readings
@@ -22,9 +24,13 @@ class DriftMetrics:
         self._overdue = gauge("overdue_seconds", "How long ago the next live window should have closed.")
         self._labels: set[tuple[str, str, str]] = {(name, "page", "live") for name in SIGNALS}
 
-    def count_alerts(self, store: Store) -> None:
-        counts = Counter[tuple[str, str, str]]((a.signal, a.state, a.origin) for a in open_alerts(store))
-        self._labels |= set(counts)
+    def count_alerts(self, context: Context) -> None:
+        """A muted alert is in a state of its own, on which no rule fires."""
+        counts = Counter[tuple[str, str, str]](
+            (alert.signal, "muted" if alert.muted else alert.state, alert.origin)
+            for alert in with_mutes(context, open_alerts(context.store))
+        )
+        self._labels = self._labels | set(counts)  # a new set, since both paths call this
         for labels in self._labels:
             self._open.labels(*labels).set(counts[labels])
 

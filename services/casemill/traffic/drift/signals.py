@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from casemill.lib.formatting.money import dollars
-from casemill.traffic.assembly.public import FRICTION, SAFETY_BLOCK, SCORE, THRESHOLD, reported
+from casemill.traffic.assembly.public import ANY_FRICTION, LOW_SCORE, SAFETY_BLOCK
 
 Kind = Literal["size", "rate", "mix", "count", "never"]
 """A size is averaged on a log scale, a mix is a rate for each category, and a `never` must not happen."""
@@ -133,10 +133,10 @@ _SIGNALS = (
            "if(error IS NULL AND cost_usd > 0, cost_usd * 1e7, NULL)", scale=1e7, direction=1,
            follows=(*_INPUT, *_OUTPUT, *_BROKEN, "tool_mix", "cache_hit")),
     Signal("low_rating", "Low ratings", "Safety and service", "rate",
-           f"{SCORE} < {THRESHOLD}", direction=1,
+           LOW_SCORE, direction=1,
            follows=(*_ASKED, *_OUTPUT, *_BROKEN, "refusal", "repetition", "invalid_json", "latency")),
     Signal("friction", "Retries, edits and handoffs", "Safety and service", "rate",
-           " OR ".join(map(reported, FRICTION)), direction=1,
+           ANY_FRICTION, direction=1,
            follows=(*_ASKED, *_OUTPUT, *_BROKEN, "refusal", "repetition", "invalid_json", "low_rating")),
 
     Signal("volume", "Volume", "Input", "count", unit="requests", follows=("rejected", "lost", *_ASKED)),

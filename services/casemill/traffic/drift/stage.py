@@ -37,7 +37,7 @@ class DriftStage(Stage):
                 self._judge(event.closed_at)
             else:
                 self._take_back(event)
-        self._metrics.count_alerts(self.context.store)
+        self._metrics.count_alerts(self.context)
         return Outcome()
 
     def _judge(self, closed_at: datetime, previous: datetime | None = None) -> None:
@@ -57,7 +57,7 @@ class DriftStage(Stage):
             self._metrics.show_window(self.context.store, self._live.series())
         due = self._live.due
         self._metrics.set_overdue((tick.now - due).total_seconds() if due else 0)
-        self._metrics.count_alerts(self.context.store)
+        self._metrics.count_alerts(self.context)
         return Outcome()
 
     def _plan(self, closed_at: datetime, previous: datetime | None) -> ImportPlan | None:

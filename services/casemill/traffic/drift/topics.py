@@ -37,6 +37,10 @@ def worded(traffic: Traffic) -> str:
         FROM requests WHERE {traffic.condition}
         ORDER BY cityHash64(trace_key) LIMIT {REQUESTS_PER_WINDOW} BY start
     """
+    return _with_words(chosen)
+
+
+def _with_words(chosen: str, table: str = "conversations") -> str:
     placeholder = PLACEHOLDER.pattern.replace("\\", "\\\\")
     return f"""
         SELECT *, arrayDistinct(arrayMap(w -> {_bucket("w")}, words)) AS buckets
@@ -44,11 +48,24 @@ def worded(traffic: Traffic) -> str:
             WITH replaceRegexpAll({_USER_TEXT}, '{placeholder}', ' ') AS text,
                  lowerUTF8(if(lengthUTF8(text) > {2 * EDGE},
                     leftUTF8(text, {EDGE}) || ' ' || rightUTF8(text, {EDGE}), text)) AS edges
-            SELECT trace_key, {_WORDS} AS words FROM conversations
+            SELECT trace_key, {_WORDS} AS words FROM {table}
             WHERE trace_key IN (SELECT trace_key FROM ({chosen}))
         ) AS c JOIN ({chosen}) AS r USING trace_key
         WHERE notEmpty(words)
     """
+
+
+def about(condition: str, bucket: str) -> str:
+    """SQL for the keys of requests that have a word of the bucket, among a sample of those that meet a condition."""
+    parts = []
+    for table in ("conversations", "samples"):  # a sample's text is kept for longer
+        sampled = "trace_key IN (SELECT trace_key FROM samples)" if table == "samples" else "1"
+        chosen = f"""SELECT trace_key FROM requests WHERE {condition} AND {sampled}
+            ORDER BY cityHash64(trace_key) LIMIT {REQUESTS_PER_WINDOW}"""
+        parts.append(
+            f"SELECT trace_key FROM ({_with_words(chosen, table)}) WHERE has(buckets, '{int(bucket)}')"
+        )
+    return " UNION ALL ".join(parts)
 
 
 def shared_words(store: Store, traffic: Traffic, buckets: Sequence[str]) -> list[str]:

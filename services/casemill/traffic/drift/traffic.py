@@ -33,7 +33,7 @@ class Traffic:
     arrived: tuple[datetime, datetime] | None = None
     """An import's rows are those that arrived after the one before it had closed."""
     clocks: Clocks = field(default_factory=Clocks)
-    doubted: Clocks = field(default_factory=Clocks)
+    doubted: Clocks = field(default_factory=lambda: Clocks(name="doubted"))
     """Clocks that may be wrong. What they dated is left out until that is known."""
     awaited: Mapping[str, datetime] = field(default_factory=dict)
     """Applications that are behind, each left out from the first window that it has not filled."""

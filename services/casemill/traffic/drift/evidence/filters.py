@@ -1,11 +1,12 @@
 """An alert's requests in the filter language, and the console's addresses for them."""
 
 import math
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from urllib.parse import urlencode
 
+from casemill.platform.db.times import EPOCH
 from casemill_contracts.api.drift import AlertEvidence, AlertFilter
-from casemill_contracts.conditions import Condition, equals, of_slice
+from casemill_contracts.conditions import Condition, of_slice, parse_condition, split_conditions
 
 _BASELINE = timedelta(hours=1), timedelta(days=2)
 """An incident is compared with twice its length of time before it, within these bounds."""
@@ -16,18 +17,18 @@ _FLAGS = {
     "citation": "cited",
     "safety_block": "any_safety_block",
     "personal_data": "personal_data",
-    "friction": "friction",
 }
 _RATES = {
     "error": ("error=*", "error!=*"),
     "invalid_json": ("json_valid=false", "json_valid=true"),
     "cache_hit": ("cached_tokens>0", "cached_tokens=0"),
-    "low_rating": ("low_rating=true", "low_rating=false"),
+    "low_rating": ("feedback=low_score", "feedback=good"),
+    "friction": ("feedback=friction", "feedback!=friction"),
 } | {signal: (f"{field}=true", f"{field}=false") for signal, field in _FLAGS.items()}
 """The condition that shows a rise, and the one that shows a fall."""
 _CALLS = {"tool_failure": "failed_tool", "tool_arguments": "malformed_tool"}
 _MIXES = {"language": "language", "tool_mix": "tool", "finish_reason": "finish_reason"}
-_SIZES = {
+SIZES = {
     "input_length": ("input_tokens",),
     "input_length_chars": ("input_chars", "input_tokens!=*"),
     "output_length": ("output_tokens", "error!=*"),
@@ -46,40 +47,52 @@ def _showing(alert: AlertEvidence) -> tuple[str, ...] | None:
         return (_RATES[name][not rising],)
     if name in _CALLS:
         # In a tool's slice, only the calls of that tool count.
-        tools = (each.removeprefix("tool=") for each in alert.slices if each.startswith("tool="))
-        return (equals(_CALLS[name], next(tools, "*") if alert.cause == "within" else "*"),)
+        tool = next((each for each in alert.slices if each.startswith("tool=")), None)
+        return (of_slice(_CALLS[name] + tool.removeprefix("tool")) if tool else f"{_CALLS[name]}=*",)
     if name in _MIXES:
         field = _MIXES[name]
-        lacking = f"{field}=*", str(Condition(field, "", "!=", alert.category))
-        return (equals(field, alert.category),) if rising else lacking
-    if name in _SIZES:
-        field, *counted = _SIZES[name]
+        having = of_slice(f"{field}={alert.category}")
+        if not _can_be_said(f"{field}={alert.category}"):
+            return None
+        return (having,) if rising else (f"{field}=*", having.replace("=", "!=", 1))
+    if name in SIZES:
+        field, *counted = SIZES[name]
         # Nearer to the new level than to the old, on the log scale on which sizes are compared.
         between = float(f"{math.sqrt(before * after) or (before + after) / 2:.3g}")
         return str(Condition(field, "", ">=" if rising else "<=", between)), *counted
     return () if name == "volume" and rising else None
 
 
+def _can_be_said(slice_: str) -> bool:
+    """An attribute's name can hold an operator, and a value can be too long."""
+    try:
+        (condition,) = map(parse_condition, split_conditions([of_slice(slice_)]))
+    except ValueError:
+        return False
+    return str(condition) == of_slice(slice_)
+
+
 def filter_of(alert: AlertEvidence) -> AlertFilter:
-    shortest, longest = _BASELINE
-    baseline = min(max(2 * (alert.judged_until - alert.began_at), shortest), longest)
+    """From the alert alone. `scope.py` adds what only the requests tell."""
+    until, (shortest, longest) = alert.last_seen_at or alert.judged_until, _BASELINE
+    baseline = min(max(2 * (until - alert.began_at), shortest), longest)
+    said = list(filter(_can_be_said, alert.slices))
     return AlertFilter(
-        traffic=(f"origin={alert.origin}", *map(of_slice, alert.slices)),
-        showing=_showing(alert),
-        before=max(alert.began_at - baseline, datetime.fromtimestamp(0, UTC)),
+        traffic=(f"origin={alert.origin}", *map(of_slice, said)),
+        showing=_showing(alert) if len(said) == len(alert.slices) else None,
+        before=max(alert.began_at - baseline, EPOCH),
         since=alert.began_at,
-        until=alert.judged_until,
+        until=until,
     )
 
 
-def _path(page: str, where: tuple[str, ...], **times: datetime) -> str:
-    written = {name: moment.isoformat().replace("+00:00", "Z") for name, moment in times.items()}
-    return f"{page}?{urlencode({**written, 'where': where}, doseq=True)}"
+def _path(page: str, parameters: dict[str, str | list[str]]) -> str:
+    return f"{page}?{urlencode(parameters, doseq=True, safe=':*')}"
 
 
 def requests_path(found: AlertFilter) -> str:
-    return _path("/requests", found.where, since=found.since, until=found.until)
+    return _path("/requests", found.listing())
 
 
 def compare_path(found: AlertFilter) -> str:
-    return _path("/compare", found.traffic, since=found.before, at=found.since, until=found.until)
+    return _path("/compare", found.comparison())

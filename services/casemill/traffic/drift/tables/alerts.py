@@ -54,10 +54,10 @@ def _with_life(row: AlertRow, history: list[AlertChangeRow]) -> Alert:
         reached.discard("acknowledged")
     by_rank: tuple[AlertState, ...] = ("accepted", "resolved", "acknowledged")
     state = next((state for state in by_rank if state in reached), severity)
-    # An alert of format 1 has no filter.
+    # An alert of format 1 has neither a filter nor the time at which it was last seen.
     found = row.filter or filter_of(row)
     return Alert(
-        **dict(row) | {"filter": found},
+        **dict(row) | {"filter": found, "last_seen_at": row.last_seen_at or row.judged_until},
         severity=severity,
         state=state,
         history=tuple(history),

@@ -3,7 +3,8 @@ ALTER TABLE alerts
     ADD COLUMN IF NOT EXISTS `apps` Array(String) AFTER `found_by`,
     ADD COLUMN IF NOT EXISTS `filter` String CODEC(ZSTD(1)) AFTER `apps`,
     ADD COLUMN IF NOT EXISTS `affected` String CODEC(ZSTD(1)) AFTER `filter`,
-    ADD COLUMN IF NOT EXISTS `rose` String CODEC(ZSTD(1)) AFTER `affected`;
+    ADD COLUMN IF NOT EXISTS `rose` String CODEC(ZSTD(1)) AFTER `affected`,
+    ADD COLUMN IF NOT EXISTS `last_seen_at` Nullable(DateTime64(6, 'UTC')) AFTER `rose`;
 
 CREATE TABLE IF NOT EXISTS alert_mutes (
     `mute_id` String,

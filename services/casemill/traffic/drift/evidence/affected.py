@@ -1,0 +1,43 @@
+"""How many requests, sessions and users an incident has reached, and in which applications."""
+
+from casemill.platform.stage import Context
+from casemill.traffic.drift.evidence.reading import Reading
+from casemill_contracts.api.drift import Affected, AlertFilter
+
+_MOST_APPS = 20
+_CONCERNED = 0.05
+"""An application's least share of the move."""
+_CHANCE = 3.0
+"""In standard errors."""
+
+
+def count_affected(context: Context, found: AlertFilter) -> Affected | None:
+    if found.showing is None:
+        return None
+    reading = Reading(context, found, found.since, found.until)
+    (row,) = reading.query(
+        f"""SELECT countIf(shows) AS requests, count() AS among,
+            uniqExactIf(session_hash, shows AND session_id != '') AS sessions,
+            uniqExactIf(cityHash64(user_id), shows AND user_id != '') AS users,
+            countIf(shows AND session_id = '') AS without_session, countIf(shows AND user_id = '') AS without_user
+        FROM (SELECT session_hash, session_id, user_id, {reading.shows} AS shows FROM {reading.rows()})"""
+    )
+    unknown = {name: None for name in ("sessions", "users") if row["requests"] and not row[name]}
+    return Affected(**row | unknown)
+
+
+def apps_concerned(context: Context, found: AlertFilter) -> tuple[str, ...]:
+    """Those in which the move lies, or all that have a part in the affected traffic if none stands out."""
+    reading = Reading(context, found, found.before, found.until)
+    rows = reading.query(
+        f"SELECT app, {reading.tallies} FROM {reading.rows()} GROUP BY app ORDER BY hits DESC, before DESC, app"
+    )
+    excess, beyond_chance = {}, set()
+    for row in rows:
+        usual = row["after"] * row["earlier_hits"] / max(row["before"], 1)
+        excess[row["app"]] = max(row["hits"] - usual, 0) if found.showing else 0
+        if excess[row["app"]] > _CHANCE * usual**0.5:
+            beyond_chance.add(row["app"])
+    total, ranked = sum(excess.values()), sorted(excess, key=lambda app: -excess[app])
+    moved = [app for app in ranked if app in beyond_chance and excess[app] >= _CONCERNED * total]
+    return tuple((moved or ranked)[:_MOST_APPS])

@@ -1,0 +1,62 @@
+"""The kinds of error and the tools that have become more common in the affected traffic."""
+
+from collections import Counter
+
+from casemill.platform.stage import Context
+from casemill.traffic.drift.evidence.error_names import may_be_named
+from casemill.traffic.drift.evidence.reading import Reading
+from casemill.traffic.drift.topics import MIN_PEOPLE
+from casemill.traffic.redaction.public import flags_on
+from casemill_contracts.api.drift import AlertFilter, Rise
+
+_MOST_LISTED, _MOST_READ = 8, 500
+_FEWEST_REQUESTS = 3
+_TIMES, _CHANCE = 1.5, 3.0
+"""A rise is to this many times the earlier share, and by this many standard errors."""
+_LISTS = {"failed_tool": "failed_tools", "malformed_tool": "malformed_tools", "tool": "tools"}
+
+
+def rises(context: Context, found: AlertFilter) -> tuple[Rise, ...]:
+    """Failures first, and then by how many requests they gained."""
+    reading = Reading(context, found, found.before, found.until)
+    during = reading.during
+    of_tools = (f"arrayMap(t -> ('{kind}', t), arrayDistinct({column}))" for kind, column in _LISTS.items())
+    rows = reading.query(
+        f"""SELECT named.1 AS kind, named.2 AS name, countIf(NOT {during}) AS before, countIf({during}) AS after,
+            uniqUpToIf({MIN_PEOPLE})(session_hash, {during}) AS sessions,
+            uniqUpToIf({MIN_PEOPLE})(user_id, {during} AND user_id != '') AS users
+        FROM {reading.rows()}
+        ARRAY JOIN arrayConcat([('', '')], if(error IS NULL, [], [('error', assumeNotNull(error))]),
+            {", ".join(of_tools)}) AS named
+        GROUP BY kind, name ORDER BY kind != '', after DESC, kind, name LIMIT {_MOST_READ}"""
+    )
+    if not (rows and rows[0]["before"] and rows[0]["after"]):
+        return ()
+    total, *rows = rows
+    before, after = Counter[tuple[str, str | None]](), Counter[tuple[str, str | None]]()
+    for row in rows:
+        is_safe = row["kind"] != "error" or may_be_named(row["name"], row["sessions"], row["users"])
+        key = row["kind"], row["name"] if is_safe else None
+        before[key] += row["before"]
+        after[key] += row["after"]
+    found_rises = [
+        Rise(
+            kind=kind,
+            name=name,
+            before=round(before[kind, name] / total["before"], 6),
+            after=round(count / total["after"], 6),
+            requests_before=before[kind, name],
+            requests_after=count,
+        )
+        for (kind, name), count in after.items()
+        if _has_risen(before[kind, name], total["before"], count, total["after"])
+    ]
+    found_rises.sort(key=lambda each: (each.kind == "tool", each.before - each.after))
+    return tuple(each for each in found_rises[:_MOST_LISTED] if not flags_on(context, [each.name or ""]))
+
+
+def _has_risen(earlier: int, earlier_total: int, later: int, later_total: int) -> bool:
+    before, after = earlier / earlier_total, later / later_total
+    pooled = (earlier + later) / (earlier_total + later_total)
+    error = (pooled * (1 - pooled) * (1 / earlier_total + 1 / later_total)) ** 0.5
+    return bool(later >= _FEWEST_REQUESTS and after >= _TIMES * before and after - before > _CHANCE * error)
