@@ -1,0 +1,129 @@
+"""Looks at the requests behind an alarm: is it an incident, or one user, a blip or a change of mix?"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from casemill.lib.stats.sequential import mean_evidence, rate_evidence
+from casemill.lib.stats.shares import Floats
+from casemill.traffic.drift.fast.baselines import Baselines, tolerated
+from casemill.traffic.drift.fast.steps import IS_SIZE, Flags, Ints, Requests, dimension_of
+
+EVIDENCE = 13.0
+"""The log-likelihood ratio that pages. It is against the bar, which lies well above the usual level."""
+EVIDENCE_BESIDE_BURSTS = 6.0
+LEAST_SESSIONS = 4
+_BURST, _APART = 61.0, 40.0
+"""In seconds: the stretch that is left out, and the least distance between two of them."""
+_SENDERS = ("app", "tenant")
+
+
+def with_true_ids(requests: Requests, baselines: Baselines) -> Requests:
+    """An id that an application or tenant sends with every request names nobody."""
+    constant = np.zeros((len(requests.groups), 2), bool)
+    for flags, group in zip(constant, requests.groups, strict=True):
+        for name in group:
+            if dimension_of(name) in _SENDERS and name in baselines.index:
+                flags |= baselines.row(name)["constant"]
+    session, user = constant[requests.group].T
+    return replace(
+        requests,
+        session=np.where(session, -1 - np.arange(len(requests)), requests.session),
+        user=np.where(user, 0, requests.user),
+    )
+
+
+def known_levels(requests: Requests, baselines: Baselines, column: int) -> list[list[float]]:
+    """For each group, the usual levels of those of its slices that have one."""
+    usual, known = baselines.rows["usual"][:, column], baselines.rows["known"][:, column]
+    levels = {name: float(usual[n]) for name, n in baselines.index.items() if known[n]}
+    return [[levels[name] for name in group if name in levels] for group in requests.groups]
+
+
+@dataclass(frozen=True)
+class Suspects:
+    """Requests, each with the level above which it is part of a large move."""
+
+    requests: Requests
+    bars: Floats
+    is_size: bool
+
+    @classmethod
+    def of(cls, requests: Requests, baselines: Baselines, name: str, column: int) -> "Suspects":
+        """A request is also held to its worst other slice, so that more of what is always bad is no move."""
+        row, overall = baselines.row(name), baselines.rows["usual"][0, column]
+        own = row["usual"][column] if row["known"][column] else overall
+        worst = np.array([max(each, default=overall) for each in known_levels(requests, baselines, column)])
+        levels = np.maximum(row["upper"][column], worst - max(overall - own, 0))
+        is_size = bool(IS_SIZE[column])
+        return cls(requests, tolerated(levels, is_size)[requests.group], is_size)
+
+    def only(self, rows: Flags) -> "Suspects":
+        return Suspects(self.requests.only(rows), self.bars[rows], self.is_size)
+
+    @property
+    def excess(self) -> Floats:
+        return self.requests.totals - self.requests.trials * self.bars
+
+    def evidence(self) -> float:
+        session = np.unique(self.requests.session, return_inverse=True)[1]
+        trials, totals, bars = (
+            np.bincount(session, each).astype(float)
+            for each in (self.requests.trials, self.requests.totals, self.requests.trials * self.bars)
+        )
+        if (totals > bars).sum() < LEAST_SESSIONS - 1:
+            return 0.0
+        if self.is_size:
+            return mean_evidence((totals - bars) / trials)
+        return rate_evidence(totals, trials, bars / trials)
+
+    def without_newcomer(self, baselines: Baselines, column: int) -> "Suspects":
+        """Nothing is known of a new tenant or application, which may always be like this."""
+        by_group = np.bincount(self.requests.group, self.excess, len(self.requests.groups))
+        excess: dict[str, float] = {}
+        for group, amount in zip(self.requests.groups, by_group.tolist(), strict=True):
+            for name in group:
+                if dimension_of(name) in _SENDERS:
+                    excess[name] = excess.get(name, 0) + amount
+        known = baselines.rows["known"][:, column]
+        new = [name for name in excess if name not in baselines.index or not known[baselines.index[name]]]
+        worst = max(new, key=lambda name: (excess[name], name), default=None)
+        return self.only(~self.requests.within(worst)) if worst and excess[worst] > 0 else self
+
+    def without_loop(self) -> "Suspects":
+        """Leave out a user, or else a session, that holds a third of the excess."""
+        people = np.where(self.requests.user != 0, self.requests.user, self.requests.session)
+        person = np.unique(people, return_inverse=True)[1]
+        excess = np.bincount(person, self.excess, 1)
+        worst = np.argmax(excess)
+        return self.only(person != worst) if excess[worst] > np.maximum(excess, 0).sum() / 3 else self
+
+    def since_onset(self, excess: Floats | None = None) -> "Suspects":
+        """From the step after which the excess is greatest."""
+        steps, at = np.unique(self.requests.step, return_inverse=True)
+        if not len(steps):
+            return self
+        sums = np.bincount(at, self.excess if excess is None else excess)[::-1].cumsum()[::-1]
+        return self.only(at >= np.argmax(sums))
+
+    def without_bursts(self, times: Floats) -> "Suspects":
+        """Leave out the worst minute, and a few more that lie apart from it and from each other."""
+        order = np.argsort(times, kind="stable")
+        times, sums = times[order], np.concatenate([[0], self.excess[order].cumsum()])
+        starts: Ints = np.searchsorted(times, times)
+        ends = np.searchsorted(times, times + _BURST)
+        worth, kept = sums[ends] - sums[starts], np.ones(len(times), bool)
+        for _ in range(max(3, int(times[-1] - times[0]) // 300)):
+            worst = int(np.argmax(worth))
+            if worth[worst] <= 0:
+                break
+            kept[order[starts[worst] : ends[worst]]] = False
+            worth[np.abs(times - times[worst]) < _BURST + _APART] = 0
+        return self.only(kept)
+
+    def is_incident(self) -> bool:
+        """Requests that hang began together, and those that were cut off ended together: both are bursts."""
+        return self.evidence() >= EVIDENCE and all(
+            self.without_bursts(times).evidence() >= EVIDENCE_BESIDE_BURSTS
+            for times in (self.requests.started, self.requests.ended)
+        )
