@@ -1,23 +1,37 @@
 """Drift's alerts, signals and references."""
 
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, ValidatorFunctionWrapHandler, WrapValidator
 
 from casemill_contracts.api.base import Arguments, Reply
 from casemill_contracts.base import Origin
 from casemill_contracts.columns import Dimension
+from casemill_contracts.duration import Duration
 from casemill_contracts.estimate import Estimate
 
 Severity = Literal["warn", "page"]
 AlertState = Literal["warn", "page", "acknowledged", "resolved", "accepted"]
 HistoryKind = Literal[AlertState, "note", "headline"]
 DriftPath = Literal["hourly", "fast"]
-AlertAction = Literal["acknowledge", "resolve", "accept"]
+AlertAction = Literal["acknowledge", "resolve", "accept", "note"]
 SourceState = Literal["on_time", "idle", "silent", "behind", "wrong_clock"]
 Why = Annotated[str, Field(max_length=2000)]
+LONGEST_MUTE = timedelta(days=30)
+
+
+def _may_be_muted_for(given: object, as_duration: ValidatorFunctionWrapHandler) -> timedelta:
+    with suppress(ValueError, OverflowError):
+        period: timedelta = as_duration(given)
+        if timedelta(minutes=1) <= period <= LONGEST_MUTE:
+            return period
+    raise ValueError(f"a mute lasts from 1 minute to {LONGEST_MUTE.days} days; write it as 30m, 4h or 7d")
+
+
+Period = Annotated[Duration, WrapValidator(_may_be_muted_for)]
 
 
 @dataclass(frozen=True)
@@ -36,6 +50,8 @@ class RelatedMove(Reply):
     before: float
     after: float
     overlaps: tuple[str, ...] = ()
+    echo: bool = False
+    """It is the alert's own signal in all traffic, which has moved only because the alert's slice is part of it."""
 
 
 class AlertFilter(Reply):
@@ -176,6 +192,8 @@ class Alert(AlertEvidence):
     """The console's list of the matching requests."""
     compare_path: str = ""
     """The console's comparison of before and after."""
+    goes_on: bool = False
+    """It is open, and the latest live traffic that has been judged showed the move."""
     muted: bool = False
     """It is open, and mutes cover all that it holds, so it is not delivered."""
     muted_until: datetime | None = None
@@ -185,6 +203,12 @@ class Alert(AlertEvidence):
     @property
     def is_open(self) -> bool:
         return self.state not in ("resolved", "accepted")
+
+    @property
+    def raised_at(self) -> datetime | None:
+        """When it paged, or else warned. An import does so when its traffic would have."""
+        steps = (each for each in self.history if each.state == self.severity)
+        return next((each.at if self.origin == "live" else each.window_end for each in steps), None)
 
     def step_to(self, state: AlertState) -> AlertChange:
         """The entry of its history with which it first reached a state that it has been in."""
@@ -214,7 +238,9 @@ class AlertReason(Arguments):
 
 class AlertDecision(AlertReason):
     seen: Annotated[int, Field(ge=0)] | None = None
-    """How many entries of the alert's history you have read. If given, a decision on an older state is refused."""
+    """How many entries of the alert's history you have read. If given, a decision on an older state is refused.
+
+    A note never is."""
 
 
 class Mute(Reply):
@@ -232,9 +258,23 @@ class Mute(Reply):
     ended_at: datetime | None = None
     """When a person ended it early."""
     ended_by: str = ""
+    unseen: tuple[str, ...] = ()
+    """Those of its slices in which no request had been when it was made. They may be misspelt."""
 
     def holds_at(self, moment: datetime) -> bool:
         return self.at <= moment < (self.ended_at or self.until)
+
+
+class NewMute(AlertReason):
+    period: Period
+    """Such as `30m`, `4h` or `7d`."""
+    signal: Annotated[str | None, Field(max_length=100)] = None
+    slices: Annotated[tuple[Annotated[str, Field(max_length=500)], ...], Field(max_length=10)] = ()
+    """Each as `dimension=value`. With several, it covers only what is in all of them."""
+
+
+class AlertMute(AlertDecision):
+    period: Period
 
 
 class Unpin(AlertReason):

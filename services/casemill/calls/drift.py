@@ -5,9 +5,13 @@ from casemill_contracts.api.drift import (
     Alert,
     AlertAction,
     AlertDecision,
+    AlertExample,
+    AlertMute,
     ImportDrift,
     ListedSeries,
     LiveSource,
+    Mute,
+    NewMute,
     NewPin,
     Pin,
     SignalReading,
@@ -24,6 +28,24 @@ class DriftCalls(Calls):
 
     def decide(self, alert_id: str, action: AlertAction, decision: AlertDecision) -> Alert:
         return self._one(Alert, "POST /v1/drift/alerts/{}/{}", alert_id, action, body=decision)
+
+    def note(self, alert_id: str, text: str) -> Alert:
+        return self.decide(alert_id, "note", AlertDecision(why=text))
+
+    def examples(self, alert_id: str) -> Rows[AlertExample]:
+        return self._rows(AlertExample, "GET /v1/drift/alerts/{}/examples", alert_id)
+
+    def mute(self, wanted: NewMute) -> Mute:
+        return self._one(Mute, "POST /v1/drift/mutes", body=wanted)
+
+    def mute_alert(self, alert_id: str, wanted: AlertMute) -> list[Mute]:
+        return self._one(list[Mute], "POST /v1/drift/alerts/{}/mute", alert_id, body=wanted)
+
+    def mutes(self, *, ended: bool = False) -> Rows[Mute]:
+        return self._rows(Mute, "GET /v1/drift/mutes", query={"ended": ended})
+
+    def end_mute(self, mute_id: str) -> Mute:
+        return self._one(Mute, "POST /v1/drift/mutes/{}/end", mute_id)
 
     def series(self) -> Rows[ListedSeries]:
         return self._rows(ListedSeries, "GET /v1/drift/series")

@@ -1,18 +1,22 @@
 """`casemill drift`."""
 
+import shlex
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from casemill.cli import mutes
 from casemill.cli.common import AsJson, connect, iso, print_json, print_rows, print_table, say
 
 if TYPE_CHECKING:
     from casemill.traffic.drift.public import Signal
-    from casemill_contracts.api.drift import AlertAction, Pin, RelatedMove, SignalLevel
+    from casemill_contracts.api.drift import Alert, AlertAction, Pin, RelatedMove, SignalLevel
 
 commands = typer.Typer()
 drift = typer.Typer()
 commands.add_typer(drift, name="drift")
+drift.add_typer(mutes.commands)
 
 AlertId = Annotated[str, typer.Argument(help="From `casemill drift`.")]
 Why = Annotated[str, typer.Option(help="The reason, which is kept with your name.")]
@@ -61,7 +65,7 @@ def alerts(
             lambda row: {
                 "alert_id": row.alert_id,
                 "began_at": row.began_at,
-                "state": row.state,
+                "state": _state(row),
                 "summary": row.summary,
             },
             as_json=as_json,
@@ -72,31 +76,70 @@ def alerts(
 @drift.command()
 def show(alert_id: AlertId, as_json: AsJson = False) -> None:
     """Show an alert's evidence and its life."""
-    from casemill_contracts.api.sampling import DrawFilter
+    from casemill.traffic.drift.public import wording
 
     with connect() as client:
         alert = client.drift.alert(alert_id)
-        drawn = list(client.samples.draws(DrawFilter(source=alert.alert_id)))
     if as_json:
         print_json([alert])
         return
-    say(f"{alert.state.upper()}  {alert.summary}\n")
+    say(f"{_state(alert).upper()}  {alert.summary}")
+    say(f"{wording.progress_text(alert)} {wording.beginning_text(alert)}\n")
+    found, next_line = alert.filter, f"\n{'':<14}"
     facts = {
-        "Began": iso(alert.began_at),
-        "Where": " and ".join([alert.slice or "all traffic", *alert.overlaps]),
+        "Muted until": f"{iso(alert.muted_until)} ({', '.join(alert.mute_ids)})" if alert.muted else "",
+        "Where": wording.place_text(alert.slices),
+        "Applications": ", ".join(alert.apps),
+        "Affected": wording.affected_text(alert),
+        "Rose": next_line.join(map(wording.rise_text, alert.rose)),
         "Before": _level(alert.signal, alert.before),
         "After": _level(alert.signal, alert.after),
         "Cause": "the mix of slices moved" if alert.cause == "mix" else "the slice itself moved",
         "New versions": ", ".join(alert.new_versions),
         "Shared words": ", ".join(alert.words),
-        "Also moved": f"\n{'':<14}".join(map(_moved, alert.also)),
-        "Samples": f"casemill samples export --source {alert.alert_id}" if drawn else "",
+        "Also moved": next_line.join(map(_moved, alert.also)),
+        "Found by": f"the {alert.found_by} path",
+        "Requests": found and _command("list", found.listing()),
+        "Compare": found and _command("summary", found.comparison()),
+        "Examples": f"casemill drift examples {alert.alert_id}",
     }
     say("".join(f"{name:<14}{value}\n" for name, value in facts.items() if value))
     print_table(
-        {"when": change.window_end or change.at, "state": change.state, "by": change.by, "why": change.why}
-        for change in alert.history
+        (
+            {
+                "when": change.window_end or change.at,
+                "state": change.state,
+                "by": change.by,
+                "why": change.why,
+            }
+            for change in alert.history
+        ),
+        most=len(alert.history),
     )
+
+
+def _state(alert: "Alert") -> str:
+    return alert.state + ", muted" * alert.muted
+
+
+def _command(name: str, options: Mapping[str, str | list[str]]) -> str:
+    words = ["casemill", "requests", name]
+    for option, given in options.items():
+        for value in [given] if isinstance(given, str) else given:
+            words += f"--{option}", value
+    return shlex.join(words)
+
+
+@drift.command()
+def examples(alert_id: AlertId, as_json: AsJson = False) -> None:
+    """List requests that show an alert's present headline, with their openings if you may read text."""
+    with connect() as client:
+        print_rows(
+            client.drift.examples(alert_id),
+            lambda row: row.model_dump(include={"request_id", "started_at", "model", "shows", "opening"}),
+            as_json=as_json,
+            empty="No stored request shows this move.",
+        )
 
 
 def _level(signal: str, level: "SignalLevel") -> str:
@@ -106,33 +149,47 @@ def _level(signal: str, level: "SignalLevel") -> str:
 
 def _moved(moved: "RelatedMove") -> str:
     name = _signal(moved.signal).named(moved.category)
-    return f"{name} in {moved.slice or 'all traffic'}, from {_shown(moved.signal, moved.before, moved.after)}"
+    place = " and ".join([moved.slice or "all traffic", *moved.overlaps])
+    return f"{name} in {place}, from {_shown(moved.signal, moved.before, moved.after)}"
 
 
-def _decide(alert_id: str, action: "AlertAction", why: str) -> None:
+def _decide(alert_id: str, action: "AlertAction", why: str, as_json: bool) -> None:
     from casemill_contracts.api.drift import AlertDecision
 
     with connect() as client:
         alert = client.drift.decide(alert_id, action, AlertDecision(why=why))
-    say(f"{alert.alert_id} is {alert.state}.")
+    if as_json:
+        print_json([alert])
+    else:
+        say(f"{alert.alert_id} is {alert.state}." + " The note is in its history." * (action == "note"))
 
 
 @drift.command()
-def ack(alert_id: AlertId, why: Why) -> None:
+def note(
+    alert_id: AlertId,
+    text: Annotated[str, typer.Argument(help="It is redacted, and kept with your name.")],
+    as_json: AsJson = False,
+) -> None:
+    """Add a note to an alert, open or not. Its state stays as it is."""
+    _decide(alert_id, "note", text, as_json)
+
+
+@drift.command()
+def ack(alert_id: AlertId, why: Why, as_json: AsJson = False) -> None:
     """Say that someone is on an alert. It stays open, and stops paging."""
-    _decide(alert_id, "acknowledge", why)
+    _decide(alert_id, "acknowledge", why, as_json)
 
 
 @drift.command()
-def resolve(alert_id: AlertId, why: Why) -> None:
+def resolve(alert_id: AlertId, why: Why, as_json: AsJson = False) -> None:
     """Close an alert whose cause is fixed. If later traffic still shows the move, a new one opens."""
-    _decide(alert_id, "resolve", why)
+    _decide(alert_id, "resolve", why, as_json)
 
 
 @drift.command()
-def accept(alert_id: AlertId, why: Why) -> None:
+def accept(alert_id: AlertId, why: Why, as_json: AsJson = False) -> None:
     """Close an alert, and take what it found as the new normal."""
-    _decide(alert_id, "accept", why)
+    _decide(alert_id, "accept", why, as_json)
 
 
 @drift.command()

@@ -1,20 +1,23 @@
-"""An alert's page: drift's evidence, beside the samples that were drawn for it."""
+"""An alert's page: drift's evidence, beside the requests that show it."""
 
 from fastapi import APIRouter, Request, Response
 
+from casemill.lib.ids import content_hash
 from casemill.platform.web.auth import Viewer
 from casemill.platform.web.pages import page
-from casemill.platform.web.paging import paged
 from casemill.review.sampling.public import listed_draws
 from casemill.traffic.drift.public import (
     DRIFT_VIEW,
+    EXAMPLES_SHOWN,
     SIGNALS,
     alert_chart,
     alert_for,
-    alert_named,
     before_and_after,
+    examples_for,
+    minute_chart,
+    mutes_for,
+    scopes_of,
 )
-from casemill.traffic.redaction.public import openings
 from casemill_contracts.api.access import Role
 from casemill_contracts.api.sampling import DrawFilter
 
@@ -23,19 +26,26 @@ router = APIRouter(include_in_schema=False)
 
 @router.get("/drift/alerts/{alert_id}")
 def alert_page(request: Request, alert_id: str, caller: Viewer) -> Response:
-    store = caller.context.store
-    alert = alert_for(caller, alert_named(store, alert_id))
-    draws = {draw.sample_id: draw for draw in listed_draws(caller.context, DrawFilter(source=alert_id))}
-    shown = paged(request, sorted(draws.values(), key=lambda draw: draw.started_at), size=20)
+    context, alert = caller.context, alert_for(caller, alert_id)
+    # Each reading of text is audited, so a page that refreshes itself keeps its examples while they are right.
+    sessions = alert.affected and min(alert.affected.sessions or alert.affected.requests, EXAMPLES_SHOWN)
+    edition = content_hash([alert.headline, sessions])[:16]
+    kept = request.headers.get("x-refresh") == edition
+    mutes = mutes_for(caller, ended=True) if alert.mute_ids else []
     return page(
         request,
         "console/alert.html",
         alert=alert,
         signal=SIGNALS[alert.signal],
-        chart=alert_chart(store, alert),
+        minutes=minute_chart(context, alert),
+        chart=alert_chart(context.store, alert),
         levels=before_and_after(alert),
-        draws=shown,
-        openings=openings(caller, [draw.trace_key for draw in shown]),
+        edition=edition,
+        examples=None if kept else examples_for(caller, alert),
+        drawn=len({draw.sample_id for draw in listed_draws(context, DrawFilter(source=alert_id))}),
+        mutes=[each for each in mutes if each.mute_id in alert.mute_ids],
+        scopes=scopes_of(alert),
+        now=context.now(),
         may_decide=caller.may(Role.CURATOR, Role.RELEASE),
         **DRIFT_VIEW,
     )

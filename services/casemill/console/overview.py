@@ -39,7 +39,7 @@ def overview(request: Request, caller: Viewer, view: InView) -> Response:
     live = sources(context)
     # Once there is live traffic, that is what the page is about, whatever is imported beside it.
     origin = "live" if live else "import"
-    known, listed = all_series(store), alerts_in(store, view)
+    known, listed = all_series(store), alerts_in(caller, view)
     series = next((each for each in known if each.origin == origin), None)
     alerts = [alert for alert in listed if alert.origin == origin]
     condition, parameters = matching(context, Selection(app=view.app, since=view.since, until=view.until))

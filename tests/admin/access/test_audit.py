@@ -77,6 +77,14 @@ class Story:
             pass
         alert = next(self.api.rows("/v1/drift/alerts"))["alert_id"]
         self.do(f"/drift/alerts/{alert}", {"action": "acknowledge", "why": "Seen"})
+        period = {"period": "1h", "why": "A load test"}
+        self.do(f"/drift/alerts/{alert}/mute", period)
+        self.do("/drift/mutes", period | {"signal": "cost"})
+        (first,) = self.do(f"/v1/drift/alerts/{alert}/mute", period | {"period": "2h"})
+        second = self.do("/v1/drift/mutes", period | {"slices": ["tenant=acme"]})
+        self.do(f"/drift/mutes/{first['mute_id']}/end", {})
+        self.do(f"/v1/drift/mutes/{second['mute_id']}/end")
+        self.do(f"/v1/drift/alerts/{alert}/note", {"why": f"It says {WORD}"})
         self.do(f"/v1/drift/alerts/{alert}/resolve", {"why": "Fixed"})
         self.do("/v1/drift/pin", {"start": str(START), "end": str(START + 8 * HOUR), "why": "Calm"})
         self.do("/v1/drift/unpin", {"why": "Over"})

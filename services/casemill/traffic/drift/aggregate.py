@@ -48,14 +48,21 @@ def observed(traffic: Traffic) -> str:
     """
 
 
+def summed_as(signal: Signal) -> tuple[str, str]:
+    """SQL for the trials and for the total of a rate or a size."""
+    sql = signal.sql
+    value = (
+        f"log1p(greatest(ifNull({sql}, 0), 0))" if signal.kind == "size" else f"toFloat64(ifNull({sql}, 0))"
+    )
+    return f"sum(if(({sql}) IS NULL, 0, {signal.trials}))", f"sum({value})"
+
+
 def _by_session(signal: Signal) -> str:
     name, sql = signal.name, signal.sql
     if signal.kind == "mix":
         return f"sum(length({sql})) AS n_{name}, sumMap({sql}, arrayMap(c -> 1., {sql})) AS y_{name}"
-    value = (
-        f"log1p(greatest(ifNull({sql}, 0), 0))" if signal.kind == "size" else f"toFloat64(ifNull({sql}, 0))"
-    )
-    return f"sum(if(({sql}) IS NULL, 0, {signal.trials})) AS n_{name}, sum({value}) AS y_{name}"
+    trials, total = summed_as(signal)
+    return f"{trials} AS n_{name}, {total} AS y_{name}"
 
 
 def _by_slice(signal: Signal) -> str:

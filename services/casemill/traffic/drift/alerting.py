@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from casemill.platform.stage import Context, Link, Outcome, Ref
 from casemill.traffic.drift import topics
+from casemill.traffic.drift.evidence.echo import with_echo
 from casemill.traffic.drift.evidence.examples import example_keys
 from casemill.traffic.drift.evidence.impact import with_impact
 from casemill.traffic.drift.evidence.scope import true_overlaps
@@ -87,7 +88,13 @@ class Announcer:
             known, steps = stored.get(alert_id), self._steps[alert_id]
             row = self._latest(alert_id, known, steps)
             if row and row is not known:
-                alerts.append(row := self._counted(row, known, is_news=bool(steps)))
+                row, path = (
+                    self._counted(row, known, is_news=bool(steps)),
+                    self._described[alert_id][-1].evidence.path,
+                )
+                alerts.append(
+                    row.model_copy(update={"also": with_echo(self._context, row, self._traffic, path)})
+                )
             if row and not known:
                 outcome.links.append(Link(Ref("alert", alert_id), Ref("series", self._series.series)))
             outcome.events += self._draws(row, steps) if row else []

@@ -23,10 +23,19 @@ def held_by(alert: AlertEvidence) -> list[Held]:
     """Its headline, and what moved with it."""
     held = [Held(alert.signal, alert.slices)]
     for move in alert.also:
-        # A slice's requests are in all traffic too, so the same signal there only echoes the headline.
-        if move.slice or move.signal != alert.signal:
+        if not move.echo:
             held.append(Held(move.signal, (move.slice, *move.overlaps) if move.slice else ()))
     return list(dict.fromkeys(held))
+
+
+def scopes_of(alert: AlertEvidence) -> list[Held]:
+    """The fewest mutes, each of one signal, that cover an alert."""
+    held = held_by(alert)
+    return [
+        each
+        for each in held
+        if not any(other.signal == each.signal and set(other.slices) < set(each.slices) for other in held)
+    ]
 
 
 def with_mutes(context: Context, alerts: Iterable[Alert]) -> list[Alert]:

@@ -1,12 +1,12 @@
 """The console's pages for drift."""
 
-from typing import Annotated
+from typing import Any
 
-from fastapi import APIRouter, Form, Request, Response
+from fastapi import APIRouter, Request, Response
 
 from casemill.lib.errors import NotFound
-from casemill.platform.web.auth import TextReader, Viewer
-from casemill.platform.web.pages import page, see_other
+from casemill.platform.web.auth import Viewer
+from casemill.platform.web.pages import page
 from casemill.platform.web.paging import paged
 from casemill.platform.web.scope import InView, scoped
 from casemill.traffic.assembly.public import version_marks
@@ -14,6 +14,7 @@ from casemill.traffic.drift import decisions
 from casemill.traffic.drift.decisions import pin_for
 from casemill.traffic.drift.heatmap import heat_map
 from casemill.traffic.drift.live.sources import sources
+from casemill.traffic.drift.muting import mutes_for
 from casemill.traffic.drift.panels import (
     CHART_WINDOWS,
     DRIFT_VIEW,
@@ -26,7 +27,7 @@ from casemill.traffic.drift.panels import (
 from casemill.traffic.drift.signals import SIGNALS, Cell
 from casemill.traffic.drift.tables.profiles import most_moved, readings, signal_cells
 from casemill.traffic.drift.tables.series import all_series, latest_plan
-from casemill_contracts.api.drift import AlertAction, AlertDecision
+from casemill_contracts.api.access import Role
 
 router = APIRouter(prefix="/drift", include_in_schema=False)
 
@@ -39,14 +40,27 @@ def index(
     request: Request, view: InView, caller: Viewer, series: str | None = None, by: str | None = None
 ) -> Response:
     context, store = caller.context, caller.context.store
-    known = all_series(store)
+    known, alerts = all_series(store), alerts_in(caller, view)
+    listed: dict[str, Any] = {
+        **DRIFT_VIEW,
+        "alerts": paged(request, alerts),
+        "mutes": mutes_for(caller),
+        "now": context.now(),
+        "may_decide": caller.may(Role.CURATOR, Role.RELEASE),
+    }
     if not known:
         width = context.settings.drift.window.total_seconds()
-        return page(request, "drift/empty.html", plan=latest_plan(store), width=width, **DRIFT_VIEW)
+        return page(
+            request,
+            "drift/empty.html",
+            plan=latest_plan(store),
+            width=width,
+            sources=sources(context),
+            **listed,
+        )
     shown = decisions.series_named(store, series)
     start, end = windows_in(shown, view, RECENT_WINDOWS)
     recent, last = (most_moved(store, shown.series, first, end) for first in (start, end - shown.width))
-    alerts = alerts_in(store, view)
     recent = [each for each in recent if not view.app or app_of(each.slice) in (None, view.app)]
     return page(
         request,
@@ -55,11 +69,10 @@ def index(
         known=known,
         sources=sources(context) if shown.origin == "live" else [],
         pin=pin_for(caller, shown.series),
-        alerts=paged(request, alerts),
         span=(start, end),
         heat=heat_map(shown.series, recent, last, alerts, by or None),
         by=by,
-        **DRIFT_VIEW,
+        **listed,
     )
 
 
@@ -88,7 +101,7 @@ def signal_page(
     slices = [cell for cell in cells if cell.category == category and cell != main]
     categories = [cell for cell in cells if cell.slice == slice and cell != main and name != "topic"]
     found = readings(store, shown.series, *span, [main, *slices[:_PANELS], *categories[:_PANELS]])
-    alerts, marks = alerts_in(store, view), version_marks(store, app_of(slice) or view.app)
+    alerts, marks = alerts_in(caller, view), version_marks(store, app_of(slice) or view.app)
     return page(
         request,
         "drift/signal.html",
@@ -105,15 +118,3 @@ def signal_page(
         span=span,
         **DRIFT_VIEW,
     )
-
-
-@router.post("/alerts/{alert_id}")
-def decide(
-    alert_id: str,
-    action: Annotated[AlertAction, Form()],
-    why: Annotated[str, Form(max_length=2000)],
-    caller: TextReader,
-    seen: Annotated[int | None, Form(ge=0)] = None,
-) -> Response:
-    decision = AlertDecision(why=why, seen=seen)
-    return see_other(f"/drift/alerts/{decisions.decide(caller, alert_id, action, decision).alert_id}")

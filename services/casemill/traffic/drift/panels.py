@@ -10,9 +10,12 @@ from urllib.parse import urlencode
 from markupsafe import Markup
 
 from casemill.platform.db.store import Store
+from casemill.platform.web.auth import Caller
 from casemill.platform.web.charts import IntervalRow, Mark, Point, Span, interval_plot, time_series
 from casemill.platform.web.scope import View
 from casemill.traffic.assembly.public import version_marks
+from casemill.traffic.drift import wording
+from casemill.traffic.drift.decisions import alerts_for
 from casemill.traffic.drift.signals import SIGNALS, Cell
 from casemill.traffic.drift.tables.alerts import all_alerts
 from casemill.traffic.drift.tables.profiles import CellValue, Verdict, readings
@@ -49,15 +52,26 @@ def app_of(*slices: str) -> str | None:
     return next((each.removeprefix("app=") for each in slices if each.startswith("app=")), None)
 
 
-def alerts_in(store: Store, view: View) -> list[Alert]:
-    """Those that overlap the range, but for those about another application. An open one goes on."""
-    return [
+def alerts_in(caller: Caller, view: View) -> list[Alert]:
+    """Those that overlap the range, but for those about another application. An open one goes on.
+
+    An open live one is always listed, since a range is remembered from page to page.
+    What needs someone now comes first.
+    """
+    found = (
         alert
-        for alert in all_alerts(store)
-        if (not view.until or alert.began_at < view.until)
+        for alert in all_alerts(caller.context.store)
+        if (not view.until or alert.began_at < view.until or (alert.is_open and alert.origin == "live"))
         and (not view.since or alert.is_open or alert.judged_until > view.since)
         and (not view.app or app_of(alert.slice or "", *alert.overlaps) in (None, view.app))
-    ]
+    )
+    return sorted(alerts_for(caller, found), key=_urgency)
+
+
+def _urgency(alert: Alert) -> tuple[bool, ...]:
+    if not alert.is_open:
+        return (True,)
+    return False, alert.muted, alert.origin != "live", alert.severity != "page", alert.state == "acknowledged"
 
 
 def selecting(origin: str, slice_: str | None, since: datetime, until: datetime | None) -> dict[str, Any]:
@@ -171,7 +185,11 @@ def _concerns(alert: Alert, cell: Cell) -> bool:
 
 
 def _span(alert: Alert) -> Span:
-    return Span(alert.began_at, alert.judged_until, "bad" if alert.severity == "page" else "warn")
+    return Span(
+        alert.began_at,
+        alert.last_seen_at or alert.judged_until,
+        "bad" if alert.severity == "page" else "warn",
+    )
 
 
 DRIFT_VIEW: dict[str, Any] = {
@@ -180,5 +198,6 @@ DRIFT_VIEW: dict[str, Any] = {
     "signal_url": signal_url,
     "selecting": selecting,
     "Cell": Cell,
+    "wording": wording,
 }
 """What the templates that show drift are given."""

@@ -1,8 +1,13 @@
 """What other services may use of drift."""
 
-from casemill.traffic.drift.decisions import alert_for, alert_named
+from casemill.traffic.drift import wording
+from casemill.traffic.drift.decisions import alert_for
+from casemill.traffic.drift.evidence.examples import EXAMPLES_SHOWN, examples_for
 from casemill.traffic.drift.live.sources import quiet_since, sources
 from casemill.traffic.drift.live.watermark import watermark
+from casemill.traffic.drift.minutes import minute_chart
+from casemill.traffic.drift.muted import scopes_of
+from casemill.traffic.drift.muting import mutes_for
 from casemill.traffic.drift.panels import DRIFT_VIEW, alert_chart, alerts_in, before_and_after
 from casemill.traffic.drift.rewinding import lost_with
 from casemill.traffic.drift.signals import SIGNALS, Signal
@@ -13,21 +18,26 @@ from casemill.traffic.drift.tables.series import all_series
 
 __all__ = [
     "DRIFT_VIEW",
+    "EXAMPLES_SHOWN",
     "SIGNALS",
     "Signal",
     "alert_chart",
     "alert_for",
-    "alert_named",
     "alerts_in",
     "all_alerts",
     "all_series",
     "at_a_glance",
     "before_and_after",
     "clocks_since",
+    "examples_for",
     "lost_with",
+    "minute_chart",
+    "mutes_for",
     "open_alerts",
     "open_pages",
     "quiet_since",
+    "scopes_of",
     "sources",
     "watermark",
+    "wording",
 ]

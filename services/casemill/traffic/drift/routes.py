@@ -4,7 +4,8 @@ from fastapi import APIRouter
 
 from casemill.platform.web.auth import TextReader, Viewer
 from casemill.platform.web.responses import JsonLines
-from casemill.traffic.drift import decisions
+from casemill.traffic.drift import decisions, muting
+from casemill.traffic.drift.evidence.examples import examples_for
 from casemill.traffic.drift.live.sources import sources
 from casemill.traffic.drift.panels import duration
 from casemill.traffic.drift.signals import SIGNALS
@@ -15,9 +16,13 @@ from casemill_contracts.api.drift import (
     Alert,
     AlertAction,
     AlertDecision,
+    AlertExample,
+    AlertMute,
     ImportDrift,
     ListedSeries,
     LiveSource,
+    Mute,
+    NewMute,
     NewPin,
     Pin,
     SignalReading,
@@ -31,19 +36,51 @@ router = APIRouter(prefix="/v1/drift", tags=["drift"])
 def list_alerts(caller: Viewer, only_open: bool = False) -> JsonLines[Alert]:
     """Alerts: open ones first, pages before warnings, then the newest first."""
     alerts = (open_alerts if only_open else all_alerts)(caller.context.store)
-    return JsonLines[Alert](decisions.alert_for(caller, alert) for alert in alerts)
+    return JsonLines[Alert](decisions.alerts_for(caller, alerts))
 
 
 @router.get("/alerts/{alert_id}")
 def read_alert(alert_id: str, caller: Viewer) -> Alert:
     """An alert with its evidence and its life."""
-    return decisions.alert_for(caller, decisions.alert_named(caller.context.store, alert_id))
+    return decisions.alert_for(caller, alert_id)
+
+
+@router.get("/alerts/{alert_id}/examples")
+def list_examples(alert_id: str, caller: Viewer) -> JsonLines[AlertExample]:
+    """Up to ten requests that show its present headline. A role that may read text also gets their openings."""
+    return JsonLines[AlertExample](
+        examples_for(caller, decisions.alert_named(caller.context.store, alert_id))
+    )
+
+
+@router.post("/alerts/{alert_id}/mute")
+def mute_alert(alert_id: str, wanted: AlertMute, caller: TextReader) -> list[Mute]:
+    """Mute each signal that an alert holds, in the slice in which it moved."""
+    return muting.mute_alert(caller, alert_id, wanted)
 
 
 @router.post("/alerts/{alert_id}/{action}")
 def decide(alert_id: str, action: AlertAction, decision: AlertDecision, caller: TextReader) -> Alert:
-    """Acknowledge an alert, resolve it, or accept what it found as the new normal."""
+    """Acknowledge an alert, resolve it, accept what it found as the new normal, or only add a note."""
     return decisions.decide(caller, alert_id, action, decision)
+
+
+@router.get("/mutes")
+def list_mutes(caller: Viewer, ended: bool = False) -> JsonLines[Mute]:
+    """The mutes that hold now, the newest first. With `ended`, also those that are over."""
+    return JsonLines[Mute](muting.mutes_for(caller, ended=ended))
+
+
+@router.post("/mutes")
+def mute(wanted: NewMute, caller: TextReader) -> Mute:
+    """For a period, record but do not deliver the alerts that hold nothing but a signal, a slice or both."""
+    return muting.mute(caller, wanted)
+
+
+@router.post("/mutes/{mute_id}/end")
+def end_mute(mute_id: str, caller: TextReader) -> Mute:
+    """End a mute now. An alert that still goes on is then delivered."""
+    return muting.end_mute(caller, mute_id)
 
 
 @router.get("/series")

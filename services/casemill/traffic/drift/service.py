@@ -1,5 +1,5 @@
 from casemill.platform.service import NavItem, Service
-from casemill.traffic.drift import pages, routes
+from casemill.traffic.drift import forms, pages, routes
 from casemill.traffic.drift.paging.stage import PagingStage
 from casemill.traffic.drift.paging.tables import Delivered
 from casemill.traffic.drift.stage import DriftStage
@@ -25,6 +25,6 @@ SERVICE = Service(
         Rewind,
     ),
     stages=(DriftStage, PagingStage),
-    routers=(routes.router, pages.router),
+    routers=(routes.router, pages.router, forms.router),
     nav=(NavItem("Alerts", "/drift", "Monitor"),),
 )

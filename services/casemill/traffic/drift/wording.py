@@ -1,7 +1,9 @@
 """An alert's facts in plain text, the same in the console, the CLI and messages."""
 
+from datetime import UTC, datetime
+
 from casemill.traffic.drift.signals import SIGNALS
-from casemill_contracts.api.drift import AlertEvidence, Rise
+from casemill_contracts.api.drift import Alert, AlertEvidence, Mute, Rise
 
 _RISES = {
     "error": "Error {}",
@@ -19,6 +21,38 @@ def scope_text(signal: str | None, slices: tuple[str, ...]) -> str:
     """What a mute covers."""
     title = SIGNALS[signal].title if signal else "Every signal"
     return f"{title} in {place_text(slices)}" if slices else f"{title}, everywhere"
+
+
+def unseen_text(mute: Mute) -> str:
+    return f"No request had been in {' or '.join(mute.unseen)} when this was muted. Check the spelling."
+
+
+def moment(at: datetime, after: datetime | None = None) -> str:
+    """Without its date, if that is the date of a time which was just given."""
+    at = at.astimezone(UTC)
+    return (
+        f"{at:%H:%M} UTC"
+        if after and after.astimezone(UTC).date() == at.date()
+        else f"{at:%Y-%m-%d %H:%M} UTC"
+    )
+
+
+def beginning_text(alert: Alert) -> str:
+    """Such as: Began 2026-03-01 03:10 UTC, paged 03:12 UTC."""
+    verb = "paged" if alert.severity == "page" else "warned"
+    raised = f", {verb} {moment(alert.raised_at, alert.began_at)}" if alert.raised_at else ""
+    return f"Began {moment(alert.began_at)}{raised}."
+
+
+def progress_text(alert: Alert) -> str:
+    last_seen = alert.last_seen_at or alert.judged_until
+    seen = moment(last_seen, alert.began_at)
+    if not alert.is_open:
+        step = alert.step_to(alert.state)
+        return f"Over: last seen {seen}." if step.window_end else f"Closed by {step.by}; last seen {seen}."
+    if alert.origin == "import":
+        return f"Not over when its file ends; last seen {seen}."
+    return f"Still going on at {seen}." if alert.goes_on else f"Last seen {seen}, and not yet ruled out."
 
 
 def affected_text(alert: AlertEvidence) -> str:

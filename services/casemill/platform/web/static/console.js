@@ -73,7 +73,7 @@ function kind(node) {
 
 // Changes only what differs, so that focus, open folds and every scroll position stay.
 function update(old, fresh) {
-  if (isKept(old) || old.isEqualNode(fresh)) return;
+  if (isKept(old) || old.isEqualNode(fresh) || fresh.matches?.("[data-unchanged]")) return;
   if (old.nodeType !== Node.ELEMENT_NODE) return void (old.nodeValue = fresh.nodeValue);
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
     if (name === "open") continue;
@@ -116,13 +116,15 @@ function markStale(main) {
 }
 
 async function refresh(wait) {
-  if (!document.querySelector("[data-live]")) return;
-  await new Promise((done) => setTimeout(done, wait));
+  const live = document.querySelector("[data-live]")?.dataset;
+  if (!live) return;
+  await new Promise((done) => setTimeout(done, Math.max(wait, 1000 * (live.every ?? 0))));
   if (document.hidden) return refresh(wait);
   const main = document.querySelector("main");
   const before = main.textContent;
   try {
-    const reply = await fetch(location.href, { headers: { "X-Refresh": "1" }, signal: AbortSignal.timeout(30000) });
+    const headers = { "X-Refresh": live.live || "1" };
+    const reply = await fetch(location.href, { headers, signal: AbortSignal.timeout(30000) });
     if (reply.redirected) return location.reload();
     if (reply.ok) {
       const fresh = new DOMParser().parseFromString(await reply.text(), "text/html");

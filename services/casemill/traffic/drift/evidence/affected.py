@@ -23,7 +23,8 @@ def count_affected(context: Context, found: AlertFilter) -> Affected | None:
         FROM (SELECT session_hash, session_id, user_id, {reading.shows} AS shows FROM {reading.rows()})"""
     )
     unknown = {name: None for name in ("sessions", "users") if row["requests"] and not row[name]}
-    return Affected(**row | unknown)
+    # Without any request, as when they have been erased, nothing is known.
+    return Affected(**row | unknown) if row["among"] else None
 
 
 def apps_concerned(context: Context, found: AlertFilter) -> tuple[str, ...]:

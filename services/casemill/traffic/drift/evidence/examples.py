@@ -14,7 +14,7 @@ from casemill.traffic.drift.signals import SIGNALS
 from casemill.traffic.redaction.public import openings
 from casemill_contracts.api.drift import Alert, AlertEvidence, AlertExample
 
-SHOWN = 10
+EXAMPLES_SHOWN = 10
 _TOOLS = {"tool_failure": "failed_tools", "tool_arguments": "malformed_tools", "tool_mix": "tools"}
 
 
@@ -43,7 +43,7 @@ def example_keys(
 def examples_for(caller: Caller, alert: Alert) -> list[AlertExample]:
     """The oldest first. Only a role that may read text gets their openings."""
     context = caller.context
-    keys = example_keys(context, alert, SHOWN)
+    keys = example_keys(context, alert, EXAMPLES_SHOWN)
     words, names = openings(caller, keys), organisations(context)
     return [
         AlertExample(

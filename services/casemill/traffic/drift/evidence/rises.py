@@ -49,13 +49,13 @@ def rises(context: Context, found: AlertFilter) -> tuple[Rise, ...]:
             requests_after=count,
         )
         for (kind, name), count in after.items()
-        if _has_risen(before[kind, name], total["before"], count, total["after"])
+        if has_risen(before[kind, name], total["before"], count, total["after"])
     ]
     found_rises.sort(key=lambda each: (each.kind == "tool", each.before - each.after))
     return tuple(each for each in found_rises[:_MOST_LISTED] if not flags_on(context, [each.name or ""]))
 
 
-def _has_risen(earlier: int, earlier_total: int, later: int, later_total: int) -> bool:
+def has_risen(earlier: int, earlier_total: int, later: int, later_total: int) -> bool:
     before, after = earlier / earlier_total, later / later_total
     pooled = (earlier + later) / (earlier_total + later_total)
     error = (pooled * (1 - pooled) * (1 / earlier_total + 1 / later_total)) ** 0.5

@@ -43,7 +43,7 @@ class AlertChangeRow(Row, AlertChange):
         erase_by=(),
     )
     entry: int = 0
-    """It keeps a step apart from others like it. For a person's, it is its place in the history."""
+    """It keeps a step apart from others like it. For a person's, it grows with time."""
 
 
 def _with_life(row: AlertRow, history: list[AlertChangeRow]) -> Alert:

@@ -16,6 +16,7 @@ CREATE TABLE IF NOT EXISTS alert_mutes (
     `until` DateTime64(6, 'UTC'),
     `ended_at` Nullable(DateTime64(6, 'UTC')),
     `ended_by` String,
+    `unseen` Array(String),
     `version` UInt8
 ) ENGINE = ReplacingMergeTree(version)
 ORDER BY (mute_id)
