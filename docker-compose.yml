@@ -53,6 +53,7 @@ services:
   console:
     <<: *casemill
     command: [service, console, --host, 0.0.0.0, --port, "4318"]
+    env_file: [{path: paging.env, required: false}]  # for test alerts
     networks: [backend, edge]
     ports: ["127.0.0.1:4319:4318"]
   redaction:
@@ -71,7 +72,8 @@ services:
   drift:
     <<: *casemill
     command: [service, drift, --host, 0.0.0.0, --port, "4318"]
-    networks: [backend, edge]  # for the webhook
+    env_file: [{path: paging.env, required: false}]
+    networks: [backend, edge]  # for the receivers of alerts
   curation:
     <<: *casemill
     command: [service, curation, --host, 0.0.0.0, --port, "4318"]

@@ -1,17 +1,29 @@
-# Each rule has an entry in docs/drift.md or docs/operations.md.
+# Each rule has an entry in docs/paging.md or docs/operations.md.
 groups:
-  - name: casemill-drift
+  # An incident is known by its id alone, since its signal can change. It goes on firing while Casemill cannot be read.
+  - name: casemill-incidents
+    interval: 5s
     rules:
       - alert: CasemillDriftPage
-        expr: sum by (signal) (casemill_drift_open_alerts{origin="live", state="page"}) > 0
+        expr: >-
+          max by (alert_id) (casemill_drift_incident{state="page"})
+          or (max by (alert_id) (ALERTS{alertname="CasemillDriftPage"}) unless on () casemill_drift_incidents)
         labels: {severity: page}
         annotations:
-          summary: "Drift in {{ $labels.signal }} is confirmed, and nobody has acknowledged it."
+          summary: "Drift alert {{ $labels.alert_id }} is confirmed, and nobody has acknowledged it."
+          signal: >-
+            {{ with printf "casemill_drift_incident{alert_id=%q}" $labels.alert_id | query }}{{ . | first | label "signal" }}{{ end }}
       - alert: CasemillDriftWarning
-        expr: sum by (signal) (casemill_drift_open_alerts{origin="live", state="warn"}) > 0
+        expr: >-
+          max by (alert_id) (casemill_drift_incident{state="warn"})
+          or (max by (alert_id) (ALERTS{alertname="CasemillDriftWarning"}) unless on () casemill_drift_incidents)
         labels: {severity: warn}
         annotations:
-          summary: "{{ $labels.signal }} has moved; later traffic has not confirmed it yet."
+          summary: "Drift alert {{ $labels.alert_id }} warns; later traffic has not confirmed it yet."
+          signal: >-
+            {{ with printf "casemill_drift_incident{alert_id=%q}" $labels.alert_id | query }}{{ . | first | label "signal" }}{{ end }}
+  - name: casemill-drift
+    rules:
       - alert: CasemillDriftOverdue
         expr: max(casemill_drift_overdue_seconds) > 1800
         for: 5m
@@ -19,11 +31,16 @@ groups:
         annotations:
           summary: "A drift window should have closed over 30 minutes ago."
       - alert: CasemillWebhookFailing
-        expr: sum(increase(casemill_drift_webhook_failures_total[10m])) > 0
-        for: 15m
+        expr: max by (receiver) (casemill_drift_undelivered_seconds) > 300
         labels: {severity: page}
         annotations:
-          summary: "Drift alerts are not reaching the webhook."
+          summary: "Drift alerts are not reaching the receiver {{ $labels.receiver }}."
+      - alert: CasemillReceiverFailing
+        expr: max by (receiver) (casemill_drift_receiver_failing) > 0
+        for: 10m
+        labels: {severity: warn}
+        annotations:
+          summary: "The receiver {{ $labels.receiver }}, or a member of its cluster, keeps failing."
   - name: casemill-pipeline
     rules:
       - alert: CasemillDown

@@ -2,28 +2,39 @@
 rule_files: [rules.yml]
 
 tests:
+  # It warns at 2m, pages at 5m, changes its headline at 8m, cannot be read from 11m to 21m, and ends at 24m.
   - interval: 1m
     input_series:
-      - {series: 'casemill_drift_open_alerts{signal="error", state="page", origin="live"}', values: 0x10 1x30}
-      - {series: 'casemill_drift_open_alerts{signal="latency", state="acknowledged", origin="live"}', values: 1x40}
-      - {series: 'casemill_drift_open_alerts{signal="refusal", state="page", origin="import"}', values: 1x40}
+      - {series: 'casemill_drift_incident{alert_id="a1", state="warn", signal="latency"}', values: _x2 1x2 stale}
+      - {series: 'casemill_drift_incident{alert_id="a1", state="page", signal="latency"}', values: _x5 1x2 stale}
+      - {series: 'casemill_drift_incident{alert_id="a1", state="page", signal="error"}', values: _x8 1x2 stale _x9 1x2 stale}
+      - {series: 'casemill_drift_incident{alert_id="a2", state="acknowledged", signal="cost"}', values: 1x10 stale}
+      - {series: 'casemill_drift_incident{alert_id="a3", state="muted", signal="cost"}', values: 1x10 stale}
+      - {series: 'casemill_drift_incidents', values: 2x1 3x8 stale _x9 1x2 0x10}
     alert_rule_test:
-      - {alertname: CasemillDriftPage, eval_time: 5m}
-      - alertname: CasemillDriftPage
-        eval_time: 12m
-        exp_alerts:
-          - exp_labels: {severity: page, signal: error}
-            exp_annotations: {summary: "Drift in error is confirmed, and nobody has acknowledged it."}
-  - interval: 1m
-    input_series:
-      - {series: 'casemill_drift_open_alerts{signal="topic", state="warn", origin="live"}', values: 0x10 1x30}
-    alert_rule_test:
-      - {alertname: CasemillDriftWarning, eval_time: 5m}
+      - {alertname: CasemillDriftPage, eval_time: 4m}
       - alertname: CasemillDriftWarning
-        eval_time: 12m
+        eval_time: 4m
         exp_alerts:
-          - exp_labels: {severity: warn, signal: topic}
-            exp_annotations: {summary: "topic has moved; later traffic has not confirmed it yet."}
+          - exp_labels: {severity: warn, alert_id: a1}
+            exp_annotations: {summary: "Drift alert a1 warns; later traffic has not confirmed it yet.", signal: latency}
+      - {alertname: CasemillDriftWarning, eval_time: 5m}
+      - alertname: CasemillDriftPage
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: page, alert_id: a1}
+            exp_annotations: {summary: "Drift alert a1 is confirmed, and nobody has acknowledged it.", signal: latency}
+      - alertname: CasemillDriftPage
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {severity: page, alert_id: a1}
+            exp_annotations: {summary: "Drift alert a1 is confirmed, and nobody has acknowledged it.", signal: error}
+      - alertname: CasemillDriftPage
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: page, alert_id: a1}
+            exp_annotations: {summary: "Drift alert a1 is confirmed, and nobody has acknowledged it.", signal: ""}
+      - {alertname: CasemillDriftPage, eval_time: 24m}
   - interval: 1m
     input_series:
       - {series: 'casemill_drift_overdue_seconds', values: 0+60x40}
@@ -36,14 +47,22 @@ tests:
             exp_annotations: {summary: "A drift window should have closed over 30 minutes ago."}
   - interval: 1m
     input_series:
-      - {series: 'casemill_drift_webhook_failures_total', values: 0+1x40}
+      - {series: 'casemill_drift_undelivered_seconds{receiver="oncall"}', values: 0+60x40}
+      - {series: 'casemill_drift_receiver_failing{receiver="oncall"}', values: 1x40}
+      - {series: 'casemill_drift_receiver_failing{receiver="chat"}', values: 1x3 0x36}
     alert_rule_test:
-      - {alertname: CasemillWebhookFailing, eval_time: 10m}
+      - {alertname: CasemillWebhookFailing, eval_time: 5m}
       - alertname: CasemillWebhookFailing
-        eval_time: 20m
+        eval_time: 6m
         exp_alerts:
-          - exp_labels: {severity: page}
-            exp_annotations: {summary: "Drift alerts are not reaching the webhook."}
+          - exp_labels: {severity: page, receiver: oncall}
+            exp_annotations: {summary: "Drift alerts are not reaching the receiver oncall."}
+      - {alertname: CasemillReceiverFailing, eval_time: 9m}
+      - alertname: CasemillReceiverFailing
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warn, receiver: oncall}
+            exp_annotations: {summary: "The receiver oncall, or a member of its cluster, keeps failing."}
   - interval: 1m
     input_series:
       - {series: 'up{job="casemill", service="drift"}', values: 1x10 0x30}

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from casemill.calls.leaks import LeakCalls
     from casemill.calls.lineage import LineageCalls
     from casemill.calls.operations import OperationsCalls
+    from casemill.calls.paging import PagingCalls
     from casemill.calls.quality import QualityCalls
     from casemill.calls.releases import ReleaseCalls
     from casemill.calls.replay import RunCalls, ShadowCalls
@@ -85,6 +86,12 @@ class Client:
         from casemill.calls.drift import DriftCalls
 
         return DriftCalls(self._http)
+
+    @property
+    def paging(self) -> "PagingCalls":
+        from casemill.calls.paging import PagingCalls
+
+        return PagingCalls(self._http)
 
     @property
     def samples(self) -> "SampleCalls":

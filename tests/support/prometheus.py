@@ -2,37 +2,20 @@
 
 import shutil
 import subprocess
-import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
 import httpx2 as httpx
 import yaml
-from filelock import FileLock
 
-from tests.support.tools import CACHE, free_port, program, wait_until
+from tests.support.tools import free_port, from_debian, program, wait_until
 
 FOLDER = Path(__file__).parents[2] / "deploy" / "prometheus"
 
 
 def promtool():
-    """From PATH, or unpacked from Debian's package without installing it: conda-forge has no build."""
-    if found := shutil.which("promtool"):
-        return found
-    assert shutil.which("apt-get"), "Install Prometheus, so that promtool is on PATH."
-    unpacked = CACHE / "promtool"
-    CACHE.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{unpacked}.lock"), tempfile.TemporaryDirectory() as folder:
-        if not unpacked.exists():
-            Path(folder, "partial").mkdir()
-            apt = ["apt-get", "-qq", "-o", f"Dir::State::Lists={folder}", "-o", f"Dir::Cache={folder}"]
-            subprocess.run([*apt, "update"], check=True)
-            # It has had a package of its own since Debian 13.
-            if subprocess.run([*apt, "download", "promtool"], cwd=folder, capture_output=True).returncode:
-                subprocess.run([*apt, "download", "prometheus"], cwd=folder, check=True)
-            subprocess.run(["dpkg-deb", "--extract", next(Path(folder).glob("*.deb")), folder], check=True)
-            shutil.copy(Path(folder, "usr/bin/promtool"), unpacked)
-    return unpacked
+    """From PATH, or else from Debian, where it has had a package of its own since 13: conda-forge has no build."""
+    return shutil.which("promtool") or from_debian("promtool", "prometheus") / "usr/bin/promtool"
 
 
 @contextmanager

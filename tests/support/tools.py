@@ -6,6 +6,7 @@ import shutil
 import socket
 import ssl
 import subprocess
+import tempfile
 import time
 from pathlib import Path
 
@@ -31,6 +32,25 @@ def installed(package, alone=False):
             asyncio.run((_unpack if alone else _install)(package, prefix))
             (prefix / ".complete").touch()
     return prefix
+
+
+def from_debian(*packages):
+    """The folder into which the first of these packages that there is has been unpacked, without installing it."""
+    assert shutil.which("apt-get"), f"Install {packages[-1]}, so that it is on PATH."
+    unpacked = CACHE / f"debian-{packages[0]}"
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{unpacked}.lock"), tempfile.TemporaryDirectory(dir=CACHE) as folder:
+        if not unpacked.exists():
+            Path(folder, "partial").mkdir()
+            apt = ["apt-get", "-qq", "-o", f"Dir::State::Lists={folder}", "-o", f"Dir::Cache={folder}"]
+            subprocess.run([*apt, "update"], check=True)
+            fetches = (subprocess.run([*apt, "download", each], cwd=folder) for each in packages)
+            assert any(fetch.returncode == 0 for fetch in fetches), f"Cannot fetch {packages[-1]}."
+            subprocess.run(
+                ["dpkg-deb", "--extract", *Path(folder).glob("*.deb"), f"{folder}/all"], check=True
+            )
+            Path(folder, "all").rename(unpacked)
+    return unpacked
 
 
 async def _install(package, prefix):

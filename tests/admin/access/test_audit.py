@@ -41,8 +41,12 @@ NO_DECISIONS = {
 def settings(tmp_path, clickhouse):
     """With a server's client, so that every route is called through that too."""
     engines = [{"base_url": f"http://127.0.0.1:{free_port()}", "model": "absent"}]
+    receivers = {"hook": {"webhook": f"http://127.0.0.1:{free_port()}", "apps": ["absent"]}}
     return Settings(
-        data_dir=tmp_path / "data", clickhouse={"url": clickhouse.url}, replay={"engines": engines}
+        data_dir=tmp_path / "data",
+        clickhouse={"url": clickhouse.url},
+        replay={"engines": engines},
+        drift={"receivers": receivers},
     )
 
 
@@ -88,6 +92,7 @@ class Story:
         self.do(f"/v1/drift/alerts/{alert}/resolve", {"why": "Fixed"})
         self.do("/v1/drift/pin", {"start": str(START), "end": str(START + 8 * HOUR), "why": "Calm"})
         self.do("/v1/drift/unpin", {"why": "Over"})
+        self.do("/v1/drift/receivers/test", {"app": "elsewhere"})
         self.ids |= {"alerts": alert, "signals": "error"}
 
     def sampling(self):

@@ -1,7 +1,4 @@
-import json
 import re
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
@@ -11,34 +8,21 @@ from casemill.platform.tables.data_quality import DataFault
 from casemill.traffic.drift.tables.alerts import open_pages
 from tests.support.browser import console_page
 from tests.support.drift_traffic import HOUR, START, Mood
+from tests.support.listeners import listening
 
 CALM, BROKEN = Mood(100), Mood(200, rates={"error": 0.5})
 
 
-class Receiver(BaseHTTPRequestHandler):
-    def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        if self.server.status == 200:
-            self.server.received.append((self.headers["Authorization"], body))
-        self.send_response(self.server.status)
-        self.end_headers()
-
-    def log_message(self, *arguments):
-        pass
-
-
 @pytest.fixture
-def receiver():
-    with HTTPServer(("127.0.0.1", 0), Receiver) as server:
-        server.status, server.received = 200, []
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+def receiver(monkeypatch):
+    monkeypatch.setattr("casemill.traffic.drift.paging.stage.WAIT_SECONDS", 60)
+    with listening() as server:
         yield server
-        server.shutdown()
 
 
 @pytest.fixture
 def settings(tmp_path, receiver):
-    hook = {"webhook_url": f"http://127.0.0.1:{receiver.server_port}/", "webhook_token": "shared"}
+    hook = {"webhook_url": receiver.url, "webhook_token": "shared"}
     return Settings(data_dir=tmp_path / "data", drift=hook)
 
 
@@ -46,7 +30,7 @@ def test_calls_to_loopback_keep_their_tokens_from_a_proxy(casemill, feeder, rece
     feeder.store([CALM] * 8 + [BROKEN] * 2, origin="live")
     feeder.tick_at(10)
     casemill.tick()
-    assert [token for token, _ in receiver.received] == ["Bearer shared"]
+    assert [post.headers["Authorization"] for post in receiver.posts] == ["Bearer shared"]
     assert casemill.cli("drift", "signals").code == 0
 
 
@@ -58,9 +42,9 @@ def test_an_alert_is_posted_until_it_arrives_and_accepting_it_makes_a_new_normal
     for _ in range(2):
         casemill.clock.advance(minutes=1)
         casemill.tick()
-    ((token, firing),) = receiver.received
+    (firing,) = receiver.bodies
     (page,) = open_pages(casemill.store)
-    assert (token, firing["version"], firing["status"]) == ("Bearer shared", "4", "firing")
+    assert (firing["version"], firing["status"]) == ("4", "firing")
     assert firing["alerts"][0]["labels"]["severity"] == "page"
 
     viewer = casemill.token_for("vic", "viewer")
@@ -80,10 +64,10 @@ def test_an_alert_is_posted_until_it_arrives_and_accepting_it_makes_a_new_normal
     assert re.search(r"Error rate +all traffic +[\d.]+% .* steady", casemill.cli("drift", "signals").out)
     assert "jo@example.com" not in shown
     assert [alert["state"] for alert in feeder.alerts()] == ["accepted"]
-    assert [body["alerts"][0]["fingerprint"] for _, body in receiver.received] == [
+    assert [body["alerts"][0]["fingerprint"] for body in receiver.bodies] == [
         firing["alerts"][0]["fingerprint"]
     ] * 2
-    assert receiver.received[1][1]["status"] == "resolved"
+    assert receiver.bodies[1]["status"] == "resolved"
     (errors,) = (
         r
         for r in casemill.cli("drift", "signals", "--json").rows

@@ -8,6 +8,7 @@ import yaml
 from casemill.platform.tables.data_quality import DataFault
 from tests.support.drift_traffic import START, Mood
 from tests.support.prometheus import FOLDER, promtool, scraping
+from tests.support.tools import wait_until
 
 ROOT = FOLDER.parents[1]
 BOARDS = [json.loads(path.read_text()) for path in (ROOT / "deploy/grafana/dashboards").glob("*.json")]
@@ -24,7 +25,7 @@ def test_promtool_accepts_the_configuration_and_the_rules_pass_their_tests():
 
 def test_each_rule_has_a_test_and_a_runbook_entry():
     tests = (FOLDER / "rules_test.yml").read_text()
-    runbook = "".join((ROOT / "docs" / page).read_text() for page in ("drift.md", "operations.md"))
+    runbook = "".join((ROOT / "docs" / page).read_text() for page in ("paging.md", "operations.md"))
     for rule in RULES:
         assert f"alertname: {rule['alert']}\n" in tests
         assert f"| `{rule['alert']}` |" in runbook
@@ -62,6 +63,5 @@ def test_every_panel_finds_data_and_the_page_fires_in_a_real_prometheus(casemill
     assert not [title for title, sql in queries if not casemill.store.query(as_grafana_sends_it(sql))]
     with scraping({"embedded": casemill.url}, tmp_path) as query:
         assert not [expression for expression in expressions if not query(expression)]
-        assert [each["metric"]["alertname"] for each in query('ALERTS{alertstate="firing"}')] == [
-            "CasemillDriftPage"
-        ]
+        firing = wait_until(lambda: query('ALERTS{alertstate="firing"}'), "a rule to fire")
+        assert [each["metric"]["alertname"] for each in firing] == ["CasemillDriftPage"]

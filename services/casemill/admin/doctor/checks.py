@@ -10,7 +10,7 @@ from casemill.platform.tables import dead_letters
 from casemill.platform.web.refusals import refused_senders
 from casemill.release.replay.public import sandbox_problem
 from casemill.review.curation.public import has_foreign_cases
-from casemill.traffic.drift.public import sources
+from casemill.traffic.drift.public import paging_findings, sources
 from casemill_contracts.api.operations import Finding
 from casemill_contracts.topics import COLLECTOR_LOGS, COLLECTOR_SPANS, RAW, TOPICS
 
@@ -134,6 +134,7 @@ _CHECKS: dict[str, Callable[[Context], Iterator[Finding]]] = {
     "topics": _topics,
     "backlog": _flow,
     "senders": _senders,
+    "paging": paging_findings,
     "tokens": _tokens,
     "model": _models,
     "privacy": _privacy,

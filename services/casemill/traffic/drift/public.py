@@ -8,6 +8,7 @@ from casemill.traffic.drift.live.watermark import watermark
 from casemill.traffic.drift.minutes import minute_chart
 from casemill.traffic.drift.muted import scopes_of
 from casemill.traffic.drift.muting import mutes_for
+from casemill.traffic.drift.paging.status import deliveries, paging_findings
 from casemill.traffic.drift.panels import DRIFT_VIEW, alert_chart, alerts_in, before_and_after
 from casemill.traffic.drift.rewinding import lost_with
 from casemill.traffic.drift.signals import SIGNALS, Signal
@@ -29,12 +30,14 @@ __all__ = [
     "at_a_glance",
     "before_and_after",
     "clocks_since",
+    "deliveries",
     "examples_for",
     "lost_with",
     "minute_chart",
     "mutes_for",
     "open_alerts",
     "open_pages",
+    "paging_findings",
     "quiet_since",
     "scopes_of",
     "sources",

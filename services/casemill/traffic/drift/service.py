@@ -1,7 +1,10 @@
 from casemill.platform.service import NavItem, Service
 from casemill.traffic.drift import forms, pages, routes
+from casemill.traffic.drift.paging import routes as paging_routes
+from casemill.traffic.drift.paging.gauges import PagingGauges
+from casemill.traffic.drift.paging.senders import checked_at_start
 from casemill.traffic.drift.paging.stage import PagingStage
-from casemill.traffic.drift.paging.tables import Delivered
+from casemill.traffic.drift.paging.tables import Notice, ReceiverRow
 from casemill.traffic.drift.stage import DriftStage
 from casemill.traffic.drift.tables.alerts import AlertChangeRow, AlertRow
 from casemill.traffic.drift.tables.clocks import WrongClock
@@ -16,7 +19,8 @@ SERVICE = Service(
         AlertRow,
         AlertChangeRow,
         MuteRow,
-        Delivered,
+        Notice,
+        ReceiverRow,
         ProfileRow,
         Series,
         ImportPlan,
@@ -25,6 +29,8 @@ SERVICE = Service(
         Rewind,
     ),
     stages=(DriftStage, PagingStage),
-    routers=(routes.router, pages.router, forms.router),
+    routers=(routes.router, paging_routes.router, pages.router, forms.router),
+    listeners=(checked_at_start,),
+    collectors=(PagingGauges,),
     nav=(NavItem("Alerts", "/drift", "Monitor"),),
 )

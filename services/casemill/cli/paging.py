@@ -1,0 +1,68 @@
+"""`casemill paging`."""
+
+from typing import Annotated, Literal
+
+import typer
+
+from casemill.cli.common import AsJson, connect, print_rows, tell
+
+commands = typer.Typer()
+paging = typer.Typer()
+commands.add_typer(paging, name="paging")
+
+
+@paging.callback(invoke_without_command=True)
+def receivers(context: typer.Context, as_json: AsJson = False) -> None:
+    """List who is told of alerts, and whether that works."""
+    if context.invoked_subcommand:
+        return
+    with connect() as client:
+        print_rows(
+            client.paging.receivers(),
+            lambda row: {
+                "receiver": row.receiver,
+                "kind": row.kind,
+                "takes": f"{'pages' if row.min_severity == 'page' else 'warnings and pages'} of "
+                f"{', '.join(row.apps) or 'all applications'}{', also imported' * row.imports}",
+                "last_sent_at": row.last_sent_at,
+                "waiting": row.waiting,
+                "problem": row.problem,
+            },
+            as_json=as_json,
+            empty="No receiver is set. Add one under [drift.receivers], as docs/paging.md shows.",
+        )
+
+
+@paging.command("test")
+def send_test(
+    severity: Annotated[
+        Literal["warn", "page"], typer.Option(help="A page may wake whoever is on call.")
+    ] = "page",
+    app: Annotated[str | None, typer.Option(help="The application that it is about; by default all.")] = None,
+    receiver: Annotated[str | None, typer.Option(help="Leave the other receivers out.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Send a test alert through the routes, and end it. Exits 1 if a receiver fails, or none takes it."""
+    from casemill_contracts.api.paging import TrialAlert
+
+    with connect() as client:
+        results = client.paging.test(TrialAlert(severity=severity, app=app, receiver=receiver)).deliveries
+    print_rows(results, lambda row: row.model_dump(), as_json=as_json, empty="")
+    outcomes = {row.outcome for row in results} - {"not_routed"}
+    if not outcomes:
+        tell("Nobody would be told of such an alert.")
+    raise typer.Exit(0 if outcomes == {"sent"} else 1)
+
+
+@paging.command()
+def log(
+    alert_id: Annotated[str, typer.Argument(help="From `casemill drift`.")], as_json: AsJson = False
+) -> None:
+    """Show who was told of an alert when, and what still waits."""
+    with connect() as client:
+        print_rows(
+            client.paging.deliveries(alert_id),
+            lambda row: row.model_dump(),
+            as_json=as_json,
+            empty="No receiver has been told of it.",
+        )
