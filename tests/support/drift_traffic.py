@@ -9,6 +9,7 @@ import numpy as np
 
 from casemill.traffic.drift.aggregate import Sums, counted
 from casemill.traffic.drift.monitor import Monitor
+from casemill.traffic.drift.probe import CellRequests, Worded
 from casemill.traffic.drift.signals import ANSWERED, SIGNALS, Cell
 from casemill.traffic.drift.topics import BUCKETS, REQUESTS_PER_WINDOW
 from casemill.traffic.redaction.tables.feedback import FeedbackRow
@@ -84,6 +85,10 @@ class Mood:
     new_topic: float = 0.0
     held_out: int = -1
     """The topic that occurs only as the new one."""
+    second_topic: float = 0.0
+    """The share of the first topic, which `Material` otherwise gives as often as any."""
+    topic_rates: dict = field(default_factory=dict)
+    """In the sessions about the new topic."""
     prices: dict = field(default_factory=lambda: {"large": 2e-6, "small": 2e-7})
     """Dollars for an input token of each model that has a price. An output token costs four times that."""
 
@@ -116,6 +121,8 @@ class Window:
         topic = np.where(rng.random(sessions) < mood.new_topic, mood.held_out, rng.choice(usual, sessions))[
             session
         ]
+        if mood.second_topic:
+            topic = np.where(rng.random(sessions)[session] < mood.second_topic, 0, topic)
         self.text = material.offsets[topic] + rng.integers(material.sizes[topic])
         self.finish = rng.choice(3, count, p=(0.85, 0.03, 0.12))
 
@@ -123,6 +130,9 @@ class Window:
         self.values = {}
         for name, rate in RATES.items():
             rate = np.where(affected, mood.rates.get(name, rate), rate)
+            rate = np.where(
+                topic == mood.held_out % len(material.sizes), mood.topic_rates.get(name, rate), rate
+            )
             self.values[name] = (rng.random(count) < rate * np.where(rate < 0.1, luck, 1)).astype(float)
         self.values["low_rating"][rng.random(count) > 0.05] = np.nan
 
@@ -141,10 +151,8 @@ class Window:
             "cost": np.where((self.values["error"] > 0) | (cost == 0), np.nan, cost),
         }
 
-    def profile(self):
-        """What `aggregate.profiles` gives for `rows`."""
-        if not len(self.session):
-            return {}
+    def columns(self):
+        """Each request's value, by signal and category."""
         german = self.slices["language=de"]
         mixes = {"language": (["en", "de"], german), "tool_mix": (TOOLS, self.tool)}
         mixes["finish_reason"] = FINISH_REASONS, self.finish
@@ -153,6 +161,13 @@ class Window:
         for name, (categories, picked) in mixes.items():
             columns[name, ""] = np.zeros(len(picked))
             columns |= {(name, each): picked == index for index, each in enumerate(categories)}
+        return columns
+
+    def profile(self):
+        """What `aggregate.profiles` gives for `rows`."""
+        if not len(self.session):
+            return {}
+        columns = self.columns()
         values, profile = np.array(list(columns.values()), float).T, {}
         for slice_, inside in self.slices.items():
             if inside.any():
@@ -248,7 +263,7 @@ class Simulation:
     def __init__(self, material, seed=0, pinned=None):
         self.material, self.rng = material, np.random.default_rng(seed)
         self.monitor = Monitor("simulated", HOUR, [], pinned)
-        self.hour, self.changes, self.evidence = 0, [], {}
+        self.hour, self.changes, self.evidence, self.windows = 0, [], {}, {}
 
     def run(self, windows, mood=None):
         """`mood` is a Mood or a function of the hour. Returns the changes, as (hour, state, alert id)."""
@@ -256,8 +271,38 @@ class Simulation:
         for hour in range(self.hour, self.hour + windows):
             window = Window(self.rng, self.material, mood(hour) if callable(mood) else mood or Mood())
             profile = self.monitor.history.with_silent_slices(window.profile(), 20)
-            self.last = self.monitor.judge(hour, START + hour * HOUR, profile)
+            self.windows[hour] = window
+            self.windows.pop(hour - 20, None)
+            self.last = self.monitor.judge(hour, START + hour * HOUR, profile, self)
             self.changes += [(hour, change.state, change.alert_id) for change in self.last.changes]
             self.evidence |= {name: evidence for name, (_, evidence) in self.last.evidence.items()}
         self.hour += windows
         return self.changes[known:]
+
+    def _during(self, span):
+        return [
+            (hour, each)
+            for hour, each in self.windows.items()
+            if span[0] - HOUR < START + hour * HOUR < span[1]
+        ]
+
+    def requests(self, cell, span, overlaps=()):
+        """What `StoredProbe` gives for the windows' rows, and so is `worded`."""
+        parts = []
+        for hour, window in self._during(span):
+            count, value = len(window.session), window.columns()[cell.signal, cell.category]
+            second = (START + hour * HOUR - span[0]).total_seconds() + (
+                np.arange(count) + 0.5
+            ) * 3600 // count
+            inside = window.slices.get(cell.slice, False) & ~np.isnan(value) & (second >= 0)
+            parts.append(np.array([second, hour * 1e6 + window.session, np.ones(count), value])[:, inside])
+        return CellRequests(*np.hstack(parts))
+
+    def worded(self, buckets, span):
+        sessions, wrote = [], []
+        for hour, window in self._during(span):
+            firsts = np.flatnonzero(np.diff(window.session, prepend=-1))
+            has = (self.material.buckets[window.text, :, None] == np.array(buckets, int)).any(axis=1)
+            sessions.append(hour * 1e6 + window.session[firsts])
+            wrote.append(np.logical_or.reduceat(has, firsts))
+        return Worded(np.hstack(sessions), np.vstack(wrote))

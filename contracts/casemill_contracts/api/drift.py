@@ -343,6 +343,17 @@ class LiveSource(Reply):
     """What to know about it. Empty if it is on time."""
 
 
+class FastWatch(Reply):
+    """What the fast path is judging, of live traffic or else of the last import."""
+
+    series: Dimension
+    judged_until: datetime
+    """On live traffic it is stored every five minutes, and so lags by up to that."""
+    signals: int
+    """How many it has seen enough traffic to judge."""
+    summary: str
+
+
 class ImportDrift(Reply):
     """What drift made of one import."""
 
@@ -352,3 +363,5 @@ class ImportDrift(Reply):
     windows: int
     alerts: int
     summary: str
+    found: tuple[str, ...] = ()
+    """The first alerts, pages before warnings: what moved, and when it would have paged."""

@@ -7,6 +7,7 @@ from casemill_contracts.api.drift import (
     AlertDecision,
     AlertExample,
     AlertMute,
+    FastWatch,
     ImportDrift,
     ListedSeries,
     LiveSource,
@@ -61,6 +62,9 @@ class DriftCalls(Calls):
 
     def unpin(self, wanted: Unpin) -> Pin:
         return self._one(Pin, "POST /v1/drift/unpin", body=wanted)
+
+    def fast_watch(self) -> FastWatch | None:
+        return self._one(FastWatch | None, "GET /v1/drift/fast")
 
     def latest_import(self) -> ImportDrift | None:
         return self._one(ImportDrift | None, "GET /v1/drift/imports/latest")

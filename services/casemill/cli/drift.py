@@ -57,7 +57,10 @@ def alerts(
             "No alerts. `casemill drift signals` shows what is watched, and where there is too little data."
         )
         if not as_json and not list(client.drift.series()):
+            fast = client.drift.fast_watch()
             empty = "Too little data: no window of dated traffic has closed yet."
+            if fast and fast.signals:
+                empty = f"No alerts. {fast.summary} Subtle ones are judged once six windows have closed."
         if not as_json:
             empty = "\n".join([empty, *(each.note for each in client.drift.sources() if each.note)])
         print_rows(

@@ -72,6 +72,7 @@ class ImportSummary(NamedTuple):
             yield "Samples   none, since only a request with text can be one"
         if findings and findings.drift:
             yield f"Drift     {findings.drift.summary}"
+            yield from (f"          {line}" for line in findings.drift.found)
         yield from unused_lines(self.unused_columns)
         yield f"Import    {self.own.import_id} (to take it back: casemill imports undo {self.own.import_id})"
         if findings:

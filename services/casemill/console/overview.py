@@ -17,6 +17,7 @@ from casemill.traffic.drift.public import (
     alerts_in,
     all_series,
     at_a_glance,
+    fast_watch,
     quiet_since,
     sources,
 )
@@ -63,6 +64,7 @@ def overview(request: Request, caller: Viewer, view: InView) -> Response:
         refused_senders=refused_senders(context),
         quiet_since=quiet_since(context, live),
         drift=at_a_glance(context, series, alerts, view) if series else None,
+        fast=fast if (fast := fast_watch(context)) and fast.series.startswith(origin) else None,
         quality=_pass_rate(store, view),
         tasks=task_counts(store, context.now()),
         report=(report := next(iter(newest_reports(store, limit=1)), None)),

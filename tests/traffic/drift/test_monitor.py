@@ -1,4 +1,5 @@
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -6,11 +7,13 @@ import pytest
 from casemill.traffic.drift import history
 from casemill.traffic.drift.aggregate import Sums, counted
 from casemill.traffic.drift.monitor import Monitor
+from casemill.traffic.drift.probe import CellRequests
 from casemill.traffic.drift.signals import Cell
 from tests.support.drift_traffic import HOUR, START, Mood, Simulation, daily, made_up_material
 
 MATERIAL = made_up_material()
 USUAL = Mood(600)
+NO_REQUESTS = mock.Mock(requests=lambda *_: CellRequests(*np.zeros((4, 0))))
 
 
 def after(windows, mood=USUAL, **options):
@@ -30,7 +33,10 @@ def only(simulation):
 
 def judged(profiles):
     monitor = Monitor("exact", HOUR, [])
-    return [monitor.judge(hour, START + hour * HOUR, profile) for hour, profile in enumerate(profiles)]
+    return [
+        monitor.judge(hour, START + hour * HOUR, profile, NO_REQUESTS)
+        for hour, profile in enumerate(profiles)
+    ]
 
 
 def errors(count, requests=1000):

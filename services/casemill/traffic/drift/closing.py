@@ -1,9 +1,10 @@
 """Closes a series' windows: sums them up in batches, judges each, and commits each batch once."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from datetime import datetime
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -11,16 +12,19 @@ from casemill.platform.stage import Context
 from casemill.traffic.assembly.public import organisations
 from casemill.traffic.drift import aggregate
 from casemill.traffic.drift.alerting import Announcer
+from casemill.traffic.drift.blips import BLIP
 from casemill.traffic.drift.history import Floats
 from casemill.traffic.drift.live.downtime import Downtime
 from casemill.traffic.drift.live.gaps import Gaps
 from casemill.traffic.drift.lookback import KEPT_WINDOWS
 from casemill.traffic.drift.monitor import Monitor, WindowResult
+from casemill.traffic.drift.probe import StoredProbe
 from casemill.traffic.drift.reference import MIN_WINDOWS
 from casemill.traffic.drift.signals import EXPOSURE
 from casemill.traffic.drift.tables.alerts import AlertChangeRow
+from casemill.traffic.drift.tables.fast import Episode
 from casemill.traffic.drift.tables.profiles import ProfileRow, Verdict, stored_profiles, volumes
-from casemill.traffic.drift.tables.series import Series, find_series, latest_pin
+from casemill.traffic.drift.tables.series import Incident, Series, find_series, latest_pin
 from casemill.traffic.drift.traffic import Traffic, requests_by_window
 from casemill_contracts.base import Origin
 
@@ -66,6 +70,18 @@ def series_or_new(context: Context, name: str, origin: Origin, seconds: int) -> 
     return find_series(context.store, name) or new
 
 
+class FastPath(Protocol):
+    """The fast path, as the hourly one hears of it."""
+
+    def episodes(
+        self, until: datetime, incidents: Sequence[Incident], announcer: Announcer
+    ) -> Sequence[Episode]:
+        """What it has paged for, up to that time at least."""
+
+    def unchanged(self) -> AbstractContextManager[None]:
+        """Holds it still while the windows that heard of those are committed."""
+
+
 class Closer:
     """Keeps a series' history in memory. After a failure it is ahead of the store, and must be dropped."""
 
@@ -74,7 +90,8 @@ class Closer:
         self._context, self.series = context, series
         pin = latest_pin(context.store, series.series)
         self.pinned = pin.range if pin else None
-        self._monitor = Monitor(series.series, series.width, list(series.incidents), self.pinned)
+        blip = min(BLIP, context.settings.drift.window)
+        self._monitor = Monitor(series.series, series.width, list(series.incidents), self.pinned, blip)
         self._reopened = list(
             volumes(context.store, series.series, before, series.closed_until) if before else ()
         )
@@ -89,7 +106,7 @@ class Closer:
         for window in stored_profiles(context.store, kept, KEPT_WINDOWS, self.pinned, named):
             self._monitor.history.append(*window)
 
-    def close(self, traffic: Traffic, down: Downtime = _NEVER_DOWN) -> None:
+    def close(self, traffic: Traffic, fast: FastPath, down: Downtime = _NEVER_DOWN) -> None:
         """Close the windows of the traffic that are not closed yet."""
         requests = requests_by_window(self._context.store, traffic)
         start, end, edges = self.series.closed_until, traffic.end, set()
@@ -101,13 +118,14 @@ class Closer:
         for batch in _batches(windows_to_judge(self.series, requests, start, end, down), requests):
             self._hear_decisions()
             announcer = Announcer(self._context, self.series, traffic)
-            rows = self._judge(traffic, down, batch, requests, edges, announcer, self.series.windows)
+            rows = self._judge(traffic, fast, down, batch, requests, edges, announcer, self.series.windows)
             outcome = announcer.outcome()
             outcome.rows += rows
             outcome.marks.append(self._advance(max(batch) + traffic.width, len(batch), batch[max(batch)]))
-            self._context.pipeline.commit("drift", outcome)
+            with fast.unchanged():
+                self._context.pipeline.commit("drift", outcome)
 
-    def reopen(self, traffic: Traffic, down: Downtime) -> None:
+    def reopen(self, traffic: Traffic, fast: FastPath, down: Downtime) -> None:
         """Judge closed windows again, with the requests that they lacked."""
         requests, old = requests_by_window(self._context.store, traffic), self._reopened
         starts, first = sorted({*old, *requests}), self.series.windows - len(old)
@@ -120,12 +138,13 @@ class Closer:
         )
         announcer, rows = Announcer(self._context, self.series, traffic), list[ProfileRow]()
         for batch in _batches(((start, 0) for start in starts), requests):
-            rows += self._judge(traffic, down, batch, requests, set(), announcer, first + len(rows))
+            rows += self._judge(traffic, fast, down, batch, requests, set(), announcer, first + len(rows))
         idle = sum(start > max(requests) for start in starts)
         outcome = announcer.outcome()
         # The windows come last: until they hold the late requests, a crash has them judged again.
         outcome.marks += [self._advance(self.series.closed_until, len(starts) - len(old), idle), *rows]
-        self._context.pipeline.commit("drift", outcome)
+        with fast.unchanged():
+            self._context.pipeline.commit("drift", outcome)
 
     def _hear_decisions(self) -> None:
         incidents = {incident.alert_id: incident for incident in self._monitor.incidents}
@@ -136,10 +155,13 @@ class Closer:
                 incident.ended = self.series.windows - 1 if incident.ended is None else incident.ended
             elif change.state == "resolved" and change.window_end is None:
                 incident.resolved_at = min(change.at, incident.resolved_at or change.at)
+            elif change.state == "acknowledged":
+                incident.acknowledged = True
 
     def _judge(
         self,
         traffic: Traffic,
+        fast: FastPath,
         down: Downtime,
         batch: Collection[datetime],
         requests: Mapping[datetime, int],
@@ -154,12 +176,13 @@ class Closer:
         profiles = {start: summed.get(start, {}) for start in batch}
         if traffic.origin == "live":
             aggregate.add_faults(context.store, traffic, profiles)
-        gaps, rows = Gaps(context.store, traffic, down), []
+        gaps, probe, rows = Gaps(context.store, traffic, down), StoredProbe(context.store, traffic), []
         for position, (start, profile) in enumerate(profiles.items(), first):
             profile = gaps.sound_part(start, monitor.history.with_silent_slices(profile, max_slices))
             if start in edges or position == 0:
                 profile = {cell: sums for cell, sums in profile.items() if cell.signal != "volume"}
-            judgement = monitor.judge(position, start, profile)
+            episodes = fast.episodes(start + traffic.width, monitor.incidents, announcer)
+            judgement = monitor.judge(position, start, profile, probe, episodes)
             announcer.note(judgement, start + traffic.width)
             window = {"window_start": start, "position": position, "requests": requests.get(start, 0)}
             rows.append(ProfileRow(series=self.series.series, written_at=now, **window, **_arrays(judgement)))

@@ -71,6 +71,11 @@ class Lookback:
             )
         return self._comparisons[first]
 
+    def position_at(self, moment: datetime) -> int:
+        """Of the first window that ends after it."""
+        later = (w.position for w in self.history.windows if w.start + self.width > moment)
+        return next(later, self.latest.position)
+
     def _fit(self, end: int) -> Reference:
         earlier = [window for window in self.history.windows if window.position < end]
         windows = [w for w in earlier if w.position >= end - REFERENCE_WINDOWS or self._is_pinned(w)]
@@ -118,7 +123,7 @@ class Lookback:
 
     def _is_rhythm(self, incident: Incident) -> bool:
         """What came and went at about the same hour a day or a week apart belongs in the reference."""
-        if incident.ended is None:
+        if incident.ended is None or incident.fast:
             return False
         return incident.maybe_rhythm or any(
             abs(abs(other.began_at - incident.began_at) - timedelta(days=days)) <= _SAME_TIME

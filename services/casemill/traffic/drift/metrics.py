@@ -46,3 +46,8 @@ class DriftMetrics:
             self._value.labels(reading.signal).set(reading.value)
             if reading.verdict > Verdict.TOO_LITTLE_DATA:
                 self._expected.labels(reading.signal).set(reading.expected)
+
+
+def drift_metrics(context: Context) -> DriftMetrics:
+    """For `context.shared`, since both paths report."""
+    return DriftMetrics(context.metrics)

@@ -1,6 +1,6 @@
 """Judges one series, window by window: warns at once, pages on later data, and resolves."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -9,13 +9,17 @@ import numpy as np
 
 from casemill.lib.ids import derive_id
 from casemill.traffic.drift.aggregate import Profile
+from casemill.traffic.drift.blips import BLIP, outside_blips
 from casemill.traffic.drift.comparison import WindowComparison
 from casemill.traffic.drift.explanation import Evidence, explain, is_silent, locate, shifted_share
 from casemill.traffic.drift.history import Flags, Floats, Layout
+from casemill.traffic.drift.joining import TOGETHER, Joining, Move, is_cause
 from casemill.traffic.drift.lookback import LONGEST, Lookback
+from casemill.traffic.drift.probe import Probe, mean_and_error
 from casemill.traffic.drift.recovery import recovery
 from casemill.traffic.drift.reference import MIN_WINDOWS
 from casemill.traffic.drift.signals import SIGNALS
+from casemill.traffic.drift.tables.fast import Episode
 from casemill.traffic.drift.tables.series import Incident
 from casemill_contracts.api.drift import AlertState
 
@@ -23,8 +27,6 @@ LOOKBACKS = (1, 3, 6, 10, LONGEST)
 WARN_ALPHA = 0.005
 """The chance of a false warning in a window, over all signals, slices and look-backs together."""
 PAGE_ALPHA = 0.005
-_TOGETHER = 4
-"""Moves that begin within this many windows of each other can be one incident."""
 
 
 class StateChange(NamedTuple):
@@ -48,10 +50,6 @@ class WindowResult:
     """By alert id, for the alerts about which there is news."""
 
 
-def _is_cause(signal: str, effect: str) -> bool:
-    return signal in SIGNALS[effect].follows
-
-
 class Monitor:
     def __init__(
         self,
@@ -59,13 +57,15 @@ class Monitor:
         width: timedelta,
         incidents: list[Incident],
         pinned: tuple[datetime, datetime] | None = None,
+        blip: timedelta = BLIP,
     ) -> None:
-        self.series, self.incidents = series, incidents
+        self.series, self.incidents, self._blip = series, incidents, blip
         self.lookback = Lookback(width, incidents, pinned)
         self.history = self.lookback.history
         self._standing: dict[str, int | None] = {}
         """While windows are judged again: the incidents that were known, and where each ended."""
         self._caught_up_at = -1
+        self._probe: Probe
 
     def rewind(self, first: int, last: int, position_of: Callable[[int], int]) -> None:
         """Prepare to judge the windows from `first` to `last` again, from a history without them.
@@ -90,16 +90,27 @@ class Monitor:
 
     @property
     def open(self) -> list[Incident]:
-        return [i for i in self.incidents if i.ended is None and i.began - _TOGETHER <= self._now]
+        return [i for i in self.incidents if i.ended is None and i.began - TOGETHER <= self._now]
 
-    def _is_closed(self, incident: Incident) -> bool:
-        return incident.resolved_at is not None or self._standing.get(incident.alert_id) is not None
+    def _is_quiet(self, incident: Incident) -> bool:
+        """Whether it is followed without a word."""
+        return (
+            incident.held
+            or incident.resolved_at is not None
+            or self._standing.get(incident.alert_id) is not None
+        )
 
-    def judge(self, position: int, start: datetime, profile: Profile) -> WindowResult:
+    def judge(
+        self, position: int, start: datetime, profile: Profile, probe: Probe, episodes: Sequence[Episode] = ()
+    ) -> WindowResult:
+        """`episodes` are what the fast path has paged for."""
+        self._probe = probe
+        self.history.append(position, start, profile)
+        for episode in {each.alert_id: each for each in episodes}.values():
+            self._take_up(episode)
         for incident in self.incidents:
             if incident.ended is None and self._is_over(incident, position, start):
                 incident.ended = position - 1
-        self.history.append(position, start, profile)
         self.lookback.advance()
         spans = [span for span in LOOKBACKS if span == 1 or span + MIN_WINDOWS <= len(self.history.windows)]
         looks = [self.lookback.since(position - span + 1) for span in spans]
@@ -123,9 +134,9 @@ class Monitor:
                     np.argmax(np.where(found, np.abs(judgement.score) + 1e3 * (judgement.score > 0), -1))
                 )
                 if reported := self._report(column, looks[strongest[column]], accounted, judgement):
-                    accounted |= self._layout.touching(reported.signals, reported.slices)
+                    accounted |= self._cells_of(reported)
                 accounted[column] = True
-        closed = {incident.alert_id for incident in self.incidents if self._is_closed(incident)}
+        closed = {incident.alert_id for incident in self.incidents if self._is_quiet(incident)}
         judgement.changes = [change for change in judgement.changes if change.alert_id not in closed]
         judgement.evidence = {name: each for name, each in judgement.evidence.items() if name not in closed}
         if position == self._caught_up_at:
@@ -135,6 +146,39 @@ class Monitor:
             self._standing = {}
         return judgement
 
+    def _take_up(self, episode: Episode) -> None:
+        """What the fast path paged for is an incident here too, under the same id."""
+        latest, width = self.lookback.latest, self.lookback.width
+        incident = next((each for each in self.incidents if each.alert_id == episode.alert_id), None)
+        if incident is None:
+            over = episode.closed_at is not None and episode.closed_at <= latest.start - LONGEST * width
+            if over or episode.began_at >= latest.start + width:
+                return
+            began = self.lookback.position_at(episode.began_at)
+            incident = Incident(
+                alert_id=episode.alert_id,
+                cell=episode.cell,
+                shift=episode.shift,
+                signals=[],
+                slices=[],
+                began_at=episode.began_at,
+                window_start=episode.raised_at,
+                began=began,
+                opened=began,
+            )
+            self.incidents.append(incident)
+        if incident.ended is not None:
+            return
+        if episode.left_over and (incident.held or episode.key not in incident.fast):
+            incident.cell, incident.shift, incident.opened = episode.cell, episode.left_over, self._now
+        incident.paged, incident.held = True, not (episode.left_over or episode.closed_at)
+        incident.fast = list(dict.fromkeys([*incident.fast, episode.key]))
+        if episode.accepted:
+            incident.accepted, incident.ended = True, self._now - 1
+        incident.resolved_at = incident.resolved_at or episode.closed_at
+        incident.signals = list(dict.fromkeys([*incident.signals, *episode.signals]))
+        incident.slices = list(dict.fromkeys([*incident.slices, *episode.slices]))
+
     def _is_over(self, incident: Incident, position: int, start: datetime) -> bool:
         if (ended := self._standing.get(incident.alert_id)) is not None:
             return position > ended
@@ -142,11 +186,16 @@ class Monitor:
             incident.resolved_at is not None and start >= incident.resolved_at and position > incident.opened
         )
 
+    def _cells_of(self, incident: Incident) -> Flags:
+        layout = self._layout
+        other_words: Flags = layout.is_topic & ~np.isin(layout.category, incident.buckets)
+        return layout.touching(incident.signals, incident.slices) & ~other_words
+
     def _accounts_for(self, incident: Incident, latest: WindowComparison, moved: Flags) -> Flags:
         """An incident in one slice must not hide a larger one that starts later."""
-        cells = self._layout.touching(incident.signals, incident.slices)
+        cells = self._cells_of(incident)
         column = self._layout.column.get(incident.cell)
-        if column is not None and self._now > incident.opened + _TOGETHER and len(incident.slices) == 1:
+        if column is not None and self._now > incident.opened + TOGETHER and len(incident.slices) == 1:
             overall, excess = self._layout.overall[column], np.abs(latest.excess_by_window[-1])
             if moved[overall] and excess[overall] > 3 * excess[column] and latest.matters[column]:
                 cells &= self._layout.slice == incident.cell.slice
@@ -156,19 +205,12 @@ class Monitor:
         self, column: int, look: WindowComparison, taken: Flags, judgement: WindowResult
     ) -> Incident | None:
         """Add a move to the incident that it is part of, or open one."""
-        began = self._now - look.onset(column) + 1
-        began_at = self.history.since(began)[0].start
-        found = self._layout.cells[column]
-        seen = self.lookback.since(began)
-        if not seen.matters[
-            column
-        ]:  # too few sessions since the onset, so earlier windows are pooled with them
-            began, seen = self._now - len(look.excess_by_window) + 1, look
-        column = locate(seen, column, taken)
+        cell, began, began_at, seen = move = self._move(column, look, taken)
+        score, column = abs(judgement.score[column]), self._layout.column[cell]
         if seen.reference.first_day and shifted_share(seen, column):
             return None  # tenants and languages take turns around the clock
-        cell = self._layout.cells[column]
-        incident = next((each for each in self.open if self._belongs(column, began, began_at, each)), None)
+        joining = Joining(self.lookback, self._probe, move)
+        incident = next((each for each in self.open if self._fits(joining, each)), None)
         if incident is None:
             incident = Incident(
                 alert_id=derive_id("alr", self.series, self.lookback.latest.start, cell),
@@ -182,37 +224,32 @@ class Monitor:
                 opened=self._now,
             )
             self.incidents.append(incident)
-            why = f"Moved by {abs(judgement.score[self._layout.column[found]]):.1f} standard errors"
+            why = f"Moved by {score:.1f} standard errors"
             judgement.changes.append(
                 StateChange(incident.alert_id, "warn", "It happened" if seen.layout.is_never[column] else why)
             )
-        elif _is_cause(cell.signal, incident.cell.signal):
+        elif is_cause(cell.signal, incident.cell.signal) and not incident.fast:
             incident.cell, incident.shift = cell, seen.shift[column]
-        if incident.began_at > self.lookback.latest.start:  # late requests show that it began earlier
+        if incident.began_at >= self.lookback.latest.start + self.lookback.width:
+            # Late requests show that it began earlier.
             incident.began, incident.began_at = min(began, incident.began), began_at
         incident.signals = list(dict.fromkeys([*incident.signals, cell.signal]))
+        if cell.signal == "topic":
+            incident.buckets = [*incident.buckets, cell.category]
         if not incident.slices or not self._layout.touching([cell.signal], incident.slices)[column]:
             incident.slices = [*incident.slices, cell.slice]
-        self._describe(incident, judgement, seen if incident.began == began else None)
+        if not incident.held and incident.cell in self._layout.column:
+            self._describe(incident, judgement, seen if incident.began == began else None)
         return incident
 
-    def _belongs(self, column: int, began: int, began_at: datetime, incident: Incident) -> bool:
-        cell = self._layout.cells[column]
-        apart = abs(began_at - incident.began_at) / self.lookback.width
-        if min(apart, abs(began - incident.began)) > _TOGETHER:
-            return False
-        if incident.alert_id in self._standing and incident.cell.signal == "volume":
-            return False  # what the missing requests show is news, and outlives the alert about their lack
-        if cell.signal in incident.signals or (cell.slice and cell.slice in incident.slices):
-            return True
-        linked = any(
-            _is_cause(each, cell.signal) or _is_cause(cell.signal, each) for each in incident.signals
-        )
-        # What moves in all traffic just as a version arrives is one incident, whatever the signals.
-        rollout = not cell.slice and incident.slices == [""] and self._versions_near(began, began_at)
-        return bool(rollout or (linked and self._layout.touching([cell.signal], incident.slices)[column]))
+    def _fits(self, joining: Joining, incident: Incident) -> bool:
+        # What the missing requests show is news, and outlives the alert about their lack.
+        lacked = incident.alert_id in self._standing and incident.cell.signal == "volume"
+        return not lacked and joining.fits(incident)
 
     def _follow(self, incident: Incident, judgement: WindowResult) -> None:
+        if incident.held:
+            return
         column = self._layout.column.get(incident.cell)
         if why := self._recovery(incident, column):
             incident.ended = self._now
@@ -222,7 +259,7 @@ class Monitor:
             return
         latest = self.lookback.since(self._now)
         if latest.now.trials[column] and latest.shift[column] / incident.shift > 0.5:
-            if self._now <= incident.opened + _TOGETHER and len(incident.slices) == 1:
+            if self._now <= incident.opened + TOGETHER and len(incident.slices) == 1 and not incident.fast:
                 column = self._relocate(incident, column)
             self._describe(incident, judgement)
         # Only windows after the warning count, so that one blip cannot confirm itself.
@@ -233,10 +270,31 @@ class Monitor:
             confirmed
             and not incident.paged
             and (incident.cell.signal != "volume" or is_silent(later, column))
+            and self._lasts(incident, later, column)
         ):
             incident.paged = True
             self._describe(incident, judgement)
             judgement.changes.append(StateChange(incident.alert_id, "page", "Confirmed on later traffic"))
+
+    def _lasts(self, incident: Incident, later: WindowComparison, column: int) -> bool:
+        """Whether the windows after the warning still show the move without their blips."""
+        cell, layout = incident.cell, self._layout
+        end = self.lookback.latest.start + self.lookback.width
+        if end - incident.began_at <= self._blip:
+            return False
+        if not SIGNALS[cell.signal].sql:
+            return True
+        confirming = self.history.since(max(incident.opened + 1, self._now - LONGEST + 1))[0].start
+        # In short windows, one blip can both warn and confirm.
+        start = max(incident.began_at, confirming - 3 * self._blip)
+        found, sign = self._probe.requests(cell, (start, end)), np.sign(incident.shift)
+        expected = float(later.expected[column])
+        kept = outside_blips(found, expected, sign, bool(layout.is_size[column]), self._blip)
+        counted = found.second >= (confirming - start).total_seconds()
+        if kept[counted].all():
+            return True
+        mean, error = mean_and_error(found, kept & counted)
+        return bool(sign * (mean - expected) > max(later.tolerated[int(sign > 0)][column], 2.5 * error))
 
     def _recovery(self, incident: Incident, column: int | None) -> str | None:
         if incident.alert_id in self._standing:
@@ -265,25 +323,20 @@ class Monitor:
     ) -> None:
         column = self._layout.column[incident.cell]
         seen = seen or self.lookback.since(incident.began)
-        since = self.lookback.since(self._position_at(incident.began_at))
+        since = self.lookback.since(self.lookback.position_at(incident.began_at))
         if since.matters[column]:
             seen = since
         elif not since.shift[column] * incident.shift > 0 or not since.now.trials[column]:
             since = seen
         if seen.shift[column] * incident.shift > 0:
-            incident.shift = float(seen.shift[column])
+            incident.shift, incident.usual = float(seen.shift[column]), float(seen.expected[column])
         if seen.reference.first_day:
             incident.maybe_rhythm = abs(incident.shift) < 1.5 * float(
                 seen.tolerated[incident.shift > 0][column]
             )
-        if self._now <= incident.opened + _TOGETHER:
+        if self._now <= incident.opened + TOGETHER:
             # An effect that is too weak to be found now would otherwise open an alert of its own later.
-            stirred = (np.abs(seen.score) > 4) & (self._layout.slice == incident.cell.slice)
-            effects = [
-                each
-                for each in self._layout.signal[stirred].tolist()
-                if _is_cause(incident.cell.signal, each)
-            ]
+            effects = list(self._effects(incident, seen))
             incident.signals = list(dict.fromkeys([*incident.signals, *effects]))
         start = self.history.since(self._now - len(since.excess_by_window) + 1)[0].start
         span = start, self.lookback.latest.start + self.lookback.width
@@ -292,10 +345,21 @@ class Monitor:
             explain(seen, since, column, incident.signals, span),
         )
 
-    def _position_at(self, start: datetime) -> int:
-        return next((window.position for window in self.history.windows if window.start >= start), self._now)
+    def _effects(self, incident: Incident, seen: WindowComparison) -> Iterator[str]:
+        layout = self._layout
+        stirred = (np.abs(seen.score) > 4) & (layout.slice == incident.cell.slice)
+        for column in np.flatnonzero(stirred & ~np.isin(layout.signal, incident.signals)).tolist():
+            if is_cause(incident.cell.signal, signal := layout.cells[column].signal):
+                move = self._move(column, seen, np.zeros_like(stirred))
+                if Joining(self.lookback, self._probe, move).fits(incident):
+                    yield signal
 
-    def _versions_near(self, began: int, began_at: datetime) -> list[str]:
-        """Those that arrived in the whole stretch in which a move may have begun."""
-        first, last = began - _TOGETHER, self._position_at(began_at) + 1
-        return [name for name, at in self.lookback.new_versions().items() if first <= at <= last]
+    def _move(self, column: int, look: WindowComparison, taken: Flags) -> Move:
+        """When and where what was found in a cell lies."""
+        began = self._now - look.onset(column) + 1
+        began_at = self.history.since(began)[0].start
+        seen = self.lookback.since(began)
+        # With too few sessions since the onset, earlier windows are pooled with them.
+        if not seen.matters[column]:
+            began, seen = self._now - len(look.excess_by_window) + 1, look
+        return Move(self._layout.cells[locate(seen, column, taken)], began, began_at, seen)

@@ -25,6 +25,7 @@ from casemill.traffic.drift.panels import (
     windows_in,
 )
 from casemill.traffic.drift.signals import SIGNALS, Cell
+from casemill.traffic.drift.summary import fast_watch
 from casemill.traffic.drift.tables.profiles import most_moved, readings, signal_cells
 from casemill.traffic.drift.tables.series import all_series, latest_plan
 from casemill_contracts.api.access import Role
@@ -56,6 +57,7 @@ def index(
             plan=latest_plan(store),
             width=width,
             sources=sources(context),
+            fast=fast_watch(context),
             **listed,
         )
     shown = decisions.series_named(store, series)

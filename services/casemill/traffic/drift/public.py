@@ -12,7 +12,7 @@ from casemill.traffic.drift.paging.status import deliveries, paging_findings
 from casemill.traffic.drift.panels import DRIFT_VIEW, alert_chart, alerts_in, before_and_after
 from casemill.traffic.drift.rewinding import lost_with
 from casemill.traffic.drift.signals import SIGNALS, Signal
-from casemill.traffic.drift.summary import at_a_glance
+from casemill.traffic.drift.summary import at_a_glance, fast_watch
 from casemill.traffic.drift.tables.alerts import all_alerts, open_alerts, open_pages
 from casemill.traffic.drift.tables.clocks import clocks_since
 from casemill.traffic.drift.tables.series import all_series
@@ -32,6 +32,7 @@ __all__ = [
     "clocks_since",
     "deliveries",
     "examples_for",
+    "fast_watch",
     "lost_with",
     "minute_chart",
     "mutes_for",

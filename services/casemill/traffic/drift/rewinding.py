@@ -1,6 +1,7 @@
 """Takes series back to where they stood before an import that was undone."""
 
 from datetime import datetime
+from itertools import product
 from typing import NamedTuple
 
 from casemill.platform.db.mutations import delete_keys, mutate
@@ -9,6 +10,7 @@ from casemill.platform.db.times import EPOCH, MOMENT
 from casemill.platform.stage import Context
 from casemill.traffic.drift.imports import traffic_of
 from casemill.traffic.drift.tables.alerts import AlertChangeRow, AlertRow
+from casemill.traffic.drift.tables.fast import watched
 from casemill.traffic.drift.tables.profiles import volumes
 from casemill.traffic.drift.tables.rewinds import Cut, Rewind
 from casemill.traffic.drift.tables.series import ImportPlan, PinRow, Series, find_series
@@ -39,12 +41,28 @@ def _cut(store: Store, arrived: tuple[datetime, datetime]) -> Cut:
             before = [
                 each for each in plans if each.series == plan.series and each.closed_at < plan.closed_at
             ]
-            cut.series.append(kept := _as_after(store, series, before))
-            alerts = store.among(AlertRow, "series", [series.series])
-            cut.alert_ids += [each.alert_id for each in alerts if each.window_start >= kept.closed_until]
+            kept = _as_after(store, series, before)
+            gone = _raised_after(store, kept, plan.previous_closed_at)
+            incidents = tuple(each for each in kept.incidents if each.alert_id not in gone)
+            cut.series.append(kept.model_copy(update={"incidents": incidents}))
+            cut.alert_ids += gone
         if touched or continues:
             cut.plans.append(plan)
     return cut
+
+
+def _raised_after(store: Store, kept: Series, closed_by: datetime) -> list[str]:
+    """The fast path stops where a file does, which can be in the middle of its last window."""
+    fast = watched(store, kept.series, closed_by)
+    return [
+        each.alert_id
+        for each in store.among(AlertRow, "series", [kept.series])
+        if (
+            each.window_start > fast.judged_until
+            if fast and each.found_by == "fast"
+            else each.window_start >= kept.closed_until
+        )
+    ]
 
 
 def _as_after(store: Store, series: Series, plans: list[ImportPlan]) -> Series:
@@ -59,6 +77,8 @@ def _as_after(store: Store, series: Series, plans: list[ImportPlan]) -> Series:
         incident.paged = incident.alert_id in paged
         if incident.ended is not None and incident.ended >= windows:
             incident.ended = windows - 1 if incident.accepted else None
+        if incident.ended is None:  # what people and the fast path have said is heard again
+            incident.resolved_at, incident.held = None, False
     kept = {"closed_until": end, "windows": windows, "idle_windows": 0, "incidents": tuple(incidents)}
     return series.model_copy(update=kept)
 
@@ -74,10 +94,10 @@ def begin(context: Context, event: ImportRemoved) -> Rewind | None:
         store.insert([rewind])
     if not rewind.made:
         _delete_alerts(store, rewind.cut.alert_ids)
+        for plan, table in product(rewind.cut.plans, ("drift_imports", "drift_fast")):
+            mutate(store, table, f"DELETE WHERE closed_at = {{at:{MOMENT}}}", at=plan.closed_at)
         for series in rewind.cut.series:
             _shorten(store, series)
-        for plan in rewind.cut.plans:
-            mutate(store, "drift_imports", f"DELETE WHERE closed_at = {{at:{MOMENT}}}", at=plan.closed_at)
         store.insert([rewind.model_copy(update={"made": True})])
     return rewind
 
@@ -94,8 +114,11 @@ def _shorten(store: Store, series: Series) -> None:
         store, "drift_profiles", f"DELETE WHERE series = {{name:String}} AND window_start >= {after}", **own
     )
     if ids := [each.alert_id for each in series.incidents]:
-        later = f"DELETE WHERE alert_id IN {{ids:Array(String)}} AND window_end > {after}"
-        mutate(store, "alert_changes", later, ids=ids, end=series.closed_until)
+        fast = watched(store, series.series)
+        later = f"""DELETE WHERE alert_id IN {{ids:Array(String)}} AND (window_end > {after} OR
+            window_end > {{fast:{MOMENT}}} AND toUnixTimestamp64Second(window_end) % {series.window_seconds:d} != 0)"""
+        end = series.closed_until
+        mutate(store, "alert_changes", later, ids=ids, end=end, fast=fast.judged_until if fast else end)
     delete_keys(store, "drift_series", "series", [series.series])
     store.insert([series] if series.windows else [])
 

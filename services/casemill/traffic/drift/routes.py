@@ -7,17 +7,18 @@ from casemill.platform.web.responses import JsonLines
 from casemill.traffic.drift import decisions, muting
 from casemill.traffic.drift.evidence.examples import examples_for
 from casemill.traffic.drift.live.sources import sources
-from casemill.traffic.drift.panels import duration
 from casemill.traffic.drift.signals import SIGNALS
+from casemill.traffic.drift.summary import fast_watch, last_import
 from casemill.traffic.drift.tables.alerts import all_alerts, open_alerts
-from casemill.traffic.drift.tables.profiles import CellValue, most_moved, volumes
-from casemill.traffic.drift.tables.series import all_series, latest_plan
+from casemill.traffic.drift.tables.profiles import CellValue, most_moved
+from casemill.traffic.drift.tables.series import all_series
 from casemill_contracts.api.drift import (
     Alert,
     AlertAction,
     AlertDecision,
     AlertExample,
     AlertMute,
+    FastWatch,
     ImportDrift,
     ListedSeries,
     LiveSource,
@@ -141,22 +142,10 @@ def unpin_reference(wanted: Unpin, caller: TextReader) -> Pin:
 @router.get("/imports/latest")
 def latest_import(caller: Viewer) -> ImportDrift | None:
     """What drift made of the last import that brought new requests."""
-    store, usual = caller.context.store, caller.context.settings.drift.window.total_seconds()
-    if not (plan := latest_plan(store)):
-        return None
-    windows = volumes(store, plan.series, plan.start, plan.end)
-    alerts = [a for a in all_alerts(store) if a.series == plan.series and a.window_start in windows]
-    if not plan.series:
-        summary = "too little data: the rows have no timestamps"
-    else:
-        summary = f"{len(windows):,} window{'s' * (len(windows) != 1)} of {duration(plan.window_seconds)}"
-        if plan.window_seconds < usual:
-            summary += f" (too short a time for windows of {duration(usual)})"
-        if alerts:
-            summary += f"; {len(alerts)} alert{'s' * (len(alerts) > 1)}, see `casemill drift`"
-        else:
-            judged = any(reading.verdict for reading in most_moved(store, plan.series, plan.start, plan.end))
-            summary += "; no alerts" if judged else "; too little data to judge"
-        if plan.undated:
-            summary += f"; {plan.undated:,} rows without a timestamp were left out"
-    return ImportDrift(**dict(plan), windows=len(windows), alerts=len(alerts), summary=summary)
+    return last_import(caller.context)
+
+
+@router.get("/fast")
+def read_fast_watch(caller: Viewer) -> FastWatch | None:
+    """What the fast path is judging. Null until there has been dated traffic."""
+    return fast_watch(caller.context)

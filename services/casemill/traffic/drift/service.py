@@ -1,5 +1,6 @@
 from casemill.platform.service import NavItem, Service
 from casemill.traffic.drift import forms, pages, routes
+from casemill.traffic.drift.fast.running.stage import FastStage
 from casemill.traffic.drift.paging import routes as paging_routes
 from casemill.traffic.drift.paging.gauges import PagingGauges
 from casemill.traffic.drift.paging.senders import checked_at_start
@@ -8,6 +9,7 @@ from casemill.traffic.drift.paging.tables import Notice, ReceiverRow
 from casemill.traffic.drift.stage import DriftStage
 from casemill.traffic.drift.tables.alerts import AlertChangeRow, AlertRow
 from casemill.traffic.drift.tables.clocks import WrongClock
+from casemill.traffic.drift.tables.fast import FastRow
 from casemill.traffic.drift.tables.mutes import MuteRow
 from casemill.traffic.drift.tables.profiles import ProfileRow
 from casemill.traffic.drift.tables.rewinds import Rewind
@@ -27,8 +29,9 @@ SERVICE = Service(
         PinRow,
         WrongClock,
         Rewind,
+        FastRow,
     ),
-    stages=(DriftStage, PagingStage),
+    stages=(FastStage, DriftStage, PagingStage),
     routers=(routes.router, paging_routes.router, pages.router, forms.router),
     listeners=(checked_at_start,),
     collectors=(PagingGauges,),

@@ -1,14 +1,17 @@
 """Closes live windows on ticks, and imported ones when their import closes."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime
 
 from casemill.platform.db.times import EPOCH
 from casemill.platform.stage import Context, Outcome, Stage, Tick
 from casemill.traffic.drift import imports, rewinding
 from casemill.traffic.drift.closing import Closer, series_or_new
-from casemill.traffic.drift.live.windows import LiveWindows
-from casemill.traffic.drift.metrics import DriftMetrics
+from casemill.traffic.drift.fast.running.imported import ImportRun
+from casemill.traffic.drift.fast.running.meeting import Overtaken
+from casemill.traffic.drift.live.windows import LiveWindows, live_series
+from casemill.traffic.drift.metrics import drift_metrics
 from casemill.traffic.drift.tables.series import (
     ImportPlan,
     all_series,
@@ -28,7 +31,7 @@ class DriftStage(Stage):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._settings = context.settings.drift
-        self._metrics = DriftMetrics(context.metrics)
+        self._metrics = context.shared(drift_metrics)
         self._live = LiveWindows(context)
 
     def handle(self, events: Sequence[ImportClosed | ImportRemoved]) -> Outcome:
@@ -44,7 +47,13 @@ class DriftStage(Stage):
         plan = plan_of(self.context.store, closed_at) or self._plan(closed_at, previous)
         if plan and plan.series:
             series = series_or_new(self.context, plan.series, "import", plan.window_seconds)
-            Closer(self.context, series).close(imports.traffic_of(plan, self._settings.attributes))
+            traffic, closer = (
+                imports.traffic_of(plan, self._settings.attributes),
+                Closer(self.context, series),
+            )
+            fast = ImportRun(self.context, series, traffic)
+            closer.close(traffic, fast)
+            fast.finish(closer.series)
 
     def _take_back(self, event: ImportRemoved) -> None:
         if found := rewinding.begin(self.context, event):
@@ -53,8 +62,9 @@ class DriftStage(Stage):
             rewinding.finish(self.context.store, found)
 
     def tick(self, tick: Tick) -> Outcome:
-        if tick.settled_until and self._live.advance(tick.settled_until):
-            self._metrics.show_window(self.context.store, self._live.series())
+        with suppress(Overtaken):  # the next tick judges those windows
+            if tick.settled_until and self._live.advance(tick.settled_until):
+                self._metrics.show_window(self.context.store, live_series(self.context))
         due = self._live.due
         self._metrics.set_overdue((tick.now - due).total_seconds() if due else 0)
         self._metrics.count_alerts(self.context)

@@ -1,19 +1,25 @@
-"""Drift at a glance, for the overview."""
+"""Drift at a glance, for the overview and the end of an import."""
 
 from collections.abc import Sequence
+from datetime import timedelta
 from typing import Any
 
 from casemill.platform.stage import Context
 from casemill.platform.web.scope import View
 from casemill.traffic.assembly.public import version_marks
-from casemill.traffic.drift.panels import CHART_WINDOWS, cell_of, last_windows, panels, windows_in
+from casemill.traffic.drift.live.windows import live_series
+from casemill.traffic.drift.panels import CHART_WINDOWS, cell_of, duration, last_windows, panels, windows_in
 from casemill.traffic.drift.signals import GROUPS, SIGNALS, Cell
-from casemill.traffic.drift.tables.profiles import CellValue, most_moved, readings
-from casemill.traffic.drift.tables.series import Series
-from casemill_contracts.api.drift import Alert
+from casemill.traffic.drift.tables.alerts import all_alerts
+from casemill.traffic.drift.tables.fast import Watched, watched
+from casemill.traffic.drift.tables.profiles import CellValue, most_moved, readings, volumes
+from casemill.traffic.drift.tables.series import Series, latest_plan
+from casemill_contracts.api.drift import Alert, FastWatch, ImportDrift
 
 _PANELS = 6
-
+_LISTED = 5
+_STALLED = timedelta(minutes=10)
+"""Twice the time between two writes of the fast path."""
 
 _USUAL_PANELS = (
     *("volume", "error", "latency", "output_length", "output_length_chars", "tool_failure"),
@@ -50,3 +56,61 @@ def _groups(last: Sequence[CellValue], alerts: Sequence[Alert]) -> dict[str, str
     for severity, tone in (("warn", "warn"), ("page", "bad")):
         tones |= {SIGNALS[alert.signal].group: tone for alert in alerts if alert.severity == severity}
     return {group: tones[group] for group in GROUPS if group in tones}
+
+
+def fast_watch(context: Context) -> FastWatch | None:
+    name = live_series(context).series
+    if not (found := watched(context.store, name)) and (plan := latest_plan(context.store)):
+        name, found = plan.series, watched(context.store, plan.series)
+    if not found:
+        return None
+    is_live = name == live_series(context).series
+    counts = f"{found.signals} signal{'s' * (found.signals != 1)}"
+    if is_live and context.now() - found.judged_until > _STALLED:
+        summary = f"The fast path has judged nothing since {found.judged_until:%F %R} UTC."
+        found = Watched(judged_until=found.judged_until)
+    elif not found.signals:
+        summary = "The fast path has seen too few sessions to know what is usual."
+    else:
+        summary = f"The fast path {'watches' if is_live else 'judged'} {counts} for large moves."
+    return FastWatch(series=name, summary=summary, **dict(found))
+
+
+def last_import(context: Context) -> ImportDrift | None:
+    store, usual = context.store, context.settings.drift.window.total_seconds()
+    if not (plan := latest_plan(store)):
+        return None
+    windows, width = volumes(store, plan.series, plan.start, plan.end), timedelta(seconds=plan.window_seconds)
+    first, last = min(windows, default=plan.end), max(windows, default=plan.end) + width
+    alerts = [a for a in all_alerts(store) if a.series == plan.series and first <= a.window_start <= last]
+    if not plan.series:
+        summary = "too little data: the rows have no timestamps"
+    else:
+        summary = f"{len(windows):,} window{'s' * (len(windows) != 1)} of {duration(plan.window_seconds)}"
+        if plan.window_seconds < usual:
+            summary += f" (too short a time for windows of {duration(usual)})"
+        if alerts:
+            summary += f"; {len(alerts)} alert{'s' * (len(alerts) > 1)}, see `casemill drift`"
+        elif any(reading.verdict for reading in most_moved(store, plan.series, plan.start, plan.end)):
+            summary += "; no alerts"
+        elif (fast := watched(store, plan.series)) and fast.signals:
+            summary += "; no large move, and too little data to judge subtle ones"
+        else:
+            summary += "; too little data to judge"
+        if plan.undated:
+            summary += f"; {plan.undated:,} rows without a timestamp were left out"
+    alerts.sort(key=lambda each: (each.severity != "page", each.began_at))
+    found = tuple(map(_would_have, alerts[:_LISTED]))
+    return ImportDrift(**dict(plan), windows=len(windows), alerts=len(alerts), summary=summary, found=found)
+
+
+def _would_have(alert: Alert) -> str:
+    reached = {str(change.state): change.window_end for change in alert.history if change.window_end}
+    steps = [f"began {alert.began_at:%F %T} UTC"]
+    for state, words in (
+        (alert.severity, "would have paged" if alert.severity == "page" else "would have warned"),
+        ("resolved", "resolved"),
+    ):
+        if at := reached.get(state):
+            steps.append(f"{words} at {at:{'%T' if at.date() == alert.began_at.date() else '%F %T'}}")
+    return f"{alert.summary}: {', '.join(steps)}"

@@ -15,6 +15,7 @@ WATCHED_SLICES = f"""arrayFilter(s -> s.2 != '' OR s.1 = '', arrayConcat(
     [('', '')], {SLICES}, arrayMap(a -> ('attributes.' || a, attributes[a]), {{attributes:Array(String)}})))"""
 """Each slice that a request is in, with all traffic and the watched attributes."""
 SLICE_NAME = "if(part.1 = '', '', part.1 || '=' || part.2)"
+SLICE_NAMES = f"arrayMap(part -> {SLICE_NAME}, {WATCHED_SLICES})"
 
 
 def window_of(column: str) -> str:

@@ -16,7 +16,15 @@ from casemill.privacy.learned import Learned
 from casemill.privacy.walk import free_texts
 
 _FIXED = {
-    *("snapshots", "runs", "reports", "frames", "drift_series", "drift_rewinds"),  # ids, hashes and figures
+    *(
+        "snapshots",
+        "runs",
+        "reports",
+        "frames",
+        "drift_series",
+        "drift_rewinds",
+        "drift_fast",
+    ),  # ids, hashes and figures
     *("judges", "guidelines", "shadows", "releases"),  # configuration, known by its hash
     *("leaks", "erasures", "import_undos"),
 }

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from casemill.lib.stats.sequential import cusum, wilson_bound
+from casemill.lib.stats.sequential import cusum
 from casemill.lib.stats.shares import Floats
 from casemill.traffic.drift.fast.steps import (
     BITS,
@@ -30,15 +30,16 @@ ALARM = 7.0
 _MOST_A_STEP = 2.0
 """So a CUSUM needs four bad steps, and forgets a blip as fast as it took it in."""
 _SLOPE = np.where(IS_SIZE, 1.5, 3.0)
-CLUSTERING = 3.0
-"""How many of a baseline's trials are taken to be worth one independent trial."""
 _HALF_LIFE = HOUR
 _REMEMBERED = np.where(IS_SIZE, 300.0, 2000.0)
 """A thin slice forgets nothing until it has this many trials. Sizes need fewer, and must follow the day."""
-_ENOUGH_TRIALS, _ENOUGH_AGE = 20, 3 * MINUTE
+_ENOUGH_TRIALS, _ENOUGH_AGE = 4, 3 * MINUTE
+_OWN_TRIALS = 200
+"""Until it has these, a new version is held to the level of all traffic."""
 LONGEST_RUN = 4 * HOUR
 """What stays above the bar for this long, unconfirmed, is learned."""
 _HITS_A_SESSION = 20
+MARGIN = 0.04
 _SETTLED_IN = 500
 """A slice that first appears after this many requests is new, rather than rare."""
 _CONSTANT_AFTER = 100
@@ -57,7 +58,8 @@ _ROW = np.dtype(
         ("usual", "f8", _EACH),
         ("known", "?", _EACH),
         ("inherits", "?", _EACH),  # it is new, and held to the level of all traffic
-        ("upper", "f8", _EACH),  # the most that the usual level may be; infinite while it is being learned
+        ("reference", "f8", _EACH),  # the level that it is held to; infinite while that is being learned
+        ("support", "f8", _EACH),  # the trials that the reference rests on
         ("cusum", "f8", _EACH),
         ("since", "i8", _EACH),  # where the CUSUM's run began
         ("run", _SUMS),  # not learned while the run lasts
@@ -72,7 +74,7 @@ _ROW = np.dtype(
 def tolerated(level: Floats, is_size: Flags | bool) -> Floats:
     """Where a move becomes large: at double for a size, and for a rate at twice the odds plus four points."""
     rate = np.clip(level, 0, 1)
-    return np.where(is_size, level + math.log(2), 2 * rate / (1 + rate) + 0.04)
+    return np.where(is_size, level + math.log(2), 2 * rate / (1 + rate) + MARGIN)
 
 
 class Alarm(NamedTuple):
@@ -83,7 +85,9 @@ class Alarm(NamedTuple):
     name: str
     since: int
     sessions: int
-    """At least this many added to the run."""
+    """How many bits the sessions that added to the run have set."""
+    trials: float
+    total: float
 
 
 class Baselines:
@@ -97,7 +101,7 @@ class Baselines:
     @staticmethod
     def _fresh(count: int, born: int) -> NDArray[Any]:
         rows = np.zeros(count, _ROW)
-        rows["born"], rows["upper"] = born, np.inf
+        rows["born"], rows["reference"] = born, np.inf
         return rows
 
     def row(self, name: str) -> Any:
@@ -122,7 +126,7 @@ class Baselines:
             if self.rows["requests"][0] >= _SETTLED_IN:
                 rolled_out = dimension in VERSIONS or dimension.startswith("attributes.")
                 row["inherits"] = rolled_out or (dimension == "tool" and np.isin(WATCHED, OF_TOOLS))
-        rows["upper"] = np.where(rows["inherits"], self.rows["upper"][0], np.inf)
+        self._refer(rows)
         self.rows = np.concatenate([self.rows, rows])
 
     def screen(self, steps: Steps) -> list[Alarm]:
@@ -140,7 +144,7 @@ class Baselines:
             return spread
 
         trials, totals, marks = dense(steps.trials), dense(steps.totals), dense(steps.marks)
-        bars = tolerated(np.minimum(rows["upper"], 100), IS_SIZE)
+        bars = tolerated(np.minimum(rows["reference"], 100), IS_SIZE)
         rises = np.clip((totals - trials * bars) * _SLOPE, -_MOST_A_STEP, _MOST_A_STEP)
         rises = np.rint(rises * GRAIN) / GRAIN
         levels = cusum(rows["cusum"], rises)
@@ -148,12 +152,17 @@ class Baselines:
         alarms = []
         hot = (levels >= ALARM) & (rises > 0)
         for n, column in np.argwhere(hot.any(axis=0)).tolist():
-            since, seen = int(rows["since"][n, column]), int(rows["run"]["marks"][n, column])
-            facts = (each[:, n, column].tolist() for each in (levels, marks, hot))
-            for step, (level, mark, is_hot) in enumerate(zip(*facts, strict=True), first):
-                since, seen = (since, seen | mark) if level else (step + 1, 0)
-                if is_hot:
-                    alarms.append(Alarm(step, column, names[n], since, seen.bit_count()))
+            since = int(rows["since"][n, column])
+            count, total, seen = (
+                rows["run"][name][n, column].item() for name in ("trials", "totals", "marks")
+            )
+            facts = (each[:, n, column].tolist() for each in (levels, trials, totals, marks, hot))
+            for step, (level, more, added, mark, is_hot) in enumerate(zip(*facts, strict=True), first):
+                count, total, seen = count + more, total + added, seen | mark
+                if not level:
+                    since, count, total, seen = step + 1, 0, 0, 0
+                elif is_hot:
+                    alarms.append(Alarm(step, column, names[n], since, seen.bit_count(), count, total))
 
         calm = np.logical_or.accumulate((levels == 0)[::-1], axis=0)[::-1]
         ended = calm[0]
@@ -195,7 +204,7 @@ class Baselines:
         rows["trials"] = kept + trials
         rows["usual"] = (rows["usual"] * kept + totals) / np.maximum(kept + trials, 1e-9)
         rows["known"] = (rows["trials"] >= _ENOUGH_TRIALS) & (rows["born"] <= end - _ENOUGH_AGE)[:, None]
-        self._bound()
+        self._refer(rows)
 
         rows["requests"] += rows["arrived"]
         rows["busy"] = rows["busy"] * 0.5 ** ((end - first) / DAY) + rows["arrived"]
@@ -208,13 +217,12 @@ class Baselines:
         if len(rows) > MAX_SLICES:
             self._evict()
 
-    def _bound(self) -> None:
-        rows = self.rows
-        usual, worth = rows["usual"], np.maximum(rows["trials"] / CLUSTERING, 1)
-        upper = np.where(IS_SIZE, usual + 2 / np.sqrt(worth), wilson_bound(np.clip(usual, 0, 1), worth, 2))
-        upper[~rows["known"]] = np.inf
-        inherited = np.maximum(upper[0], usual * rows["known"])
-        rows["upper"] = np.where(rows["inherits"], np.minimum(upper, inherited), upper)
+    def _refer(self, rows: NDArray[Any]) -> None:
+        overall = self.rows[0]
+        borrows = rows["inherits"] & (rows["trials"] < _OWN_TRIALS) & overall["known"]
+        own = np.where(rows["known"], rows["usual"], np.inf)
+        rows["reference"] = np.where(borrows, overall["usual"], own)
+        rows["support"] = np.where(borrows, overall["trials"], rows["trials"])
 
     def _evict(self) -> None:
         """Tenants, pairs and attributes go first: a version that is forgotten would come back as new."""
@@ -233,7 +241,7 @@ class Baselines:
         rows = self.rows
         for name in ("trials", "usual", "known", "inherits", "held"):
             rows[name][places, column] = 0
-        rows["upper"][places, column] = np.inf
+        rows["reference"][places, column] = np.inf
         self.restart(column, places)
 
     def restart(self, column: int, places: Flags) -> None:

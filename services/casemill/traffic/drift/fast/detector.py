@@ -10,14 +10,13 @@ from datetime import datetime
 import numpy as np
 from pydantic import BaseModel
 
-from casemill.traffic.drift.fast.baselines import CLUSTERING, LONGEST_RUN, Alarm, Baselines, tolerated
+from casemill.traffic.drift.fast.baselines import LONGEST_RUN, Alarm, Baselines, tolerated
 from casemill.traffic.drift.fast.findings import Finding, News
 from casemill.traffic.drift.fast.incidents import Calm, FastIncident, Mean, Move
-from casemill.traffic.drift.fast.locating import locate, session_weights
-from casemill.traffic.drift.fast.review import EVIDENCE, LEAST_SESSIONS, Suspects, with_true_ids
+from casemill.traffic.drift.fast.locating import locate
+from casemill.traffic.drift.fast.review import Suspects, clustering, could_pass, with_true_ids
 from casemill.traffic.drift.fast.silence import Silences
 from casemill.traffic.drift.fast.steps import (
-    BITS,
     HOUR,
     IS_SIZE,
     MINUTE,
@@ -166,7 +165,8 @@ class Detector:
     def _judge(self, source: Source, steps: Steps) -> list[News]:
         news = []
         for alarm in self._baselines.screen(steps):
-            if self._is_worth_a_review(alarm):
+            due = alarm.step >= self._baselines.row(alarm.name)["review_at"][alarm.column]
+            if due and could_pass(alarm, self._baselines):
                 news += self._follow(steps, alarm.step + 1)
                 news += self._review(source, alarm)
         return news + self._follow(steps, int(steps.step[-1]) + 1)
@@ -177,17 +177,6 @@ class Detector:
             for incident in self._open
             for step, why, finding in incident.follow(steps, end)
         ]
-
-    def _is_worth_a_review(self, alarm: Alarm) -> bool:
-        """A review costs a query, and too few sessions cannot pass it."""
-        row = self._baselines.row(alarm.name)
-        if alarm.step < row["review_at"][alarm.column]:
-            return False
-        if row["constant"][0] or alarm.sessions >= BITS / 2:
-            return True
-        bar = float(tolerated(row["upper"][alarm.column], False))
-        most = 2.0 if IS_SIZE[alarm.column] else -1.5 * math.log(bar)
-        return alarm.sessions >= LEAST_SESSIONS and alarm.sessions * most >= EVIDENCE
 
     def _read(self, source: Source, alarm: Alarm, name: str, since: int) -> Requests:
         requests = source.requests(WATCHED[alarm.column], name, since, alarm.step + 1)
@@ -209,6 +198,8 @@ class Detector:
             return []
         row["review_at"][column] = alarm.step + 1 + min(age // 10, 5 * MINUTE)
         requests = self._read(source, alarm, alarm.name, alarm.since)
+        if not len(requests):  # they have been erased since
+            return []
         everything = Suspects.of(requests, baselines, alarm.name, column)
         accounted = self._accounted(requests, signal)
         suspects = everything.only(~accounted).without_newcomer(baselines, column).without_loop()
@@ -219,7 +210,7 @@ class Detector:
                 row["held"][column] = True
                 lasted = max((alarm.step - incident.onset for incident in told), default=0)
                 row["review_at"][column] = alarm.step + min(max(lasted // 2, MINUTE), HOUR)
-            elif age >= 5 * MINUTE:
+            elif age >= 10 * MINUTE:
                 row["excused"][column] = True
         return []
 
@@ -284,13 +275,13 @@ class Detector:
         after = Mean(
             value=inside.totals.sum() / trials,
             trials=trials,
-            clustering=trials / (inside.trials @ session_weights(inside)),
+            clustering=clustering(inside, bool(IS_SIZE[column])),
             variance=values.var(),
         )
         before = Mean(
             value=own["usual"][column],
             trials=max(own["trials"][column], 1),
-            clustering=CLUSTERING,
+            clustering=after.clustering,
             variance=after.variance,
         )
         bar = float(tolerated(np.array(before.value), bool(IS_SIZE[column])))
@@ -319,7 +310,7 @@ def _join(incident: FastIncident, move: Move, around: Requests, step: int) -> No
     was = around.within(head.slice)
     wider = move.signal == head.signal and around.within(move.slice)[was].sum() >= 0.8 * was.sum()
     if wider or move.signal in SIGNALS[head.signal].follows:
-        incident.moves = [move, *incident.moves[wider:]]
+        incident.moves = [move, *incident.moves[int(wider) :]]
         incident.last_bad, incident.last_seen, incident.calm = step, step, Calm()
     else:
         incident.moves.append(move)

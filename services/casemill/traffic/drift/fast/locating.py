@@ -18,7 +18,7 @@ _FAVOUR_NEW = 4.0
 """Added to squared scores. They decide between slices that hold nearly the same requests."""
 
 
-def session_weights(requests: Requests) -> Floats:
+def _session_weights(requests: Requests) -> Floats:
     """With these, a session of any length is worth less than two trials."""
     session = np.unique(requests.session, return_inverse=True)[1]
     weights: Floats = 2 / (np.bincount(session, requests.trials)[session] + 1)
@@ -34,7 +34,7 @@ def _squared_scores(requests: Requests, baselines: Baselines, column: int) -> di
             for levels in known_levels(requests, baselines, column)
         ]
     )
-    weights, count = session_weights(requests), len(requests.groups)
+    weights, count = _session_weights(requests), len(requests.groups)
     trials = np.bincount(requests.group, requests.trials * weights, count)
     by_group = np.stack(
         [trials, np.bincount(requests.group, requests.totals * weights, count), trials * usual], 1

@@ -1,21 +1,47 @@
 """Looks at the requests behind an alarm: is it an incident, or one user, a blip or a change of mix?"""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import rel_entr
 
-from casemill.lib.stats.sequential import mean_evidence, rate_evidence
+from casemill.lib.stats.sequential import mean_evidence, rate_evidence, wilson_bound
 from casemill.lib.stats.shares import Floats
-from casemill.traffic.drift.fast.baselines import Baselines, tolerated
-from casemill.traffic.drift.fast.steps import IS_SIZE, Flags, Ints, Requests, dimension_of
+from casemill.traffic.drift.fast.baselines import MARGIN, Alarm, Baselines, tolerated
+from casemill.traffic.drift.fast.steps import BITS, IS_SIZE, Flags, Ints, Requests, dimension_of
 
 EVIDENCE = 13.0
 """The log-likelihood ratio that pages. It is against the bar, which lies well above the usual level."""
 EVIDENCE_BESIDE_BURSTS = 6.0
 LEAST_SESSIONS = 4
-_BURST, _APART = 61.0, 40.0
-"""In seconds: the stretch that is left out, and the least distance between two of them."""
+_BURSTS = ((70.0, 40.0), (33.0, 0.0))
+"""In seconds, the length of the stretches that are left out, and the least distance between them.
+
+The first are bursts of under a minute. The second are blips that happen to follow each other.
+"""
+_PEERS_WORTH = 8
+"""The trials that a slice gains by being no worse than all traffic."""
+_DOUBT = 2.0
+"""In standard errors of the baseline."""
 _SENDERS = ("app", "tenant")
+
+
+def could_pass(alarm: Alarm, baselines: Baselines) -> bool:
+    """Whether the sums of a run leave room for enough evidence. A review costs a query."""
+    row, is_size = baselines.row(alarm.name), bool(IS_SIZE[alarm.column])
+    bar, mean = float(tolerated(row["reference"][alarm.column], is_size)), alarm.total / alarm.trials
+    sessions = (
+        math.inf
+        if row["constant"][0] or alarm.sessions == BITS
+        else -BITS * math.log1p(-alarm.sessions / BITS)
+    )
+    if mean <= bar or sessions < LEAST_SESSIONS:
+        return False
+    if is_size:
+        return min(sessions, alarm.trials) * mean_evidence(np.full(2, mean - bar)) >= EVIDENCE
+    independent = alarm.trials * float(rel_entr(mean, bar) + rel_entr(max(1 - mean, 0), 1 - bar))
+    return min(independent * min(1, 3 * sessions / alarm.total), -1.5 * sessions * math.log(bar)) >= EVIDENCE
 
 
 def with_true_ids(requests: Requests, baselines: Baselines) -> Requests:
@@ -31,6 +57,22 @@ def with_true_ids(requests: Requests, baselines: Baselines) -> Requests:
         session=np.where(session, -1 - np.arange(len(requests)), requests.session),
         user=np.where(user, 0, requests.user),
     )
+
+
+def clustering(requests: Requests, is_size: bool) -> float:
+    """How many trials are worth one that is independent. With few sessions, it leans towards three."""
+    session = np.unique(requests.session, return_inverse=True)[1]
+    count = requests.trials.sum()
+    mean = requests.totals.sum() / count
+    variance = requests.totals.var() if is_size else mean * (1 - mean)
+    if variance < 0.01:
+        return 3.0
+    # No session stands for more than twenty trials, so that a retry loop does not decide it.
+    sizes = np.bincount(session, requests.trials)
+    parts = np.minimum(1, 20 / sizes)
+    spread = np.bincount(session, requests.totals - requests.trials * mean) * parts
+    found = spread @ spread / (sizes @ parts * variance)
+    return max(float((found * len(sizes) + 3 * 2) / (len(sizes) + 2)), 1)
 
 
 def known_levels(requests: Requests, baselines: Baselines, column: int) -> list[list[float]]:
@@ -52,11 +94,16 @@ class Suspects:
     def of(cls, requests: Requests, baselines: Baselines, name: str, column: int) -> "Suspects":
         """A request is also held to its worst other slice, so that more of what is always bad is no move."""
         row, overall = baselines.row(name), baselines.rows["usual"][0, column]
-        own = row["usual"][column] if row["known"][column] else overall
+        own, is_size = row["reference"][column], bool(IS_SIZE[column])
         worst = np.array([max(each, default=overall) for each in known_levels(requests, baselines, column)])
-        levels = np.maximum(row["upper"][column], worst - max(overall - own, 0))
-        is_size = bool(IS_SIZE[column])
-        return cls(requests, tolerated(levels, is_size)[requests.group], is_size)
+        bars = tolerated(np.maximum(own, worst - max(overall - own, 0)), is_size)[requests.group]
+        # A thin baseline may be too low, the more so if sessions are alike within themselves.
+        worth = np.array(
+            (row["support"][column] + _PEERS_WORTH * (own <= overall)) / clustering(requests, is_size)
+        )
+        if is_size:
+            return cls(requests, bars + _DOUBT * np.sqrt(requests.totals.var() / worth), True)
+        return cls(requests, np.maximum(bars, wilson_bound(own, worth, _DOUBT) + MARGIN), False)
 
     def only(self, rows: Flags) -> "Suspects":
         return Suspects(self.requests.only(rows), self.bars[rows], self.is_size)
@@ -106,24 +153,26 @@ class Suspects:
         sums = np.bincount(at, self.excess if excess is None else excess)[::-1].cumsum()[::-1]
         return self.only(at >= np.argmax(sums))
 
-    def without_bursts(self, times: Floats) -> "Suspects":
-        """Leave out the worst minute, and a few more that lie apart from it and from each other."""
+    def without_bursts(self, times: Floats, length: float, apart: float) -> "Suspects":
+        """Leave out the worst few stretches of time."""
         order = np.argsort(times, kind="stable")
         times, sums = times[order], np.concatenate([[0], self.excess[order].cumsum()])
         starts: Ints = np.searchsorted(times, times)
-        ends = np.searchsorted(times, times + _BURST)
+        ends = np.searchsorted(times, times + length)
         worth, kept = sums[ends] - sums[starts], np.ones(len(times), bool)
-        for _ in range(max(3, int(times[-1] - times[0]) // 300)):
+        span = int(times[-1] - times[0])
+        for _ in range(max(2 + (span > 180), span // 300)):
             worst = int(np.argmax(worth))
             if worth[worst] <= 0:
                 break
             kept[order[starts[worst] : ends[worst]]] = False
-            worth[np.abs(times - times[worst]) < _BURST + _APART] = 0
+            worth[np.abs(times - times[worst]) < length + apart] = 0
         return self.only(kept)
 
     def is_incident(self) -> bool:
         """Requests that hang began together, and those that were cut off ended together: both are bursts."""
         return self.evidence() >= EVIDENCE and all(
-            self.without_bursts(times).evidence() >= EVIDENCE_BESIDE_BURSTS
+            self.without_bursts(times, *bursts).evidence() >= EVIDENCE_BESIDE_BURSTS
             for times in (self.requests.started, self.requests.ended)
+            for bursts in _BURSTS
         )

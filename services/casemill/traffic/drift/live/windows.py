@@ -6,6 +6,7 @@ from datetime import datetime
 from casemill.platform.db.times import EPOCH, window_start
 from casemill.platform.stage import Context
 from casemill.traffic.drift.closing import Closer, series_or_new
+from casemill.traffic.drift.fast.running.meeting import StoredEpisodes
 from casemill.traffic.drift.live.arrivals import Timing
 from casemill.traffic.drift.live.progress import Progress, progress
 from casemill.traffic.drift.lookback import REFERENCE_WINDOWS
@@ -20,6 +21,11 @@ _LONGEST_ABSENCE = 48
 """In windows: how far back arrivals are read after judging itself has been away."""
 
 
+def live_series(context: Context) -> Series:
+    seconds = int(context.settings.drift.window.total_seconds())
+    return series_or_new(context, f"live-{seconds}s", "live", seconds)
+
+
 class LiveWindows:
     def __init__(self, context: Context) -> None:
         self._context, self._timing = context, Timing.of(context.settings)
@@ -28,16 +34,12 @@ class LiveWindows:
         self.due: datetime | None = None
         """When the next window should close. Until there has been traffic, none should."""
 
-    def series(self) -> Series:
-        seconds = int(self._timing.window.total_seconds())
-        return series_or_new(self._context, f"live-{seconds}s", "live", seconds)
-
     def advance(self, settled: datetime) -> bool:
         """Returns whether it looked at the traffic, which it does once in a grace period or when a window is due."""
         timing, store = self._timing, self._context.store
         if self.due and settled < min(self.due, self._looked_at + timing.grace):
             return False
-        series = self.series()
+        series = live_series(self._context)
         found = self._progress(settled, series)
         end = window_start(found.watermark, timing.window)
         oldest = max(series.closed_until - REFERENCE_WINDOWS * timing.window, EPOCH)
@@ -51,17 +53,17 @@ class LiveWindows:
             doubted=Clocks(tuple(skew.clock for skew in found.skews), "doubted"),
             awaited={app: window_start(until, timing.window) for app, until in found.behind.items()},
         )
-        closer, self._closer = self._closer, None
+        closer, self._closer, fast = self._closer, None, StoredEpisodes(self._context, series.series)
         if series.windows and found.oldest_late:
             since = max(window_start(found.oldest_late, timing.window), oldest, first_window(store, series))
             closed = replace(traffic, start=since, end=series.closed_until)
             if first := self._first_grown(series, closed):
                 closer = Closer(self._context, series, before=first)
-                closer.reopen(replace(closed, start=first), found.down)
+                closer.reopen(replace(closed, start=first), fast, found.down)
                 series = closer.series
         if end > series.closed_until:
             closer = closer if closer and self._is_current(closer, series) else Closer(self._context, series)
-            closer.close(traffic, found.down)
+            closer.close(traffic, fast, found.down)
             series = closer.series
         self._closer, self._looked_at = closer, settled
         if series.windows:

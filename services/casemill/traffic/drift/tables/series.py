@@ -23,6 +23,10 @@ class Incident(BaseModel):
     signals: list[str]
     slices: list[str]
     """With `signals`, what it accounts for."""
+    buckets: list[str] = []
+    """Of topics, it accounts only for these."""
+    usual: float | None = None
+    """The level that `shift` starts from."""
     began_at: datetime
     """The window in which it most likely began."""
     window_start: datetime
@@ -32,10 +36,15 @@ class Incident(BaseModel):
     maybe_rhythm: bool = False
     """It was mild, and came before a whole day had been seen."""
     paged: bool = False
+    acknowledged: bool = False
+    fast: list[str] = []
+    """The keys of the fast path's findings that paged for it."""
+    held: bool = False
+    """The fast path still sees it, and speaks for it."""
     ended: int | None = None
     accepted: bool = False
     resolved_at: datetime | None = None
-    """When a person resolved it. It is followed in silence through the traffic from before then."""
+    """When a person or the fast path resolved it. It is followed in silence through the traffic from before then."""
 
 
 class Series(Row, SeriesFacts):

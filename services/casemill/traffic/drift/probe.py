@@ -1,0 +1,93 @@
+"""What a window's sums cannot tell, read from its requests: when a move happened, and in which sessions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from casemill.platform.db.store import Store
+from casemill.traffic.drift import topics
+from casemill.traffic.drift.aggregate import observed
+from casemill.traffic.drift.history import Flags, Floats
+from casemill.traffic.drift.signals import SIGNALS, Cell
+from casemill.traffic.drift.traffic import SLICE_NAMES, Traffic
+
+Span = tuple[datetime, datetime]
+
+
+class CellRequests(NamedTuple):
+    """A cell's sums, for each session and second that has a part in it."""
+
+    second: Floats
+    """Since the start of the span."""
+    session: Floats
+    trials: Floats
+    total: Floats
+
+
+class Worded(NamedTuple):
+    session: Floats
+    wrote: Flags
+    """For each session and bucket, whether it wrote a word of the bucket."""
+
+
+class Probe(Protocol):
+    def requests(self, cell: Cell, span: Span, overlaps: Sequence[str] = ()) -> CellRequests:
+        """Only for signals that have SQL."""
+
+    def worded(self, buckets: Sequence[str], span: Span) -> Worded: ...
+
+
+_SESSION = "bitShiftRight(session, 11)"
+"""Small enough for a float to hold it whole."""
+_MOST_ROWS = 100_000
+"""Beyond this, a random part of the sessions is read."""
+
+
+@dataclass(frozen=True)
+class StoredProbe:
+    store: Store
+    traffic: Traffic
+
+    def requests(self, cell: Cell, span: Span, overlaps: Sequence[str] = ()) -> CellRequests:
+        signal = SIGNALS[cell.signal]
+        traffic = replace(self.traffic, start=span[0], end=span[1], width=timedelta(seconds=1))
+        trials, total = f"if(({signal.sql}) IS NULL, 0, {signal.trials})", f"ifNull({signal.sql}, 0)"
+        if signal.kind == "mix":
+            trials, total = f"length({signal.sql})", f"countEqual({signal.sql}, {{category:String}})"
+        elif signal.kind == "size":
+            total = f"log1p(greatest({total}, 0))"
+        # A tool's slice counts only that tool's calls, so it is the one to read.
+        slice_, *others = sorted((cell.slice, *overlaps), key=lambda name: not name.startswith("tool="))
+        rows = self.store.query(
+            f"""SELECT start, {_SESSION} AS who, sum({trials}) AS trials, sum({total}) AS total
+            FROM ({observed(traffic)})
+            WHERE slice = {{slice:String}} AND hasAll({SLICE_NAMES}, {{others:Array(String)}})
+            GROUP BY start, who HAVING trials > 0 ORDER BY who LIMIT {_MOST_ROWS}""",
+            **traffic.parameters | {"slice": slice_, "others": others, "category": cell.category},
+        )
+        start, *rest = np.array([list(row.values()) for row in rows], float).reshape(-1, 4).T
+        return CellRequests(start - int(span[0].timestamp()), *rest)
+
+    def worded(self, buckets: Sequence[str], span: Span) -> Worded:
+        traffic = replace(self.traffic, start=span[0], end=span[1])
+        rows = self.store.query(
+            f"""SELECT {_SESSION} AS who, maxForEach(arrayMap(b -> has(buckets, b), {{asked:Array(String)}})) AS wrote
+            FROM ({topics.worded(traffic)}) GROUP BY who ORDER BY who""",
+            **traffic.parameters | {"asked": list(buckets)},
+        )
+        wrote = np.array([row["wrote"] for row in rows], bool).reshape(-1, len(buckets))
+        return Worded(np.array([row["who"] for row in rows], float), wrote)
+
+
+def mean_and_error(found: CellRequests, among: Flags | None = None) -> tuple[float, float]:
+    """The mean, and its standard error between sessions. That is infinite without two of them."""
+    session, trials, total = (each if among is None else each[among] for each in found[1:])
+    _, index = np.unique(session, return_inverse=True)
+    trials, total = (np.bincount(index, each).astype(float) for each in (trials, total))
+    mean = float(total.sum() / trials.sum()) if len(trials) else 0.0
+    if len(trials) < 2:
+        return mean, np.inf
+    return mean, float(np.sqrt(((total - mean * trials) ** 2).sum() + 0.5) / trials.sum())
