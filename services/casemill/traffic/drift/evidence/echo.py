@@ -30,7 +30,7 @@ def _has_spread(context: Context, alert: AlertEvidence, traffic: Traffic, path: 
     if not (found.showing and alert.filter and alert.filter.showing):
         return False
     lately = max(found.since, found.until - (_LATELY if path == "fast" else traffic.width))
-    counts = []
+    counts: list[int] = []
     for start, end in (max(found.before, found.since - _BASELINE), found.since), (lately, found.until):
         reading = Reading(context, found, start, end)
         outside = f"{reading.condition} AND NOT ({reading.meets(*map(of_slice, alert.slices))})"

@@ -233,7 +233,7 @@ class Detector:
                 moves=[move],
                 new_versions=new_versions,
                 onset=onset,
-                **dict.fromkeys(("last_bad", "last_seen", "told"), alarm.step),
+                **dict.fromkeys(("last_bad", "last_seen", "told", "paged"), alarm.step),
                 followed=alarm.step + 1,
             )
             self._state.incidents.append(incident)
@@ -291,14 +291,18 @@ class Detector:
             bar=min(bar, (before.value + after.value) / 2),
             before=before,
             after=after,
+            lately=after.value,
         )
         return move, tuple(sorted(each for each in new if inside.within(each).mean() >= 0.5))
 
 
 def _belongs(signal: str, onset: int, found: Requests, incident: FastIncident) -> bool:
     together = abs(onset - incident.onset) <= _TOGETHER
-    if together and incident.slices(signal):
-        return True
+    if incident.slices(signal):
+        # What began after the page is news. A thin slice shows its start late, by about three sessions.
+        sessions = len(np.unique(found.session[found.totals > 0]))
+        doubt = 3 * (int(found.step.max()) + 1 - onset) // sessions
+        return together and onset - doubt < incident.paged
     follows = any(move.signal in SIGNALS[signal].follows for move in incident.moves)
     inside = found.within(*(move.slice for move in incident.moves))
     return (together or follows) and bool(found.totals[inside].sum() >= found.totals.sum() / 3)

@@ -1,6 +1,7 @@
 """An incident of the fast path: what it accounts for, and when it is over."""
 
 from pydantic import BaseModel
+from scipy.special import rel_entr
 
 from casemill.traffic.drift.explanation import level
 from casemill.traffic.drift.fast.findings import Finding
@@ -19,7 +20,9 @@ from casemill_contracts.api.drift import RelatedMove, SignalLevel
 from casemill_contracts.dimensions import VERSIONS
 
 _CALM_FOR = 5 * MINUTE
-_CALM_TRIALS = 40
+_LEAST_CALM, _MOST_CALM, _LATELY = 40, 2000, 60
+"""These three are in trials."""
+_CALM_EVIDENCE = 8.0
 
 
 class Mean(BaseModel):
@@ -41,6 +44,8 @@ class Move(BaseModel):
     bar: float
     before: Mean
     after: Mean
+    lately: float
+    """The level of its last few bad steps."""
 
     def related(self) -> RelatedMove:
         before, after = (each.level(self.signal).value for each in (self.before, self.after))
@@ -54,6 +59,16 @@ class Calm(BaseModel):
     trials: float = 0
     total: float = 0
 
+    def rules_out(self, move: Move) -> bool:
+        """The nearer the move has come to the bar, the more it takes. So a lucky stretch does not end it."""
+        mean, level = self.total / self.trials, max(move.lately, move.bar)
+        if SIGNALS[move.signal].kind == "size":
+            distance = (level - mean) ** 2 / (2 * max(move.after.variance, 0.01))
+        else:
+            distance = float(rel_entr(mean, level) + rel_entr(1 - mean, max(1 - level, 0.001)))
+        evidence = self.trials / move.after.clustering * distance
+        return self.trials >= (_LEAST_CALM if evidence >= _CALM_EVIDENCE else _MOST_CALM)
+
 
 class FastIncident(BaseModel):
     key: str
@@ -65,7 +80,8 @@ class FastIncident(BaseModel):
     last_seen: int
     followed: int
     told: int
-    """These five are steps."""
+    paged: int
+    """These six are steps."""
     calm: Calm = Calm()
     closed: int | None = None
     """It accounts for no request from this step on."""
@@ -112,18 +128,16 @@ class FastIncident(BaseModel):
         head, calm = self.moves[0], self.calm
         self.last_seen, calm.trials, calm.total = step, calm.trials + trials, calm.total + total
         after = head.after
-        # Calm is judged at the bar, or below it. To page again takes a level well above, so it does not flap.
         if calm.total > calm.trials * head.bar:
             if total > trials * head.bar:
+                kept = 0.5 ** (calm.trials / _LATELY)
+                head.lately = head.lately * kept + calm.total / calm.trials * (1 - kept)
                 after.value = (after.value * after.trials + calm.total) / (after.trials + calm.trials)
                 after.trials += calm.trials
                 self.last_bad, self.calm = step, Calm()
             return ""
-        # The nearer the move was to the bar, the more it takes to rule it out.
-        needed = max(_CALM_TRIALS, 10 / max(after.value - head.before.value, 0.02))
-        return (
-            "Back at its usual level" if step - self.last_bad >= _CALM_FOR and calm.trials >= needed else ""
-        )
+        over = step - self.last_bad >= _CALM_FOR and calm.rules_out(head)
+        return "Back at its usual level" if over else ""
 
     def _is_gone(self, step: int) -> str:
         """A version that gets no more traffic was rolled back, but a tenant may only be asleep."""
