@@ -1,13 +1,17 @@
 """How soon the fast path pages and how often falsely, beside a multi-window burn-rate rule."""
 
 import statistics
+import tempfile
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
+from casemill.platform.settings.settings import Settings
 from casemill.traffic.drift.fast.steps import MINUTE, WATCHED
 from tests.bench.bench_drift import line
 from tests.support.fast_traffic import DAY, FIRST, HOUR, Simulated, Trouble, World, at, judged, pages
+from tests.traffic.drift.running.minutes import Minutes
 
 RUNS = 40
 BUSY, QUIET = World(rate=10), World(rate=1000 / HOUR)
@@ -45,8 +49,24 @@ def false_pages(name, world, days):
     for seed in range(days // 15):
         count += len(pages(judged(world, 15 * DAY, seed)))
         thresholds = np.maximum(thresholds, error_rates(Simulated(world, seed), 15 * DAY).max(axis=1))
-    line(f"False pages, {name}", f"{count} in {days} days", "1 in 90 days, with the hourly path's")
+    line(f"False pages of the fast path, {name}", f"{count} in {days} days")
     return thresholds
+
+
+def both_paths(world, days):
+    """As live traffic in ClickHouse, through both stages and into stored alerts."""
+    source = Simulated(world, 3000)
+    with tempfile.TemporaryDirectory() as folder, Minutes(Settings(data_dir=Path(folder))) as server:
+        for hour in range(0, days * 24, 12):
+            server.casemill.store.insert(source.rows((hour + 12) * HOUR, "live", hour))
+            server.look((hour + 12) * 60)
+        states = [states for _, states in server.stories()]
+    paged, warned = (sum(state in each for each in states) for state in ("page", "warn"))
+    line(
+        "False alerts of both paths, 1,000 an hour",
+        f"{paged} pages, {warned} warnings in {days} days",
+        "1 page",
+    )
 
 
 def _minutes(delays):
@@ -84,6 +104,7 @@ def pairs(name, world, age, patience):
 def main(data):
     busy = false_pages("10 requests a second", replace(BUSY, **ROUGH), 30)
     quiet = false_pages("1,000 requests an hour", replace(QUIET, **ROUGH), 360)
+    both_paths(replace(QUIET, **ROUGH), 90)
     delays("A tenant from 1% to 50% errors, 10 a second", BUSY, 2 * HOUR, HOUR, busy, "3 min")
     delays("  on an installation 5 minutes old", BUSY, 300, HOUR, busy, "3 min")
     delays("The same at 1,000 requests an hour", QUIET, DAY, 3 * HOUR, quiet, "median 25 min")

@@ -277,9 +277,9 @@ class Simulated:
         sums = found["trials"][column], found["values"][column]
         return Requests(groups, group, found["step"], *times, found["session"], found["user"], *sums)
 
-    def rows(self, until, origin="import"):
+    def rows(self, until, origin="import", first_hour=0):
         """The requests that end before a time. A live one arrives as it ends."""
-        for hour in range(int(until // HOUR) + 1):
+        for hour in range(first_hour, int(until // HOUR) + 1):
             columns = self.hour(hour)
             for n in np.flatnonzero(columns["step"] < FIRST + until // _SECONDS):
                 value = dict(zip(WATCHED, columns["values"][:, n].tolist(), strict=True))

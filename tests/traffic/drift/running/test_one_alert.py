@@ -46,7 +46,7 @@ def test_a_long_incident_keeps_its_evidence_and_what_is_left_of_it_is_followed_h
 
 
 def test_a_warning_that_the_fast_path_confirms_pages_under_its_id(server):
-    server.run(60, SUBTLE, every=60)
+    server.run(60, {"acme": 0.07}, every=60)
     assert server.stories() == [("tenant=acme", ["warn"])]
     server.run(10, LARGE, every=5)
     assert server.stories() == [("tenant=acme", ["warn", "page"])]

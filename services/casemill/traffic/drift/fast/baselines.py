@@ -33,12 +33,15 @@ _SLOPE = np.where(IS_SIZE, 1.5, 3.0)
 _HALF_LIFE = HOUR
 _REMEMBERED = np.where(IS_SIZE, 300.0, 2000.0)
 """A thin slice forgets nothing until it has this many trials. Sizes need fewer, and must follow the day."""
+_PEAK_HALF_LIFE, _PEAK_TRIALS = 2 * DAY, 100
+"""A size that returns to its level after a night, or after a run of quick failures, has not moved."""
 _ENOUGH_TRIALS, _ENOUGH_AGE = 4, 3 * MINUTE
 _OWN_TRIALS = 200
 """Until it has these, a new version is held to the level of all traffic."""
 LONGEST_RUN = 4 * HOUR
 """What stays above the bar for this long, unconfirmed, is learned."""
 _HITS_A_SESSION = 20
+_LARGEST_LUMP, _LUMPS_HALF_LIFE = 50, 7 * DAY
 MARGIN = 0.04
 _SETTLED_IN = 500
 """A slice that first appears after this many requests is new, rather than rare."""
@@ -56,6 +59,7 @@ _ROW = np.dtype(
         ("constant", "?", 2),  # whether it sends one session id, and one user id, with every request
         ("trials", "f8", _EACH),
         ("usual", "f8", _EACH),
+        ("peak", "f8", _EACH),  # of a size: the highest usual level, fading
         ("known", "?", _EACH),
         ("inherits", "?", _EACH),  # it is new, and held to the level of all traffic
         ("reference", "f8", _EACH),  # the level that it is held to; infinite while that is being learned
@@ -67,6 +71,8 @@ _ROW = np.dtype(
         ("review_at", "i8", _EACH),
         ("held", "?", _EACH),  # an open incident shows here, so nothing is learned
         ("excused", "?", _EACH),  # the run is no incident, and ends with the block
+        ("looping", "?", _EACH),  # the run is one person's, and ends with the block, unlearned
+        ("lumps", "f8", (2, _EACH)),  # the blocks' squared surprises, and their hits, fading
     ]
 )
 
@@ -107,6 +113,11 @@ class Baselines:
     def row(self, name: str) -> Any:
         """A view: what is written to it is kept."""
         return self.rows[self.index[name]]
+
+    def lump(self, column: int) -> float:
+        """How many of a rate's hits usually come together. Until many have been seen, it leans towards four."""
+        squares, hits = self.rows["lumps"][0, :, column]
+        return max(float((squares + 4 * 20) / (hits + 20)), 1)
 
     def newest_app(self) -> int:
         apps = [n for name, n in self.index.items() if name.startswith("app=")]
@@ -184,7 +195,7 @@ class Baselines:
     def learn(self, first: int, end: int) -> None:
         """End a block."""
         rows = self.rows
-        run, calm, held = rows["run"], rows["calm"], rows["held"]
+        run, calm, held = rows["run"], rows["calm"], rows["held"] | rows["looping"]
         over = held | rows["excused"] | (rows["since"] < end - LONGEST_RUN)
         trials, totals = ((calm[name] + run[name] * over) * ~held for name in ("trials", "totals"))
         # A retry loop must not raise the level that the next incident is held against.
@@ -196,13 +207,18 @@ class Baselines:
             run[name][over] = 0
             calm[name] = 0
         rows["cusum"] = np.minimum(rows["cusum"], 2 * ALARM) * ~over
-        rows["excused"] = False
+        rows["excused"] = rows["looping"] = False
+        surprise = np.minimum((totals - trials * rows["usual"]) ** 2, _LARGEST_LUMP * totals)
+        rows["lumps"] *= 0.5 ** ((end - first) / _LUMPS_HALF_LIFE)
+        rows["lumps"] += np.stack([surprise, totals], axis=1) * rows["known"][:, None]
 
         fading = 0.5 ** ((end - first) / _HALF_LIFE)
         kept = np.maximum(rows["trials"] * fading, np.minimum(rows["trials"], _REMEMBERED))
         kept = np.where(held, rows["trials"], kept)
         rows["trials"] = kept + trials
         rows["usual"] = (rows["usual"] * kept + totals) / np.maximum(kept + trials, 1e-9)
+        above = np.maximum(rows["peak"] - rows["usual"], 0) * 0.5 ** ((end - first) / _PEAK_HALF_LIFE)
+        rows["peak"] = (rows["usual"] + above) * (IS_SIZE & (rows["trials"] >= _PEAK_TRIALS))
         rows["known"] = (rows["trials"] >= _ENOUGH_TRIALS) & (rows["born"] <= end - _ENOUGH_AGE)[:, None]
         self._refer(rows)
 
@@ -220,8 +236,8 @@ class Baselines:
     def _refer(self, rows: NDArray[Any]) -> None:
         overall = self.rows[0]
         borrows = rows["inherits"] & (rows["trials"] < _OWN_TRIALS) & overall["known"]
-        own = np.where(rows["known"], rows["usual"], np.inf)
-        rows["reference"] = np.where(borrows, overall["usual"], own)
+        own = np.where(rows["known"], np.maximum(rows["usual"], rows["peak"]), np.inf)
+        rows["reference"] = np.where(borrows, np.maximum(overall["usual"], overall["peak"]), own)
         rows["support"] = np.where(borrows, overall["trials"], rows["trials"])
 
     def _evict(self) -> None:
@@ -239,7 +255,7 @@ class Baselines:
     def forget(self, column: int, places: Flags) -> None:
         """Learn a signal afresh in some slices, from their own traffic."""
         rows = self.rows
-        for name in ("trials", "usual", "known", "inherits", "held"):
+        for name in ("trials", "usual", "peak", "known", "inherits", "held"):
             rows[name][places, column] = 0
         rows["reference"][places, column] = np.inf
         self.restart(column, places)

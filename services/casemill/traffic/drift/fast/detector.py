@@ -202,7 +202,9 @@ class Detector:
             return []
         everything = Suspects.of(requests, baselines, alarm.name, column)
         accounted = self._accounted(requests, signal)
-        suspects = everything.only(~accounted).without_newcomer(baselines, column).without_loop()
+        with_loop = everything.only(~accounted).without_newcomer(baselines, column)
+        suspects = with_loop.without_loop()
+        row["looping"][column] = suspects.excess.sum() <= 0 < with_loop.excess.sum()
         if (latest := suspects.since_onset()).is_incident():
             return [self._report(source, alarm, latest)]
         if suspects.excess.sum() <= 0:

@@ -22,7 +22,7 @@ from casemill_contracts.dimensions import VERSIONS
 _CALM_FOR = 5 * MINUTE
 _LEAST_CALM, _MOST_CALM, _LATELY = 40, 2000, 60
 """These three are in trials."""
-_CALM_EVIDENCE = 8.0
+_CALM_EVIDENCE = 10.0
 
 
 class Mean(BaseModel):
@@ -61,7 +61,7 @@ class Calm(BaseModel):
 
     def rules_out(self, move: Move) -> bool:
         """The nearer the move has come to the bar, the more it takes. So a lucky stretch does not end it."""
-        mean, level = self.total / self.trials, max(move.lately, move.bar)
+        mean, level = self.total / self.trials, max(min(move.lately, move.after.value), move.bar)
         if SIGNALS[move.signal].kind == "size":
             distance = (level - mean) ** 2 / (2 * max(move.after.variance, 0.01))
         else:

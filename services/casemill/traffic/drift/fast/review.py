@@ -89,6 +89,8 @@ class Suspects:
     requests: Requests
     bars: Floats
     is_size: bool
+    lump: float = 1
+    """Where no id shows which failures belong together, this many count as one."""
 
     @classmethod
     def of(cls, requests: Requests, baselines: Baselines, name: str, column: int) -> "Suspects":
@@ -103,10 +105,13 @@ class Suspects:
         )
         if is_size:
             return cls(requests, bars + _DOUBT * np.sqrt(requests.totals.var() / worth), True)
-        return cls(requests, np.maximum(bars, wilson_bound(own, worth, _DOUBT) + MARGIN), False)
+        bars = np.maximum(bars, wilson_bound(own, worth, _DOUBT) + MARGIN)
+        sessions = requests.session.tolist()
+        nameless = len(set(sessions)) > 0.9 * len(set(zip(sessions, requests.ended.tolist(), strict=True)))
+        return cls(requests, bars, False, baselines.lump(column) if nameless else 1)
 
     def only(self, rows: Flags) -> "Suspects":
-        return Suspects(self.requests.only(rows), self.bars[rows], self.is_size)
+        return Suspects(self.requests.only(rows), self.bars[rows], self.is_size, self.lump)
 
     @property
     def excess(self) -> Floats:
@@ -122,7 +127,7 @@ class Suspects:
             return 0.0
         if self.is_size:
             return mean_evidence((totals - bars) / trials)
-        return rate_evidence(totals, trials, bars / trials)
+        return rate_evidence(totals, trials, bars / trials) / self.lump
 
     def without_newcomer(self, baselines: Baselines, column: int) -> "Suspects":
         """Nothing is known of a new tenant or application, which may always be like this."""
@@ -161,7 +166,7 @@ class Suspects:
         ends = np.searchsorted(times, times + length)
         worth, kept = sums[ends] - sums[starts], np.ones(len(times), bool)
         span = int(times[-1] - times[0])
-        for _ in range(max(2 + (span > 180), span // 300)):
+        for _ in range(max(2 + (span > 180), min(span // 300, 5 + span // 7200))):
             worst = int(np.argmax(worth))
             if worth[worst] <= 0:
                 break
