@@ -76,6 +76,7 @@ class Reader:
         ids = {
             "ALERT_ID": lambda: self._first("/v1/drift/alerts", "alert_id"),
             "IMPORT_ID": lambda: self._first("/v1/imports/history", "import_id"),
+            "MUTE_ID": lambda: self._first("/v1/drift/mutes", "mute_id"),
             "REQUEST_ID": lambda: self._first("/v1/draws", "request_id"),
             "RUN_ID": lambda: self._first("/v1/runs", "run_id"),
             "SAMPLE_ID": lambda: self._first("/v1/draws", "sample_id"),

@@ -88,7 +88,7 @@ class Story:
         second = self.do("/v1/drift/mutes", period | {"slices": ["tenant=acme"]})
         self.do(f"/drift/mutes/{first['mute_id']}/end", {})
         self.do(f"/v1/drift/mutes/{second['mute_id']}/end")
-        self.do(f"/v1/drift/alerts/{alert}/note", {"why": f"It says {WORD}"})
+        self.do(f"/v1/drift/alerts/{alert}/note", {"why": "The provider knows"})
         self.do(f"/v1/drift/alerts/{alert}/resolve", {"why": "Fixed"})
         self.do("/v1/drift/pin", {"start": str(START), "end": str(START + 8 * HOUR), "why": "Calm"})
         self.do("/v1/drift/unpin", {"why": "Over"})

@@ -58,8 +58,11 @@ def ended(casemill, run_id):
 
 def summary(casemill, table, columns):
     """A table's row count, and a digest of these columns that does not depend on the rows' order."""
-    # A later format adds facts of its own to this one table.
-    only = "name IN ('key_fingerprint', 'migration:0001_initial')" if table == "installation" else "1"
+    # A later format adds rows of its own to these tables.
+    only = {
+        "installation": "name IN ('key_fingerprint', 'migration:0001_initial')",
+        "cursors": "step NOT IN ('drift.fast', 'drift.paging')",
+    }.get(table, "1")
     listed = ", ".join(f"`{column}`" for column in columns.split())
     rows = sorted(map(json.dumps, casemill.store.query(f"SELECT {listed} FROM {table} WHERE {only}")))
     digest = hashlib.sha256("\n".join(rows).encode()).hexdigest()

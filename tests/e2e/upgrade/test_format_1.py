@@ -260,9 +260,10 @@ def steps_of(topic):
 
 def first_partitions(kafka):
     """For each of format 1's consumer groups, the first partition of each topic that it read."""
-    # The deep pass has joined this topic since, and the stand-in for its past must not be a dead letter.
+    # These have joined this topic since, and the stand-in for their past must not be a dead letter.
     groups = {
-        f"{kafka.prefix}casemill.redaction.deep": [TopicPartition(f"{kafka.prefix}casemill.imports", 0)]
+        f"{kafka.prefix}casemill.{step}": [TopicPartition(f"{kafka.prefix}casemill.imports", 0)]
+        for step in ("redaction.deep", "drift.fast", "drift.paging")
     }
     for topic in TOPICS:
         for step in steps_of(topic):

@@ -30,6 +30,8 @@ def press(page, *keys):
 
 def press_and_move_on(page, *keys):
     """Keeping a draft in the history counts as a navigation, so wait for a new document."""
+    # The browser applies `autofocus` when it first draws a page, which can be after it has loaded.
+    page.evaluate("new Promise(requestAnimationFrame)")
     with page.expect_event("load"):
         press(page, *keys)
 

@@ -2,9 +2,10 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from casemill.traffic.drift.imports import plan
 from casemill.traffic.drift.tables.profiles import ProfileRow
-from casemill.traffic.drift.tables.series import Series
-from tests.support.drift_traffic import START, Mood
+from casemill.traffic.drift.tables.series import Arrivals, Series
+from tests.support.drift_traffic import HOUR, START, Mood
 from tests.support.rows import request_row
 
 CALM, LONG = Mood(120), Mood(200, longer=2)
@@ -44,6 +45,16 @@ def test_a_later_import_continues_the_history_and_a_repeat_changes_nothing(casem
     casemill.commit(events=[event])
     feeder.close_import()
     assert (casemill.store.where(ProfileRow, "1 ORDER BY position"), feeder.alerts()) == before
+
+
+@pytest.mark.parametrize(("gap", "expected"), [(0, ("import-1", 600)), (100, ("import-2", 3600))])
+def test_a_long_file_takes_a_short_ones_windows_only_if_it_follows_it(gap, expected):
+    short = Series(
+        series="import-1", origin="import", window_seconds=600, closed_until=START, written_at=START
+    )
+    rows = Arrivals(requests=5000, undated=0, early=START + gap * HOUR, late=START + (gap + 72) * HOUR)
+    planned = plan(rows, (START, START), [short], HOUR)
+    assert (planned.series, planned.window_seconds) == expected
 
 
 def test_a_crash_before_the_mark_repeats_the_windows_and_gives_one_alert(casemill, feeder, monkeypatch):

@@ -33,7 +33,9 @@ def plan(
     names, taken = (f"import-{n + 1}" for n in range(len(earlier) + 1)), {each.series for each in earlier}
     name, width = next(each for each in names if each not in taken), width_for(span, usual)
     for series in sorted(earlier, key=lambda series: series.closed_until):
-        fits = series.width >= width or span <= _MOST_WINDOWS * series.width
+        # Only the next part of a short file takes its narrow windows.
+        follows = rows.early - series.closed_until <= WANTED_WINDOWS * series.width
+        fits = series.width >= width or (follows and span <= _MOST_WINDOWS * series.width)
         if fits and series.closed_until <= rows.early + series.width:
             name, width = series.series, series.width
     margin = max(span, width)

@@ -64,6 +64,13 @@ def test_a_tenant_that_fails_after_the_first_has_paged_pages_too():
     assert named(world, HOUR) == [("error", *ACME), ("error", *BIRCH)]
 
 
+def test_an_incident_in_one_tenant_does_not_raise_the_usual_level_of_a_model():
+    world = troubled(Trouble(1800, 900, ACME, level=0.3), Trouble(4200, where=("model=small",)))
+    first, second = pages(judged(world, 4800))
+    assert (first.finding.cell.slice, second.finding.cell.slice) == ("tenant=acme", "model=small")
+    assert second.finding.before.value < 0.02
+
+
 def test_a_version_that_is_bad_from_its_first_request_pages_but_a_new_tenant_does_not():
     def arriving(name):
         world = replace(BUSY, present={name: lambda times: times > 1200})

@@ -252,6 +252,11 @@ class Baselines:
         kept = sorted(sorted(range(len(names)), key=rank)[:MAX_SLICES])
         self.rows, self.index = self.rows[kept], {names[old]: new for new, old in enumerate(kept)}
 
+    def disregard(self, column: int) -> None:
+        """Learn nothing from this block where a level is known: an incident in one slice shows in many."""
+        for name in ("trials", "totals", "marks"):
+            self.rows["calm"][name][self.rows["known"][:, column], column] = 0
+
     def forget(self, column: int, places: Flags) -> None:
         """Learn a signal afresh in some slices, from their own traffic."""
         rows = self.rows

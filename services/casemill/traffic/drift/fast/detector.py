@@ -139,6 +139,11 @@ class Detector:
         if state.block and step < state.block[1]:
             return state.block[1]
         if state.block:
+            first = state.block[0]
+            for incident in state.incidents:
+                if incident.last_bad >= first and incident.onset > first - LONGEST_RUN:
+                    for move in incident.moves:
+                        baselines.disregard(WATCHED.index(move.signal))
             baselines.learn(*state.block)
             self._hold(step)
         learning = max(baselines.newest_app(), state.accepted)
