@@ -79,7 +79,7 @@ def alerts(
 @drift.command()
 def show(alert_id: AlertId, as_json: AsJson = False) -> None:
     """Show an alert's evidence and its life."""
-    from casemill.traffic.drift.public import wording
+    from casemill.traffic.drift.public import alert_text
 
     with connect() as client:
         alert = client.drift.alert(alert_id)
@@ -87,14 +87,14 @@ def show(alert_id: AlertId, as_json: AsJson = False) -> None:
         print_json([alert])
         return
     say(f"{_state(alert).upper()}  {alert.summary}")
-    say(f"{wording.progress_text(alert)} {wording.beginning_text(alert)}\n")
+    say(f"{alert_text.progress_text(alert)} {alert_text.beginning_text(alert)}\n")
     found, next_line = alert.filter, f"\n{'':<14}"
     facts = {
         "Muted until": f"{iso(alert.muted_until)} ({', '.join(alert.mute_ids)})" if alert.muted else "",
-        "Where": wording.place_text(alert.slices),
+        "Where": alert_text.place_text(alert.slices),
         "Applications": ", ".join(alert.apps),
-        "Affected": wording.affected_text(alert),
-        "Rose": next_line.join(map(wording.rise_text, alert.rose)),
+        "Affected": alert_text.affected_text(alert),
+        "Rose": next_line.join(map(alert_text.rise_text, alert.rose)),
         "Before": _level(alert.signal, alert.before),
         "After": _level(alert.signal, alert.after),
         "Cause": "the mix of slices moved" if alert.cause == "mix" else "the slice itself moved",

@@ -14,9 +14,9 @@ commands = typer.Typer()
 
 
 def _scope(mute: "Mute") -> str:
-    from casemill.traffic.drift.public import wording
+    from casemill.traffic.drift.public import alert_text
 
-    return wording.scope_text(mute.signal, mute.slices)
+    return alert_text.scope_text(mute.signal, mute.slices)
 
 
 @commands.command()
@@ -34,7 +34,7 @@ def mute(
     as_json: AsJson = False,
 ) -> None:
     """For a period, record but do not deliver the alerts about a signal, a slice or both."""
-    from casemill.traffic.drift.public import wording
+    from casemill.traffic.drift.public import alert_text
     from casemill_contracts.api.drift import AlertMute, NewMute
 
     if alert_id and (signal or slices):
@@ -47,12 +47,12 @@ def mute(
         still_open = list(client.drift.alerts(only_open=True))
     for each in made:
         if each.unseen:
-            tell(wording.unseen_text(each))
+            tell(alert_text.unseen_text(each))
     if as_json:
         print_json(made)
         return
     for each in made:
-        say(f"{each.mute_id}  {_scope(each)}: muted until {wording.moment(each.until)}.")
+        say(f"{each.mute_id}  {_scope(each)}: muted until {alert_text.moment(each.until)}.")
     for alert in still_open:
         say(f"{alert.alert_id}  {'is muted' if alert.muted else 'is not muted'}: {alert.summary}")
 

@@ -7,10 +7,10 @@ from markupsafe import Markup
 from casemill.platform.stage import Context
 from casemill.platform.web.charts import Mark, Point, Span, time_series
 from casemill.traffic.drift.aggregate import summed_as
+from casemill.traffic.drift.alert_text import place_text
 from casemill.traffic.drift.evidence.filters import filter_of
 from casemill.traffic.drift.evidence.reading import Reading
 from casemill.traffic.drift.signals import SIGNALS
-from casemill.traffic.drift.wording import place_text
 from casemill_contracts.api.drift import Alert
 
 _MINUTE = timedelta(minutes=1)

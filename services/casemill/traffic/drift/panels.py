@@ -14,7 +14,7 @@ from casemill.platform.web.auth import Caller
 from casemill.platform.web.charts import IntervalRow, Mark, Point, Span, interval_plot, time_series
 from casemill.platform.web.scope import View
 from casemill.traffic.assembly.public import version_marks
-from casemill.traffic.drift import wording
+from casemill.traffic.drift import alert_text
 from casemill.traffic.drift.decisions import alerts_for
 from casemill.traffic.drift.signals import SIGNALS, Cell
 from casemill.traffic.drift.tables.alerts import all_alerts
@@ -198,6 +198,6 @@ DRIFT_VIEW: dict[str, Any] = {
     "signal_url": signal_url,
     "selecting": selecting,
     "Cell": Cell,
-    "wording": wording,
+    "alert_text": alert_text,
 }
 """What the templates that show drift are given."""

@@ -1,6 +1,6 @@
 """What other services may use of drift."""
 
-from casemill.traffic.drift import wording
+from casemill.traffic.drift import alert_text
 from casemill.traffic.drift.decisions import alert_for
 from casemill.traffic.drift.evidence.examples import EXAMPLES_SHOWN, examples_for
 from casemill.traffic.drift.live.sources import quiet_since, sources
@@ -24,6 +24,7 @@ __all__ = [
     "Signal",
     "alert_chart",
     "alert_for",
+    "alert_text",
     "alerts_in",
     "all_alerts",
     "all_series",
@@ -43,5 +44,4 @@ __all__ = [
     "scopes_of",
     "sources",
     "watermark",
-    "wording",
 ]

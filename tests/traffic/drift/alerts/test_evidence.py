@@ -5,12 +5,12 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from casemill.traffic.drift.alert_text import affected_text, rise_text
 from casemill.traffic.drift.evidence.error_names import may_be_named
 from casemill.traffic.drift.evidence.examples import example_keys
 from casemill.traffic.drift.signals import SIGNALS
 from casemill.traffic.drift.tables.alerts import find_alert
 from casemill.traffic.drift.tables.clocks import Clocks, WrongClock
-from casemill.traffic.drift.wording import affected_text, rise_text
 from casemill.traffic.redaction.tables.feedback import FeedbackRow
 from tests.support.drift_traffic import Mood
 from tests.traffic.drift.alerts.incidents import HOUR, every

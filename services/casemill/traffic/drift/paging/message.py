@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 from urllib.parse import quote
 
+from casemill.traffic.drift.alert_text import affected_text, place_text, rise_text
 from casemill.traffic.drift.signals import SIGNALS
-from casemill.traffic.drift.wording import affected_text, place_text, rise_text
 from casemill_contracts.api.drift import Alert
 
 TEST_SIGNAL = "test"
