@@ -76,9 +76,14 @@ class AlertFilter(Reply):
     def where(self) -> tuple[str, ...]:
         return (*self.traffic, *(self.showing or ()))
 
-    def listing(self) -> dict[str, str | list[str]]:
+    def listing(self, *, with_before: bool = False) -> dict[str, str | list[str]]:
         """The parameters of the list of the matching requests."""
-        return self.model_dump(mode="json", include={"since", "until"}) | {"where": list(self.where)}
+        times = self.model_dump(mode="json")
+        return {
+            "since": times["before" if with_before else "since"],
+            "until": times["until"],
+            "where": list(self.where),
+        }
 
     def comparison(self) -> dict[str, str | list[str]]:
         """Those of the comparison. A new version has no before, and is set beside the others."""
@@ -108,7 +113,7 @@ class Rise(Reply):
     kind: Literal["error", "failed_tool", "malformed_tool", "tool"]
     """The field of the filter language that finds its requests."""
     name: str | None
-    """Null for all the kinds of error whose names could be something other than a code."""
+    """Null for all the errors that have no kind, or one whose name could be something other than a code."""
     before: float
     after: float
     """These two are shares of the requests."""
@@ -160,6 +165,11 @@ class AlertEvidence(Reply):
     def slices(self) -> tuple[str, ...]:
         """The affected traffic is in all of these."""
         return (self.slice, *self.overlaps) if self.slice else ()
+
+    @property
+    def lacks_requests(self) -> bool:
+        """It is about requests that did not come, so what there is to see is the last ones that did."""
+        return self.signal == "volume" and self.after.value < self.before.value
 
     @property
     def headline(self) -> tuple[str, ...]:
@@ -364,4 +374,4 @@ class ImportDrift(Reply):
     alerts: int
     summary: str
     found: tuple[str, ...] = ()
-    """The first alerts, pages before warnings: what moved, and when it would have paged."""
+    """Up to 20 alerts, pages before warnings: what moved, and when it would have paged."""

@@ -102,7 +102,7 @@ def show(alert_id: AlertId, as_json: AsJson = False) -> None:
         "Shared words": ", ".join(alert.words),
         "Also moved": next_line.join(map(_moved, alert.also)),
         "Found by": f"the {alert.found_by} path",
-        "Requests": found and _command("list", found.listing()),
+        "Requests": found and _command("list", found.listing(with_before=alert.lacks_requests)),
         "Compare": found and _command("summary", found.comparison()),
         "Examples": f"casemill drift examples {alert.alert_id}",
     }

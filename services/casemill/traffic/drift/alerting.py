@@ -88,13 +88,10 @@ class Announcer:
             known, steps = stored.get(alert_id), self._steps[alert_id]
             row = self._latest(alert_id, known, steps)
             if row and row is not known:
-                row, path = (
-                    self._counted(row, known, is_news=bool(steps)),
-                    self._described[alert_id][-1].evidence.path,
-                )
-                alerts.append(
-                    row.model_copy(update={"also": with_echo(self._context, row, self._traffic, path)})
-                )
+                evidence = self._described[alert_id][-1].evidence
+                row = self._counted(row, known, evidence, is_news=bool(steps))
+                also = with_echo(self._context, row, self._traffic, evidence.path)
+                alerts.append(row.model_copy(update={"also": also}))
             if row and not known:
                 outcome.links.append(Link(Ref("alert", alert_id), Ref("series", self._series.series)))
             outcome.events += self._draws(row, steps) if row else []
@@ -115,8 +112,7 @@ class Announcer:
                 steps.append(_Step("headline", why, max(described.first_judged_until, before.judged_until)))
         return row
 
-    def _counted(self, row: AlertRow, known: AlertRow | None, is_news: bool) -> AlertRow:
-        evidence = self._described[row.alert_id][-1].evidence
+    def _counted(self, row: AlertRow, known: AlertRow | None, evidence: Evidence, is_news: bool) -> AlertRow:
         if (
             known
             and known.filter

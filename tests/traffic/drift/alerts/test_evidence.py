@@ -153,7 +153,7 @@ def test_errors_that_rose_are_named_unless_a_name_could_be_personal(casemill, sc
     ("kind", "sessions", "users", "named"),
     [
         *((kind, 1, 0, True) for kind in ("429", "APITimeoutError", "context_length_exceeded", "HTTP_503")),
-        *((kind, 50, 0, False) for kind in ("Barrowe", "h_" + "0a" * 16, "my card was stolen")),
+        *((kind, 50, 0, False) for kind in ("error", "Barrowe", "h_" + "0a" * 16, "my card was stolen")),
         ("barrowe_not_found", 50, 1, False),
         ("ledger_unavailable", 50, 0, True),
         ("E7731", 12, 12, True),
@@ -257,3 +257,37 @@ def test_an_imported_incident_is_counted_over_all_of_its_windows(casemill, feede
     assert alert.filter.until - alert.filter.since == 20 * HOUR
     assert len(listed(casemill, alert)) == alert.affected.requests > 350
     assert alert.new_versions == ("model=new",)
+
+
+def test_the_failures_of_another_incident_are_not_listed_as_what_rose(scene):
+    scene.onset -= HOUR
+    scene.send(-60, 60, 600, latency_ms=900)
+    scene.send(0, 60, 120, error="Timeout")
+    scene.send(40, 50, 100, error="503")
+
+    def rose(signal, **evidence):
+        return {each.name for each in scene.alert(signal, until=60, **evidence).rose}
+
+    assert rose("latency", levels=(800, 4000)) == {"Timeout"}
+    assert rose("error") == {"Timeout", "503"}
+    assert rose("topic", category="7") == set()
+
+
+def test_a_new_version_is_compared_within_its_application(casemill, scene):
+    scene.send(-60, 10, 700, app="reader", prompt_version="r1")
+    scene.send(-60, 0, 100, prompt_version="old", tools=("refund",))
+    refused = scene.send(0, 10, 40, prompt_version="new", tools=("refund",), refused=True)
+    alert = scene.alert("refusal", "prompt_version=new")
+    assert (listed(casemill, alert), compared(casemill, alert)) == (ids(refused), {"old": 100, "new": 40})
+    assert alert.rose == ()
+
+
+def test_the_examples_have_the_error_that_rose_and_not_the_usual_one(scene):
+    scene.send(-60, 10, 1400, error=every(4, "Timeout"))
+    limited = scene.send(0, 10, 30, error="RateLimitError")
+    assert set(example_keys(scene.context, scene.alert(), 10)) < {each.trace_key for each in limited}
+
+
+def test_a_silence_links_to_the_last_requests_that_came(casemill, scene):
+    last = scene.send(-10, 0, 6)
+    assert listed(casemill, scene.alert("volume", "app=shop", levels=(10, 0), silent=True)) == ids(last)

@@ -13,6 +13,8 @@ _STATUS = re.compile(r"[1-5]\d\d")
 _CLASS = re.compile(r"[A-Z][A-Za-z]*(?:Error|Exception|Timeout)")
 _PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _LONGEST = 64
+_UNKNOWN = "error"
+"""The kind that ingest gives to an error that is only a message."""
 _VOCABULARY = """
     abort aborted access api argument arguments auth authentication backend bad blocked breaker busy call canceled
     cancelled capacity circuit client closed code conflict connect connection content context crash database db
@@ -30,6 +32,8 @@ _WORDS = frozenset(_VOCABULARY.split())
 def may_be_named(kind: str, sessions: int, users: int) -> bool:
     """It is plainly a code, or too many people had it for it to be about one of them."""
     if len(kind) > _LONGEST or PSEUDONYM.fullmatch(kind) or not re.fullmatch(r"\w+", kind, re.ASCII):
+        return False
+    if kind == _UNKNOWN:
         return False
     known = [part.lower() in _WORDS or bool(_STATUS.fullmatch(part)) for part in _PART.findall(kind)]
     if known and all(known):

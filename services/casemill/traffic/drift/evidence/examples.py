@@ -1,6 +1,7 @@
 """Requests that show an alert's present headline. They are looked up when asked for, and never stored in it."""
 
 from datetime import datetime, timedelta
+from itertools import takewhile
 
 from casemill.platform.db.table import UNSAMPLED_TEXT_DAYS
 from casemill.platform.db.times import MOMENT
@@ -16,12 +17,21 @@ from casemill_contracts.api.drift import Alert, AlertEvidence, AlertExample
 
 EXAMPLES_SHOWN = 10
 _TOOLS = {"tool_failure": "failed_tools", "tool_arguments": "malformed_tools", "tool_mix": "tools"}
+_RISEN = {
+    "error": ("error", "[ifNull(toString(error), '')]"),
+    "tool_failure": ("failed_tool", "failed_tools"),
+    "tool_arguments": ("malformed_tool", "malformed_tools"),
+}
+"""The kind of rise that a signal is made of, and SQL for a request's names of that kind."""
 
 
 def example_keys(
     context: Context, alert: AlertEvidence, limit: int, since: datetime | None = None
 ) -> list[str]:
-    """At most one of a session, in a fixed random order. Those whose text is still kept come first."""
+    """At most one of a session, in a fixed random order.
+
+    Those whose text is still kept come first, and then those with an error or a tool that rose.
+    """
     found = alert.filter or filter_of(alert)
     reading = Reading(context, found, max(since or found.since, found.since), found.until)
     if alert.signal == "topic":
@@ -30,11 +40,15 @@ def example_keys(
         return []
     else:
         shows = reading.shows
+    kind, having = _RISEN.get(alert.signal, ("", "emptyArrayString()"))
+    risen = [each.name for each in alert.rose if each.kind == kind]
     rows = reading.query(
         f"""SELECT trace_key FROM {reading.rows()} WHERE {shows}
         ORDER BY arrived_at > {{kept:{MOMENT}}} OR trace_key IN (SELECT trace_key FROM samples) DESC,
-            cityHash64(trace_key)
+            hasAny({having}, {{risen:Array(String)}}) DESC, cityHash64(trace_key)
         LIMIT 1 BY session_hash LIMIT {limit:d}""",
+        # If errors without a name gained most, those with one are not the typical ones.
+        risen=list(takewhile(bool, risen)),
         kept=context.now() - timedelta(days=UNSAMPLED_TEXT_DAYS),
     )
     return [row["trace_key"] for row in rows]

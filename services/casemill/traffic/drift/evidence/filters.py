@@ -52,7 +52,7 @@ def _showing(alert: AlertEvidence) -> tuple[str, ...] | None:
     if name in _MIXES:
         field = _MIXES[name]
         having = of_slice(f"{field}={alert.category}")
-        if not _can_be_said(f"{field}={alert.category}"):
+        if not can_be_said(f"{field}={alert.category}"):
             return None
         return (having,) if rising else (f"{field}=*", having.replace("=", "!=", 1))
     if name in SIZES:
@@ -63,7 +63,7 @@ def _showing(alert: AlertEvidence) -> tuple[str, ...] | None:
     return () if name == "volume" and rising else None
 
 
-def _can_be_said(slice_: str) -> bool:
+def can_be_said(slice_: str) -> bool:
     """An attribute's name can hold an operator, and a value can be too long."""
     try:
         (condition,) = map(parse_condition, split_conditions([of_slice(slice_)]))
@@ -76,7 +76,7 @@ def filter_of(alert: AlertEvidence) -> AlertFilter:
     """From the alert alone. `scope.py` adds what only the requests tell."""
     until, (shortest, longest) = alert.last_seen_at or alert.judged_until, _BASELINE
     baseline = min(max(2 * (until - alert.began_at), shortest), longest)
-    said = list(filter(_can_be_said, alert.slices))
+    said = list(filter(can_be_said, alert.slices))
     return AlertFilter(
         traffic=(f"origin={alert.origin}", *map(of_slice, said)),
         showing=_showing(alert) if len(said) == len(alert.slices) else None,
@@ -90,8 +90,8 @@ def _path(page: str, parameters: dict[str, str | list[str]]) -> str:
     return f"{page}?{urlencode(parameters, doseq=True, safe=':*')}"
 
 
-def requests_path(found: AlertFilter) -> str:
-    return _path("/requests", found.listing())
+def requests_path(alert: AlertEvidence, found: AlertFilter) -> str:
+    return _path("/requests", found.listing(with_before=alert.lacks_requests))
 
 
 def compare_path(found: AlertFilter) -> str:

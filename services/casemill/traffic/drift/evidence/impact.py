@@ -5,7 +5,7 @@ from datetime import timedelta
 from casemill.platform.stage import Context
 from casemill.traffic.drift.evidence.affected import apps_concerned, count_affected
 from casemill.traffic.drift.evidence.rises import rises
-from casemill.traffic.drift.evidence.scope import exact_filter
+from casemill.traffic.drift.evidence.scope import exact_filter, within_its_app
 from casemill.traffic.drift.evidence.versions import Nearness, new_versions
 from casemill.traffic.drift.signals import SIGNALS
 from casemill.traffic.drift.tables.alerts import AlertRow
@@ -28,15 +28,17 @@ def with_impact(context: Context, alert: AlertRow, traffic: Traffic, path: Drift
         _FAST.after if alert.found_by == path == "fast" else _WINDOWS_AFTER * traffic.width,
     )
     versions = new_versions(context, found, near)
-    found = found.model_copy(
-        update={"new": tuple(of_slice(each) for each in versions if each in alert.slices)}
-    )
+    if new := tuple(of_slice(each) for each in versions if each in alert.slices):
+        found = found.model_copy(update={"new": new})
+        found = found if apps else within_its_app(context, found)
+    held = {alert.signal, *(move.signal for move in alert.also)}
     return alert.model_copy(
         update={
             "filter": found,
             "new_versions": versions,
             "affected": count_affected(context, found),
             "apps": apps or apps_concerned(context, found),
-            "rose": rises(context, found),
+            # A topic's requests cannot be told from those around it, whose failures are not its own.
+            "rose": () if alert.signal == "topic" else rises(context, found, held, near.after),
         }
     )

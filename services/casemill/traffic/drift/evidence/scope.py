@@ -6,13 +6,13 @@ from datetime import timedelta
 from casemill.platform.db.times import EPOCH
 from casemill.platform.stage import Context
 from casemill.traffic.assembly.public import matching
-from casemill.traffic.drift.evidence.filters import filter_of
+from casemill.traffic.drift.evidence.filters import can_be_said, filter_of
 from casemill.traffic.drift.evidence.reading import Reading
 from casemill.traffic.drift.tables.series import ImportPlan
 from casemill.traffic.drift.traffic import Traffic
 from casemill_contracts.api.assembly import Selection
 from casemill_contracts.api.drift import AlertEvidence, AlertFilter
-from casemill_contracts.conditions import ARRIVAL, parse_condition
+from casemill_contracts.conditions import ARRIVAL, of_slice, parse_condition
 
 _MOSTLY = 0.8
 
@@ -48,6 +48,15 @@ def _clock_behind(context: Context, found: AlertFilter, traffic: Traffic) -> tim
         return timedelta()
     clock = traffic.clocks.wrong[which]
     return found.since - EPOCH if clock.stopped else timedelta(seconds=clock.behind_seconds)
+
+
+def within_its_app(context: Context, found: AlertFilter) -> AlertFilter:
+    """A new version that one application uses is compared with what that application had, and no other."""
+    reading = Reading(context, found, found.since, found.until)
+    apps = reading.query(f"SELECT DISTINCT app FROM {reading.rows()} LIMIT 2")
+    if len(apps) != 1 or not can_be_said(app := f"app={apps[0]['app']}"):
+        return found
+    return found.model_copy(update={"traffic": (*found.traffic, of_slice(app))})
 
 
 def true_overlaps(context: Context, alert: AlertEvidence, traffic: Traffic) -> tuple[str, ...]:

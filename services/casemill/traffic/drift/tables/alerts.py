@@ -61,7 +61,7 @@ def _with_life(row: AlertRow, history: list[AlertChangeRow]) -> Alert:
         severity=severity,
         state=state,
         history=tuple(history),
-        requests_path=requests_path(found),
+        requests_path=requests_path(row, found),
         compare_path=compare_path(found),
     )
 
