@@ -10,7 +10,7 @@ from pydantic import Field, ValidatorFunctionWrapHandler, WrapValidator
 from casemill_contracts.api.base import Arguments, Reply
 from casemill_contracts.base import Origin
 from casemill_contracts.columns import Dimension
-from casemill_contracts.duration import Duration
+from casemill_contracts.duration import NUMBER, Duration
 from casemill_contracts.estimate import Estimate
 
 Severity = Literal["warn", "page"]
@@ -24,11 +24,15 @@ LONGEST_MUTE = timedelta(days=30)
 
 
 def _may_be_muted_for(given: object, as_duration: ValidatorFunctionWrapHandler) -> timedelta:
+    # Elsewhere a bare number is seconds, but whoever types 90 here means minutes.
+    has_unit = not (isinstance(given, str) and NUMBER.fullmatch(given.strip()))
     with suppress(ValueError, OverflowError):
         period: timedelta = as_duration(given)
-        if timedelta(minutes=1) <= period <= LONGEST_MUTE:
+        if has_unit and timedelta(minutes=1) <= period <= LONGEST_MUTE:
             return period
-    raise ValueError(f"a mute lasts from 1 minute to {LONGEST_MUTE.days} days; write it as 30m, 4h or 7d")
+    raise ValueError(
+        f"a mute lasts from 1 minute to {LONGEST_MUTE.days} days; give its unit, as in 30m, 4h or 7d"
+    )
 
 
 Period = Annotated[Duration, WrapValidator(_may_be_muted_for)]

@@ -34,7 +34,7 @@ def mute(
     as_json: AsJson = False,
 ) -> None:
     """For a period, record but do not deliver the alerts about a signal, a slice or both."""
-    from casemill.traffic.drift.public import alert_text
+    from casemill.traffic.drift.public import alert_text, held_by
     from casemill_contracts.api.drift import AlertMute, NewMute
 
     if alert_id and (signal or slices):
@@ -53,8 +53,11 @@ def mute(
         return
     for each in made:
         say(f"{each.mute_id}  {_scope(each)}: muted until {alert_text.moment(each.until)}.")
+    # An alert that they cover only in part still pages, which whoever muted it needs to know.
     for alert in still_open:
-        say(f"{alert.alert_id}  {'is muted' if alert.muted else 'is not muted'}: {alert.summary}")
+        if any(held.is_under(each) for held in held_by(alert) for each in made):
+            state = "is muted" if alert.muted else "is not muted, since it holds more"
+            say(f"{alert.alert_id}  {state}: {alert.summary}")
 
 
 @commands.command()

@@ -42,7 +42,7 @@ def alert_page(request: Request, alert_id: str, caller: Viewer) -> Response:
         levels=before_and_after(alert),
         edition=edition,
         examples=None if kept else examples_for(caller, alert),
-        drawn=len({draw.sample_id for draw in listed_draws(context, DrawFilter(source=alert_id))}),
+        drawn=len({draw.sample_id for draw in listed_draws(context, DrawFilter(source=alert.alert_id))}),
         mutes=[each for each in mutes if each.mute_id in alert.mute_ids],
         scopes=scopes_of(alert),
         now=context.now(),

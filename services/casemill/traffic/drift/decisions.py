@@ -1,8 +1,8 @@
-"""What people decide about alerts and references. The step reads these logs before it closes a window."""
+"""What people decide about alerts. The step reads this log before it closes a window."""
 
 import threading
 from collections.abc import Collection, Iterable
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from typing import get_args
 
 from casemill.lib.errors import BadInput, Conflict, NotFound
@@ -10,12 +10,8 @@ from casemill.platform.db.store import Store
 from casemill.platform.db.times import EPOCH
 from casemill.platform.stage import Context, Outcome
 from casemill.platform.web.auth import Caller
-from casemill.traffic.drift.lookback import REFERENCE_WINDOWS
 from casemill.traffic.drift.muted import with_mutes
-from casemill.traffic.drift.reference import MIN_WINDOWS
-from casemill.traffic.drift.tables.alerts import AlertChangeRow, find_alert
-from casemill.traffic.drift.tables.profiles import volumes
-from casemill.traffic.drift.tables.series import PinRow, Series, all_series, latest_pin
+from casemill.traffic.drift.tables.alerts import ALERTS, AlertChangeRow, find_alert
 from casemill.traffic.redaction.public import typed_reason
 from casemill_contracts.api.drift import (
     Alert,
@@ -38,7 +34,8 @@ _STATES: dict[AlertAction, HistoryKind] = {
 
 
 def alert_named(store: Store, alert_id: str) -> Alert:
-    if alert := find_alert(store, alert_id):
+    """By its id, or the beginning of it."""
+    if alert := find_alert(store, ALERTS.full_id(store, alert_id)):
         return alert
     raise NotFound("No alert has that id. `casemill drift` lists them.")
 
@@ -73,24 +70,6 @@ def alert_for(caller: Caller, alert_id: str) -> Alert:
     return alerts_for(caller, [alert_named(caller.context.store, alert_id)])[0]
 
 
-def pin_for(caller: Caller, series: str) -> PinRow | None:
-    """None while the reference rolls."""
-    pinned = latest_pin(caller.context.store, series)
-    if not (pinned and pinned.range):
-        return None
-    return pinned.model_copy(update={"why": typed_reason(caller, pinned.why)})
-
-
-def series_named(store: Store, name: str | None) -> Series:
-    """Without a name, the live one, or else the import that was judged last."""
-    known = all_series(store)
-    if series := next((each for each in known if name in (None, each.series)), None):
-        return series
-    if known:
-        raise NotFound(f"No series has that name. Choose one of: {', '.join(each.series for each in known)}.")
-    raise NotFound("No window has closed yet. Send traffic to `casemill serve`, or use `casemill run FILE`.")
-
-
 def reason_of(context: Context, typed: str) -> str:
     if not typed.strip():
         raise BadInput("Say why, for whoever reads this later.")
@@ -107,7 +86,7 @@ def decide(caller: Caller, alert_id: str, action: AlertAction, decision: AlertDe
     with context.shared(deciding):
         alert, now = alert_named(context.store, alert_id), context.now()
         change = AlertChangeRow(
-            alert_id=alert_id,
+            alert_id=alert.alert_id,
             state=state,
             severity=alert.severity,
             by=caller.name,
@@ -118,7 +97,7 @@ def decide(caller: Caller, alert_id: str, action: AlertAction, decision: AlertDe
         if not _is_retry(alert, change, decision.seen):
             if state != "note":
                 _check(alert, state, decision.seen)
-            caller.audit(f"alert.{action}", [alert_id])
+            caller.audit(f"alert.{action}", [alert.alert_id])
             context.pipeline.commit(f"drift.{action}", Outcome(rows=[change]))
     return alert_for(caller, alert_id)
 
@@ -156,38 +135,3 @@ def check_unchanged(alert: Alert, seen: int | None, mattering: Collection[str]) 
             f"This alert has changed since you opened it ({what}), "
             "so nothing was stored. Read it again, and then decide."
         )
-
-
-def _traffic_in(store: Store, series: Series, span: tuple[datetime, datetime]) -> int:
-    return sum(map(bool, volumes(store, series.series, *span).values()))
-
-
-def _series_to_pin(store: Store, name: str | None, span: tuple[datetime, datetime] | None) -> Series:
-    """Without a name, the first that has windows in the range, or for no range the first with a pin."""
-
-    def fits(series: Series) -> bool:
-        if span:
-            return _traffic_in(store, series, span) > 0
-        return bool((pinned := latest_pin(store, series.series)) and pinned.range)
-
-    fitting = None if name else next(filter(fits, all_series(store)), None)
-    return fitting or series_named(store, name)
-
-
-def pin(caller: Caller, name: str | None, span: tuple[datetime, datetime] | None, why: str) -> PinRow:
-    """Fix the reference to a range of time, or with no range let it roll."""
-    context, start, end = caller.context, None, None
-    if span:
-        start, end = (each if each.tzinfo else each.replace(tzinfo=UTC) for each in span)
-        span = start, end
-    series = _series_to_pin(context.store, name, span)
-    if span and not MIN_WINDOWS <= (windows := _traffic_in(context.store, series, span)) <= REFERENCE_WINDOWS:
-        raise BadInput(
-            f"That range holds {windows} closed windows with traffic in {series.series}, "
-            f"and a reference needs {MIN_WINDOWS} to {REFERENCE_WINDOWS}. Choose another range."
-        )
-    reason = reason_of(context, why)
-    row = PinRow(series=series.series, start=start, end=end, by=caller.name, why=reason, at=context.now())
-    caller.audit("drift.pin" if span else "drift.unpin", [series.series])
-    context.pipeline.commit("drift.pin", Outcome(rows=[row]))
-    return row

@@ -5,26 +5,19 @@ from datetime import timedelta
 
 from casemill.lib.errors import BadInput, NotFound
 from casemill.lib.ids import derive_id
-from casemill.lib.text.labels import is_sentence
 from casemill.platform.db.times import EPOCH
-from casemill.platform.stage import Context, Outcome
+from casemill.platform.stage import Outcome
 from casemill.platform.web.auth import Caller
-from casemill.traffic.assembly.public import as_stored, conditions_sql, organisations
 from casemill.traffic.drift.decisions import RETRY, alert_named, check_unchanged, deciding, reason_of
 from casemill.traffic.drift.muted import scopes_of
 from casemill.traffic.drift.signals import SIGNALS
-from casemill.traffic.drift.tables.mutes import MuteRow, mutes_since
+from casemill.traffic.drift.tables.mutes import MUTES, MuteRow, mutes_since
+from casemill.traffic.drift.typed_slices import slices_meant
 from casemill.traffic.redaction.public import typed_reason
 from casemill_contracts.api.drift import AlertMute, Mute, NewMute
-from casemill_contracts.conditions import Condition, of_slice
-from casemill_contracts.dimensions import DIMENSIONS
 
 _Scope = tuple[str | None, tuple[str, ...]]
 """A signal and slices."""
-
-
-def dimensions(context: Context) -> list[str]:
-    return [*DIMENSIONS, *(f"attributes.{key}" for key in context.settings.drift.attributes)]
 
 
 def mutes_for(caller: Caller, *, ended: bool = False) -> list[Mute]:
@@ -45,7 +38,7 @@ def mute(caller: Caller, wanted: NewMute) -> Mute:
         )
     if signal and signal not in SIGNALS:
         raise BadInput(f"There is no such signal. Choose one of: {', '.join(sorted(SIGNALS))}.")
-    seen = dict(_as_alerts_name_it(caller.context, each) for each in given)
+    seen = slices_meant(caller.context, given)
     of_one_value = [name.partition("=")[0] for name in seen if not name.startswith("tool=")]
     if len(set(of_one_value)) < len(of_one_value):
         raise BadInput(
@@ -93,38 +86,17 @@ def _said(row: MuteRow) -> tuple[object, ...]:
     return row.by, row.signal, row.slices, row.why, row.until - row.at
 
 
-def _as_alerts_name_it(context: Context, typed: str) -> tuple[str, bool]:
-    """A slice, with a personal value hashed as it is in requests, and whether any request has been in it."""
-    dimension, _, value = (part.strip() for part in typed.partition("="))
-    if dimension not in (known := dimensions(context)) or not value:
-        raise BadInput(f"Write a slice as DIMENSION=VALUE, with one of these dimensions: {', '.join(known)}.")
-    field, _, key = dimension.partition(".")
-    stored = str(as_stored(context, Condition(field, key, "=", value)).value)
-    parameters = {"key": key, "names": [stored, context.key.hidden(stored)]}
-    column = "attributes[{key:String}]" if key else field
-    if field == "tool":
-        column = "arrayFirst(each -> has({names:Array(String)}, each), tools)"
-    condition = conditions_sql(context, [of_slice(f"{dimension}={stored}")], parameters)
-    found = context.store.scalar(
-        f"SELECT {column} FROM requests WHERE {condition} LIMIT 1 SETTINGS final = 0", **parameters
-    )
-    name = found or (context.key.hidden(stored) if is_sentence(stored) else stored)
-    if field == "tenant":
-        name = organisations(context).get(name, name)
-    return f"{dimension}={name}", bool(found)
-
-
 def end_mute(caller: Caller, mute_id: str) -> Mute:
     """One that is over already stays as it is."""
     context = caller.context
     with context.shared(deciding):
-        row = context.store.first(MuteRow, "mute_id = {id:String}", id=mute_id)
+        row = MUTES.find(context.store, mute_id)
         if row is None:
             raise NotFound("No mute has that id. `casemill drift mutes` lists them.")
         if (now := context.now()) < (row.ended_at or row.until):
             row = row.model_copy(
                 update={"ended_at": now, "ended_by": caller.name, "version": row.version + 1}
             )
-            caller.audit("alert.unmute", [mute_id])
+            caller.audit("alert.unmute", [row.mute_id])
             context.pipeline.commit("drift.unmute", Outcome(rows=[row]))
     return _shown(caller, row)

@@ -10,8 +10,7 @@ from casemill.platform.web.pages import page
 from casemill.platform.web.paging import paged
 from casemill.platform.web.scope import InView, scoped
 from casemill.traffic.assembly.public import version_marks
-from casemill.traffic.drift import decisions
-from casemill.traffic.drift.decisions import pin_for
+from casemill.traffic.drift import pins
 from casemill.traffic.drift.heatmap import heat_map
 from casemill.traffic.drift.live.sources import sources
 from casemill.traffic.drift.muting import mutes_for
@@ -60,7 +59,7 @@ def index(
             fast=fast_watch(context),
             **listed,
         )
-    shown = decisions.series_named(store, series)
+    shown = pins.series_named(store, series)
     start, end = windows_in(shown, view, RECENT_WINDOWS)
     recent, last = (most_moved(store, shown.series, first, end) for first in (start, end - shown.width))
     recent = [each for each in recent if not view.app or app_of(each.slice) in (None, view.app)]
@@ -70,7 +69,7 @@ def index(
         series=shown,
         known=known,
         sources=sources(context) if shown.origin == "live" else [],
-        pin=pin_for(caller, shown.series),
+        pin=pins.pin_for(caller, shown.series),
         span=(start, end),
         heat=heat_map(shown.series, recent, last, alerts, by or None),
         by=by,
@@ -92,7 +91,7 @@ def signal_page(
     store = caller.context.store
     if name not in SIGNALS:
         raise NotFound("There is no such signal. The drift page shows them all.")
-    shown, signal = decisions.series_named(store, series), SIGNALS[name]
+    shown, signal = pins.series_named(store, series), SIGNALS[name]
     span = windows_in(shown, view, CHART_WINDOWS)
     if view.app and not slice and name != "topic":
         slice = f"app={view.app}"

@@ -6,7 +6,7 @@ from casemill.traffic.drift.evidence.examples import EXAMPLES_SHOWN, examples_fo
 from casemill.traffic.drift.live.sources import quiet_since, sources
 from casemill.traffic.drift.live.watermark import watermark
 from casemill.traffic.drift.minutes import minute_chart
-from casemill.traffic.drift.muted import scopes_of
+from casemill.traffic.drift.muted import held_by, scopes_of
 from casemill.traffic.drift.muting import mutes_for
 from casemill.traffic.drift.paging.status import deliveries, paging_findings
 from casemill.traffic.drift.panels import DRIFT_VIEW, alert_chart, alerts_in, before_and_after
@@ -34,6 +34,7 @@ __all__ = [
     "deliveries",
     "examples_for",
     "fast_watch",
+    "held_by",
     "lost_with",
     "minute_chart",
     "mutes_for",

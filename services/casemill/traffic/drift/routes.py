@@ -4,7 +4,7 @@ from fastapi import APIRouter
 
 from casemill.platform.web.auth import TextReader, Viewer
 from casemill.platform.web.responses import JsonLines
-from casemill.traffic.drift import decisions, muting
+from casemill.traffic.drift import decisions, muting, pins
 from casemill.traffic.drift.evidence.examples import examples_for
 from casemill.traffic.drift.live.sources import sources
 from casemill.traffic.drift.signals import SIGNALS
@@ -89,8 +89,7 @@ def list_series(caller: Viewer) -> JsonLines[ListedSeries]:
     """The runs of windows that have been judged, each with its pinned reference if it has one."""
     store = caller.context.store
     return JsonLines[ListedSeries](
-        ListedSeries(**dict(series), pin=decisions.pin_for(caller, series.series))
-        for series in all_series(store)
+        ListedSeries(**dict(series), pin=pins.pin_for(caller, series.series)) for series in all_series(store)
     )
 
 
@@ -104,7 +103,7 @@ def list_sources(caller: Viewer) -> JsonLines[LiveSource]:
 def list_signals(caller: Viewer, series: str | None = None) -> JsonLines[SignalReading]:
     """Each signal and slice in the last window, beside its reference. A mix shows the category that moved most."""
     store = caller.context.store
-    found = decisions.series_named(store, series)
+    found = pins.series_named(store, series)
     readings = most_moved(store, found.series, found.closed_until - found.width, found.closed_until)
     order = list(SIGNALS)
     readings.sort(key=lambda each: (each.slice, order.index(each.signal)))
@@ -130,13 +129,13 @@ def _shown(cell: CellValue) -> SignalReading:
 @router.post("/pin")
 def pin_reference(wanted: NewPin, caller: TextReader) -> Pin:
     """Judge later windows against a fixed range of time. A time without a zone is UTC."""
-    return decisions.pin(caller, wanted.series, (wanted.start, wanted.end), wanted.why)
+    return pins.pin(caller, wanted.series, (wanted.start, wanted.end), wanted.why)
 
 
 @router.post("/unpin")
 def unpin_reference(wanted: Unpin, caller: TextReader) -> Pin:
     """Let the reference roll again."""
-    return decisions.pin(caller, wanted.series, None, wanted.why)
+    return pins.pin(caller, wanted.series, None, wanted.why)
 
 
 @router.get("/imports/latest")

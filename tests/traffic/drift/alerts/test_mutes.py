@@ -1,4 +1,5 @@
 import re
+from datetime import datetime
 
 from casemill.traffic.drift.tables.alerts import open_pages
 from casemill_contracts.api.drift import RelatedMove
@@ -32,7 +33,8 @@ def test_an_alert_is_muted_only_if_mutes_cover_all_that_it_holds(casemill, scene
         scene.alert(name=name, **evidence)
     mute(casemill, "--slice", "tenant=acme", "--slice", "tool=refund")
     assert muted(casemill) == {"pair"}
-    mute(casemill, "--slice", "tenant=acme")
+    said = mute(casemill, "--slice", "tenant=acme").out
+    assert ("two_tenants  is not muted" in said, "slow_and_failing" in said) == (True, False)
     assert muted(casemill) == {"pair", "acme"}
     mute(casemill, "--signal", "latency")
     assert muted(casemill) == {"pair", "acme", "slow", "acme_and_slow"}
@@ -89,6 +91,8 @@ def test_a_mute_that_could_not_work_is_refused_with_the_choices(casemill):
         (mute(casemill), "Name a signal"),
         (mute(casemill, "--signal", "errors"), "error, finish_reason"),
         (mute(casemill, "--slice", "customer=acme"), "language, tenant, tool"),
+        (mute(casemill, "--slice", "tenant=acme*"), "no wildcards"),
+        (mute(casemill, "--slice", "tenant=acme and tool!=refund"), "DIMENSION=VALUE"),
         (mute(casemill, "--slice", "acme"), "DIMENSION=VALUE"),
         (mute(casemill, "--slice", "tenant=a", "--slice", "tenant=b"), "nothing is in both"),
         (mute(casemill, "--signal", "error", why=" "), "Say why"),
@@ -97,7 +101,7 @@ def test_a_mute_that_could_not_work_is_refused_with_the_choices(casemill):
         (casemill.cli("drift", "unmute", "mut_1"), "No mute has that id"),
         *(
             (mute(casemill, "--signal", "error", period=each), "30 days")
-            for each in ("31d", "30", "0m", "soon")
+            for each in ("31d", "90", "0m", "soon", "1 month")
         ),
         (mute(casemill, "--signal", "error", period="9" * 30 + "d"), "30 days"),
     ]
@@ -130,3 +134,29 @@ def test_who_may_mute_and_who_may_read_why(casemill):
     listed = casemill.cli("drift", "mutes", token=viewer).out
     assert ("Cost of a request, everywhere" in listed, "load test" in listed) == (True, False)
     assert "load test" not in casemill.client(viewer).get("/drift").text
+
+
+def test_periods_and_slices_are_read_as_people_type_them(casemill, scene):
+    scene.send(0, 10, 2, tenant="a*, tool=b")
+    pair = ["tenant=acme", "tool=refund"]
+    for typed, slices, period, minutes in [
+        ("tenant=acme and tool=refund", pair, "2 hours", 120),
+        ("tenant=acme,tool=refund", pair, "1h30m", 90),
+        ('Tenant = "pampa freight"', ["tenant=pampa freight"], "1w", 10080),
+        ("model:llama3:8b", ["model=llama3:8b"], "45 min", 45),
+        ("tenant=a*, tool=b", ["tenant=a*, tool=b"], "1 day", 1440),
+    ]:
+        (made,) = mute(casemill, "--slice", typed, "--json", period=period).rows
+        lasts = datetime.fromisoformat(made["until"]) - datetime.fromisoformat(made["at"])
+        assert (made["slices"], lasts.total_seconds() / 60) == (slices, minutes)
+
+
+def test_the_beginning_of_an_id_names_an_alert_or_a_mute(casemill, scene):
+    name = scene.alert(name="alr_69f82c5991c70d1bced0").alert_id
+    assert casemill.cli("drift", "ack", "alr_69f8", "--why", "On it").out.startswith(
+        f"{name} is acknowledged"
+    )
+    (made,) = mute(casemill, "69f82c", "--json").rows
+    assert muted(casemill) == {name}
+    casemill.cli("drift", "unmute", made["mute_id"][:10])
+    assert muted(casemill) == set()

@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from pydantic import ValidationInfo, field_validator
 
+from casemill.platform.db.hashes import Hashed
 from casemill.platform.db.store import Store
 from casemill.platform.db.table import TEXT_FREE_DAYS, Retention, Row, Table
 from casemill.traffic.drift.evidence.filters import compare_path, filter_of, requests_path
@@ -28,6 +29,9 @@ class AlertRow(Row, AlertEvidence):
     @classmethod
     def _empty_in_format_1(cls, stored: object, field: ValidationInfo) -> object:
         return stored or cls.model_fields[str(field.field_name)].default
+
+
+ALERTS = Hashed(AlertRow, "alr_", "alert_id")
 
 
 class AlertChangeRow(Row, AlertChange):

@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Annotated
 
+from casemill.platform.db.hashes import Hashed
 from casemill.platform.db.store import Store
 from casemill.platform.db.table import TEXT_FREE_DAYS, Retention, Row, Table
 from casemill.platform.db.times import MOMENT
@@ -22,6 +23,9 @@ class MuteRow(Row, Mute):
         erase_by=(),
     )
     version: Annotated[int, Column("UInt8")] = 1
+
+
+MUTES = Hashed(MuteRow, "mut_", "mute_id")
 
 
 def mutes_since(store: Store, moment: datetime) -> list[MuteRow]:
