@@ -91,20 +91,20 @@ def show(alert_id: AlertId, as_json: AsJson = False) -> None:
     found, next_line = alert.filter, f"\n{'':<14}"
     facts = {
         "Muted until": f"{iso(alert.muted_until)} ({', '.join(alert.mute_ids)})" if alert.muted else "",
-        "Where": alert_text.place_text(alert.slices),
+        "Where": f"{alert_text.place_text(alert.slices)}{next_line}{alert_text.hashed_text(alert)}".rstrip(),
         "Applications": ", ".join(alert.apps),
         "Affected": alert_text.affected_text(alert),
         "Rose": next_line.join(map(alert_text.rise_text, alert.rose)),
         "Before": _level(alert.signal, alert.before),
         "After": _level(alert.signal, alert.after),
-        "Cause": "the mix of slices moved" if alert.cause == "mix" else "the slice itself moved",
+        "Cause": "its share of the traffic changed, more than it did itself" * (alert.cause == "mix"),
         "New versions": ", ".join(alert.new_versions),
         "Shared words": ", ".join(alert.words),
         "Also moved": next_line.join(map(_moved, alert.also)),
         "Found by": f"the {alert.found_by} path",
         "Requests": found and _command("list", found.listing(with_before=alert.lacks_requests)),
         "Compare": found and _command("summary", found.comparison()),
-        "Examples": f"casemill drift examples {alert.alert_id}",
+        "Examples": f"casemill drift examples {alert.alert_id}" * (not alert.lacks_requests),
     }
     say("".join(f"{name:<14}{value}\n" for name, value in facts.items() if value))
     print_table(
@@ -147,12 +147,16 @@ def examples(alert_id: AlertId, as_json: AsJson = False) -> None:
 
 def _level(signal: str, level: "SignalLevel") -> str:
     interval = _shown(signal, level.low, level.high)
-    return f"{_shown(signal, level.value)} (95% interval {interval}; {level.count:,} observed)"
+    observed = f"; {level.count:,} observed" * (_signal(signal).kind != "count")
+    return f"{_shown(signal, level.value)} (95% interval {interval}{observed})"
 
 
 def _moved(moved: "RelatedMove") -> str:
     name = _signal(moved.signal).named(moved.category)
-    place = " and ".join([moved.slice or "all traffic", *moved.overlaps])
+    place = (
+        " and ".join([moved.slice or "all traffic", *moved.overlaps])
+        + " (only through this slice)" * moved.echo
+    )
     return f"{name} in {place}, from {_shown(moved.signal, moved.before, moved.after)}"
 
 
@@ -163,8 +167,10 @@ def _decide(alert_id: str, action: "AlertAction", why: str, as_json: bool) -> No
         alert = client.drift.decide(alert_id, action, AlertDecision(why=why))
     if as_json:
         print_json([alert])
+    elif action == "note":
+        say(f"The note is in the history of {alert.alert_id}.")
     else:
-        say(f"{alert.alert_id} is {alert.state}." + " The note is in its history." * (action == "note"))
+        say(f"{alert.alert_id} is {alert.state}.")
 
 
 @drift.command()

@@ -71,8 +71,7 @@ class ImportSummary(NamedTuple):
         elif findings:
             yield "Samples   none, since only a request with text can be one"
         if findings and findings.drift:
-            yield f"Drift     {findings.drift.summary}"
-            yield from (f"          {line}" for line in findings.drift.found)
+            yield from _drift_lines(findings.drift, is_own=bool(self.new_requests))
         yield from unused_lines(self.unused_columns)
         yield f"Import    {self.own.import_id} (to take it back: casemill imports undo {self.own.import_id})"
         if findings:
@@ -111,6 +110,13 @@ def unused_lines(unused: list[str]) -> Iterator[str]:
         yield f"Not kept  {', '.join(unused[:30])} (keep a column with --map attributes.NAME=COLUMN)"
     if ratings := ratings_among(unused):
         yield f"          To keep {ratings[0]} as feedback: --map {shlex.quote(f'feedback.rating={ratings[0]}')}"
+
+
+def _drift_lines(drift: ImportDrift, *, is_own: bool) -> Iterator[str]:
+    yield f"Drift     {'' if is_own else 'in the last import with new requests: '}{drift.summary}"
+    yield from (f"          {line}" for line in drift.found)
+    if more := drift.alerts - len(drift.found):
+        yield f"          and {more:,} more"
 
 
 def _cost(totals: ImportTotals) -> str:

@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 
+from casemill.lib.key import PSEUDONYM
 from casemill.traffic.drift.signals import SIGNALS
 from casemill_contracts.api.drift import Alert, AlertEvidence, Mute, Rise
 
@@ -15,6 +16,16 @@ _RISES = {
 
 def place_text(slices: tuple[str, ...]) -> str:
     return " and ".join(slices) or "all traffic"
+
+
+def hashed_text(alert: AlertEvidence) -> str:
+    """Empty unless its tenant is shown as a hash."""
+    if not any(PSEUDONYM.fullmatch(each.removeprefix("tenant=")) for each in alert.slices):
+        return ""
+    return (
+        "This tenant's name could be a person's, so it is kept as a hash. "
+        "List companies under privacy.organisations to see their names."
+    )
 
 
 def scope_text(signal: str | None, slices: tuple[str, ...]) -> str:
@@ -41,7 +52,10 @@ def beginning_text(alert: Alert) -> str:
     """Such as: Began 2026-03-01 03:10 UTC, paged 03:12 UTC."""
     verb = "paged" if alert.severity == "page" else "warned"
     raised = f", {verb} {moment(alert.raised_at, alert.began_at)}" if alert.raised_at else ""
-    return f"Began {moment(alert.began_at)}{raised}."
+    # Otherwise the present signal would seem to have moved, and paged, at those times.
+    changes = [each.window_end for each in alert.history if each.state == "headline" and each.window_end]
+    changed = f" Its headline changed at {moment(changes[-1], alert.began_at)}." if changes else ""
+    return f"Began {moment(alert.began_at)}{raised}.{changed}"
 
 
 def progress_text(alert: Alert) -> str:
@@ -61,7 +75,10 @@ def affected_text(alert: AlertEvidence) -> str:
         return ""
     sessions = _counted(affected.sessions, "session", affected.without_session)
     users = _counted(affected.users, "user", affected.without_user)
-    return f"{affected.requests:,} of {affected.among:,} requests, {sessions}, {users}"
+    people = (
+        "no session or user ids" if affected.sessions is affected.users is None else f"{sessions}, {users}"
+    )
+    return f"{affected.requests:,} of {affected.among:,} requests, {people}"
 
 
 def _counted(count: int | None, noun: str, left_out: int) -> str:

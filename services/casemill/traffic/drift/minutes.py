@@ -1,4 +1,4 @@
-"""A fast alert's signal by the minute, read from the requests, since no window need have closed."""
+"""A sudden incident's signal by the minute, read from the requests, since no window need have closed."""
 
 from datetime import UTC, datetime, timedelta
 
@@ -49,7 +49,10 @@ def by_the_minute(context: Context, alert: Alert) -> list[Point]:
 
 def minute_chart(context: Context, alert: Alert) -> Markup | None:
     signal = SIGNALS[alert.signal]
-    if alert.found_by != "fast" or not (signal.name == "volume" or (signal.sql and signal.kind != "mix")):
+    # The fast path may have paged for what the hourly one had warned of.
+    lasted = (alert.last_seen_at or alert.judged_until) - alert.began_at
+    is_sudden = alert.found_by == "fast" or (alert.severity == "page" and lasted <= _LONGEST)
+    if not is_sudden or not (signal.name == "volume" or (signal.sql and signal.kind != "mix")):
         return None
     return time_series(
         by_the_minute(context, alert),

@@ -63,7 +63,7 @@ def alerts_in(caller: Caller, view: View) -> list[Alert]:
         for alert in all_alerts(caller.context.store)
         if (not view.until or alert.began_at < view.until or (alert.is_open and alert.origin == "live"))
         and (not view.since or alert.is_open or alert.judged_until > view.since)
-        and (not view.app or app_of(alert.slice or "", *alert.overlaps) in (None, view.app))
+        and (not view.app or app_of(*alert.slices) in (None, view.app))
     )
     return sorted(alerts_for(caller, found), key=_urgency)
 
@@ -152,7 +152,7 @@ def alert_chart(store: Store, alert: Alert) -> list[Panel]:
         cells,
         readings(store, alert.series, start, end, cells),
         [alert],
-        version_marks(store, app_of(alert.slice or "", *alert.overlaps)),
+        version_marks(store, alert.apps[0] if len(alert.apps) == 1 else app_of(*alert.slices)),
         230,
         leaving=True,
     )

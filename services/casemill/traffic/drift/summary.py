@@ -7,6 +7,7 @@ from typing import Any
 from casemill.platform.stage import Context
 from casemill.platform.web.scope import View
 from casemill.traffic.assembly.public import version_marks
+from casemill.traffic.drift.imports import width_for
 from casemill.traffic.drift.live.windows import live_series
 from casemill.traffic.drift.panels import CHART_WINDOWS, cell_of, duration, last_windows, panels, windows_in
 from casemill.traffic.drift.signals import GROUPS, SIGNALS, Cell
@@ -17,7 +18,7 @@ from casemill.traffic.drift.tables.series import Series, latest_plan
 from casemill_contracts.api.drift import Alert, FastWatch, ImportDrift
 
 _PANELS = 6
-_LISTED = 5
+_LISTED = 20
 _STALLED = timedelta(minutes=10)
 """Twice the time between two writes of the fast path."""
 
@@ -87,8 +88,10 @@ def last_import(context: Context) -> ImportDrift | None:
         summary = "too little data: the rows have no timestamps"
     else:
         summary = f"{len(windows):,} window{'s' * (len(windows) != 1)} of {duration(plan.window_seconds)}"
-        if plan.window_seconds < usual:
-            summary += f" (too short a time for windows of {duration(usual)})"
+        if width < context.settings.drift.window:
+            is_short = width_for(last - first, context.settings.drift.window) < context.settings.drift.window
+            why = f"too short a time for windows of {duration(usual)}"
+            summary += f" ({why if is_short else 'as in the import that it continues'})"
         if alerts:
             summary += f"; {len(alerts)} alert{'s' * (len(alerts) > 1)}, see `casemill drift`"
         elif any(reading.verdict for reading in most_moved(store, plan.series, plan.start, plan.end)):
@@ -107,10 +110,12 @@ def last_import(context: Context) -> ImportDrift | None:
 def _would_have(alert: Alert) -> str:
     reached = {str(change.state): change.window_end for change in alert.history if change.window_end}
     steps = [f"began {alert.began_at:%F %T} UTC"]
-    for state, words in (
+    events = (
         (alert.severity, "would have paged" if alert.severity == "page" else "would have warned"),
+        ("headline", "got this headline"),
         ("resolved", "resolved"),
-    ):
-        if at := reached.get(state):
-            steps.append(f"{words} at {at:{'%T' if at.date() == alert.began_at.date() else '%F %T'}}")
+    )
+    timed = [(reached[state], words) for state, words in events if state in reached]
+    for at, words in sorted(timed, key=lambda each: each[0]):
+        steps.append(f"{words} at {at:{'%T' if at.date() == alert.began_at.date() else '%F %T'}}")
     return f"{alert.summary}: {', '.join(steps)}"

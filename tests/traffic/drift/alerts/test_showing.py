@@ -77,6 +77,10 @@ def test_on_a_phone_a_fresh_alert_is_read_noted_muted_and_stays_current(casemill
         assert page.evaluate("document.documentElement.scrollWidth") <= 390
         assert page.get_by_role("button", name="Acknowledge").bounding_box()["y"] < 750
 
+        page.get_by_label("Why, or a note").fill("Looking")
+        page.keyboard.press("Enter")
+        page.locator("#history").get_by_text("Looking").wait_for()
+
         read = previews()
         page.get_by_label("Why, or a note").fill("On it")
         casemill.cli("drift", "note", alert.alert_id, "The vendor knows")
@@ -84,6 +88,7 @@ def test_on_a_phone_a_fresh_alert_is_read_noted_muted_and_stays_current(casemill
         assert (previews(), page.inner_text("#samples").count("Where is my order?")) == (read, 10)
         scene.alert("error", f"tenant={TENANT}", name=alert.alert_id, state=None)
         refreshed("It was “Latency rose")
+        assert "Its headline changed at" in page.inner_text("main")
         assert page.locator("#samples .badge").all_inner_texts() == ["Timeout"] * 10
         page.get_by_role("button", name="Acknowledge").click()
         page.locator("#history").get_by_text("On it").wait_for()
@@ -111,3 +116,18 @@ def test_on_a_phone_a_fresh_alert_is_read_noted_muted_and_stays_current(casemill
         page.keyboard.press("Enter")
         page.get_by_text("No request had been in tenant=acmee").wait_for()
     assert [each["slices"] for each in casemill.cli("drift", "mutes", "--json").rows] == [["tenant=acmee"]]
+
+
+def test_a_page_says_only_what_was_looked_for_and_explains_a_hash(casemill, scene):
+    def shown(*about, **evidence):
+        return casemill.http.get(f"/drift/alerts/{scene.alert(*about, **evidence).alert_id}").text
+
+    tenant = scene.context.redactor.identifier("jo@example.com")
+    scene.send(-5, 10, 30, tenant=tenant, error="Timeout")
+    failing = shown("error", f"tenant={tenant}", path="hourly")
+    assert all(each in failing for each in ("privacy.organisations", "by the minute", "No new model"))
+    silent = shown("volume", "app=shop", levels=(10, 0), silent=True)
+    assert "See the last requests" in silent
+    assert not any(
+        each in silent for each in ("privacy.organisations", "Examples", "No new model", "observed")
+    )

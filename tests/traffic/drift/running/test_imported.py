@@ -45,7 +45,7 @@ def test_ten_minutes_page_once_and_a_later_file_ends_the_incident_until_it_is_un
     assert "would have paged at 00:0" in first
     ((alert_id, *story),) = paged = stories(casemill)
     assert story == ["tenant=acme", "page", "page"]
-    run("again.jsonl", (0, 6), (6, 10, ACME))
+    assert "in the last import with new requests" in run("again.jsonl", (0, 6), (6, 10, ACME))
     assert stories(casemill) == paged
 
     later = (10, 12, ACME), (12, 24), (24, 29, {"birch": 0.5})
