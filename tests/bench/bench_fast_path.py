@@ -104,9 +104,9 @@ def pairs(name, world, age, patience):
 def main(data):
     busy = false_pages("10 requests a second", replace(BUSY, **ROUGH), 30)
     quiet = false_pages("1,000 requests an hour", replace(QUIET, **ROUGH), 360)
-    both_paths(replace(QUIET, **ROUGH), 90)
     delays("A tenant from 1% to 50% errors, 10 a second", BUSY, 2 * HOUR, HOUR, busy, "3 min")
     delays("  on an installation 5 minutes old", BUSY, 300, HOUR, busy, "3 min")
     delays("The same at 1,000 requests an hour", QUIET, DAY, 3 * HOUR, quiet, "median 25 min")
     pairs("10 a second", BUSY, 2 * HOUR, HOUR)
     pairs("1,000 an hour", QUIET, DAY, 12 * HOUR)
+    both_paths(replace(QUIET, **ROUGH), 90)

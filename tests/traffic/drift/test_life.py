@@ -157,7 +157,7 @@ def test_the_console_leads_from_the_overview_to_an_alert_and_its_samples(casemil
         assert "1 confirmed incident" in page.inner_text(".verdict")
         page.locator(".alerts a").first.press("Enter")
         page.get_by_label("Why").fill("Rolling back")
-        page.keyboard.press("Enter")
+        page.get_by_role("button", name="Acknowledge").press("Enter")
         page.get_by_role("cell", name="Rolling back").wait_for()
         assert [(c["state"], c["by"]) for c in feeder.alerts()[0]["history"]][-1] == ("acknowledged", "sam")
         alert_id = feeder.alerts()[0]["alert_id"]

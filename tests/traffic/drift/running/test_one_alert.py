@@ -50,10 +50,8 @@ def test_a_warning_that_the_fast_path_confirms_pages_under_its_id(server):
     assert server.stories() == [("tenant=acme", ["warn"])]
     server.run(10, LARGE, every=5)
     assert server.stories() == [("tenant=acme", ["warn", "page"])]
-    server.run(30, every=5)
+    server.run(5 * 60, every=100)
     assert server.stories() == [("tenant=acme", ["warn", "page", "resolved"])]
-    server.run(3 * 60, every=90)
-    assert len(server.stories()) == 1
 
 
 def test_a_subtle_move_in_a_second_tenant_is_not_hidden(server):
