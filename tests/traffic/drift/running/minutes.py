@@ -16,7 +16,8 @@ def requests(start, end, errors=(), *, pace=3.0, arrived=None, behind=0, **field
     errors = dict(errors)
     for n in range(round(start * 60 * pace), round(end * 60 * pace)):
         at, tenant = START + timedelta(seconds=n / pace), TENANTS[n % 3]
-        name = f"{fields.get('app', 'shop')}-{fields.get('origin', 'live')}-{at:%j%H%M%S%f}"
+        # The name seeds the error, so it must not hold the date.
+        name = f"{fields.get('app', 'shop')}-{fields.get('origin', 'live')}-{round(n / pace * 1e6)}"
         yield request_row(
             name,
             tenant=tenant,

@@ -45,6 +45,16 @@ def test_a_long_incident_keeps_its_evidence_and_what_is_left_of_it_is_followed_h
     assert server.stories() == [("tenant=acme", ["page", "resolved"])]
 
 
+def test_a_thin_slice_that_still_looks_raised_is_not_resolved_at_the_first_look(server):
+    server.run(10, LARGE, every=5)
+    one_request = 4 / 60
+    for start in (server.minute + 1.25 * n for n in range(16)):
+        for span, rate in (((start, start + one_request), 1), ((start + one_request, start + 1.25), 0)):
+            server.casemill.store.insert(requests(*span, {"acme": rate}, pace=server.pace))
+    server.look(server.minute + 20)
+    assert server.stories() == [("tenant=acme", ["page"])]
+
+
 def test_a_warning_that_the_fast_path_confirms_pages_under_its_id(server):
     server.run(60, {"acme": 0.07}, every=60)
     assert server.stories() == [("tenant=acme", ["warn"])]

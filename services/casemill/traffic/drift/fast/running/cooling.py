@@ -17,9 +17,9 @@ from casemill.traffic.drift.tables.fast import Episode
 
 _LAST_TO_FAIL = timedelta(seconds=40)
 """The end is known only roughly."""
-_PATIENCE = timedelta(minutes=5)
-"""A level that is in doubt for this long is taken for normal. The hourly path can still find it."""
+_LONGEST_PAUSE = timedelta(minutes=5)
 _RECENT = timedelta(minutes=15)
+"""A level still in doubt with this much traffic is taken for normal. The hourly path can still find it."""
 _FOLLOWED = timedelta(hours=3)
 """By then the hourly path has windows enough to resolve it."""
 _PLAINLY = 3.0
@@ -55,7 +55,8 @@ def look(episode: Episode, probe: Probe, now: datetime) -> bool:
         episode.left_over = known
     elif left >= matters and left > _PLAINLY * noise(0):
         episode.left_over = sign * left
-    elif left < matters or age >= _PATIENCE:
+    elif left < matters or age >= _RECENT:
         return True
-    episode.next_look = now + min(max(age / 4, timedelta(minutes=1)), _PATIENCE) if age < _FOLLOWED else None
+    pause = min(max(age / 4, timedelta(minutes=1)), _LONGEST_PAUSE)
+    episode.next_look = now + pause if age < _FOLLOWED else None
     return False
