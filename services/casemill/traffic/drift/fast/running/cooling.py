@@ -19,7 +19,8 @@ _LAST_TO_FAIL = timedelta(seconds=40)
 """The end is known only roughly."""
 _LONGEST_PAUSE = timedelta(minutes=5)
 _RECENT = timedelta(minutes=15)
-"""A level still in doubt with this much traffic is taken for normal. The hourly path can still find it."""
+"""How far a look reads back. A level still in doubt after this long is taken for normal.
+The hourly path can still find it."""
 _FOLLOWED = timedelta(hours=3)
 """By then the hourly path has windows enough to resolve it."""
 _PLAINLY = 3.0
