@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from casemill.calls.erasures import ErasureCalls
     from casemill.calls.ingest import IngestCalls
     from casemill.calls.judges import JudgeCalls
-    from casemill.calls.labeling import LabelCalls, LeaseCalls, TaskCalls
+    from casemill.calls.labels import LabelCalls
     from casemill.calls.leaks import LeakCalls
     from casemill.calls.lineage import LineageCalls
     from casemill.calls.operations import OperationsCalls
@@ -32,6 +32,8 @@ if TYPE_CHECKING:
     from casemill.calls.requests import RequestCalls
     from casemill.calls.samples import SampleCalls
     from casemill.calls.snapshots import SnapshotCalls
+    from casemill.calls.tasks import LeaseCalls, TaskCalls
+    from casemill.calls.team import TeamCalls
 
 
 class Client:
@@ -107,21 +109,27 @@ class Client:
 
     @property
     def labels(self) -> "LabelCalls":
-        from casemill.calls.labeling import LabelCalls
+        from casemill.calls.labels import LabelCalls
 
         return LabelCalls(self._http)
 
     @property
     def tasks(self) -> "TaskCalls":
-        from casemill.calls.labeling import TaskCalls
+        from casemill.calls.tasks import TaskCalls
 
         return TaskCalls(self._http)
 
     @property
     def leases(self) -> "LeaseCalls":
-        from casemill.calls.labeling import LeaseCalls
+        from casemill.calls.tasks import LeaseCalls
 
         return LeaseCalls(self._http)
+
+    @property
+    def team(self) -> "TeamCalls":
+        from casemill.calls.team import TeamCalls
+
+        return TeamCalls(self._http)
 
     @property
     def cases(self) -> "CaseCalls":

@@ -16,7 +16,7 @@ from casemill.lib.ids import content_hash
 from casemill.platform.web.openapi import reply_types
 from casemill_contracts.api.assembly import RequestFilter
 from casemill_contracts.api.gate import NewReport
-from casemill_contracts.api.labeling import Judgement
+from casemill_contracts.api.labels import Judgement
 from casemill_contracts.api.sampling import NewSamples
 from casemill_contracts.checks import Expectation, PhraseCheck
 from casemill_contracts.feedback import NativeFeedback

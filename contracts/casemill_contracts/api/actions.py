@@ -6,7 +6,7 @@ from pydantic import Field, StringConstraints, model_validator
 
 from casemill_contracts.api.assembly import Selection
 from casemill_contracts.api.base import Arguments, Reply
-from casemill_contracts.api.labeling import Leak
+from casemill_contracts.api.leases import Leak
 
 MAX_AT_ONCE = 500
 

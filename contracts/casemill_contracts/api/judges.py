@@ -7,7 +7,7 @@ from pydantic import Field, JsonValue
 
 from casemill_contracts.api.base import Arguments, Reply
 from casemill_contracts.api.judge_reports import JobReport
-from casemill_contracts.api.labeling import LabelSource
+from casemill_contracts.api.labels import LabelSource
 from casemill_contracts.base import FIRST, Contract
 from casemill_contracts.columns import Dimension
 from casemill_contracts.judge import JudgeFile, JudgeTrust

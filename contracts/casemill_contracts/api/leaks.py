@@ -7,7 +7,7 @@ from pydantic import Field
 
 from casemill_contracts.api.assembly import Moment
 from casemill_contracts.api.base import Arguments, Reply
-from casemill_contracts.api.labeling import Leak, PrivacyFlag
+from casemill_contracts.api.leases import Leak, PrivacyFlag
 
 LeakState = Literal["flagged", "confirmed", "removed", "rejected", "stopped"]
 LeakAction = Literal["confirm", "reject", "stop"]

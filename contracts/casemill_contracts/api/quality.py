@@ -6,7 +6,8 @@ from pydantic import Field
 
 from casemill_contracts.api.assembly import Moment
 from casemill_contracts.api.base import Arguments, Reply
-from casemill_contracts.api.labeling import LabelSource, OutOfOrder
+from casemill_contracts.api.label_files import OutOfOrder
+from casemill_contracts.api.labels import LabelSource
 from casemill_contracts.dimensions import SliceDimension
 
 QualityBy = Literal[SliceDimension, "window"]

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, ConfigDict, Field
 
 from casemill_contracts.api.base import Arguments, Reply
-from casemill_contracts.api.labeling import LabelSource
+from casemill_contracts.api.labels import LabelSource
 from casemill_contracts.columns import Dimension
 from casemill_contracts.duration import Duration
 from casemill_contracts.estimate import Estimate

@@ -15,7 +15,7 @@ from casemill_contracts.api.access import Role
 from casemill_contracts.api.actions import MAX_AT_ONCE, WHY_NOT, Action, ActionOutcome, RequestAction
 from casemill_contracts.api.assembly import Selection
 from casemill_contracts.api.base import Arguments
-from casemill_contracts.api.labeling import Leak
+from casemill_contracts.api.leases import Leak
 
 router = APIRouter(tags=["traffic"])
 

@@ -28,7 +28,7 @@ from casemill.traffic.assembly.public import (
 )
 from casemill.traffic.redaction.public import may_read
 from casemill_contracts.api.actions import WHY_NOT, Action
-from casemill_contracts.api.labeling import Leak
+from casemill_contracts.api.leases import Leak
 from casemill_contracts.api.texts import WHY_NO_TEXT
 
 router = APIRouter(include_in_schema=False)

@@ -18,7 +18,7 @@ from casemill_contracts.api.corpora import Document, NewUpload
 from casemill_contracts.api.gate import IssuedReport, NewReport
 from casemill_contracts.api.judge_reports import CalibrationReport
 from casemill_contracts.api.judges import JudgeJob, NewJob
-from casemill_contracts.api.labeling import LabelImport
+from casemill_contracts.api.label_files import LabelImport
 from casemill_contracts.api.replay import NewRun
 from casemill_contracts.api.rollout import NewMove, NewRelease
 from casemill_contracts.api.snapshots import NewSnapshot

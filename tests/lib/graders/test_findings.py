@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from casemill.lib.graders import rules
 from casemill.lib.graders.verdict import grade
-from casemill_contracts.api.labeling import Judgement
+from casemill_contracts.api.labels import Judgement
 from casemill_contracts.chat import Conversation, Message
 from casemill_contracts.checks import Expectation
 from casemill_contracts.outputs import Grade, Output

@@ -7,7 +7,7 @@ from casemill.platform.settings.labeling import LabelingSettings
 from casemill.review.labeling.planning import labels_needed
 from casemill.review.labeling.tables.tasks import TaskRow
 from casemill.review.labeling.task import Submission, Task
-from casemill_contracts.api.labeling import Judgement
+from casemill_contracts.api.labels import Judgement
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
 JUDGEMENTS = {

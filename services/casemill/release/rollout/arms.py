@@ -15,7 +15,7 @@ from casemill.release.rollout.split import Mixed
 from casemill.release.rollout.tables import ReleaseRow
 from casemill.review.labeling.public import COUNTED_LABELS, labelled_draws, reached
 from casemill.traffic.assembly.public import HANDOFF, TOOL_FAILURE, feedback_of
-from casemill_contracts.api.labeling import LabelSource
+from casemill_contracts.api.labels import LabelSource
 from casemill_contracts.dimensions import FIELDS, VERSIONS
 from casemill_contracts.engine import Engine
 

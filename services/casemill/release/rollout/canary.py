@@ -19,7 +19,7 @@ from casemill.release.rollout.signals import LATENCY_QUANTILES, SIGNALS
 from casemill.release.rollout.tables import Release
 from casemill.release.rollout.verdict import Finding, Measured, judge
 from casemill.traffic.drift.public import open_alerts
-from casemill_contracts.api.labeling import LabelSource
+from casemill_contracts.api.labels import LabelSource
 from casemill_contracts.api.rollout import CanaryComparison, CanaryLine, SessionEstimate
 from casemill_contracts.estimate import Estimate
 from casemill_contracts.report import Side

@@ -8,7 +8,8 @@ from itertools import combinations
 from casemill.lib.stats.kappa import Kappa, cohen, fleiss
 from casemill.review.labeling.judgement import severity
 from casemill.review.labeling.tables.labels import Rating
-from casemill_contracts.api.labeling import AnnotatorAgreement, LabelSource
+from casemill_contracts.api.labels import LabelSource
+from casemill_contracts.api.team import AnnotatorAgreement
 
 THIN = 30
 """Below this many tasks, a kappa says little."""

@@ -11,7 +11,8 @@ from casemill.review.labeling.tables.labels import LabelRow
 from casemill.review.labeling.tables.tasks import task_id
 from casemill.review.labeling.task import Task
 from casemill.traffic.redaction.public import SampleFacts, may_read
-from casemill_contracts.api.labeling import Leak, TaskStatus
+from casemill_contracts.api.leases import Leak
+from casemill_contracts.api.tasks import TaskStatus
 
 
 class LabelsSoFar(NamedTuple):

@@ -5,7 +5,8 @@ from typing import NamedTuple, get_args
 
 from casemill.review.labeling.judgement import severity
 from casemill.review.labeling.tables.labels import LabelRow
-from casemill_contracts.api.labeling import LabelSource, TaskAgreement, TaskStatus
+from casemill_contracts.api.labels import LabelSource, TaskAgreement
+from casemill_contracts.api.tasks import TaskStatus
 
 _PROGRAMS = ("model", "rule")
 

@@ -6,7 +6,8 @@ from casemill.lib.errors import BadInput
 from casemill.lib.ids import content_hash
 from casemill.platform.stage import Context
 from casemill.review.labeling.tables.guidelines import GuidelineRow
-from casemill_contracts.api.labeling import Guideline, Judgement
+from casemill_contracts.api.labels import Judgement
+from casemill_contracts.api.team import Guideline
 
 log = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ from casemill.review.labeling.queue import Queue
 from casemill.review.labeling.rows import Entry, parse_row
 from casemill.review.labeling.tables.drawn import out_of_order
 from casemill.review.labeling.task import Submission, Task
-from casemill_contracts.api.labeling import ImportedLabel, ImportedLabels
+from casemill_contracts.api.label_files import ImportedLabel, ImportedLabels
 
 _UNKNOWN = ImportedLabel(
     status="refused", reason="unknown sample, or a withdrawn one; `casemill samples list` shows the ids"

@@ -1,7 +1,7 @@
 """What the queue asks about a judgement."""
 
 from casemill.review.labeling.tables.labels import LabelRow, Rating
-from casemill_contracts.api.labeling import Judgement
+from casemill_contracts.api.labels import Judgement
 
 
 def severity(label: LabelRow | Rating) -> int:

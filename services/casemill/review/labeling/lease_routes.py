@@ -10,17 +10,15 @@ from casemill.review.labeling.subjects import Subject, subjects
 from casemill.review.labeling.tables.tasks import TransitionRow
 from casemill.review.labeling.task import Submission, Task
 from casemill_contracts.api.access import Role
-from casemill_contracts.api.labeling import (
+from casemill_contracts.api.labels import Judgement, LabelSource, annotator_name
+from casemill_contracts.api.leases import (
     Done,
-    Judgement,
-    LabelSource,
     LabelSubmitted,
     Lease,
     LeaseOffer,
     LeaseRenewal,
     LeaseRequest,
     PrivacyFlag,
-    annotator_name,
 )
 
 router = APIRouter(prefix="/v1/leases", tags=["labeling"])

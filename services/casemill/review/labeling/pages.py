@@ -1,7 +1,6 @@
-"""The labeling page, and the curator's view of the queue."""
+"""The labeling page, and the page of one task."""
 
-from functools import partial
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, get_args
 from urllib.parse import urlencode
 
 from fastapi import APIRouter, Form, Request, Response
@@ -9,22 +8,18 @@ from fastapi import APIRouter, Form, Request, Response
 from casemill.lib.errors import NotFound
 from casemill.platform.web.auth import Caller, Curator, Labeler, tenant_aware
 from casemill.platform.web.pages import page, see_other
-from casemill.platform.web.paging import paged
-from casemill.review.labeling.agreement import agreement
-from casemill.review.labeling.guidelines import Guidelines
 from casemill.review.labeling.lease_routes import annotator_of, read_subject
 from casemill.review.labeling.queue import Queue
-from casemill.review.labeling.routes import Seen, reject
 from casemill.review.labeling.tables import tasks
-from casemill.review.labeling.tables.labels import LabelRow, blind_ratings
+from casemill.review.labeling.tables.labels import LabelRow
 from casemill.review.labeling.task import Task
-from casemill.traffic.redaction.public import sample_openings
+from casemill.review.labeling.task_routes import Seen, reject
 from casemill_contracts.api.access import Role
-from casemill_contracts.api.labeling import Judgement, Leak, Rejection, TaskStatus
+from casemill_contracts.api.labels import Judgement
+from casemill_contracts.api.leases import Leak
+from casemill_contracts.api.tasks import Rejection
 
 router = APIRouter(prefix="/labeling", include_in_schema=False)
-
-_WAITING = tuple(each for each in get_args(TaskStatus) if each not in ("accepted", "rejected"))
 
 
 def _form(caller: Caller, lease: str = "") -> dict[str, Any]:
@@ -112,29 +107,6 @@ def amend(request: Request, caller: Labeler, lease: str = "") -> Response:
         given=given,
         given_codes=label.codes,
         **_form(caller, lease),
-    )
-
-
-@router.get("/queue")
-def queue_overview(
-    request: Request, caller: Curator, state: TaskStatus | Literal["waiting"] | None = None
-) -> Response:
-    store, now = caller.context.store, caller.context.now()
-    counts = tasks.task_counts(store, now)
-    counts["waiting"] = sum(counts[each] for each in _WAITING)
-    state = state or ("review_required" if counts["review_required"] else "waiting")
-    states = _WAITING if state == "waiting" else (state,)
-    listed = paged(request, partial(tasks.summaries, store, now, states), total=counts[state])
-    return page(
-        request,
-        "labeling/queue.html",
-        counts=counts,
-        flags=store.scalar("SELECT count() FROM leaks WHERE state = 'flagged'"),
-        state=state,
-        guideline=caller.context.shared(Guidelines).current,
-        listed=listed,
-        openings=sample_openings(caller, (task.sample_id for task in listed)),
-        agreement=list(agreement(blind_ratings(store, None))),
     )
 
 

@@ -22,7 +22,8 @@ from casemill.review.labeling.tables.tasks import TaskRow, TaskState, Transition
 from casemill.review.labeling.task import SYSTEM, Task
 from casemill.review.labeling.withdrawing import withdraw_requests, withdraw_with_session
 from casemill.traffic.redaction.public import SampleFacts, Withdrawal
-from casemill_contracts.api.labeling import Judgement, Leak
+from casemill_contracts.api.labels import Judgement
+from casemill_contracts.api.leases import Leak
 from casemill_contracts.events.labels import SampleWithdrawn
 
 

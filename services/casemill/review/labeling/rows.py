@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from casemill.lib.errors import BadInput, explain
 from casemill.lib.files.sheets import unguarded
 from casemill.lib.files.tables import column_name
-from casemill_contracts.api.labeling import Annotator, Judgement, LabelSource
+from casemill_contracts.api.labels import Annotator, Judgement, LabelSource
 from casemill_contracts.checks import Expectation
 
 PRIVACY = "privacy"

@@ -1,5 +1,5 @@
 from casemill.platform.service import NavItem, Service
-from casemill.review.labeling import lease_routes, pages, routes
+from casemill.review.labeling import file_routes, lease_routes, pages, queue_pages, routes, task_routes
 from casemill.review.labeling.label_studio import sync
 from casemill.review.labeling.label_studio.recall import Recall
 from casemill.review.labeling.stage import Enqueue
@@ -14,7 +14,15 @@ SERVICE = Service(
     "casemill.review.labeling",
     tables=(GuidelineRow, LabelRow, BlindOutput, RemoteTask, TaskRow, TaskState, TransitionRow),
     stages=(Enqueue, Recall),
-    routers=(lease_routes.router, routes.router, sync.router, pages.router),
+    routers=(
+        lease_routes.router,
+        routes.router,
+        file_routes.router,
+        task_routes.router,
+        sync.router,
+        pages.router,
+        queue_pages.router,
+    ),
     answers=(LABELS.answered_by(COUNTED_LABELS),),
     nav=(
         NavItem("Label", "/labeling", "Review", under="Labeling"),

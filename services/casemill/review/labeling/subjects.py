@@ -8,7 +8,7 @@ from casemill.review.labeling.tables.outputs import BlindOutput
 from casemill.review.labeling.tables.tasks import TaskRow, showable
 from casemill.review.labeling.tool_text import readable
 from casemill.traffic.redaction.public import SampleRow
-from casemill_contracts.api.labeling import TaskText
+from casemill_contracts.api.leases import TaskText
 from casemill_contracts.chat import Conversation, Message
 
 _AT_ONCE = 50

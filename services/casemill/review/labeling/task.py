@@ -13,7 +13,9 @@ from casemill.review.labeling.consensus import consensus
 from casemill.review.labeling.judgement import repeats
 from casemill.review.labeling.tables.labels import LabelRow
 from casemill.review.labeling.tables.tasks import TaskRow, TaskState, TransitionRow
-from casemill_contracts.api.labeling import Judgement, LabelChange, LabelSource, Leak, TaskStatus
+from casemill_contracts.api.labels import Judgement, LabelChange, LabelSource
+from casemill_contracts.api.leases import Leak
+from casemill_contracts.api.tasks import TaskStatus
 from casemill_contracts.events.labels import LabelAccepted, LabelReopened
 
 SYSTEM = "casemill"

@@ -13,7 +13,7 @@ from casemill.platform.web.pages import link, page, see_other
 from casemill.platform.web.scope import ALL_TIME, InView, scoped
 from casemill.review.quality.rates import quality
 from casemill.traffic.assembly.public import version_marks
-from casemill_contracts.api.labeling import LabelSource
+from casemill_contracts.api.labels import LabelSource
 from casemill_contracts.api.quality import QualityBy, QualityQuery, SliceQuality
 
 router = APIRouter(include_in_schema=False)

@@ -14,8 +14,9 @@ from casemill.privacy.learned import Learned
 from casemill.privacy.selected import selected
 from casemill.traffic.assembly.public import RequestRow, find_request
 from casemill.traffic.redaction.public import FlaggedWords, LeakRow, SampleFacts, new_leak
-from casemill_contracts.api.labeling import PrivacyFlag, annotator_name
+from casemill_contracts.api.labels import annotator_name
 from casemill_contracts.api.leaks import LeakAction, LeakDecision, LeakState, ListedLeak, NewLeak
+from casemill_contracts.api.leases import PrivacyFlag
 from casemill_contracts.events.erasures import LeakChanged
 
 _MOVES: dict[LeakAction, tuple[LeakState, tuple[LeakState, ...]]] = {

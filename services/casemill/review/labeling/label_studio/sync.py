@@ -23,7 +23,7 @@ from casemill.review.labeling.subjects import subjects
 from casemill.review.labeling.tables.drawn import out_of_order
 from casemill.review.labeling.tables.remote_tasks import RemoteTask, copies_in
 from casemill.review.labeling.tables.tasks import TaskRow, waiting
-from casemill_contracts.api.labeling import LabelStudioSync, RefusedAnnotation
+from casemill_contracts.api.label_files import LabelStudioSync, RefusedAnnotation
 
 router = APIRouter(prefix="/v1", tags=["labeling"])
 

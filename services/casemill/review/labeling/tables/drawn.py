@@ -11,7 +11,8 @@ from casemill.review.labeling.random_order import Drawn, ahead_of_turn, gaps_in,
 from casemill.review.labeling.tables.labels import COUNTED_LABELS
 from casemill.review.sampling.public import DrawRow
 from casemill.traffic.assembly.public import SLICES
-from casemill_contracts.api.labeling import LabelSource, OutOfOrder
+from casemill_contracts.api.label_files import OutOfOrder
+from casemill_contracts.api.labels import LabelSource
 
 
 def labelled_draws(

@@ -1,7 +1,7 @@
 """Every version of the guideline that labelers have been given."""
 
 from casemill.platform.db.table import Row, Table
-from casemill_contracts.api.labeling import GuidelineFacts
+from casemill_contracts.api.team import GuidelineFacts
 
 
 class GuidelineRow(Row, GuidelineFacts):

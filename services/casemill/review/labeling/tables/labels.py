@@ -15,7 +15,7 @@ from casemill.platform.db.store import Store
 from casemill.platform.db.table import SAMPLE_DAYS, TEXT_FREE_DAYS, Retention, Row, Table
 from casemill.review.labeling.tables.tasks import SHOWABLE, TaskState, task_id
 from casemill.traffic.redaction.public import KEPT
-from casemill_contracts.api.labeling import Label, LabelSource, TaskAgreement
+from casemill_contracts.api.labels import Label, LabelSource, TaskAgreement
 
 
 class LabelRow(Row, Label):

@@ -10,7 +10,8 @@ from casemill.lib.ids import derive_id
 from casemill.platform.db.store import Store, chunks
 from casemill.platform.db.table import SAMPLE_DAYS, TEXT_FREE_DAYS, Retention, Row, Table
 from casemill.traffic.redaction.public import KEPT, WITHDRAWN, held
-from casemill_contracts.api.labeling import TaskAgreement, TaskFacts, TaskStatus, TaskSummary, Transition
+from casemill_contracts.api.labels import TaskAgreement
+from casemill_contracts.api.tasks import TaskFacts, TaskStatus, TaskSummary, Transition
 from casemill_contracts.columns import Column, Dimension
 
 

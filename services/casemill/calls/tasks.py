@@ -1,55 +1,29 @@
-"""Labels in and out, the queue's tasks, and the leases under which they are labelled."""
+"""The queue's tasks, and the leases under which they are labelled."""
 
 from collections.abc import Iterator
 
 from casemill.calls.http import Calls, Rows
-from casemill_contracts.api.labeling import (
-    AnnotatorAgreement,
-    Done,
-    ExportedLabel,
+from casemill_contracts.api.label_files import (
     ExportedTask,
-    FlagOutcome,
-    Guideline,
-    ImportedLabels,
-    Judgement,
-    LabelExport,
-    LabelImport,
-    LabelSource,
-    LabelStudioSync,
+    TaskExport,
+)
+from casemill_contracts.api.labels import Judgement, LabelSource
+from casemill_contracts.api.leases import (
+    Done,
     LabelSubmitted,
     LeaseOffer,
     LeaseRenewal,
     LeaseRequest,
     PrivacyFlag,
+)
+from casemill_contracts.api.tasks import (
+    FlagOutcome,
     Rejection,
     ShownTask,
-    TaskExport,
     TaskFilter,
     TaskOutcome,
     TaskSummary,
 )
-
-
-class LabelCalls(Calls):
-    def add(self, rows: LabelImport) -> ImportedLabels:
-        return self._one(ImportedLabels, "POST /v1/labels", body=rows)
-
-    def export(self, *, accepted: bool = False) -> Rows[ExportedLabel]:
-        return self._rows(ExportedLabel, "GET /v1/labels", query={"accepted": accepted})
-
-    def download(self, wanted: LabelExport) -> Iterator[bytes]:
-        return self._file("GET /v1/labels", query=wanted)
-
-    def agreement(self, guideline_version: str | None = None) -> Rows[AnnotatorAgreement]:
-        return self._rows(
-            AnnotatorAgreement, "GET /v1/labels/agreement", query={"guideline_version": guideline_version}
-        )
-
-    def guidelines(self) -> Rows[Guideline]:
-        return self._rows(Guideline, "GET /v1/guidelines")
-
-    def sync(self) -> LabelStudioSync:
-        return self._one(LabelStudioSync, "POST /v1/label-studio/sync")
 
 
 class TaskCalls(Calls):

@@ -1,0 +1,26 @@
+"""Labels in and out."""
+
+from collections.abc import Iterator
+
+from casemill.calls.http import Calls, Rows
+from casemill_contracts.api.label_files import (
+    ExportedLabel,
+    ImportedLabels,
+    LabelExport,
+    LabelImport,
+    LabelStudioSync,
+)
+
+
+class LabelCalls(Calls):
+    def add(self, rows: LabelImport) -> ImportedLabels:
+        return self._one(ImportedLabels, "POST /v1/labels", body=rows)
+
+    def export(self, *, accepted: bool = False) -> Rows[ExportedLabel]:
+        return self._rows(ExportedLabel, "GET /v1/labels", query={"accepted": accepted})
+
+    def download(self, wanted: LabelExport) -> Iterator[bytes]:
+        return self._file("GET /v1/labels", query=wanted)
+
+    def sync(self) -> LabelStudioSync:
+        return self._one(LabelStudioSync, "POST /v1/label-studio/sync")

@@ -1,0 +1,88 @@
+"""The API for deciding on one task."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+
+from casemill.platform.web.auth import Curator
+from casemill.review.labeling.hooks import WORDS_FLAGGED
+from casemill.review.labeling.lease_routes import annotator_of
+from casemill.review.labeling.queue import Queue
+from casemill.review.labeling.tables import tasks
+from casemill.review.labeling.tables.labels import LabelRow
+from casemill.review.labeling.task import Submission
+from casemill_contracts.api.labels import Judgement
+from casemill_contracts.api.leases import PrivacyFlag
+from casemill_contracts.api.tasks import FlagOutcome, Rejection, ShownTask, TaskOutcome
+
+router = APIRouter(prefix="/v1", tags=["labeling"])
+Version = Annotated[
+    str | None, Query(max_length=40, description="The guideline that you read. By default, today's.")
+]
+Seen = Annotated[
+    int | None,
+    Query(description="How many labels and revisions by others you saw. It is refused if there are more."),
+]
+
+
+@router.get("/tasks/{key}")
+def show_task(key: str, caller: Curator) -> ShownTask:
+    """A task's labels, with every revision, and its transitions. The key may be a sample's id."""
+    queue = caller.context.shared(Queue)
+    task = queue.get(key)
+    shown: list[LabelRow] = []
+    if tasks.showable(caller.context.store, [task.row.task_id]):
+        caller.audit("label.read", [task.row.subject_id])
+        shown = sorted(task.labels, key=lambda label: (label.turn, label.revision))
+    return ShownTask(
+        **dict(task.row),
+        state=task.state.state,
+        label_id=task.state.label_id,
+        agreement=task.state.agreement,
+        labels=shown,
+        transitions=queue.history(task),
+    )
+
+
+@router.post("/tasks/{key}/adjudication")
+def adjudicate(
+    key: str, judgement: Judgement, caller: Curator, guideline_version: Version = None, seen: Seen = None
+) -> TaskOutcome:
+    """Decide a disagreement, having seen its labels. They are kept beside yours."""
+    queue = caller.context.shared(Queue)
+    submission = Submission(
+        annotator_of(caller), queue.cleaned(judgement), deciding=True, guideline_version=guideline_version
+    )
+    with queue.changing("adjudicate", key) as task:
+        task.require_unchanged(submission.annotator, seen)
+        task.submit(submission, "reviewed")
+        caller.audit("label.adjudicate", [task.row.subject_id])
+    return TaskOutcome(state=task.state.state)
+
+
+@router.post("/tasks/{key}/rejection")
+def reject(key: str, rejection: Rejection, caller: Curator, seen: Seen = None) -> TaskOutcome:
+    """Close a task that cannot be judged. Its labels are kept, and no longer count."""
+    comment = caller.context.redactor.text(rejection.reason, deep=True)
+    with caller.context.shared(Queue).changing("reject", key) as task:
+        task.require_unchanged(annotator_of(caller), seen)
+        caller.audit("task.reject", [task.row.subject_id])
+        task.reject(annotator_of(caller), "cannot be judged", comment)
+    return TaskOutcome(state=task.state.state)
+
+
+@router.post("/tasks/{key}/privacy-flag")
+def flag_task(key: str, caller: Curator, flag: PrivacyFlag | None = None) -> FlagOutcome:
+    """Report personal data in a task or in any sample.
+
+    With `words`, whatever holds them is withheld until a curator decides. Without, its whole session is withdrawn.
+    """
+    if flag and flag.words:
+        task = next(iter(caller.context.shared(Queue).load([key, tasks.task_id(key)]).values()), None)
+        sample_id, state = (task.row.sample_id, task.state.state) if task else (key, "created")
+        leak_id = caller.context.ask(WORDS_FLAGGED)(caller, sample_id, annotator_of(caller), flag)
+        return FlagOutcome(state=state, others=[], leak_id=leak_id)
+    others = caller.context.shared(Queue).flag(
+        caller, key, annotator_of(caller), (flag or PrivacyFlag()).kind
+    )
+    return FlagOutcome(state="rejected", others=others)
