@@ -152,6 +152,8 @@ class RequestFacts(Reply):
     reasoning_tokens: int | None = None
     cost_usd: float | None = None
     """Null unless the cost of every call that was answered is known."""
+    topic_id: Dimension = ""
+    """What the user asked about. Empty until topics have been found, and for a request that fits none."""
 
 
 class StepFacts(Reply):

@@ -53,7 +53,7 @@ class RequestRow(Row, RequestFacts):
     """Every id by which feedback may name it: request id, trace id, response ids and span ids."""
     rootless_since: Annotated[datetime | None, After("unreplayable")] = None
     """Set while a live trace lacks its root span: when its latest part arrived."""
-    other_models: Annotated[tuple[str, ...], After("cost_usd")] = ()
+    other_models: Annotated[tuple[str, ...], After("topic_id")] = ()
     """Those that its steps used, besides the `model` that answered."""
     usage_by_model: Annotated[Shares, After("other_models")] = ()
     """Input tokens, output tokens and cost of the steps of `model`, then of each of `other_models`, if it has any."""

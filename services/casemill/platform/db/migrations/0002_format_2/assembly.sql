@@ -3,6 +3,7 @@ ALTER TABLE requests ADD COLUMN IF NOT EXISTS `unread` Array(String) AFTER rootl
 ALTER TABLE requests ADD COLUMN IF NOT EXISTS `agents` Array(String) AFTER unread;
 ALTER TABLE requests ADD COLUMN IF NOT EXISTS `reasoning_tokens` Nullable(Int64) AFTER agents;
 ALTER TABLE requests ADD COLUMN IF NOT EXISTS `cost_usd` Nullable(Float64) AFTER reasoning_tokens;
+ALTER TABLE requests ADD COLUMN IF NOT EXISTS `topic_id` LowCardinality(String) AFTER cost_usd;
 
 CREATE TABLE IF NOT EXISTS steps (
     `trace_key` String,
