@@ -10,10 +10,10 @@ from typing import Annotated, NamedTuple
 
 from pydantic import AfterValidator, Field
 
-from casemill_contracts.dimensions import FIELDS
+from casemill_contracts.dimensions import FIELDS, TOPIC
 
 PEOPLE = ("session", "user")
-WORDS = (*FIELDS, *PEOPLE, "error", "any_error", "finish_reason", "origin", "dialect", "unreplayable")
+WORDS = (*FIELDS, TOPIC, *PEOPLE, "error", "any_error", "finish_reason", "origin", "dialect", "unreplayable")
 LISTS = ("id", "any_model", "agent", "tool", "failed_tool", "malformed_tool", "category")
 FLAGS = ("refused", "repetitive", "json_valid", "cited", "safety_blocked")
 DERIVED_FLAGS = ("personal_data", "any_safety_block")
@@ -42,6 +42,7 @@ _OTHER_NAMES = {
     "cost": "cost_usd",
     "session_id": "session",
     "user_id": "user",
+    "topic_id": "topic",
     "request_id": "id",
     "trace_id": "id",
     "failure_code": "code",

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, ConfigDict
 
 from casemill_contracts.base import Contract
+from casemill_contracts.chat import IF_ANY
 from casemill_contracts.policy import Policy
 
 Verdict = Literal["PASS", "FAIL", "INCONCLUSIVE", "INCOMPLETE"]
@@ -184,6 +185,8 @@ class Report(_Part):
     baseline: Side | None
     candidate: Side
     slices: tuple[Slice, ...]
+    topics: Annotated[tuple[Slice, ...], IF_ANY] = ()
+    """The same by topic, as a family of its own. No rule reads them."""
     rag: Rag | None = None
     behaviour: Behaviour | None = None
     configurations: Configurations | None

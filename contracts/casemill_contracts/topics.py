@@ -86,12 +86,19 @@ REQUESTS = Topic(
     consumers=(),
     partitioned=True,
 )
+TOPIC_ORDERS = Topic(
+    "casemill.topic-orders",
+    "Calls to look for new topics in what users ask.",
+    (traffic.TopicsWanted,),
+    producers=("ingest", "topics"),
+    consumers=("topics",),
+)
 IMPORTS = Topic(
     "casemill.imports",
     "Imports whose windows can close, and imports that were taken back.",
     (traffic.ImportClosed, traffic.ImportRemoved),
     producers=("ingest", "erasure"),
-    consumers=("redaction", "sampling", "drift", "erasure"),
+    consumers=("redaction", "topics", "sampling", "drift", "erasure"),
 )
 DRAW_REQUESTS = Topic(
     "casemill.draw-requests",
@@ -193,6 +200,7 @@ TOPICS = (
     RAW,
     REDACTED,
     REQUESTS,
+    TOPIC_ORDERS,
     IMPORTS,
     DRAW_REQUESTS,
     DRAWS,

@@ -51,6 +51,7 @@ from casemill.traffic.assembly.service import SERVICE as ASSEMBLY
 from casemill.traffic.drift.service import SERVICE as DRIFT
 from casemill.traffic.ingest.service import SERVICE as INGEST
 from casemill.traffic.redaction.service import SERVICE as REDACTION
+from casemill.traffic.topics.service import SERVICE as TOPICS
 
 # In the order of the console's menu.
 SERVICES = (
@@ -58,6 +59,7 @@ SERVICES = (
     INGEST,
     REDACTION,
     ASSEMBLY,
+    TOPICS,
     DRIFT,
     SAMPLING,
     LABELING,
@@ -96,12 +98,13 @@ def _parts(service: str | None) -> tuple[Sequence[Service], Sequence[Service]]:
     """The services whose steps a process runs, and those whose routes it serves."""
     if service is None:
         return SERVICES, SERVICES
-    by_name = {each.name: each for each in SERVICES if each.stages or each in (INGEST, CONSOLE)}
+    by_name = {each.name: [each] for each in SERVICES if each.stages or each in (INGEST, CONSOLE)}
+    by_name[ASSEMBLY.name] += by_name.pop(TOPICS.name)  # seconds of work a day need no process of their own
     if service not in by_name:
         raise BadInput(f"There is no service of that name. Choose one of: {', '.join(sorted(by_name))}.")
     # The console serves the whole API, which makes it the one writer of leases and aliases.
     routes = {CONSOLE.name: SERVICES, INGEST.name: (INGEST,)}
-    return (by_name[service],), routes.get(service, ())
+    return by_name[service], routes.get(service, ())
 
 
 @contextmanager

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from casemill.calls.snapshots import SnapshotCalls
     from casemill.calls.tasks import LeaseCalls, TaskCalls
     from casemill.calls.team import TeamCalls
+    from casemill.calls.topics import TopicCalls
 
 
 class Client:
@@ -130,6 +131,12 @@ class Client:
         from casemill.calls.team import TeamCalls
 
         return TeamCalls(self._http)
+
+    @property
+    def topics(self) -> "TopicCalls":
+        from casemill.calls.topics import TopicCalls
+
+        return TopicCalls(self._http)
 
     @property
     def cases(self) -> "CaseCalls":

@@ -8,10 +8,10 @@ from pydantic import AfterValidator, Field, model_validator
 from casemill_contracts.api.assembly import Moment, Selection
 from casemill_contracts.api.base import Reply
 from casemill_contracts.conditions import FLAGS, MAX_CHARS, PEOPLE
-from casemill_contracts.dimensions import DIMENSIONS
+from casemill_contracts.dimensions import DIMENSIONS, TOPIC
 from casemill_contracts.estimate import Estimate
 
-SUMMARY_BY = (*DIMENSIONS, "agent", "failed_tool", "error", "finish_reason", *FLAGS, *PEOPLE, "origin")
+SUMMARY_BY = (*DIMENSIONS, TOPIC, "agent", "failed_tool", "error", "finish_reason", *FLAGS, *PEOPLE, "origin")
 MAX_SLICES = 500
 
 MeasureName = Literal[

@@ -38,6 +38,12 @@ class RequestAssembled(TraceEvent):
     failed: bool
 
 
+class TopicsWanted(Event):
+    """Topics are to be brought up to date, because an import is ending or someone asked."""
+
+    type: Literal["topics_wanted"] = "topics_wanted"
+
+
 class ImportClosed(Event):
     """Every row of an import has been assembled, so the windows of imported traffic can close."""
 

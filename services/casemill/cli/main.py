@@ -29,6 +29,7 @@ from casemill.cli import (
     requests,
     sampling,
     serve,
+    topics,
 )
 from casemill.cli.common import say, tell
 from casemill.lib.errors import CasemillError
@@ -47,6 +48,7 @@ for module in (
     imports,
     requests,
     investigating,
+    topics,
     serve,
     redact,
     drift,

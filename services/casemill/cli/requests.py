@@ -147,6 +147,7 @@ def _headlines(request: "ShownRequest") -> dict[str, object]:
         "Tenant": request.tenant,
         "Session": request.session_id,
         "User": request.user_id,
+        "Topic": request.topic_id,
         "Model": request.model,
         "Prompt": request.prompt_version and f"version {request.prompt_version}",
         "Started": f"{request.started_at:%Y-%m-%d %H:%M:%S} UTC",

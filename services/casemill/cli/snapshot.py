@@ -7,6 +7,7 @@ import typer
 from casemill.cli.cases import Output, Reason, Slices, slices_of
 from casemill.cli.common import AsJson, connect, counted, print_json, print_rows, print_table, say, tell
 from casemill.cli.exports import export_to
+from casemill.cli.topics import with_names
 from casemill.lib.formatting.shares import percent
 
 if TYPE_CHECKING:
@@ -118,6 +119,7 @@ def health(name: Name, as_json: AsJson = False) -> None:
     """Show its coverage of recent traffic, its stale cases and its holdout's exposure."""
     with connect() as client:
         found = client.snapshots.health(name)
+        names = with_names(client, (row.slice for row in found.coverage))
     if as_json:
         print_json([found])
         return
@@ -127,7 +129,7 @@ def health(name: Name, as_json: AsJson = False) -> None:
     say()
     coverage = (
         {
-            "slice": row.slice,
+            "slice": names.get(row.slice, row.slice),
             "traffic": f"{percent(row.traffic_share)} ({row.requests:,})",
             "cases": f"{percent(row.case_share)} ({row.cases:,})",
             "coverage": "gap" if row.gap else "ok",

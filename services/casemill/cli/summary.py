@@ -6,6 +6,7 @@ import typer
 
 from casemill.cli.common import TABLE_ROWS, AsJson, connect, counted, print_json, print_table, say, tell
 from casemill.cli.selecting import App, Search, Session, Since, Until, User, Where
+from casemill.cli.topics import with_names
 from casemill.lib.formatting.measures import FORMATS, interval
 from casemill.lib.formatting.money import dollars
 from casemill.lib.formatting.shares import percent
@@ -49,10 +50,14 @@ def summary(
         found = client.requests.summary(
             SummaryQuery(by=by, at=at, reference=reference, limit=most, where=where or (), **chosen)
         )
+        names = with_names(client, (row.slice for row in found.slices))
     if as_json:
         print_json(found.slices)
     else:
-        print_table(map(_cells, found.slices), "There are no such requests.")
+        print_table(
+            (_cells(row, names.get(row.slice, row.slice)) for row in found.slices),
+            "There are no such requests.",
+        )
         for row in found.slices:
             if clear := _clear_differences(row):
                 say(
@@ -68,14 +73,14 @@ def summary(
         tell(f"Left out: {counted(found.left_out, 'smaller slice')}. Narrow the selection to see them.")
 
 
-def _cells(row: "SliceSummary") -> dict[str, object]:
+def _cells(row: "SliceSummary", name: str | None) -> dict[str, object]:
     shown = {
         name: FORMATS[name].show(each.value) for name, each in row.measures.items() if each.value is not None
     }
     rated = row.good_feedback + row.bad_feedback
     covers = f" for {row.priced_requests:,}" * (0 < row.priced_requests < row.requests)
     return {
-        "slice": row.slice or "all",
+        "slice": name or "all",
         "requests": f"{row.requests:,}",
         "errors": shown.get("error_rate"),
         "tool failures": shown.get("tool_failure_rate"),
@@ -122,6 +127,7 @@ def different(
                 user=user,
             )
         )
+        names = with_names(client, (each.condition for each in found.departures))
     others = "before them" if found.against == "before" else "others"
     tell(f"{counted(found.requests, 'request')} against {found.rest_requests:,} {others}.")
     if as_json:
@@ -129,7 +135,8 @@ def different(
         return
     rows = (
         {
-            "condition": each.condition + " (follows from the filter)" * each.follows,
+            "condition": names.get(each.condition, each.condition)
+            + " (follows from the filter)" * each.follows,
             "these": f"{percent(each.share.value)} ({each.requests:,})",
             "the rest": f"{percent(each.rest_share.value)} ({each.rest_requests:,})",
             "difference": interval(FORMATS["error_rate"].change, *vars(each.difference).values()),

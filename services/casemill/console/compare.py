@@ -17,9 +17,10 @@ from casemill.platform.web.charts import HUES, IntervalRow, Line, Mark, Point, i
 from casemill.platform.web.pages import link, page
 from casemill.platform.web.scope import ALL_TIME, InView, scoped
 from casemill.review.compare.public import Stretch, Timeline, differences, in_slices, summed_up, timeline
-from casemill.traffic.assembly.public import named_attributes, new_versions
+from casemill.traffic.assembly.public import named_attributes, new_versions, topic_names
 from casemill_contracts.api.assembly import Selection
 from casemill_contracts.api.summary import MAX_SLICES, SUMMARY_BY, MeasureName, SliceSummary, SummaryQuery
+from casemill_contracts.dimensions import TOPIC
 
 router = APIRouter(prefix="/compare", include_in_schema=False)
 
@@ -63,7 +64,11 @@ def compare_page(
         summary = summed_up(caller, sliced, versions)
     marks = [each.mark for each in versions]
     tones = _PERIODS if query.at else _tones([row.value for row in summary.slices[:HUES]])
-    slices = [Shown(row.value or "(none)", tones.get(row.value, "neutral"), row) for row in summary.slices]
+    names = topic_names(caller.context) if query.by == TOPIC else {}
+    slices = [
+        Shown(names.get(row.value, row.value) or "(none)", tones.get(row.value, "neutral"), row)
+        for row in summary.slices
+    ]
     selected = query.query() | view.query
 
     def around(at: datetime) -> str:

@@ -46,6 +46,7 @@ _FACETS = {
     "category": "Feedback category",
     "label": "Label",
     "code": "Failure code",
+    "topic": "Topic",
     "app": "Application",
     "model": "Model that answered",
     "any_model": "Model in any step",

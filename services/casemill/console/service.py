@@ -9,6 +9,7 @@ from casemill.console import (
     search,
     sessions,
     snapshot,
+    topics,
     traffic,
 )
 from casemill.platform.service import NavItem, Service
@@ -28,6 +29,7 @@ SERVICE = Service(
         actions.router,
         request.router,
         sessions.router,
+        topics.router,
         snapshot.router,
         lineage.router,
     ),
@@ -36,6 +38,7 @@ SERVICE = Service(
         NavItem("Traffic", "/traffic", "Monitor", under="Overview"),
         NavItem("Requests", "/requests", "Monitor", selects=True),
         NavItem("Sessions", "/sessions", "Monitor", under="Requests", selects=True),
+        NavItem("Topics", "/topics", "Monitor"),
         NavItem("Compare", "/compare", "Monitor"),
         NavItem("Lineage", "/lineage", "Monitor", under="Requests", last=True),
     ),

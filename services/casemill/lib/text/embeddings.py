@@ -1,17 +1,21 @@
 """Sentence embeddings. Only vectors of one model can be compared."""
 
+import threading
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from casemill.lib.errors import Unavailable
-from casemill.lib.text.embedding_files import TOKENIZER, EmbeddingModel
+from casemill.lib.text.embedding_files import ENGLISH, MULTILINGUAL, TOKENIZER, EmbeddingModel
 
 DIMENSIONS = 384
 MAX_TOKENS = 256
 MAX_CHARS = 8 * MAX_TOKENS
+
+_LOADING = {model: threading.Lock() for model in (ENGLISH, MULTILINGUAL)}
 
 Vectors = NDArray[np.float32]
 
@@ -54,3 +58,24 @@ class Embedder:
             vectors[row] = tokens.mean(axis=0)
         vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
         return vectors
+
+
+_loaded = lru_cache(maxsize=len(_LOADING))(Embedder)
+
+
+def embedder(model: EmbeddingModel, models_dir: Path) -> Embedder:
+    """This process's one copy of a model."""
+    with _LOADING[model]:
+        return _loaded(model, models_dir)
+
+
+def pack(vector: Vectors) -> str:
+    return bytes(np.round(vector * 127 / np.abs(vector).max()).astype(np.int8)).hex()
+
+
+def unpack(packed: Sequence[str]) -> Vectors:
+    vectors = (
+        np.frombuffer(bytes.fromhex("".join(packed)), np.int8).reshape(-1, DIMENSIONS).astype(np.float32)
+    )
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    return vectors

@@ -25,6 +25,7 @@ from casemill.platform.settings.privacy import PrivacySettings
 from casemill.platform.settings.replay import ReplaySettings
 from casemill.platform.settings.sampling import SamplingSettings
 from casemill.platform.settings.server import ServerSettings
+from casemill.platform.settings.topics import TopicSettings
 from casemill_contracts.duration import Duration
 from casemill_contracts.prices import Price
 
@@ -63,6 +64,7 @@ class Settings(BaseSettings):
     kafka: KafkaSettings = KafkaSettings()
     ingest: IngestSettings = IngestSettings()
     privacy: PrivacySettings = PrivacySettings()
+    topics: TopicSettings = TopicSettings()
     sampling: SamplingSettings = SamplingSettings()
     labeling: LabelingSettings = LabelingSettings()
     drift: DriftSettings = DriftSettings()

@@ -21,6 +21,7 @@ from casemill.platform.web.addresses import came_from, here, path_of, query_of
 from casemill.platform.web.auth import Caller
 from casemill.platform.web.issued import ISSUED_COOKIE, Issued, just_issued
 from casemill.platform.web.menu import Menu, menu_of
+from casemill.platform.web.naming import named, naming
 from casemill.platform.web.offers import only_what_is_open
 from casemill.platform.web.paging import paged
 from casemill.platform.web.refused_forms import filled_in
@@ -78,7 +79,7 @@ def environment(services: Sequence[Service]) -> Environment:
         "feedback_words": feedback_words,
     }
     templates.globals["text_renderer"], templates.filters["chips"] = TextRenderer, chips
-    templates.filters |= {"plain": plain, "took": took}
+    templates.filters |= {"plain": plain, "took": took, "named": named}
     return templates
 
 
@@ -138,9 +139,10 @@ def page(request: Request, template: str, /, status_code: int = 200, **values: A
     caller = getattr(request.state, "caller", None)
     frame = _frame(request, caller, template == "web/error.html")
     helpers = {"here": partial(here, request), "paged": partial(paged, request), "path": request.url.path}
-    html = request.app.state.templates.get_template(template).render(
-        helpers | values, caller=caller, frame=frame
-    )
+    with naming(caller and caller.context):
+        html = request.app.state.templates.get_template(template).render(
+            helpers | values, caller=caller, frame=frame
+        )
     html = only_what_is_open(html, frame.path, partial(_is_open, request))
     if refusal := getattr(request.state, "refusal", None):
         html = filled_in(html, frame.path, refusal)

@@ -3,13 +3,14 @@
 import math
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from casemill.lib.stats.intervals import clopper_pearson
 from casemill.lib.stats.paired import INTERVALS, Pairs, effective, effective_size, holm, mcnemar, total
 from casemill.lib.stats.planning import MOST_CASES, detectable_effect
 from casemill.release.gate.evidence import Attempt, Scored
+from casemill_contracts.dimensions import is_found_topic
 from casemill_contracts.policy import Policy
 from casemill_contracts.report import Paired, Rate, Shortfall, Side, Slice
 
@@ -94,7 +95,24 @@ def slices(cases: Sequence[Scored], policy: Policy) -> list[Slice]:
     members: dict[str, list[Scored]] = {name: [] for name in policy.slice_floors}
     for each in cases:
         for name in each.case.slices:
+            if name in members or not is_found_topic(name):
+                members.setdefault(name, []).append(each)
+    return _measured(members, policy)
+
+
+def topics(cases: Sequence[Scored], policy: Policy) -> list[Slice]:
+    """They decide nothing unless the policy names them, so that finding a topic changes no verdict."""
+    members: dict[str, list[Scored]] = {}
+    for each in cases:
+        for name in filter(is_found_topic, each.case.slices):
             members.setdefault(name, []).append(each)
+    return [
+        each.model_copy(update={"floor": policy.slice_floors.get(each.name)})
+        for each in _measured(members, policy)
+    ]
+
+
+def _measured(members: Mapping[str, Sequence[Scored]], policy: Policy) -> list[Slice]:
     pairs = {name: paired(some, policy) for name, some in members.items()}
     p_values = {name: _p_value(pair) for name, pair in pairs.items() if pair}
     adjusted = dict(zip(p_values, holm(list(p_values.values())), strict=True))

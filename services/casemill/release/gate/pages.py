@@ -8,6 +8,7 @@ from fastapi import APIRouter, Query, Request, Response
 from markupsafe import Markup
 
 from casemill.platform.web.auth import Caller, Releaser, Viewer
+from casemill.platform.web.naming import naming
 from casemill.platform.web.pages import page, see_other
 from casemill.platform.web.paging import paged
 from casemill.release.gate import formatting, issuing, report_tables
@@ -59,7 +60,8 @@ def sign_off_form(name: str, caller: Releaser) -> Response:
 def standalone(request: Request, caller: Caller, shown: View) -> str:
     style = Markup("".join((files("casemill") / path).read_text("utf-8") for path in _STYLES))
     template = request.app.state.templates.get_template("gate/standalone.html")
-    return str(template.render(**_values(caller, shown, _CASES_IN_A_FILE), style=style))
+    with naming(caller.context):
+        return str(template.render(**_values(caller, shown, _CASES_IN_A_FILE), style=style))
 
 
 def _values(caller: Caller, shown: View, limit: int, skip: int = 0) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from markupsafe import Markup
 
 from casemill.lib.graders.retrieval import STAGES
 from casemill.platform.web.charts import IntervalRow, interval_plot
+from casemill.platform.web.naming import named
 from casemill.release.gate.formatting import (
     amount,
     count,
@@ -15,7 +16,7 @@ from casemill.release.gate.formatting import (
     points,
     rate_text,
 )
-from casemill_contracts.report import Behaviour, Measure, Paired, Rag, Rate, Report, Side
+from casemill_contracts.report import Behaviour, Measure, Paired, Rag, Rate, Report, Side, Slice
 
 Table = list[list[str]]
 """Headings, then rows."""
@@ -54,18 +55,18 @@ def sides(report: Report) -> Table:
     return [["", *columns], *(row for row in rows if set(row[1:]) != {"–"})]
 
 
-def slices(report: Report) -> Table:
-    rows = [["Slice", "Candidate", "Floor", "Baseline", "Difference", "p (Holm)"]]
+def slices(heading: str, parts: Sequence[Slice]) -> Table:
+    rows = [[heading, "Candidate", "Floor", "Baseline", "Difference", "p (Holm)"]]
     rows += (
         [
-            f"{each.name} (thin)" if each.thin else each.name,
+            named(each.name) + " (thin)" * each.thin,
             _counted(each.candidate),
             "–" if each.floor is None else percent(each.floor),
             fraction(each.baseline) if each.baseline else "–",
             difference_text(each.paired),
             _figure(each.p_holm, "{:.2g}"),
         ]
-        for each in report.slices
+        for each in parts
     )
     return _without_empty_columns(rows)
 
@@ -119,7 +120,8 @@ def _changes(behaviour: Behaviour) -> Table:
 def sections(report: Report) -> Iterator[tuple[str, Table]]:
     """Every table under its heading. Some may have no row."""
     yield "Figures", sides(report)
-    yield "Slices", slices(report)
+    yield "Slices", slices("Slice", report.slices)
+    yield "Topics", slices("Topic", report.topics)
     if rag := report.rag:
         indexes = ", ".join(report.configurations.index_versions) if report.configurations else ""
         heading = f"Retrieval: {count(rag.cases, 'case')}" + f", index {indexes}" * bool(indexes)

@@ -9,6 +9,7 @@ from casemill.lib.errors import Conflict
 from casemill.lib.ids import content_hash
 from casemill.platform.stage import Context
 from casemill.platform.web.auth import Caller, Releaser, Viewer
+from casemill.platform.web.naming import naming
 from casemill.platform.web.responses import JsonLines
 from casemill.release.gate import formats, issuing
 from casemill.release.gate import tables as reports
@@ -101,7 +102,8 @@ def get_html(request: Request, name: str, caller: Viewer) -> Response:
 def get_markdown(name: str, caller: Viewer) -> Response:
     """The report as Markdown, for a pull request or a job summary."""
     shown = view(caller.context.store, name)
-    return _download(formats.markdown(shown), f"{shown.row.report_id}.md", "text/markdown")
+    with naming(caller.context):
+        return _download(formats.markdown(shown), f"{shown.row.report_id}.md", "text/markdown")
 
 
 @router.get("/reports/{name}/report.xml")

@@ -91,6 +91,7 @@ def judge(evidence: Evidence, policy: Policy, open_pages: Sequence[str] = ()) ->
         baseline=baseline,
         candidate=candidate,
         slices=tuple(slices),
+        topics=tuple(figures.topics(cases, policy)),
         rag=sections.rag(cases, policy),
         behaviour=behaviour,
         configurations=evidence.configurations,

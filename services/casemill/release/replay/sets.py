@@ -13,16 +13,23 @@ from casemill.release.replay.inferred import with_tools
 from casemill.release.replay.limit import reweighted, within
 from casemill.release.replay.tables.manifest import RunCase
 from casemill.release.replay.traffic import Request, count_of, requests_of
-from casemill.review.curation.public import CaseRow, CaseSet, read_cases, resolve_set, sealed_samples
+from casemill.review.curation.public import (
+    CaseRow,
+    CaseSet,
+    read_cases,
+    resolve_set,
+    sealed_samples,
+    topics_of_cases,
+)
 from casemill.review.labeling.public import LabelRow, accepted_labels
 from casemill.review.sampling.public import production_weights
-from casemill.traffic.assembly.public import FRICTION, SCORES, THRESHOLD, stored_conditions
+from casemill.traffic.assembly.public import FRICTION, SCORES, THRESHOLD, stored_conditions, topics_of_samples
 from casemill.traffic.redaction.public import SampleRow, content_hashes
 from casemill_contracts.api.cases import CRITICAL_TIERS
 from casemill_contracts.api.replay import BEYOND_LIMIT, ERASED, CaseSource
 from casemill_contracts.chat import Conversation
 from casemill_contracts.checks import Expectation
-from casemill_contracts.dimensions import OF_CASES
+from casemill_contracts.dimensions import OF_CASES, TOPIC
 from casemill_contracts.events.samples import DrawRequested
 from casemill_contracts.topics import DRAWS
 
@@ -90,8 +97,11 @@ def from_snapshot(context: Context, name: str, limit: int | None) -> Chosen:
     members = sorted(case_set.members, key=lambda member: content_hash(member.case_id))
     readable = read_cases(context.store, members)
     weights = production_weights(context.store, (case.sample_id for _, case in readable))
+    topics = topics_of_cases(context, (case for _, case in readable))
     cases = [
-        of_case(case, member.group_id, weights.get(case.sample_id), context.now())
+        of_case(
+            case, member.group_id, weights.get(case.sample_id), context.now(), topics.get(case.case_id, "")
+        )
         for member, case in readable
     ]
     # Tools are inferred from the whole set, so that a limit does not change what a case is offered.
@@ -112,7 +122,7 @@ def is_critical(case: CaseRow) -> bool:
     return case.tier in CRITICAL_TIERS
 
 
-def of_case(case: CaseRow, group_id: str, weight: float | None, now: datetime) -> RunCase:
+def of_case(case: CaseRow, group_id: str, weight: float | None, now: datetime, topic: str = "") -> RunCase:
     defaults = case.recording_passed and case.expectation.is_empty
     return RunCase(
         **case.model_dump(include={"case_id", "case_version", "sample_id", "request_id", "tenant"}),
@@ -120,7 +130,7 @@ def of_case(case: CaseRow, group_id: str, weight: float | None, now: datetime) -
         group_id=group_id,
         parent_id=case.parent_id,
         synthetic=case.synthetic,
-        slices=_slices(case.slices),
+        slices=_slices({TOPIC: topic} | case.slices),
         high_risk=case.risk == "high",
         critical=is_critical(case),
         # A derived case shares its parent's sample, but stands for no traffic.
@@ -230,6 +240,7 @@ def from_samples(
     samples = {sample.sample_id: sample for sample in store.among(SampleRow, "sample_id", ids)}
     labels = {sample_id: found.label for sample_id, found in accepted_labels(store, ids).items()}
     weights = production_weights(store, ids) if source.kind == "samples" else {}
+    topics = topics_of_samples(context, ids)
     cases = []
     for request in requests:
         sample, label = samples.get(request.sample_id), labels.get(request.sample_id)
@@ -247,7 +258,9 @@ def from_samples(
                 # Without a session, requests that ask the very same thing are not independent.
                 group_id=sample.session_id
                 or context.key.digest("group", sample.conversation.user_text or sample.sample_id),
-                slices=_slices(sample.model_dump(include=set(OF_CASES))),
+                slices=_slices(
+                    sample.model_dump(include=set(OF_CASES)) | {TOPIC: topics.get(sample.sample_id, "")}
+                ),
                 high_risk=bool(label and label.critical),
                 critical=bool(label and label.critical),
                 weight=weights.get(sample.sample_id),

@@ -19,9 +19,9 @@ from casemill.traffic.assembly.public import conditions_sql, is_shown_fact, matc
 from casemill_contracts.api.assembly import Selection
 from casemill_contracts.api.summary import Differences
 from casemill_contracts.conditions import FLAGS, Condition
-from casemill_contracts.dimensions import DIMENSIONS
+from casemill_contracts.dimensions import DIMENSIONS, TOPIC
 
-_WORDS = (*DIMENSIONS, "agent", "failed_tool", "error", "finish_reason", *FLAGS)
+_WORDS = (*DIMENSIONS, TOPIC, "agent", "failed_tool", "error", "finish_reason", *FLAGS)
 _OF_THE_ANSWER = ("output_tokens", "model_calls", "cost_usd", "latency_ms", "first_token_ms")
 _NUMBERS = ("input_tokens", "input_chars", *_OF_THE_ANSWER)
 _OUTCOMES = ("error", "finish_reason", *FLAGS, *_OF_THE_ANSWER)

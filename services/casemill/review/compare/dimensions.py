@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 
 from casemill.platform.db.times import MOMENT
 from casemill.platform.stage import Context
-from casemill.traffic.assembly.public import bind, organisations, tenant_sql
+from casemill.traffic.assembly.public import bind, organisations, tenant_sql, topic_sql
 from casemill_contracts.api.assembly import Selection
 from casemill_contracts.api.summary import SummaryQuery
 from casemill_contracts.conditions import FLAGS, equals
+from casemill_contracts.dimensions import TOPIC
 
 BEFORE, AFTER = "before", "after"
 
@@ -60,6 +61,8 @@ def dimension(context: Context, name: str, parameters: dict[str, Any]) -> Dimens
     """`name` is one that `SummaryQuery.by` allows."""
     if key := name.partition(".")[2]:
         return Dimension(name, f"attributes[{bind(parameters, key)}]")
+    if name == TOPIC:
+        return Dimension(name, topic_sql(context, parameters))
     if name == "tenant" and organisations(context):
         return Dimension(name, tenant_sql(context, parameters))
     return _SPECIAL.get(name, Dimension(name, name))

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 
 from casemill.lib.text.embedding_files import MULTILINGUAL
-from casemill.lib.text.embeddings import Vectors
+from casemill.lib.text.embeddings import Vectors, pack, unpack
 from casemill.platform.db.store import Store
 from casemill.review.curation import meaning
 from casemill.review.curation.candidates import wording_of
 from casemill.review.curation.tables import cases
 from casemill.review.curation.tables.cases import CaseRow, CaseVectorRow
-from casemill.review.curation.vectors import Models, pack, unpack
+from casemill.review.curation.vectors import Models
 from casemill_contracts.api.cases import CaseKey
 
 _AT_ONCE = 500

@@ -1,9 +1,11 @@
 """Whether a snapshot still stands for production: coverage, stale cases and holdout exposure."""
 
 from collections import Counter
+from collections.abc import Mapping
 from datetime import date
 
 from casemill.platform.web.auth import Caller
+from casemill.review.curation.case_topics import topics_of_cases
 from casemill.review.curation.coverage import recent_traffic
 from casemill.review.curation.reasons import summaries_for
 from casemill.review.curation.tables import snapshots
@@ -11,6 +13,7 @@ from casemill.review.curation.tables.cases import Summary
 from casemill.review.curation.tables.snapshots import Member, SnapshotRow
 from casemill.traffic.redaction.public import typed_reason
 from casemill_contracts.api.snapshots import Coverage, SnapshotHealth, StaleCase
+from casemill_contracts.dimensions import TOPIC
 
 _GAP_FROM_SHARE = 0.01
 _THIN_RATIO = 0.25
@@ -20,11 +23,16 @@ def health(caller: Caller, snapshot: SnapshotRow) -> SnapshotHealth:
     store, today = caller.context.store, caller.context.now().date()
     members, known = snapshots.members(store, snapshot.snapshot_id), summaries_for(caller)
     present = [(member, known[member.case_id]) for member in members if member.case_id in known]
+    real = [case for _, case in present if not case.synthetic]
     return SnapshotHealth(
         **dict(snapshots.trust_in(store, snapshot.snapshot_id)),
         snapshot_id=snapshot.snapshot_id,
         cases=snapshot.cases,
-        coverage=coverage(recent_traffic(store), [case for _, case in present if not case.synthetic]),
+        coverage=coverage(
+            recent_traffic(caller.context),
+            real,
+            topics_of_cases(caller.context, (case for _, case in snapshots.read_cases(store, members))),
+        ),
         stale=[
             StaleCase(case_id=member.case_id, case_version=member.case_version, why=why)
             for member, case in present
@@ -38,9 +46,12 @@ def health(caller: Caller, snapshot: SnapshotRow) -> SnapshotHealth:
     )
 
 
-def coverage(traffic: dict[tuple[str, str], int], members: list[Summary]) -> list[Coverage]:
+def coverage(
+    traffic: dict[tuple[str, str], int], members: list[Summary], topics: Mapping[str, str]
+) -> list[Coverage]:
     total = sum(count for (name, _), count in traffic.items() if name == "app")
     counts = Counter(pair for case in members for pair in case.slices.items())
+    counts.update((TOPIC, topics[case.case_id]) for case in members if case.case_id in topics)
     rows = []
     for (name, value), requests in traffic.items():
         share, among_cases = requests / total, counts[name, value] / max(len(members), 1)

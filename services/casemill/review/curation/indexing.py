@@ -9,6 +9,7 @@ from functools import cached_property
 
 from casemill.lib.errors import Unavailable
 from casemill.lib.text.embedding_files import ENGLISH, MULTILINGUAL
+from casemill.lib.text.embeddings import pack
 from casemill.lib.text.foreign import tongue_of
 from casemill.platform.stage import Context
 from casemill.review.curation import passages
@@ -22,7 +23,7 @@ from casemill.review.curation.tables.corpora import (
     PassageRow,
     VectorRow,
 )
-from casemill.review.curation.vectors import Models, pack
+from casemill.review.curation.vectors import Models
 
 _SAVED_EVERY = 1000
 

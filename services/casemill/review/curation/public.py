@@ -1,6 +1,7 @@
 """What other services may use of curation."""
 
 from casemill.review.curation.candidates import case_id_of, rehashed
+from casemill.review.curation.case_topics import topics_of_cases
 from casemill.review.curation.chosen import cases_of_samples, make_cases
 from casemill.review.curation.deciding import find as find_case
 from casemill.review.curation.describing import described
@@ -59,6 +60,7 @@ __all__ = [
     "sealed_ids",
     "sealed_samples",
     "stub_offer",
+    "topics_of_cases",
     "trust_in",
     "view_of",
 ]

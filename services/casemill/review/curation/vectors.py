@@ -10,7 +10,7 @@ import numpy as np
 
 from casemill.lib.errors import Unavailable
 from casemill.lib.text.embedding_files import ENGLISH, MULTILINGUAL, EmbeddingModel
-from casemill.lib.text.embeddings import DIMENSIONS, Embedder, Vectors
+from casemill.lib.text.embeddings import DIMENSIONS, Embedder, Vectors, embedder, unpack
 from casemill.lib.text.glossary import Glossary
 from casemill.platform.stage import Context
 from casemill.review.curation.fingerprints import Wording
@@ -22,7 +22,6 @@ Span = tuple[int, int, int]
 
 _SMALL_TALK = ("Thank you very much!", "Great, thanks, goodbye.", "OK, no problem.", "Hello!")
 _SMALL_TALK_BYTES, _SMALL_TALK_COSINE = 90, 0.62
-_LOADING = {model: threading.Lock() for model in (ENGLISH, MULTILINGUAL)}
 
 
 @dataclass(frozen=True)
@@ -31,29 +30,14 @@ class Embedded:
     vectors: Vectors
 
 
-def pack(vector: Vectors) -> str:
-    return bytes(np.round(vector * 127 / np.abs(vector).max()).astype(np.int8)).hex()
-
-
-def unpack(packed: Sequence[str]) -> Vectors:
-    vectors = (
-        np.frombuffer(bytes.fromhex("".join(packed)), np.int8).reshape(-1, DIMENSIONS).astype(np.float32)
-    )
-    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-    return vectors
-
-
-_embedder = lru_cache(maxsize=len(_LOADING))(Embedder)
+@lru_cache(maxsize=1)
+def _glossary(model: Embedder, models_dir: Path) -> Glossary:
+    return Glossary(model, models_dir)
 
 
 @lru_cache(maxsize=1)
-def _glossary(embedder: Embedder, models_dir: Path) -> Glossary:
-    return Glossary(embedder, models_dir)
-
-
-@lru_cache(maxsize=1)
-def _small_talk(embedder: Embedder) -> Vectors:
-    return embedder.embed(_SMALL_TALK)
+def _small_talk(model: Embedder) -> Vectors:
+    return model.embed(_SMALL_TALK)
 
 
 class Models:
@@ -66,8 +50,7 @@ class Models:
     def _load(self, model: EmbeddingModel) -> Embedder:
         if model not in self._failed:
             try:
-                with _LOADING[model]:
-                    return _embedder(model, self._folder)
+                return embedder(model, self._folder)
             except Unavailable as error:
                 self._failed[model] = str(error)
         raise Unavailable(self._failed[model])

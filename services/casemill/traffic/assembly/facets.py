@@ -13,6 +13,8 @@ from casemill.traffic.assembly.filters import FEEDBACK
 from casemill.traffic.assembly.hooks import LABELS
 from casemill.traffic.assembly.selection import Match
 from casemill.traffic.assembly.tenants import organisations
+from casemill.traffic.assembly.topics import merges
+from casemill_contracts.dimensions import TOPIC
 
 MOST_VALUES = 30
 _PAGE, _TIME = "#page", "#time"
@@ -32,7 +34,7 @@ _WORDS = {
         "unreplayable",
         "origin",
     )
-} | {"error": "error"}
+} | {"error": "error", TOPIC: "topic_id"}
 _LISTS = {"tool": "tools", "failed_tool": "failed_tools", "agent": "agents", "any_model": "other_models"}
 
 
@@ -110,14 +112,14 @@ def breakdown(context: Context, match: Match, within: Extent, step: timedelta, p
     rows = context.store.query(" UNION ALL ".join(f"({part})" for part in parts), **match.parameters)
 
     keys, over_time, facets = [], {}, defaultdict[str, Counter[str]](Counter)
-    names = organisations(context)
+    names = {"tenant": organisations(context), TOPIC: merges(context)}
     for facet, value, numbers in map(dict.values, rows):
         if facet == _PAGE:
             keys.append(value)
         elif facet == _TIME:
             over_time[datetime.fromtimestamp(int(value) * seconds, UTC)] = Sums(*numbers)
         else:
-            facets[facet][names.get(value, value) if facet == "tenant" else value] += int(numbers[0])
+            facets[facet][names.get(facet, {}).get(value, value)] += int(numbers[0])
     if others := facets.get("any_model"):
         others.update(facets["model"])
     return Breakdown(keys, dict(sorted(over_time.items())), dict(facets), has_feedback)

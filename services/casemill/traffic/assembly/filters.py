@@ -1,6 +1,6 @@
 """The filter language as SQL over `requests`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from casemill.lib.ids import other_spellings
@@ -18,6 +18,7 @@ from casemill.traffic.assembly.definitions import (
 from casemill.traffic.assembly.feedback import feedback_of
 from casemill.traffic.assembly.hooks import LABELS
 from casemill.traffic.assembly.tenants import organisations
+from casemill.traffic.assembly.topics import merges, topics_meant
 from casemill_contracts.conditions import (
     ARRIVAL,
     ASTERISK,
@@ -35,6 +36,7 @@ from casemill_contracts.conditions import (
 _COLUMNS = {
     "session": "session_id",
     "user": "user_id",
+    "topic": "topic_id",
     "error": "ifNull(error, '')",
 }
 _ALWAYS = {"any_model": "model", "id": "request_id"}
@@ -57,9 +59,18 @@ def bind(parameters: dict[str, Any], value: str | float | list[str]) -> str:
 
 def tenant_sql(context: Context, parameters: dict[str, Any]) -> str:
     """The column `tenant`, with an organisation's earlier hash as its name."""
-    if not (names := organisations(context)):
-        return "toString(tenant)"
-    return f"transform(toString(tenant), {bind(parameters, list(names))}, {bind(parameters, list(names.values()))})"
+    return _replaced("tenant", organisations(context), parameters)
+
+
+def topic_sql(context: Context, parameters: dict[str, Any]) -> str:
+    """The column `topic_id`, with merges applied."""
+    return _replaced("topic_id", merges(context), parameters)
+
+
+def _replaced(column: str, others: Mapping[str, str], parameters: dict[str, Any]) -> str:
+    if not others:
+        return f"toString({column})"
+    return f"transform(toString({column}), {bind(parameters, list(others))}, {bind(parameters, list(others.values()))})"
 
 
 def among(*sources: str) -> str:
@@ -168,6 +179,8 @@ def _of_name(context: Context, given: Condition, value: str, parameters: dict[st
         return f"isNotNull(error) OR {among('SELECT trace_key FROM steps WHERE isNotNull(error)')}"
     if value == "*":
         return f"notEmpty({_ALWAYS.get(field, column)})"
+    if field == "topic":
+        return f"{column} IN {bind(parameters, topics_meant(context, str(given.value)))}"
     # A name may have been hashed under other settings, or for being a sentence.
     forms = [value, context.key.hidden(value)]
     if key and value.startswith(f"<{CUSTOMER}_"):

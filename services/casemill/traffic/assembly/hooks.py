@@ -1,9 +1,24 @@
-"""What assembly must know of draws and labels. Sampling and labeling answer."""
+"""What assembly must know of topics, draws and labels. Their services answer."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple
 
 from casemill.platform.db.store import Store
 from casemill.platform.hooks import Hook
+from casemill.platform.stage import Context
+from casemill_contracts.chat import Conversation
+
+
+class KnownTopic(NamedTuple):
+    topic_id: str
+    name: str
+
+
+KNOWN_TOPICS = Hook[Callable[[Context], Mapping[str, KnownTopic]]]()
+"""For each topic's id, the topic that has its requests: itself, unless it was merged."""
+
+TOPIC_GIVER = Hook[Callable[[Context], Callable[[Conversation], str]]]()
+"""The function that gives a conversation its topic's id, or none."""
 
 DRAWN_AS = Hook[Callable[[Store, Iterable[str]], dict[str, str]]]()
 """For those of the trace keys that have been drawn, the sample id of the first draw."""

@@ -14,6 +14,7 @@ from casemill.traffic.assembly.hooks import LABELS
 from casemill.traffic.assembly.selection import Match, match_of
 from casemill.traffic.assembly.sentences import facts_among, named_attributes, unflagged
 from casemill.traffic.assembly.tenants import organisations
+from casemill.traffic.assembly.topics import merges
 from casemill.traffic.redaction.public import may_read
 from casemill_contracts.api.assembly import ListedRequest, RequestFacts, RequestFilter, Sort
 
@@ -108,7 +109,10 @@ def labels_of(context: Context, sample_ids: Sequence[str]) -> dict[str, Standing
 def shown_to(caller: Caller, requests: Iterable[F]) -> Iterator[F]:
     """Rows of format 1, and of an attribute that the settings no longer name, can hold text."""
     named, audited = named_attributes(caller.context.settings), False
+    merged = merges(caller.context)
     for request in _by_name(caller.context, requests):
+        if request.topic_id in merged:
+            request = request.model_copy(update={"topic_id": merged[request.topic_id]})
         if (shown := unflagged(caller.context, request.attributes)) != request.attributes:
             request = request.model_copy(update={"attributes": shown})
         facts = facts_among(request.attributes, named)

@@ -28,8 +28,9 @@ from casemill.traffic.assembly.filters import (
     conditions_sql,
     stored_conditions,
     tenant_sql,
+    topic_sql,
 )
-from casemill.traffic.assembly.hooks import DRAWN_AS, LABELS
+from casemill.traffic.assembly.hooks import DRAWN_AS, KNOWN_TOPICS, LABELS, TOPIC_GIVER, KnownTopic
 from casemill.traffic.assembly.listing import keys_sql, labels_of, listed_requests, requests_by_key, shown_to
 from casemill.traffic.assembly.naming import requests_named
 from casemill.traffic.assembly.phrases import redacted_phrase
@@ -45,6 +46,7 @@ from casemill.traffic.assembly.sessions import ranked_sessions, session_turns, t
 from casemill.traffic.assembly.showing import find_request, opened_with_step, require_step, steps_of
 from casemill.traffic.assembly.tables import RequestRow
 from casemill.traffic.assembly.tenants import organisations
+from casemill.traffic.assembly.topics import merges, set_topics, topic_names, topics_of_samples
 from casemill.traffic.assembly.totals import (
     application_names,
     applications,
@@ -63,6 +65,7 @@ __all__ = [
     "FEEDBACK",
     "FRICTION",
     "HANDOFF",
+    "KNOWN_TOPICS",
     "LABELS",
     "LOW_SCORE",
     "MOST_VALUES",
@@ -73,10 +76,12 @@ __all__ = [
     "SLICES",
     "THRESHOLD",
     "TOOL_FAILURE",
+    "TOPIC_GIVER",
     "USAGE",
     "Arrivals",
     "Breakdown",
     "Extent",
+    "KnownTopic",
     "NewVersion",
     "RequestRow",
     "application_names",
@@ -99,6 +104,7 @@ __all__ = [
     "listed_requests",
     "match_of",
     "matching",
+    "merges",
     "named_attributes",
     "new_versions",
     "not_understood",
@@ -114,11 +120,15 @@ __all__ = [
     "require_step",
     "selected",
     "session_turns",
+    "set_topics",
     "shown_feedback",
     "shown_to",
     "steps_of",
     "stored_conditions",
     "tenant_sql",
+    "topic_names",
+    "topic_sql",
+    "topics_of_samples",
     "turn_keys",
     "unpriced_models",
     "unreplayable",

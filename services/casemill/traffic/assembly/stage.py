@@ -9,7 +9,7 @@ from prometheus_client import Histogram
 from casemill.lib.prices import Prices
 from casemill.platform.stage import Context, Link, Outcome, Ref, Stage
 from casemill.platform.tables.data_quality import DataFault
-from casemill.traffic.assembly.hooks import DRAWN_AS
+from casemill.traffic.assembly.hooks import DRAWN_AS, TOPIC_GIVER
 from casemill.traffic.assembly.request import Assembled, after_erasure, assemble, is_rootless, under_trace_id
 from casemill.traffic.assembly.sentences import named_attributes, without_sentences
 from casemill.traffic.assembly.tables import RequestRow, holders, step_counts
@@ -69,7 +69,7 @@ class Assembly(Stage):
         grown = [r.trace_key for r, *_ in requests if r.trace_id and r.version > 1]
         drawn_as = self.context.ask(DRAWN_AS)(store, grown)
         had_steps = step_counts(store, grown)
-        erased = store.barrier.keys()
+        erased, topic_of = store.barrier.keys(), self.context.ask(TOPIC_GIVER)(self.context)
         for assembled in requests:
             row, key = assembled.request, assembled.request.trace_key
             if key in named and held_by.setdefault((row.app, row.request_id), key) != key:
@@ -79,6 +79,8 @@ class Assembly(Stage):
                     )
                 )
                 assembled = under_trace_id(assembled)
+            if topic_id := topic_of(assembled.text.conversation):
+                assembled = assembled.with_facts(topic_id=topic_id)
             if erased:
                 assembled = after_erasure(assembled, erased)
             if key in drawn_as:  # else a request id that comes late would make a second sample of it

@@ -10,11 +10,16 @@ from casemill.platform.db.times import MOMENT
 from casemill.traffic.assembly.public import SESSION, feedback_of
 from casemill.traffic.drift import topics
 from casemill.traffic.drift.signals import ANSWERED, EXPOSURE, SIGNALS, Cell, Signal
-from casemill.traffic.drift.traffic import SLICE_NAME, WATCHED_SLICES, Traffic, window_of
+from casemill.traffic.drift.traffic import HOURLY_SLICES, SLICE_NAME, Traffic, window_of
+from casemill_contracts.dimensions import TOPIC
 
 MAX_CATEGORIES = 50
 _SPILL = "SETTINGS max_bytes_before_external_group_by = 300000000"
 _FROM_REQUESTS = [signal for signal in SIGNALS.values() if signal.sql]
+_OF_TOPICS = [
+    each for each in _FROM_REQUESTS if each.kind == "rate" and (each.direction > 0 or each.name == "refusal")
+]
+"""A topic's borders shift when another is found, which moves its sizes and mixes."""
 _FAULTS = [signal for signal in SIGNALS.values() if signal.group == "Data quality"]
 
 
@@ -44,7 +49,7 @@ def observed(traffic: Traffic) -> str:
                if(part.1 = 'tool', arrayFilter(t -> t = part.2, tools), tools) AS calls, part.1 AS dimension
         FROM (SELECT * FROM requests WHERE {traffic.condition}) AS r
         LEFT JOIN ({feedback_of(traffic.condition)}) AS f USING trace_key
-        ARRAY JOIN {WATCHED_SLICES} AS part
+        ARRAY JOIN {HOURLY_SLICES} AS part
     """
 
 
@@ -106,7 +111,7 @@ def profiles(store: Store, traffic: Traffic, max_slices: int) -> dict[datetime, 
     for row in store.query(sql, **traffic.parameters):
         profile = found[row["start"]]
         profile[Cell("volume", "", row["slice"])] = counted(row["requests"], row["squares"])
-        for signal in _FROM_REQUESTS:
+        for signal in _OF_TOPICS if row["dimension"] == TOPIC else _FROM_REQUESTS:
             if (signal.name, row["dimension"]) not in (("language", "language"), ("tool_mix", "tool")):
                 profile.update(_cells(signal, row["slice"], row, MAX_CATEGORIES))
         if cost := profile.get(Cell("cost", "", row["slice"])):

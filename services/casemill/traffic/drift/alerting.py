@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from casemill.platform.stage import Context, Link, Outcome, Ref
+from casemill.platform.web.naming import named, naming
 from casemill.traffic.drift import topics
 from casemill.traffic.drift.evidence.echo import with_echo
 from casemill.traffic.drift.evidence.examples import example_keys
@@ -167,7 +168,8 @@ class Announcer:
         )
         if evidence.overlaps and evidence.path == "hourly":
             evidence = replace(evidence, overlaps=true_overlaps(self._context, row, self._traffic))
-        summary = evidence.summary(words if cell.signal == "topic" else (), slice_)
+        with naming(self._context):
+            summary = named(evidence.summary(words if cell.signal == "topic" else (), slice_))
         return row.model_copy(update={"overlaps": evidence.overlaps, "summary": summary})
 
     def _place_of_topic(self, evidence: Evidence, traffic: Traffic) -> str:

@@ -13,6 +13,7 @@ from casemill.traffic.drift.comparison import WindowComparison
 from casemill.traffic.drift.history import Flags
 from casemill.traffic.drift.signals import SIGNALS, Cell, Signal
 from casemill_contracts.api.drift import DriftPath, RelatedMove, SignalLevel
+from casemill_contracts.dimensions import TOPIC
 
 _CLEARLY_BETTER = 6.0
 """By how much a slice's squared score must beat that of all traffic."""
@@ -98,7 +99,8 @@ def shifted_share(seen: WindowComparison, overall: int) -> str | None:
         return None
     if not seen.matters[overall]:
         return None
-    peers = np.flatnonzero((layout.overall == overall) & (layout.slice != ""))
+    # Topics are found as traffic comes, and only the busiest are watched, so their shares do not add up.
+    peers = np.flatnonzero((layout.overall == overall) & ~np.isin(layout.dimension, ("", TOPIC)))
     gained = ratio(seen.now.trials[peers], seen.now.trials[[overall]])
     # A new version inherits its predecessor's past, and with it a share that it never had.
     inherited = seen.reference.inherited[peers]

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from casemill.traffic.drift.aggregate import Profile, counted
 from casemill.traffic.drift.signals import ANSWERED, BY_THE_CLOCK, SIGNALS, Cell
-from casemill_contracts.dimensions import VERSIONS
+from casemill_contracts.dimensions import TOPIC, VERSIONS
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
@@ -39,7 +39,7 @@ class Layout:
             [column.get(Cell(c.signal, c.category), i) for c, i in column.items()]
         )
         # A version's volume moves with every rollout, and the mixes watch that of languages and tools.
-        mirrored = self.is_volume & np.isin(self.dimension, (*VERSIONS, "language", "tool"))
+        mirrored = self.is_volume & np.isin(self.dimension, (*VERSIONS, "language", "tool", TOPIC))
         self.watched = ~mirrored & ~((kinds == "mix") & (self.category == ""))
         self.watched &= ~((self.signal == "cost") & (self.category == ANSWERED))
         self.answered: Columns = np.array(
@@ -48,8 +48,10 @@ class Layout:
         """For a cost, the column that says how much of the traffic has one."""
         self.scale = np.array([SIGNALS[cell.signal].scale for cell in self.cells])
         # Each signal has an equal share of the false alarms, so a thousand topics do not blunt the rest.
-        tests = Counter(self.signal[self.watched].tolist())
-        self.tests = np.array([max(tests[cell.signal], 1) * len(tests) for cell in self.cells])
+        # The topics' slices, which are many too, have one share together.
+        families = np.where(self.dimension == TOPIC, "", self.signal)
+        tests = Counter(families[self.watched].tolist())
+        self.tests = np.array([max(tests[family], 1) * len(tests) for family in families.tolist()])
 
     def touching(self, signals: Sequence[str], slices: Sequence[str]) -> Flags:
         """The cells of some signals that share requests with some slices. Two tenants share none."""

@@ -10,12 +10,14 @@ from casemill.platform.db.times import MOMENT
 from casemill.traffic.assembly.public import SLICES
 from casemill.traffic.drift.tables.clocks import Clocks
 from casemill_contracts.base import Origin
+from casemill_contracts.dimensions import TOPIC
 
 WATCHED_SLICES = f"""arrayFilter(s -> s.2 != '' OR s.1 = '', arrayConcat(
     [('', '')], {SLICES}, arrayMap(a -> ('attributes.' || a, attributes[a]), {{attributes:Array(String)}})))"""
 """Each slice that a request is in, with all traffic and the watched attributes."""
 SLICE_NAME = "if(part.1 = '', '', part.1 || '=' || part.2)"
-SLICE_NAMES = f"arrayMap(part -> {SLICE_NAME}, {WATCHED_SLICES})"
+HOURLY_SLICES = f"arrayConcat({WATCHED_SLICES}, if(topic_id = '', [], [('{TOPIC}', toString(topic_id))]))"
+SLICE_NAMES = f"arrayMap(part -> {SLICE_NAME}, {HOURLY_SLICES})"
 
 
 def window_of(column: str) -> str:

@@ -10,7 +10,7 @@ from casemill.platform.db.store import Store
 from casemill.traffic.drift.aggregate import Profile
 from casemill.traffic.drift.live.downtime import Downtime
 from casemill.traffic.drift.signals import SIGNALS
-from casemill.traffic.drift.traffic import SLICE_NAME, WATCHED_SLICES, Traffic
+from casemill.traffic.drift.traffic import HOURLY_SLICES, SLICE_NAME, Traffic
 
 _NOTICEABLE = 0.1
 """The share of a window's time, or of a slice's requests, whose lack could pass for drift."""
@@ -31,7 +31,7 @@ class Gaps:
         makeup: dict[str, dict[str, int]] = defaultdict(dict)
         for row in self._store.query(
             f"""SELECT {SLICE_NAME} AS slice, app, count() AS requests FROM requests
-            ARRAY JOIN {WATCHED_SLICES} AS part WHERE {around.condition} GROUP BY slice, app""",
+            ARRAY JOIN {HOURLY_SLICES} AS part WHERE {around.condition} GROUP BY slice, app""",
             **around.parameters,
         ):
             makeup[row["slice"]][row["app"]] = row["requests"]

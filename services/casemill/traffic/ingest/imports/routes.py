@@ -18,8 +18,8 @@ from casemill_contracts.api.ingest import (
     OpenedImport,
     WhichImport,
 )
-from casemill_contracts.events.traffic import ImportClosed
-from casemill_contracts.topics import RAW, REDACTED
+from casemill_contracts.events.traffic import ImportClosed, TopicsWanted
+from casemill_contracts.topics import RAW, REDACTED, TOPIC_ORDERS
 
 router = APIRouter(prefix="/v1", tags=["traffic"])
 
@@ -57,6 +57,10 @@ def close_import(caller: Sender, which: Annotated[WhichImport, Query()]) -> Impo
     """Close the windows of imported traffic once all of it is assembled. Call again until `closed`."""
     pipeline, own = caller.context.pipeline, ledger.meant_by(caller, which.import_id)
     if closed := pipeline.settle(_SETTLE_SECONDS, through=REDACTED):
+        # First, so that drift and sampling see the import's topics.
+        pipeline.commit("ingest.close", Outcome(events=[TopicsWanted()]))
+        closed = pipeline.settle(_SETTLE_SECONDS, through=TOPIC_ORDERS)
+    if closed:
         outcome = Outcome(events=[ImportClosed(closed_at=caller.context.now())])
         outcome.marks += [row.model_copy(update={"closed": 1}) for row in own]
         pipeline.commit("ingest.close", outcome)

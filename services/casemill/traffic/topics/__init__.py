@@ -1,0 +1,1 @@
+"""What users ask about: finding topics, and giving each request its own."""

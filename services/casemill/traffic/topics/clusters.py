@@ -1,0 +1,73 @@
+"""Finding groups among embedded questions, beside the groups that are known already."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from casemill.lib.text.embeddings import Vectors
+
+MIN_MEMBERS = 5
+SAME = 0.8
+"""Two centres with this cosine are one topic. It decides how many topics there are."""
+_QUESTIONS_PER_GROUP, _MOST_GROUPS = 12, 100
+_MIN_GAIN = 0.1
+"""How much nearer a new topic's questions must be to each other than to any known topic."""
+_ROUNDS = 3
+
+
+def unit(vectors: Vectors) -> Vectors:
+    return np.asarray(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True), np.float32)
+
+
+def nearest(vectors: Vectors, centres: Vectors) -> NDArray[np.intp]:
+    places: NDArray[np.intp] = (vectors @ centres.T).argmax(axis=1)
+    return places
+
+
+def new_centres(vectors: Vectors, known: Vectors) -> Vectors:
+    """The centres of the groups that no known topic stands for, the largest first."""
+    centres = _groups(vectors)
+    places = nearest(vectors, centres)
+    groups = sorted((vectors[places == at] for at in range(len(centres))), key=len, reverse=True)
+    fresh = [unit(each.sum(axis=0)) for each in groups if len(each) >= MIN_MEMBERS and _is_new(each, known)]
+    return np.array(fresh, np.float32).reshape(-1, vectors.shape[1])
+
+
+def _is_new(members: Vectors, known: Vectors) -> bool:
+    if not len(known):
+        return True
+    total = members.sum(axis=0)
+    # Each question is left out of its own centre, or any chance group would look tight.
+    own = (members * unit(total - members)).sum(axis=1)
+    gain = (own - (members @ known.T).max(axis=1)).mean()
+    return bool((known @ unit(total)).max() < SAME and gain >= _MIN_GAIN)
+
+
+def _groups(vectors: Vectors) -> Vectors:
+    """Ward's method cuts too finely on purpose. Then small groups are dissolved, and alike ones joined."""
+    from scipy.cluster.hierarchy import fcluster, linkage
+
+    wanted = min(max(len(vectors) // _QUESTIONS_PER_GROUP, 1), _MOST_GROUPS)
+    places = fcluster(linkage(vectors, "ward"), wanted, "maxclust")
+    while True:
+        for _ in range(_ROUNDS):
+            sums = _sums(vectors, places)
+            places = nearest(vectors, unit(sums))
+        if len(joined := _joined(sums)) == len(sums):
+            return unit(sums)
+        places = nearest(vectors, unit(joined))
+
+
+def _sums(vectors: Vectors, places: NDArray[np.intp]) -> Vectors:
+    groups, sizes = np.unique(places, return_counts=True)
+    large = groups[sizes >= min(MIN_MEMBERS, sizes.max())]
+    return np.array([vectors[places == group].sum(axis=0) for group in large])
+
+
+def _joined(sums: Vectors) -> Vectors:
+    """By complete linkage, so that a broad group does not swallow its neighbours one after another."""
+    from scipy.cluster.hierarchy import fcluster, linkage
+
+    if len(sums) < 2:
+        return sums
+    groups = fcluster(linkage(sums, "complete", "cosine"), 1 - SAME, "distance")
+    return np.array([sums[groups == group].sum(axis=0) for group in np.unique(groups)])

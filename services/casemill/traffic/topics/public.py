@@ -1,0 +1,16 @@
+"""What other services may use of topics."""
+
+from casemill.traffic.topics.directory import Directory
+from casemill.traffic.topics.routes import merge_topic, rename_topic, topic_called, update_topics
+from casemill.traffic.topics.sorting import topic_giver
+from casemill.traffic.topics.status import status
+
+__all__ = [
+    "Directory",
+    "merge_topic",
+    "rename_topic",
+    "status",
+    "topic_called",
+    "topic_giver",
+    "update_topics",
+]

@@ -1,0 +1,95 @@
+"""The API for changing topics. Their list joins several services, and so is the console's."""
+
+import threading
+
+from fastapi import APIRouter
+
+from casemill.lib.errors import BadInput, Conflict, NotFound
+from casemill.lib.text.words import fold
+from casemill.platform.stage import Context, Outcome
+from casemill.platform.web.auth import Caller, Curator, Viewer, tenant_aware
+from casemill.platform.web.responses import JsonLines
+from casemill.traffic.assembly.public import topic_names
+from casemill.traffic.topics.directory import Directory
+from casemill.traffic.topics.tables import DecisionRow
+from casemill_contracts.api.topics import Merging, Renaming, Topic, TopicDecision, TopicName, TopicsUpdating
+from casemill_contracts.events.traffic import TopicsWanted
+from casemill_contracts.topics import TOPIC_ORDERS
+
+router = APIRouter(prefix="/v1/topics", tags=["traffic"])
+
+_SETTLE_SECONDS = 20.0
+
+
+def _deciding(context: Context) -> threading.Lock:
+    return threading.Lock()
+
+
+@router.get("/names")
+@tenant_aware
+def list_topic_names(caller: Viewer) -> JsonLines[TopicName]:
+    """The name for each id that a request, slice or report may hold."""
+    return JsonLines[TopicName](
+        TopicName(topic_id=key, name=name) for key, name in topic_names(caller.context).items()
+    )
+
+
+@router.post("/update")
+def update_topics(caller: Curator) -> TopicsUpdating:
+    """Look for new topics now, if 50 sessions have come since the last search. Call again until `done`."""
+    if not caller.context.settings.topics.enabled:
+        raise Conflict("Topics are turned off by the setting topics.enabled.")
+    caller.context.pipeline.commit("topics.update", Outcome(events=[TopicsWanted()]))
+    return TopicsUpdating(done=caller.context.pipeline.settle(_SETTLE_SECONDS, TOPIC_ORDERS))
+
+
+@router.post("/{key}/name")
+def rename_topic(key: str, renaming: Renaming, caller: Curator) -> Topic:
+    """Give a topic a name, which no update changes."""
+    name = " ".join(caller.context.redactor.text(renaming.name, deep=True).split())
+    with caller.context.shared(_deciding):
+        directory = Directory(caller.context)
+        topic = topic_called(directory, key)
+        others = (each for each in directory.topics.values() if each.topic_id != topic.topic_id)
+        if name and any(fold(name) in (fold(each.name), each.topic_id) for each in others):
+            raise Conflict("Another topic has that name. If the two are one, merge them.")
+        return _decide(caller, directory, topic, renaming, "topic.rename", title=name)
+
+
+@router.post("/{key}/merge")
+def merge_topic(key: str, merging: Merging, caller: Curator) -> Topic:
+    """Count a topic's requests, past and future, under another. Returns the topic that then has them."""
+    with caller.context.shared(_deciding):
+        directory = Directory(caller.context)
+        topic = topic_called(directory, key)
+        into = directory.standing_for(topic_called(directory, merging.into).topic_id) if merging.into else ""
+        if into == topic.topic_id:
+            raise BadInput("A topic cannot be merged into itself, or into one that was merged into it.")
+        _decide(caller, directory, topic, merging, "topic.merge", into_id=into)
+        return Directory(caller.context).topics[into or topic.topic_id]
+
+
+def topic_called(directory: Directory, key: str) -> Topic:
+    wanted = fold(key).strip()
+    found = [each for each in directory.topics.values() if wanted in (each.topic_id, fold(each.name))]
+    if len(found) > 1:
+        raise BadInput("Several topics have that name. Give the id of one.")
+    if not found:
+        raise NotFound("There is no such topic. `casemill topics` lists them.")
+    return found[0]
+
+
+def _decide(
+    caller: Caller, directory: Directory, topic: Topic, seen: TopicDecision, action: str, **changes: str
+) -> Topic:
+    last = directory.decisions.get(topic.topic_id)
+    before = {"title": last.title, "into_id": last.into_id} if last else {"title": "", "into_id": ""}
+    if before | changes == before:
+        return topic
+    if seen.version not in (None, topic.version):
+        raise Conflict("Someone has changed this topic since you opened it. Reload it to see how.")
+    context = caller.context
+    caller.audit(action, [topic.topic_id])
+    stamp = {"topic_id": topic.topic_id, "version": topic.version + 1, "by": caller.name, "at": context.now()}
+    context.store.insert([DecisionRow.model_validate(before | changes | stamp)])
+    return Directory(context).topics[topic.topic_id]

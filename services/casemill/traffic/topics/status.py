@@ -1,0 +1,24 @@
+"""When topics were last looked for, and why some may be missing."""
+
+from datetime import datetime
+
+from casemill.platform.stage import Context
+from casemill.traffic.topics.finding import MIN_SESSIONS
+from casemill.traffic.topics.tables import ProblemRow, last_update
+
+
+def status(context: Context) -> tuple[datetime | None, str]:
+    last = last_update(context.store)
+    problems = " ".join(
+        row.error for row in context.store.where(ProblemRow, "error != '' ORDER BY name DESC")
+    )
+    if not context.settings.topics.enabled:
+        note = "Topics are turned off by the setting topics.enabled."
+    elif last is None:
+        waiting = f"Topics are found once {MIN_SESSIONS} sessions with a user's text have come within 7 days"
+        note = problems or f"{waiting}, in English or in other languages."
+    elif last.after_key is not None:
+        note = "Earlier requests are being given their topics."
+    else:
+        note = problems
+    return last.at if last else None, note
