@@ -6,11 +6,11 @@ from numpy.typing import NDArray
 from casemill.lib.text.embeddings import Vectors
 
 MIN_MEMBERS = 5
-SAME = 0.8
-"""Two centres with this cosine are one topic. It decides how many topics there are."""
+_SAME, _SAME_BOUNDS = 0.7, (0.8, 0.93)
+"""Two centres are one topic once their cosine is this far on the way from that of any two questions to 1."""
 _QUESTIONS_PER_GROUP, _MOST_GROUPS = 12, 100
-_MIN_GAIN = 0.1
-"""How much nearer a new topic's questions must be to each other than to any known topic."""
+_MIN_GAIN = 0.5
+"""How much nearer a new topic's questions must be to each other than to any known topic, in widths of a topic."""
 _ROUNDS = 3
 
 
@@ -25,24 +25,28 @@ def nearest(vectors: Vectors, centres: Vectors) -> NDArray[np.intp]:
 
 def new_centres(vectors: Vectors, known: Vectors) -> Vectors:
     """The centres of the groups that no known topic stands for, the largest first."""
-    centres = _groups(vectors)
+    usual = float(np.square(vectors.mean(axis=0)).sum())
+    same = float(np.clip(usual + _SAME * (1 - usual), *_SAME_BOUNDS))
+    centres = _groups(vectors, same)
     places = nearest(vectors, centres)
     groups = sorted((vectors[places == at] for at in range(len(centres))), key=len, reverse=True)
-    fresh = [unit(each.sum(axis=0)) for each in groups if len(each) >= MIN_MEMBERS and _is_new(each, known)]
+    fresh = [
+        unit(each.sum(axis=0)) for each in groups if len(each) >= MIN_MEMBERS and _is_new(each, known, same)
+    ]
     return np.array(fresh, np.float32).reshape(-1, vectors.shape[1])
 
 
-def _is_new(members: Vectors, known: Vectors) -> bool:
+def _is_new(members: Vectors, known: Vectors, same: float) -> bool:
     if not len(known):
         return True
     total = members.sum(axis=0)
     # Each question is left out of its own centre, or any chance group would look tight.
     own = (members * unit(total - members)).sum(axis=1)
     gain = (own - (members @ known.T).max(axis=1)).mean()
-    return bool((known @ unit(total)).max() < SAME and gain >= _MIN_GAIN)
+    return bool((known @ unit(total)).max() < same and gain >= _MIN_GAIN * (1 - same))
 
 
-def _groups(vectors: Vectors) -> Vectors:
+def _groups(vectors: Vectors, same: float) -> Vectors:
     """Ward's method cuts too finely on purpose. Then small groups are dissolved, and alike ones joined."""
     from scipy.cluster.hierarchy import fcluster, linkage
 
@@ -52,7 +56,7 @@ def _groups(vectors: Vectors) -> Vectors:
         for _ in range(_ROUNDS):
             sums = _sums(vectors, places)
             places = nearest(vectors, unit(sums))
-        if len(joined := _joined(sums)) == len(sums):
+        if len(joined := _joined(sums, same)) == len(sums):
             return unit(sums)
         places = nearest(vectors, unit(joined))
 
@@ -63,11 +67,11 @@ def _sums(vectors: Vectors, places: NDArray[np.intp]) -> Vectors:
     return np.array([vectors[places == group].sum(axis=0) for group in large])
 
 
-def _joined(sums: Vectors) -> Vectors:
+def _joined(sums: Vectors, same: float) -> Vectors:
     """By complete linkage, so that a broad group does not swallow its neighbours one after another."""
     from scipy.cluster.hierarchy import fcluster, linkage
 
     if len(sums) < 2:
         return sums
-    groups = fcluster(linkage(sums, "complete", "cosine"), 1 - SAME, "distance")
+    groups = fcluster(linkage(sums, "complete", "cosine"), 1 - same, "distance")
     return np.array([sums[groups == group].sum(axis=0) for group in np.unique(groups)])

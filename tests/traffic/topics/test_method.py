@@ -1,0 +1,75 @@
+import numpy as np
+
+from casemill.traffic.topics.asked import EDGE, asked, terms, without_template
+from casemill.traffic.topics.clusters import nearest, new_centres, unit
+from casemill.traffic.topics.shared_words import Question, words_of_groups
+from casemill.traffic.topics.sorter import Sorter
+
+AXES = np.eye(384, dtype=np.float32)
+
+
+def around(axes, each, seed):
+    noise = np.random.default_rng(seed).normal(0, 0.035, (len(axes) * each, 384))
+    return unit(np.repeat(AXES[list(axes)], each, axis=0) + noise)
+
+
+def test_the_number_of_topics_follows_the_data_and_known_ones_are_not_found_again():
+    known = new_centres(around(range(7), 60, seed=0), AXES[:0])
+    assert sorted(nearest(known, AXES)) == list(range(7))
+    assert len(new_centres(around(range(7), 60, seed=1), known)) == 0
+    assert list(nearest(new_centres(around([*range(7), 20], 60, seed=2), known), AXES)) == [20]
+
+
+def test_identical_questions_are_one_topic():
+    assert len(new_centres(np.repeat(AXES[:1], 80, axis=0), AXES[:0])) == 1
+
+
+def test_a_long_text_is_read_at_its_ends_and_without_placeholders():
+    text = asked(["Where is <EMAIL_0a1b2c3d>?", None, "x " * 5000, "Yes, the parcel."])
+    assert len(text) <= 2 * EDGE + 1
+    assert "Where" in text
+    assert "parcel" in text
+    assert "EMAIL" not in text
+
+
+def test_letter_case_width_and_endings_make_no_other_term():
+    assert terms("Delivered ＰＡＲＣＥＬ") == terms("parcel delivery")
+    assert terms("快递") < terms("我的快递呢")
+
+
+def test_a_template_is_left_out_unless_it_is_all_there_is():
+    template = "Answer from the context below.\nQuestion:"
+    texts = [f"{template} is thing {number} sold" for number in range(20)] + [template]
+    assert without_template(texts) == [f"is thing {number} sold" for number in range(20)] + [template]
+
+
+def sorter_of(texts, writers, groups):
+    return Sorter.unpacked(Sorter.fitted(texts, writers, np.eye(2)[groups], ["a", "b"]).packed())
+
+
+def test_words_give_the_topic_and_a_text_about_something_else_gets_none():
+    sorter = sorter_of(["my parcel is lost"] * 9 + ["my 密码 is wrong"] * 9, range(18), [0] * 9 + [1] * 9)
+    texts = ("lost parcels", "密码 wrong", "my zebra juggles seven purple melons", "")
+    assert list(map(sorter.topic_of, texts)) == ["a", "b", "", ""]
+
+
+def test_a_word_of_two_people_is_not_learned_however_often_they_write_it():
+    sorter = sorter_of(["parcel"] * 9 + ["quillon"] * 9, [*range(9), *[20, 21] * 4, 20], [0] * 9 + [1] * 9)
+    assert (sorter.topic_of("parcel"), sorter.topic_of("quillon")) == ("a", "")
+
+
+def test_a_name_is_made_only_of_words_that_ten_people_wrote():
+    questions = [
+        Question("the parcel is late" + " zebra" * (number < 9), number, True) for number in range(12)
+    ]
+    questions += [Question("parcel quokka", 99, True)] * 30
+    assert set(words_of_groups(questions, ["a"] * 42)["a"]) == {"parcel", "late"}
+
+
+def test_requests_without_users_cannot_vouch_for_a_proper_name():
+    def words(has_user):
+        questions = [Question("ask Barrowe about the parcel", number, has_user) for number in range(12)]
+        return words_of_groups(questions, ["a"] * 12)["a"]
+
+    assert "barrowe" not in words(has_user=False)
+    assert "barrowe" in words(has_user=True)
