@@ -109,6 +109,8 @@ class Affected(Reply):
     without_session: int = 0
     without_user: int = 0
     """How many of the requests the two counts leave out."""
+    tenants: tuple[str, ...] = ()
+    """Those with nine in ten of the requests, if three or fewer have, and the alert's slices name none."""
 
 
 class Rise(Reply):

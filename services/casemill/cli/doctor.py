@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from casemill.cli.common import AsJson, connect, print_json, say
+from casemill.cli.paging import NO_SERVER
 from casemill.lib.errors import CasemillError
 
 commands = typer.Typer()
@@ -18,6 +19,9 @@ def doctor(as_json: AsJson = False) -> None:
     try:
         with connect() as client:
             findings = list(client.operations.doctor())
+            if client.transient and any(each.check == "paging" for each in findings):
+                remedy = "Start `casemill serve`."
+                findings.append(Finding(check="paging", state="fail", detail=NO_SERVER, remedy=remedy))
     except CasemillError as error:
         detail = "Casemill cannot be reached or started"
         findings = [Finding(check="start", state="fail", detail=detail, remedy=str(error))]

@@ -206,6 +206,8 @@ def signals(series: SeriesName = None, as_json: AsJson = False) -> None:
     """Show each signal and slice in the last window, beside its reference. What moved comes first."""
     with connect() as client:
         rows = sorted(client.drift.signals(series), key=lambda row: row.verdict != "moved")
+        if rows and not series and (first := next(iter(client.drift.series()))).origin != "live":
+            tell(f"This is imported traffic ({first.series}). No window of live traffic has closed.")
     print_rows(
         rows,
         lambda row: {

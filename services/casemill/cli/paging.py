@@ -10,6 +10,8 @@ commands = typer.Typer()
 paging = typer.Typer()
 commands.add_typer(paging, name="paging")
 
+NO_SERVER = "no server is running, so live traffic is not watched and nobody is paged"
+
 
 @paging.callback(invoke_without_command=True)
 def receivers(context: typer.Context, as_json: AsJson = False) -> None:
@@ -31,6 +33,8 @@ def receivers(context: typer.Context, as_json: AsJson = False) -> None:
             as_json=as_json,
             empty="No receiver is set. Add one under [drift.receivers], as docs/paging.md shows.",
         )
+        if client.transient:
+            tell(f"Note: {NO_SERVER}.")
 
 
 @paging.command("test")
@@ -47,6 +51,8 @@ def send_test(
 
     with connect() as client:
         results = client.paging.test(TrialAlert(severity=severity, app=app, receiver=receiver)).deliveries
+        if app and (apps := [each.app for each in client.drift.sources()]) and app not in apps:
+            tell(f"No live request has come from {app}. Check the spelling: there are {', '.join(apps)}.")
     print_rows(results, lambda row: row.model_dump(), as_json=as_json, empty="")
     outcomes = {row.outcome for row in results} - {"not_routed"}
     if not outcomes:

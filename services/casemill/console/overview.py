@@ -18,6 +18,7 @@ from casemill.traffic.drift.public import (
     all_series,
     at_a_glance,
     fast_watch,
+    listed_receivers,
     quiet_since,
     sources,
 )
@@ -61,6 +62,7 @@ def overview(request: Request, caller: Viewer, view: InView) -> Response:
         imported=next((each for each in known if each.origin != origin), None),
         imported_alerts=[alert for alert in listed if alert.is_open and alert.origin != origin],
         sources=live,
+        receivers=listed_receivers(context),
         refused_senders=refused_senders(context),
         quiet_since=quiet_since(context, live),
         drift=at_a_glance(context, series, alerts, view) if series else None,

@@ -10,6 +10,7 @@ from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from casemill.lib.errors import CasemillError
@@ -53,7 +54,7 @@ def build_api(context: Context, services: Sequence[Service]) -> FastAPI:
         _Guard, hosts={*server.allowed_hosts, urlsplit(server.public_url or "").hostname or ""}
     )
     api.add_middleware(BodyLimits)
-    for kind in (CasemillError, RequestValidationError, HTTPException, Exception):
+    for kind in (CasemillError, RequestValidationError, HTTPException, ClientDisconnect, Exception):
         api.add_exception_handler(kind, error_reply)
     for name, folder in folders(services, "static").items():
         api.mount(f"/static/{name}", StaticFiles(directory=folder))

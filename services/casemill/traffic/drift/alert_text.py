@@ -51,6 +51,7 @@ def moment(at: datetime, after: datetime | None = None) -> str:
 def beginning_text(alert: Alert) -> str:
     """Such as: Began 2026-03-01 03:10 UTC, paged 03:12 UTC."""
     verb = "paged" if alert.severity == "page" else "warned"
+    verb = verb if alert.origin == "live" else f"would have {verb}"
     raised = f", {verb} {moment(alert.raised_at, alert.began_at)}" if alert.raised_at else ""
     # Otherwise the present signal would seem to have moved, and paged, at those times.
     changes = [each.window_end for each in alert.history if each.state == "headline" and each.window_end]

@@ -37,7 +37,9 @@ def alert_named(store: Store, alert_id: str) -> Alert:
     """By its id, or the beginning of it."""
     if alert := find_alert(store, ALERTS.full_id(store, alert_id)):
         return alert
-    raise NotFound("No alert has that id. `casemill drift` lists them.")
+    raise NotFound(
+        "No alert has that id, of which four digits or more are needed. `casemill drift` lists them."
+    )
 
 
 def alerts_for(caller: Caller, alerts: Iterable[Alert]) -> list[Alert]:

@@ -14,6 +14,7 @@ from casemill.traffic.drift import pins
 from casemill.traffic.drift.heatmap import heat_map
 from casemill.traffic.drift.live.sources import sources
 from casemill.traffic.drift.muting import mutes_for
+from casemill.traffic.drift.paging.status import listed_receivers
 from casemill.traffic.drift.panels import (
     CHART_WINDOWS,
     DRIFT_VIEW,
@@ -46,16 +47,20 @@ def index(
         "alerts": paged(request, alerts),
         "mutes": mutes_for(caller),
         "now": context.now(),
+        "receivers": listed_receivers(context),
         "may_decide": caller.may(Role.CURATOR, Role.RELEASE),
     }
-    if not known:
+    live = sources(context)
+    # An import's grid would pass for that of the live alerts above it.
+    if not known or (live and series is None and all(each.origin != "live" for each in known)):
         width = context.settings.drift.window.total_seconds()
         return page(
             request,
             "drift/empty.html",
-            plan=latest_plan(store),
+            plan=None if live else latest_plan(store),
+            known=known,
             width=width,
-            sources=sources(context),
+            sources=live,
             fast=fast_watch(context),
             **listed,
         )
@@ -68,7 +73,7 @@ def index(
         "drift/index.html",
         series=shown,
         known=known,
-        sources=sources(context) if shown.origin == "live" else [],
+        sources=live if shown.origin == "live" else [],
         pin=pins.pin_for(caller, shown.series),
         span=(start, end),
         heat=heat_map(shown.series, recent, last, alerts, by or None),

@@ -8,7 +8,7 @@ from casemill.traffic.drift.live.watermark import watermark
 from casemill.traffic.drift.minutes import minute_chart
 from casemill.traffic.drift.muted import held_by, scopes_of
 from casemill.traffic.drift.muting import mutes_for
-from casemill.traffic.drift.paging.status import deliveries, paging_findings
+from casemill.traffic.drift.paging.status import deliveries, listed_receivers, paging_findings
 from casemill.traffic.drift.panels import DRIFT_VIEW, alert_chart, alerts_in, before_and_after
 from casemill.traffic.drift.rewinding import lost_with
 from casemill.traffic.drift.signals import SIGNALS, Signal
@@ -35,6 +35,7 @@ __all__ = [
     "examples_for",
     "fast_watch",
     "held_by",
+    "listed_receivers",
     "lost_with",
     "minute_chart",
     "mutes_for",

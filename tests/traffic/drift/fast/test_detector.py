@@ -142,3 +142,30 @@ def test_the_news_is_the_same_however_it_is_cut_and_restarted():
         detector = Detector.load(detector.dump())
     assert len(pages(news)) == 2
     assert news == judged(world, HOUR)
+
+
+@pytest.mark.parametrize(("begins", "helps"), [(300, False), (3 * HOUR, False), (300, True)])
+def test_a_rollback_ends_an_incident_only_if_it_helps(begins, helps):
+    rollback = begins + 330
+    world = World(
+        10,
+        pause=1,
+        shares={"prompt_version": {"v1": 0.75, "v2": 0.25}},
+        present={"prompt_version=v2": lambda times: (times >= begins) & (times < rollback)},
+        troubles=(
+            Trouble(begins, where=("prompt_version=v2",), level=0.9),
+            Trouble(rollback, seconds=0 if helps else HOUR, where=ACME),
+        ),
+    )
+    news = judged(world, rollback + 900)
+    assert pages(news)[0].finding.cell.slice == "prompt_version=v2"
+    going = {}
+    for each in news:
+        going[each.finding.key] = each.kind != "ended" and each.finding.cell.slice
+        assert helps or any(going.values())
+    assert [name for name in going.values() if name] == ([] if helps else ["tenant=acme"])
+
+
+def test_a_blip_in_the_first_minutes_is_not_learned_as_usual():
+    [page] = pages(judged(troubled(Trouble(240, 30, level=1), Trouble(700, where=ACME), world=World(6)), 900))
+    assert page.finding.before.value < 0.025

@@ -1,10 +1,13 @@
 """How many requests, sessions and users an incident has reached, and in which applications."""
 
+from itertools import accumulate
+
 from casemill.platform.stage import Context
+from casemill.traffic.assembly.public import organisations
 from casemill.traffic.drift.evidence.reading import Reading
 from casemill_contracts.api.drift import Affected, AlertFilter
 
-_MOST_APPS = 20
+_MOST_APPS, _MOST_TENANTS, _MOSTLY = 20, 3, 0.9
 _CONCERNED = 0.05
 """An application's least share of the move."""
 _CHANCE = 3.0
@@ -24,7 +27,23 @@ def count_affected(context: Context, found: AlertFilter) -> Affected | None:
     )
     unknown = {name: None for name in ("sessions", "users") if row["requests"] and not row[name]}
     # Without any request, as when they have been erased, nothing is known.
-    return Affected(**row | unknown) if row["among"] else None
+    return (
+        Affected(**row | unknown, tenants=_tenants(context, found, row["requests"])) if row["among"] else None
+    )
+
+
+def _tenants(context: Context, found: AlertFilter, requests: int) -> tuple[str, ...]:
+    if any(each.startswith("tenant=") for each in found.surrounding):
+        return ()
+    reading, names = Reading(context, found, found.since, found.until), organisations(context)
+    rows = reading.query(
+        f"""SELECT tenant, count() AS hits FROM {reading.rows()} WHERE {reading.shows} AND tenant != ''
+        GROUP BY tenant ORDER BY hits DESC, tenant LIMIT {_MOST_TENANTS}"""
+    )
+    for count, hits in enumerate(accumulate(row["hits"] for row in rows), 1):
+        if hits >= _MOSTLY * requests:
+            return tuple(names.get(row["tenant"], row["tenant"]) for row in rows[:count])
+    return ()
 
 
 def apps_concerned(context: Context, found: AlertFilter) -> tuple[str, ...]:

@@ -41,6 +41,8 @@ _OWN_TRIALS = 200
 LONGEST_RUN = 4 * HOUR
 """What stays above the bar for this long, unconfirmed, is learned."""
 _HITS_A_SESSION = 20
+_SPIKE_SESSIONS, _SPIKE_BARS = 8, 3
+"""A step is an outage if so many sessions fail in it, at so many times the bar."""
 _LARGEST_LUMP, _LUMPS_HALF_LIFE = 50, 7 * DAY
 MARGIN = 0.04
 _SETTLED_IN = 500
@@ -48,7 +50,10 @@ _SETTLED_IN = 500
 _CONSTANT_AFTER = 100
 
 _EACH = len(WATCHED)
-_SUMS = np.dtype([("trials", "f8", _EACH), ("totals", "f8", _EACH), ("marks", "i8", _EACH)])
+_SUMS = np.dtype(
+    [("trials", "f8", _EACH), ("totals", "f8", _EACH), ("marks", "i8", _EACH), ("spikes", "f8", (2, _EACH))]
+)
+"""`spikes` are the trials and the totals of those steps that were outages in themselves."""
 _ROW = np.dtype(
     [
         ("born", "i8"),
@@ -81,6 +86,12 @@ def tolerated(level: Floats, is_size: Flags | bool) -> Floats:
     """Where a move becomes large: at double for a size, and for a rate at twice the odds plus four points."""
     rate = np.clip(level, 0, 1)
     return np.where(is_size, level + math.log(2), 2 * rate / (1 + rate) + MARGIN)
+
+
+def _clear(sums: NDArray[Any], cells: Flags) -> None:
+    for name in ("trials", "totals", "marks"):
+        sums[name][cells] = 0
+    sums["spikes"] *= ~cells[:, None]
 
 
 class Alarm(NamedTuple):
@@ -177,6 +188,13 @@ class Baselines:
 
         calm = np.logical_or.accumulate((levels == 0)[::-1], axis=0)[::-1]
         ended = calm[0]
+        spiking = (
+            ~IS_SIZE & (np.bitwise_count(marks) >= _SPIKE_SESSIONS) & (totals > _SPIKE_BARS * bars * trials)
+        )
+        spikes = np.stack([trials, totals], axis=2) * spiking[:, :, None]
+        carried, over = rows["run"]["spikes"], (spikes * calm[:, :, None]).sum(axis=0)
+        rows["calm"]["spikes"] += carried * ended[:, None] + over
+        rows["run"]["spikes"] = carried * ~ended[:, None] + spikes.sum(axis=0) - over
         for name, values, add in (
             ("trials", trials, np.add),
             ("totals", totals, np.add),
@@ -203,14 +221,16 @@ class Baselines:
         few = ~IS_SIZE & (sessions < BITS / 2) & ~rows["constant"][:, :1] & rows["known"]
         surplus = np.maximum(totals - _HITS_A_SESSION * sessions, 0) * few
         trials, totals = trials - surplus, totals - surplus
-        for name in ("trials", "totals", "marks"):
-            run[name][over] = 0
-            calm[name] = 0
+        # Nor must a blip, which weighs much in the first minutes. What lasts is learned.
+        blips = calm["spikes"] * (~held & (surplus == 0))[:, None]
+        _clear(run, over)
+        _clear(calm, np.ones_like(over))
         rows["cusum"] = np.minimum(rows["cusum"], 2 * ALARM) * ~over
         rows["excused"] = rows["looping"] = False
         surprise = np.minimum((totals - trials * rows["usual"]) ** 2, _LARGEST_LUMP * totals)
         rows["lumps"] *= 0.5 ** ((end - first) / _LUMPS_HALF_LIFE)
         rows["lumps"] += np.stack([surprise, totals], axis=1) * rows["known"][:, None]
+        trials, totals = trials - blips[:, 0], totals - blips[:, 1]
 
         fading = 0.5 ** ((end - first) / _HALF_LIFE)
         kept = np.maximum(rows["trials"] * fading, np.minimum(rows["trials"], _REMEMBERED))
@@ -254,8 +274,7 @@ class Baselines:
 
     def disregard(self, column: int) -> None:
         """Learn nothing from this block where a level is known: an incident in one slice shows in many."""
-        for name in ("trials", "totals", "marks"):
-            self.rows["calm"][name][self.rows["known"][:, column], column] = 0
+        _clear(self.rows["calm"], self.rows["known"] & (np.arange(_EACH) == column))
 
     def forget(self, column: int, places: Flags) -> None:
         """Learn a signal afresh in some slices, from their own traffic."""
@@ -268,7 +287,6 @@ class Baselines:
     def restart(self, column: int, places: Flags) -> None:
         """Drop the evidence so far, unlearned."""
         for sums in ("run", "calm"):
-            for name in ("trials", "totals", "marks"):
-                self.rows[sums][name][places, column] = 0
+            _clear(self.rows[sums], places[:, None] & (np.arange(_EACH) == column))
         for name in ("cusum", "review_at"):
             self.rows[name][places, column] = 0

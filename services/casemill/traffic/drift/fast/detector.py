@@ -12,9 +12,15 @@ from pydantic import BaseModel
 
 from casemill.traffic.drift.fast.baselines import LONGEST_RUN, Alarm, Baselines, tolerated
 from casemill.traffic.drift.fast.findings import Finding, News
-from casemill.traffic.drift.fast.incidents import Calm, FastIncident, Mean, Move
+from casemill.traffic.drift.fast.incidents import GONE, Calm, FastIncident, Mean, Move
 from casemill.traffic.drift.fast.locating import locate
-from casemill.traffic.drift.fast.review import Suspects, clustering, could_pass, with_true_ids
+from casemill.traffic.drift.fast.review import (
+    EVIDENCE_BESIDE_BURSTS,
+    Suspects,
+    clustering,
+    could_pass,
+    with_true_ids,
+)
 from casemill.traffic.drift.fast.silence import Silences
 from casemill.traffic.drift.fast.steps import (
     HOUR,
@@ -172,16 +178,41 @@ class Detector:
         for alarm in self._baselines.screen(steps):
             due = alarm.step >= self._baselines.row(alarm.name)["review_at"][alarm.column]
             if due and could_pass(alarm, self._baselines):
-                news += self._follow(steps, alarm.step + 1)
+                news += self._follow(source, steps, alarm.step + 1)
                 news += self._review(source, alarm)
-        return news + self._follow(steps, int(steps.step[-1]) + 1)
+        return news + self._follow(source, steps, int(steps.step[-1]) + 1)
 
-    def _follow(self, steps: Steps, end: int) -> list[News]:
-        return [
-            News("ended" if why else "changed", moment_of(step + 1), finding, why)
-            for incident in self._open
-            for step, why, finding in incident.follow(steps, end)
-        ]
+    def _follow(self, source: Source, steps: Steps, end: int) -> list[News]:
+        news = []
+        for incident in self._open:
+            while heard := incident.follow(steps, end):
+                step, why, _ = heard[-1]
+                if moved := why == GONE and self._moved_on(source, incident, step):
+                    heard[-1] = step, "", incident.finding
+                news += (
+                    News("ended" if why else "changed", moment_of(at + 1), f, why) for at, why, f in heard
+                )
+                if not moved:
+                    break
+        return news
+
+    def _moved_on(self, source: Source, incident: FastIncident, step: int) -> bool:
+        """A rollback may not have helped. If the move went on elsewhere, that slice takes the headline."""
+        baselines, signal, since = self._baselines, incident.moves[0].signal, incident.last_seen + 1
+        alarm = Alarm(step, WATCHED.index(signal), "", max(since, step - HOUR), 0, 0, 0)
+        around = self._read(source, alarm, "", alarm.since)
+        around = around.only(~self._accounted(around, signal, but=incident))
+        if not len(around) or locate(around, baselines, alarm.column, "", set()) is None:
+            return False
+        move, _ = self._describe(alarm, around, around, since)
+        inside = Suspects.of(around.only(around.within(move.slice)), baselines, move.slice, alarm.column)
+        if inside.without_loop().evidence() < EVIDENCE_BESIDE_BURSTS:
+            return False
+        incident.moves[0], incident.new_versions = move, ()
+        incident.closed, incident.calm, incident.followed = None, Calm(), step + 1
+        incident.last_bad = incident.last_seen = incident.told = step
+        baselines.row(move.slice)["held"][alarm.column] = True
+        return True
 
     def _read(self, source: Source, alarm: Alarm, name: str, since: int) -> Requests:
         requests = source.requests(WATCHED[alarm.column], name, since, alarm.step + 1)

@@ -7,7 +7,6 @@ from casemill.traffic.drift.explanation import level
 from casemill.traffic.drift.fast.findings import Finding
 from casemill.traffic.drift.fast.steps import (
     DAY,
-    HOUR,
     MINUTE,
     WATCHED,
     Steps,
@@ -18,6 +17,8 @@ from casemill.traffic.drift.fast.steps import (
 from casemill.traffic.drift.signals import SIGNALS, Cell
 from casemill_contracts.api.drift import RelatedMove, SignalLevel
 from casemill_contracts.dimensions import VERSIONS
+
+GONE = "It gets no more traffic"
 
 _CALM_FOR = 5 * MINUTE
 _LEAST_CALM, _MOST_CALM, _LATELY = 40, 2000, 60
@@ -118,7 +119,8 @@ class FastIncident(BaseModel):
             if why := self._take(step, trials, total) if trials else self._is_gone(step):
                 self.closed = step + 1
                 return [*news, (step, why, self.finding)]
-            if self.last_bad == step and step - self.told >= min(self.told - self.onset, HOUR):
+            pause = min(max((self.told - self.onset) // 20, MINUTE), 10 * MINUTE)
+            if self.last_bad == step and step - self.told >= pause:
                 self.told = step
                 news.append((step, "", self.finding))
         self.followed = max(self.followed, end)
@@ -144,4 +146,4 @@ class FastIncident(BaseModel):
         head = self.moves[0]
         pause = (self.last_seen + 1 - self.onset) / head.after.trials * head.after.clustering
         patience = max(_CALM_FOR, 20 * pause) if dimension_of(head.slice) in VERSIONS else DAY
-        return "It gets no more traffic" if step - self.last_seen >= patience else ""
+        return GONE if step - self.last_seen >= patience else ""

@@ -64,7 +64,9 @@ def message(alert_id: str, alert: Alert | None, state: str, console: Console) ->
         heading, what, summary, lines = f"TEST {heading}", "nothing is wrong", alert.summary, []
     else:
         where = place_text(alert.slices)
-        what, summary = f"{SIGNALS[alert.signal].named(alert.category)} in {where}", alert.summary
+        silent = alert.signal == "volume" and not alert.after.value
+        what = f"{'No requests' if silent else SIGNALS[alert.signal].named(alert.category)} in {where}"
+        summary = alert.summary
         lines = [*_status(alert, state), *_facts(alert, where)]
     if not console.public_url:
         lines.append("The link works only on Casemill's own machine, since server.public_url is not set.")
@@ -81,8 +83,9 @@ def _status(alert: Alert, state: str) -> list[str]:
     if not alert.is_open:
         end, raised = alert.step_to(alert.state), alert.step_to(alert.severity)
         return [
-            f"It {'paged' if alert.severity == 'page' else 'warned'} at {_time(raised.window_end or raised.at)}, "
-            f"and was {alert.state} by {end.by} at {_time(end.window_end or end.at)}."
+            f"It was raised at {_time(raised.window_end or raised.at)}, "
+            f"and was {alert.state} by {end.by} at {_time(end.window_end or end.at)}.",
+            *([f"Why: {end.why}"] if end.window_end else []),
         ]
     if state == "muted" and alert.muted_until:
         return [f"It goes on, and is muted until {_time(alert.muted_until)}."]
@@ -96,6 +99,7 @@ def _facts(alert: Alert, where: str) -> list[str]:
     facts = {
         "Where": where + (", in imported traffic" if alert.origin != "live" else ""),
         "Applications": ", ".join(alert.apps),
+        "Tenants hit": ", ".join(alert.affected.tenants if alert.affected else ()),
         "Since": _time(alert.began_at),
         "Affected": affected_text(alert),
         "What rose": "; ".join(map(rise_text, alert.rose[:3])),
