@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from casemill.cli import mutes
-from casemill.cli.common import AsJson, connect, iso, print_json, print_rows, print_table, say
+from casemill.cli.common import AsJson, connect, iso, print_json, print_rows, print_table, say, tell
 
 if TYPE_CHECKING:
     from casemill.traffic.drift.public import Signal

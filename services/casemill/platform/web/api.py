@@ -11,6 +11,7 @@ from fastapi.staticfiles import StaticFiles
 from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from casemill.lib.errors import CasemillError
@@ -54,8 +55,9 @@ def build_api(context: Context, services: Sequence[Service]) -> FastAPI:
         _Guard, hosts={*server.allowed_hosts, urlsplit(server.public_url or "").hostname or ""}
     )
     api.add_middleware(BodyLimits)
-    for kind in (CasemillError, RequestValidationError, HTTPException, ClientDisconnect, Exception):
+    for kind in (CasemillError, RequestValidationError, HTTPException, Exception):
         api.add_exception_handler(kind, error_reply)
+    api.add_exception_handler(ClientDisconnect, lambda *_: Response(status_code=400))  # no fault of ours
     for name, folder in folders(services, "static").items():
         api.mount(f"/static/{name}", StaticFiles(directory=folder))
     # `/runs/compare` must be tried before another service's `/runs/{run_id}`.

@@ -8,7 +8,6 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect
 
 from casemill.lib.errors import CasemillError, explain
 from casemill.platform.web.addresses import asked, came_from, path_of
@@ -33,9 +32,6 @@ async def error_reply(request: Request, error: Exception) -> Response:
         case HTTPException():
             status, message = error.status_code, error.detail
             problems = [Problem(_NO_PAGE if status in (404, 405) else plain(message))]
-        case ClientDisconnect():  # nobody hears this
-            status, message = 400, "The sender went away."
-            problems = [Problem(message)]
         case _:
             status, message = 500, f"Casemill failed ({type(error).__name__}). The server's log says where."
             problems = [Problem(message)]

@@ -134,6 +134,13 @@ def test_a_tenants_calls_of_one_tool_are_counted_and_compared(casemill, scene):
     assert rise_text(alert.rose[0]) == "Failed calls of refund: 0% to 80% of requests"
 
 
+def test_an_alert_about_a_version_names_the_tenant_that_it_hit(scene):
+    scene.send(-30, 10, 100, tenant="birch")
+    scene.send(0, 10, 40, tenant="acme", prompt_version="v8", error="Timeout")
+    assert scene.alert("error", "prompt_version=v8").affected.tenants == ("acme",)
+    assert scene.alert("error", "tenant=acme").affected.tenants == ()
+
+
 def test_errors_that_rose_are_named_unless_a_name_could_be_personal(casemill, scene):
     scene.send(-30, 10, 400, app="calm", error=every(10, "Timeout"))
     scene.send(-30, 0, 300)
