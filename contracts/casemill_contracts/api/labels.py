@@ -1,6 +1,7 @@
 """A judgement, and the label that stores it."""
 
 import unicodedata
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Annotated, Literal, Self
 
@@ -23,7 +24,7 @@ MAX_TEXT_CHARS = 50_000
 LabelSource = Literal["human", "simulated", "model", "rule"]
 """Who judged, in order of precedence. Labels of different sources are never pooled."""
 TaskAgreement = Literal["single", "agreed", "disputed", "adjudicated"]
-"""One label, labels that agree, a disagreement that waits, or one that a third person decided."""
+"""One label, labels that agree, a disagreement that waits, or a third person's or a curator's decision."""
 LabelChange = Literal["added", "replaced", "unchanged"]
 
 
@@ -49,6 +50,12 @@ class Judgement(Contract):
     corrected_answer: str = Field("", max_length=MAX_TEXT_CHARS)
     note: str = Field("", max_length=MAX_TEXT_CHARS)
     checks: Expectation | None = None
+    wrong_at: int | None = Field(
+        None,
+        ge=0,
+        description="The index in the task's `messages` of the assistant's turn or step that went wrong. "
+        "Null stands for the final answer.",
+    )
 
     @field_validator("codes")
     @classmethod
@@ -77,6 +84,12 @@ class Judgement(Contract):
     def _only_failures_have_faults(self) -> Self:
         if self.label == "pass" and (self.critical or self.codes):
             raise ValueError("a pass cannot be critical or have failure codes")
+        if self.label == "pass" and self.corrected_answer:
+            raise ValueError(
+                "a pass stores no corrected answer; label it fail, or move that text to the note"
+            )
+        if self.label == "pass" and self.wrong_at is not None:
+            raise ValueError("a pass has no turn that went wrong; label it fail, or leave wrong_at empty")
         return self
 
 
@@ -97,7 +110,7 @@ class LabelFacts(Reply):
     annotator: str
     source: LabelSource
     deciding: bool = False
-    """Given by someone who saw the other labels, to settle their disagreement."""
+    """Given by someone who saw the other labels, to settle their disagreement or to correct them."""
     guideline_version: Dimension
     label: Literal["pass", "fail"]
     critical: bool = False
@@ -106,10 +119,17 @@ class LabelFacts(Reply):
     note: str = ""
     checks: Expectation | None = None
     at: datetime
+    wrong_at: int | None = None
+    """The index of the message that went wrong. Null stands for the final answer."""
 
     @property
     def passed(self) -> bool:
         return self.label == "pass"
+
+    def judgement(self) -> Judgement:
+        """What it says. Format 1 stored corrections on passes too, and those are left out."""
+        said = {name: getattr(self, name) for name in Judgement.model_fields}
+        return Judgement.model_construct(**said | ({"corrected_answer": ""} if self.passed else {}))
 
 
 class Label(LabelFacts):
@@ -123,3 +143,9 @@ class Label(LabelFacts):
     turn: Annotated[int, After("source")] = 1
     """1 for the task's first annotator, 2 for the second, and so on."""
     revision: int = 1
+
+
+def label_named(labels: Iterable[Label], name: str) -> Label | None:
+    """The label with this id, or else this annotator's latest."""
+    named = (each for each in labels if name == each.label_id or annotator_name(name) == each.annotator)
+    return max(named, key=lambda each: (each.at, each.revision), default=None)

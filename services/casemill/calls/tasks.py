@@ -40,11 +40,33 @@ class TaskCalls(Calls):
         return self._one(ShownTask, "GET /v1/tasks/{}", key)
 
     def adjudicate(
-        self, key: str, judgement: Judgement, *, guideline_version: str | None = None, seen: int | None = None
+        self,
+        key: str,
+        judgement: Judgement | None = None,
+        *,
+        take: str | None = None,
+        guideline_version: str | None = None,
+        seen: int | None = None,
     ) -> TaskOutcome:
-        query = {"guideline_version": guideline_version, "seen": seen}
+        """In place of a judgement, `take` names a label or its annotator."""
+        query = {"take": take, "guideline_version": guideline_version, "seen": seen}
         return self._one(
             TaskOutcome, "POST /v1/tasks/{}/adjudication", key, body=_whole(judgement), query=query
+        )
+
+    def correct(
+        self,
+        key: str,
+        judgement: Judgement | None = None,
+        *,
+        take: str | None = None,
+        guideline_version: str | None = None,
+        seen: int | None = None,
+        replaces: str | None = None,
+    ) -> TaskOutcome:
+        query = {"take": take, "guideline_version": guideline_version, "seen": seen, "replaces": replaces}
+        return self._one(
+            TaskOutcome, "POST /v1/tasks/{}/correction", key, body=_whole(judgement), query=query
         )
 
     def reject(self, key: str, rejection: Rejection, *, seen: int | None = None) -> TaskOutcome:
@@ -65,6 +87,9 @@ class LeaseCalls(Calls):
 
     def release(self, lease_id: str, *, skip: bool = False) -> Done:
         return self._one(Done, "POST /v1/leases/{}/release", lease_id, query={"skip": skip})
+
+    def unskip(self, lease_id: str) -> LeaseOffer:
+        return self._one(LeaseOffer, "POST /v1/leases/{}/unskip", lease_id)
 
     def label(
         self,
@@ -87,6 +112,6 @@ class LeaseCalls(Calls):
         return self._one(Done, "POST /v1/leases/{}/privacy-flag", lease_id, body=flag)
 
 
-def _whole(judgement: Judgement) -> bytes:
+def _whole(judgement: Judgement | None) -> bytes | None:
     """With its defaults, since a check's `type` is one."""
-    return judgement.model_dump_json().encode()
+    return judgement.model_dump_json().encode() if judgement else None

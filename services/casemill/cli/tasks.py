@@ -1,6 +1,7 @@
 """The commands about one task."""
 
-from typing import TYPE_CHECKING, Annotated
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -12,10 +13,10 @@ from casemill.cli.common import (
     print_table,
     say,
 )
+from casemill.lib.errors import BadInput
 
 if TYPE_CHECKING:
-    pass
-
+    from casemill_contracts.api.labels import Judgement
 
 tasks = typer.Typer()
 
@@ -39,6 +40,8 @@ def show(key: Key, as_json: AsJson = False) -> None:
             "label": row.label,
             "critical": row.critical,
             "codes": row.codes,
+            "wrong_at": row.wrong_at,
+            "stands": row.label_id == task.label_id,
             "note": row.note,
         }
         for row in task.labels
@@ -56,6 +59,87 @@ def show(key: Key, as_json: AsJson = False) -> None:
         }
         for row in task.transitions
     )
+
+
+def _decision(*, corrects: bool) -> Callable[..., None]:
+    """`decide` and `correct` take the same options."""
+
+    def command(
+        key: Key,
+        take: Annotated[
+            str | None, typer.Option(help="Take this annotator's answer whole, or the label with this id.")
+        ] = None,
+        label: Annotated[str | None, typer.Option(help="pass or fail.")] = None,
+        critical: Annotated[bool | None, typer.Option(help="Whether the failure is critical.")] = None,
+        code: Annotated[list[str] | None, typer.Option(help="A failure code. Repeat it for more.")] = None,
+        wrong_at: Annotated[
+            int | None, typer.Option(help="The index, from 0, of the assistant's message that went wrong.")
+        ] = None,
+        corrected_answer: Annotated[str | None, typer.Option(help="What it should have said.")] = None,
+        must_say: Annotated[list[str] | None, typer.Option(help="Add a required phrase.")] = None,
+        must_not_say: Annotated[list[str] | None, typer.Option(help="Add a forbidden phrase.")] = None,
+        must_call: Annotated[list[str] | None, typer.Option(help="Add a required tool.")] = None,
+        must_not_call: Annotated[list[str] | None, typer.Option(help="Add a forbidden tool.")] = None,
+        note: Annotated[str | None, typer.Option(help="Why.")] = None,
+        afresh: Annotated[
+            bool, typer.Option("--afresh", help="Keep nothing of the label that stands.")
+        ] = False,
+    ) -> None:
+        from casemill_contracts.api.labels import label_named
+
+        typed = {"label": label, "critical": critical, "codes": code, "wrong_at": wrong_at, "note": note}
+        typed |= {"corrected_answer": corrected_answer}
+        changes = {name: value for name, value in typed.items() if value is not None}
+        added = {"required": _checks(must_say, must_call), "forbidden": _checks(must_not_say, must_not_call)}
+        if not (take or changes or any(added.values())):
+            raise BadInput("Say what is to stand: --take ANNOTATOR, or --label and the other options.")
+        with connect() as client:
+            task = client.tasks.get(key)
+            start = label_named(task.labels, take or (task.label_id if corrects and not afresh else ""))
+            if take and start is None:
+                names = ", ".join(dict.fromkeys(each.annotator for each in task.labels)) or "nobody"
+                raise BadInput(f"The task has no such label or annotator. It has labels by {names}.")
+            whole = start.label_id if start and not (changes or any(added.values())) else None
+            judgement = None if whole else _changed(start.judgement() if start else None, changes, added)
+            if corrects:
+                client.tasks.correct(key, judgement, take=whole, replaces=task.label_id)
+            else:
+                client.tasks.adjudicate(key, judgement, take=whole)
+            client.settle()
+        if start and judgement and start.corrected_answer and not judgement.corrected_answer:
+            say("The corrected answer stays with the earlier label only.")
+        say("Accepted. The earlier labels are kept.")
+
+    return command
+
+
+def _checks(phrases: list[str] | None, tools: list[str] | None) -> list[dict[str, str]]:
+    said = [{"type": "phrase", "text": text} for text in phrases or ()]
+    return said + [{"type": "tool_call", "name": name} for name in tools or ()]
+
+
+def _changed(
+    start: "Judgement | None", changes: dict[str, Any], added: dict[str, list[dict[str, str]]]
+) -> "Judgement":
+    """Another verdict keeps nothing of the first: its faults and checks spoke for that one."""
+    from casemill_contracts.api.labels import Judgement
+    from casemill_contracts.checks import Expectation
+
+    kept = dict(start) if start and changes.get("label", start.label) == start.label else {}
+    checks, new = dict(kept.get("checks") or Expectation()), dict(Expectation.model_validate(added))
+    checks |= {
+        side: (*checks[side], *(each for each in new[side] if each not in checks[side])) for side in added
+    }
+    return Judgement.model_validate(kept | changes | {"checks": Expectation(**checks)})
+
+
+tasks.command("decide", help="Decide a disagreement, with one labeler's answer or your own.")(
+    _decision(corrects=False)
+)
+tasks.command(
+    "correct",
+    help="Correct the label that stands. While the verdict is the same, what you do not name stays.",
+)(_decision(corrects=True))
 
 
 @tasks.command()

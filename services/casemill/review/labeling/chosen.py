@@ -32,8 +32,11 @@ def _task(caller: Caller, sample_id: str) -> Task | None:
 
 
 def _takes_a_label(task: Task, annotator: str) -> bool:
-    is_new = all(label.annotator != annotator for label in task.labels)
-    return is_new and task.state.resting not in ("accepted", "rejected", "review_required")
+    return not task.has_label_by(annotator) and task.state.resting not in (
+        "accepted",
+        "rejected",
+        "review_required",
+    )
 
 
 def labels_so_far(caller: Caller, sample_id: str, *, with_text: bool) -> LabelsSoFar | None:
@@ -80,9 +83,13 @@ def labeling_form(caller: Caller, sample_id: str) -> dict[str, Any] | None:
     if not (task and task.state.holder == annotator_of(caller) and (subject := read_subject(caller, task))):
         return None
     lease = task.state.lease_id
-    guideline = caller.context.shared(Queue).guideline_of(caller, lease)
-    rules = dict(guideline, lease=caller.context.settings.labeling.lease)
-    return {"subject": subject, "lease": lease, "rules": rules}
+    return {"subject": subject, "lease": lease, "rules": rules_of(caller, lease)}
+
+
+def rules_of(caller: Caller, lease: str = "") -> dict[str, Any]:
+    """The guideline of a lease, or else today's, and a lease's length."""
+    context = caller.context
+    return dict(context.shared(Queue).guideline_of(caller, lease), lease=context.settings.labeling.lease)
 
 
 def flag_requests(caller: Caller, requests: Sequence[SampleFacts], leak: Leak) -> None:

@@ -29,7 +29,7 @@ def consensus(labels: Sequence[LabelRow], needed: int) -> Consensus:
     unanimous = severities[0] == severities[-1]
 
     if deciding := [label for label in heard if label.deciding]:
-        return Consensus(deciding[-1], "accepted", "adjudicated")
+        return Consensus(max(deciding, key=lambda label: label.at), "accepted", "adjudicated")
     if source in _PROGRAMS:
         # However many programs agree, they are not the two people that a task may need.
         return Consensus(first, "accepted" if needed == 1 and unanimous else "submitted", "single")
@@ -40,5 +40,10 @@ def consensus(labels: Sequence[LabelRow], needed: int) -> Consensus:
     if low != high:
         return Consensus(first, "review_required", "disputed")
     winners = (label for label in heard if severity(label) == low)
-    fullest = max(winners, key=lambda label: bool(label.checks) + bool(label.corrected_answer))
+    fullest = max(winners, key=_fullness)
     return Consensus(fullest, "accepted", "agreed" if unanimous else "adjudicated")
+
+
+def _fullness(label: LabelRow) -> tuple[int, bool]:
+    """How much it gives a case to go on."""
+    return bool(label.checks) + bool(label.corrected_answer), label.wrong_at is not None

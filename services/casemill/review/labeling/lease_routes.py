@@ -6,7 +6,8 @@ from casemill.lib.errors import Forbidden, NotFound
 from casemill.platform.web.auth import Caller, Labeler, tenant_aware
 from casemill.review.labeling.hooks import WORDS_FLAGGED
 from casemill.review.labeling.queue import Queue
-from casemill.review.labeling.subjects import Subject, subjects
+from casemill.review.labeling.skips import undo_skip
+from casemill.review.labeling.subjects import Subject, require_markable, subjects
 from casemill.review.labeling.tables.tasks import TransitionRow
 from casemill.review.labeling.task import Submission, Task
 from casemill_contracts.api.access import Role
@@ -35,6 +36,20 @@ def read_subject(caller: Caller, task: Task) -> Subject | None:
     return subject
 
 
+def _offered(caller: Caller, task: Task) -> Lease | None:
+    if (subject := read_subject(caller, task)) is None:
+        return None
+    guideline = caller.context.shared(Queue).guideline_of(caller, task.state.lease_id)
+    return Lease(
+        **dict(subject.text()),
+        lease_id=task.state.lease_id,
+        expires_at=task.state.expires_at,
+        guideline=guideline.text,
+        guideline_version=guideline.version,
+        codes=guideline.codes,
+    )
+
+
 def _grant(caller: Caller, lease_id: str) -> TransitionRow:
     grant = caller.context.shared(Queue).grant(caller, lease_id)
     if grant is None or not (grant.actor == annotator_of(caller) or caller.may(Role.CURATOR)):
@@ -51,16 +66,7 @@ def take_lease(caller: Labeler, wanted: LeaseRequest | None = None) -> LeaseOffe
         raise Forbidden("Only a curator's token can lease for another annotator.")
     queue = caller.context.shared(Queue)
     while task := queue.lease(caller, annotator):
-        if subject := read_subject(caller, task):  # unless it was withdrawn this instant
-            guideline = queue.guideline_of(caller, task.state.lease_id)
-            lease = Lease(
-                **dict(subject.text()),
-                lease_id=task.state.lease_id,
-                expires_at=task.state.expires_at,
-                guideline=guideline.text,
-                guideline_version=guideline.version,
-                codes=guideline.codes,
-            )
+        if lease := _offered(caller, task):  # unless it was withdrawn this instant
             return LeaseOffer(lease=lease)
     return LeaseOffer(lease=None)
 
@@ -78,9 +84,21 @@ def renew_lease(lease_id: str, caller: Labeler) -> LeaseRenewal:
 @tenant_aware
 def release_lease(lease_id: str, caller: Labeler, skip: bool = False) -> Done:
     """Give the task back. With `skip`, you are not offered it again."""
-    with caller.context.shared(Queue).changing("lease", _grant(caller, lease_id).task_id) as task:
-        task.release(lease_id, skip=skip)
+    grant = _grant(caller, lease_id)
+    with caller.context.shared(Queue).changing("lease", grant.task_id) as task:
+        task.release(lease_id, grant.actor, skip=skip)
     return Done()
+
+
+@router.post("/{lease_id}/unskip")
+@tenant_aware
+def unskip_lease(lease_id: str, caller: Labeler) -> LeaseOffer:
+    """Undo a skip: lease that task again, and give back the one you hold.
+
+    `lease` is null if someone else has taken or finished it. You then keep the one you hold.
+    """
+    task = undo_skip(caller, _grant(caller, lease_id))
+    return LeaseOffer(lease=_offered(caller, task) if task else None)
 
 
 @router.post("/{lease_id}/label")
@@ -100,6 +118,7 @@ def submit_label(
     submission = Submission(grant.actor, cleaned, source, guideline_version=grant.guideline_version)
     within = caller.context.settings.labeling.lease
     with queue.changing("label", grant.task_id) as task:
+        require_markable(caller.context.store, task.row, cleaned)
         change = task.amend(submission, within, revision) if amend else task.submit(submission, "labelled")
         # The task's new state stays unsaid, since it would give the other label away.
         return LabelSubmitted(label=change)

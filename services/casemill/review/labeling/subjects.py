@@ -3,15 +3,19 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from casemill.lib.errors import BadInput, Conflict
+from casemill.lib.graders.calls import declared_tools
 from casemill.platform.db.store import Store
 from casemill.review.labeling.tables.outputs import BlindOutput
 from casemill.review.labeling.tables.tasks import TaskRow, showable
 from casemill.review.labeling.tool_text import readable
 from casemill.traffic.redaction.public import SampleRow
+from casemill_contracts.api.labels import Judgement
 from casemill_contracts.api.leases import TaskText
 from casemill_contracts.chat import Conversation, Message
 
 _AT_ONCE = 50
+_NAMED = 4
 
 
 class Subject(NamedTuple):
@@ -29,11 +33,16 @@ class Subject(NamedTuple):
         )
 
     def tool_names(self) -> list[str]:
-        """The tools that were offered or called."""
-        called = (call.function.name for message in self.conversation.messages for call in message.tool_calls)
-        functions = (tool.get("function") for tool in self.conversation.tools)
-        offered = (str(each.get("name", "")) for each in functions if isinstance(each, dict))
-        return sorted({*called, *offered} - {""})
+        """The tools that any of its agents was offered or called."""
+        conversation = self.conversation
+        messages = (*conversation.messages, *(each.reply for each in conversation.side_exchanges))
+        called = (call.function.name for message in messages for call in message.tool_calls)
+        aside = Conversation(tools=tuple(tool for each in conversation.side_exchanges for tool in each.tools))
+        return sorted({*called, *declared_tools(conversation), *declared_tools(aside)} - {""})
+
+    def markable(self) -> list[int]:
+        """The assistant's turns and steps, as a label's `wrong_at` names them."""
+        return [at for at, message in enumerate(self.conversation.messages) if message.role == "assistant"]
 
     def turns(self) -> list[tuple[str, str]]:
         """Speakers and their words, for tools that show only plain text."""
@@ -66,3 +75,15 @@ def subjects(store: Store, tasks: Sequence[TaskRow]) -> Iterator[Subject]:
         texts = {output.output_id: (output.conversation, output.rubric) for output in outputs}
         texts |= {sample.sample_id: (sample.conversation, ()) for sample in samples}
         yield from (Subject(task, *texts[task.subject_id]) for task in part if task.subject_id in texts)
+
+
+def require_markable(store: Store, task: TaskRow, judgement: Judgement) -> None:
+    """A mark on anything but the assistant's message would cut the case in the wrong place."""
+    if judgement.wrong_at is None:
+        return
+    if (subject := next(subjects(store, [task]), None)) is None:
+        raise Conflict("The task's text is no longer shown, so no turn of it can be marked.")
+    if judgement.wrong_at not in (markable := subject.markable()):
+        nearest = sorted(sorted(markable, key=lambda at: abs(at - (judgement.wrong_at or 0)))[:_NAMED])
+        hint = f"such as {', '.join(map(str, nearest))}" if nearest else "and this task has none"
+        raise BadInput(f"wrong_at must be the index, from 0, of a message of the assistant, {hint}")

@@ -22,6 +22,7 @@ SYSTEM = "casemill"
 
 
 _NO_LEASE: dict[str, Any] = {"holder": "", "lease_id": "", "expires_at": None}
+_CHANGED = "This task has changed since you opened it. Reload it to see its labels."
 _WHY = {
     "single": "one label suffices",
     "agreed": "the labels agree",
@@ -66,12 +67,30 @@ class Task:
         reason = "work began" if self.state.state == "assigned" else "the lease was renewed"
         self._move("in_progress", self.state.holder, reason, expires_at=self._now + length)
 
-    def release(self, lease_id: str, *, skip: bool) -> None:
-        if lease_id == self.state.lease_id:
-            holder, seen_by = self.state.holder, self.state.seen_by
-            seen_by += (holder,) if skip else ()
-            reason = "skipped" if skip else "released"
-            self._move(self.state.resting, holder, reason, seen_by=seen_by, **_NO_LEASE)
+    def release(self, lease_id: str, annotator: str, *, skip: bool) -> None:
+        """A skip counts even after its lease has ended, unless the annotator holds a newer one."""
+        state = self.state
+        seen_by = (*state.seen_by, annotator) if skip else state.seen_by
+        if lease_id == state.lease_id:
+            self._move(
+                state.resting, annotator, "skipped" if skip else "released", seen_by=seen_by, **_NO_LEASE
+            )
+        elif skip and state.holder != annotator and self.needs_label_from(annotator):
+            self._move(state.state, annotator, "skipped", seen_by=seen_by)
+
+    def has_label_by(self, annotator: str) -> bool:
+        return any(label.annotator == annotator for label in self.labels)
+
+    def needs_label_from(self, annotator: str) -> bool:
+        return annotator not in self.state.seen_by and self.state.resting not in ("accepted", "rejected")
+
+    def is_skipped_by(self, annotator: str) -> bool:
+        return annotator in self.state.seen_by and not self.has_label_by(annotator)
+
+    def undo_skip(self, annotator: str) -> None:
+        if self.is_skipped_by(annotator):
+            seen_by = tuple(each for each in self.state.seen_by if each != annotator)
+            self._move(self.state.state, annotator, "the skip was undone", seen_by=seen_by)
 
     def _labels_by(self, annotator: str, source: LabelSource) -> list[LabelRow]:
         """The newest revision first."""
@@ -113,12 +132,11 @@ class Task:
 
     def require_unchanged(self, annotator: str, seen: int | None) -> None:
         if seen not in (None, self.labels_besides(annotator)):
-            raise Conflict("This task has changed since you opened it. Reload it to see its labels.")
+            raise Conflict(_CHANGED)
 
     def submit(self, submission: Submission, how: str, *, replace: bool = False) -> LabelChange:
         """Keep a label. Submitting it again changes nothing."""
-        if self.state.resting == "rejected":
-            raise Conflict("the task was rejected or its sample withdrawn, so it takes no label")
+        self._require_open()
         annotator = submission.annotator
         earlier = next(iter(self._labels_by(annotator, submission.source)), None)
         if submission.deciding and not (earlier and earlier.deciding):
@@ -133,6 +151,31 @@ class Task:
             self._add_label(submission, earlier)
         self._settle(submission, "label revised" if change == "replaced" else how, change != "unchanged")
         return change
+
+    def correct(self, submission: Submission, seen: int | None, replaces: str | None) -> None:
+        """Overrule whatever stands, the curator's own label included. `replaces` is the label that they saw stand."""
+        self._require_open()
+        if not self.labels:
+            raise Conflict("The task has no label yet, so there is none to correct.")
+        annotator, label = submission.annotator, consensus(self.labels, self.row.labels_needed).label
+        is_final = label.deciding or (self.state.resting, self.state.label_id) == ("accepted", label.label_id)
+        if not (is_final and label.source == submission.source and repeats(submission.judgement, label)):
+            self.require_unchanged(annotator, seen)
+            if replaces not in (None, self.state.label_id):
+                raise Conflict(_CHANGED)
+            earlier = next(iter(self._labels_by(annotator, submission.source)), None)
+            label = self._add_label(dataclasses.replace(submission, deciding=True), earlier)
+        if (self.state.resting, self.state.label_id) != ("accepted", label.label_id):
+            standing: dict[str, Any] = {
+                "resting": "accepted",
+                "label_id": label.label_id,
+                "agreement": "adjudicated",
+            }
+            seen_by = tuple(dict.fromkeys((*self.state.seen_by, annotator)))
+            self._move(
+                "adjudicated", annotator, "the label was corrected", seen_by=seen_by, **standing, **_NO_LEASE
+            )
+            self._move("accepted", SYSTEM, "a curator decided")
 
     def reject(self, actor: str, reason: str, comment: str = "") -> None:
         if self.state.resting != "rejected":
@@ -157,17 +200,23 @@ class Task:
             outcome.events.insert(0, LabelAccepted(**ids, label_id=after) if after else LabelReopened(**ids))
         return outcome
 
+    def _require_open(self) -> None:
+        if self.state.resting == "rejected":
+            raise Conflict("the task was rejected or its sample withdrawn, so it takes no label")
+
     def _require_dispute(self, submission: Submission) -> None:
         if self.state.resting != "review_required":
             raise Conflict("the task has no disagreement to decide")
-        if any(label.annotator == submission.annotator for label in self.labels):
+        if self.has_label_by(submission.annotator):
             raise Conflict("a third person must decide, and this annotator gave one of the labels")
         if submission.source not in ("human", consensus(self.labels, self.row.labels_needed).label.source):
             raise Conflict("a label of this source cannot decide between these annotators")
 
-    def _add_label(self, submission: Submission, earlier: LabelRow | None) -> None:
+    def _add_label(self, submission: Submission, earlier: LabelRow | None) -> LabelRow:
         turn = earlier.turn if earlier else 1 + max((label.turn for label in self.labels), default=0)
         revision = earlier.revision + 1 if earlier else 1
+        # The latest decision stands, even if the clock was set back.
+        decided = (label.at + timedelta(microseconds=1) for label in self.labels if label.deciding)
         label = LabelRow(
             **self._ids,
             **dict(submission.judgement),
@@ -178,14 +227,15 @@ class Task:
             source=submission.source,
             turn=turn,
             revision=revision,
-            deciding=earlier.deciding if earlier else submission.deciding,
+            deciding=submission.deciding or bool(earlier and earlier.deciding),
             amends=submission.amends,
             guideline_version=submission.guideline_version or self._guideline,
-            at=self._now,
+            at=max([self._now, *decided]),
         )
         self.labels.append(label)
         self._done.rows.append(label)
         self._link(Ref("label", label.label_id), f"{label.label} ({label.source})")
+        return label
 
     def _settle(self, submission: Submission, how: str, is_new: bool) -> None:
         before, annotator = self.state, submission.annotator

@@ -1,17 +1,21 @@
 """The API for deciding on one task."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from casemill.platform.web.auth import Curator
+from casemill.lib.errors import BadInput, Conflict, NotFound
+from casemill.platform.web.auth import Caller, Curator
 from casemill.review.labeling.hooks import WORDS_FLAGGED
 from casemill.review.labeling.lease_routes import annotator_of
 from casemill.review.labeling.queue import Queue
+from casemill.review.labeling.subjects import require_markable
 from casemill.review.labeling.tables import tasks
 from casemill.review.labeling.tables.labels import LabelRow
-from casemill.review.labeling.task import Submission
-from casemill_contracts.api.labels import Judgement
+from casemill.review.labeling.task import Submission, Task
+from casemill_contracts.api.labels import Judgement, label_named
 from casemill_contracts.api.leases import PrivacyFlag
 from casemill_contracts.api.tasks import FlagOutcome, Rejection, ShownTask, TaskOutcome
 
@@ -22,6 +26,15 @@ Version = Annotated[
 Seen = Annotated[
     int | None,
     Query(description="How many labels and revisions by others you saw. It is refused if there are more."),
+]
+Take = Annotated[
+    str | None,
+    Query(
+        max_length=100, description="In place of a body: the label to take whole, by its id or its annotator."
+    ),
+]
+Replaces = Annotated[
+    str | None, Query(description="The `label_id` that you saw stand. It is refused if another does.")
 ]
 
 
@@ -44,19 +57,56 @@ def show_task(key: str, caller: Curator) -> ShownTask:
     )
 
 
+@contextmanager
+def _deciding(
+    caller: Caller, action: str, key: str, judgement: Judgement | None, take: str | None, version: str | None
+) -> Iterator[tuple[Task, Submission]]:
+    """The task, and the caller's own judgement of it or the one that they take."""
+    if (judgement is None) == (take is None):
+        raise BadInput("Send either a judgement, or `take` with the label that is to stand.")
+    queue, store = caller.context.shared(Queue), caller.context.store
+    judgement = judgement and queue.cleaned(judgement)
+    with queue.changing(action, key) as task:
+        if judgement is None:
+            if not tasks.showable(store, [task.row.task_id]):
+                raise Conflict("The task's text is no longer shown, so none of its labels can be taken.")
+            if (taken := label_named(task.labels, take or "")) is None:
+                raise NotFound("The task has no such label or annotator. `casemill tasks show` lists them.")
+            judgement = taken.judgement()
+        require_markable(store, task.row, judgement)
+        yield task, Submission(annotator_of(caller), judgement, deciding=True, guideline_version=version)
+        caller.audit(f"label.{action}", [task.row.subject_id])
+
+
 @router.post("/tasks/{key}/adjudication")
 def adjudicate(
-    key: str, judgement: Judgement, caller: Curator, guideline_version: Version = None, seen: Seen = None
+    key: str,
+    caller: Curator,
+    judgement: Judgement | None = None,
+    take: Take = None,
+    guideline_version: Version = None,
+    seen: Seen = None,
 ) -> TaskOutcome:
     """Decide a disagreement, having seen its labels. They are kept beside yours."""
-    queue = caller.context.shared(Queue)
-    submission = Submission(
-        annotator_of(caller), queue.cleaned(judgement), deciding=True, guideline_version=guideline_version
-    )
-    with queue.changing("adjudicate", key) as task:
+    with _deciding(caller, "adjudicate", key, judgement, take, guideline_version) as (task, submission):
         task.require_unchanged(submission.annotator, seen)
         task.submit(submission, "reviewed")
-        caller.audit("label.adjudicate", [task.row.subject_id])
+    return TaskOutcome(state=task.state.state)
+
+
+@router.post("/tasks/{key}/correction")
+def correct(
+    key: str,
+    caller: Curator,
+    judgement: Judgement | None = None,
+    take: Take = None,
+    guideline_version: Version = None,
+    seen: Seen = None,
+    replaces: Replaces = None,
+) -> TaskOutcome:
+    """Overrule the label that stands for a task. Every label is kept, and the estimate and the case follow yours."""
+    with _deciding(caller, "correct", key, judgement, take, guideline_version) as (task, submission):
+        task.correct(submission, seen, replaces)
     return TaskOutcome(state=task.state.state)
 
 

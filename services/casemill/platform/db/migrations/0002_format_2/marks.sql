@@ -1,0 +1,1 @@
+ALTER TABLE labels ADD COLUMN IF NOT EXISTS `wrong_at` Nullable(Int64) AFTER `at`;
