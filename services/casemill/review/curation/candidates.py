@@ -1,10 +1,13 @@
 """Making a version of a case from a labelled sample, and what every new version shares."""
 
+from collections.abc import Sequence
 from datetime import date, datetime
+from itertools import pairwise
 from typing import Any
 
 from casemill.lib.graders.agreement import default_expectation
 from casemill.lib.ids import content_hash, derive_id
+from casemill.review.curation.cut import cut
 from casemill.review.curation.fingerprints import Wording
 from casemill.review.curation.tables.cases import CaseRow
 from casemill.review.labeling.public import LabelRow
@@ -14,6 +17,7 @@ from casemill_contracts.chat import Conversation
 from casemill_contracts.checks import Expectation, RubricCheck
 from casemill_contracts.dimensions import OF_CASES
 from casemill_contracts.outputs import Output
+from casemill_contracts.stubs import MOST_STUBS, Stub
 
 STUBS = {"stubs", "shared_stubs"}
 TESTED = STUBS | {
@@ -83,13 +87,35 @@ def rehashed(case: CaseRow) -> CaseRow:
     return case.model_copy(update={"content_hash": hash_of(case), "fingerprints": fingerprints})
 
 
-def with_label(case: CaseRow, label: LabelRow, before: LabelRow, now: datetime) -> CaseRow | None:
-    """The next version, if the label says what the one before said: a curator's edits then stay."""
-    said = ("label", "corrected_answer", "checks")
+def with_label(
+    versions: Sequence[CaseRow], sample: SampleRow, label: LabelRow, before: LabelRow, now: datetime
+) -> CaseRow:
+    """The next version, once another label stands. A curator's edits stay if it expects what the last one did."""
+    case, said = versions[-1], ("label", "corrected_answer", "checks")
+    stale = cut(sample.conversation, before).stubs
+    own_stubs = [stub for stub in case.stubs if stub not in stale]
+    fields: dict[str, Any] = {}
     if any(getattr(label, name) != getattr(before, name) for name in said):
-        return None
-    graver = _CRITICAL if label.critical and not before.critical else {}
-    return next_version(case, now, label_id=label.label_id, **graver)
+        fields = _recorded(sample, label, own_stubs) | _expected(sample.conversation, label, None)
+    elif label.wrong_at != before.wrong_at:
+        fields = _recorded(sample, label, own_stubs)
+    if (label.passed, label.critical) != (before.passed, before.critical):
+        fields |= _CRITICAL if label.critical else _gravity(label.passed) | _set_by_hand(versions)
+    return next_version(case, now, **fields, label_id=label.label_id)
+
+
+def _gravity(passed: bool) -> dict[str, Any]:
+    return {"tier": "broad", "risk": "low" if passed else "medium"}
+
+
+def _set_by_hand(versions: Sequence[CaseRow]) -> dict[str, Any]:
+    """The tier and risk that people last gave it: only they change those under one and the same label."""
+    return {
+        name: getattr(new, name)
+        for old, new in pairwise(versions)
+        for name in _CRITICAL
+        if old.label_id == new.label_id and getattr(old, name) != getattr(new, name)
+    }
 
 
 def late_facts(case: CaseRow, sample: SampleRow | None) -> dict[str, Any]:
@@ -108,37 +134,51 @@ def from_sample(
     owner: str = "",
 ) -> CaseRow:
     """Without a label, nothing says that the recorded answer is good, and the case tests nothing yet."""
-    conversation = sample.conversation.model_copy(update={"attributes": {}})  # no model was shown those
-    recorded, passed = Output.recorded(conversation), bool(label and label.passed)
-    reference = (label and label.corrected_answer) or (recorded.answer if passed else "") or None
-    expectation = label.checks if label else None
-    if previous and not previous.label_id:  # what a curator wrote before the label came stands
-        reference = reference or previous.reference
-        expectation = previous.expectation if expectation is None or expectation.is_empty else expectation
-    if expectation is None or expectation.is_empty:
-        expectation = implied_checks(conversation, passed, reference)
+    recorded, passed = Output.recorded(sample.conversation), bool(label and label.passed)
     tool = next((call.name for call in recorded.calls), "")
     slices = {name: tool if name == "tool" else getattr(sample, name) for name in OF_CASES}
     fields: dict[str, Any] = {}
     if previous is None:
         fields = {
             "slices": {name: value for name, value in slices.items() if value},
-            "risk": "low" if passed else "medium",
+            **_gravity(passed),
             "owner": label.annotator if label else owner,
             "review_on": review_on,
         }
     if label and label.critical:
         fields |= _CRITICAL
-    shared = {"sample_id", "request_id", "tenant", "session_id", "user_id", "unreplayable", "arrived_at"}
     return next_version(
         previous,
         now,
-        **sample.model_dump(include=shared),
         **fields,
+        **_recorded(sample, label, previous.stubs if previous else ()),
+        **_expected(sample.conversation, label, previous if previous and not previous.label_id else None),
         case_id=case_id_of(sample.sample_id),
         label_id=label.label_id if label else "",
-        conversation=conversation,
-        expectation=expectation,
-        reference=reference,
-        recording_passed=passed,
     )
+
+
+def _recorded(sample: SampleRow, label: LabelRow | None, own_stubs: Sequence[Stub]) -> dict[str, Any]:
+    """What a case takes from its sample, cut where the label says."""
+    conversation, stubs = cut(sample.conversation, label)
+    shared = {"sample_id", "request_id", "tenant", "session_id", "user_id", "unreplayable", "arrived_at"}
+    return (
+        sample.model_dump(include=shared)
+        | {
+            "conversation": conversation.model_copy(update={"attributes": {}}),  # no model was shown those
+            "stubs": (*own_stubs, *(stub for stub in stubs if stub not in own_stubs))[:MOST_STUBS],
+        }
+    )
+
+
+def _expected(conversation: Conversation, label: LabelRow | None, picked: CaseRow | None) -> dict[str, Any]:
+    """`picked` is the case as it was before any label came. What a curator wrote in it stands."""
+    passed = bool(label and label.passed)
+    reference = Output.recorded(conversation).answer if passed else label and label.corrected_answer
+    expectation = (label and label.checks) or Expectation()
+    if picked:
+        reference = reference or picked.reference
+        expectation = picked.expectation if expectation.is_empty else expectation
+    if expectation.is_empty:
+        expectation = implied_checks(conversation, passed, reference)
+    return {"expectation": expectation, "reference": reference or None, "recording_passed": passed}

@@ -1,5 +1,6 @@
 """The step: labels become cases, and a new corpus has the cases checked again."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import timedelta
 
@@ -74,7 +75,10 @@ class Curation(Stage):
         context, store, now = self.context, self.context.store, self.context.now()
         review_on = (now + context.settings.curation.review_after).date()
         labels = accepted_labels(store, sample_ids)
-        known = cases.latest(store, map(candidates.case_id_of, sample_ids))
+        versions = defaultdict(list)
+        for version in cases.versions(store, map(candidates.case_id_of, sample_ids)).values():
+            versions[version.case_id].append(version)
+        known = {case_id: own[-1] for case_id, own in versions.items()}
         standing = cases.latest_decisions(store, known)
         samples = {row.sample_id: row for row in store.among(SampleRow, "sample_id", labels)}
         used = (case.label_id for case in known.values())
@@ -84,9 +88,11 @@ class Curation(Stage):
             case, accepted = known.get(candidates.case_id_of(sample_id)), labels.get(sample_id)
             decision = standing.get(case.key) if case else None
             if accepted and sample_id in samples and (not case or case.label_id != accepted.label.label_id):
-                label, before = accepted.label, case and earlier.get(case.label_id)
-                kept = candidates.with_label(case, label, before, now) if case and before else None
-                case = kept or candidates.from_sample(samples[sample_id], label, case, now, review_on)
+                sample, label = samples[sample_id], accepted.label
+                if case and (before := earlier.get(case.label_id)):
+                    case = candidates.with_label(versions[case.case_id], sample, label, before, now)
+                else:
+                    case = candidates.from_sample(sample, label, case, now, review_on)
                 decision = None
                 proposed.rows.append(case)
             elif case and (facts := candidates.late_facts(case, samples.get(sample_id))):
