@@ -4,11 +4,14 @@ import pytest
 from playwright.sync_api import expect
 
 from casemill.platform.web import api
+from casemill.platform.web.auth import SESSION_COOKIE
 from casemill.review.labeling.tables.labels import accepted_labels
+from casemill_contracts.api.labels import Label
 from casemill_contracts.chat import Conversation
 from tests.support.browser import console_page
 from tests.support.labeling import draw, send_labels, task_of
 from tests.support.rows import chat
+from tests.support.tools import wait_until
 
 MARKUP = "<img src=x onerror=\"document.title='taken'\"><script>alert(1)</script></textarea>"
 CALL = {"id": "1", "function": {"name": "find_order", "arguments": '{"order": "<b>A-1042</b>"}'}}
@@ -61,15 +64,15 @@ def test_a_labeler_works_through_the_queue_by_keyboard_alone(casemill):
 
         press(page, "1", "a")
         page.keyboard.type("It has shipped, ping 1")
-        press(page, "Escape", "r", "t", "Tab")
+        press(page, "Escape", "r")
         page.keyboard.type("find_order")
-        press(page, "Tab")
+        press(page, "Tab", "t", "Tab")
         page.keyboard.type("{broken")
         press(page, "Control+Enter")
         expect(page.get_by_role("alert")).to_have_text("A tool's arguments must be JSON.")
         press(page, "Control+a")
         page.keyboard.type('{"order": 7}')
-        press(page, "Escape", "x", "Tab")
+        press(page, "Escape", "x")
         page.keyboard.insert_text("已取消")
         press_and_move_on(page, "Control+Enter")
 
@@ -89,11 +92,11 @@ def test_a_labeler_works_through_the_queue_by_keyboard_alone(casemill):
     assert [task_of(casemill, each)["state"] for each in (skipped, leaked)] == ["created", "rejected"]
 
 
-def test_a_curator_sees_both_labels_and_decides(casemill):
+def test_a_curator_takes_one_answer_whole_and_later_corrects_it(casemill):
     (sample,) = draw(casemill, ["a"], conversation=CONVERSATION)
-    send_labels(
-        casemill, (sample, "pass", "ada"), (sample, "fail", MARKUP, {"note": MARKUP, "must_say": MARKUP})
-    )
+    checks = {"forbidden": [{"type": "regex", "pattern": "取消"}], "outcomes": ["answer"]}
+    said = {"note": MARKUP, "must_say": MARKUP, "corrected_answer": "已发货。", "checks": checks}
+    send_labels(casemill, (sample, "pass", "ada"), (sample, "fail", MARKUP, said))
 
     with console_page(casemill, "cy", "curator") as page:
         page.goto("/labeling/queue")
@@ -102,11 +105,105 @@ def test_a_curator_sees_both_labels_and_decides(casemill):
             page.locator("tbody a").first.press("Enter")
         assert MARKUP in page.inner_text("main")
         assert page.locator("main img, main script").count() == 0
-        press_and_move_on(page, "f", "Enter")
-        assert "No task is in this state" in page.inner_text("main")
+        page.get_by_role("button", name="Start from it").last.click()
+        expect(page.locator("[name=corrected_answer]")).to_have_value("已发货。")
+        page.get_by_role("button", name="Take this answer").last.click()
+        page.get_by_text("No task is in this state").wait_for()
 
+        page.goto(f"/labeling/tasks/{sample}")
+        with page.expect_event("load"):
+            page.get_by_role("link", name="Correct the label").click()
+        press_and_move_on(page, "c", "Enter")
+        assert "the label was corrected" in page.inner_text("main")
+
+    _, given, taken, corrected = (Label(**each).judgement() for each in task_of(casemill, sample)["labels"])
+    assert (taken, corrected) == (given, given.model_copy(update={"critical": True}))
     label, agreement = accepted_labels(casemill.store, [sample])[sample]
-    assert (label.annotator, label.passed, agreement) == ("cy", False, "adjudicated")
+    assert (label.annotator, label.revision, agreement) == ("cy", 2, "adjudicated")
+
+
+def test_a_draft_outlasts_a_reload_a_skip_and_its_lease_but_not_its_task_or_its_reader(installation):
+    line = "Pass only if every price and address in the answer matches what the tools gave back."
+    codes = [f"code_{letter}" for letter in "abcdefghijkl"]
+    casemill = installation.start(guideline="\n".join(f"{n}. {line}" for n in range(1, 17)), codes=codes)
+    offering = CONVERSATION.model_copy(update={"tools": ({"function": {"name": "track_parcel"}},)})
+    marked, passed, withdrawn, last = draw(casemill, list("abcd"), conversation=offering)
+
+    def stored():
+        return page.evaluate("JSON.stringify(sessionStorage)")
+
+    def write(key, text):
+        press(page, key)
+        page.keyboard.type(text)
+        press(page, "Escape")
+
+    with console_page(casemill, "ada", "labeler") as page:
+        page.set_viewport_size({"width": 1280, "height": 800})
+        press_and_move_on(page, "Enter")
+        for part in ("#guideline p:last-child", "#subject .answer", "#judgement .primary"):
+            expect(page.locator(part)).to_be_in_viewport(ratio=1)
+
+        write("r", "trust the tracker")
+        press(page, "m", "m", "Shift+M", "0")
+        page.keyboard.type("DE K\n")
+        page.locator(".call").get_by_role("button", name="Must call").click()
+        page.locator(".call").get_by_role("button", name="Must not call").click()
+        page.get_by_role("group", name="track_parcel").get_by_role("button", name="Must call").click()
+        page.reload()
+        press_and_move_on(page, "s")
+        expect(page.locator(".check")).to_have_count(0)
+        press_and_move_on(page, "u")
+        assert task_of(casemill, passed)["state"] == "created"
+        installation.clock.advance(minutes=16)
+        page.reload()
+        assert "Your lease has ended" in page.inner_text("main")
+        press_and_move_on(page, "Enter")
+
+        write("a", "Second thoughts")
+        press(page, "p")
+        expect(page.get_by_role("status")).to_contain_text("A pass stores no corrected answer")
+        press_and_move_on(page, "Enter")
+
+        write("n", "first draft")
+        press_and_move_on(page, "s")
+        write("n", "second draft")
+        assert "first draft" in stored()
+        casemill.api.post(f"/v1/tasks/{withdrawn}/privacy-flag")
+        page.reload()
+        wait_until(lambda: "first draft" not in stored(), "the withdrawn task's draft to go")
+        expect(page.locator("[name=note]")).to_have_value("second draft")
+
+        press_and_move_on(page, "s")
+        page.goto("/labeling")
+        assert "One task that you skipped" in page.inner_text("main")
+        press_and_move_on(page, "u")
+        press_and_move_on(page, "q")
+        assert "second draft" in stored()
+        page.context.add_cookies(
+            [
+                {
+                    "name": SESSION_COOKIE,
+                    "value": casemill.token_for("bo", "labeler"),
+                    "url": page.url.rpartition("/")[0],
+                }
+            ]
+        )
+        page.reload()
+        press_and_move_on(page, "Enter")
+        assert page.get_attribute("#subject", "data-task") == task_of(casemill, last)["task_id"]
+        assert "second draft" not in stored() + page.input_value("[name=note]")
+        write("n", "third draft")
+        page.get_by_role("button", name="Menu").click()
+        with page.expect_event("load"):
+            page.get_by_role("button", name="Sign out").click()
+        assert "draft" not in stored()
+
+    label = accepted_labels(casemill.store, [marked])[marked].label
+    assert (label.label, label.wrong_at, label.codes) == ("fail", 2, ("code_k",))
+    phrase, must_call, must_not_call = label.checks.checks
+    assert (phrase.text, must_call.name) == ("trust the tracker", "track_parcel")
+    assert (label.checks.forbidden, must_not_call.name) == ((must_not_call,), "find_order")
+    assert verdicts(casemill, [passed]) == [[("pass", "")]]
 
 
 def verdicts(casemill, samples):
