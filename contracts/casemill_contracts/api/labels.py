@@ -129,7 +129,8 @@ class LabelFacts(Reply):
     def judgement(self) -> Judgement:
         """What it says. Format 1 stored corrections on passes too, and those are left out."""
         said = {name: getattr(self, name) for name in Judgement.model_fields}
-        return Judgement.model_construct(**said | ({"corrected_answer": ""} if self.passed else {}))
+        said["corrected_answer"] = "" if self.passed else self.corrected_answer
+        return Judgement.model_construct(**said)
 
 
 class Label(LabelFacts):

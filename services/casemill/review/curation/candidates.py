@@ -174,7 +174,8 @@ def _recorded(sample: SampleRow, label: LabelRow | None, own_stubs: Sequence[Stu
 def _expected(conversation: Conversation, label: LabelRow | None, picked: CaseRow | None) -> dict[str, Any]:
     """`picked` is the case as it was before any label came. What a curator wrote in it stands."""
     passed = bool(label and label.passed)
-    reference = Output.recorded(conversation).answer if passed else label and label.corrected_answer
+    corrected = label.corrected_answer if label else None
+    reference = Output.recorded(conversation).answer if passed else corrected
     expectation = (label and label.checks) or Expectation()
     if picked:
         reference = reference or picked.reference

@@ -26,7 +26,7 @@ def cut(whole: Conversation, label: LabelRow | None) -> Cut:
 
     The rest of that turn stays, since its tool results answer a candidate on its way to the answer.
     """
-    at, messages = label and label.wrong_at, whole.messages
+    at, messages = label.wrong_at if label else None, whole.messages
     if label is None or at is None or at >= len(messages) or messages[at].role != "assistant":
         return Cut(whole)
     end = _end_of_turn(messages, at)

@@ -11,15 +11,17 @@ const task = document.getElementById("subject")?.dataset.task;
 
 document.addEventListener("submit", async (event) => {
   const source = event.target;
-  if (!source.dataset.post || event.submitter?.formMethod === "dialog") return;
+  const { take } = source.dataset;
+  const path = take ? `${form.dataset.post}&take=${take}` : source.dataset.post;
+  if (!path || event.submitter?.formMethod === "dialog") return;
   event.preventDefault();
   if (work.sending) return;
   work.sending = true;
   try {
-    const fields = Object.fromEntries(new FormData(source));
-    await post(source.dataset.post, source === form ? judgement() : source.elements.kind && fields);
+    const flags = source.matches(".flagging");
+    await post(path, source === form ? judgement() : flags ? Object.fromEntries(new FormData(source)) : undefined);
     // A task that was skipped or given back keeps its draft.
-    if (source === form || source.matches("[data-decides], .flagging")) dropDrafts((each) => each === task);
+    if (source === form || take || flags) dropDrafts((each) => each === task);
     document.getElementById(source.dataset.after).submit();
   } catch (error) {
     const problem = source.querySelector("[role=alert]") ?? document.getElementById("problem");
