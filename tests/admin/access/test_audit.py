@@ -33,6 +33,7 @@ NO_DECISIONS = {
     # An upload counts from its commit, and a lease has a log of its own.
     *("/v1/corpus-uploads", "/v1/corpus-uploads/{upload}", "/v1/corpus-uploads/{upload}/documents"),
     *("/v1/leases/{lease_id}/renew", "/v1/leases/{lease_id}/release", "/labeling/next"),
+    "/v1/leases/{lease_id}/unskip",
     "/v1/label-studio/sync",  # audited, but it needs a server: see tests/review/labeling/label_studio
 }
 
@@ -119,6 +120,7 @@ class Story:
         votes = [{"annotator": vote, "label": vote, "note": WORD} for vote in ("pass", "fail")]
         self.do("/v1/labels", {"rows": [vote | {"sample_id": waiting[0]} for vote in votes]})
         self.do(f"/v1/tasks/{waiting[0]}/adjudication", {"label": "pass"})
+        self.do(f"/v1/tasks/{waiting[0]}/correction", {"label": "pass", "note": WORD})
         self.do(f"/v1/tasks/{waiting[1]}/rejection", WHY)
         self.do(f"/labeling/tasks/{waiting[2]}/rejection", WHY)
         self.do(f"/v1/tasks/{waiting[3]}/privacy-flag")

@@ -11,7 +11,9 @@ from casemill.release.replay.results import Unit, graded, link_of
 from casemill.release.replay.tables.manifest import RunCase, RunRow, cases_of
 from casemill.release.replay.tables.results import ResultRow, results_of
 from casemill.release.replay.tables.status import served_by, status_of
+from casemill.review.curation.public import cut
 from casemill.review.labeling.public import LabelRow, accepted_labels, output_grades
+from casemill.traffic.redaction.public import SampleRow
 
 
 def regrade(context: Context, old: RunRow, checks_from: str | None, by: str) -> tuple[RunRow, Outcome]:
@@ -93,6 +95,11 @@ def _with_current_checks(
         snapshot_id = chosen.source.snapshot_id
     else:
         labels = accepted_labels(context.store, () if run.manifest.source.kind == "snapshot" else cases)
+        # Checks speak of the turn that their label marks, which may not be the one that was replayed.
+        for sample in context.store.among(SampleRow, "sample_id", list(labels)):
+            marked = cut(sample.conversation, labels[sample.sample_id].label).conversation
+            if len(marked.opening) != len(cases[sample.sample_id].conversation.opening):
+                del labels[sample.sample_id]
         changes = {
             case_id: {
                 "expectation": sets.expectation_of(cases[case_id].conversation, label),

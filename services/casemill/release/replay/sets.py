@@ -16,6 +16,7 @@ from casemill.release.replay.traffic import Request, count_of, requests_of
 from casemill.review.curation.public import (
     CaseRow,
     CaseSet,
+    cut,
     read_cases,
     resolve_set,
     sealed_samples,
@@ -250,6 +251,9 @@ def from_samples(
         if sample is None or (expectation := expectation_of(sample.conversation, label)).is_empty:
             left_out["with no recorded answer"] += 1
             continue
+        conversation, stubs = cut(sample.conversation, label)
+        # What production took for the whole request says nothing of a part of it.
+        whole = conversation == sample.conversation
         cases.append(
             RunCase(
                 **sample.model_dump(include={"sample_id", "request_id", "tenant"}),
@@ -264,10 +268,13 @@ def from_samples(
                 high_risk=bool(label and label.critical),
                 critical=bool(label and label.critical),
                 weight=weights.get(sample.sample_id),
-                recorded_latency_ms=None if request.latency_ms is None else round(request.latency_ms),
-                recorded_input_tokens=request.input_tokens,
-                recorded_output_tokens=request.output_tokens,
-                conversation=sample.conversation,
+                recorded_latency_ms=round(request.latency_ms)
+                if whole and request.latency_ms is not None
+                else None,
+                recorded_input_tokens=request.input_tokens if whole else None,
+                recorded_output_tokens=request.output_tokens if whole else None,
+                conversation=conversation,
+                stubs=stubs,
                 expectation=expectation,
                 created_at=context.now(),
             )

@@ -91,7 +91,7 @@ def preferences(subjects: Sequence[JudgedText]) -> list[tuple[JudgedText, Judged
     for each in subjects:
         assert each.label is not None
         reply = reply_of(each.conversation)
-        if each.label.corrected_answer and not each.label.passed and reply:
+        if each.label.corrected_answer and not each.label.passed and reply and each.label.wrong_at is None:
             corrected = Message(role="assistant", content=each.label.corrected_answer)
             pairs.append((each.with_reply((*reply[:-1], corrected)), each))
         elif each.label.output_id:

@@ -6,6 +6,9 @@ import "./selected-words.js";
 const { address } = document.body.dataset;
 if (address) history.replaceState(null, "", address + location.hash);
 
+// Drafts are one person's text, and whoever signs out or in comes by this page.
+if (location.pathname === "/signin") sessionStorage.clear();
+
 const refusal = document.querySelector(".refusal");
 for (let fold = refusal?.closest("details"); fold; fold = fold.parentElement.closest("details")) fold.open = true;
 refusal?.closest("[popover]:not(#menu)")?.showPopover();
