@@ -14,6 +14,8 @@ class GuidelineFacts(Reply):
     """Empty for a version that was replaced before guidelines were recorded."""
     codes: tuple[str, ...]
     since: datetime
+    descriptions: dict[str, str] = {}
+    """What each code means, for those that have a description."""
 
 
 class Guideline(GuidelineFacts):

@@ -4,6 +4,7 @@ CREATE TABLE IF NOT EXISTS guidelines (
     `text` String,
     `codes` Array(String),
     `since` DateTime64(6, 'UTC'),
+    `descriptions` Map(String, String),
     `recovered` Bool,
     precedence UInt64 MATERIALIZED bitNot(toUInt64(toUnixTimestamp64Micro(since)))
 ) ENGINE = ReplacingMergeTree(precedence)
