@@ -1,12 +1,11 @@
 from datetime import timedelta
-from typing import Annotated
+from typing import Self
 
-from pydantic import AnyHttpUrl, Field, SecretStr, StringConstraints
+from pydantic import AnyHttpUrl, Field, SecretStr, model_validator
 
 from casemill.platform.settings.section import Section
+from casemill_contracts.codes import Code, Description
 from casemill_contracts.duration import Duration
-
-Code = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]{0,39}$")]
 
 
 class LabelingSettings(Section):
@@ -14,7 +13,7 @@ class LabelingSettings(Section):
         "Pass if the answer is correct, does what the user asked and breaks no rule of the application. "
         "A justified refusal or handoff passes. A failure is critical if it could cause real harm."
     )
-    """What labelers are told beside each task."""
+    """What labelers are told beside each task, until it is edited in the console."""
     guideline_version: str = Field("1", min_length=1, max_length=40)
     """Recorded with every label and transition. Change it whenever the guideline changes."""
     codes: tuple[Code, ...] = (
@@ -28,16 +27,30 @@ class LabelingSettings(Section):
         "tone",
         "other",
     )
-    """The failure codes that a label may have. The first nine have the keys 1 to 9."""
+    """The failure codes that a label may have, in any language. The first nine have the keys 1 to 9."""
+    descriptions: dict[Code, Description] = {}
+    """What each code means."""
     lease: Duration = Field(timedelta(minutes=15), gt=timedelta(0))
     """How long a labeler holds a task without a sign of life."""
     double_share: float = Field(0.1, ge=0, le=1)
     """The share of tasks that get two blind labels."""
     high_risk: tuple[str, ...] = ("safety_block", "complaint")
     """Sampling signals, your own included, whose samples always get two blind labels."""
+    anchor_share: float = Field(0.05, ge=0, le=0.5)
+    """The share of a labeler's tasks that are anchors, while there are some that they have not seen."""
+    repeat_share: float = Field(0.02, ge=0, le=0.25)
+    """The share of a labeler's tasks that repeat one of their own."""
+    repeat_after: Duration = Field(timedelta(days=1), ge=timedelta(0))
+    """How old a label must be before its task is repeated, so that it is judged and not remembered."""
     label_studio_url: AnyHttpUrl | None = None
     """The Label Studio that `casemill labels sync` works with."""
     label_studio_token: SecretStr | None = None
     """A personal access token, from Label Studio's Account & Settings."""
     label_studio_project: str = Field("Casemill", min_length=3, max_length=50)
     """The title of the project there. The first sync creates it."""
+
+    @model_validator(mode="after")
+    def _describes_its_codes(self) -> Self:
+        if stray := sorted(self.descriptions.keys() - set(self.codes)):
+            raise ValueError(f"{stray[0]} has a description, and is not among the codes")
+        return self

@@ -1,10 +1,12 @@
 """What other services may use of labeling."""
 
 from casemill.review.labeling.chosen import flag_requests, labeling_form, labels_so_far, lease_sample
+from casemill.review.labeling.guidelines import current_guideline
 from casemill.review.labeling.hooks import WORDS_FLAGGED
 from casemill.review.labeling.planning import FOR_PEOPLE
 from casemill.review.labeling.random_order import Drawn, ahead_of_turn, has_many_gaps, reached
 from casemill.review.labeling.tables.drawn import labelled_draws, picked_with_labels
+from casemill.review.labeling.tables.guidelines import GuidelineRow
 from casemill.review.labeling.tables.labels import (
     COUNTED_LABELS,
     Accepted,
@@ -24,12 +26,14 @@ __all__ = [
     "Accepted",
     "BlindOutput",
     "Drawn",
+    "GuidelineRow",
     "LabelRow",
     "OutputToGrade",
     "RemoteTask",
     "accepted_labels",
     "ahead_of_turn",
     "copies_of",
+    "current_guideline",
     "flag_requests",
     "has_many_gaps",
     "labeling_form",

@@ -18,8 +18,11 @@ from casemill.review.labeling.planning import queue_samples
 from casemill.review.labeling.tables import tasks
 from casemill.review.labeling.tables.guidelines import GuidelineRow
 from casemill.review.labeling.tables.labels import LabelRow
-from casemill.review.labeling.tables.tasks import TaskRow, TaskState, TransitionRow, task_id
+from casemill.review.labeling.tables.tasks import ALL, TaskRow, TaskState, TransitionRow, task_id
 from casemill.review.labeling.task import SYSTEM, Task
+from casemill.review.labeling.team import hidden
+from casemill.review.labeling.team.queues import Queues
+from casemill.review.labeling.team.task_kinds import HiddenTask, QueuedTask
 from casemill.review.labeling.withdrawing import withdraw_requests, withdraw_with_session
 from casemill.traffic.redaction.public import SampleFacts, Withdrawal
 from casemill_contracts.api.labels import Judgement
@@ -33,27 +36,42 @@ class Queue:
         self._lock = threading.RLock()
         self._swept = False
 
-    def load(self, task_ids: Iterable[str]) -> dict[str, Task]:
+    def load(self, task_ids: Iterable[str]) -> dict[str, QueuedTask]:
         rows = {row.task_id: row for row in self._store.among(TaskRow, "task_id", task_ids)}
         states = {state.task_id: state for state in self._store.among(TaskState, "task_id", rows)}
         labels = defaultdict(list)
         for label in self._store.among(LabelRow, "task_id", rows):
             labels[label.task_id].append(label)
         now, guideline = self._context.now(), self._context.shared(Guidelines).current.version
-        return {key: Task(row, states.get(key), labels[key], now, guideline) for key, row in rows.items()}
+        return {
+            key: QueuedTask(row, states.get(key), labels[key], now, guideline) for key, row in rows.items()
+        }
 
-    def get(self, key: str) -> Task:
-        """A task by its own id, or by that of its sample or output."""
+    def get(self, key: str) -> QueuedTask:
+        """A task by its own id, or by that of its sample or output. A hidden task has only its own."""
         for task in self.load([key, task_id(key)]).values():
             return task
+        if copy := hidden.opened(self._context, hidden.by_id(self._store, key)):
+            return copy
         raise NotFound("There is no such task. `casemill tasks list` shows them.")
 
     @contextmanager
-    def changing(self, action: str, key: str) -> Iterator[Task]:
+    def changing(self, action: str, key: str) -> Iterator[QueuedTask]:
         with self._lock:
             task = self.get(key)
             yield task
             self._commit(action, [task])
+
+    @contextmanager
+    def changing_several(self, action: str, keys: Sequence[str]) -> Iterator[list[QueuedTask]]:
+        """Tasks by their own ids or their subjects'. If one is unknown, none is changed."""
+        with self._lock:
+            found = self.load([*keys, *map(task_id, keys)])
+            for number, key in enumerate(keys, 1):
+                if key not in found and task_id(key) not in found:
+                    raise NotFound(f"Id number {number} is no task's. `casemill tasks list` shows them.")
+            yield list(found.values())
+            self._commit(action, found.values())
 
     @contextmanager
     def changing_all(self, action: str, subject_ids: Iterable[str]) -> Iterator[dict[str, Task]]:
@@ -95,27 +113,44 @@ class Queue:
             self._commit(action, found)
 
     def held(self, caller: Caller, annotator: str) -> Task | None:
-        row = tasks.held_by(caller.context.store, annotator, self._context.now())
+        store, now = caller.context.store, self._context.now()
+        row = tasks.held_by(store, annotator, now) or hidden.held_by(store, annotator, now)
         task = self.get(row.task_id) if row else None
         return task if task and task.state.holder == annotator else None
 
     def lease(self, caller: Caller, annotator: str) -> Task | None:
-        """The task that the annotator holds, or else the next one. Asking twice takes only one."""
+        """The task that the annotator holds, or else the next one of their queues. Asking twice takes only one."""
         with self._lock:
             if task := self.held(caller, annotator):
                 return task
-            row = tasks.next_for(caller.context.store, annotator, self._context.now())
-            if row is None:
+            among = Queues(self._context).served_to(annotator)
+            row = tasks.next_for(caller.context.store, annotator, self._context.now(), among)
+            if row is None:  # then no hidden task either, since it would stand out
                 return None
-            with self.changing("lease", row.task_id) as task:
-                task.lease(annotator, self._settings.lease)
+            due = hidden.Turns(caller.context, annotator, among).due()
+            task = hidden.opened(self._context, due) or self.get(row.task_id)
+            task.lease(annotator, self._settings.lease)
+            if among is not ALL:
+                task.mark_by_queue()
+            self._commit("lease", [task])
             return task
+
+    def has_next(self, caller: Caller, annotator: str) -> bool:
+        among = Queues(self._context).served_to(annotator)
+        return tasks.next_for(caller.context.store, annotator, self._context.now(), among) is not None
+
+    def left_for(self, caller: Caller, annotator: str) -> int:
+        """With the hidden tasks to come, so that the count falls by one after those too."""
+        among = Queues(self._context).served_to(annotator)
+        left = tasks.left_for(caller.context.store, annotator, among)
+        return left + hidden.Turns(caller.context, annotator, among).among_next(left)
 
     def flag(self, caller: Caller, key: str, actor: str, leak: Leak) -> list[str]:
         """Withdraw the sample behind a task, or one that has no task yet. Returns the others of its session."""
         with self._lock:
             known = self._store.first(TaskRow, "task_id = {key:String}", key=key)
-            subject_id = known.subject_id if known else key
+            copy = None if known else hidden.by_id(self._store, key)
+            subject_id = known.subject_id if known else copy.sample_id if copy else key
             with self.changing_all("flag", [subject_id]) as found:
                 task = found.get(subject_id)
                 if task is None and not self._store.among(Withdrawal, "sample_id", [key]):
@@ -148,7 +183,11 @@ class Queue:
         """The transition that granted a lease, whether or not it has ended since."""
         key, _, version = lease_id.partition(".")
         condition = "task_id = {key:String} AND toString(version) = {version:String} AND reason = 'leased'"
-        return caller.context.store.first(TransitionRow, condition, key=key, version=version)
+        store = caller.context.store
+        if (found := store.first(TransitionRow, condition, key=key, version=version)) or not key:
+            return found
+        steps = copy.transitions if (copy := hidden.by_id(store, key)) else ()
+        return next((each for each in steps if (str(each.version), each.reason) == (version, "leased")), None)
 
     def guideline_of(self, caller: Caller, lease_id: str) -> GuidelineRow:
         """A lease keeps the guideline under which it was granted."""
@@ -160,6 +199,8 @@ class Queue:
         created = TransitionRow(
             **row.model_dump(), version=0, state="created", actor=SYSTEM, at=row.created_at
         )
+        if isinstance(task, HiddenTask):
+            return [created, *task.transitions]
         unwritten = [each for each in task.outcome().rows if isinstance(each, TransitionRow)]  # an expiry
         stored = self._store.among(TransitionRow, "task_id", [row.task_id])
         by_version = {each.version: each for each in (created, *unwritten, *stored)}

@@ -20,6 +20,8 @@ Place = tuple[str, str]
 
 _BEYOND_CHANCE = 6
 """A log likelihood ratio. Evenly scattered labels seldom reach it anywhere in a stratum."""
+_NEGLIGIBLE = 0.01
+"""A queue that is behind by no more than this share of a frame holds up no other, and leaves gaps."""
 
 
 class Drawn(NamedTuple):
@@ -35,6 +37,10 @@ class Drawn(NamedTuple):
     """The sample was also picked out, and so may have been labelled ahead of its turn."""
     sample_id: str = ""
     signal: str = ""
+    by_queue: bool = False
+    """It was labelled through a filtered queue, which may be ahead of the others."""
+    unreached: bool = False
+    """Its task waits, and nobody has labelled or skipped it."""
 
 
 def reached(draws: Iterable[Drawn]) -> dict[Place, list[Drawn]]:
@@ -42,7 +48,7 @@ def reached(draws: Iterable[Drawn]) -> dict[Place, list[Drawn]]:
     frames: dict[str, dict[Place, list[Drawn]]] = defaultdict(lambda: defaultdict(list))
     for draw in draws:
         frames[draw.frame_id][draw.frame_id, draw.stratum].append(draw)
-    ordered = [_as_worked(strata) for strata in frames.values()]
+    ordered = [_as_worked(_in_step(strata)) for strata in frames.values()]
     trusting = [_cut(strata, picked=False) for strata in ordered]
     # Small frames hide picking one by one, and show it together.
     everywhere = has_many_gaps([draw for strata in trusting for part in strata.values() for draw in part])
@@ -65,6 +71,29 @@ def ahead_of_turn(draws: Iterable[Drawn], worked: dict[Place, list[Drawn]]) -> l
     """Labels that will count once the order has been worked up to them. Targeted work is expected to wait."""
     counted = {draw.sample_id for part in worked.values() for draw in part}
     return [d for d in draws if d.passed is not None and not d.hurried and d.sample_id not in counted]
+
+
+def holding_up(frame: Sequence[Drawn]) -> Drawn | None:
+    """The draw where the slowest queue stands, if labels beyond it must wait for that queue.
+
+    They are mostly of one language or tenant, and would tilt the rate. A queue that has barely begun would
+    leave next to nothing, though, so its draws are gaps, which the interval allows for.
+    """
+    last = max((draw.position for draw in frame if draw.by_queue), default=-math.inf)
+    behind = [draw for draw in frame if draw.unreached and draw.position < last]
+    if len(behind) <= _NEGLIGIBLE * len(frame):
+        return None
+    first = min(behind, key=attrgetter("position"))
+    labels = [draw.position for draw in frame if draw.passed is not None]
+    barely_begun = 4 * sum(each < first.position for each in labels) < len(labels)
+    return None if barely_begun else first
+
+
+def _in_step(strata: dict[Place, list[Drawn]]) -> dict[Place, list[Drawn]]:
+    """One point serves the whole frame: in a small stratum, a point of its own would follow from what is in it."""
+    if (slowest := holding_up([draw for part in strata.values() for draw in part])) is None:
+        return strata
+    return {place: [d for d in part if d.position < slowest.position] for place, part in strata.items()}
 
 
 def _as_worked(strata: dict[Place, list[Drawn]]) -> dict[Place, list[Drawn]]:

@@ -8,11 +8,18 @@ from casemill.review.labeling.tables.labels import COUNTED_LABELS, LabelRow
 from casemill.review.labeling.tables.outputs import BlindOutput
 from casemill.review.labeling.tables.remote_tasks import RemoteTask
 from casemill.review.labeling.tables.tasks import TaskRow, TaskState, TransitionRow
+from casemill.review.labeling.team import guideline_pages
+from casemill.review.labeling.team import pages as team_pages
+from casemill.review.labeling.team import routes as team_routes
+from casemill.review.labeling.team.tables import AnchorRow, HiddenTaskRow, QueueRow
 from casemill.traffic.assembly.public import LABELS
 
 SERVICE = Service(
     "casemill.review.labeling",
-    tables=(GuidelineRow, LabelRow, BlindOutput, RemoteTask, TaskRow, TaskState, TransitionRow),
+    tables=(
+        *(GuidelineRow, LabelRow, BlindOutput, RemoteTask, TaskRow, TaskState, TransitionRow),
+        *(AnchorRow, HiddenTaskRow, QueueRow),
+    ),
     stages=(Enqueue, Recall),
     routers=(
         lease_routes.router,
@@ -22,10 +29,16 @@ SERVICE = Service(
         sync.router,
         pages.router,
         queue_pages.router,
+        team_routes.router,
+        team_pages.router,
+        guideline_pages.router,
     ),
     answers=(LABELS.answered_by(COUNTED_LABELS),),
     nav=(
         NavItem("Label", "/labeling", "Review", under="Labeling"),
         NavItem("Queue and agreement", "/labeling/queue", "Review", under="Labeling"),
+        NavItem("Queues and backlog", "/labeling/queues", "Review", under="Labeling"),
+        NavItem("Labelers", "/labeling/labelers", "Review", under="Labeling"),
+        NavItem("Guideline", "/labeling/guideline", "Review", under="Labeling"),
     ),
 )

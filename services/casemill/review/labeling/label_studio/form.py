@@ -42,7 +42,9 @@ def label_config(codes: Sequence[str]) -> str:
 
 
 def instructions(guideline: GuidelineRow) -> str:
-    return f"<h3>Guideline version {html.escape(guideline.version)}</h3><p>{html.escape(guideline.text)}</p>"
+    described = (f"{code}: {description}" for code, description in guideline.descriptions.items())
+    lines = (html.escape(line) for line in (*guideline.text.splitlines(), *described) if line.strip())
+    return f"<h3>Guideline version {html.escape(guideline.version)}</h3><p>{'</p><p>'.join(lines)}</p>"
 
 
 def task_data(subject: Subject, guideline_version: str) -> dict[str, Any]:

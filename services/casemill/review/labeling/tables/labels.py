@@ -17,6 +17,9 @@ from casemill.review.labeling.tables.tasks import SHOWABLE, TaskState, task_id
 from casemill.traffic.redaction.public import KEPT
 from casemill_contracts.api.labels import Label, LabelSource, TaskAgreement
 
+PROGRAMS = ("model", "rule")
+"""The sources that are not people."""
+
 
 class LabelRow(Row, Label):
     """One judgement by one annotator. It never changes: a correction is a new revision."""
@@ -90,11 +93,15 @@ class Rating(BaseModel):
     codes: tuple[str, ...]
 
 
+BLIND = "((revision = 1 OR amends) AND NOT deciding)"
+"""The condition on labels that were given without sight of the others."""
+
+
 def blind_ratings(store: Store, guideline_version: str | None) -> list[Rating]:
     """Labels as given without sight of the others, slips corrected, in the order of their turns."""
     sql = f"""
         SELECT {", ".join(Rating.model_fields)} FROM labels
-        WHERE (revision = 1 OR amends) AND NOT deciding AND has([guideline_version, ''], {{version:String}})
+        WHERE {BLIND} AND has([guideline_version, ''], {{version:String}})
             AND {KEPT} AND task_id NOT IN (SELECT task_id FROM task_states WHERE resting = 'rejected')
         ORDER BY task_id, turn, revision DESC LIMIT 1 BY task_id, turn
     """

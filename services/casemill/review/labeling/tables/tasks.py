@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from itertools import chain
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from casemill.lib.ids import derive_id
 from casemill.platform.db.store import Store, chunks
@@ -31,6 +31,9 @@ class TaskRow(Row, TaskFacts):
         retention=(Retention(TEXT_FREE_DAYS, "created_at"),),
         erase_by=("sample_id", "case_id"),
     )
+
+    def copied_as(self, hidden_id: str) -> "TaskRow":
+        return self.model_copy(update={"task_id": hidden_id, "labels_needed": 1})
 
 
 class TaskState(Row):
@@ -62,6 +65,8 @@ class TaskState(Row):
     """The label that stands for it so far."""
     agreement: TaskAgreement = "single"
     at: datetime
+    by_queue: bool = False
+    """It was served to someone who gets only some queues' tasks, so perhaps ahead of its turn."""
 
 
 class TransitionRow(Row, Transition):
@@ -86,8 +91,26 @@ SHOWABLE = f"{OPEN_OR_WITHHELD} AND NOT ({held('sample_id')} OR {held('case_id')
 
 _STATES = "SELECT task_id FROM task_states WHERE"
 _NOW = "{now:DateTime64(6, 'UTC')}"
-_WAITING = f"{SHOWABLE} AND task_id NOT IN ({_STATES} resting = 'accepted')"
+WAITING = f"{SHOWABLE} AND task_id NOT IN ({_STATES} resting = 'accepted')"
 _IN_ORDER = "ORDER BY position, created_at, task_id"
+
+BY_QUEUE = "sample_id IN (SELECT sample_id FROM task_states WHERE by_queue AND label_id != '')"
+UNREACHED = f"""sample_id IN (
+    SELECT sample_id FROM tasks
+    WHERE output_id = '' AND {WAITING} AND task_id NOT IN ({_STATES} notEmpty(seen_by))
+)"""
+"""The condition on draws whose task waits, and has been neither labelled nor skipped."""
+
+
+class Among(NamedTuple):
+    """A condition on a table with a `sample_id`, and its parameters."""
+
+    sql: str
+    parameters: dict[str, Any]
+
+
+ALL = Among("1", {})
+
 
 FEW_PICKS = 10
 """Up to so many picked tasks go first. Any more take turns with the random samples."""
@@ -112,8 +135,17 @@ def sample_facts(store: Store, sample_ids: Iterable[str]) -> list[dict[str, Any]
 
 
 def showable(store: Store, task_ids: Iterable[str]) -> list[TaskRow]:
-    condition = f"task_id IN {{keys:Array(String)}} AND {SHOWABLE}"
-    return [task for keys in chunks(task_ids) for task in store.where(TaskRow, condition, keys=keys)]
+    """A hidden task may be shown whenever the task that it copies may."""
+    wanted, condition = set(task_ids), f"task_id IN {{keys:Array(String)}} AND {SHOWABLE}"
+
+    def among(ids: Iterable[str]) -> dict[str, TaskRow]:
+        return {t.task_id: t for keys in chunks(ids) for t in store.where(TaskRow, condition, keys=keys)}
+
+    found = among(wanted)
+    sql = "SELECT task_id, source_id FROM hidden_tasks WHERE task_id IN {keys:Array(String)}"
+    copies = store.lookup(sql, wanted - found.keys())
+    sources = among(copies.values())
+    return [*found.values(), *(sources[of].copied_as(key) for key, of in copies.items() if of in sources)]
 
 
 def withdrawn_but_open(store: Store) -> list[TaskRow]:
@@ -122,25 +154,26 @@ def withdrawn_but_open(store: Store) -> list[TaskRow]:
 
 def waiting(store: Store) -> list[TaskRow]:
     """The tasks that need a label, in the order in which they are served."""
-    tasks = store.where(TaskRow, f"{_WAITING} {_IN_ORDER}")
+    tasks = store.where(TaskRow, f"{WAITING} {_IN_ORDER}")
     picked = [task for task in tasks if task.position < 0]
     if len(picked) <= FEW_PICKS:
         return tasks
-    random = store.select(TaskRow, _IN_RANDOM_ORDER.format(condition=_WAITING))
+    random = store.select(TaskRow, _IN_RANDOM_ORDER.format(condition=WAITING))
     turns = chain.from_iterable(zip(picked[:-FEW_PICKS], random, strict=False))
     return list({task.task_id: task for task in (*turns, *tasks)}.values())
 
 
-def next_for(store: Store, annotator: str, now: datetime) -> TaskRow | None:
+def next_for(store: Store, annotator: str, now: datetime, among: Among = ALL) -> TaskRow | None:
     """The waiting task whose turn it is, of those that nobody holds and that this annotator has not seen."""
     barred = f"{_STATES} expires_at > {_NOW} OR has(seen_by, {{annotator:String}})"
-    free = f"{_WAITING} AND task_id NOT IN ({barred})"
-    first = store.where(TaskRow, f"{free} {_IN_ORDER} LIMIT {FEW_PICKS + 1}", annotator=annotator, now=now)
+    free = f"{WAITING} AND task_id NOT IN ({barred}) AND {among.sql}"
+    values = {"annotator": annotator, "now": now, **among.parameters}
+    first = store.where(TaskRow, f"{free} {_IN_ORDER} LIMIT {FEW_PICKS + 1}", **values)
     if len(first) > FEW_PICKS and first[-1].position < 0:
         seen = "SELECT count() FROM task_states WHERE has(seen_by, {annotator:String})"
         if int(store.scalar(seen, annotator=annotator)) % 2:
             sql = f"{_IN_RANDOM_ORDER.format(condition=free)} LIMIT 1"
-            first = store.select(TaskRow, sql, annotator=annotator, now=now) or first
+            first = store.select(TaskRow, sql, **values) or first
     return next(iter(first), None)
 
 
@@ -149,10 +182,10 @@ def held_by(store: Store, annotator: str, now: datetime) -> TaskRow | None:
     return store.first(TaskRow, f"task_id IN ({own}) AND {SHOWABLE}", annotator=annotator, now=now)
 
 
-def left_for(store: Store, annotator: str) -> int:
+def left_for(store: Store, annotator: str, among: Among = ALL) -> int:
     seen = f"{_STATES} has(seen_by, {{annotator:String}})"
-    sql = f"SELECT count() FROM tasks WHERE {_WAITING} AND task_id NOT IN ({seen})"
-    return int(store.scalar(sql, annotator=annotator))
+    sql = f"SELECT count() FROM tasks WHERE {WAITING} AND task_id NOT IN ({seen}) AND {among.sql}"
+    return int(store.scalar(sql, annotator=annotator, **among.parameters))
 
 
 _SUMMARIES = f"""
