@@ -178,6 +178,8 @@ class QueueFacts(Reply):
 
 
 class QueueStatus(QueueFacts):
+    unknown_people: tuple[str, ...]
+    """Those of its people who have neither a token nor a label of the last 30 days."""
     waiting: int
     """Its tasks that need a label."""
     labels_due: int

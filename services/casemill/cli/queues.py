@@ -36,8 +36,10 @@ def queues(as_json: AsJson = False) -> None:
         as_json=as_json,
         empty="",
     )
-    for row in found:
-        if row.holds_up and not as_json:
+    for row in () if as_json else found:
+        if row.unknown_people:
+            say(f"{row.name} names {', '.join(row.unknown_people)}, with no token and no label in 30 days.")
+        if row.holds_up:
             say(
                 f"{counted(row.holds_up, 'label')} will count in the pass rate once {row.name} has caught up."
             )

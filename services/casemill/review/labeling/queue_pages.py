@@ -12,6 +12,7 @@ from casemill.platform.web.paging import paged
 from casemill.platform.web.wording import refusing
 from casemill.review.labeling.agreement import agreement
 from casemill.review.labeling.guidelines import Guidelines
+from casemill.review.labeling.lease_routes import annotator_of
 from casemill.review.labeling.tables import tasks
 from casemill.review.labeling.tables.labels import accepted_labels, blind_ratings
 from casemill.review.labeling.team import settling
@@ -55,6 +56,7 @@ def queue_overview(
         guideline=guidelines.current,
         versions=guidelines.listed(),
         guideline_version=guideline_version,
+        own_name=annotator_of(caller),
         stuck=sum(task.is_stuck for task in unsettled),
         accepted=accepted_labels(store, (task.sample_id for task in accepted)),
         anchors={anchor.task_id for anchor in anchors if anchor.state == "active"},

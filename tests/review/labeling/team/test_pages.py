@@ -21,7 +21,7 @@ def test_a_lead_edits_the_guideline_settles_a_task_anchors_it_and_makes_a_queue(
         assert page.locator("ins").all_inner_texts() == ["语气不当: 生硬，<b>冷淡</b>", "too_long"]
 
         page.goto("/labeling/queue")
-        page.get_by_role("link", name="see why and settle them").click()
+        page.get_by_role("link", name="see why and settle it").click()
         page.get_by_text("It is high-risk (complaint)").wait_for()
         press("Settle the ticked tasks")
         assert task_of(casemill, risky)["state"] == "accepted"
@@ -34,7 +34,7 @@ def test_a_lead_edits_the_guideline_settles_a_task_anchors_it_and_makes_a_queue(
         assert [anchor["state"] for anchor in casemill.api.rows("/v1/anchors")] == ["retired"]
 
         page.goto("/labeling/queues")
-        for label, typed in ("Name", "中文 #1?"), ("Conditions", "langauge=zh"), ("People", "Li\n\nWei"):
+        for label, typed in ("Name", "中文 #1?"), ("Conditions", "langauge=zh"), ("People", "Li，Wei\n"):
             page.get_by_label(label).first.fill(typed)
         press("Save the queue")
         assert "you may mean language" in page.get_by_role("alert").inner_text()

@@ -80,6 +80,7 @@ def test_a_queue_is_saved_only_over_what_was_seen_and_never_depends_on_labels(ca
     assert casemill.api.post("/v1/queues", queue) == casemill.api.post("/v1/queues", queue)
     casemill.cli("team", "set-queue", "risky", "--width", "5")
     assert (queues(casemill)["risky"]["people"], queues(casemill)["risky"]["width"]) == (["ada"], 0.05)
+    assert queues(casemill)["risky"]["unknown_people"] == ["ada"]
     for revision in 0, 1:
         with pytest.raises(Conflict):
             casemill.api.post("/v1/queues", queue | {"people": ["bo"], "revision": revision})
@@ -88,6 +89,7 @@ def test_a_queue_is_saved_only_over_what_was_seen_and_never_depends_on_labels(ca
             casemill.api.post("/v1/queues", queue | {"revision": None} | wrong)
     plain, risky = draw(casemill, ["plain"]), draw(casemill, ["risky"], signals=("complaint",))
     assert [work(casemill, Person(casemill, name), "pass") for name in ("bo", "ada")] == [plain, risky]
+    assert queues(casemill)["risky"]["unknown_people"] == []
     assert [row["others"] for row in casemill.api.rows("/v1/unsettled-tasks")] == [0]
 
 

@@ -6,6 +6,7 @@ from datetime import timedelta
 
 from casemill.platform.db.store import Store, chunks
 from casemill.platform.stage import Context
+from casemill.platform.tables.access import TokenRow
 from casemill.review.labeling.random_order import holding_up
 from casemill.review.labeling.tables.drawn import labelled_draws
 from casemill.review.labeling.tables.labels import COUNTED_LABELS, PROGRAMS
@@ -13,6 +14,7 @@ from casemill.review.labeling.tables.tasks import ALL, BY_QUEUE, WAITING, Among
 from casemill.review.labeling.team.pace import people_pace
 from casemill.review.labeling.team.queues import Queues
 from casemill.review.labeling.team.width import Pool, labels_to_width
+from casemill_contracts.api.labels import annotator_name
 from casemill_contracts.api.team import QueueStatus
 from casemill_contracts.estimate import Estimate
 
@@ -24,6 +26,8 @@ _RECENT = f"""purpose = 'estimate'
 def statuses(context: Context) -> list[QueueStatus]:
     store, queues, since = context.store, Queues(context), context.now() - timedelta(days=DAYS)
     team_pace, held_up = people_pace(store, since, ALL), _held_up(store)
+    tokens = (row for row in store.where(TokenRow) if row.valid_at(context.now()))
+    known = recent_labelers(context) | {annotator_name(row.name) for row in tokens}
     found = []
     for queue in queues.all:
         among = queues.tasks_of([queue])
@@ -33,6 +37,7 @@ def statuses(context: Context) -> list[QueueStatus]:
         pools = _pools(store, among)
         status = QueueStatus(
             **dict(queue),
+            unknown_people=tuple(each for each in queue.people if each not in known),
             waiting=waiting,
             labels_due=due,
             hours=pace and Estimate(*(due * seconds / 3600 for seconds in astuple(pace))),
@@ -43,6 +48,14 @@ def statuses(context: Context) -> list[QueueStatus]:
         )
         found.append(status)
     return found
+
+
+def recent_labelers(context: Context) -> set[str]:
+    sql = f"""
+        SELECT DISTINCT annotator FROM labels
+        WHERE source NOT IN {PROGRAMS} AND at >= {{since:DateTime64(6, 'UTC')}}
+    """
+    return {row["annotator"] for row in context.store.query(sql, since=context.now() - timedelta(days=DAYS))}
 
 
 def samples_among(store: Store, among: Among, sample_ids: list[str]) -> set[str]:

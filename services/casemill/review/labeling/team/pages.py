@@ -1,5 +1,6 @@
 """The pages of labelers and anchors, and of queues."""
 
+import re
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Query, Request, Response
@@ -81,7 +82,7 @@ def save_queue(
             name=name,
             where=tuple(_lines(where)),
             risk=risk,
-            people=tuple(_lines(people)),
+            people=tuple(_lines(re.sub("[,;，；、]", "\n", people))),
             width=width / 100,
             revision=revision,
         )

@@ -1,7 +1,6 @@
 """Tasks that wait for a second label: why, who could give it, and doing without."""
 
 from collections import defaultdict
-from datetime import timedelta
 
 from casemill.lib.errors import Conflict
 from casemill.platform.stage import Context
@@ -10,7 +9,7 @@ from casemill.review.labeling.lease_routes import annotator_of
 from casemill.review.labeling.queue import Queue
 from casemill.review.labeling.tables.labels import PROGRAMS
 from casemill.review.labeling.tables.tasks import SHOWABLE
-from casemill.review.labeling.team.backlog import DAYS, samples_among
+from casemill.review.labeling.team.backlog import recent_labelers, samples_among
 from casemill.review.labeling.team.queues import Queues
 from casemill_contracts.api.team import Settled, Settlement, UnsettledTask
 
@@ -66,13 +65,7 @@ def settle(caller: Caller, wanted: Settlement) -> Settled:
 
 def _people_for(context: Context, sample_ids: list[str]) -> dict[str, set[str]]:
     """Who is served each of these samples' tasks."""
-    sql = f"""
-        SELECT DISTINCT annotator FROM labels
-        WHERE source NOT IN {PROGRAMS} AND at >= {{since:DateTime64(6, 'UTC')}}
-    """
-    active = {
-        row["annotator"] for row in context.store.query(sql, since=context.now() - timedelta(days=DAYS))
-    }
+    active = recent_labelers(context)
     queues, found = Queues(context), defaultdict[str, set[str]](set)
     for queue in queues.all:
         if people := {each for each in (*active, *queue.people) if queue in queues.of(each)}:
