@@ -62,14 +62,15 @@ class Queues:
 def save(caller: Caller, edit: QueueEdit) -> QueueRow:
     """Saving what is there already changes nothing."""
     context = caller.context
+    name = context.redactor.text(edit.name)
     fields = edit.model_dump(exclude={"revision"}) | {
-        "name": context.redactor.text(edit.name),
+        "name": name,
         "where": stored_conditions(context, edit.where),
         "people": tuple(sorted(set(edit.people))),
     }
     with _editing:
         stored = {row.name: row for row in context.store.where(QueueRow)}
-        last = stored.get(fields["name"])
+        last = stored.get(name)
         standing = last if last and not last.removed else None
         if standing and standing.model_dump(include=set(fields)) == fields:
             return standing
