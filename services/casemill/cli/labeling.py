@@ -1,4 +1,4 @@
-"""`casemill labels` and `casemill tasks`."""
+"""`casemill labels`, `casemill tasks` and `casemill team`."""
 
 import typer
 
@@ -13,3 +13,4 @@ for part in (team.tasks, tasks.tasks, label_files.tasks):
     _tasks.add_typer(part)
 commands.add_typer(_labels, name="labels")
 commands.add_typer(_tasks, name="tasks")
+commands.add_typer(team.commands, name="team")

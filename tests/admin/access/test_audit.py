@@ -16,6 +16,7 @@ from casemill_contracts.api.access import Role
 from tests.support.cases import QUESTIONS, written
 from tests.support.drift_traffic import HOUR, START, Mood, Window, made_up_material
 from tests.support.judges import finished
+from tests.support.labeling import draw, send_labels
 from tests.support.replay import ended, engine_file
 from tests.support.tools import free_port
 from tools.generate.reference import all_routes
@@ -125,6 +126,19 @@ class Story:
         self.do(f"/labeling/tasks/{waiting[2]}/rejection", WHY)
         self.do(f"/v1/tasks/{waiting[3]}/privacy-flag")
         self.ids |= {"tasks": waiting[0], "samples": waiting[0]}
+        self.do("/v1/guidelines", {"based_on": "1", "text": "Be kind.", "codes": ["rude"]})
+        self.do("/labeling/guideline", {"based_on": "1-r2", "text": "Be brief."})
+        for prefix, width in ("/v1", 0.05), ("/labeling", 5):
+            self.do(f"{prefix}/anchors", {"task": waiting[0]})
+            self.do(f"{prefix}/anchors/{waiting[0]}/retirement")
+            self.do(f"{prefix}/queues", {"name": prefix[1:], "risk": "high", "width": width, "revision": 0})
+        self.do("/v1/queues/v1", method="DELETE")
+        self.do("/labeling/queues/labeling/removal", {"revision": 1})
+        risky = draw(self.casemill, ["risky1", "risky2"], purpose="manual", signals=("complaint",))
+        send_labels(self.casemill, *((sample, "pass", "ada") for sample in risky))
+        self.do("/v1/settlements", {"tasks": risky[:1]})
+        task = next(self.api.rows("/v1/unsettled-tasks"))
+        self.do("/labeling/queue/settlements", {"chosen": f"{task['task_id']} {task['label_id']}"})
 
     def curation(self):
         passage = [

@@ -74,7 +74,7 @@ def labeling(
         "late": late,
         "flagged": flagged,
         "skipped": skipped,
-        "left": tasks.left_for(context.store, annotator),
+        "left": context.shared(Queue).left_for(caller, annotator),
         "curating": caller.may(Role.CURATOR) and not context.tenants,
     }
     if task and subject:
@@ -89,7 +89,7 @@ def labeling(
             **values,
             **_form(caller, lease),
         )
-    ready = tasks.next_for(context.store, annotator, context.now()) is not None
+    ready = context.shared(Queue).has_next(caller, annotator)
     skips = [] if ready else skipped_leases(context.store, annotator)
     return page(request, "labeling/start.html", ready=ready, skips=skips, **values, **_form(caller))
 

@@ -26,7 +26,7 @@ _FIXED = {
         "drift_fast",
     ),  # ids, hashes and figures
     *("judges", "guidelines", "shadows", "releases"),  # configuration, known by its hash
-    *("leaks", "erasures", "import_undos"),
+    *("leaks", "erasures", "import_undos", "queues"),
 }
 _NO_TEXT = re.compile(
     r"(\w+_)?(id|key|hash|by|version|versions|tools|models|statuses)"

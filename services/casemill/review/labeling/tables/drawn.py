@@ -9,6 +9,7 @@ from casemill.platform.db.store import Store, chunks
 from casemill.platform.settings.sampling import CONTROL
 from casemill.review.labeling.random_order import Drawn, ahead_of_turn, gaps_in, reached
 from casemill.review.labeling.tables.labels import COUNTED_LABELS
+from casemill.review.labeling.tables.tasks import BY_QUEUE, UNREACHED
 from casemill.review.sampling.public import DrawRow
 from casemill.traffic.assembly.public import SLICES
 from casemill_contracts.api.label_files import OutOfOrder
@@ -29,7 +30,8 @@ def labelled_draws(
         SELECT source_id AS frame_id, stratum, position, sample_id, source,
                if(label_id != '' AND has([source, ''], {{source:String}}), toBool(passed), NULL) AS verdict,
                {SLICES if sliced else "[]"} AS slices, if(empty(signals), '{CONTROL}', signals[1]) AS signal,
-               sample_id IN (SELECT sample_id FROM draws WHERE purpose IN ('targeted', 'manual')) AS hurried
+               sample_id IN (SELECT sample_id FROM draws WHERE purpose IN ('targeted', 'manual')) AS hurried,
+               {BY_QUEUE} AS by_queue, {UNREACHED} AS unreached
         FROM draws LEFT JOIN ({COUNTED_LABELS}) AS counted USING sample_id
         WHERE purpose = 'estimate' AND source_id IN {frames}
     """
