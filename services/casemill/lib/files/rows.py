@@ -1,4 +1,4 @@
-"""Rows from a file, one at a time and in constant memory: JSON Lines, JSON, CSV, Parquet or OTLP."""
+"""Rows from a file, one at a time and in constant memory: JSON Lines, JSON, CSV, xlsx, Parquet or OTLP."""
 
 import gzip
 import io
@@ -7,9 +7,9 @@ import re
 import sys
 import zlib
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack
-from itertools import chain
+from itertools import chain, starmap
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -17,9 +17,12 @@ from casemill.lib.errors import BadInput
 from casemill.lib.files.documents import rows_in, streamed_rows
 from casemill.lib.files.json_text import parse_json
 from casemill.lib.files.otlp_protobuf import OPENING_BYTES, is_otlp_protobuf, protobuf_rows
-from casemill.lib.files.tables import csv_rows, parquet_rows
+from casemill.lib.files.tables import TableRow, csv_rows, parquet_rows
 
 MAX_ROW_CHARS = 32 * 1024 * 1024
+MAX_WORKBOOK_BYTES = 2**30
+"""Unpacked. A workbook's texts are stored apart from its rows, so they are all in memory."""
+ZIP = b"PK\x03\x04"
 
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _FENCE = re.compile(r"```\w*\s*")
@@ -35,15 +38,31 @@ class FileRow(NamedTuple):
 
     A CSV file's empty cells are empty strings.
     """
+    row: int | None = None
+    """Its number as a spreadsheet shows it, if that is not `line`."""
 
 
 class BrokenRow(NamedTuple):
     line: int
     reason: str
     """Never quotes the row."""
+    row: int | None = None
 
 
-def read_rows(path: Path) -> Iterator[FileRow | BrokenRow]:
+class Wanted(NamedTuple):
+    """What a reader knows of the table that it looks for."""
+
+    columns: Collection[str] = ()
+    """They tell its header from a title, and its sheet from a workbook's others."""
+    ignored: Collection[str] = ()
+    """Columns that are dropped unread, so that no fault in them costs the row."""
+    max_workbook_bytes: int = MAX_WORKBOOK_BYTES
+
+
+_ANY_TABLE = Wanted()
+
+
+def read_rows(path: Path, wanted: Wanted = _ANY_TABLE) -> Iterator[FileRow | BrokenRow]:
     """The format is told from the content, gzipped or not. `-` is standard input."""
     try:
         with ExitStack() as stack:
@@ -51,8 +70,7 @@ def read_rows(path: Path) -> Iterator[FileRow | BrokenRow]:
             file = file if hasattr(file, "peek") else io.BufferedReader(file)
             if file.peek(2).startswith(b"\x1f\x8b"):
                 file = stack.enter_context(gzip.open(file))
-            for line, row in _rows(file, path.name.lower().removesuffix(".gz")):
-                yield BrokenRow(line, row) if isinstance(row, str) else FileRow(line, row)
+            yield from rows_of(file, path.name.lower().removesuffix(".gz"), wanted)
     except (EOFError, zlib.error, gzip.BadGzipFile):
         raise BadInput(f"Cannot read all of {path}: its gzip data is cut short or damaged.") from None
     except UnicodeError:
@@ -63,17 +81,37 @@ def read_rows(path: Path) -> Iterator[FileRow | BrokenRow]:
         raise BadInput(f"Cannot read {path}: {error}.") from None
 
 
-def _rows(file: Any, name: str) -> Iterator[tuple[int, dict[str, Any] | str]]:
-    """Each row's line, with its fields or with the reason why it has none."""
+def rows_of(file: Any, name: str, wanted: Wanted) -> Iterator[FileRow | BrokenRow]:
+    """Of an open file that can `peek`. Raises a ValueError that does not quote it."""
+    for line, fields, row in _rows(file, name, wanted):
+        row = None if row == line else row
+        if isinstance(fields, str):
+            yield BrokenRow(line, fields, row)
+        else:
+            yield FileRow(line, _without(fields, wanted.ignored), row)
+
+
+def _without(fields: dict[str, Any], ignored: Collection[str]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if name not in ignored} if ignored else fields
+
+
+def _rows(file: Any, name: str, wanted: Wanted) -> Iterator[TableRow]:
     if is_otlp_protobuf(start := file.peek(OPENING_BYTES)):
-        yield from protobuf_rows(file, start, MAX_ROW_CHARS)
+        yield from starmap(TableRow, protobuf_rows(file, start, MAX_ROW_CHARS))
         return
     start = start[:4]
     if start == b"PAR1":
-        yield from parquet_rows(file)
+        yield from starmap(TableRow, parquet_rows(file))
         return
-    if start in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
-        raise ValueError("it is a workbook or an archive; save it as CSV")
+    if start == ZIP:
+        from casemill.lib.files.workbooks import workbook_rows  # openpyxl is slow to import
+
+        yield from workbook_rows(file, wanted.columns, wanted.max_workbook_bytes)
+        return
+    if start == b"\xd0\xcf\x11\xe0":
+        raise ValueError(
+            "it is an old workbook, or one with a password; save it as CSV, or as .xlsx without one"
+        )
     text = io.TextIOWrapper(file, json.detect_encoding(start), errors="surrogateescape")
     lines, head = _unfenced(_lines(text)), []
     for line in lines:
@@ -83,10 +121,11 @@ def _rows(file: Any, name: str) -> Iterator[tuple[int, dict[str, Any] | str]]:
     opening = "".join(head).strip()
     if opening[:1] in ("{", "[") or name.endswith((".jsonl", ".ndjson", ".json")):
         spread = opening in ("{", "[", "[{") or (_opens_a_list(opening) and not name.endswith(".jsonl"))
-        yield from (_json_documents if spread else _json_lines)(chain(head, lines))
+        yield from starmap(TableRow, (_json_documents if spread else _json_lines)(chain(head, lines)))
     else:
-        for number, row in csv_rows(chain(head, lines)):
-            yield number, _NOT_UTF8 if isinstance(row, dict) and _undecoded("".join(row.values())) else row
+        for row in csv_rows(chain(head, lines), wanted.columns):
+            cells = _without(row.fields, wanted.ignored).values() if isinstance(row.fields, dict) else ()
+            yield row._replace(fields=_NOT_UTF8) if _undecoded("".join(cells)) else row
     text.detach()
 
 

@@ -10,6 +10,7 @@ MAX_CELL_CHARS = 32_000
 """Excel spills a cell of more than 32,767 characters into the next row."""
 
 _FORMULA = re.compile(r"'*\s*[=+\-@＝＋－＠]")
+_CUT = "characters do not fit in a cell …]"
 
 
 def guarded(text: str) -> str:
@@ -20,23 +21,34 @@ def unguarded(text: str) -> str:
     return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
 
 
-def _cell(value: object) -> str:
+def cell_text(value: object) -> str:
     match value:
         case None:
             return ""
         case str():
-            return guarded(value)
+            return value
         case list():
-            return guarded("; ".join(value))
+            return "; ".join(value)
     return json.dumps(value, ensure_ascii=False)
 
 
+def _cell(value: object) -> str:
+    return guarded(cell_text(value)) if isinstance(value, str | list) else cell_text(value)
+
+
 def shortened(text: str) -> str:
-    """Cut the middle, since a conversation's start and end matter most."""
-    if len(text) <= MAX_CELL_CHARS:
+    """Cut the middle, since a conversation's start and end matter most. Excel counts an emoji as two."""
+    units = text.encode("utf-16-le")
+    if len(units) <= 2 * MAX_CELL_CHARS:
         return text
-    half = MAX_CELL_CHARS // 2
-    return f"{text[:half]}\n[… {len(text) - 2 * half:,} characters do not fit in a cell …]\n{text[-half:]}"
+    start, end = (
+        part.decode("utf-16-le", "ignore") for part in (units[:MAX_CELL_CHARS], units[-MAX_CELL_CHARS:])
+    )
+    return f"{start}\n[… {len(text) - len(start) - len(end):,} {_CUT}\n{end}"
+
+
+def was_shortened(text: str) -> bool:
+    return _CUT in text
 
 
 def csv_lines(columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> Iterator[str]:

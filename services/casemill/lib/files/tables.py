@@ -1,20 +1,23 @@
-"""CSV as spreadsheets save it, and Parquet."""
+"""Tables under a header: CSV as spreadsheets save it, and Parquet."""
 
 import csv
 import re
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import chain, islice, takewhile
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 _DELIMITERS = ",;\t|"
 _NO_DELIMITER = "\x1f"
-_HEAD_LINES = 200
+HEAD_ROWS = 200
 _TITLE_LINES = 6
 _MAX_CELL_CHARS = 32 * 1024 * 1024
 _PARQUET_BATCH_ROWS = 256
 _STRAY_QUOTE = "has a quote that is not closed or not doubled, or follows one"
+_TOO_WIDE = (
+    "has more cells than the header's {}; give each column a heading, and in CSV quote text with a separator"
+)
 _CUT_SHORT = "is cut short: the file ends in the middle of it. If it is whole, end it with a line break"
 _LONE_HEADINGS = {"text", "prompt", "question", "query", "input"}
 """Alone on a line near the top, these head a single column. Other words there are a title."""
@@ -42,33 +45,56 @@ def place_of(column: str, columns: tuple[str, ...]) -> tuple[str, ...] | None:
     return (spelled[column_name(head)], *rest) if column and column_name(head) in spelled else None
 
 
-def csv_rows(lines: Iterator[str]) -> Iterator[tuple[int, dict[str, Any] | str]]:
-    """Finds the separator and the header, and passes over titles, totals, empty rows and repeated headers."""
+class Record(NamedTuple):
+    line: int
+    row: int
+    """Its number in a spreadsheet, where a cell of many lines is in one row."""
+    cells: list[str] | str
+    """Or why it has none."""
+
+
+class TableRow(NamedTuple):
+    line: int
+    fields: dict[str, Any] | str
+    """Or why it has none."""
+    row: int | None = None
+
+
+def csv_rows(lines: Iterator[str], columns: Collection[str] = ()) -> Iterator[TableRow]:
+    """Finds the separator and the header, which is known for sure if it has the `columns`."""
     csv.field_size_limit(_MAX_CELL_CHARS)
-    head = list(islice(lines, _HEAD_LINES))
-    delimiter, header_line = _layout(head)
+    head = list(islice(lines, HEAD_ROWS))
+    delimiter, header_row = _layout(head, columns)
+    return table_rows(_records(chain(head, lines), delimiter), header_row)
+
+
+def table_rows(records: Iterable[Record], header_row: int) -> Iterator[TableRow]:
+    """Passes over titles, totals and repeated headers."""
     names: list[str] = []
     header: list[str] = []
-    for line, cells in _records(chain(head, lines), delimiter):
-        if line < header_line or cells == header or _is_total(cells):
+    empty: dict[str, Any] = {}
+    for line, row, cells in records:
+        if row < header_row or cells == header or _is_total(cells):
             continue
         if isinstance(cells, str):
-            yield line, cells
+            yield TableRow(line, cells, row)
         elif not header:
             header, names = cells, _names(cells)
+            empty = dict.fromkeys(filter(None, names), "")
         elif any(cells[len(names) :]):
-            yield line, f"has more cells than the header's {len(names)}; put text with a separator in quotes"
+            yield TableRow(line, _TOO_WIDE.format(len(names)), row)
         elif isinstance(cells, _Unended) and any(names[len(cells) :]):
-            yield line, _CUT_SHORT
+            yield TableRow(line, _CUT_SHORT, row)
         else:
-            yield line, _row(header, names, chain(cells, [""] * (len(names) - len(cells))))
+            fields = _row(header, names, cells)
+            yield TableRow(line, fields if isinstance(fields, str) else empty | fields, row)
 
 
 class _Unended(list[str]):
     """The cells of a row with no line break after it."""
 
 
-def _records(lines: Iterator[str], delimiter: str) -> Iterator[tuple[int, list[str] | str]]:
+def _records(lines: Iterator[str], delimiter: str) -> Iterator[Record]:
     """After a stray quote, the lines that it swallowed are read again, and count if they are whole rows."""
     taken: list[str] = []
     again: deque[str] = deque()
@@ -77,7 +103,7 @@ def _records(lines: Iterator[str], delimiter: str) -> Iterator[tuple[int, list[s
         taken.append(again.popleft() if again else next(lines))
         return taken[-1]
 
-    line, width = 1, 0
+    line, row, width = 1, 1, 0
     while True:
         taken.clear()
         doubtful = bool(again)
@@ -89,43 +115,66 @@ def _records(lines: Iterator[str], delimiter: str) -> Iterator[tuple[int, list[s
         except StopIteration:
             return
         except csv.Error:
-            yield line, _STRAY_QUOTE
+            yield Record(line, row, _STRAY_QUOTE)
             again.extendleft(reversed(taken[1:]))
             del taken[1:]
         else:
             cells = cells if taken[-1].endswith("\n") else _Unended(cells)
-            if any(cells):
+            if line == 1 and taken[0].lower().startswith("sep="):
+                row -= 1  # Excel obeys this line, and does not show it
+            elif any(cells):
                 width = width if doubtful else len(cells)
-                yield line, cells if len(cells) == width else _STRAY_QUOTE
-        line += len(taken)
+                yield Record(line, row, cells if len(cells) == width else _STRAY_QUOTE)
+        line, row = line + len(taken), row + 1
 
 
-def _layout(head: list[str]) -> tuple[str, int]:
-    """The separator under which most rows are as wide as the header, and the header's line."""
-    top = takewhile(
-        lambda text: text.count('"') % 2 == 0, head[:_TITLE_LINES]
-    )  # up to any cell of many lines
-    for number, text in enumerate(top, 1):
-        if column_name(text.strip().strip('"')) in _LONE_HEADINGS:
-            return _NO_DELIMITER, number
+def _layout(head: list[str], columns: Collection[str]) -> tuple[str, int]:
+    """The separator under which most rows are as wide as the header, and the header's row."""
+    top = list(
+        takewhile(lambda text: text.count('"') % 2 == 0, head[:_TITLE_LINES])
+    )  # up to a cell of many lines
+    for _, row, cells in () if columns else _records(iter(top), _NO_DELIMITER):
+        if column_name(cells[0]) in _LONE_HEADINGS:
+            return _NO_DELIMITER, row
     best = (0, 0, ",", 0)
     for delimiter in _DELIMITERS:
-        rows = [(line, cells) for line, cells in _records(iter(head), delimiter) if isinstance(cells, list)]
-        rows = [(line, cells) for line, cells in rows if not cells[0].lower().startswith(("sep=", "# "))]
-        widths = Counter(len(cells) for _, cells in rows)
+        rows = [each for each in _records(iter(head), delimiter) if isinstance(each.cells, list)]
+        if named := _naming(rows, columns):
+            return delimiter, named.row
+        rows = [each for each in rows if not each.cells[0].lower().startswith(("sep=", "# "))]
+        widths = Counter(len(each.cells) for each in rows)
         if not widths:
             continue
         width = max(widths, key=lambda each: (widths[each], each))
-        filled = max(sum(map(bool, cells)) for _, cells in rows if len(cells) == width)
-        headers = (line for line, cells in rows if len(cells) >= width and _is_header(cells, filled))
-        line = next(headers, None)
-        score = (0 if line is None else 1 if width == 1 else 1 + widths[width], width)
+        filled = max(sum(map(bool, each.cells)) for each in rows if len(each.cells) == width)
+        header = next(
+            (each for each in rows if len(each.cells) >= width and _is_header(each.cells, filled)), None
+        )
+        score = (0 if header is None else 1 if width == 1 else 1 + widths[width], width)
         if score > best[:2]:
-            best = (*score, delimiter, line or rows[0][0])
+            best = (*score, delimiter, (header or rows[0]).row)
     return best[2], best[3]
 
 
-def _is_header(cells: list[str], filled: int) -> bool:
+def find_header(head: Sequence[Record], columns: Collection[str]) -> Record | None:
+    """Among the first rows of a worksheet, each of which ends at its last filled cell."""
+    rows = [each for each in head if isinstance(each.cells, list)]
+    filled = max((sum(map(bool, each.cells)) for each in rows), default=0)
+    lone = (
+        each for each in rows[:_TITLE_LINES] if filled == 1 and column_name(each.cells[-1]) in _LONE_HEADINGS
+    )
+    likely = (each for each in rows if _is_header(each.cells, filled))
+    return _naming(rows, columns) or next(chain(lone, likely, rows), None)
+
+
+def _naming(rows: Iterable[Record], columns: Collection[str]) -> Record | None:
+    headings = (
+        (each, {column_name(cell) for cell in each.cells if len(cell) < 80}) for each in rows if columns
+    )
+    return next((each for each, names in headings if names.issuperset(columns)), None)
+
+
+def _is_header(cells: Sequence[str], filled: int) -> bool:
     """A title fills few cells, and a line such as `Exported, 2024-12-31` holds a value."""
     named = [cell for cell in cells if cell]
     return len(named) * 2 > filled and not any(len(c) > 80 or _NUMERIC.fullmatch(c) for c in named)
