@@ -1,26 +1,45 @@
 """Labels and tasks on their way to and from files and Label Studio."""
 
-from typing import Any, Literal
+from collections.abc import Collection
+from typing import Any, Literal, Self
 
-from pydantic import (
-    Field,
-)
+from pydantic import Field, model_validator
 
+from casemill_contracts.api.assembly import Selection
 from casemill_contracts.api.base import Arguments, Reply
 from casemill_contracts.api.labels import LabelChange, LabelFacts, LabelSource
 from casemill_contracts.api.leases import TaskText
-from casemill_contracts.conditions import Where
 
 MAX_IMPORT_ROWS = 5000
-ExportFormat = Literal["jsonl", "csv"]
+MAX_SHEET_ROWS = 20_000
+"""In an exported workbook, and in an upload."""
+PRIVACY = "privacy"
+"""In place of a label, it flags personal data."""
+ExportFormat = Literal["jsonl", "csv", "xlsx"]
 
 
-class LabelExport(Arguments):
+class _OfRequests(Selection):
+    @model_validator(mode="after")
+    def _ends_after_it_starts(self) -> Self:
+        if self.since and self.until and self.since > self.until:
+            raise ValueError("the time range must end after it starts")
+        return self
+
+
+class LabelExport(_OfRequests):
+    """The labels of the selected requests."""
+
     format: ExportFormat = "jsonl"
     accepted: bool = False
     """Only each task's final label."""
-    where: Where = ()
-    """Conditions on the labelled requests."""
+    conversation: bool = False
+    """Whether a sheet has a column for what was labelled."""
+
+    @model_validator(mode="after")
+    def _only_sheets_have_conversations(self) -> Self:
+        if self.conversation and self.format == "jsonl":
+            raise ValueError("only the formats csv and xlsx have a column for the conversation")
+        return self
 
 
 class ExportedLabel(LabelFacts):
@@ -30,8 +49,7 @@ class ExportedLabel(LabelFacts):
     """Whether this is the label that its task was accepted with."""
 
 
-class LabelImport(Arguments):
-    rows: list[dict[str, Any]] = Field(max_length=MAX_IMPORT_ROWS)
+class LabelOptions(Arguments):
     annotator: str | None = None
     """For rows that name none."""
     source: LabelSource | None = None
@@ -39,11 +57,27 @@ class LabelImport(Arguments):
     replace: bool = False
     """Whether a changed row revises its annotator's earlier label, or is refused."""
 
+    def defaults(self) -> dict[str, str]:
+        return self.model_dump(include={"annotator", "source"}, exclude_none=True)
+
+
+class LabelImport(LabelOptions):
+    rows: list[dict[str, Any]] = Field(max_length=MAX_IMPORT_ROWS)
+
 
 class ImportedLabel(Reply):
     status: LabelChange | Literal["flagged", "empty", "refused"]
     reason: str = ""
     """Why it was refused. It never quotes the row."""
+    redacted: bool = False
+    """Whether its correction, checks or note lost personal data before they were stored."""
+
+
+class ImportedRow(ImportedLabel):
+    row: int
+    """As a spreadsheet numbers it. In JSON Lines, its line."""
+    line: int
+    """Where it starts in a text file. A cell may have many lines."""
 
 
 class OutOfOrder(Reply):
@@ -53,6 +87,10 @@ class OutOfOrder(Reply):
     """Samples that were passed over."""
     ahead: int
     """Labels that do not count until labeling has come as far as them."""
+
+    @classmethod
+    def total(cls, frames: Collection["OutOfOrder"]) -> Self:
+        return cls(gaps=sum(each.gaps for each in frames), ahead=sum(each.ahead for each in frames))
 
     @property
     def advice(self) -> str:
@@ -65,12 +103,22 @@ class OutOfOrder(Reply):
         said += [f"{ahead} too far ahead in the random order to count in the estimate yet."] * bool(
             self.ahead
         )
-        return " ".join([*said, "The queue and its exported sheets follow that order."]) if said else ""
+        return (
+            " ".join([*said, "The queue follows that order, and so does a sheet without a filter."])
+            if said
+            else ""
+        )
 
 
 class ImportedLabels(Reply):
     rows: list[ImportedLabel]
     """One for each row, in order."""
+    frames: dict[str, OutOfOrder]
+    """The frames that drew these samples, by their ids, as they stand after the import."""
+
+
+class ImportedFile(Reply):
+    rows: list[ImportedRow]
     frames: dict[str, OutOfOrder]
     """The frames that drew these samples, by their ids, as they stand after the import."""
 
@@ -90,9 +138,35 @@ class LabelStudioSync(Reply):
     frames: dict[str, OutOfOrder]
 
 
-class TaskExport(Arguments):
-    format: ExportFormat = "jsonl"
+class TaskChoice(_OfRequests):
+    """The waiting tasks of the selected requests."""
+
     limit: int | None = Field(None, ge=1)
+    """Only the first of them."""
+
+
+class TaskExport(TaskChoice):
+    format: ExportFormat = "jsonl"
+
+
+class TaskPlan(Reply):
+    tasks: int
+    waiting: int
+    """All waiting tasks, chosen or not."""
+    out_of_order: OutOfOrder
+    """What labeling exactly these tasks would add."""
+
+    @property
+    def advice(self) -> str:
+        """Empty if there is nothing to say."""
+        gaps, ahead = self.out_of_order.gaps, self.out_of_order.ahead
+        passes = f"passes over {gaps:,} {'sample' if gaps == 1 else 'samples'} in the random order"
+        effects = [f"{passes}, which widens the quality interval and can leave no estimate"] * bool(gaps)
+        effects += [
+            f"gives {ahead:,} {'label' if ahead == 1 else 'labels'} that the estimate cannot count yet"
+        ] * bool(ahead)
+        remedy = "Labeling the queue, or a sheet without a filter, makes up for that."
+        return f"Labeling only these tasks {', and '.join(effects)}. {remedy}" if effects else ""
 
 
 class ExportedTask(TaskText):

@@ -1,7 +1,8 @@
 """The commands that move labels and tasks through files and Label Studio."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+import sys
+from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,17 +11,15 @@ import typer
 from casemill.cli.common import (
     AsJson,
     connect,
-    fields_of,
     print_json,
     say,
     tell,
 )
 from casemill.cli.exports import format_of, written
-from casemill.cli.selecting import Where
+from casemill.cli.selecting import App, Search, Since, Until, Where
 from casemill.lib.errors import BadInput
 
 if TYPE_CHECKING:
-    from casemill.lib.files.rows import FileRow
     from casemill_contracts.api.label_files import OutOfOrder
 
 
@@ -28,16 +27,14 @@ labels = typer.Typer()
 tasks = typer.Typer()
 
 Output = Annotated[Path | None, typer.Option("--output", "-o", help="A file, instead of standard output.")]
-Format = Annotated[str | None, typer.Option(help="jsonl or csv. By default, as the file's name says.")]
-
-_BATCH_ROWS = 500
-_TEXT = ("conversation", "messages", "side_exchanges", "setups", "tools", "retrievals")
-"""The bulk of an export that was filled in, which need not travel back."""
+Format = Annotated[str | None, typer.Option(help="jsonl, csv or xlsx. By default, as the file's name says.")]
 
 
 @labels.command("import")
 def import_labels(
-    file: Annotated[Path, typer.Argument(help="CSV or JSON Lines with sample_id, label and annotator.")],
+    file: Annotated[
+        Path, typer.Argument(help="xlsx, CSV or JSON Lines with sample_id, label and annotator.")
+    ],
     annotator: Annotated[str | None, typer.Option(help="For rows that name none.")] = None,
     source: Annotated[
         str | None, typer.Option(help="For rows that name none: human (default), model, rule or simulated.")
@@ -47,61 +44,29 @@ def import_labels(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Import labels. Rows that cannot be used are reported, the rest load, and the exit code is 2."""
-    from casemill.lib.files.rows import BrokenRow, read_rows
-    from casemill.lib.files.tables import column_name
-    from casemill_contracts.api.label_files import ImportedLabel, LabelImport
+    """Import labels. Unusable rows are reported by their number, the rest load, and the exit code is 2."""
+    from casemill.lib.files.label_files import LABEL_TABLE, LabelFile
+    from casemill.lib.files.rows import read_rows
+    from casemill_contracts.api.label_files import LabelImport
 
-    results: dict[int, ImportedLabel] = {}
-    rows = []
-    for row in read_rows(file):
-        if isinstance(row, BrokenRow):
-            results[row.line] = ImportedLabel(status="refused", reason=row.reason)
-        else:
-            rows.append(row._replace(fields={k: v for k, v in row.fields.items() if k not in _TEXT}))
-    if not rows and not results:
-        raise BadInput(f"{file} has no rows. It needs the columns sample_id, label and annotator.")
-    headings = {column_name(name) for row in rows for name in row.fields}
-    if rows and (missing := [name for name in ("sample_id", "label") if name not in headings]):
-        raise BadInput(
-            f"{file} has no column {' or '.join(missing)}. It needs sample_id, label and annotator."
-        )
-    frames: dict[str, OutOfOrder] = {}
+    read = LabelFile(str(file), read_rows(file, LABEL_TABLE))
     with connect() as client:
-        for batch in _batches(rows):
-            fields = [row.fields for row in batch]
-            reply = client.labels.add(
-                LabelImport(rows=fields, annotator=annotator, source=source, replace=replace)
+        result = read.send(
+            lambda rows: client.labels.add(
+                LabelImport(rows=rows, annotator=annotator, source=source, replace=replace)
             )
-            results |= {row.line: result for row, result in zip(batch, reply.rows, strict=True)}
-            frames |= reply.frames
+        )
         client.settle()
-    for line in sorted(results):
-        if results[line].status == "refused":
-            tell(f"{file}:{line}: {results[line].reason}")
-    counts = Counter[str](result.status for result in results.values())
+    for row in result.rows:
+        if row.status == "refused":
+            tell(f"{file}:{row.row}: {row.reason}")
+    counts = Counter[str](row.status for row in result.rows)
     if as_json:
-        print_json({"line": line} | fields_of(results[line]) for line in sorted(results))
+        print_json(result.rows)
     (tell if as_json else say)(_summary(counts))
-    _tell_order(frames)
+    _tell_order(result.frames)
     if counts["refused"]:
         raise typer.Exit(2)
-
-
-def _batches(rows: Sequence["FileRow"]) -> Iterator[list["FileRow"]]:
-    """One sample's rows travel together, so that none is accepted before its other labels are heard."""
-    by_sample = defaultdict(list)
-    for row in rows:
-        by_sample[str(row.fields.get("sample_id", row.line)).strip().lower()].append(row)
-    batch: list[FileRow] = []
-    for group in by_sample.values():
-        for start in range(0, len(group), _BATCH_ROWS):
-            batch += group[start : start + _BATCH_ROWS]
-            if len(batch) >= _BATCH_ROWS:
-                yield batch
-                batch = []
-    if batch:
-        yield batch
 
 
 def _summary(counts: Mapping[str, int]) -> str:
@@ -119,8 +84,7 @@ def _summary(counts: Mapping[str, int]) -> str:
 def _tell_order(frames: Mapping[str, "OutOfOrder"]) -> None:
     from casemill_contracts.api.label_files import OutOfOrder
 
-    found = frames.values()
-    if advice := OutOfOrder(gaps=sum(f.gaps for f in found), ahead=sum(f.ahead for f in found)).advice:
+    if advice := OutOfOrder.total(frames.values()).advice:
         tell(
             f"{advice} This counts only the frames that these labels belong to; `casemill quality` counts all."
         )
@@ -131,17 +95,30 @@ def export_labels(
     output: Output = None,
     format: Format = None,
     accepted: Annotated[bool, typer.Option("--accepted", help="Only each task's final label.")] = False,
+    conversation: Annotated[
+        bool, typer.Option("--conversation", help="Add it as a column of the sheet.")
+    ] = False,
     where: Where = None,
+    search: Search = None,
+    app: App = None,
+    since: Since = None,
+    until: Until = None,
 ) -> None:
     """Write labels in the form that `labels import` reads."""
     from casemill_contracts.api.label_files import LabelExport
 
+    wanted = LabelExport(
+        format=_format(format, output),
+        accepted=accepted,
+        conversation=conversation,
+        where=where or (),
+        search=search,
+        app=app,
+        since=since,
+        until=until,
+    )
     with written(output) as file, connect() as client:
-        file.writelines(
-            client.labels.download(
-                LabelExport(format=_format(format, output), accepted=accepted, where=where or ())
-            )
-        )
+        file.writelines(client.labels.download(wanted))
 
 
 @labels.command()
@@ -167,13 +144,25 @@ def export_tasks(
     output: Output = None,
     format: Format = None,
     limit: Annotated[int | None, typer.Option(help="Only the first tasks of the queue.")] = None,
+    where: Where = None,
+    search: Search = None,
+    app: App = None,
+    since: Since = None,
+    until: Until = None,
 ) -> None:
     """Write the waiting tasks with their text. Fill in the labels from the top, then import the file."""
-    from casemill_contracts.api.label_files import TaskExport
+    from casemill_contracts.api.label_files import TaskChoice, TaskExport
 
+    chosen = TaskChoice(limit=limit, where=where or (), search=search, app=app, since=since, until=until)
+    wanted = TaskExport(**dict(chosen), format=_format(format, output))
     with written(output) as file, connect() as client:
-        file.writelines(client.tasks.download(TaskExport(format=_format(format, output), limit=limit)))
+        file.writelines(client.tasks.download(wanted))
+        if chosen.query():
+            plan = client.labels.plan_tasks(chosen)
+            tell(f"Tasks: {plan.tasks:,} of the {plan.waiting:,} that wait. {plan.advice}".strip())
 
 
 def _format(given: str | None, output: Path | None) -> str:
-    return given or format_of(output, ("jsonl", "csv"))
+    if given == "xlsx" and output is None and sys.stdout.isatty():
+        raise BadInput("A terminal cannot show a workbook. Name a file with --output.")
+    return given or format_of(output, ("jsonl", "csv", "xlsx"))

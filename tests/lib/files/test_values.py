@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from casemill.lib.files.values import moment, number
+from casemill.lib.files.values import as_exported, moment, number
 
 EVENING = datetime(2023, 11, 16, 18, 15, tzinfo=UTC)
 
@@ -64,3 +64,11 @@ def test_any_cell_gives_a_value_or_a_value_error(cell):
         assert isinstance(number(cell), float)
     with suppress(ValueError):
         assert 1980 <= moment(cell).year < 2100
+
+
+@pytest.mark.parametrize(
+    ("cell", "version"),
+    [("2", "2.0"), ("1,5", "1.5"), ("3/1/2026", "2026-03-01"), ("v7", "v7"), ("9", "9"), ("4", "4")],
+)
+def test_a_text_that_a_spreadsheet_respelt_is_found_again_unless_two_would_do(cell, version):
+    assert as_exported(cell, ["1.5", "2.0", "2026-03-01", "4.0", "04"]) == version

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from casemill.lib.errors import BadInput
 from casemill.lib.files.sheets import guarded, shortened, unguarded
-from casemill.review.labeling.rows import parse_row
+from casemill.review.labeling.rows import Codes, Flag, parse_row
 
 ROW = {"sample_id": "smp_1", "label": "fail", "annotator": "ada"}
 
@@ -33,6 +33,10 @@ def test_one_person_has_one_name_however_it_was_typed():
         ({"label": "private words"}, "unknown label value"),
         ({"label": "", "codes": "tone"}, "the label is empty"),
         ({"label": "", "must_say": "private words"}, "the label is empty"),
+        ({"label": "", "note": "private words"}, "the row has something in note"),
+        ({"label": "", "critical": "yes"}, "the row has something in critical"),
+        ({"note": "#NAME?"}, "took note for a formula"),
+        ({"corrected_answer": shortened("private words" * 3000)}, "cut to fit its cell"),
         ({"label": "pass", "critical": "true"}, "a pass cannot be critical"),
         ({"critical": "private words"}, "critical: Input should be a valid boolean"),
         ({"source": "private words"}, "source: Input should be"),
@@ -52,6 +56,32 @@ def test_a_bad_row_is_refused_by_its_cause_and_never_quoted(change, cause):
         parse_row(ROW | change, {})
 
     assert "private" not in str(refusal.value)
+
+
+def test_a_row_that_was_only_prepared_is_empty():
+    assert parse_row(ROW | {"label": "", "critical": "FALSE", "guideline_version": "1"}, {}) is None
+
+
+def test_a_privacy_flag_needs_no_annotator_and_keeps_no_text():
+    row = {"sample_id": "smp_1", "label": "Privacy", "note": "private words", "critical": "?"}
+
+    assert parse_row(row, {}) == Flag(sample_id="smp_1")
+
+
+@pytest.mark.parametrize(
+    ("cell", "codes"),
+    [
+        ("Wrong Answer, wrongAnswer", {"wrong_answer"}),
+        ("答非 所问、ｆａｑ过时", {"答非所问", "FAQ过时"}),
+        ("GRÖSSE FALSCH; YANLIŞ BİLGİ", {"Größe falsch", "yanlış bilgi"}),
+        ("Slow, rude; wrong-answer", {"slow, rude", "wrong_answer"}),
+        ("Not Offered", {"Not Offered"}),
+    ],
+)
+def test_codes_are_found_in_any_case_and_spacing_and_keep_the_guidelines_spelling(cell, codes):
+    known = Codes(["wrong_answer", "答非所问", "FAQ过时", "Größe falsch", "yanlış bilgi", "slow, rude"])
+
+    assert set(parse_row(ROW | {"codes": cell}, {}, known).judgement.codes) == codes
 
 
 _JSON = st.recursive(
@@ -80,7 +110,8 @@ def test_no_cell_starts_a_formula_and_every_cell_comes_back(text):
     assert unguarded(guarded(text)) == text
 
 
-def test_a_long_conversation_fits_a_cell_and_keeps_its_answer():
-    cell = shortened("question" + "x" * 100_000 + "answer")
+@pytest.mark.parametrize("middle", ["x" * 100_000, "!" + "😀" * 20_000], ids=["letters", "emoji"])
+def test_a_long_conversation_fits_a_cell_and_keeps_its_answer(middle):
+    cell = shortened("question" + middle + "answer")
 
-    assert (cell[:8], cell[-6:], len(cell) < 32_767) == ("question", "answer", True)
+    assert (cell[:8], cell[-6:], len(cell.encode("utf-16-le")) // 2 < 32_767) == ("question", "answer", True)

@@ -5,8 +5,10 @@ Each function raises a ValueError that says what was expected, and never quotes 
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 
 from casemill_contracts.api.ingest import DateOrder
 
@@ -110,6 +112,25 @@ def date_order(cells: Iterable[object]) -> DateOrder | None:
         if max(first := int(numeric[1]), int(numeric[3])) > 12:
             return "day-first" if first > 12 else "month-first"
     return None
+
+
+def as_exported(cell: str, exported: Collection[str]) -> str:
+    """A spreadsheet opens a CSV file's `2.0` as 2 and `2026-03-01` as a date. This finds which text that was."""
+    if cell in exported:
+        return cell
+    same = [each for each in exported if _readings(each) & _readings(cell)]
+    return same[0] if len(same) == 1 else cell
+
+
+@lru_cache(maxsize=1024)
+def _readings(text: str) -> set[object]:
+    found = set[object]()
+    with suppress(ValueError):
+        found.add(number(text))
+    for order in "day-first", "month-first":
+        with suppress(ValueError):
+            found.add(moment(text, order))
+    return found
 
 
 def _parse_moment(text: str, order: DateOrder | None) -> datetime:

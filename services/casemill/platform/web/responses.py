@@ -5,7 +5,7 @@ from functools import cache
 from itertools import chain
 from typing import ClassVar, Generic, TypeVar
 
-from fastapi.responses import StreamingResponse
+from fastapi.responses import Response, StreamingResponse
 
 from casemill_contracts.api.base import Reply
 
@@ -50,4 +50,15 @@ class CsvSheet(StreamingResponse):
     media_type = "text/csv"
 
     def __init__(self, name: str, lines: Iterable[str]) -> None:
-        super().__init__(lines, headers={"Content-Disposition": f'attachment; filename="{name}.csv"'})
+        super().__init__(lines, headers=_saved_as(f"{name}.csv"))
+
+
+class XlsxSheet(Response):
+    media_type = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+
+    def __init__(self, name: str, workbook: bytes) -> None:
+        super().__init__(workbook, headers=_saved_as(f"{name}.xlsx"))
+
+
+def _saved_as(name: str) -> dict[str, str]:
+    return {"Content-Disposition": f'attachment; filename="{name}"'}

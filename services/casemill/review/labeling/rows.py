@@ -3,19 +3,20 @@
 import json
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from datetime import datetime
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from casemill.lib.errors import BadInput, explain
-from casemill.lib.files.sheets import unguarded
+from casemill.lib.files.sheets import unguarded, was_shortened
 from casemill.lib.files.tables import column_name
+from casemill.lib.files.values import moment
+from casemill_contracts.api.label_files import PRIVACY as PRIVACY
 from casemill_contracts.api.labels import Annotator, Judgement, LabelSource
 from casemill_contracts.checks import Expectation
-
-PRIVACY = "privacy"
-"""In place of a label, it flags personal data."""
 
 CHECK_COLUMNS = {
     "must_say": ("required", "phrase", "text"),
@@ -27,6 +28,9 @@ CHECK_COLUMNS = {
 """Checks without JSON: each line of such a cell is one check."""
 
 _LABELS = {"pass": "pass", "passed": "pass", "fail": "fail", "failed": "fail", PRIVACY: PRIVACY}
+_TEXTS = ("corrected_answer", "note", "checks", *CHECK_COLUMNS)
+_NO = ("no", "n", "false", "0")
+_FAILED_FORMULA = re.compile(r"#[A-ZÄÖÜ¡¿/0]{3,12}[!?]|#N/A|Err:5\d\d")
 
 
 class Entry(BaseModel):
@@ -37,12 +41,53 @@ class Entry(BaseModel):
     source: LabelSource = "human"
     deciding: bool = False
     guideline_version: str | None = Field(None, max_length=40)
-    judgement: Judgement | None
-    """None is a privacy flag."""
+    exported_at: datetime | None = None
+    """When the sheet that it is in left here."""
+    judgement: Judgement
 
 
-def parse_row(row: Mapping[str, Any], defaults: Mapping[str, str]) -> Entry | None:
-    """None for a row whose label was left empty. Columns that we do not know are ignored."""
+class Flag(BaseModel):
+    """Whoever sees personal data may say so without giving their name, and the rest of the row is not read."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True, hide_input_in_errors=True)
+
+    sample_id: str = Field(max_length=100)
+    annotator: Annotator | None = None
+
+
+class Codes:
+    """The guidelines' failure codes, found however their case and spacing were typed."""
+
+    def __init__(self, known: Iterable[str] = ()) -> None:
+        self._known = dict.fromkeys(known)
+        self._by_key = {_code_key(code): code for code in reversed(self._known)}
+
+    def in_cell(self, cell: object) -> list[str]:
+        """One that is not known stays as it was typed, for the queue to refuse."""
+        found = []
+        for part in _items(cell, r"[;\n；؛]"):
+            # A code may itself have a comma.
+            typed = [part] if self._find(part) else _items(part, r"[,|，、،]")
+            found += [self._find(each) or each for each in typed]
+        return found
+
+    def _find(self, typed: str) -> str | None:
+        return typed if typed in self._known else self._by_key.get(_code_key(typed))
+
+
+def _code_key(code: str) -> str:
+    # By way of upper case, in which the Turkish dotless i is the plain one.
+    folded = unicodedata.normalize("NFKC", code).replace("İ", "I").upper().casefold()
+    return re.sub(r"[\s_-]+", "", folded)
+
+
+_NO_CODES = Codes()
+
+
+def parse_row(
+    row: Mapping[str, Any], defaults: Mapping[str, str], codes: Codes = _NO_CODES
+) -> Entry | Flag | None:
+    """None for a row that was left empty. Columns that we do not know are ignored."""
     cells = {
         column_name(name): unguarded(value.strip()) if isinstance(value, str) else value
         for name, value in row.items()
@@ -51,23 +96,30 @@ def parse_row(row: Mapping[str, Any], defaults: Mapping[str, str]) -> Entry | No
     if "label" not in cells:
         raise BadInput("there is no `label` column; a row needs sample_id, label and annotator")
     if "label" not in given:
-        if given.keys() & {"codes", "corrected_answer", "checks", *CHECK_COLUMNS}:
-            raise BadInput("the label is empty, though the row is filled in; write pass or fail")
+        _require_empty(given)
         return None
     label = _LABELS.get(_word(given["label"]))
     if label is None:
         raise BadInput(f"unknown label value; write pass or fail, or {PRIVACY} to flag personal data")
     fields = {**defaults, **given}
-    if "annotator" not in fields:
+    if "annotator" not in fields and label != PRIVACY:
         raise BadInput("the annotator is missing; fill in that column, or pass --annotator")
     fields |= {name: _word(fields[name]) for name in ("sample_id", "source") if name in fields}
     try:
-        return Entry.model_validate(
-            fields | {"judgement": None if label == PRIVACY else _judgement(label, given)}
-        )
+        if label == PRIVACY:
+            return Flag.model_validate(fields)
+        made = {"judgement": _judgement(label, given, codes), "exported_at": _time(given.get("exported_at"))}
+        return Entry.model_validate(fields | made)
     except ValidationError as error:
         known = {*Entry.model_fields, *Judgement.model_fields, *Expectation.model_fields, "text", "name"}
         raise BadInput(explain(error.errors(), known)) from None
+
+
+def _require_empty(given: Mapping[str, Any]) -> None:
+    filled = [name for name in ("codes", *_TEXTS) if name in given]
+    filled += ["critical"] * (_word(given.get("critical", "no")) not in _NO)
+    if filled:
+        raise BadInput(f"the label is empty, though the row has something in {filled[0]}; write pass or fail")
 
 
 def _word(cell: object) -> str:
@@ -75,10 +127,25 @@ def _word(cell: object) -> str:
     return unicodedata.normalize("NFKC", str(cell)).lower().rstrip(".。")
 
 
-def _judgement(label: str, given: Mapping[str, Any]) -> Judgement:
-    codes = [column_name(code) for code in _items(given.get("codes"), r"[,;|\n，；、]")]
+def _time(cell: object) -> datetime | None:
+    """A spreadsheet may have respelt it past knowing, which is no reason to lose the label."""
+    with suppress(ValueError):
+        return moment(cell) if cell else None
+    return None
+
+
+def _judgement(label: str, given: Mapping[str, Any], codes: Codes) -> Judgement:
+    for name in _TEXTS:
+        if isinstance(text := given.get(name), str) and was_shortened(text):
+            raise BadInput(f"{name} was cut to fit its cell; to change this label, export it as JSON Lines")
+        if isinstance(text, str) and _FAILED_FORMULA.fullmatch(text):
+            raise BadInput(f"the spreadsheet took {name} for a formula; type it again with ' before it")
     texts = {name: str(given[name]) for name in ("corrected_answer", "note") if name in given}
-    fields = {"label": label, "critical": given.get("critical", False), "codes": codes}
+    fields = {
+        "label": label,
+        "critical": given.get("critical", False),
+        "codes": codes.in_cell(given.get("codes")),
+    }
     return Judgement.model_validate(fields | texts | {"checks": _checks(given)})
 
 

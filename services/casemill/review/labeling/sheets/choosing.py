@@ -1,0 +1,70 @@
+"""Which tasks and labels an export has, and what leaving out the others does to the quality estimate."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from casemill.platform.db.store import Store, chunks
+from casemill.platform.web.auth import Caller
+from casemill.review.labeling.random_order import Drawn, ahead_of_turn, gaps_in, reached
+from casemill.review.labeling.tables import labels, tasks
+from casemill.review.labeling.tables.drawn import labelled_draws
+from casemill.review.labeling.tables.tasks import SHOWABLE, TaskRow
+from casemill.review.sampling.public import DrawRow
+from casemill.traffic.assembly.public import matching
+from casemill_contracts.api.assembly import Selection
+from casemill_contracts.api.label_files import ExportedLabel, LabelExport, OutOfOrder, TaskChoice, TaskPlan
+
+
+def chosen_tasks(caller: Caller, wanted: TaskChoice) -> tuple[list[TaskRow], int]:
+    """In the order of the queue, and how many wait in all."""
+    store = caller.context.store
+    chosen = waiting = tasks.waiting(store)
+    if wanted.query():
+        condition, parameters = _selected(caller, wanted)
+        ids = {
+            row["task_id"]
+            for row in store.query(f"SELECT task_id FROM tasks WHERE {condition}", **parameters)
+        }
+        chosen = [task for task in waiting if task.task_id in ids]
+    return chosen[: wanted.limit], len(waiting)
+
+
+def chosen_labels(caller: Caller, wanted: LabelExport) -> Iterator[ExportedLabel]:
+    condition, parameters = _selected(caller, wanted)
+    return (
+        ExportedLabel.model_validate(dict(label, sample_id=label.output_id or label.sample_id))
+        for label in labels.current_labels(caller.context.store, condition, **parameters)
+        if label.accepted or not wanted.accepted
+    )
+
+
+def count_labels(caller: Caller, selection: Selection) -> int:
+    condition, parameters = _selected(caller, selection)
+    sql = f"SELECT uniqExact(task_id, turn) FROM labels WHERE {SHOWABLE} AND {condition}"
+    return int(caller.context.store.scalar(sql, **parameters))
+
+
+def _selected(caller: Caller, selection: Selection) -> tuple[str, dict[str, Any]]:
+    """Without a filter, also the outputs of written cases, which have no request."""
+    if not selection.query():
+        return "1", {}
+    condition, parameters = matching(caller, selection)
+    return f"sample_id IN (SELECT sample_id FROM requests WHERE {condition})", parameters
+
+
+def plan_of(store: Store, chosen: Sequence[TaskRow], waiting: int) -> TaskPlan:
+    """Which draws count follows from which have labels, never from what they say, so it is known beforehand."""
+    samples = {task.sample_id for task in chosen if not task.output_id}
+    frames = {
+        each.source_id for each in store.among(DrawRow, "sample_id", samples) if each.purpose == "estimate"
+    }
+    draws = [draw for ids in chunks(frames) for draw in labelled_draws(store, "{ids:Array(String)}", ids=ids)]
+    labelled = [draw._replace(passed=True) if draw.sample_id in samples else draw for draw in draws]
+    before, after = _disorder(draws), _disorder(labelled)
+    added = OutOfOrder(gaps=max(after.gaps - before.gaps, 0), ahead=max(after.ahead - before.ahead, 0))
+    return TaskPlan(tasks=len(chosen), waiting=waiting, out_of_order=added)
+
+
+def _disorder(draws: Sequence[Drawn]) -> OutOfOrder:
+    worked = reached(draws)
+    return OutOfOrder(gaps=sum(map(gaps_in, worked.values())), ahead=len(ahead_of_turn(draws, worked)))
