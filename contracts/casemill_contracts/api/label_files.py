@@ -155,18 +155,23 @@ class TaskPlan(Reply):
     """All waiting tasks, chosen or not."""
     out_of_order: OutOfOrder
     """What labeling exactly these tasks would add."""
+    unlabelled_strata: int
+    """Those of their frames that a filter would leave without any label."""
 
     @property
     def advice(self) -> str:
         """Empty if there is nothing to say."""
-        gaps, ahead = self.out_of_order.gaps, self.out_of_order.ahead
-        passes = f"passes over {gaps:,} {'sample' if gaps == 1 else 'samples'} in the random order"
-        effects = [f"{passes}, which widens the quality interval and can leave no estimate"] * bool(gaps)
-        effects += [
-            f"gives {ahead:,} {'label' if ahead == 1 else 'labels'} that the estimate cannot count yet"
-        ] * bool(ahead)
-        remedy = "Labeling the queue, or a sheet without a filter, makes up for that."
-        return f"Labeling only these tasks {', and '.join(effects)}. {remedy}" if effects else ""
+        gaps, ahead, strata = self.out_of_order.gaps, self.out_of_order.ahead, self.unlabelled_strata
+        effects = (
+            (gaps, "passes over {} in the random order", "sample", "samples"),
+            (strata, "leaves {} without a label", "stratum", "strata"),
+            (ahead, "gives {} too far ahead to count yet", "label", "labels"),
+        )
+        said = [text.format(f"{n:,} {one if n == 1 else many}") for n, text, one, many in effects if n]
+        return (
+            f"Labeling only these tasks {' and '.join(said)}. The quality interval stays wide, and there may "
+            "be no estimate, until the others are labelled in the queue or in a sheet without a filter."
+        ) * bool(said)
 
 
 class ExportedTask(TaskText):

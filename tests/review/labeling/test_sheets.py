@@ -137,6 +137,8 @@ def test_a_filtered_sheet_says_beforehand_what_it_does_to_the_estimate(casemill,
     assert "Labeling only" not in whole.err
     assert "passes over 30 samples" in picked.err
     assert "passes over 30 samples" in dict(load_workbook(file)["Guideline"].values)["Quality estimate"]
+    draw(casemill, ["failed"], app="frame", stratum="error", error="timeout")
+    assert "leaves 1 stratum without a label" in casemill.cli("tasks", "export", "--where", "error=*").err
     file.write_bytes(filled(file.read_bytes(), **{f"r{n}": {"label": "fail"} for n in range(2, 12)}))
     assert "30 samples were passed over" in casemill.cli("labels", "import", file, "--annotator", "ada").err
 

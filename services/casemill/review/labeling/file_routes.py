@@ -68,14 +68,14 @@ def export_tasks(
 ) -> JsonLines[ExportedTask] | CsvSheet | XlsxSheet:
     """Waiting tasks with their text, in order, to be labelled elsewhere. They show no stratum or label."""
     store = caller.context.store
-    chosen, waiting = chosen_tasks(caller, wanted)
+    chosen = chosen_tasks(caller, wanted)
     if wanted.format == "csv":
-        return _as_csv(caller, "task.export", task_sheet(caller, chosen))
+        return _as_csv(caller, "task.export", task_sheet(caller, chosen.tasks))
     if wanted.format == "xlsx":
         return _as_xlsx(
-            caller, "task.export", task_sheet(caller, chosen), plan_of(store, chosen, waiting).advice
+            caller, "task.export", task_sheet(caller, chosen.tasks), plan_of(store, chosen).advice
         )
-    found = _audited(caller, "task.export", subjects(store, chosen), attrgetter("task.subject_id"))
+    found = _audited(caller, "task.export", subjects(store, chosen.tasks), attrgetter("task.subject_id"))
     stamp = {"guideline_version": caller.context.shared(Guidelines).current.version}
     return JsonLines[ExportedTask](ExportedTask(**dict(subject.text()) | stamp) for subject in found)
 
@@ -83,7 +83,7 @@ def export_tasks(
 @router.get("/tasks/export/plan")
 def plan_task_export(wanted: Annotated[TaskChoice, Query()], caller: Curator) -> TaskPlan:
     """How many tasks an export would have, and how far labeling them would stray from the random order."""
-    return plan_of(caller.context.store, *chosen_tasks(caller, wanted))
+    return plan_of(caller.context.store, chosen_tasks(caller, wanted))
 
 
 def _as_csv(caller: Caller, action: str, sheet: Sheet) -> CsvSheet:

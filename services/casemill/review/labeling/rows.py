@@ -108,6 +108,7 @@ def parse_row(
     try:
         if label == PRIVACY:
             return Flag.model_validate(fields)
+        _require_intact(given)
         made = {"judgement": _judgement(label, given, codes), "exported_at": _time(given.get("exported_at"))}
         return Entry.model_validate(fields | made)
     except ValidationError as error:
@@ -134,12 +135,22 @@ def _time(cell: object) -> datetime | None:
     return None
 
 
-def _judgement(label: str, given: Mapping[str, Any], codes: Codes) -> Judgement:
-    for name in _TEXTS:
-        if isinstance(text := given.get(name), str) and was_shortened(text):
+def _require_intact(given: Mapping[str, Any]) -> None:
+    """What a spreadsheet did to a cell must not be stored as what a person said."""
+    for name in ("annotator", *_TEXTS):
+        if not isinstance(text := given.get(name), str):
+            continue
+        if was_shortened(text):
             raise BadInput(f"{name} was cut to fit its cell; to change this label, export it as JSON Lines")
-        if isinstance(text, str) and _FAILED_FORMULA.fullmatch(text):
+        if _FAILED_FORMULA.fullmatch(text):
             raise BadInput(f"the spreadsheet took {name} for a formula; type it again with ' before it")
+        if name != "note" and "??" in text and not any(map(str.isalpha, text)):
+            raise BadInput(
+                f"the letters of {name} were lost in saving; save the sheet as xlsx or as UTF-8 CSV"
+            )
+
+
+def _judgement(label: str, given: Mapping[str, Any], codes: Codes) -> Judgement:
     texts = {name: str(given[name]) for name in ("corrected_answer", "note") if name in given}
     fields = {
         "label": label,

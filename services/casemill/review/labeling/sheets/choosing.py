@@ -1,7 +1,7 @@
 """Which tasks and labels an export has, and what leaving out the others does to the quality estimate."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from casemill.platform.db.store import Store, chunks
 from casemill.platform.web.auth import Caller
@@ -15,8 +15,14 @@ from casemill_contracts.api.assembly import Selection
 from casemill_contracts.api.label_files import ExportedLabel, LabelExport, OutOfOrder, TaskChoice, TaskPlan
 
 
-def chosen_tasks(caller: Caller, wanted: TaskChoice) -> tuple[list[TaskRow], int]:
-    """In the order of the queue, and how many wait in all."""
+class Chosen(NamedTuple):
+    tasks: list[TaskRow]
+    """In the order of the queue."""
+    waiting: int
+    filtered: bool
+
+
+def chosen_tasks(caller: Caller, wanted: TaskChoice) -> Chosen:
     store = caller.context.store
     chosen = waiting = tasks.waiting(store)
     if wanted.query():
@@ -26,7 +32,7 @@ def chosen_tasks(caller: Caller, wanted: TaskChoice) -> tuple[list[TaskRow], int
             for row in store.query(f"SELECT task_id FROM tasks WHERE {condition}", **parameters)
         }
         chosen = [task for task in waiting if task.task_id in ids]
-    return chosen[: wanted.limit], len(waiting)
+    return Chosen(chosen[: wanted.limit], len(waiting), len(chosen) < len(waiting))
 
 
 def chosen_labels(caller: Caller, wanted: LabelExport) -> Iterator[ExportedLabel]:
@@ -52,9 +58,9 @@ def _selected(caller: Caller, selection: Selection) -> tuple[str, dict[str, Any]
     return f"sample_id IN (SELECT sample_id FROM requests WHERE {condition})", parameters
 
 
-def plan_of(store: Store, chosen: Sequence[TaskRow], waiting: int) -> TaskPlan:
+def plan_of(store: Store, chosen: Chosen) -> TaskPlan:
     """Which draws count follows from which have labels, never from what they say, so it is known beforehand."""
-    samples = {task.sample_id for task in chosen if not task.output_id}
+    samples = {task.sample_id for task in chosen.tasks if not task.output_id}
     frames = {
         each.source_id for each in store.among(DrawRow, "sample_id", samples) if each.purpose == "estimate"
     }
@@ -62,7 +68,14 @@ def plan_of(store: Store, chosen: Sequence[TaskRow], waiting: int) -> TaskPlan:
     labelled = [draw._replace(passed=True) if draw.sample_id in samples else draw for draw in draws]
     before, after = _disorder(draws), _disorder(labelled)
     added = OutOfOrder(gaps=max(after.gaps - before.gaps, 0), ahead=max(after.ahead - before.ahead, 0))
-    return TaskPlan(tasks=len(chosen), waiting=waiting, out_of_order=added)
+    # A filter such as `error=*` takes whole strata, so it passes over nothing and still misses most traffic.
+    missed = {draw.stratum for draw in draws} - {draw.stratum for draw in labelled if draw.passed is not None}
+    return TaskPlan(
+        tasks=len(chosen.tasks),
+        waiting=chosen.waiting,
+        out_of_order=added,
+        unlabelled_strata=len(missed) if chosen.filtered else 0,
+    )
 
 
 def _disorder(draws: Sequence[Drawn]) -> OutOfOrder:

@@ -61,7 +61,7 @@ def sheets_page(
         "labeling/sheets.html",
         selection=wanted,
         query=wanted.query() | view.query,
-        plan=plan_of(context.store, *chosen_tasks(caller, wanted)),
+        plan=plan_of(context.store, chosen_tasks(caller, wanted)),
         labels=count_labels(caller, wanted),
         uploads=context.store.select(UploadRow, recent),
         days=context.settings.labeling.sheet_lasts.days,
