@@ -93,7 +93,7 @@ def test_a_sheet_goes_out_as_text_and_comes_back_as_labels(casemill, tmp_path):
     sheet, exported = tmp_path / "tasks.csv", tmp_path / "labels.csv"
     casemill.cli("tasks", "export", "-o", sheet)
     rows = read_csv(sheet.read_text())
-    assert rows[0]["conversation"] == "[1 user] 我的订单在哪里？\n\n[2 answer] It ships tomorrow."
+    assert rows[0]["conversation"] == "[0 user] 我的订单在哪里？\n\n[1 answer] It ships tomorrow."
     assert "low_rating" not in sheet.read_text()
     rows[0] |= {
         "label": "fail",

@@ -36,6 +36,7 @@ def test_one_person_has_one_name_however_it_was_typed():
         ({"label": "", "note": "private words"}, "the row has something in note"),
         ({"label": "", "critical": "yes"}, "the row has something in critical"),
         ({"corrected_answer": "????, 3 ??"}, "letters of corrected_answer were lost"),
+        ({"wrong_at": "2 and 4"}, "the number of one message"),
         ({"note": "#NAME?"}, "took note for a formula"),
         ({"corrected_answer": shortened("private words" * 3000)}, "cut to fit its cell"),
         ({"label": "pass", "critical": "true"}, "a pass cannot be critical"),

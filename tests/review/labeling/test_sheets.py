@@ -69,7 +69,7 @@ def test_a_sheet_has_no_prompt_and_says_who_took_it_and_until_when(casemill, tmp
 
     new, old = csv.DictReader(io.StringIO((tmp_path / "tasks.csv").read_text("utf-8-sig")))
     soon, later = (str((now + timedelta(days=days)).date()) for days in (5, 30))
-    assert new["conversation"] == "[3 user] 你好\x07\n\n[4 answer] =1+1"
+    assert new["conversation"] == "[2 user] 你好\x07\n\n[3 answer] =1+1"
     assert (new["guideline_version"], new["exported_by"]) == ("2.0", "Lin")
     assert (new["delete_by"], old["delete_by"]) == (later, soon)
     tasks, guideline = load_workbook(tmp_path / "tasks.xlsx")
@@ -116,7 +116,7 @@ def test_labels_come_back_unchanged_and_an_old_sheet_undoes_no_correction(casemi
     )
     sheet = exported(casemill, "/v1/labels", app="back", format="xlsx", conversation=True)
     (_, second, *_) = load_workbook(io.BytesIO(sheet)).active.values
-    assert second[1] == "[1 user] Where is my order?\n\n[2 answer] It ships tomorrow."
+    assert second[1] == "[0 user] Where is my order?\n\n[1 answer] It ships tomorrow."
     assert [row.status for row in upload(casemill, sheet, replace=True)] == ["unchanged"] * 4
 
     corrected = filled(sheet, r2={"codes": "TONE"})
@@ -124,6 +124,23 @@ def test_labels_come_back_unchanged_and_an_old_sheet_undoes_no_correction(casemi
 
     assert "revised after the sheet was exported" in upload(casemill, sheet, replace=True)[0].reason
     assert task_of(casemill, second[0])["labels"][-1]["codes"] == ["tone"]
+
+
+def test_a_turn_is_marked_by_the_number_that_the_sheet_shows(casemill):
+    messages = [Message(role="system", content="PROMPT"), *chat().messages, *chat("Thanks", "Bye").messages]
+    shadows(casemill, "turn", 2, conversation=Conversation(messages=messages))
+    sheet = exported(casemill, "/v1/tasks/export", app="turn", format="xlsx")
+    _, (first, shown, *_), _ = load_workbook(io.BytesIO(sheet)).active.values
+    assert "[2 assistant] It ships" in shown
+    marks = {"r2": {"label": "fail", "wrong_at": "[2 assistant]"}, "r3": {"label": "fail", "wrong_at": 3}}
+
+    _, of_a_user = upload(casemill, filled(sheet, **marks), annotator="ada")
+
+    assert "a message of the assistant" in of_a_user.reason
+    assert task_of(casemill, first)["labels"][0]["wrong_at"] == 2
+    for kind in ("csv", "xlsx", "jsonl"):
+        labels = exported(casemill, "/v1/labels", app="turn", format=kind)
+        assert [row.status for row in upload(casemill, labels)] == ["unchanged"]
 
 
 def test_a_filtered_sheet_says_beforehand_what_it_does_to_the_estimate(casemill, tmp_path):

@@ -10,6 +10,7 @@ from casemill.platform.web.auth import Caller
 from casemill.review.labeling.guidelines import Guidelines
 from casemill.review.labeling.queue import Queue
 from casemill.review.labeling.rows import Codes, Entry, Flag, parse_row
+from casemill.review.labeling.subjects import subjects
 from casemill.review.labeling.tables.drawn import out_of_order
 from casemill.review.labeling.task import Submission, Task
 from casemill_contracts.api.label_files import ImportedLabel, ImportedLabels
@@ -17,6 +18,10 @@ from casemill_contracts.api.labels import Judgement, annotator_name
 
 _UNKNOWN = ImportedLabel(
     status="refused", reason="unknown sample, or a withdrawn one; `casemill samples list` shows the ids"
+)
+_NOT_MARKABLE = ImportedLabel(
+    status="refused",
+    reason="wrong_at must be the number of a message of the assistant, in a task that is still shown",
 )
 _OUTDATED = "this label was revised after the sheet was exported; to change it back, export a new sheet"
 
@@ -30,8 +35,7 @@ def import_rows(
     edited_at: Sequence[datetime | None] = (),
 ) -> ImportedLabels:
     """`edited_at` says when each row last changed at its origin. It then does not undo a revision made here since."""
-    queue, guidelines = caller.context.shared(Queue), caller.context.shared(Guidelines)
-    codes, versions = Codes(guidelines.codes_ever()), [each.version for each in guidelines.listed()]
+    queue, codes = caller.context.shared(Queue), Codes(caller.context.shared(Guidelines).codes_ever())
     results: dict[int, ImportedLabel] = {}
     flags: dict[int, Flag] = {}
     entries: dict[int, tuple[Entry, Judgement]] = {}
@@ -55,21 +59,42 @@ def import_rows(
 
     # Flags go first, so that no label in the same file makes a case of what they withdraw.
     results |= {index: _flag(caller, flag) for index, flag in flags.items()}
-    samples = [entry.sample_id for entry, _ in entries.values()]
-    with queue.changing_all("import", samples) as tasks:
-        changed = set()
+    results |= _submit(caller, entries, replace, edited_at)
+    frames = out_of_order(caller.context.store, (entry.sample_id for entry, _ in entries.values()))
+    return ImportedLabels(rows=[results[index] for index in range(len(rows))], frames=frames)
+
+
+def _submit(
+    caller: Caller,
+    entries: Mapping[int, tuple[Entry, Judgement]],
+    replace: bool,
+    edited_at: Sequence[datetime | None],
+) -> dict[int, ImportedLabel]:
+    """Each entry comes with its judgement as it may be stored."""
+    context, results, changed = caller.context, {}, set()
+    versions = [each.version for each in context.shared(Guidelines).listed()]
+    marked = {entry.sample_id for entry, judgement in entries.values() if judgement.wrong_at is not None}
+    with context.shared(Queue).changing_all(
+        "import", (entry.sample_id for entry, _ in entries.values())
+    ) as tasks:
+        shown = subjects(context.store, [task.row for key, task in tasks.items() if key in marked])
+        markable = {each.task.subject_id: each.markable() for each in shown}
         for index, (entry, judgement) in entries.items():
+            task = tasks.get(entry.sample_id)
+            if task and judgement.wrong_at not in (None, *markable.get(entry.sample_id, ())):
+                results[index] = _NOT_MARKABLE
+                continue
             version = entry.guideline_version and as_exported(entry.guideline_version, versions)
             submission = Submission(entry.annotator, judgement, entry.source, entry.deciding, version)
-            when = edited_at[index] if edited_at else None
-            result = _apply(submission, tasks.get(entry.sample_id), replace, when, entry.exported_at)
+            result = _apply(
+                submission, task, replace, edited_at[index] if edited_at else None, entry.exported_at
+            )
             if result.status in ("added", "replaced"):
                 changed.add(entry.sample_id)
                 result = result.model_copy(update={"redacted": judgement != entry.judgement})
             results[index] = result
         caller.audit("label.import", changed)
-    frames = out_of_order(caller.context.store, samples)
-    return ImportedLabels(rows=[results[index] for index in range(len(rows))], frames=frames)
+    return results
 
 
 def _flag(caller: Caller, flag: Flag) -> ImportedLabel:

@@ -117,7 +117,7 @@ def parse_row(
 
 
 def _require_empty(given: Mapping[str, Any]) -> None:
-    filled = [name for name in ("codes", *_TEXTS) if name in given]
+    filled = [name for name in ("codes", "wrong_at", *_TEXTS) if name in given]
     filled += ["critical"] * (_word(given.get("critical", "no")) not in _NO)
     if filled:
         raise BadInput(f"the label is empty, though the row has something in {filled[0]}; write pass or fail")
@@ -157,7 +157,18 @@ def _judgement(label: str, given: Mapping[str, Any], codes: Codes) -> Judgement:
         "critical": given.get("critical", False),
         "codes": codes.in_cell(given.get("codes")),
     }
-    return Judgement.model_validate(fields | texts | {"checks": _checks(given)})
+    return Judgement.model_validate(
+        fields | texts | {"checks": _checks(given), "wrong_at": _message_number(given.get("wrong_at"))}
+    )
+
+
+def _message_number(cell: object) -> int | None:
+    """People copy it as the sheet shows it, as in `[3 assistant]`."""
+    if cell is None:
+        return None
+    if not (found := re.fullmatch(r"[\[#]?(\d{1,9})(?:[.,]0+)?(?: ?(?:assistant|answer))?\]?", _word(cell))):
+        raise BadInput("wrong_at must be the number of one message, as the conversation shows it")
+    return int(found[1])
 
 
 def _checks(given: Mapping[str, Any]) -> dict[str, Any]:

@@ -19,12 +19,13 @@ from casemill_contracts.api.label_files import ExportedLabel
 
 Cells = dict[str, Any]
 
-TO_FILL = ("label", "annotator", "critical", "codes", "corrected_answer", *CHECK_COLUMNS, "note")
+_FIRST_TO_FILL = ("label", "annotator", "critical", "codes", "corrected_answer", *CHECK_COLUMNS, "note")
+TO_FILL = (*_FIRST_TO_FILL, "wrong_at")
 _STAMP = ("exported_by", "exported_at", "delete_by")
-_OF_A_TASK = ("sample_id", "conversation", *TO_FILL, "guideline_version", *_STAMP)
+_OF_A_TASK = ("sample_id", "conversation", *_FIRST_TO_FILL, "guideline_version", "wrong_at", *_STAMP)
 _OF_A_LABEL = (
     *("sample_id", "label", "annotator", "source", "critical", "codes", "corrected_answer", "note", "checks"),
-    *("deciding", "accepted", "guideline_version", "at", "label_id", "request_id", *_STAMP),
+    *("deciding", "accepted", "guideline_version", "at", "label_id", "request_id", "wrong_at", *_STAMP),
 )
 _PROMPTS = ("system", "developer")
 _AT_ONCE = 200
@@ -59,11 +60,11 @@ def label_sheet(caller: Caller, labels: Iterable[ExportedLabel], *, conversation
 
 
 def transcript(subject: Subject) -> str:
-    """A message's number is its place in the conversation, which the prompts that are left out keep too."""
+    """A message's number is its index, as `wrong_at` names it, so the prompts that are left out count too."""
     messages = len(subject.conversation.messages)
     turns = (
-        f"[{number} {speaker}] {words}" if number <= messages else f"[{speaker}] {words}"
-        for number, (speaker, words) in enumerate(subject.turns(), 1)
+        f"[{number} {speaker}] {words}" if number < messages else f"[{speaker}] {words}"
+        for number, (speaker, words) in enumerate(subject.turns())
         if speaker not in _PROMPTS
     )
     return shortened("\n\n".join(turns))

@@ -22,6 +22,7 @@ _HELP = {
     "annotator": "Your name, spelt the same in every row.",
     "critical": "yes for a failure that could cause real harm.",
     "codes": "Why it failed. Pick a code, or type several with ; between them.",
+    "wrong_at": "The number of the assistant's message that went wrong. Empty means the final answer.",
     "corrected_answer": "What the answer should have been.",
     "must_say": "A phrase on each line, which a good answer has.",
     "must_not_say": "A phrase on each line, which a good answer lacks.",
@@ -30,7 +31,16 @@ _HELP = {
     "rubric": "On each line, a sentence that is true of a good answer.",
     "note": "Anything else. It is kept only with a label.",
 }
-_WIDTHS = {"conversation": 90, "corrected_answer": 40, "note": 30, "checks": 30, "label": 9, "critical": 9}
+_LEADING = ("sample_id", "conversation", "label", "annotator", "critical", "codes", "wrong_at")
+_WIDTHS = {
+    "wrong_at": 10,
+    "conversation": 90,
+    "corrected_answer": 40,
+    "note": 30,
+    "checks": 30,
+    "label": 9,
+    "critical": 9,
+}
 _WIDTH, _ID_WIDTH = 18, 12
 _LINE_POINTS, _MAX_ROW_POINTS = 15, 409
 _ABOUT = "Guideline"
@@ -57,7 +67,7 @@ def workbook(sheet: Sheet, rows: Sequence[Cells], guideline: GuidelineRow, advic
         plain = {"num_format": "@", "text_wrap": True, "valign": "top"}
         text, heading = book.add_format(plain), book.add_format(plain | {"bold": True, "bg_color": "#E0E4E8"})
         to_fill = book.add_format(plain | {"bold": True, "bg_color": "#FFF2CC"})
-        columns = sorted(sheet.columns, key=lambda name: (name != "sample_id", name != "conversation"))
+        columns = [name for name in dict.fromkeys((*_LEADING, *sheet.columns)) if name in sheet.columns]
         widths = [_ID_WIDTH, *(_WIDTHS.get(name, _WIDTH) for name in columns[1:])]
         _write(table, [columns, *([row[name] for name in columns] for row in rows)], widths, text)
         lines = _about(rows, guideline, advice)
