@@ -13,6 +13,7 @@ _NOT_LINKED = {
     "/search",
     "/labeling/amend",
     "/labeling/showable",
+    "/labeling/sheets/uploads/{upload_id}",
     "/requests/{trace_key}/label",
     "/requests/actions",
     "/requests/actions/done",

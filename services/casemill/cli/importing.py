@@ -134,7 +134,7 @@ class Reader:
             self.counts["rows"] += 1
             record = _record(self.columns, row) if isinstance(row, FileRow) else row
             if isinstance(record, BrokenRow):
-                self._problem("broken", path, *record)
+                self._problem("broken", path, record.line, record.reason)
                 record = b""
             chunk.lines.append(row.line)
             chunk.records.append(record)

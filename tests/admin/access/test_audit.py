@@ -61,10 +61,10 @@ class Story:
     def audited(self):
         return self.casemill.store.scalar("SELECT count() FROM audit")
 
-    def do(self, path, body=None, method="POST"):
+    def do(self, path, body=None, method="POST", **sent):
         before = self.audited()
         reply = self.casemill.http.request(
-            method, path, **{"json" if path.startswith("/v1") else "data": body}
+            method, path, **sent or {"json" if path.startswith("/v1") else "data": body}
         )
         assert reply.status_code in (200, 303), (path, reply.text)
         assert self.audited() > before, f"{method} {path} was not audited."
@@ -122,6 +122,9 @@ class Story:
         self.do("/v1/labels", {"rows": [vote | {"sample_id": waiting[0]} for vote in votes]})
         self.do(f"/v1/tasks/{waiting[0]}/adjudication", {"label": "pass"})
         self.do(f"/v1/tasks/{waiting[0]}/correction", {"label": "pass", "note": WORD})
+        sheet = f"sample_id,label,source,annotator\n{waiting[0]},pass,rule,"
+        self.do("/v1/labels/upload", content=f"{sheet}one\n")
+        self.do("/labeling/sheets/uploads", files={"file": ("labels.csv", f"{sheet}two\n".encode())})
         self.do(f"/v1/tasks/{waiting[1]}/rejection", WHY)
         self.do(f"/labeling/tasks/{waiting[2]}/rejection", WHY)
         self.do(f"/v1/tasks/{waiting[3]}/privacy-flag")

@@ -10,7 +10,7 @@ from fastapi import Response
 from pydantic import BaseModel
 
 from casemill.platform.web.openapi import reply_types
-from casemill.platform.web.responses import CsvSheet, JsonLines
+from casemill.platform.web.responses import CsvSheet, JsonLines, XlsxSheet
 from casemill_contracts.api.access import Token
 from casemill_contracts.api.base import Reply
 from tests.support.routes import OTLP, REPORT_FILES, ROUTES
@@ -21,7 +21,7 @@ ANSWERS = json.loads((Path(__file__).parents[2] / "e2e/upgrade/format_1/answers.
 def is_typed(reply):
     """Whether it is a model of the contracts, or a list of those, with nothing left open at any depth."""
     model = get_args(reply)[0] if get_origin(reply) is list else getattr(reply, "row_type", reply)
-    return model in (NoneType, CsvSheet) or (is_model(model) and is_closed(model))
+    return model in (NoneType, CsvSheet, XlsxSheet) or (is_model(model) and is_closed(model))
 
 
 def is_model(annotation):

@@ -42,6 +42,8 @@ class LabelingSettings(Section):
     """The share of a labeler's tasks that repeat one of their own."""
     repeat_after: Duration = Field(timedelta(days=1), ge=timedelta(0))
     """How old a label must be before its task is repeated, so that it is judged and not remembered."""
+    sheet_lasts: Duration = Field(timedelta(days=30), ge=timedelta(days=1), le=timedelta(days=365))
+    """How long after its export a sheet says that it must be deleted. No erasure reaches it meanwhile."""
     label_studio_url: AnyHttpUrl | None = None
     """The Label Studio that `casemill labels sync` works with."""
     label_studio_token: SecretStr | None = None

@@ -10,7 +10,7 @@ from fastapi.routing import APIRoute, iter_route_contexts
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from casemill.platform.web.responses import CsvSheet, JsonLines
+from casemill.platform.web.responses import CsvSheet, JsonLines, XlsxSheet
 
 _REFERENCE = "#/components/schemas/{model}"
 
@@ -33,7 +33,11 @@ def describe(api: FastAPI) -> dict[str, Any]:
             references = [{"$ref": _REFERENCE.format(model=row.__name__)} for row in rows]
             line = {"anyOf": references} if len(references) > 1 else references[0]
             content: dict[str, object] = {JsonLines.media_type: {"schema": line}}
-            content |= {CsvSheet.media_type: {"schema": {"type": "string"}}} if CsvSheet in declared else {}
+            content |= {
+                each.media_type: {"schema": {"type": "string"}}
+                for each in (CsvSheet, XlsxSheet)
+                if each in declared
+            }
             for operation in route.methods or ():
                 replies = document["paths"][route.path_format][operation.lower()]["responses"]
                 replies["200"] = {"description": "A line for each row.", "content": content}

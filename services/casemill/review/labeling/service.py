@@ -2,6 +2,8 @@ from casemill.platform.service import NavItem, Service
 from casemill.review.labeling import file_routes, lease_routes, pages, queue_pages, routes, task_routes
 from casemill.review.labeling.label_studio import sync
 from casemill.review.labeling.label_studio.recall import Recall
+from casemill.review.labeling.sheets import pages as sheet_pages
+from casemill.review.labeling.sheets.tables import UploadRow
 from casemill.review.labeling.stage import Enqueue
 from casemill.review.labeling.tables.guidelines import GuidelineRow
 from casemill.review.labeling.tables.labels import COUNTED_LABELS, LabelRow
@@ -18,7 +20,7 @@ SERVICE = Service(
     "casemill.review.labeling",
     tables=(
         *(GuidelineRow, LabelRow, BlindOutput, RemoteTask, TaskRow, TaskState, TransitionRow),
-        *(AnchorRow, HiddenTaskRow, QueueRow),
+        *(AnchorRow, HiddenTaskRow, QueueRow, UploadRow),
     ),
     stages=(Enqueue, Recall),
     routers=(
@@ -32,6 +34,7 @@ SERVICE = Service(
         team_routes.router,
         team_pages.router,
         guideline_pages.router,
+        sheet_pages.router,
     ),
     answers=(LABELS.answered_by(COUNTED_LABELS),),
     nav=(
@@ -40,5 +43,6 @@ SERVICE = Service(
         NavItem("Queues and backlog", "/labeling/queues", "Review", under="Labeling"),
         NavItem("Labelers", "/labeling/labelers", "Review", under="Labeling"),
         NavItem("Guideline", "/labeling/guideline", "Review", under="Labeling"),
+        NavItem("Sheets", "/labeling/sheets", "Review", under="Labeling"),
     ),
 )
