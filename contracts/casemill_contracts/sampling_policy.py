@@ -16,9 +16,13 @@ class SamplingPolicy(Contract):
     window: Duration = Field(timedelta(days=1), ge=timedelta(minutes=1), le=timedelta(days=5))
     """How much traffic one budget is spent on. At most 5 days, because unsampled text is kept for 7."""
     budget: int = Field(200, ge=2, le=100_000)
-    """How many requests are drawn from a window."""
+    """How many requests are drawn from a window of usual size."""
     floor: int = Field(10, ge=1)
     """The fewest draws that a stratum gets. One that would earn fewer is merged with others."""
+    follow_traffic: bool = True
+    """Quiet windows draw less than the budget, and busy ones spend what they saved. Off, each draws the budget."""
+    learn_risk: bool = True
+    """Split strata by a risk of failure that is learned from earlier labels. Your own strata are never split by it."""
     first_frame_after: Duration = timedelta(minutes=1)
     """How much of a new installation's traffic its first, early frame holds. 0 waits for the window's end."""
     strata: dict[

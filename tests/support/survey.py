@@ -1,8 +1,10 @@
 """Simulated traffic and labels, put through the product's own allocation and estimate."""
 
+import math
 from collections import Counter
 from dataclasses import astuple
 from datetime import UTC, datetime, timedelta
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +12,8 @@ import numpy as np
 from casemill.review.labeling.random_order import Drawn
 from casemill.review.quality.estimate import estimate
 from casemill.review.sampling.allocation import allocate
+from casemill.review.sampling.budget import RECENT_WINDOWS, Spent, window_budgets
+from casemill.review.sampling.learning import Labelled, failures_by_signal, learn
 from casemill.review.sampling.members import Cell
 from casemill.review.sampling.slices import Size
 from casemill.review.sampling.tables.frames import FrameRow
@@ -20,6 +24,7 @@ class Kind(NamedTuple):
     share: float
     failure: float
     model: str = "a"
+    traits: tuple[str, ...] = ()
 
 
 def with_control(failure, *signals):
@@ -50,49 +55,93 @@ CROWDED = two_models(with_control(0.1, *THUMBS, *(Kind(signal, 0.005, 0.3) for s
 FLAGGED = with_control(0.1, *(Kind(signal, 0.02, 0.75) for signal in WEAK[:4]))
 
 
+def with_topics(kinds, seed, topics=None, hot=0.15, held=0.7):
+    """The kinds over 10 to 100 topics of uneven size, in each of which some requests take more steps.
+
+    Topics with the share `hot` of the traffic have the share `held` of the failures without a signal. With
+    `held=hot` they tell nothing. Steps never do.
+    """
+    random = np.random.default_rng(seed)
+    topics = topics or int(random.integers(10, 101))
+    shares = random.permutation(1 / np.arange(2, topics + 2))
+    is_hot = np.zeros(topics, dtype=bool)
+    for n in range(topics):
+        is_hot[n] = not is_hot.any() or shares[is_hot].sum() + shares[n] <= hot * shares.sum()
+    shares *= np.where(is_hot, hot / shares[is_hot].sum(), (1 - hot) / shares[~is_hot].sum())
+    risks = np.where(is_hot, held / hot, (1 - held) / (1 - hot))
+    names = random.permutation(topics)
+    return [
+        kind._replace(
+            share=kind.share * share * part,
+            failure=kind.failure * (risk if kind.signal == "control" else 1),
+            traits=(f"model_calls={calls}", f"topic={n}"),
+        )
+        for kind in kinds
+        for n, share, risk in zip(names, shares, risks, strict=True)
+        for calls, part in (("1", 0.7), ("2", 0.3))
+    ]
+
+
+def points(kind, scores):
+    return sum(
+        each.points.get(trait, 0) for each in scores if kind.signal in each.base for trait in kind.traits
+    )
+
+
 class Survey:
     """Windows of one installation, each allocated by the labels of those before it."""
 
     def __init__(self, seed):
         self.random = np.random.default_rng(seed)
-        self.history = {}
+        self.history, self.spent = [], []
         self.forget_frames()
 
     def forget_frames(self):
         self.frames, self.draws, self.sizes, self.requests, self.passes = [], [], [], Counter(), Counter()
 
-    def window(self, kinds, requests=20_000, budget=200, done=1.0):
-        """Seal a frame, and label the share `done` of it in the queue's order."""
+    def window(self, kinds, requests=20_000, budget=200, done=1.0, scores=None):
+        """Seal a frame, and label the share `done` of it in the queue's order. `scores` replace learned ones."""
         counts = self.random.multinomial(requests, [kind.share for kind in kinds])
         failed = self.random.binomial(counts, [kind.failure for kind in kinds])
-        cells = [Cell(kind.signal, kind.model, int(n)) for kind, n in zip(kinds, counts, strict=True) if n]
-        strata = allocate(cells, budget, 10, self.history)
+        scores = learn(self.history[-6000:]) if scores is None else scores
+        kinds = [kind._replace(traits=(f"model={kind.model}", *kind.traits)) for kind in kinds]
+        cells, places = Counter(), [(kind.signal, points(kind, scores), kind.model) for kind in kinds]
+        for place, count in zip(places, counts.tolist(), strict=True):
+            cells[place] += count
+        [given] = window_budgets(budget, [requests], self.spent[-RECENT_WINDOWS:])
+        self.spent.append(Spent(requests, budget - given))
+        strata = allocate(
+            [Cell(signal, model, n, risk=risk) for (signal, risk, model), n in cells.items() if n],
+            given,
+            10,
+            failures_by_signal(self.history),
+            scores=scores,
+        )
         start = datetime(2024, 1, 1, tzinfo=UTC) + timedelta(days=len(self.frames))
         frame = FrameRow.model_construct(frame_id=str(len(self.frames)), window_start=start, strata=strata)
         self.frames.append(frame)
-        members = {stratum: [] for stratum in strata}
-        for kind, count, fails in zip(kinds, counts, failed, strict=True):
+        names = {place: frame.stratum_of(*place).name for place, count in cells.items() if count}
+        members = {stratum.name: [] for stratum in strata}
+        for kind, place, count, fails in zip(kinds, places, counts.tolist(), failed.tolist(), strict=True):
             if count:
-                fitting = [s for s in strata if kind.signal in s.signals and s.model in (kind.model, "")]
-                stratum = max(fitting, key=lambda each: each.model)
-                members[stratum] += [(kind, True, count - fails), (kind, False, fails)]
-                self.sizes.append(Size(("model", kind.model), frame.frame_id, stratum.name, int(count)))
+                members[names[place]] += [(kind, True, count - fails), (kind, False, fails)]
                 for slice_ in (("", ""), ("model", kind.model)):
                     self.requests[slice_] += count
                     self.passes[slice_] += count - fails
-        for stratum, groups in members.items():
-            self._label(frame, stratum, groups, done)
+        self.sizes += [Size(("model", p[2]), frame.frame_id, name, cells[p]) for p, name in names.items()]
+        for stratum in strata:
+            self._label(frame, stratum, members[stratum.name], done)
 
     def _label(self, frame, stratum, groups, done):
         taken = self.random.multivariate_hypergeometric([count for *_, count in groups], stratum.drawn)
+        name, weight = stratum.name, stratum.population / math.ceil(done * stratum.drawn)
         for rank, index in enumerate(self.random.permutation(np.repeat(np.arange(len(groups)), taken))):
             (kind, passed, _), position = groups[index], rank / stratum.drawn
             if position < done:
-                failed, labelled = self.history.get(kind.signal, (0, 0))
-                self.history[kind.signal] = (failed + (not passed), labelled + 1)
+                self.history.append(Labelled("", kind.signal, weight, passed, kind.traits))
             verdict = passed if position < done else None
             self.draws.append(
-                Drawn(frame.frame_id, stratum.name, position, verdict, "simulated", [("model", kind.model)])
+                Drawn(frame.frame_id, name, position, verdict, "simulated", [("model", kind.model)])
             )
 
     def results(self, *slices):
@@ -117,16 +166,21 @@ def score(results):
     )
 
 
+def aged(traffic, installations, days, slice_=("", ""), **window):
+    """For each day of age, the results of its single windows. `traffic` gives the kinds by installation and day."""
+    results = [[] for _ in range(days)]
+    for run in range(installations):
+        survey = Survey(run * 10)
+        for day in range(days):
+            survey.forget_frames()
+            survey.window(traffic(run, day), **window)
+            results[day] += survey.results(slice_)
+    return results
+
+
 def daily(kinds, runs, slice_=("", ""), **window):
     """Single windows, from installations that are 1 to 10 days old."""
-    results = []
-    for run in range(runs):
-        if run % 10 == 0:
-            survey = Survey(run)
-        survey.forget_frames()
-        survey.window(kinds, **window)
-        results += survey.results(slice_)
-    return score(results)
+    return score([*chain(*aged(lambda *_: kinds, runs // 10, 10, slice_, **window))])
 
 
 def monthly(runs, uneven):

@@ -17,6 +17,8 @@ from casemill_contracts.sampling_policy import SamplingPolicy
 
 MAX_PICKS = 10_000
 FrameKind = Literal["early", "regular", "supplementary"]
+Risk = Literal["", "lower", "middle", "higher"]
+POINTS_PER_LOG_ODDS = 10
 
 
 class DrawFilter(Arguments):
@@ -115,11 +117,28 @@ class ExportedSample(Conversation, SampledRequest):
     content_hash: Annotated[str, After("started_at")]
 
 
+class RiskScore(Reply):
+    """What earlier labels said of failure when a frame was sealed. Ten points multiply its odds by e."""
+
+    labels: int
+    failures: int
+    base: dict[str, int]
+    """The first signals that it scores, each with the log odds of failure, in points, before any trait."""
+    points: dict[str, int]
+    """What each trait adds, such as `topic=ID`, `tool=refund` or `model_calls=3-4`."""
+
+
 class StratumFacts(Reply):
     pool: str
     """The signal that it is named for, `other_signals` or `control`."""
+    risk: Risk = ""
+    """Set if it holds just one band of the pool, by the frame's risk score."""
+    least_points: int | None = None
+    """Where a middle or higher band begins, in the points of a request's traits."""
+    expected_failure: float | None = None
+    """The share of the band that the score expected to fail. It steers draws, and never enters the estimate."""
     model: str = ""
-    """Set if it holds just one model's requests of the pool."""
+    """Set if it holds just one model's requests of the pool or band."""
     signals: tuple[str, ...]
     population: int
     drawn: int
@@ -145,6 +164,10 @@ class FrameFacts(Reply):
     excluded: dict[str, int] = {}
     """The others, by reason."""
     drawn: int = 0
+    window_budget: int = 0
+    """The policy's budget, or less for a quiet window and more for a busy one."""
+    risk_scores: tuple[RiskScore, ...] = ()
+    """Those by which its strata were split. They are learned when it is opened, and never change."""
 
 
 class Frame(FrameFacts):

@@ -137,11 +137,12 @@ def test_labelling_only_the_failures_gives_no_rate_and_the_import_says_why(casem
     for path in "/", "/quality":
         page = casemill.http.get(path).text
         assert ("160 samples" in page, "too many gaps" in page) == (True, True)
-    assert failure_history(casemill.store, casemill.clock()) == {}
+    assert failure_history(casemill.store, casemill.clock()) == []
 
     assert "random order" not in send(rows).err
     assert quality(casemill)[None]["estimate"] == pytest.approx(0.8)
-    assert failure_history(casemill.store, casemill.clock()) == {"control": (40, 200)}
+    history = failure_history(casemill.store, casemill.clock())
+    assert (sum(not label.passed for label in history), len(history)) == (40, 200)
 
 
 def test_labels_of_picked_requests_are_said_not_to_count(casemill):

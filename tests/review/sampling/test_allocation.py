@@ -1,10 +1,18 @@
+from collections import Counter
+
 from hypothesis import given
 from hypothesis import strategies as st
 
 from casemill.review.sampling.allocation import allocate
 from casemill.review.sampling.members import Cell
+from casemill.review.sampling.tables.frames import FrameRow
+from casemill_contracts.api.sampling import RiskScore
 
 SIGNALS = ["control", "good_feedback", "low_rating", "error", "slow", "retry", "vip", "beta"]
+SCORES = [
+    RiskScore(labels=0, failures=0, base=base, points={})
+    for base in ({"control": -30}, {"error": 0, "vip": 0})
+]
 
 
 def plan(sizes, budget=200, history=None, favoured=()):
@@ -14,18 +22,25 @@ def plan(sizes, budget=200, history=None, favoured=()):
 
 @given(
     st.dictionaries(
-        st.tuples(st.sampled_from(SIGNALS), st.sampled_from(["", "a", "b", "c"])),
+        st.tuples(
+            st.sampled_from(SIGNALS), st.sampled_from(["", "a", "b", "c"]), st.sampled_from([-20, 0, 15, 30])
+        ),
         st.integers(1, 30) | st.integers(1, 100_000),
     ),
     st.integers(2, 500),
     st.integers(1, 40),
 )
 def test_every_request_has_a_chance_in_one_stratum_and_the_budget_is_spent_exactly(sizes, budget, floor):
-    cells = [Cell(*key, size) for key, size in sizes.items()]
+    cells = [Cell(signal, model, size, risk=risk) for (signal, model, risk), size in sizes.items()]
 
-    strata = allocate(cells, budget, floor, {}, ("vip", "beta"))
+    strata = allocate(cells, budget, floor, {}, ("vip", "beta"), SCORES)
 
-    assert strata == allocate(cells[::-1], budget, floor, {}, ("vip", "beta"))
+    assert strata == allocate(cells[::-1], budget, floor, {}, ("vip", "beta"), SCORES)
+    frame, placed = FrameRow.model_construct(strata=strata), Counter()
+    for cell in cells:
+        placed[frame.stratum_of(cell.signal, cell.risk, cell.model).name] += cell.requests
+    assert placed == {stratum.name: stratum.population for stratum in strata}
+    assert not any(stratum.risk for stratum in strata if "vip" in stratum.signals)
     assert len({stratum.name for stratum in strata}) == len(strata)
     assert sum(stratum.population for stratum in strata) == sum(sizes.values())
     assert sum(stratum.drawn for stratum in strata) == min(budget, sum(sizes.values()))

@@ -13,21 +13,34 @@ FEW_GAPS = 0.1
 """Up to this share of a sample may lack an outcome without suggesting that the rest was picked."""
 
 
-def weighted_rate(observations: Sequence[tuple[float, bool]], alpha: float = 0.05) -> Rate:
-    """The share of hits among (weight, hit) pairs, with Clopper-Pearson on their effective count.
+class Effective(NamedTuple):
+    """A rate, and the size of a simple random sample that would know it as well."""
+
+    rate: float
+    labels: float
+
+    def exact(self, alpha: float = 0.05) -> Rate:
+        return Estimate(self.rate, *clopper_pearson(self.rate * self.labels, self.labels, alpha))
+
+
+def effective(observations: Sequence[tuple[float, bool]]) -> Effective:
+    """The share of hits among (weight, hit) pairs, of which there is at least one, and their effective count.
 
     That count is Kish's, or fewer when the rarer outcome sits on the heavier weights. With equal
-    weights it is the count itself, and the interval is exact.
+    weights it is the count itself.
     """
-    if not observations:
-        return UNKNOWN
     total = math.fsum(weight for weight, _ in observations)
     rate = math.fsum(weight for weight, hit in observations if hit) / total
     count = total**2 / math.fsum(weight**2 for weight, _ in observations)
     if 0 < rate < 1:
         variance = math.fsum((weight * (hit - rate)) ** 2 for weight, hit in observations) / total**2
         count = min(count, rate * (1 - rate) / variance)
-    return Estimate(rate, *clopper_pearson(rate * count, count, alpha))
+    return Effective(rate, count)
+
+
+def weighted_rate(observations: Sequence[tuple[float, bool]], alpha: float = 0.05) -> Rate:
+    """The share of hits among (weight, hit) pairs, with Clopper-Pearson on their effective count."""
+    return effective(observations).exact(alpha) if observations else UNKNOWN
 
 
 class Part(NamedTuple):

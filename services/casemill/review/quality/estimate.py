@@ -5,12 +5,17 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from casemill.lib.stats.powered import Scored, powered_rate
-from casemill.lib.stats.stratified import Part, Rate, combine, despite_gaps
+from casemill.lib.stats.stratified import UNKNOWN, Effective, Part, Rate, combine, despite_gaps
+from casemill.lib.stats.stratified_score import score_rate
 from casemill.review.judges.public import Judged
 from casemill.review.labeling.public import Drawn, ahead_of_turn, reached
 from casemill.review.sampling.public import FrameRow, Size, Slice
 
 OVERALL: Slice = ("", "")
+_FEWEST_IN_A_BAND = 10
+
+_Band = tuple[str, str]
+"""A pool, and its band of risk if it was split."""
 
 
 class SliceEstimate(NamedTuple):
@@ -39,12 +44,13 @@ def estimate(
     """The rate overall, in each window, and in each slice that `sizes` describes.
 
     A draw stands for its stratum's requests divided by the draws reached there. Strata of the same
-    pool are joined across frames and models before their interval is taken, because intervals on
+    pool and band are joined across frames and models before their interval is taken, because intervals on
     many handfuls of labels do not add up to a true one. A judge's scores narrow it, and never
     stand in for a label.
     """
     windows = {frame.frame_id: window_of(frame) for frame in frames}
     strata = {(frame.frame_id, stratum.name): stratum for frame in frames for stratum in frame.strata}
+    bands = {place: (stratum.pool, stratum.risk) for place, stratum in strata.items()}
     draws = [draw for draw in draws if (draw.frame_id, draw.stratum) in strata]
     labelled = reached(draws)
     begun = {frame_id for frame_id, _ in labelled}
@@ -56,34 +62,34 @@ def estimate(
         for slice_ in (OVERALL, windows[frame_id])
     )
     for slice_, frame_id, name, requests in (*whole, *sizes):
-        if stratum := strata.get((frame_id, name)):
+        if band := bands.get((frame_id, name)):
             tally = slices[slice_]
             tally.requests += requests
             if frame_id in begun:
-                tally.sizes[stratum.pool] += requests
-                tally.unseen[stratum.pool] += 0 if (frame_id, name) in labelled else requests
+                tally.sizes[band] += requests
+                tally.unseen[band] += 0 if (frame_id, name) in labelled else requests
     scores, verdicts = judged or ((), {})
     scored = {(each.frame_id, each.stratum): each.judged for each in scores if each.slice == OVERALL}
     for each in scores:
         if (place := (each.frame_id, each.stratum)) in labelled:
-            pool, weight = strata[place].pool, strata[place].population / scored[place]
+            band, weight = bands[place], strata[place].population / scored[place]
             within = {OVERALL, windows[each.frame_id]} if each.slice == OVERALL else {each.slice}
             for tally in (slices[slice_] for slice_ in slices.keys() & within):
                 tally.judged += each.judged
-                tally.decided[pool] += weight * each.decided
-                tally.liked[pool] += weight * each.passed
+                tally.decided[band] += weight * each.decided
+                tally.liked[band] += weight * each.passed
 
     def tallies(draw: Drawn) -> list[_Tally]:
         return [slices[each] for each in slices.keys() & {OVERALL, windows[draw.frame_id], *draw.slices}]
 
     for place, found in labelled.items():
-        pool, weight = strata[place].pool, strata[place].population / len(found)
+        band, weight = bands[place], strata[place].population / len(found)
         fraction = min(len(found) / scored.get(place, 1), 1)
         answered = sum(draw.passed is not None for draw in found) / len(found)
         for draw in found:
             label = _Label(weight, draw.passed, verdicts.get(draw.sample_id), fraction, answered)
             for tally in tallies(draw):
-                tally.add(pool, label, draw.source)
+                tally.add(band, label, draw.source)
     for tally in (tally for draw in ahead_of_turn(draws, labelled) for tally in tallies(draw)):
         tally.ahead += 1
     return {slice_: tally.estimate() for slice_, tally in slices.items()}
@@ -100,20 +106,20 @@ class _Label(NamedTuple):
 
 
 class _Tally:
-    """One slice's requests and labels, by pool."""
+    """One slice's requests and labels, by band."""
 
     def __init__(self) -> None:
         self.requests = 0
-        self.sizes: Counter[str] = Counter()
-        self.unseen: Counter[str] = Counter()
-        self.labels: dict[str, list[_Label]] = defaultdict(list)
+        self.sizes: Counter[_Band] = Counter()
+        self.unseen: Counter[_Band] = Counter()
+        self.labels: dict[_Band, list[_Label]] = defaultdict(list)
         self.sources: Counter[str] = Counter()
         self.judged = self.gaps = self.ahead = 0
-        self.decided: dict[str, float] = defaultdict(float)
-        self.liked: dict[str, float] = defaultdict(float)
+        self.decided: dict[_Band, float] = defaultdict(float)
+        self.liked: dict[_Band, float] = defaultdict(float)
 
-    def add(self, pool: str, label: _Label, source: str) -> None:
-        self.labels[pool].append(label)
+    def add(self, band: _Band, label: _Label, source: str) -> None:
+        self.labels[band].append(label)
         if label.passed is None:
             self.gaps += 1
         else:
@@ -125,12 +131,33 @@ class _Tally:
         return SliceEstimate(rate, self.sources, self.requests, covered, self.judged, self.gaps, self.ahead)
 
     def _combined(self, gaps: bool | None) -> Rate:
-        return combine(Part(n, self._rate(pool, gaps), self.unseen[pool]) for pool, n in self.sizes.items())
+        pools: dict[str, list[_Band]] = defaultdict(list)
+        for band in self.sizes:
+            pools[band[0]].append(band)
+        return combine(
+            Part(
+                sum(self.sizes[b] for b in bands), self._rate(bands, gaps), sum(self.unseen[b] for b in bands)
+            )
+            for bands in pools.values()
+        )
 
-    def _rate(self, pool: str, gaps: bool | None) -> Rate:
-        mean, scored = self.liked[pool] / (self.decided[pool] or 1), []
-        for weight, passed, verdict, fraction, answered in self.labels[pool]:
+    def _rate(self, bands: Sequence[_Band], gaps: bool | None) -> Rate:
+        """Of a pool. A band with few labels here joins the largest, so that a small slice loses nothing by it."""
+        seen = {band: self.sizes[band] - self.unseen[band] for band in bands}
+        answered = {band: sum(label.passed is not None for label in self.labels[band]) for band in bands}
+        apart = [band for band in bands if seen[band] and answered[band] >= _FEWEST_IN_A_BAND]
+        apart = sorted(apart, key=lambda band: (seen[band], band))[:-1]
+        rest = [band for band in bands if band not in apart]
+        if (joined := self._effective(rest, gaps)) is None:
+            return UNKNOWN
+        others = [(seen[band], found) for band in apart if (found := self._effective([band], gaps))]
+        return score_rate([(sum(seen[band] for band in rest), joined), *others]) if others else joined.exact()
+
+    def _effective(self, bands: Sequence[_Band], gaps: bool | None) -> Effective | None:
+        mean = sum(self.liked[band] for band in bands) / (sum(self.decided[band] for band in bands) or 1)
+        scored = []
+        for weight, passed, verdict, fraction, answered in (each for b in bands for each in self.labels[b]):
             if (outcome := gaps if passed is None else passed) is not None:
                 share, lean = answered if gaps is None else 1, 0 if verdict is None else verdict - mean
                 scored.append(Scored(weight / share, outcome, lean, fraction * share))
-        return powered_rate(scored)
+        return powered_rate(scored) if scored else None

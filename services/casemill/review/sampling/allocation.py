@@ -1,71 +1,85 @@
 """Which strata a frame has, and how many draws each gets."""
 
 import heapq
-import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import TypeVar
 
 from casemill.platform.settings.sampling import CONTROL, GOOD_FEEDBACK, LOW_RATING, OTHER_SIGNALS
+from casemill.review.sampling.bands import Band, in_bands, spread_of
+from casemill.review.sampling.learning import History, failure_rate
 from casemill.review.sampling.members import Cell
 from casemill.review.sampling.tables.frames import Stratum
+from casemill_contracts.api.sampling import Risk, RiskScore
 
-History = Mapping[str, tuple[int, int]]
-"""For each signal, how many of its earlier samples failed, and how many were labelled."""
+K = TypeVar("K", str, tuple[str, Risk])
 
-_PRIOR_LABELS = 10
-_PRIOR_FAILURE = {CONTROL: 0.1, GOOD_FEEDBACK: 0.05}
-_PRIOR_FAILURE_WITH_SIGNAL = 0.4
-# A stratum that has always passed, or always failed, may stop doing so.
-_LEAST_RATE = 0.02
 # Everyone looks for low ratings first. From this share on, keeping them apart hardly widens the interval.
 _LOW_RATINGS_APART = 0.01
 
 
 def allocate(
-    cells: Iterable[Cell], budget: int, floor: int, history: History, favoured: Collection[str] = ()
+    cells: Iterable[Cell],
+    budget: int,
+    floor: int,
+    history: History,
+    own: Collection[str] = (),
+    scores: Sequence[RiskScore] = (),
 ) -> list[Stratum]:
-    """Neyman allocation with a floor. `favoured` signals stay apart for as long as the budget has room."""
-    models: dict[str, Counter[str]] = defaultdict(Counter)
-    for cell in cells:
-        models[cell.signal][cell.model] += cell.requests
-    sizes = {signal: models[signal].total() for signal in sorted(models)}
-    failures = {signal: size * _failure_rate(signal, history) for signal, size in sizes.items()}
-    if sizes.get(LOW_RATING, 0) >= _LOW_RATINGS_APART * sum(sizes.values()):
-        favoured = {*favoured, LOW_RATING}
+    """Neyman allocation with a floor. The user's `own` signals stay whole, and apart while the budget has room."""
+    by_signal: dict[str, list[Cell]] = defaultdict(list)
+    for cell in sorted(cells):
+        by_signal[cell.signal].append(cell)
     floor = max(min(floor, budget // 2), 1)
-    pools = {signal: [signal] for signal in sizes}
-    while True:
-        size = {pool: sum(sizes[each] for each in signals) for pool, signals in pools.items()}
-        spread = {pool: _spread(size[pool], sum(failures[each] for each in pools[pool])) for pool in pools}
-        least = {pool: min(floor, size[pool]) for pool in pools}
-        weakest = _weakest(spread, least, budget, favoured) if sum(size.values()) > budget else None
-        if weakest is None:
-            break
-        pools.setdefault(CONTROL if weakest == GOOD_FEEDBACK else OTHER_SIGNALS, []).extend(
-            pools.pop(weakest)
-        )
+    pools = _pools(by_signal, budget, floor, history, own)
+    whole = [
+        Band.of(pool, [cell for signal in signals for cell in by_signal[signal]], history)
+        for pool, signals in pools.items()
+    ]
+    bands = {(band.pool, band.risk): band for band in in_bands(whole, budget, floor, scores, own)}
+    size = {key: band.size for key, band in bands.items()}
+    spread = {key: band.spread for key, band in bands.items()}
     strata = []
-    for pool, drawn in _apportion(budget, spread, least, size).items():
-        signals = tuple(sorted(pools[pool]))
-        name = signals[0] if pool == OTHER_SIGNALS and len(signals) == 1 else pool
-        parts = _by_model(sum((models[signal] for signal in signals), Counter[str]()), drawn, floor)
+    for key, drawn in _apportion(budget, spread, {key: min(floor, size[key]) for key in size}, size).items():
+        band, models = bands[key], Counter[str]()
+        signals = tuple(sorted(pools[band.pool]))
+        for cell in band.cells:
+            models[cell.model] += cell.requests
         strata += [
-            Stratum(pool=name, model=model, signals=signals, population=population, drawn=count)
-            for model, (population, count) in parts.items()
+            Stratum(
+                pool=signals[0] if band.pool == OTHER_SIGNALS and len(signals) == 1 else band.pool,
+                risk=band.risk,
+                least_points=band.least_points,
+                expected_failure=round(band.failures / band.size, 4) if band.risk else None,
+                model=model,
+                signals=signals,
+                population=population,
+                drawn=count,
+            )
+            for model, (population, count) in _by_model(models, drawn, floor).items()
         ]
     return sorted(strata, key=lambda stratum: (-stratum.population, stratum.name))
 
 
-def _failure_rate(signal: str, history: History) -> float:
-    failed, labelled = history.get(signal, (0, 0))
-    prior = _PRIOR_FAILURE.get(signal, _PRIOR_FAILURE_WITH_SIGNAL)
-    return (failed + prior * _PRIOR_LABELS) / (labelled + _PRIOR_LABELS)
-
-
-def _spread(size: int, failures: float) -> float:
-    """Size times standard deviation, to which Neyman allocation is proportional."""
-    rate = min(max(failures / size, _LEAST_RATE), 1 - _LEAST_RATE)
-    return size * math.sqrt(rate * (1 - rate))
+def _pools(
+    cells: Mapping[str, Sequence[Cell]], budget: int, floor: int, history: History, favoured: Collection[str]
+) -> dict[str, list[str]]:
+    """The signals of each pool, once those that are too weak to stand alone are merged."""
+    sizes = {signal: sum(cell.requests for cell in cells[signal]) for signal in cells}
+    failures = {signal: size * failure_rate(signal, history) for signal, size in sizes.items()}
+    if sizes.get(LOW_RATING, 0) >= _LOW_RATINGS_APART * sum(sizes.values()):
+        favoured = {*favoured, LOW_RATING}
+    pools = {signal: [signal] for signal in sizes}
+    while True:
+        size = {pool: sum(sizes[each] for each in signals) for pool, signals in pools.items()}
+        spread = {pool: spread_of(size[pool], sum(failures[each] for each in pools[pool])) for pool in pools}
+        least = {pool: min(floor, size[pool]) for pool in pools}
+        weakest = _weakest(spread, least, budget, favoured) if sum(size.values()) > budget else None
+        if weakest is None:
+            return pools
+        pools.setdefault(CONTROL if weakest == GOOD_FEEDBACK else OTHER_SIGNALS, []).extend(
+            pools.pop(weakest)
+        )
 
 
 def _weakest(
@@ -83,12 +97,12 @@ def _weakest(
 
 
 def _apportion(
-    budget: int, spread: Mapping[str, float], least: Mapping[str, int], most: Mapping[str, int]
-) -> dict[str, int]:
+    budget: int, spread: Mapping[K, float], least: Mapping[K, int], most: Mapping[K, int]
+) -> dict[K, int]:
     """Whole counts within bounds, giving each next draw to where it lowers the variance most."""
     counts = dict(least)
 
-    def claim(name: str) -> tuple[float, str]:
+    def claim(name: K) -> tuple[float, K]:
         return -(spread[name] ** 2) / (counts[name] * (counts[name] + 1)), name
 
     claims = sorted(claim(name) for name in counts if counts[name] < most[name])

@@ -5,6 +5,7 @@ from datetime import datetime
 
 from casemill.platform.db.store import Store
 from casemill.platform.hooks import Hook
+from casemill.review.sampling.learning import Labelled
 
-FAILURE_HISTORY = Hook[Callable[[Store, datetime], dict[str, tuple[int, int]]]]()
-"""For each first signal, how many recent draws failed and how many were labelled."""
+FAILURE_HISTORY = Hook[Callable[[Store, datetime], list[Labelled]]]()
+"""The recent labels that count in the estimate, those of the newest window first."""

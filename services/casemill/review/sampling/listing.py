@@ -12,7 +12,7 @@ _CONDITIONS = {
     "sample_id": "sample_id = {sample_id:String}",
     "purpose": "purpose = {purpose:String}",
     "source": "source_id = {source:String}",
-    "stratum": "has([stratum, splitByChar('/', stratum)[1]], {stratum:String})",
+    "stratum": "startsWith(concat(stratum, '/'), concat({stratum:String}, '/'))",
     "signal": "has(signals, {signal:String})",
     "since": "started_at >= {since:DateTime64(6, 'UTC')}",
     "until": "started_at < {until:DateTime64(6, 'UTC')}",

@@ -13,6 +13,7 @@ from casemill.platform.stage import Context
 from casemill.review.sampling.candidates import NO_TEXT
 from casemill.review.sampling.signals import NORMS, signals_sql
 from casemill.review.sampling.tables.frames import FrameRow, MemberRow
+from casemill.review.sampling.traits import risk_sql
 from casemill.traffic.assembly.public import SLICES, feedback_of
 from casemill.traffic.drift.public import clocks_since
 from casemill_contracts.base import Origin
@@ -20,15 +21,23 @@ from casemill_contracts.base import Origin
 _ARRIVED = f"arrived_at <= {{cutoff:{MOMENT}}}"
 FIRST_SIGNAL = f"if(empty(signals), '{CONTROL}', signals[1])"
 _OF_FRAMES = "frame_id IN {frames:Array(String)}"
+_NEVER = 2**31 - 1
+_BAND = """concat(pool, multiIf(
+    (transform(concat(frame_id, '/', pool), {banded:Array(String)},
+               arrayEnumerate({banded:Array(String)}), toUInt32(0)) AS nth) = 0, '',
+    risk >= {higher:Array(Int32)}[nth], '/higher_risk',
+    risk >= {middle:Array(Int32)}[nth], '/middle_risk', '/lower_risk'
+))"""
 
 
 class Cell(NamedTuple):
-    """A frame's requests that have the same first signal, model and exclusion."""
+    """A frame's requests that have the same first signal, model, exclusion and points of risk."""
 
     signal: str
     model: str
     requests: int
     exclusion: str = ""
+    risk: int = 0
 
 
 def _unframed(scope: str) -> str:
@@ -104,7 +113,8 @@ def enrol(context: Context, frames: Sequence[FrameRow]) -> None:
     frame_id = f"multiIf({', '.join(f'{span}, {id_}' for id_, span in spans.items())}, '')"
     derived = {
         "random_number": "bitShiftRight(sipHash64({seed:String}, toString(app), request_id), 11) / exp2(53)",
-        "signals": signals_sql(context, first.policy, parameters),
+        "signals": f"{signals_sql(context, first.policy, parameters)} AS signals",
+        "risk": risk_sql(first.risk_scores, FIRST_SIGNAL, parameters),
         "exclusion": f"""multiIf({NO_TEXT}, 'no_text',
             arrived_at < {{cutoff:{MOMENT}}} - INTERVAL {UNSAMPLED_TEXT_DAYS} DAY, 'text_expired', '')""",
         "tools": "arraySort(arrayDistinct(tools))",
@@ -127,7 +137,7 @@ def enrol(context: Context, frames: Sequence[FrameRow]) -> None:
 
 def cells(store: Store, frames: Sequence[FrameRow]) -> dict[str, list[Cell]]:
     sql = f"""
-        SELECT frame_id, {FIRST_SIGNAL} AS signal, model, exclusion, count() AS requests
+        SELECT frame_id, {FIRST_SIGNAL} AS signal, model, exclusion, risk, count() AS requests
         FROM frame_members WHERE {_OF_FRAMES} GROUP BY ALL ORDER BY ALL
     """
     found = defaultdict(list)
@@ -140,11 +150,13 @@ def _stratified(frames: Sequence[FrameRow]) -> tuple[str, dict[str, Any]]:
     """SQL for the members that can be drawn, with the `stratum` in which the plan puts each."""
     strata = [(frame.frame_id, stratum) for frame in frames for stratum in frame.strata]
     pools = {f"{id_}/{signal}": stratum.pool for id_, stratum in strata for signal in stratum.signals}
+    bands = {(f"{id_}/{s.pool}", s.risk): s.least_points or 0 for id_, s in strata if s.risk}
     sql = f"""
         SELECT *, transform(concat(frame_id, '/', {FIRST_SIGNAL}),
                             {{signals:Array(String)}}, {{pools:Array(String)}}, '') AS pool,
-               if(concat(frame_id, '/', pool, '/', model) IN {{split:Array(String)}},
-                  concat(pool, '/', model), pool) AS stratum
+               {_BAND if bands else "pool"} AS band,
+               if(concat(frame_id, '/', band, '/', model) IN {{split:Array(String)}},
+                  concat(band, '/', model), band) AS stratum
         FROM frame_members WHERE {_OF_FRAMES} AND exclusion = ''
     """
     return sql, {
@@ -152,6 +164,8 @@ def _stratified(frames: Sequence[FrameRow]) -> tuple[str, dict[str, Any]]:
         "signals": list(pools),
         "pools": list(pools.values()),
         "split": [f"{id_}/{stratum.name}" for id_, stratum in strata if stratum.model],
+        "banded": (banded := sorted({pool for pool, _ in bands})),
+        **{risk: [bands.get((pool, risk), _NEVER) for pool in banded] for risk in ("middle", "higher")},
     }
 
 

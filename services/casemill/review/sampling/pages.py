@@ -16,6 +16,7 @@ from casemill.review.sampling.listing import listed_draws
 from casemill.review.sampling.now import sample_now
 from casemill.review.sampling.picks import add_by_id, draw_by_filter
 from casemill.review.sampling.tables.frames import FrameRow, sealed_frames
+from casemill.review.sampling.traits import strongest
 from casemill.traffic.redaction.public import openings
 from casemill_contracts.api.access import Role
 from casemill_contracts.api.sampling import DrawFilter, TargetedDraw
@@ -67,6 +68,7 @@ def samples_page(
         ),
         frames=paged(request, frames, "frame_page", size=8),
         sealed=store.first(FrameRow, "frame_id = {id:String}", id=source) if source else None,
+        strongest=strongest,
         policy=context.settings.sampling,
         may_read=caller.may(Role.CURATOR, Role.RELEASE),
     )

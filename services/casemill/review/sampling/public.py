@@ -2,6 +2,7 @@
 
 from casemill.review.sampling.candidates import with_text
 from casemill.review.sampling.hooks import FAILURE_HISTORY
+from casemill.review.sampling.learning import Labelled
 from casemill.review.sampling.listing import listed_draws
 from casemill.review.sampling.members import lowest
 from casemill.review.sampling.picks import pick
@@ -24,6 +25,7 @@ __all__ = [
     "DrawRow",
     "FrameRow",
     "FrameStage",
+    "Labelled",
     "MemberRow",
     "Size",
     "Slice",

@@ -1,27 +1,31 @@
 """Sealing a frame: fix its bounds, then its members and allocation, then draw."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from itertools import groupby
 
 from casemill.lib.ids import derive_id
 from casemill.platform.db.store import Store
+from casemill.platform.settings.sampling import SamplingSettings
 from casemill.platform.stage import Context, Outcome
 from casemill.review.sampling import members
-from casemill.review.sampling.allocation import History, allocate
-from casemill.review.sampling.budget import early_budget, frame_budget
+from casemill.review.sampling.allocation import allocate
+from casemill.review.sampling.budget import RECENT_WINDOWS, Spent, early_budget, frame_budget, window_budgets
 from casemill.review.sampling.draws import draw_id, record, with_traces
 from casemill.review.sampling.hooks import FAILURE_HISTORY
+from casemill.review.sampling.learning import History, failures_by_signal, learn
 from casemill.review.sampling.tables.draws import DrawRow
 from casemill.review.sampling.tables.frames import FrameRow, FrameStage, frames_between, unsealed
 from casemill.review.sampling.tables.ratings import count_ratings
+from casemill.review.sampling.traits import with_traits
 from casemill.traffic.assembly.public import RequestRow
 from casemill_contracts.api.sampling import FrameKind
 from casemill_contracts.base import Origin
 
 _FRAMES_AT_ONCE = 30
 _DRAWS_AT_ONCE = 6000
+_LABELS_TO_LEARN_FROM = 6000
 
 
 def frames_for(
@@ -47,10 +51,26 @@ def frames_for(
             cutoff=cutoff,
             policy_version=policy.version,
             policy=policy,
+            window_budget=_late_budget(policy, earlier) if late else policy.budget,
+            undated=alone,
         )
         if frame.kind != "early" or early_budget(frame, earlier):
             frames.append(frame)
     return frames
+
+
+def _late_budget(policy: SamplingSettings, earlier: Sequence[FrameRow]) -> int:
+    """The share of the budget that the window was given when it closed."""
+    closed = min((each for each in earlier if each.kind != "early"), key=lambda each: each.cutoff)
+    return max(policy.budget * closed.window_budget // closed.policy.budget, 1)
+
+
+def open_frames(context: Context, frames: Sequence[FrameRow]) -> None:
+    """Store new frames with what the labels have taught so far, which later labels then cannot change."""
+    store, first = context.store, frames[0]
+    labels = context.ask(FAILURE_HISTORY)(store, first.cutoff) if first.policy.learn_risk else []
+    scores = learn(with_traits(store, labels[:_LABELS_TO_LEARN_FROM]))
+    store.insert(frame.model_copy(update={"risk_scores": scores}) for frame in frames)
 
 
 def _free_id(origin: Origin, start: datetime, earlier: Sequence[FrameRow]) -> str:
@@ -101,14 +121,44 @@ def _plan(context: Context, frames: Sequence[FrameRow]) -> list[FrameRow]:
     store = context.store
     members.enrol(context, frames)
     first = frames[0]
-    cells, history = members.cells(store, frames), context.ask(FAILURE_HISTORY)(store, first.cutoff)
-    existing = frames_between(store, first.origin, first.window_start, frames[-1].window_start)
+    cells = members.cells(store, frames)
+    history = failures_by_signal(context.ask(FAILURE_HISTORY)(store, first.cutoff))
+    since = first.window_start - RECENT_WINDOWS * first.policy.window
+    existing = frames_between(store, first.origin, since, frames[-1].window_start)
+    if first.policy.follow_traffic:
+        frames = _following_traffic(frames, cells, existing)
     planned = [
         _planned(f, cells[f.frame_id], [e for e in existing if e.window_start == f.window_start], history)
         for f in frames
     ]
     store.insert(planned)
     return planned
+
+
+def _following_traffic(
+    frames: Sequence[FrameRow], cells: Mapping[str, Sequence[members.Cell]], existing: Sequence[FrameRow]
+) -> list[FrameRow]:
+    """The frames, those that close a window with a budget that suits its size."""
+    policy = frames[0].policy
+    windows: dict[datetime, list[FrameRow]] = defaultdict(list)
+    for each in existing:
+        if each.drawn and not each.undated and each.policy.window == policy.window:
+            windows[each.window_start].append(each)
+    closing = {
+        frame.frame_id: sum(cell.requests for cell in cells[frame.frame_id] if not cell.exclusion)
+        + sum(each.population for each in windows.pop(frame.window_start, ()))
+        for frame in frames
+        if frame.kind == "regular" and not frame.undated
+    }
+    recent = [
+        Spent(
+            sum(each.population for each in its),
+            its[0].policy.budget - sum(each.drawn for each in its if each.kind != "supplementary"),
+        )
+        for its in windows.values()
+    ]
+    budgets = dict(zip(closing, window_budgets(policy.budget, list(closing.values()), recent), strict=True))
+    return [f.model_copy(update={"window_budget": budgets.get(f.frame_id, f.window_budget)}) for f in frames]
 
 
 def _planned(
@@ -119,7 +169,9 @@ def _planned(
         counts[cell.exclusion] += cell.requests
     population, policy = counts.pop("", 0), frame.policy
     budget = frame_budget(frame, population, siblings)
-    strata = allocate((c for c in cells if not c.exclusion), budget, policy.floor, history, policy.strata)
+    eligible = (cell for cell in cells if not cell.exclusion)
+    strata = allocate(eligible, budget, policy.floor, history, policy.strata, frame.risk_scores)
+    banded = {signal for stratum in strata if stratum.risk for signal in stratum.signals}
     return frame.model_copy(
         update={
             "stage": FrameStage.PLANNED,
@@ -127,6 +179,7 @@ def _planned(
             "excluded": dict(counts),
             "drawn": sum(stratum.drawn for stratum in strata),
             "strata": tuple(strata),
+            "risk_scores": tuple(each for each in frame.risk_scores if not banded.isdisjoint(each.base)),
         }
     )
 

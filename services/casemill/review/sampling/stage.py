@@ -9,7 +9,7 @@ from casemill.review.sampling.draws import outside_frames, record
 from casemill.review.sampling.late_ratings import LateRatings
 from casemill.review.sampling.refit import refit
 from casemill.review.sampling.schedule import due_on_import, due_on_request, due_on_tick
-from casemill.review.sampling.seal import seal_opened
+from casemill.review.sampling.seal import open_frames, seal_opened
 from casemill.review.sampling.tables.frames import FrameRow
 from casemill.traffic.assembly.public import RequestRow
 from casemill_contracts.base import Event, Origin
@@ -58,7 +58,7 @@ class Sampler(Stage):
     def _seal(self, origin: Origin, due: Callable[[Context, datetime], list[FrameRow]], at: datetime) -> None:
         seal_opened(self.context, origin)  # what a crash left
         if frames := due(self.context, at):
-            self.context.store.insert(frames)
+            open_frames(self.context, frames)
             seal_opened(self.context, origin)
 
     def _draw(self, event: DrawRequested) -> Outcome:

@@ -22,7 +22,7 @@ class FrameStage(IntEnum):
 class Stratum(StratumFacts):
     @property
     def name(self) -> str:
-        return f"{self.pool}/{self.model}" if self.model else self.pool
+        return "/".join(filter(None, (self.pool, self.risk and f"{self.risk}_risk", self.model)))
 
     @property
     def probability(self) -> float:
@@ -50,6 +50,19 @@ class FrameRow(Row, FrameFacts):
     until: Annotated[datetime, After("window_end")]
     """Only requests that started before this time are in it."""
     strata: Annotated[tuple[Stratum, ...], After("drawn")] = ()
+    undated: Annotated[bool, After("risk_scores")] = False
+    """An import of rows without timestamps, which shares no budget with other frames."""
+
+    def stratum_of(self, signal: str, risk: int, model: str) -> Stratum | None:
+        """Where the plan puts a member with this first signal, these points and this model."""
+        fitting = (
+            each
+            for each in self.strata
+            if signal in each.signals
+            and each.model in (model, "")
+            and (each.least_points is None or each.least_points <= risk)
+        )
+        return max(fitting, key=lambda s: (s.least_points is not None, s.least_points, s.model), default=None)
 
 
 class MemberRow(Row):
@@ -79,6 +92,8 @@ class MemberRow(Row):
     tools: tuple[str, ...]
     started_at: datetime
     arrived_at: datetime
+    risk: Annotated[int, Column("Int32")] = 0
+    """The points of its traits, by the risk score with which the frame was opened."""
 
 
 class SliceCount(Row):
