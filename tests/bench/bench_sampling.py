@@ -98,7 +98,8 @@ def fill(store, day, first=0):
                               arrived_at, tenant, model, language, latency_ms, error, tools, failed_tools, topic_id)
         SELECT lower(hex(sipHash128(number))) AS key, 1, 'shop', concat('r', toString(number)) AS id,
                concat('smp_', substring(key, 1, 20)), [id, key], 'live',
-               {day:DateTime64(6, 'UTC')} + toIntervalMillisecond(intDiv((number - {first:UInt64}) * 86400000, {n:UInt64})) AS at, at,
+               {day:DateTime64(6, 'UTC')}
+                   + toIntervalMillisecond(intDiv(number % {n:UInt64} * 86400000, {n:UInt64})) AS at, at,
                concat('t', toString(number % 199)), ['a', 'a', 'b'][number % 3 + 1], if(number % 101, 'en', 'zh'),
                exp(randNormal(7, 0.6)), if(number % 97, NULL, 'Timeout'), ['search'], if(number % 53, [], ['search']),
                toString(cityHash64(id) % 50)
@@ -133,7 +134,8 @@ def seal():
         store.execute("OPTIMIZE TABLE requests")
 
         def work(now=now):
-            open_frames(context, due_on_tick(context, now))
+            if due := due_on_tick(context, now):
+                open_frames(context, due)
             seal_opened(context, "live")
 
         timed(f"Sealing {REQUESTS:,} requests (target: seconds)", work)

@@ -5,6 +5,8 @@ from datetime import datetime
 from enum import IntEnum
 from typing import Annotated, Any
 
+from pydantic import field_validator
+
 from casemill.platform.db.store import Store
 from casemill.platform.db.table import TEXT_FREE_DAYS, Retention, Row, Table
 from casemill.platform.settings.sampling import SamplingSettings
@@ -52,6 +54,12 @@ class FrameRow(Row, FrameFacts):
     strata: Annotated[tuple[Stratum, ...], After("drawn")] = ()
     undated: Annotated[bool, After("risk_scores")] = False
     """An import of rows without timestamps, which shares no budget with other frames."""
+
+    @field_validator("policy", mode="before")
+    @classmethod
+    def _as_recorded(cls, policy: Any) -> Any:
+        """Format 1 did neither, and its frames must not read as if they had."""
+        return {"follow_traffic": False, "learn_risk": False} | policy if isinstance(policy, dict) else policy
 
     def stratum_of(self, signal: str, risk: int, model: str) -> Stratum | None:
         """Where the plan puts a member with this first signal, these points and this model."""

@@ -8,9 +8,6 @@ ALTER TABLE frames
     ADD COLUMN IF NOT EXISTS `risk_scores` String CODEC(ZSTD(1)) AFTER window_budget,
     ADD COLUMN IF NOT EXISTS `undated` Bool AFTER risk_scores;
 
--- Format 1 gave every window the same budget and learned no score, and its frames must go on saying so.
-INSERT INTO frames SELECT * REPLACE (
-    concat('{"follow_traffic":false,"learn_risk":false,', substring(policy, 2)) AS policy,
-    JSONExtractInt(frames.policy, 'budget') AS window_budget,
-    '[]' AS risk_scores
-) FROM frames WHERE frames.window_budget = 0;
+-- Format 1 gave every window the same budget, and learned no score.
+INSERT INTO frames SELECT * REPLACE (JSONExtractInt(policy, 'budget') AS window_budget, '[]' AS risk_scores)
+FROM frames WHERE frames.window_budget = 0;
