@@ -15,7 +15,7 @@ def survey(is_labelled, *, seed=0, truth=0.8, frames=1, size=200, judge=False):
     """`is_labelled` gets a draw's rank, whether it passes, and its id."""
     dice, rows, draws, verdicts = random.Random(seed), [], [], {}
     for day in range(frames):
-        stratum = SimpleNamespace(name="control", pool="control", population=100 * size)
+        stratum = SimpleNamespace(name="control", pool="control", risk="", population=100 * size)
         start = datetime(2024, 1, 1, tzinfo=UTC) + timedelta(days=day)
         rows.append(SimpleNamespace(frame_id=str(day), window_start=start, strata=[stratum]))
         for rank in range(size):
