@@ -284,7 +284,9 @@ def test_written_cases_passages_and_attributes_are_withheld_and_a_note_is_no_lea
 def test_the_rate_is_weighted_and_its_interval_covers_with_a_queue_half_worked():
     """Leaks are commoner in the small stratum, which is drawn far more often."""
     strata = {"complaint": (1000, 0.3), "control": (9000, 0.03)}
-    pools = [SimpleNamespace(name=name, pool=name, population=size) for name, (size, _) in strata.items()]
+    pools = [
+        SimpleNamespace(name=name, pool=name, risk="", population=size) for name, (size, _) in strata.items()
+    ]
     frame = SimpleNamespace(frame_id="f", window_start=datetime(2024, 1, 1, tzinfo=UTC), strata=pools)
     rates = []
     for dice in map(random.Random, range(100)):

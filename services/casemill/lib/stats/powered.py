@@ -10,9 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from casemill.lib.stats.intervals import clopper_pearson
-from casemill.lib.stats.stratified import Rate, weighted_rate
-from casemill_contracts.estimate import Estimate
+from casemill.lib.stats.stratified import Effective, effective
 
 FEWEST_LABELS = 20
 _IMAGINED_ERRORS = 1.5
@@ -29,11 +27,11 @@ class Scored(NamedTuple):
     """The labelled share of the judged requests in its stratum."""
 
 
-def powered_rate(labels: Sequence[Scored], alpha: float = 0.05) -> Rate:
-    """PPI++ for a two-phase sample, with Clopper-Pearson on the count of labels that it is worth."""
+def powered_rate(labels: Sequence[Scored]) -> Effective:
+    """PPI++ for a two-phase sample, with the count of labels that it is worth."""
     hits = sum(label.hit for label in labels)
     if sum(label.lean != 0 for label in labels) < FEWEST_LABELS or hits in (0, len(labels)):
-        return weighted_rate([label[:2] for label in labels], alpha)
+        return effective([label[:2] for label in labels])
     weight, hit, lean, fraction = np.array(labels, dtype=float).T
     weight /= weight.sum()
     trust = _trust(weight * weight * (1 - fraction), hit, lean)
@@ -46,8 +44,7 @@ def powered_rate(labels: Sequence[Scored], alpha: float = 0.05) -> Rate:
     variance = float(weight**2 @ spread) + unseen
     alone = float(weight**2 @ (hit - plain) ** 2)
     count = min(1 / float(weight @ weight), plain * (1 - plain) / alone) * alone / variance
-    rate = min(max(rate, 0.0), 1.0)
-    return Estimate(rate, *clopper_pearson(rate * count, count, alpha))
+    return Effective(min(max(rate, 0.0), 1.0), count)
 
 
 def _trust(stake: np.ndarray, hit: np.ndarray, lean: np.ndarray) -> np.ndarray:

@@ -30,7 +30,7 @@ def score_frames(work: Work) -> None:
 def _chosen(job: JobRow, frame: FrameRow) -> FrameRow:
     """The frame as if it had drawn the judge's share. Its draws come first in each stratum's random order."""
     # The frames of a window divide the budget of labels, and the judge's likewise.
-    share = min(job.share, job.most * frame.drawn / frame.policy.budget / frame.population)
+    share = min(job.share, job.most * frame.drawn / frame.window_budget / frame.population)
     strata = [
         s.model_copy(update={"drawn": max(s.drawn, math.ceil(share * s.population))}) for s in frame.strata
     ]

@@ -38,22 +38,19 @@ def grouped(
     """The sizes of any groups, and the samples drawn in each. `members` is SQL for members with `groups`."""
     sql = f"""
         SELECT place, frame_id, {FIRST_SIGNAL} AS signal, model, count() AS requests,
+               roundDown(risk, {{cuts:Array(Int32)}}) AS points,
                groupArrayIf(sample_id, sample_id IN (SELECT sample_id FROM draws WHERE purpose = 'estimate')) AS drawn
         FROM ({members}) ARRAY JOIN groups AS place
         WHERE frame_id IN {{frames:Array(String)}} AND exclusion = '' GROUP BY ALL
     """
-    strata = {
-        (frame.frame_id, signal, stratum.model or ""): stratum.name
-        for frame in frames
-        for stratum in frame.strata
-        for signal in stratum.signals
-    }
+    by_id = {frame.frame_id: frame for frame in frames}
+    cuts = {s.least_points for frame in frames for s in frame.strata if s.least_points is not None}
     sizes: Counter[tuple[Slice, str, str]] = Counter()
     drawn: list[tuple[Slice, str]] = []
     for ids in chunks(frame.frame_id for frame in frames):
-        for row in store.query(sql, **parameters, frames=ids):
-            pool, slice_ = (row["frame_id"], row["signal"]), (GROUP, str(row["place"]))
-            if name := strata.get((*pool, row["model"])) or strata.get((*pool, "")):
-                sizes[slice_, row["frame_id"], name] += row["requests"]
+        for row in store.query(sql, **parameters, frames=ids, cuts=[-(2**31), *sorted(cuts)]):
+            slice_ = (GROUP, str(row["place"]))
+            if stratum := by_id[row["frame_id"]].stratum_of(row["signal"], row["points"], row["model"]):
+                sizes[slice_, row["frame_id"], stratum.name] += row["requests"]
             drawn += ((slice_, sample_id) for sample_id in row["drawn"])
     return [Size(*place, requests) for place, requests in sizes.items()], drawn
