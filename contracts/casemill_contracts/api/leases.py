@@ -61,6 +61,8 @@ class Lease(TaskText):
     guideline_version: str
     codes: tuple[str, ...]
     """The failure codes that a label may have."""
+    descriptions: dict[str, str]
+    """Of those codes that have one."""
     lease_id: Annotated[str, FIRST]
     expires_at: datetime | None
 

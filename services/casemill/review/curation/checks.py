@@ -25,7 +25,7 @@ _STATES: dict[CheckOutcome, CaseState] = {
 }
 _MISSPELT = 0.9
 """How like a tool's name another must be, to be taken for a slip."""
-_AGREEMENT = {"single": "one label", "agreed": "two labels agree", "adjudicated": "a third label decided"}
+_AGREEMENT = {"single": "one label", "agreed": "two labels agree", "adjudicated": "a later label decided"}
 
 
 def result(name: str, outcome: CheckOutcome, detail: str = "") -> CheckResult:

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from typing import NamedTuple, get_args
 
 from casemill.review.labeling.judgement import severity
-from casemill.review.labeling.tables.labels import LabelRow
+from casemill.review.labeling.tables.labels import PROGRAMS, LabelRow
 from casemill_contracts.api.labels import LabelSource, TaskAgreement
 from casemill_contracts.api.tasks import TaskStatus
 
-_PROGRAMS = ("model", "rule")
 
 
 class Consensus(NamedTuple):
@@ -30,7 +29,7 @@ def consensus(labels: Sequence[LabelRow], needed: int) -> Consensus:
 
     if deciding := [label for label in heard if label.deciding]:
         return Consensus(max(deciding, key=lambda label: label.at), "accepted", "adjudicated")
-    if source in _PROGRAMS:
+    if source in PROGRAMS:
         # However many programs agree, they are not the two people that a task may need.
         return Consensus(first, "accepted" if needed == 1 and unanimous else "submitted", "single")
     if len(heard) == 1:

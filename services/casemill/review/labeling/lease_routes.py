@@ -47,6 +47,7 @@ def _offered(caller: Caller, task: Task) -> Lease | None:
         guideline=guideline.text,
         guideline_version=guideline.version,
         codes=guideline.codes,
+        descriptions=guideline.descriptions,
     )
 
 
