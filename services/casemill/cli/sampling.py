@@ -1,4 +1,4 @@
-"""`casemill samples` and `casemill quality`."""
+"""`casemill samples`."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -6,14 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from casemill.cli.common import AsJson, connect, print_json, print_rows, print_table, say, tell
+from casemill.cli.common import AsJson, connect, print_json, print_rows, print_table, tell
 from casemill.cli.exports import export_to
 from casemill.cli.selecting import Search, Since, Until, Where
-from casemill.lib.formatting.shares import percent
-from casemill_contracts.dimensions import DIMENSIONS
 
 if TYPE_CHECKING:
-    from casemill_contracts.api.quality import SliceQuality
     from casemill_contracts.api.sampling import Draw, Frame
 
 
@@ -179,70 +176,3 @@ def now(as_json: AsJson = False) -> None:
         client.settle()
     nothing = "Nothing was drawn: no new live traffic has come, or the budget so far is spent."
     _print_frames(sealed, as_json, f"{nothing} `casemill samples draw` needs no budget.")
-
-
-def _quality_cells(row: "SliceQuality") -> dict[str, object]:
-    feedback = (
-        f"{percent(row.feedback_rate)} good, on {percent(row.feedback_coverage)}"
-        if row.feedback_count
-        else None
-    )
-    return {
-        "slice": row.slice or "all traffic",
-        "pass rate": None if row.estimate is None else percent(row.estimate),
-        "95% interval": f"{percent(row.low)} to {percent(row.high)}" if row.labels else None,
-        "labels": [f"{count} {source}" for source, count in row.sources.items()],
-        "requests": f"{row.requests:,}",
-        "raw feedback": feedback,
-        "note": ("thin" if row.thin else " ") if row.labels else "no labels",
-    }
-
-
-@commands.command()
-def quality(
-    by: Annotated[
-        list[str] | None,
-        typer.Option(help=f"Only this: {', '.join(DIMENSIONS)} or window. Repeatable."),
-    ] = None,
-    days: Annotated[int | None, typer.Option(help="Only the newest frames, this many days of them.")] = None,
-    since: Since = None,
-    until: Until = None,
-    source: Annotated[
-        str | None, typer.Option(help="Count only labels from human, model, rule or simulated.")
-    ] = None,
-    slices: Annotated[int, typer.Option(help="How many of each dimension's largest slices to give.")] = 50,
-    labels_only: Annotated[bool, typer.Option("--labels-only", help="Leave out a judge's scores.")] = False,
-    as_json: AsJson = False,
-) -> None:
-    """Show the weighted pass rate with its interval, overall and by slice, beside the raw feedback rate."""
-    from casemill_contracts.api.quality import EVERY_SLICING, QualityQuery
-
-    with connect() as client:
-        query = QualityQuery(
-            days=days,
-            since=since,
-            until=until,
-            by=by or EVERY_SLICING,
-            slices=slices,
-            source=source,
-            labels_only=labels_only,
-        )
-        rows = list(client.quality.slices(query))
-    overall = rows[0]
-    shown = rows if as_json or overall.requests else []
-    print_rows(shown, _quality_cells, as_json=as_json, empty="No samples were drawn for this period yet.")
-    if as_json or not shown:
-        return
-    if not overall.labels:
-        kind = f"{source} label" if source else "label"
-        none = f"No {kind} counts yet" if overall.picked else f"No sample has a {kind} yet"
-        say(f"\n{none}. Label some in the console, or with `casemill labels import FILE`.")
-    elif left_out := overall.requests - overall.covered:
-        say(f"\nThe rate leaves out {left_out:,} requests, in frames that have no label yet.")
-    if overall.advice:
-        say(f"\n{overall.advice}")
-    if overall.judged:
-        alone = f"{percent(overall.labels_low)} to {percent(overall.labels_high)}"
-        say(f"\nIt includes a judge's scores of {overall.judged:,} requests. The labels alone give {alone}.")
-    if others := [source for source in overall.sources if source != "human"]:
-        say(f"\nIt counts {' and '.join(others)} labels, which are not people's judgements.")

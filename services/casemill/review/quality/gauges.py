@@ -26,7 +26,7 @@ class QualityGauges(Collector):
         now = self._context.now()
         if self._due is None or now >= self._due:
             with suppress(CasemillError):  # the other metrics are most needed during an outage
-                self._rows, self._due = quality(self._context.store, _QUERY), now + _EVERY
+                self._rows, self._due = quality(self._context, _QUERY), now + _EVERY
         rate = GaugeMetricFamily(
             "casemill_quality_pass_rate",
             "The weighted pass rate of the newest 7 days of frames, and its 95% interval.",

@@ -9,16 +9,16 @@ from casemill.platform.db.store import Store
 from casemill.review.judges.public import judged_in
 from casemill.review.labeling.public import labelled_draws
 from casemill.review.quality.estimate import SliceEstimate, estimate
-from casemill.review.quality.rates import in_period
+from casemill.review.quality.evidence import in_period
 from casemill.review.sampling.public import GROUP, OF_PERIOD, Slice, grouped, period, sealed_frames
-from casemill_contracts.api.quality import QualityQuery
+from casemill_contracts.api.quality import LabelChoice
 
 
 def quality_of_groups(
     store: Store, members: str, parameters: Mapping[str, Any], since: datetime | None, until: datetime | None
 ) -> dict[int, SliceEstimate]:
     """`members` is SQL for rows of `frame_members`, each with the numbers of its `groups`."""
-    frames = in_period(sealed_frames(store), QualityQuery(since=since, until=until))
+    frames = in_period(sealed_frames(store), LabelChoice(since=since, until=until))
     draws = labelled_draws(store, OF_PERIOD, **period(frames)) if frames else []
     begun = {draw.frame_id for draw in draws if draw.passed is not None}
     if not (frames := [frame for frame in frames if frame.frame_id in begun]):

@@ -11,6 +11,7 @@ from casemill.platform.web.auth import Viewer
 from casemill.platform.web.charts import Mark, Point, time_series
 from casemill.platform.web.pages import link, page, see_other
 from casemill.platform.web.scope import ALL_TIME, InView, scoped
+from casemill.review.labeling.public import versions_used
 from casemill.review.quality.rates import quality
 from casemill.traffic.assembly.public import version_marks
 from casemill_contracts.api.labels import LabelSource
@@ -30,14 +31,18 @@ def quality_page(
     by: QualityBy | None = None,
     days: Annotated[int | None, Query(ge=0, le=10_000)] = None,
     source: LabelSource | None = None,
+    guideline_version: Annotated[str | None, Query(max_length=100)] = None,
 ) -> Response:
     """`by` opens all the slices of one dimension."""
+    labels = {"source": source, "guideline_version": guideline_version}
     if days is not None:
-        return see_other(link("/quality", since=f"{days}d" if days else ALL_TIME, source=source))
-    query = QualityQuery(since=view.since, until=view.until, source=source, slices=_SLICES_SHOWN)
+        return see_other(link("/quality", since=f"{days}d" if days else ALL_TIME, **labels))
+    if by == "code":
+        return see_other(link("/failures", **view.query, **labels))
+    query = QualityQuery(since=view.since, until=view.until, slices=_SLICES_SHOWN, **labels)
     if by:
         query = query.model_copy(update={"by": (by, "window"), "slices": _MOST_SLICES})
-    overall, *rows = quality(caller.context.store, query)
+    overall, *rows = quality(caller.context, query)
     slices = {by: found for by in query.by if (found := [row for row in rows if row.dimension == by])}
     windows = slices.pop("window", [])
     return page(
@@ -48,7 +53,8 @@ def quality_page(
         windows=windows,
         chart=_over_time(windows, version_marks(caller.context.store)),
         by=by,
-        source=source,
+        query=query,
+        versions=versions_used(caller.context.store),
         most=query.slices,
     )
 

@@ -1,79 +1,123 @@
 """The weighted pass rate, overall and by slice, beside what raw feedback says."""
 
-from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
-from casemill.platform.db.store import Store
+from casemill.lib.stats.stratified import UNKNOWN
+from casemill.platform.stage import Context
 from casemill.review.judges.public import judged_in
-from casemill.review.labeling.public import Drawn, labelled_draws, picked_with_labels, reached
 from casemill.review.quality.estimate import OVERALL, SliceEstimate, estimate, window_of
-from casemill.review.sampling.public import (
-    OF_PERIOD,
-    FrameRow,
-    Slice,
-    period,
-    ratings,
-    sealed_frames,
-    slice_sizes,
-)
-from casemill_contracts.api.quality import QualityQuery, SliceQuality
+from casemill.review.quality.evidence import EVERY, Evidence, in_period
+from casemill.review.quality.reasons import why_no_estimate, why_no_rows
+from casemill.review.quality.shares import CodeShares
+from casemill.review.quality.topics import Topics
+from casemill.review.sampling.public import FrameRow, Slice, ratings, sealed_frames, slice_sizes
+from casemill.traffic.assembly.public import topic_names
+from casemill_contracts.api.failures import slice_name
+from casemill_contracts.api.quality import EVERY_SLICING, QualityBy, QualityQuery, SliceQuality
 
 THIN_LABELS = 30
 THIN_WIDTH = 0.25
+_NOT_OF_FRAMES = ("topic", "code")
 
 
-def quality(store: Store, query: QualityQuery) -> list[SliceQuality]:
-    """The overall row, then each dimension's slices from the largest down, and windows in order of time."""
-    frames = in_period(sealed_frames(store), query)
-    if not frames:
-        nothing = estimate([], [])[OVERALL]
-        return [_row(OVERALL, nothing, nothing, 0, 0)]
-    draws = labelled_draws(store, OF_PERIOD, source=query.source, sliced=bool(query.by), **period(frames))
-    sizes = slice_sizes(store, frames, query.by, query.slices) if query.by else ()
-    found = alone = estimate(frames, draws, sizes)
-    if not query.labels_only and (judged := judged_in(store, frames, query.by)).scores:
-        found = estimate(frames, draws, sizes, judged)
-    rated = ratings(store, frames, query.by)
-    for frame in frames:
-        good, count = rated.get(("frame", frame.frame_id), (0, 0))
-        for slice_ in (OVERALL, window_of(frame)):
-            before = rated.get(slice_, (0, 0))
-            rated[slice_] = (before[0] + good, before[1] + count)
-    order = [OVERALL]
-    for dimension in dict.fromkeys(query.by):
-        slices = [slice_ for slice_ in found if slice_[0] == dimension]
-        order += sorted(slices) if dimension == "window" else slices
-    overall, *rows = (_row(each, found[each], alone[each], *rated.get(each, (0, 0))) for each in order)
-    return [overall.model_copy(update={"picked": _picked(store, query, frames, draws)}), *rows]
+def quality(context: Context, query: QualityQuery) -> list[SliceQuality]:
+    """The overall row, then each dimension's slices from the largest down, and windows in order of time.
+
+    A token that is limited to tenants gets their slices of the whole estimate, and their codes.
+    """
+    sealed = sealed_frames(context.store.unfiltered)
+    within = [("tenant", name) for name in context.stored_tenants]
+    evidence = Evidence(context, query, in_period(sealed, query), within=within, sliced=bool(query.by))
+    by = [each for each in dict.fromkeys(query.by) if each == "code" or not within]
+    first, rows = pass_rates(evidence, sealed, by, query.slices, labels_only=query.labels_only)
+    if "topic" in by:
+        rows += _topic_rows(evidence, query)
+    if "code" in by:
+        rows += _code_rows(evidence, [first, *rows] if within else [first])
+    lacking = [each for each in by if not any(row.dimension == each for row in rows)]
+    if query.by != EVERY_SLICING and first.requests:
+        said = (why_no_rows(each) for each in lacking if each != "code" or first.labels)
+        first = first.model_copy(update={"reasons": (*first.reasons, *said)})
+    order: list[str | None] = ["tenant"] * bool(within) + [*by]
+    return [first, *sorted(rows, key=lambda row: order.index(row.dimension))]
 
 
-def _picked(store: Store, query: QualityQuery, frames: Sequence[FrameRow], draws: Sequence[Drawn]) -> int:
-    since, until = _bounds(query)
-    if query.days:
-        since = min(frame.window_start for frame in frames)
-    if picked := picked_with_labels(store, query.source, since, until):
-        picked -= {draw.sample_id for part in reached(draws).values() for draw in part}
-    return len(picked)
+def pass_rates(
+    evidence: Evidence,
+    sealed: Sequence[FrameRow],
+    by: Sequence[QualityBy] = (),
+    most: int = EVERY,
+    *,
+    labels_only: bool = False,
+) -> tuple[SliceQuality, list[SliceQuality]]:
+    """The first row, with all that there is to say about it, and those of the dimensions that frames count."""
+    store, frames, within = evidence.store, evidence.frames, evidence.within
+    dimensions = [within[0][0]] if within else [each for each in by if each not in _NOT_OF_FRAMES]
+    nothing = estimate([], [])[OVERALL]
+    rows = []
+    if frames:
+        sizes = (
+            evidence.sizes if within else slice_sizes(store, frames, dimensions, most) if dimensions else ()
+        )
+        found = alone = estimate(frames, evidence.draws, sizes or ())
+        if not labels_only and (judged := judged_in(store, frames, dimensions)).scores:
+            found = estimate(frames, evidence.draws, sizes or (), judged)
+        rated = ratings(store, frames, dimensions)
+        for frame in frames:
+            good, count = rated.get(("frame", frame.frame_id), (0, 0))
+            for slice_ in (OVERALL, window_of(frame)):
+                before = rated.get(slice_, (0, 0))
+                rated[slice_] = (before[0] + good, before[1] + count)
+        order = [] if within else [OVERALL]
+        for dimension in dimensions:
+            slices = [slice_ for slice_ in found if slice_[0] == dimension]
+            order += sorted(slices) if dimension == "window" else slices
+        rows = [_row(each, found[each], alone[each], *rated.get(each, (0, 0))) for each in order]
+    first, *rows = rows or [_row(OVERALL, nothing, nothing, 0, 0)]
+    others, gaps = evidence.left_out_by_version()
+    first = first.model_copy(
+        update={"picked": evidence.picked(), "other_versions": others, "version_gaps": min(gaps, first.gaps)}
+    )
+    return first.model_copy(update={"reasons": why_no_estimate(evidence, first, sealed)}), rows
 
 
-def _bounds(query: QualityQuery) -> list[datetime | None]:
-    return [at and at.replace(tzinfo=at.tzinfo or UTC) for at in (query.since, query.until)]
+def _topic_rows(evidence: Evidence, query: QualityQuery) -> Iterator[SliceQuality]:
+    if not (evidence.frames and (names := topic_names(evidence.context))):
+        return
+    topics = Topics(evidence)
+    found = alone = topics.estimates(evidence.frames, judge=not query.labels_only)
+    if any(each.judged for each in found.values()):
+        alone = topics.estimates(evidence.frames, judge=False)
+    good, rated = topics.ratings()
+    for topic in list(filter(None, found))[: query.slices]:
+        row = _row(("topic", topic), found[topic], alone[topic], good[topic], rated[topic])
+        yield row.model_copy(update={"name": names.get(topic)})
 
 
-def in_period(frames: Sequence[FrameRow], query: QualityQuery) -> list[FrameRow]:
-    """The frames with draws whose windows overlap the period."""
-    since, until = _bounds(query)
-    kept = [
-        frame
-        for frame in frames
-        if frame.drawn
-        and (not since or frame.window_end > since)
-        and (not until or frame.window_start < until)
-    ]
-    if kept and query.days:
-        newest = max(frame.window_end for frame in kept)
-        return [frame for frame in kept if newest - frame.window_end < timedelta(days=query.days)]
-    return kept
+def _code_rows(evidence: Evidence, totals: Sequence[SliceQuality]) -> list[SliceQuality]:
+    """`totals` is the row of all traffic, or those of the caller's tenants."""
+    if not (failed := evidence.failures_by(lambda label: evidence.codes[label.sample_id])):
+        return []
+    shares = CodeShares(evidence.frames, evidence.draws, evidence.codes, evidence.sizes)
+    whole = SliceEstimate(
+        UNKNOWN,
+        sum((Counter(row.sources) for row in totals), Counter()),
+        requests=sum(row.requests for row in totals),
+        covered=sum(row.covered for row in totals),
+        judged=0,
+        gaps=sum(row.gaps for row in totals),
+        ahead=0,
+    )
+    rows = []
+    for code, labels in failed.items():
+        counts = evidence.standings(labels)
+        found = whole._replace(rate=shares.of(code), ahead=counts["ahead"])
+        own = {"slice": slice_name("code", code), "failures": counts["counted"], "picked": counts["picked"]}
+        rows.append(
+            _row(("code", code), found, found, 0, 0).model_copy(update=own | {"feedback_coverage": None})
+        )
+    return sorted(rows, key=lambda row: (-(row.estimate or 0), -len(failed[row.value or ""]), row.slice))
 
 
 def _row(slice_: Slice, found: SliceEstimate, alone: SliceEstimate, good: int, rated: int) -> SliceQuality:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from datetime import datetime
 from typing import Any
 
 from casemill.platform.db.store import Store, chunks
@@ -39,21 +38,6 @@ def labelled_draws(
         Drawn(passed=row.pop("verdict"), slices=[tuple(each) for each in row.pop("slices")], **row)
         for row in store.query(sql, source=source or "", **parameters)
     ]
-
-
-def picked_with_labels(
-    store: Store, source: LabelSource | None, since: datetime | None, until: datetime | None
-) -> set[str]:
-    """The labelled samples that a person, a filter or an alert picked out of this period's requests."""
-    sql = f"""
-        SELECT DISTINCT sample_id FROM draws WHERE purpose IN ('targeted', 'manual')
-            AND sample_id IN (SELECT sample_id FROM ({COUNTED_LABELS}) WHERE has([source, ''], {{source:String}}))
-    """
-    bounds = {"since": since, "until": until}
-    sql += " AND started_at >= {since:DateTime64(6, 'UTC')}" * bool(since)
-    sql += " AND started_at < {until:DateTime64(6, 'UTC')}" * bool(until)
-    given = {name: at for name, at in bounds.items() if at}
-    return {row["sample_id"] for row in store.query(sql, source=source or "", **given)}
 
 
 def out_of_order(store: Store, sample_ids: Iterable[str]) -> dict[str, OutOfOrder]:
