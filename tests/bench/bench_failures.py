@@ -44,15 +44,13 @@ def simulate_topics():
         for kind in survey.SPARSE
         for n, size in enumerate(sizes / sizes.sum())
     ]
-    for days in 1, 7:
-        held = []
-        for run in range(RUNS):
-            traffic = survey.Survey(run)
-            for _ in range(days):
-                traffic.window(kinds)
-            found = traffic.results(*(("model", str(n)) for n in range(20)))
-            held.append([each.rate.low <= truth <= each.rate.high for truth, each in found])
-        print(f"Topics, {days} days: covers {np.mean(held):.1%}, the worst {np.mean(held, axis=0).min():.1%}")
+    held = []
+    for run in range(RUNS):
+        traffic = survey.Survey(run)
+        traffic.window(kinds)
+        found = traffic.results(*(("model", str(n)) for n in range(20)))
+        held.append([each.rate.low <= truth <= each.rate.high for truth, each in found])
+    print(f"Topics, 1 day: covers {np.mean(held):.1%}, the worst {np.mean(held, axis=0).min():.1%}")
 
 
 def fill(casemill, requests=REQUESTS):
@@ -104,10 +102,10 @@ def speed():
         ):
             took = []
             for _ in range(3):
-                began = time.perf_counter()
+                began = time.process_time()
                 casemill.http.get(path).raise_for_status()
-                took.append(time.perf_counter() - began)
-            print(f"{path:44} {min(took):5.2f} s")
+                took.append(time.process_time() - began)
+            print(f"{path:44} {min(took):5.2f} s of CPU")
 
 
 def main(data: Path) -> None:

@@ -148,6 +148,7 @@ def test_quality_names_every_cause_of_having_nothing_to_show(casemill):
     assert causes(casemill, "--until", "2024-06-01") == ["outside_period"]
     label(casemill, drawn[-1:])
     assert causes(casemill, "--until", "2024-06-01") == ["gaps"]
+    assert causes(casemill, "--guideline-version", "1") == ["picked", "gaps"]
 
     label(casemill, drawn)
     assert causes(casemill) == []

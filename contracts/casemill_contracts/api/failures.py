@@ -120,7 +120,7 @@ class LastRun(Reply):
 
 class Failures(Reply):
     overall: SliceQuality
-    """The pass rate of the same requests, with the `reasons` for which there may be nothing to show."""
+    """The pass rate from the same labels, with the `reasons` for which there may be nothing to show."""
     rows: list[Failure]
     """Codes and then topics, the worst first. A failure with two codes is in both rows."""
     left_out: dict[FailureBy, int] = {}

@@ -106,9 +106,7 @@ def quality(
         return
     overall, codes = rows[0], [row for row in rows if row.dimension == "code"]
     if overall.requests:
-        # Without a label, the slices would only push the reason off the screen.
-        shown = rows if overall.labels or by or overall.feedback_count else rows[:1]
-        print_table(_slice_cells(row) for row in shown if row.dimension != "code")
+        print_table(_slice_cells(row) for row in rows if row.dimension != "code")
     if codes:
         if overall.requests:
             say()

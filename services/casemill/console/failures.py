@@ -83,7 +83,6 @@ def failures_page(
         found=found,
         query=query,
         lists=lists,
-        scale=max((row.high for row in found.rows if row.estimate is not None), default=1) or 1,
         openings=_openings(caller, [row for rows in lists.values() for row in rows]),
         versions=versions_used(caller.context.store),
         points=FORMATS["pass_rate"].change,

@@ -42,7 +42,7 @@ SERVICE = Service(
         NavItem("Sessions", "/sessions", "Monitor", under="Requests", selects=True),
         NavItem("Topics", "/topics", "Monitor"),
         NavItem("Compare", "/compare", "Monitor"),
-        NavItem("What to fix first", "/failures", "Review", under="Quality"),
+        NavItem("What to fix first", "/failures", "Review", under="Quality", last=True),
         NavItem("Lineage", "/lineage", "Monitor", under="Requests", last=True),
     ),
     listeners=(kept_ready,),

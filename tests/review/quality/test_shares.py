@@ -15,13 +15,14 @@ from tests.support import coded_survey, survey
 @pytest.mark.parametrize("within", [OVERALL, ("model", "b")], ids=str)
 def test_a_code_on_every_failure_mirrors_the_pass_rate(skipped, within):
     traffic = survey.Survey(1)
-    for done in 1, 0.3, 0:
-        traffic.window(survey.CROWDED, done=done)
+    for done in 1, 0.3, 1:
+        traffic.window(survey.two_models(survey.FLAGGED, worse=1), done=done)
     draws = [
         draw._replace(
             sample_id=f"{n * 7919 % 1009:04}", passed=None if skipped and n % skipped == 3 else draw.passed
         )
         for n, draw in enumerate(traffic.draws)
+        if draw.frame_id != "2"  # nobody has begun it
     ]
     sizes = None if within == OVERALL else [size for size in traffic.sizes if size.slice == within]
     rate = estimate(traffic.frames, draws, traffic.sizes)[within].rate

@@ -9,8 +9,9 @@ import pytest
 from casemill.review.labeling.public import Drawn, SampleLabel
 from casemill.review.quality.estimate import OVERALL, estimate
 from casemill.review.quality.versions import under_version
+from casemill.review.sampling.tables.frames import Stratum
 
-STRATUM = SimpleNamespace(name="control", pool="control", population=20_000)
+STRATUM = Stratum(pool="control", signals=("control",), population=20_000, drawn=200)
 FRAME = SimpleNamespace(frame_id="f", window_start=datetime(2024, 1, 1, tzinfo=UTC), strata=[STRATUM])
 
 

@@ -59,7 +59,7 @@ def ranked_failures(context: Context, query: FailureQuery, hidden: Collection[st
     else:
         begun = {draw.frame_id for draw in evidence.worked}
         before, after = (_Part(evidence, frames) for frames in halves(evidence.frames, begun))
-    overall, _ = pass_rates(evidence, sealed)
+    overall, _ = pass_rates(evidence, sealed, labels_only=True)  # a judge gives no codes
     ranking = _Ranking(evidence, before, after, overall.covered, hidden, query.examples)
     rows = [
         *(ranking.codes() if "code" in query.by else ()),
@@ -127,7 +127,7 @@ class _Ranking:
         topics = {part.evidence: Topics(part.evidence) for part in (self._whole, *self._parts)}
 
         def estimates(part: _Part) -> dict[str, SliceEstimate]:
-            return topics[part.evidence].estimates(part.frames, judge=True)
+            return topics[part.evidence].estimates(part.frames, judge=False)
 
         whole, changes = estimates(self._whole), {}
         periods = [whole if part == self._whole else estimates(part) for part in self._parts]

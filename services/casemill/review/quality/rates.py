@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 from casemill.lib.stats.stratified import UNKNOWN
 from casemill.platform.stage import Context
@@ -15,6 +16,7 @@ from casemill.review.sampling.public import FrameRow, Slice, ratings, sealed_fra
 from casemill.traffic.assembly.public import topic_names
 from casemill_contracts.api.failures import slice_name
 from casemill_contracts.api.quality import EVERY_SLICING, QualityBy, QualityQuery, SliceQuality
+from casemill_contracts.dimensions import DIMENSIONS
 
 THIN_LABELS = 30
 THIN_WIDTH = 0.25
@@ -28,8 +30,9 @@ def quality(context: Context, query: QualityQuery) -> list[SliceQuality]:
     """
     sealed = sealed_frames(context.store.unfiltered)
     within = [("tenant", name) for name in context.stored_tenants]
-    evidence = Evidence(context, query, in_period(sealed, query), within=within, sliced=bool(query.by))
     by = [each for each in dict.fromkeys(query.by) if each == "code" or not within]
+    sliced = any(each in DIMENSIONS for each in by)
+    evidence = Evidence(context, query, in_period(sealed, query), within=within, sliced=sliced)
     first, rows = pass_rates(evidence, sealed, by, query.slices, labels_only=query.labels_only)
     if "topic" in by:
         rows += _topic_rows(evidence, query)
@@ -39,7 +42,7 @@ def quality(context: Context, query: QualityQuery) -> list[SliceQuality]:
     if query.by != EVERY_SLICING and first.requests:
         said = (why_no_rows(each) for each in lacking if each != "code" or first.labels)
         first = first.model_copy(update={"reasons": (*first.reasons, *said)})
-    order: list[str | None] = ["tenant"] * bool(within) + [*by]
+    order: list[str | None] = ["tenant", *by] if within else [*by]
     return [first, *sorted(rows, key=lambda row: order.index(row.dimension))]
 
 
@@ -86,10 +89,12 @@ def _topic_rows(evidence: Evidence, query: QualityQuery) -> Iterator[SliceQualit
     if not (evidence.frames and (names := topic_names(evidence.context))):
         return
     topics = Topics(evidence)
-    found = alone = topics.estimates(evidence.frames, judge=not query.labels_only)
-    if any(each.judged for each in found.values()):
-        alone = topics.estimates(evidence.frames, judge=False)
-    good, rated = topics.ratings()
+    with ThreadPoolExecutor(1) as beside:  # both read every request of the period
+        rating = beside.submit(topics.ratings)
+        found = alone = topics.estimates(evidence.frames, judge=not query.labels_only)
+        if any(each.judged for each in found.values()):
+            alone = topics.estimates(evidence.frames, judge=False)
+    good, rated = rating.result()
     for topic in list(filter(None, found))[: query.slices]:
         row = _row(("topic", topic), found[topic], alone[topic], good[topic], rated[topic])
         yield row.model_copy(update={"name": names.get(topic)})

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
+from casemill.lib.stats.stratified import FEW_GAPS
 from casemill.review.labeling.public import labelled_span
 from casemill.review.quality.evidence import Evidence, overlapping
 from casemill.review.sampling.public import FrameRow
@@ -24,8 +25,10 @@ def why_no_estimate(evidence: Evidence, row: SliceQuality, sealed: Sequence[Fram
     """`row` is that of all the evidence, and `sealed` are the frames of any time."""
     if row.estimate is not None:
         return ()
-    said = [*(() if row.requests else _no_draws(evidence, sealed)), *_labels(evidence, row)]
-    return tuple(Reason(cause=cause, text=text) for cause, text in said)
+    said: dict[Cause, str] = {}
+    for cause, text in (*(() if row.requests else _no_draws(evidence, sealed)), *_labels(evidence, row)):
+        said.setdefault(cause, text)
+    return tuple(Reason(cause=cause, text=text) for cause, text in said.items())
 
 
 def why_no_rows(dimension: str) -> Reason:
@@ -42,7 +45,8 @@ def _no_draws(evidence: Evidence, sealed: Sequence[FrameRow]) -> Said:
             "No request has arrived yet. Send traces, or import some with `casemill run FILE`.",
         )
     elif evidence.context.tenants or evidence.frames:
-        yield "no_frame", "None of these requests has had its chance to be drawn in this time range."
+        whose = "your tenants" if evidence.context.tenants else "this application"
+        yield "no_frame", f"No request of {whose} was open to a random draw in this time range."
     elif excluded:
         causes = " and ".join(f"{count:,} {_EXCLUSIONS.get(why, why)}" for why, count in excluded.items())
         yield "no_text", f"No request could be drawn: {causes}. Turn on content capture in the application."
@@ -53,7 +57,7 @@ def _no_draws(evidence: Evidence, sealed: Sequence[FrameRow]) -> Said:
     else:
         yield (
             "no_frame",
-            "No random samples have been drawn yet. The first follow within minutes of live traffic; "
+            "Requests have arrived, but none has been drawn at random yet. That follows within minutes; "
             "`casemill samples now` draws them at once.",
         )
 
@@ -62,19 +66,23 @@ def _labels(evidence: Evidence, row: SliceQuality) -> Said:
     if not row.labels:
         yield from _none_counts(evidence, row)
     if row.picked:
-        codes = " Their failure codes are counted all the same; see `casemill failures`."
-        yield "picked", picked_text(row.picked) + codes * bool(evidence.codes)
+        none = "No label counts yet. " * (not row.labels)
+        codes = " Their failure codes are tallied all the same; see `casemill failures`." * bool(
+            evidence.codes
+        )
+        yield "picked", none + picked_text(row.picked) + codes
     if row.other_versions and evidence.labels:
         yield "other_version", other_versions_text(row.other_versions, row.version_gaps)
+    many_gaps = row.gaps > FEW_GAPS * (row.gaps + row.labels)
     if gaps := row.gaps - row.version_gaps:
-        too_many = " That is too many for an estimate; label them to get one."
+        too_many = " That is too many for an estimate; label them to get one." * many_gaps
         yield "gaps", OutOfOrder(gaps=gaps, ahead=0).advice + too_many
     if row.ahead:
         yield "ahead", OutOfOrder(gaps=0, ahead=row.ahead).advice
-    if row.labels and not row.gaps:
+    if row.labels and not many_gaps:
         yield (
             "few_labels",
-            "Most of the traffic is in strata that have no label yet, so there is only an interval. "
+            "Too much of the traffic has no label that speaks for it, so there is only an interval. "
             "More labels from the queue will give a rate.",
         )
 
