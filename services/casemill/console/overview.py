@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Request, Response
 
 from casemill.console.reaching import reaching
-from casemill.platform.db.store import Store
+from casemill.platform.stage import Context
 from casemill.platform.web.auth import Viewer
 from casemill.platform.web.pages import page
 from casemill.platform.web.refusals import refused_senders
@@ -28,9 +28,9 @@ from casemill_contracts.api.quality import QualityQuery, SliceQuality
 router = APIRouter(include_in_schema=False)
 
 
-def _pass_rate(store: Store, view: View) -> SliceQuality | None:
+def _pass_rate(context: Context, view: View) -> SliceQuality | None:
     query = QualityQuery(since=view.since, until=view.until, by=("app",) if view.app else (), slices=1000)
-    return next((row for row in quality(store, query) if row.value == view.app), None)
+    return next((row for row in quality(context, query) if row.value == view.app), None)
 
 
 @router.get("/")
@@ -67,7 +67,7 @@ def overview(request: Request, caller: Viewer, view: InView) -> Response:
         quiet_since=quiet_since(context, live),
         drift=at_a_glance(context, series, alerts, view) if series else None,
         fast=fast if (fast := fast_watch(context)) and fast.series.startswith(origin) else None,
-        quality=_pass_rate(store, view),
+        quality=_pass_rate(context, view),
         tasks=task_counts(store, context.now()),
         report=(report := next(iter(newest_reports(store, limit=1)), None)),
         verdict=report and soundness_of(store, report).headline(report.verdict),

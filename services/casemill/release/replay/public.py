@@ -1,6 +1,7 @@
 """What other services may use of replay."""
 
 from casemill.release.replay.hooks import SIGNED_OFF, WATCH_FOR_FAIL
+from casemill.release.replay.last_run import candidate_outcomes, last_run
 from casemill.release.replay.of_sample import replays_of
 from casemill.release.replay.progress import Checksum, checksum, runs_on
 from casemill.release.replay.sandbox import sandbox_problem
@@ -21,11 +22,13 @@ __all__ = [
     "RunCase",
     "RunRow",
     "RunStatus",
+    "candidate_outcomes",
     "cases_of",
     "checksum",
     "find_run",
     "is_blind",
     "is_critical",
+    "last_run",
     "replays_of",
     "results_of",
     "run_summaries",

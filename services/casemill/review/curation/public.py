@@ -4,6 +4,7 @@ from casemill.review.curation.candidates import case_id_of, rehashed
 from casemill.review.curation.case_topics import topics_of_cases
 from casemill.review.curation.chosen import cases_of_samples, make_cases
 from casemill.review.curation.cut import cut
+from casemill.review.curation.covering import CoveringCase, covering_cases, current_snapshot, topics_covered
 from casemill.review.curation.deciding import find as find_case
 from casemill.review.curation.describing import described
 from casemill.review.curation.drafts import changes
@@ -36,6 +37,7 @@ __all__ = [
     "SNAPSHOTS",
     "CaseRow",
     "CaseSet",
+    "CoveringCase",
     "alias_history",
     "awaits_checks",
     "case_id_of",
@@ -44,6 +46,8 @@ __all__ = [
     "changes",
     "count_run",
     "cut",
+    "covering_cases",
+    "current_snapshot",
     "described",
     "find_case",
     "find_snapshot",
@@ -62,6 +66,7 @@ __all__ = [
     "sealed_ids",
     "sealed_samples",
     "stub_offer",
+    "topics_covered",
     "topics_of_cases",
     "trust_in",
     "view_of",

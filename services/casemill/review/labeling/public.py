@@ -4,9 +4,9 @@ from casemill.review.labeling.chosen import flag_requests, labeling_form, labels
 from casemill.review.labeling.guidelines import current_guideline
 from casemill.review.labeling.hooks import WORDS_FLAGGED
 from casemill.review.labeling.planning import FOR_PEOPLE
-from casemill.review.labeling.random_order import Drawn, ahead_of_turn, has_many_gaps, reached
-from casemill.review.labeling.tables.drawn import labelled_draws, picked_with_labels
 from casemill.review.labeling.tables.guidelines import GuidelineRow
+from casemill.review.labeling.random_order import Drawn, ahead_of_turn, gaps_in, has_many_gaps, reached
+from casemill.review.labeling.tables.drawn import labelled_draws
 from casemill.review.labeling.tables.labels import (
     COUNTED_LABELS,
     Accepted,
@@ -16,6 +16,13 @@ from casemill.review.labeling.tables.labels import (
 )
 from casemill.review.labeling.tables.outputs import BlindOutput, OutputToGrade, queue_for_grading
 from casemill.review.labeling.tables.remote_tasks import RemoteTask, copies_of, outdate_copies
+from casemill.review.labeling.tables.standing import (
+    SampleLabel,
+    codes_offered,
+    labelled_span,
+    sample_labels,
+    versions_used,
+)
 from casemill.review.labeling.tables.tasks import SHOWABLE, task_counts
 
 __all__ = [
@@ -30,20 +37,25 @@ __all__ = [
     "LabelRow",
     "OutputToGrade",
     "RemoteTask",
+    "SampleLabel",
     "accepted_labels",
     "ahead_of_turn",
+    "codes_offered",
     "copies_of",
     "current_guideline",
     "flag_requests",
+    "gaps_in",
     "has_many_gaps",
     "labeling_form",
     "labelled_draws",
+    "labelled_span",
     "labels_so_far",
     "lease_sample",
     "outdate_copies",
     "output_grades",
-    "picked_with_labels",
     "queue_for_grading",
     "reached",
+    "sample_labels",
     "task_counts",
+    "versions_used",
 ]
