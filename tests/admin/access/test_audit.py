@@ -12,6 +12,7 @@ from starlette.routing import compile_path
 from casemill.demo.engine import scripted_engine
 from casemill.platform.settings.settings import Settings
 from casemill.platform.stage import Tick
+from casemill.traffic.topics.tables import TopicRow
 from casemill_contracts.api.access import Role
 from tests.support.cases import QUESTIONS, written
 from tests.support.drift_traffic import HOUR, START, Mood, Window, made_up_material
@@ -34,7 +35,7 @@ NO_DECISIONS = {
     # An upload counts from its commit, and a lease has a log of its own.
     *("/v1/corpus-uploads", "/v1/corpus-uploads/{upload}", "/v1/corpus-uploads/{upload}/documents"),
     *("/v1/leases/{lease_id}/renew", "/v1/leases/{lease_id}/release", "/labeling/next"),
-    "/v1/leases/{lease_id}/unskip",
+    *("/v1/leases/{lease_id}/unskip", "/v1/topics/update", "/topics/update"),
     "/v1/label-studio/sync",  # audited, but it needs a server: see tests/review/labeling/label_studio
 }
 
@@ -232,6 +233,15 @@ class Story:
         self.do(f"/requests/{keys['flagged']}/actions", {"action": "flag"})
         self.ids |= dict.fromkeys(("requests", "texts", "sessions"), "read")
 
+    def topics(self):
+        one, other = "top_0000000a", "top_0000000b"
+        common = {"embedder": "English", "vector": "", "found_at": self.casemill.clock()}
+        self.casemill.commit(TopicRow(topic_id=key, number=n, **common) for n, key in enumerate((one, other)))
+        for prefix, name, into in ("/v1", "post", other), ("", "mail", ""):
+            self.do(f"{prefix}/topics/{one}/name", {"name": name})
+            self.do(f"{prefix}/topics/{one}/merge", {"into": into})
+        self.ids["topics"] = one
+
     def leaks(self):
         for prefix, word in ("/v1", "zq7a"), ("", "zq7b"), ("/v1", "zq7c"):
             messages = [{"role": "user", "content": f"{word} {WORD}"}]
@@ -265,6 +275,7 @@ def test_every_decision_and_every_reply_with_text_is_audited_and_viewers_get_no_
     story.requests()
     story.leaks()
     story.administration()
+    story.topics()
     routes = [(method, route.path, guard) for route, guard in all_routes() for method in route.methods]
 
     def was_called(method, template):

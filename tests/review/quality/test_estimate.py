@@ -3,21 +3,21 @@ from dataclasses import astuple
 import pytest
 from scipy.stats import binomtest
 
-from casemill.lib.stats.stratified import UNKNOWN, Part, combine, weighted_rate
+from casemill.lib.stats.stratified import UNKNOWN, Part, combine, effective
 from casemill_contracts.estimate import Estimate
 from tests.support import survey
 
 
 def test_one_stratum_of_equal_weights_has_the_exact_interval():
     exact = binomtest(4, 20).proportion_ci()
-    rate = combine([Part(1000, weighted_rate([(50, n < 4) for n in range(20)]))])
+    rate = combine([Part(1000, effective([(50, n < 4) for n in range(20)]))]).exact()
     assert astuple(rate) == pytest.approx((0.2, exact.low, exact.high))
 
 
 def test_failures_on_heavy_weights_widen_the_interval_more_than_on_light_ones():
     light, heavy = [(1, True)] * 90, [(10, True)] * 9
-    on_heavy = weighted_rate([*light, *[(1, True)] * 10, *heavy, (10, False)])
-    on_light = weighted_rate([*light, *[(1, False)] * 10, *heavy, (10, True)])
+    on_heavy = effective([*light, *[(1, True)] * 10, *heavy, (10, False)]).exact()
+    on_light = effective([*light, *[(1, False)] * 10, *heavy, (10, True)]).exact()
     assert on_heavy.value == on_light.value == 0.95
     assert on_heavy.low < on_light.low
 

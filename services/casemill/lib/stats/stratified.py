@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from casemill.lib.stats.intervals import clopper_pearson
 from casemill_contracts.estimate import Estimate
@@ -23,24 +23,38 @@ class Effective(NamedTuple):
         return Estimate(self.rate, *clopper_pearson(self.rate * self.labels, self.labels, alpha))
 
 
-def effective(observations: Sequence[tuple[float, bool]]) -> Effective:
-    """The share of hits among (weight, hit) pairs, of which there is at least one, and their effective count.
+class Weights(NamedTuple):
+    """Sums, so that many shares of one sample cost little more than one."""
+
+    total: float = 0.0
+    squares: float = 0.0
+
+    @classmethod
+    def of(cls, weights: Sequence[float]) -> Self:
+        return cls(math.fsum(weights), math.fsum(weight * weight for weight in weights))
+
+    def plus(self, other: "Weights") -> "Weights":
+        return Weights(self.total + other.total, self.squares + other.squares)
+
+
+def effective_of(hits: Weights, misses: Weights) -> Effective:
+    """The share of hits, with its effective count. There must be a hit or a miss.
 
     That count is Kish's, or fewer when the rarer outcome sits on the heavier weights. With equal
     weights it is the count itself.
     """
-    total = math.fsum(weight for weight, _ in observations)
-    rate = math.fsum(weight for weight, hit in observations if hit) / total
-    count = total**2 / math.fsum(weight**2 for weight, _ in observations)
+    total, squares = hits.plus(misses)
+    rate, count = hits.total / total, total**2 / squares
     if 0 < rate < 1:
-        variance = math.fsum((weight * (hit - rate)) ** 2 for weight, hit in observations) / total**2
+        variance = (hits.squares * (1 - rate) ** 2 + misses.squares * rate**2) / total**2
         count = min(count, rate * (1 - rate) / variance)
     return Effective(rate, count)
 
 
-def weighted_rate(observations: Sequence[tuple[float, bool]], alpha: float = 0.05) -> Rate:
-    """The share of hits among (weight, hit) pairs, with Clopper-Pearson on their effective count."""
-    return effective(observations).exact(alpha) if observations else UNKNOWN
+def effective(observations: Sequence[tuple[float, bool]]) -> Effective:
+    """The same from (weight, hit) pairs."""
+    hits, misses = ([weight for weight, hit in observations if hit == wanted] for wanted in (True, False))
+    return effective_of(Weights.of(hits), Weights.of(misses))
 
 
 class Part(NamedTuple):

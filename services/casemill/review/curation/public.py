@@ -3,8 +3,8 @@
 from casemill.review.curation.candidates import case_id_of, rehashed
 from casemill.review.curation.case_topics import topics_of_cases
 from casemill.review.curation.chosen import cases_of_samples, make_cases
-from casemill.review.curation.cut import cut
 from casemill.review.curation.covering import CoveringCase, covering_cases, current_snapshot, topics_covered
+from casemill.review.curation.cut import cut
 from casemill.review.curation.deciding import find as find_case
 from casemill.review.curation.describing import described
 from casemill.review.curation.drafts import changes
@@ -45,9 +45,9 @@ __all__ = [
     "cases_of_samples",
     "changes",
     "count_run",
-    "cut",
     "covering_cases",
     "current_snapshot",
+    "cut",
     "described",
     "find_case",
     "find_snapshot",

@@ -9,7 +9,6 @@ from casemill_contracts.api.labels import LabelSource, TaskAgreement
 from casemill_contracts.api.tasks import TaskStatus
 
 
-
 class Consensus(NamedTuple):
     label: LabelRow
     state: TaskStatus

@@ -4,9 +4,9 @@ from casemill.review.labeling.chosen import flag_requests, labeling_form, labels
 from casemill.review.labeling.guidelines import current_guideline
 from casemill.review.labeling.hooks import WORDS_FLAGGED
 from casemill.review.labeling.planning import FOR_PEOPLE
-from casemill.review.labeling.tables.guidelines import GuidelineRow
 from casemill.review.labeling.random_order import Drawn, ahead_of_turn, gaps_in, has_many_gaps, reached
 from casemill.review.labeling.tables.drawn import labelled_draws
+from casemill.review.labeling.tables.guidelines import GuidelineRow
 from casemill.review.labeling.tables.labels import (
     COUNTED_LABELS,
     Accepted,

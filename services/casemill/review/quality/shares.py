@@ -7,8 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
 
-from casemill.lib.stats.stratified import UNKNOWN, Part, Rate, combine, despite_gaps
-from casemill.lib.stats.weights import Weights, weighted_share
+from casemill.lib.stats.stratified import UNKNOWN, Part, Rate, Weights, combine, despite_gaps, effective_of
 from casemill.review.labeling.public import Drawn, gaps_in, reached
 from casemill.review.sampling.public import FrameRow, Size
 
@@ -74,4 +73,4 @@ class _Pool:
         misses = Weights.of([weight for weight, codes in failures if code not in codes]).plus(passes)
         if gaps is not None:
             hits, misses = (hits.plus(self.gaps), misses) if gaps else (hits, misses.plus(self.gaps))
-        return weighted_share(hits, misses) if hits.total or misses.total else UNKNOWN
+        return effective_of(hits, misses).exact() if hits.total or misses.total else UNKNOWN

@@ -183,7 +183,7 @@ class Detector:
         return news + self._follow(source, steps, int(steps.step[-1]) + 1)
 
     def _follow(self, source: Source, steps: Steps, end: int) -> list[News]:
-        news = []
+        news: list[News] = []
         for incident in self._open:
             while heard := incident.follow(steps, end):
                 step, why, _ = heard[-1]
