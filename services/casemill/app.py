@@ -74,6 +74,9 @@ SERVICES = (
     ERASURE,
     DOCTOR,
 )
+PROCESSES = {each.name: [each] for each in SERVICES if each.stages or each in (INGEST, CONSOLE)}
+"""The services whose steps `casemill service NAME` runs."""
+PROCESSES[ASSEMBLY.name] += PROCESSES.pop(TOPICS.name)  # seconds of work a day need no process of their own
 TABLES: tuple[type[Row], ...] = (
     *PLATFORM_TABLES,
     *(table for service in SERVICES for table in service.tables),
@@ -98,13 +101,11 @@ def _parts(service: str | None) -> tuple[Sequence[Service], Sequence[Service]]:
     """The services whose steps a process runs, and those whose routes it serves."""
     if service is None:
         return SERVICES, SERVICES
-    by_name = {each.name: [each] for each in SERVICES if each.stages or each in (INGEST, CONSOLE)}
-    by_name[ASSEMBLY.name] += by_name.pop(TOPICS.name)  # seconds of work a day need no process of their own
-    if service not in by_name:
-        raise BadInput(f"There is no service of that name. Choose one of: {', '.join(sorted(by_name))}.")
+    if service not in PROCESSES:
+        raise BadInput(f"There is no service of that name. Choose one of: {', '.join(sorted(PROCESSES))}.")
     # The console serves the whole API, which makes it the one writer of leases and aliases.
     routes = {CONSOLE.name: SERVICES, INGEST.name: (INGEST,)}
-    return by_name[service], routes.get(service, ())
+    return PROCESSES[service], routes.get(service, ())
 
 
 @contextmanager

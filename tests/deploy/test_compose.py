@@ -2,7 +2,7 @@ import re
 
 import yaml
 
-from casemill.app import SERVICES
+from casemill.app import PROCESSES
 from tests.support.deployment import ROOT, compose
 
 
@@ -10,10 +10,7 @@ def test_every_service_with_steps_runs_from_one_hardened_image():
     ours = {
         name: each for name, each in compose()["services"].items() if each["image"].startswith("casemill:")
     }
-    assert {each["command"][1] for name, each in ours.items() if name != "migrate"} == {
-        "console",
-        *(service.name for service in SERVICES if service.stages),
-    }
+    assert {each["command"][1] for name, each in ours.items() if name != "migrate"} == set(PROCESSES)
     assert len({each["image"] for each in ours.values()}) == 1
     assert all(
         each["read_only"] and each["cap_drop"] == ["ALL"] and each["healthcheck"] for each in ours.values()

@@ -123,7 +123,7 @@ def clean_cases_are_admitted_and_sealed(casemill):
     }
 
     [case] = run(casemill, "cases", "show", cases[REQUEST]["case_id"])
-    assert "a third label decided" in json.dumps(case["checks"])
+    assert "a later label decided" in json.dumps(case["checks"])
     assert (case["case"]["tier"], case["case"]["reference"], case["corpora"]) == (
         "critical",
         None,

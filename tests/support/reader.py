@@ -8,6 +8,7 @@ import shlex
 import shutil
 import subprocess
 from datetime import UTC, datetime, timedelta
+from functools import cached_property
 from pathlib import Path
 
 from casemill.demo import traffic
@@ -56,6 +57,7 @@ class Reader:
             write_traffic(name, 3, seed)
         for name in ("engine", "candidate", "new"):
             Path(f"{name}.yaml").write_text(f"base_url: {engine.base_url}\nmodel: {name}\n")
+        Path("guideline.txt").write_text("Pass an answer that is right and kind.")
         Path("policy.yaml").write_text(_example("margin:"))
         Path("support.yaml").write_text(re.sub(r"http://\S+", engine.base_url, _example("# support.yaml")))
         Path("cases.yaml").write_text(
@@ -72,6 +74,23 @@ class Reader:
     def _first(self, path, field):
         return next(self._api.rows(path))[field]
 
+    @cached_property
+    def _topics(self):
+        return [each["topic_id"] for each in self._api.get("/v1/topics")["topics"]]
+
+    @cached_property
+    def _disputed(self):
+        turns = [{"role": role, "content": "Well."} for role in ("system", *("user", "assistant") * 3)]
+        self._api.post("/v1/requests", {"request_id": "disputed", "messages": turns})
+        self._api.settle()
+        self._api.post("/v1/samples", {"request_ids": ["disputed"]})
+        self._api.settle()
+        sample = next(self._api.rows("/v1/requests", request_id="disputed"))["sample_id"]
+        votes = {"ada": "pass", "li": "fail"}
+        rows = [{"sample_id": sample, "annotator": name, "label": label} for name, label in votes.items()]
+        self._api.post("/v1/labels", {"rows": rows})
+        return sample
+
     def _filled_in(self, command):
         ids = {
             "ALERT_ID": lambda: self._first("/v1/drift/alerts", "alert_id"),
@@ -79,6 +98,9 @@ class Reader:
             "MUTE_ID": lambda: self._first("/v1/drift/mutes", "mute_id"),
             "REQUEST_ID": lambda: self._first("/v1/draws", "request_id"),
             "RUN_ID": lambda: self._first("/v1/runs", "run_id"),
+            "TOPIC_ID": lambda: self._topics[0],
+            "OTHER_ID": lambda: self._topics[1],
+            "TASK_ID": lambda: self._disputed,
             "SAMPLE_ID": lambda: self._first("/v1/draws", "sample_id"),
         }
         command = re.sub(rf"\b({'|'.join(ids)})\b", lambda name: ids[name[0]](), command)

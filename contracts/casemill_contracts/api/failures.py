@@ -60,7 +60,7 @@ class RunOutcomes(Reply):
     ungraded: int
 
 
-class Coverage(Reply):
+class FailureCoverage(Reply):
     cases: int = 0
     """Accepted cases."""
     in_review: int = 0
@@ -100,7 +100,7 @@ class Failure(Reply):
     """Null unless both periods have an estimate, and labelers were offered the code throughout."""
     understated: bool = False
     """Some labels were given under a guideline that lacks this code."""
-    coverage: Coverage = Coverage()
+    coverage: FailureCoverage = FailureCoverage()
     examples: tuple[Example, ...]
     """Critical ones first, then the newest. None is in a sealed holdout."""
 

@@ -217,7 +217,7 @@ class UnsettledTask(Reply):
         return not self.others and self.cause != "program"
 
 
-class Settlement(Arguments):
+class SettlingOrder(Arguments):
     tasks: tuple[_Id, ...] = Field(min_length=1, max_length=MAX_TASKS_AT_ONCE)
     """Tasks' ids, or their samples'."""
     label_ids: tuple[_Id, ...] | None = Field(None, max_length=MAX_TASKS_AT_ONCE)

@@ -14,7 +14,7 @@ MAX_NAME_CHARS = 80
 TopicSort = Literal["volume", "trend", "cost", "bad_feedback", "pass_rate"]
 
 
-class Topic(Reply):
+class TopicFacts(Reply):
     topic_id: str
     name: str
     named_by: Literal["words", "model", "person"]
@@ -39,7 +39,7 @@ class TopicQuery(Selection):
     sort: TopicSort = "volume"
 
 
-class ListedTopic(Topic):
+class ListedTopic(TopicFacts):
     requests: int
     share: float
     """Of the selection's requests, those without a topic included."""

@@ -15,7 +15,7 @@ from casemill_contracts.api.team import (
     Retirement,
     ScoreFilter,
     Settled,
-    Settlement,
+    SettlingOrder,
     UnsettledTask,
 )
 
@@ -56,5 +56,5 @@ class TeamCalls(Calls):
     def unsettled(self) -> Rows[UnsettledTask]:
         return self._rows(UnsettledTask, "GET /v1/unsettled-tasks")
 
-    def settle(self, wanted: Settlement) -> Settled:
+    def settle(self, wanted: SettlingOrder) -> Settled:
         return self._one(Settled, "POST /v1/settlements", body=wanted)

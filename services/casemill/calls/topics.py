@@ -4,7 +4,7 @@ from casemill.calls.http import Calls, Rows
 from casemill_contracts.api.topics import (
     Merging,
     Renaming,
-    Topic,
+    TopicFacts,
     TopicList,
     TopicName,
     TopicQuery,
@@ -22,8 +22,8 @@ class TopicCalls(Calls):
     def update(self) -> TopicsUpdating:
         return self._one(TopicsUpdating, "POST /v1/topics/update")
 
-    def rename(self, key: str, renaming: Renaming) -> Topic:
-        return self._one(Topic, "POST /v1/topics/{}/name", key, body=renaming)
+    def rename(self, key: str, renaming: Renaming) -> TopicFacts:
+        return self._one(TopicFacts, "POST /v1/topics/{}/name", key, body=renaming)
 
-    def merge(self, key: str, merging: Merging) -> Topic:
-        return self._one(Topic, "POST /v1/topics/{}/merge", key, body=merging)
+    def merge(self, key: str, merging: Merging) -> TopicFacts:
+        return self._one(TopicFacts, "POST /v1/topics/{}/merge", key, body=merging)

@@ -96,14 +96,14 @@ def settle(
     as_json: AsJson = False,
 ) -> None:
     """Accept a task's one label without a second."""
-    from casemill_contracts.api.team import MAX_TASKS_AT_ONCE, Settled, Settlement
+    from casemill_contracts.api.team import MAX_TASKS_AT_ONCE, Settled, SettlingOrder
 
     if bool(keys) == all_stuck:
         raise BadInput("Give either ids or --all. `casemill tasks unsettled` lists the tasks.")
     with connect() as client:
         keys = keys or [row.task_id for row in client.team.unsettled() if row.is_stuck]
         parts = [
-            client.team.settle(Settlement(tasks=tuple(keys[start : start + MAX_TASKS_AT_ONCE])))
+            client.team.settle(SettlingOrder(tasks=tuple(keys[start : start + MAX_TASKS_AT_ONCE])))
             for start in range(0, len(keys), MAX_TASKS_AT_ONCE)
         ]
     done = Settled(settled=sum(part.settled for part in parts), already=sum(part.already for part in parts))

@@ -18,9 +18,9 @@ from casemill.review.labeling.public import versions_used
 from casemill.review.quality.public import ranked_failures
 from casemill.traffic.redaction.public import openings
 from casemill_contracts.api.failures import (
-    Coverage,
     Failure,
     FailureBy,
+    FailureCoverage,
     FailureQuery,
     Failures,
     LastRun,
@@ -130,10 +130,10 @@ def _covered(context: Context, query: FailureQuery) -> Failures:
     )
 
 
-def _coverage(cases: Sequence[curation.CoveringCase], outcomes: Mapping[str, str]) -> Coverage:
+def _coverage(cases: Sequence[curation.CoveringCase], outcomes: Mapping[str, str]) -> FailureCoverage:
     states, splits = Counter(case.state for case in cases), Counter(case.split for case in cases)
     ran = Counter(outcomes[case.case_id] for case in cases if case.case_id in outcomes)
-    return Coverage(
+    return FailureCoverage(
         cases=states["accepted"],
         in_review=states["in_review"] + states["candidate"],
         in_snapshot=len(cases) - splits[""] - splits["holdout"],

@@ -126,6 +126,7 @@ class Story:
         sheet = f"sample_id,label,source,annotator\n{waiting[0]},pass,rule,"
         self.do("/v1/labels/upload", content=f"{sheet}one\n")
         self.do("/labeling/sheets/uploads", files={"file": ("labels.csv", f"{sheet}two\n".encode())})
+        self.ids["uploads"] = self.casemill.store.scalar("SELECT upload_id FROM label_uploads")
         self.do(f"/v1/tasks/{waiting[1]}/rejection", WHY)
         self.do(f"/labeling/tasks/{waiting[2]}/rejection", WHY)
         self.do(f"/v1/tasks/{waiting[3]}/privacy-flag")

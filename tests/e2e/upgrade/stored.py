@@ -61,7 +61,7 @@ def summary(casemill, table, columns):
     # A later format adds rows of its own to these tables.
     only = {
         "installation": "name IN ('key_fingerprint', 'migration:0001_initial')",
-        "cursors": "step NOT IN ('drift.fast', 'drift.paging')",
+        "cursors": "step NOT IN ('drift.fast', 'drift.paging', 'topics')",
     }.get(table, "1")
     listed = ", ".join(f"`{column}`" for column in columns.split())
     rows = sorted(map(json.dumps, casemill.store.query(f"SELECT {listed} FROM {table} WHERE {only}")))

@@ -263,7 +263,7 @@ def first_partitions(kafka):
     # These have joined this topic since, and the stand-in for their past must not be a dead letter.
     groups = {
         f"{kafka.prefix}casemill.{step}": [TopicPartition(f"{kafka.prefix}casemill.imports", 0)]
-        for step in ("redaction.deep", "drift.fast", "drift.paging")
+        for step in ("redaction.deep", "drift.fast", "drift.paging", "topics")
     }
     for topic in TOPICS:
         for step in steps_of(topic):

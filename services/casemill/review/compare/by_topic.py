@@ -9,7 +9,7 @@ from casemill.review.compare.summary import in_slices, summed_up
 from casemill.review.compare.sums import Sliced
 from casemill.traffic.topics.public import Directory, status
 from casemill_contracts.api.summary import MAX_SLICES, SliceMeasure, SliceSummary, SummaryQuery
-from casemill_contracts.api.topics import ListedTopic, Topic, TopicList, TopicQuery, TopicSort
+from casemill_contracts.api.topics import ListedTopic, TopicFacts, TopicList, TopicQuery, TopicSort
 from casemill_contracts.dimensions import TOPIC
 
 _DATED = "(origin = 'live' OR started_at != arrived_at)"
@@ -43,7 +43,9 @@ def topic_list(caller: Caller, query: TopicQuery) -> TopicList:
     )
 
 
-def _listed(topic: Topic, row: SliceSummary, total: int, halves: Halves | None, among: int) -> ListedTopic:
+def _listed(
+    topic: TopicFacts, row: SliceSummary, total: int, halves: Halves | None, among: int
+) -> ListedTopic:
     good = row.measures["good_feedback_rate"]
     value, low, high = (None if each is None else 1 - each for each in (good.value, good.high, good.low))
     strict = halves and halves[1].rate_less(halves[0], ALPHA / among)

@@ -19,7 +19,7 @@ from casemill.review.labeling.team import settling
 from casemill.review.labeling.team.tables import AnchorRow
 from casemill.traffic.redaction.public import sample_openings
 from casemill_contracts.api.tasks import TaskStatus
-from casemill_contracts.api.team import Settlement
+from casemill_contracts.api.team import SettlingOrder
 
 router = APIRouter(prefix="/labeling", include_in_schema=False)
 
@@ -73,6 +73,6 @@ def settle_tasks(caller: Curator, chosen: Annotated[tuple[str, ...], Form()] = (
         raise BadInput("Tick the tasks to settle first.")
     task_ids, _, label_ids = zip(*(each.partition(" ") for each in chosen), strict=True)
     with refusing():
-        wanted = Settlement(tasks=task_ids, label_ids=label_ids)
+        wanted = SettlingOrder(tasks=task_ids, label_ids=label_ids)
     settling.settle(caller, wanted)
     return see_other("/labeling/queue?state=submitted")

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from casemill.platform.stage import Context
 from casemill.traffic.assembly.public import KnownTopic
 from casemill.traffic.topics.tables import described, latest_decisions
-from casemill_contracts.api.topics import Topic
+from casemill_contracts.api.topics import TopicFacts
 
 NEW_FOR = timedelta(days=7)
 
@@ -26,13 +26,13 @@ class Directory:
         merged = defaultdict(list)
         for key in self._into:
             merged[self.standing_for(key)].append(key)
-        self.topics: dict[str, Topic] = {}
+        self.topics: dict[str, TopicFacts] = {}
         """Those that were merged into others too."""
         for row in rows:
             key, decided = row["topic_id"], self.decisions.get(row["topic_id"])
             given = decided.title if decided else ""
             found_at = datetime.fromisoformat(row["found_at"])
-            self.topics[key] = Topic(
+            self.topics[key] = TopicFacts(
                 topic_id=key,
                 name=given or row["title"] or f"Topic {row['number']}",
                 named_by="person" if given else "model" if row["by_model"] else "words",

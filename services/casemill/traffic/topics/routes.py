@@ -12,7 +12,14 @@ from casemill.platform.web.responses import JsonLines
 from casemill.traffic.assembly.public import topic_names
 from casemill.traffic.topics.directory import Directory
 from casemill.traffic.topics.tables import DecisionRow
-from casemill_contracts.api.topics import Merging, Renaming, Topic, TopicDecision, TopicName, TopicsUpdating
+from casemill_contracts.api.topics import (
+    Merging,
+    Renaming,
+    TopicDecision,
+    TopicFacts,
+    TopicName,
+    TopicsUpdating,
+)
 from casemill_contracts.events.traffic import TopicsWanted
 from casemill_contracts.topics import TOPIC_ORDERS
 
@@ -44,7 +51,7 @@ def update_topics(caller: Curator) -> TopicsUpdating:
 
 
 @router.post("/{key}/name")
-def rename_topic(key: str, renaming: Renaming, caller: Curator) -> Topic:
+def rename_topic(key: str, renaming: Renaming, caller: Curator) -> TopicFacts:
     """Give a topic a name, which no update changes."""
     name = " ".join(caller.context.redactor.text(renaming.name, deep=True).split())
     with caller.context.shared(_deciding):
@@ -57,7 +64,7 @@ def rename_topic(key: str, renaming: Renaming, caller: Curator) -> Topic:
 
 
 @router.post("/{key}/merge")
-def merge_topic(key: str, merging: Merging, caller: Curator) -> Topic:
+def merge_topic(key: str, merging: Merging, caller: Curator) -> TopicFacts:
     """Count a topic's requests, past and future, under another. Returns the topic that then has them."""
     with caller.context.shared(_deciding):
         directory = Directory(caller.context)
@@ -69,7 +76,7 @@ def merge_topic(key: str, merging: Merging, caller: Curator) -> Topic:
         return Directory(caller.context).topics[into or topic.topic_id]
 
 
-def topic_called(directory: Directory, key: str) -> Topic:
+def topic_called(directory: Directory, key: str) -> TopicFacts:
     wanted = fold(key).strip()
     found = [each for each in directory.topics.values() if wanted in (each.topic_id, fold(each.name))]
     if len(found) > 1:
@@ -80,8 +87,8 @@ def topic_called(directory: Directory, key: str) -> Topic:
 
 
 def _decide(
-    caller: Caller, directory: Directory, topic: Topic, seen: TopicDecision, action: str, **changes: str
-) -> Topic:
+    caller: Caller, directory: Directory, topic: TopicFacts, seen: TopicDecision, action: str, **changes: str
+) -> TopicFacts:
     last = directory.decisions.get(topic.topic_id)
     before = {"title": last.title, "into_id": last.into_id} if last else {"title": "", "into_id": ""}
     if before | changes == before:

@@ -54,7 +54,7 @@ class TopicStage(Stage):
         )
 
     def _forget_unused(self, *, relearn: bool = True) -> None:
-        """Once its requests are undone, erased or expired, nothing of a topic stays but what people decided."""
+        """Once its requests are undone, erased or expired, a topic goes, unless people have decided on it."""
         store = self.context.store
         unused = store.query(
             """SELECT topic_id FROM topics WHERE topic_id NOT IN (SELECT DISTINCT topic_id FROM requests)
@@ -68,3 +68,4 @@ class TopicStage(Stage):
         delete_keys(store, "topics", "topic_id", (row["topic_id"] for row in unused))
         if relearn and self.context.settings.topics.enabled and not search(self.context, last_update(store)):
             delete_keys(store, UpdateRow.table.name, "name", ["last"])
+            delete_keys(store, ProblemRow.table.name, "name", ["search", "naming"])

@@ -20,7 +20,7 @@ from casemill_contracts.api.team import (
     Retirement,
     ScoreFilter,
     Settled,
-    Settlement,
+    SettlingOrder,
     UnsettledTask,
 )
 
@@ -77,6 +77,6 @@ def list_unsettled(caller: Curator) -> JsonLines[UnsettledTask]:
 
 
 @router.post("/settlements")
-def settle_tasks(wanted: Settlement, caller: Curator) -> Settled:
+def settle_tasks(wanted: SettlingOrder, caller: Curator) -> Settled:
     """Accept the one label of each of these tasks, without a second."""
     return settling.settle(caller, wanted)

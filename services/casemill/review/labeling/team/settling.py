@@ -11,7 +11,7 @@ from casemill.review.labeling.tables.labels import PROGRAMS
 from casemill.review.labeling.tables.tasks import SHOWABLE
 from casemill.review.labeling.team.backlog import recent_labelers, samples_among
 from casemill.review.labeling.team.queues import Queues
-from casemill_contracts.api.team import Settled, Settlement, UnsettledTask
+from casemill_contracts.api.team import Settled, SettlingOrder, UnsettledTask
 
 _ONCE = "SELECT task_id, label_id, seen_by FROM task_states WHERE resting = 'submitted'"
 _UNSETTLED = f"""
@@ -51,7 +51,7 @@ def unsettled(context: Context) -> list[UnsettledTask]:
     return sorted(found, key=lambda task: task.others > 0)
 
 
-def settle(caller: Caller, wanted: Settlement) -> Settled:
+def settle(caller: Caller, wanted: SettlingOrder) -> Settled:
     """All of the tasks, or none."""
     with caller.context.shared(Queue).changing_several("settle", wanted.tasks) as tasks:
         waiting = [task for task in tasks if task.state.resting != "accepted"]
