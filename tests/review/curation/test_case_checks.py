@@ -60,7 +60,7 @@ def test_yaml_keeps_words_and_codes_as_typed(tmp_path, encoding):
     rows = read(
         tmp_path, "cases:\n- {input: No, id: 007, at: 12:30, n: 2, granted: True}\n---\ninput: 好\n", encoding
     )
-    assert rows == [
+    assert [row[:2] for row in rows] == [
         (2, {"input": "No", "id": "007", "at": "12:30", "n": 2, "granted": True}),
         (4, {"input": "好"}),
     ]

@@ -10,7 +10,7 @@ from tests.support import survey
 
 def test_one_stratum_of_equal_weights_has_the_exact_interval():
     exact = binomtest(4, 20).proportion_ci()
-    rate = combine([Part(1000, effective([(50, n < 4) for n in range(20)]))]).exact()
+    rate = combine([Part(1000, effective([(50, n < 4) for n in range(20)]).exact())])
     assert astuple(rate) == pytest.approx((0.2, exact.low, exact.high))
 
 

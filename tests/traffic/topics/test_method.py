@@ -1,6 +1,7 @@
 import numpy as np
 
-from casemill.traffic.topics.asked import EDGE, asked, terms, without_template
+from casemill.traffic.topics.asked import EDGE, asked, terms
+from casemill.traffic.topics.boilerplate import template_of, without
 from casemill.traffic.topics.clusters import nearest, new_centres, unit
 from casemill.traffic.topics.shared_words import Question, words_of_groups
 from casemill.traffic.topics.sorter import Sorter
@@ -37,10 +38,13 @@ def test_letter_case_width_and_endings_make_no_other_term():
     assert terms("快递") < terms("我的快递呢")
 
 
-def test_a_template_is_left_out_unless_it_is_all_there_is():
-    template = "Answer from the context below.\nQuestion:"
-    texts = [f"{template} is thing {number} sold" for number in range(20)] + [template]
-    assert without_template(texts) == [f"is thing {number} sold" for number in range(20)] + [template]
+def test_a_template_in_a_part_of_the_traffic_is_left_out_and_a_common_question_is_not():
+    form = "Answer from the context below.\nQuestion:"
+    questions = [f"is thing {number} sold" for number in range(20)]
+    common = [f"Where is my order? It is number {number}" for number in range(20)]
+    template = template_of([*(f"{form} {each}" for each in questions), *common, *map(str, range(100))])
+    assert [without(template, f"{form} {each}") for each in questions] == questions
+    assert [without(template, each) for each in (*common, form)] == [*common, form]
 
 
 def sorter_of(texts, writers, groups):

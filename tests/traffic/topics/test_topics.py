@@ -1,6 +1,7 @@
 """Topics on the real store and the real embedding model."""
 
 import json
+import threading
 
 import pytest
 
@@ -179,7 +180,7 @@ def test_a_model_names_topics_from_samples_alone_and_a_persons_name_stands(tmp_p
 
     def script(request):
         asked.extend(json.loads(request["messages"][1]["content"]))
-        return Reply('"Parcels."' if "parcel" in asked[-1] else "Mail ann.lee@example.com")
+        return Reply('"Parcels."' if "parcel" in asked[-1] else "<think>Hmm.</think> Accounts")
 
     with scripted_engine(script) as engine:
         settings = Settings(
@@ -192,9 +193,25 @@ def test_a_model_names_topics_from_samples_alone_and_a_persons_name_stands(tmp_p
             casemill.cli("topics", "update")
             topics, calls = listed(casemill), len(asked)
             casemill.cli("topics", "update")
-            assert "ann.lee" not in casemill.everything_stored()
     assert 0 < len(asked) == calls <= 40
     assert ("Parcels", "model") in {
         (topics[each]["name"], topics[each]["named_by"]) for each in found["parcel"]
     }
     assert topics[min(found["invoice"])]["name"] == "Billing"
+    assert len({row["name"] for row in topics.values()}) == len(topics)
+
+
+def test_a_namer_that_hangs_holds_nothing_up_and_its_nonsense_is_not_stored(tmp_path):
+    answering = threading.Event()
+    with scripted_engine(lambda request: answering.wait() and "Mail ann.lee@example.com") as engine:
+        topics = {"namer": engine_file(engine)}
+        with running(
+            Settings(data_dir=tmp_path / "data", sampling={"budget": 40}, topics=topics)
+        ) as casemill:
+            first_day(casemill)
+            casemill.tick()
+            run_file(casemill, asking("parcel", 1, prefix="more"))
+            answering.set()
+            assert "other than a name" in casemill.cli("topics", "update").err
+            assert "other than a name" in casemill.http.get("/topics?since=all").text
+            assert "ann.lee" not in casemill.everything_stored()

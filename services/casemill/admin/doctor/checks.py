@@ -11,6 +11,7 @@ from casemill.platform.web.refusals import refused_senders
 from casemill.release.replay.public import sandbox_problem
 from casemill.review.curation.public import has_foreign_cases
 from casemill.traffic.drift.public import paging_findings, sources
+from casemill.traffic.topics.public import topic_findings
 from casemill_contracts.api.operations import Finding
 from casemill_contracts.topics import COLLECTOR_LOGS, COLLECTOR_SPANS, RAW, TOPICS
 
@@ -135,6 +136,7 @@ _CHECKS: dict[str, Callable[[Context], Iterator[Finding]]] = {
     "backlog": _flow,
     "senders": _senders,
     "paging": paging_findings,
+    "user topics": topic_findings,
     "tokens": _tokens,
     "model": _models,
     "privacy": _privacy,

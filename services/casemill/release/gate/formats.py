@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from xml.etree import ElementTree
 
+from casemill.platform.web.naming import named
 from casemill.release.gate import report_tables
 from casemill.release.gate.case_tests import CaseTest
 from casemill.release.gate.view import View
@@ -35,7 +36,7 @@ def markdown(view: View) -> str:
         report_tables.paired_line(report),
         *_table("Rules", rules),
         f"### Evidence: {report.evidence_level}",
-        "\n".join(f"- {_plain(caveat.detail)}" for caveat in report.caveats),
+        "\n".join(f"- {_plain(named(caveat.detail))}" for caveat in report.caveats),
         *(block for heading, rows in report_tables.sections(report) for block in _table(heading, rows)),
         f"Report `{view.row.report_hash}`, policy `{report.policy_hash[:16]}`.",
     ]

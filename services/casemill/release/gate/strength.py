@@ -59,6 +59,17 @@ def thin(slices: Sequence[Slice]) -> Iterator[Caveat]:
         yield Caveat(kind="coverage", level="moderate" if decisive else "strong", detail=detail)
 
 
+def worse_topics(topics: Sequence[Slice], policy: Policy) -> Iterator[Caveat]:
+    worse = [
+        each.name
+        for each in topics
+        if each.paired and each.paired.loss > each.paired.gain and (each.p_holm or 0) <= policy.alpha_per_look
+    ]
+    if worse:
+        detail = f"Worse beyond chance in {some_of(worse)}. A topic decides only if `slice_floors` names it."
+        yield Caveat(kind="coverage", level="strong", detail=detail)
+
+
 def _size(part: Slice) -> str:
     graded = part.candidate.n if part.candidate else 0
     return count(graded, "case") + f" in {count(part.groups, 'group')}" * (part.groups < graded)

@@ -73,6 +73,7 @@ def judge(evidence: Evidence, policy: Policy, open_pages: Sequence[str] = ()) ->
         *strength.gaps(covered, fragile, policy),
         *strength.precision(cases, pair, candidate.raw, policy),
         *strength.thin(slices),
+        *strength.worse_topics(topics := figures.topics(cases, policy), policy),
     ]
     if changed:
         detail = "Judged by another policy than the one that was hashed before the run."
@@ -91,7 +92,7 @@ def judge(evidence: Evidence, policy: Policy, open_pages: Sequence[str] = ()) ->
         baseline=baseline,
         candidate=candidate,
         slices=tuple(slices),
-        topics=tuple(figures.topics(cases, policy)),
+        topics=tuple(topics),
         rag=sections.rag(cases, policy),
         behaviour=behaviour,
         configurations=evidence.configurations,

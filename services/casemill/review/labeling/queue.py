@@ -211,5 +211,6 @@ class Queue:
         self._context.shared(Guidelines).require_codes(judgement)
         if not (judgement.corrected_answer or judgement.note or judgement.checks):
             return judgement
-        redacted = self._context.redactor.model(judgement, deep=True)
+        # A code is the guideline's word, though alone it can look like a name.
+        redacted = self._context.redactor.model(judgement.model_copy(update={"codes": ()}), deep=True)
         return redacted.model_copy(update={"label": judgement.label, "codes": judgement.codes})

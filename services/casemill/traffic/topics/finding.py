@@ -13,7 +13,7 @@ from casemill.lib.text.embedding_files import ENGLISH, MULTILINGUAL, EmbeddingMo
 from casemill.lib.text.embeddings import DIMENSIONS, Vectors, embedder, pack, unpack
 from casemill.lib.text.language import language_of
 from casemill.platform.stage import Context
-from casemill.traffic.topics.asked import without_template
+from casemill.traffic.topics.boilerplate import template_of, without
 from casemill.traffic.topics.clusters import MIN_MEMBERS, new_centres
 from casemill.traffic.topics.questions import TEXT_LASTS, drawn, sessions_between
 from casemill.traffic.topics.shared_words import Question, words_of_groups
@@ -47,6 +47,8 @@ def search(context: Context, last: UpdateRow | None) -> UpdateRow | None:
     oldest = now - TEXT_LASTS
     between = max(last.at, oldest) if last else oldest
     later, earlier = _questions(context, between, now), _questions(context, oldest, between)
+    template = template_of(each.text for each in (*later, *earlier))
+    later, earlier = ([q._replace(text=without(template, q.text)) for q in some] for some in (later, earlier))
     # Half is for the latest traffic, or a new topic would drown in the rest of the week.
     taken = later[: max(size // 2, size - len(earlier))]
     topics = store.where(TopicRow, "1 ORDER BY number")
@@ -58,7 +60,7 @@ def search(context: Context, last: UpdateRow | None) -> UpdateRow | None:
         return None  # a sorter without that model's topics would take their requests away
     if not (embedded and topics):
         return None
-    sorter = _sorter(embedded, topics)
+    sorter = _sorter(embedded, topics, template)
     gained = tuple(each.topic_id for each in topics if last is None or each.found_at > last.at)
     store.insert(_described(context, topics, sorter, earlier, later, gained))
     store.insert([SorterRow(at=now, vector=sorter.packed())])
@@ -87,7 +89,7 @@ def _embedded(
     for model, questions in by_model.items():
         if len(questions) < (1 if any(each.embedder == model.kind for each in topics) else MIN_SESSIONS):
             continue
-        texts = without_template([each.text for each in questions])
+        texts = [each.text for each in questions]
         rows = {text: row for row, text in enumerate(dict.fromkeys(texts))}
         try:
             vectors = embedder(model, context.settings.models_dir).embed(list(rows))
@@ -118,7 +120,7 @@ def _found(
     ]
 
 
-def _sorter(embedded: Embedded, topics: Sequence[TopicRow]) -> Sorter:
+def _sorter(embedded: Embedded, topics: Sequence[TopicRow], template: frozenset[int]) -> Sorter:
     centres = unpack([each.vector for each in topics]).reshape(-1, DIMENSIONS)
     questions = [each for some, _ in embedded.values() for each in some]
     cosines = np.vstack(
@@ -128,7 +130,7 @@ def _sorter(embedded: Embedded, topics: Sequence[TopicRow]) -> Sorter:
         ]
     )
     texts, writers = [each.text for each in questions], [each.person for each in questions]
-    return Sorter.fitted(texts, writers, cosines, [each.topic_id for each in topics])
+    return Sorter.fitted(texts, writers, cosines, [each.topic_id for each in topics], template)
 
 
 def _described(
@@ -142,10 +144,7 @@ def _described(
     """With today's words. A name stays once it has been given, since people have come to know it."""
     questions = [*earlier, *later]
     places = [sorter.topic_of(each.text) for each in questions]
-    texts = without_template([each.text for each in questions])
-    words = words_of_groups(
-        [each._replace(text=text) for each, text in zip(questions, texts, strict=True)], places
-    )
+    words = words_of_groups(questions, places)
     before, after = Counter(places[: len(earlier)]), Counter(places[len(earlier) :])
     rows, titles = [], {each.title for each in topics}
     for topic in topics:

@@ -3,7 +3,7 @@
 from casemill.traffic.topics.directory import Directory
 from casemill.traffic.topics.routes import merge_topic, rename_topic, topic_called, update_topics
 from casemill.traffic.topics.sorting import topic_giver
-from casemill.traffic.topics.status import status
+from casemill.traffic.topics.status import status, topic_findings
 
 __all__ = [
     "Directory",
@@ -11,6 +11,7 @@ __all__ = [
     "rename_topic",
     "status",
     "topic_called",
+    "topic_findings",
     "topic_giver",
     "update_topics",
 ]

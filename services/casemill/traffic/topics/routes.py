@@ -11,6 +11,8 @@ from casemill.platform.web.auth import Caller, Curator, Viewer, tenant_aware
 from casemill.platform.web.responses import JsonLines
 from casemill.traffic.assembly.public import topic_names
 from casemill.traffic.topics.directory import Directory
+from casemill.traffic.topics.namer import Namer
+from casemill.traffic.topics.status import TURNED_OFF
 from casemill.traffic.topics.tables import DecisionRow
 from casemill_contracts.api.topics import (
     Merging,
@@ -43,11 +45,14 @@ def list_topic_names(caller: Viewer) -> JsonLines[TopicName]:
 
 @router.post("/update")
 def update_topics(caller: Curator) -> TopicsUpdating:
-    """Look for new topics now, if 50 sessions have come since the last search. Call again until `done`."""
+    """Look for names, and for new topics if 50 sessions have come since the last search. Call again until `done`."""
     if not caller.context.settings.topics.enabled:
-        raise Conflict("Topics are turned off by the setting topics.enabled.")
+        raise Conflict(TURNED_OFF)
     caller.context.pipeline.commit("topics.update", Outcome(events=[TopicsWanted()]))
-    return TopicsUpdating(done=caller.context.pipeline.settle(_SETTLE_SECONDS, TOPIC_ORDERS))
+    if not caller.context.pipeline.settle(_SETTLE_SECONDS, TOPIC_ORDERS):
+        return TopicsUpdating(done=False)
+    (namer := caller.context.shared(Namer)).start(asked_for=True)
+    return TopicsUpdating(done=namer.has_ended(_SETTLE_SECONDS))
 
 
 @router.post("/{key}/name")

@@ -68,7 +68,7 @@ _FILLERS = frozenset().union(*COMMON_WORDS.values()) | frozenset(
         "would",
         "yes",
         "you",
-        "你好",
+        "asap help please question quick quickly sorry urgent 你好",
         "您好",
         "请问",
         "谢谢",

@@ -6,13 +6,14 @@ It is a ridge regression from the words of the embedded questions to their cosin
 import base64
 import io
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from casemill.traffic.topics.asked import terms
+from casemill.traffic.topics.boilerplate import without
 
 MIN_WRITERS = 3
 """A word that fewer people wrote is not kept, not even as a hash."""
@@ -25,17 +26,29 @@ Floats = NDArray[np.float32]
 
 class Sorter:
     def __init__(
-        self, topic_ids: Sequence[str], known: Sequence[int], rarity: Floats, weights: Floats
+        self,
+        topic_ids: Sequence[str],
+        known: Sequence[int],
+        rarity: Floats,
+        weights: Floats,
+        template: Collection[int],
     ) -> None:
         """`rarity` and `weights` have a row for each known term, and a last one for any other."""
         self.topic_ids, self._known, self._rarity, self._weights = topic_ids, known, rarity, weights
+        self._template = frozenset(template)
         self._row_of = {term: row for row, term in enumerate(known)}
         self._squares = (rarity**2).tolist()
 
     @classmethod
     def fitted(
-        cls, texts: Sequence[str], writers: Sequence[object], cosines: Floats, topic_ids: Sequence[str]
+        cls,
+        texts: Sequence[str],
+        writers: Sequence[object],
+        cosines: Floats,
+        topic_ids: Sequence[str],
+        template: Collection[int] = (),
     ) -> Self:
+        """The texts are without the template already."""
         from scipy.linalg import solve
         from scipy.sparse import csr_array
 
@@ -55,12 +68,16 @@ class Sorter:
         alike = (words @ words.T).toarray() + _RIDGE * np.eye(len(bags), dtype=np.float32)
         weights = np.vstack([words.T @ solve(alike, cosines, assume_a="pos"), np.zeros(len(topic_ids))])
         return cls(
-            topic_ids, known, rarity, (weights * rarity[:, None]).astype(np.float16).astype(np.float32)
+            topic_ids,
+            known,
+            rarity,
+            (weights * rarity[:, None]).astype(np.float16).astype(np.float32),
+            template,
         )
 
     def topic_of(self, text: str) -> str:
         """Unknown words count in the length of a text, so one about something new fits no topic."""
-        rows = [self._row_of.get(term, -1) for term in terms(text)]
+        rows = [self._row_of.get(term, -1) for term in terms(without(self._template, text))]
         if not rows:
             return ""
         scores = np.add.reduce(self._weights.take(rows, axis=0))
@@ -71,11 +88,25 @@ class Sorter:
     def packed(self) -> str:
         file = io.BytesIO()
         known, weights = np.array(self._known, np.uint32), self._weights.astype(np.float16)
-        np.savez(file, topic_ids=np.array(self.topic_ids), known=known, rarity=self._rarity, weights=weights)
+        template = np.array(sorted(self._template), np.uint32)
+        np.savez(
+            file,
+            topic_ids=np.array(self.topic_ids),
+            known=known,
+            rarity=self._rarity,
+            weights=weights,
+            template=template,
+        )
         return base64.b64encode(file.getvalue()).decode()
 
     @classmethod
     def unpacked(cls, packed: str) -> Self:
         parts = np.load(io.BytesIO(base64.b64decode(packed)))
         weights = parts["weights"].astype(np.float32)
-        return cls(parts["topic_ids"].tolist(), parts["known"].tolist(), parts["rarity"], weights)
+        return cls(
+            parts["topic_ids"].tolist(),
+            parts["known"].tolist(),
+            parts["rarity"],
+            weights,
+            parts["template"].tolist(),
+        )

@@ -6,7 +6,7 @@ from datetime import timedelta
 from casemill.platform.db.mutations import delete_keys
 from casemill.platform.stage import Outcome, Stage, Tick
 from casemill.traffic.topics.finding import is_due, search
-from casemill.traffic.topics.namer import name_topics
+from casemill.traffic.topics.namer import Namer
 from casemill.traffic.topics.sorting import sort_next_page
 from casemill.traffic.topics.tables import ProblemRow, SorterRow, UpdateRow, last_update
 from casemill_contracts.events.traffic import ImportRemoved, TopicsWanted
@@ -42,9 +42,12 @@ class TopicStage(Stage):
             self._forget_unused(relearn=False)
             if search(context, last_update(context.store)):
                 return True
-        if last and context.settings.topics.namer:
-            name_topics(context, context.settings.topics.namer, asked_for=asked)
+        if last and not asked:
+            context.shared(Namer).start(asked_for=False)
         return False
+
+    def close(self) -> None:
+        self.context.shared(Namer).halt.set()
 
     def _tried_lately(self, last: UpdateRow | None) -> bool:
         """And in vain."""

@@ -1,10 +1,14 @@
 """When topics were last looked for, and why some may be missing."""
 
+from collections.abc import Iterator
 from datetime import datetime
 
 from casemill.platform.stage import Context
 from casemill.traffic.topics.finding import MIN_SESSIONS
 from casemill.traffic.topics.tables import ProblemRow, last_update
+from casemill_contracts.api.operations import Finding
+
+TURNED_OFF = "Topics are turned off. The setting topics.enabled turns them on."
 
 
 def status(context: Context) -> tuple[datetime | None, str]:
@@ -13,7 +17,7 @@ def status(context: Context) -> tuple[datetime | None, str]:
         row.error for row in context.store.where(ProblemRow, "error != '' ORDER BY name DESC")
     )
     if not context.settings.topics.enabled:
-        note = "Topics are turned off by the setting topics.enabled."
+        note = TURNED_OFF
     elif last is None:
         waiting = f"Topics are found once {MIN_SESSIONS} sessions with a user's text have come within 7 days"
         note = problems or f"{waiting}, in English or in other languages."
@@ -22,3 +26,9 @@ def status(context: Context) -> tuple[datetime | None, str]:
     else:
         note = problems
     return last.at if last else None, note
+
+
+def topic_findings(context: Context) -> Iterator[Finding]:
+    for row in context.store.where(ProblemRow, "error != ''"):
+        remedy = "Fix that, then run `casemill topics update`."
+        yield Finding(check="user topics", state="warn", detail=row.error, remedy=remedy)
