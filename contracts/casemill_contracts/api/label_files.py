@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from casemill_contracts.api.assembly import Selection
 from casemill_contracts.api.base import Arguments, Reply
-from casemill_contracts.api.labels import LabelChange, LabelFacts, LabelSource
+from casemill_contracts.api.labels import Annotator, LabelChange, LabelFacts, LabelSource
 from casemill_contracts.api.leases import TaskText
 
 MAX_IMPORT_ROWS = 5000
@@ -143,6 +143,8 @@ class TaskChoice(_OfRequests):
 
     limit: int | None = Field(None, ge=1)
     """Only the first of them."""
+    annotator: Annotator | None = None
+    """Only those of this person's queues that they have neither labelled nor skipped."""
 
 
 class TaskExport(TaskChoice):

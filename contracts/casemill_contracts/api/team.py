@@ -9,7 +9,7 @@ from casemill_contracts.api.base import Arguments, Reply
 from casemill_contracts.api.labels import Annotator, LabelSource
 from casemill_contracts.codes import MAX_CODES, Code, Description
 from casemill_contracts.conditions import Where, parse_condition
-from casemill_contracts.dimensions import DIMENSIONS
+from casemill_contracts.dimensions import DIMENSIONS, TOPIC
 from casemill_contracts.estimate import Estimate
 
 MAX_GUIDELINE_CHARS = 20_000
@@ -155,8 +155,8 @@ class QueueEdit(Arguments):
     @field_validator("where")
     @classmethod
     def _known_before_labeling(cls, where: tuple[str, ...]) -> tuple[str, ...]:
-        if any(parse_condition(each).field not in (*DIMENSIONS, "attributes") for each in where):
-            raise ValueError(f"a queue is chosen by {', '.join(DIMENSIONS)} or attributes.KEY")
+        if any(parse_condition(each).field not in (*DIMENSIONS, TOPIC, "attributes") for each in where):
+            raise ValueError(f"a queue is chosen by {', '.join(DIMENSIONS)}, {TOPIC} or attributes.KEY")
         return where
 
     @model_validator(mode="after")
@@ -180,6 +180,8 @@ class QueueFacts(Reply):
 class QueueStatus(QueueFacts):
     unknown_people: tuple[str, ...]
     """Those of its people who have neither a token nor a label of the last 30 days."""
+    unattended: bool
+    """Tasks wait in `rest`, and every labeler is in another queue."""
     waiting: int
     """Its tasks that need a label."""
     labels_due: int

@@ -144,6 +144,10 @@ def export_tasks(
     output: Output = None,
     format: Format = None,
     limit: Annotated[int | None, typer.Option(help="Only the first tasks of the queue.")] = None,
+    annotator: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Only those of this person's queues that are new to them."),
+    ] = None,
     where: Where = None,
     search: Search = None,
     app: App = None,
@@ -153,11 +157,13 @@ def export_tasks(
     """Write the waiting tasks with their text. Fill in the labels from the top, then import the file."""
     from casemill_contracts.api.label_files import TaskChoice, TaskExport
 
-    chosen = TaskChoice(limit=limit, where=where or (), search=search, app=app, since=since, until=until)
+    chosen = TaskChoice(
+        limit=limit, annotator=annotator, where=where or (), search=search, app=app, since=since, until=until
+    )
     wanted = TaskExport(**dict(chosen), format=_format(format, output))
     with written(output) as file, connect() as client:
         file.writelines(client.tasks.download(wanted))
-        if chosen.query():
+        if chosen.query() or annotator:
             plan = client.labels.plan_tasks(chosen)
             tell(f"Tasks: {plan.tasks:,} of the {plan.waiting:,} that wait. {plan.advice}".strip())
 

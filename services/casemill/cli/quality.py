@@ -1,5 +1,6 @@
 """`casemill quality` and `casemill failures`."""
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated
 
@@ -101,12 +102,15 @@ def quality(
             labels_only=labels_only,
         )
         rows = list(client.quality.slices(query))
+    for dimension, count in Counter(row.dimension for row in rows).items():
+        if count == slices and dimension not in (None, "code", "window"):
+            tell(f"At most {slices:,} slices by {dimension} are given; --slices gives more.")
     if as_json:
         print_json(rows)
         return
     overall, codes = rows[0], [row for row in rows if row.dimension == "code"]
     if overall.requests:
-        print_table(_slice_cells(row) for row in rows if row.dimension != "code")
+        print_table((_slice_cells(row) for row in rows if row.dimension != "code"), most=len(rows))
     if codes:
         if overall.requests:
             say()

@@ -28,7 +28,7 @@ def queues(as_json: AsJson = False) -> None:
             "tasks of": [*row.where, *[f"{row.risk} risk"] * (row.risk != "any")] or "no other queue",
             "people": [*row.people, *["everyone else"] * (row is found[-1])],
             "labels due": row.labels_due,
-            "hours": with_interval(row.hours, ",.1f"),
+            "hours": with_interval(row.hours, ",.2f"),
             "width": f"{row.width * 100:g} points",
             "labels to width": row.labels_to_width,
             "drawn and unlabelled": row.unlabelled,
@@ -39,6 +39,8 @@ def queues(as_json: AsJson = False) -> None:
     for row in () if as_json else found:
         if row.unknown_people:
             say(f"{row.name} names {', '.join(row.unknown_people)}, with no token and no label in 30 days.")
+        if row.unattended:
+            say(f"Nobody works on {row.name}. Name someone: casemill team set-queue {row.name} --person NAME")
         if row.holds_up:
             say(
                 f"{counted(row.holds_up, 'label')} will count in the pass rate once {row.name} has caught up."

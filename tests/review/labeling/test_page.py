@@ -258,3 +258,36 @@ def test_going_back_reloading_or_a_second_tab_never_puts_a_verdict_on_another_ta
         assert "Question c" not in page.inner_text("main")
 
     assert verdicts(casemill, samples) == [[("fail", "It has shipped")], [("pass", "")], []]
+
+
+def test_a_changed_guideline_is_pointed_out_and_costs_no_draft_its_code(installation):
+    casemill = installation.start(guideline="Be kind.", codes=["rude", "tone"])
+    first, drafted, third = draw(casemill, list("abc"))
+    edit = {"based_on": "1", "text": "Be kind.\nNever guess.", "codes": ["guess", "rude"]}
+
+    with console_page(casemill, "ada", "labeler") as page:
+        press_and_move_on(page, "Enter")
+        press_and_move_on(page, "f", "r", *"sorry", "Control+Enter")
+        expect(page.locator("#guideline mark")).to_have_count(0)
+        casemill.api.post("/v1/guidelines", edit)
+        press_and_move_on(page, "2", "s")
+        expect(page.locator("#guideline [role=status]")).to_contain_text("other keys")
+        expect(page.locator("#guideline mark")).to_have_text(["Never guess."])
+        expect(page.locator("#codes .new")).to_have_text(["guess"])
+
+        press_and_move_on(page, "u")
+        expect(page.get_by_role("link", name="Back to the last one")).to_be_visible()
+        press_and_move_on(page, "n", *"short", "Control+Enter")
+        expect(page.locator("#guideline mark")).to_have_count(0)
+        press_and_move_on(page, "p", "Enter")
+
+    with console_page(casemill, "cy", "curator") as page:
+        page.set_viewport_size({"width": 1280, "height": 800})
+        page.goto(f"/labeling/tasks/{first}?correct=true")
+        expect(page.locator("#judgement .primary")).to_be_in_viewport(ratio=1)
+        assert '"type"' not in page.inner_text(".opinions")
+        press(page, "p")
+        expect(page.get_by_text("written for a failure")).to_be_visible()
+        expect(page.locator("#judgement .primary")).to_be_in_viewport(ratio=1)
+
+    assert [task_of(casemill, each)["labels"][0]["codes"] for each in (drafted, third)] == [["tone"], []]

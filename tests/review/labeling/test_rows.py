@@ -21,6 +21,24 @@ def test_a_row_is_read_as_people_type_it():
     assert parse_row(typed, {}) == parse_row(ROW | {"critical": True}, {})
 
 
+@pytest.mark.parametrize(
+    ("cell", "critical"), [("是", True), ("Ｘ", True), (1.0, True), ("否", False), (0, False)]
+)
+def test_critical_is_read_as_people_tick_it(cell, critical):
+    assert parse_row(ROW | {"critical": cell}, {}).judgement.critical == critical
+
+
+def test_tools_may_be_listed_with_commas_and_phrases_may_hold_them():
+    row = ROW | {"must_call": "find_order, refund；notify", "must_say": "Sorry, it is late"}
+
+    phrase, *tools = parse_row(row, {}).judgement.checks.required
+
+    assert (phrase.text, [each.name for each in tools]) == (
+        row["must_say"],
+        ["find_order", "refund", "notify"],
+    )
+
+
 def test_one_person_has_one_name_however_it_was_typed():
     names = ("Zo\u00eb Li", "zoe\u0308\u00a0 LI")
 
@@ -40,7 +58,7 @@ def test_one_person_has_one_name_however_it_was_typed():
         ({"note": "#NAME?"}, "took note for a formula"),
         ({"corrected_answer": shortened("private words" * 3000)}, "cut to fit its cell"),
         ({"label": "pass", "critical": "true"}, "a pass cannot be critical"),
-        ({"critical": "private words"}, "critical: Input should be a valid boolean"),
+        ({"critical": "private words"}, "critical must be yes or no"),
         ({"source": "private words"}, "source: Input should be"),
         ({"checks": "private words"}, "checks must be JSON"),
         ({"checks": {"private words": []}}, "unknown name"),

@@ -102,11 +102,16 @@ def test_a_rename_and_a_merge_reach_every_view_and_a_stale_page_is_refused(casem
         assert [row["topic_id"] for row in rows] == [parcel] * together
         slices = casemill.cli("requests", "summary", "--by", "topic", "--json").rows
         assert (slices[0]["slice"], slices[0]["requests"]) == (f"topic={parcel}", together)
+        assert "No topic has that name" in casemill.cli("requests", "list", "--where", "topic=Biling").err
+        queue = casemill.cli("team", "set-queue", "parcels", "--where", f"topic={name}", "--json").rows
+        assert queue[0]["where"] == [f"topic={parcel}"]
         assert "into itself" in casemill.cli("topics", "merge", parcel, invoice).err
         assert "Another topic" in casemill.cli("topics", "rename", parcel, "BILLING").err
 
         page.goto(f"/requests?since=all&where=topic={invoice}")
         page.get_by_text(f"topic={name}").first.wait_for()
+        page.goto("/requests?since=all&where=topic=Biling")
+        page.get_by_text("No topic has that name").wait_for()
         page.goto(f"/topics/{invoice}")
         with page.expect_navigation():
             page.get_by_role("button", name="Separate").click()

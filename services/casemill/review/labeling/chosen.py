@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from casemill.lib.errors import Conflict
 from casemill.platform.web.auth import Caller
+from casemill.review.labeling.guidelines import Guidelines
 from casemill.review.labeling.lease_routes import annotator_of, read_subject
 from casemill.review.labeling.queue import Queue
 from casemill.review.labeling.tables.labels import LabelRow
@@ -87,9 +88,15 @@ def labeling_form(caller: Caller, sample_id: str) -> dict[str, Any] | None:
 
 
 def rules_of(caller: Caller, lease: str = "") -> dict[str, Any]:
-    """The guideline of a lease, or else today's, and a lease's length."""
+    """The guideline of a lease, or else today's; that of the caller's last label, if it differs; and a lease's length."""
     context = caller.context
-    return dict(context.shared(Queue).guideline_of(caller, lease), lease=context.settings.labeling.lease)
+    shown = context.shared(Queue).guideline_of(caller, lease)
+    guidelines, before = context.shared(Guidelines), None
+    if lease and len(guidelines.listed()) > 1:
+        sql = "SELECT argMax(guideline_version, at) FROM labels WHERE annotator = {name:String}"
+        last = guidelines.named(str(context.store.scalar(sql, name=annotator_of(caller))))
+        before = last if last.text and last.since < shown.since else None
+    return dict(shown, before=before, lease=context.settings.labeling.lease)
 
 
 def flag_requests(caller: Caller, requests: Sequence[SampleFacts], leak: Leak) -> None:

@@ -70,10 +70,13 @@ def export_tasks(
     store = caller.context.store
     chosen = chosen_tasks(caller, wanted)
     if wanted.format == "csv":
-        return _as_csv(caller, "task.export", task_sheet(caller, chosen.tasks))
+        return _as_csv(caller, "task.export", task_sheet(caller, chosen.tasks, wanted.annotator))
     if wanted.format == "xlsx":
         return _as_xlsx(
-            caller, "task.export", task_sheet(caller, chosen.tasks), plan_of(store, chosen).advice
+            caller,
+            "task.export",
+            task_sheet(caller, chosen.tasks, wanted.annotator),
+            plan_of(store, chosen).advice,
         )
     found = _audited(caller, "task.export", subjects(store, chosen.tasks), attrgetter("task.subject_id"))
     stamp = {"guideline_version": caller.context.shared(Guidelines).current.version}

@@ -6,6 +6,7 @@ from typing import Annotated, Any, get_args
 from fastapi import APIRouter, Form, Query, Request, Response
 from fastapi.responses import JSONResponse
 
+from casemill.lib.graders.wording import describe
 from casemill.platform.web.auth import Caller, Curator, Labeler, tenant_aware
 from casemill.platform.web.pages import link, page, see_other
 from casemill.review.labeling.chosen import rules_of
@@ -141,6 +142,7 @@ def task_page(request: Request, key: str, caller: Curator, correct: bool = False
         seen=task.labels_besides(annotator_of(caller)),
         history=queue.history(task),
         standing=standing,
+        describe=describe,
         decision="adjudication" if deciding else "correction" if correct and standing else "",
         **_form(caller),
     )

@@ -29,7 +29,26 @@ CHECK_COLUMNS = {
 
 _LABELS = {"pass": "pass", "passed": "pass", "fail": "fail", "failed": "fail", PRIVACY: PRIVACY}
 _TEXTS = ("corrected_answer", "note", "checks", *CHECK_COLUMNS)
-_NO = ("no", "n", "false", "0")
+_NO = ("no", "n", "false", "0", "否", "不", "不是", "nein", "non", "falsch", "faux", "-", "f", "off")
+_YES = (
+    "yes",
+    "y",
+    "true",
+    "1",
+    "是",
+    "是的",
+    "ja",
+    "oui",
+    "sí",
+    "wahr",
+    "vrai",
+    "x",
+    "✓",
+    "✔",
+    "√",
+    "t",
+    "on",
+)
 _FAILED_FORMULA = re.compile(r"#[A-ZÄÖÜ¡¿/0]{3,12}[!?]|#N/A|Err:5\d\d")
 
 
@@ -154,12 +173,18 @@ def _judgement(label: str, given: Mapping[str, Any], codes: Codes) -> Judgement:
     texts = {name: str(given[name]) for name in ("corrected_answer", "note") if name in given}
     fields = {
         "label": label,
-        "critical": given.get("critical", False),
+        "critical": _critical(given.get("critical", "no")),
         "codes": codes.in_cell(given.get("codes")),
     }
     return Judgement.model_validate(
         fields | texts | {"checks": _checks(given), "wrong_at": _message_number(given.get("wrong_at"))}
     )
+
+
+def _critical(cell: object) -> bool:
+    if (word := _word(cell).removesuffix(".0")) not in (*_YES, *_NO):
+        raise BadInput("critical must be yes or no")
+    return word in _YES
 
 
 def _message_number(cell: object) -> int | None:
@@ -179,7 +204,8 @@ def _checks(given: Mapping[str, Any]) -> dict[str, Any]:
     except (ValueError, TypeError, AttributeError, RecursionError):
         raise BadInput('checks must be JSON such as {"required": [...], "forbidden": [...]}') from None
     for column, (side, kind, field) in CHECK_COLUMNS.items():
-        lists[side] += [{"type": kind, field: line} for line in _items(given.get(column), r"\n")]
+        between = r"[\n,;，；、]" if kind == "tool_call" else r"\n"
+        lists[side] += [{"type": kind, field: each} for each in _items(given.get(column), between)]
     return {**checks, **lists}
 
 

@@ -144,8 +144,12 @@ class Task:
         if earlier and repeats(submission.judgement, earlier):
             change: LabelChange = "unchanged"
         elif earlier and not (replace or submission.amends):
-            remedy = "`labels import --replace` revises it" if how == "imported" else "this one was not saved"
-            raise Conflict(f"this annotator has given the task another label; {remedy}")
+            raise Conflict(
+                "this annotator has given the task another label; `labels import --replace` revises it"
+                if how == "imported"
+                else "You gave this task another label, perhaps in another tab, so this one was not saved. "
+                "Reload the page to change that label."
+            )
         else:
             change = "replaced" if earlier else "added"
             self._add_label(submission, earlier)

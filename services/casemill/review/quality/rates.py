@@ -9,7 +9,7 @@ from casemill.platform.stage import Context
 from casemill.review.judges.public import judged_in
 from casemill.review.quality.estimate import OVERALL, SliceEstimate, estimate, window_of
 from casemill.review.quality.evidence import EVERY, Evidence, in_period
-from casemill.review.quality.reasons import why_no_estimate, why_no_rows
+from casemill.review.quality.reasons import why_no_estimate, why_no_rows, why_not_sliced
 from casemill.review.quality.shares import CodeShares
 from casemill.review.quality.topics import Topics
 from casemill.review.sampling.public import FrameRow, Slice, ratings, sealed_frames, slice_sizes
@@ -41,7 +41,8 @@ def quality(context: Context, query: QualityQuery) -> list[SliceQuality]:
     lacking = [each for each in by if not any(row.dimension == each for row in rows)]
     if query.by != EVERY_SLICING and first.requests:
         said = (why_no_rows(each) for each in lacking if each != "code" or first.labels)
-        first = first.model_copy(update={"reasons": (*first.reasons, *said)})
+        barred = [why_not_sliced()] * bool(set(query.by) - {*by, "tenant"})
+        first = first.model_copy(update={"reasons": (*first.reasons, *said, *barred)})
     order: list[str | None] = ["tenant", *by] if within else [*by]
     return [first, *sorted(rows, key=lambda row: order.index(row.dimension))]
 

@@ -36,6 +36,11 @@ def why_no_rows(dimension: str) -> Reason:
     return Reason(cause="no_values", text=text)
 
 
+def why_not_sliced() -> Reason:
+    text = "Access that is limited to tenants gives the pass rate by tenant and by code only."
+    return Reason(cause="no_values", text=text)
+
+
 def _no_draws(evidence: Evidence, sealed: Sequence[FrameRow]) -> Said:
     choice, drawn = evidence.choice, [frame for frame in sealed if frame.drawn]
     excluded = sum((Counter(f.excluded) for f in overlapping(sealed, choice.since, choice.until)), Counter())

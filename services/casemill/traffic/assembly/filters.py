@@ -5,6 +5,7 @@ from typing import Any
 
 from casemill.lib.ids import other_spellings
 from casemill.lib.key import PSEUDONYM, SHORTENED
+from casemill.lib.text.language import LANGUAGE_NAMES
 from casemill.platform.stage import Context
 from casemill.privacy.spans import CUSTOMER
 from casemill.traffic.assembly.definitions import (
@@ -18,7 +19,7 @@ from casemill.traffic.assembly.definitions import (
 from casemill.traffic.assembly.feedback import feedback_of
 from casemill.traffic.assembly.hooks import LABELS
 from casemill.traffic.assembly.tenants import organisations
-from casemill.traffic.assembly.topics import merges, topics_meant
+from casemill.traffic.assembly.topics import merges, require_topics, topics_called, topics_meant
 from casemill_contracts.conditions import (
     ARRIVAL,
     ASTERISK,
@@ -32,6 +33,7 @@ from casemill_contracts.conditions import (
     Condition,
     parse_condition,
 )
+from casemill_contracts.dimensions import TOPIC
 
 _COLUMNS = {
     "session": "session_id",
@@ -90,6 +92,8 @@ def as_stored(context: Context, condition: Condition) -> Condition:
         return condition
     if field in (*CHOICES, ARRIVAL):
         return condition
+    if field == TOPIC and len(called := topics_called(context, value)) == 1:
+        return condition._replace(value=called.pop())  # a name can change
     if field in PEOPLE:
         return condition._replace(value=context.key.hidden(value))
     if field == "attributes" and PSEUDONYM.fullmatch(value):
@@ -100,7 +104,8 @@ def as_stored(context: Context, condition: Condition) -> Condition:
 
 
 def stored_conditions(context: Context, conditions: Iterable[str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(str(as_stored(context, parse_condition(text))) for text in conditions))
+    require_topics(context, parsed := list(map(parse_condition, conditions)))
+    return tuple(dict.fromkeys(str(as_stored(context, each)) for each in parsed))
 
 
 def conditions_sql(
@@ -179,7 +184,7 @@ def _of_name(context: Context, given: Condition, value: str, parameters: dict[st
         return f"isNotNull(error) OR {among('SELECT trace_key FROM steps WHERE isNotNull(error)')}"
     if value == "*":
         return f"notEmpty({_ALWAYS.get(field, column)})"
-    if field == "topic":
+    if field == TOPIC:
         return f"{column} IN {bind(parameters, topics_meant(context, str(given.value)))}"
     # A name may have been hashed under other settings, or for being a sentence.
     forms = [value, context.key.hidden(value)]
@@ -187,6 +192,8 @@ def _of_name(context: Context, given: Condition, value: str, parameters: dict[st
         forms.append(str(given.value))  # as it was stored before such numbers were removed
     if value == ASTERISK:
         forms.append("*")
+    if field == "language":
+        forms += (code for code, name in LANGUAGE_NAMES.items() if value.lower() in (code, name.lower()))
     if field == "id":
         forms += other_spellings(str(given.value))
     values = bind(parameters, sorted(set(forms)))

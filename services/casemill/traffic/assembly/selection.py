@@ -17,6 +17,7 @@ from casemill.traffic.assembly.filters import (
 )
 from casemill.traffic.assembly.phrases import phrase_sql, redacted_phrase
 from casemill.traffic.assembly.tenants import organisations
+from casemill.traffic.assembly.topics import require_topics
 from casemill_contracts.api.assembly import Selection
 
 S = TypeVar("S", bound=Selection)
@@ -36,6 +37,8 @@ def match_of(who: Caller | Context, selection: Selection) -> Match:
     context = who.context if isinstance(who, Caller) else who
     parameters: dict[str, Any] = {}
     tests, conditions = [], selection.conditions()
+    if isinstance(who, Caller):
+        require_topics(context, conditions)
     for name, operator, moment in (("since", ">=", selection.since), ("until", "<", selection.until)):
         if moment:
             tests.append(f"started_at {operator} {{{name}:DateTime64(6, 'UTC')}}")

@@ -1,13 +1,18 @@
 """The column `topic_id`. It holds the topic as it was found; people's merges are applied when it is read."""
 
+import re
 from collections.abc import Iterable, Mapping
 
+from casemill.lib.errors import BadInput
 from casemill.lib.text.words import fold
 from casemill.platform.db.store import KEYS_PER_QUERY, Store
 from casemill.platform.db.tombstones import not_erased
 from casemill.platform.stage import Context
 from casemill.traffic.assembly.hooks import KNOWN_TOPICS
+from casemill_contracts.conditions import Condition
+from casemill_contracts.dimensions import TOPIC
 
+_ID_OR_ANY = re.compile(r"top_\w+|\*?", re.IGNORECASE)
 _PARAMETERS_PER_QUERY = 5
 
 
@@ -18,6 +23,19 @@ def topic_names(context: Context) -> dict[str, str]:
 
 def merges(context: Context) -> dict[str, str]:
     return {key: to.topic_id for key, to in context.ask(KNOWN_TOPICS)(context).items() if key != to.topic_id}
+
+
+def topics_called(context: Context, name: str) -> set[str]:
+    return {
+        each.topic_id for each in context.ask(KNOWN_TOPICS)(context).values() if fold(each.name) == fold(name)
+    }
+
+
+def require_topics(context: Context, conditions: Iterable[Condition]) -> None:
+    """A misspelt name would look like a topic without requests. An id may be of one that has since gone."""
+    for field, _, _, value in conditions:
+        if field == TOPIC and not _ID_OR_ANY.fullmatch(str(value)) and not topics_called(context, str(value)):
+            raise BadInput("No topic has that name. `casemill topics` lists them.")
 
 
 def topics_meant(context: Context, value: str) -> list[str]:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from casemill.lib.errors import BadInput
 from casemill.lib.text.labels import is_sentence
 from casemill.platform.stage import Context
-from casemill.traffic.assembly.public import as_stored, conditions_sql, organisations, topic_names
+from casemill.traffic.assembly.public import as_stored, conditions_sql, organisations
 from casemill_contracts.conditions import Condition, of_slice, parse_condition, split_conditions
 from casemill_contracts.dimensions import DIMENSIONS, TOPIC
 
@@ -54,8 +54,6 @@ def _not_a_slice(context: Context) -> BadInput:
 def _as_alerts_name_it(context: Context, dimension: str, value: str) -> tuple[str, bool]:
     """A slice, with a personal value hashed as it is in requests, and whether any request has been in it."""
     field, _, key = dimension.partition(".")
-    if field == TOPIC:
-        value = next((key for key, name in topic_names(context).items() if name == value), value)
     stored = str(as_stored(context, Condition(field, key, "=", value)).value)
     parameters = {"key": key, "names": [stored, context.key.hidden(stored)]}
     column = "attributes[{key:String}]" if key else "topic_id" if field == TOPIC else field

@@ -1,3 +1,6 @@
+import csv
+import io
+
 import numpy as np
 import pytest
 
@@ -113,3 +116,18 @@ def test_a_team_of_one_is_told_why_a_task_waits_and_can_settle_it(casemill):
     assert task_of(casemill, own)["transitions"][-1]["reason"] == "settled with one label"
     send_labels(casemill, (own, "pass", "bo"))
     assert task_of(casemill, own)["state"] == "review_required"
+
+
+def test_a_sheet_for_one_person_has_what_their_queues_still_need_of_them(casemill):
+    done, waiting = draw(casemill, ["a", "b"], language="zh", signals=("complaint",))
+    draw(casemill, ["c"], language="en")
+    casemill.cli("team", "set-queue", "chinese", "--where", "language=Chinese", "--person", "li")
+    assert Person(casemill, "li").label_next("pass") == done
+
+    sheet = casemill.cli("tasks", "export", "--format", "csv", "--annotator", "Li").out
+
+    rows = csv.DictReader(io.StringIO(sheet.removeprefix("\ufeff")))
+    assert [(row["sample_id"], row["annotator"]) for row in rows] == [(waiting, "li")]
+    assert "Nobody works on rest" in casemill.cli("team", "queues").out
+    Person(casemill, "ada")
+    assert not any(row["unattended"] for row in queues(casemill).values())

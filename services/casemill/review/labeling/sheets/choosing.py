@@ -8,7 +8,8 @@ from casemill.platform.web.auth import Caller
 from casemill.review.labeling.random_order import Drawn, ahead_of_turn, gaps_in, reached
 from casemill.review.labeling.tables import labels, tasks
 from casemill.review.labeling.tables.drawn import labelled_draws
-from casemill.review.labeling.tables.tasks import SHOWABLE, TaskRow
+from casemill.review.labeling.tables.tasks import SHOWABLE, Among, TaskRow
+from casemill.review.labeling.team.queues import Queues
 from casemill.review.sampling.public import DrawRow
 from casemill.traffic.assembly.public import matching
 from casemill_contracts.api.assembly import Selection
@@ -25,13 +26,13 @@ class Chosen(NamedTuple):
 def chosen_tasks(caller: Caller, wanted: TaskChoice) -> Chosen:
     store = caller.context.store
     chosen = waiting = tasks.waiting(store)
-    if wanted.query():
-        condition, parameters = _selected(caller, wanted)
-        ids = {
-            row["task_id"]
-            for row in store.query(f"SELECT task_id FROM tasks WHERE {condition}", **parameters)
-        }
-        chosen = [task for task in waiting if task.task_id in ids]
+    filters = [Among(*_selected(caller, wanted))] if wanted.query() else []
+    if wanted.annotator:
+        filters.append(tasks.unseen_by(wanted.annotator, Queues(caller.context).served_to(wanted.annotator)))
+    for among in filters:
+        rows = store.query(f"SELECT task_id FROM tasks WHERE {among.sql}", **among.parameters)
+        ids = {row["task_id"] for row in rows}
+        chosen = [task for task in chosen if task.task_id in ids]
     return Chosen(chosen[: wanted.limit], len(waiting), len(chosen) < len(waiting))
 
 

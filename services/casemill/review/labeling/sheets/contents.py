@@ -38,13 +38,14 @@ class Sheet(NamedTuple):
     rows: Iterator[Cells]
 
 
-def task_sheet(caller: Caller, waiting: Sequence[TaskRow]) -> Sheet:
+def task_sheet(caller: Caller, waiting: Sequence[TaskRow], annotator: str | None) -> Sheet:
     context = caller.context
     version = context.shared(Guidelines).current.version
     rows = (
         {
             "sample_id": subject.task.subject_id,
             "conversation": transcript(subject),
+            "annotator": annotator,
             "guideline_version": version,
         }
         for subject in subjects(context.store, waiting)

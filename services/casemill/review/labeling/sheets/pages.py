@@ -30,14 +30,19 @@ from casemill_contracts.api.label_files import (
     OutOfOrder,
     TaskChoice,
 )
+from casemill_contracts.api.labels import Annotator
 
 router = APIRouter(prefix="/labeling/sheets", include_in_schema=False)
 
 _RECENT = 10
 
 
+_OR_EMPTY = BeforeValidator(lambda typed: typed or None)
+
+
 class Choice(TaskChoice):
-    limit: Annotated[Annotated[int, Field(ge=1)] | None, BeforeValidator(lambda typed: typed or None)] = None
+    limit: Annotated[Annotated[int, Field(ge=1)] | None, _OR_EMPTY] = None
+    annotator: Annotated[Annotator | None, _OR_EMPTY] = None
 
 
 class _InMemory(MultiPartParser):

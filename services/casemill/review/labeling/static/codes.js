@@ -18,6 +18,19 @@ function filter() {
   return best;
 }
 
+// A draft keeps a code that the guideline has dropped since, which is still accepted.
+export function offerCodes(codes) {
+  for (const value of codes.filter((code) => !labels.some((label) => label.control.value === code))) {
+    const [label, box, words, name] = ["label", "input", "span", "bdi"].map((tag) => document.createElement(tag));
+    Object.assign(box, { type: "checkbox", name: "codes", value });
+    name.textContent = value.replaceAll("_", " ");
+    words.append(name, " (no longer in the guideline)");
+    label.append(box, words);
+    document.getElementById("codes").append(label);
+    labels.push(label);
+  }
+}
+
 export function showChosenCodes() {
   const chosen = labels.filter((label) => label.control.checked).map(nameOf);
   if (finder) document.getElementById("chosen-codes").textContent = chosen.join(" · ");

@@ -1,7 +1,7 @@
 // Reading and filling the form of a judgement. A draft is the form as typed, whether or not that is valid yet.
 
 import { expectation, fillChecks, showToolPicks, typedChecks, typedFrom } from "./checks.js";
-import { showChosenCodes } from "./codes.js";
+import { offerCodes, showChosenCodes } from "./codes.js";
 import { showMark } from "./marks.js";
 
 export const form = document.getElementById("judgement");
@@ -23,6 +23,8 @@ export function judgement() {
 function show() {
   const { label, corrected_answer } = fields();
   document.getElementById("left-out").hidden = !(label === "pass" && corrected_answer.trim());
+  const wasFailure = form.dataset.given && JSON.parse(form.dataset.given).label === "fail";
+  document.getElementById("kept-checks").hidden = !(wasFailure && label === "pass" && typedChecks().length);
   showMark();
   showToolPicks();
   showChosenCodes();
@@ -30,6 +32,7 @@ function show() {
 
 export function fill(given) {
   for (const name of ["label", "corrected_answer", "note", "wrong_at"]) form.elements[name].value = given[name] ?? "";
+  offerCodes(given.codes);
   for (const box of form.querySelectorAll("[name=codes]")) box.checked = given.codes.includes(box.value);
   form.elements.critical.checked = given.critical;
   fillChecks(given.checks);

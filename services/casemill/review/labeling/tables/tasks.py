@@ -182,10 +182,14 @@ def held_by(store: Store, annotator: str, now: datetime) -> TaskRow | None:
     return store.first(TaskRow, f"task_id IN ({own}) AND {SHOWABLE}", annotator=annotator, now=now)
 
 
-def left_for(store: Store, annotator: str, among: Among = ALL) -> int:
+def unseen_by(annotator: str, among: Among) -> Among:
     seen = f"{_STATES} has(seen_by, {{annotator:String}})"
-    sql = f"SELECT count() FROM tasks WHERE {WAITING} AND task_id NOT IN ({seen}) AND {among.sql}"
-    return int(store.scalar(sql, annotator=annotator, **among.parameters))
+    return Among(f"task_id NOT IN ({seen}) AND {among.sql}", among.parameters | {"annotator": annotator})
+
+
+def left_for(store: Store, annotator: str, among: Among = ALL) -> int:
+    left = unseen_by(annotator, among)
+    return int(store.scalar(f"SELECT count() FROM tasks WHERE {WAITING} AND {left.sql}", **left.parameters))
 
 
 _SUMMARIES = f"""

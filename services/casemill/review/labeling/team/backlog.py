@@ -14,6 +14,7 @@ from casemill.review.labeling.tables.tasks import ALL, BY_QUEUE, WAITING, Among
 from casemill.review.labeling.team.pace import people_pace
 from casemill.review.labeling.team.queues import Queues
 from casemill.review.labeling.team.width import Pool, labels_to_width
+from casemill_contracts.api.access import Role
 from casemill_contracts.api.labels import annotator_name
 from casemill_contracts.api.team import QueueStatus
 from casemill_contracts.estimate import Estimate
@@ -26,8 +27,9 @@ _RECENT = f"""purpose = 'estimate'
 def statuses(context: Context) -> list[QueueStatus]:
     store, queues, since = context.store, Queues(context), context.now() - timedelta(days=DAYS)
     team_pace, held_up = people_pace(store, since, ALL), _held_up(store)
-    tokens = (row for row in store.where(TokenRow) if row.valid_at(context.now()))
-    known = recent_labelers(context) | {annotator_name(row.name) for row in tokens}
+    tokens = [row for row in store.where(TokenRow) if row.valid_at(context.now())]
+    labelers = recent_labelers(context) | {annotator_name(t.name) for t in tokens if t.role == Role.LABELER}
+    known = labelers | {annotator_name(row.name) for row in tokens}
     found = []
     for queue in queues.all:
         among = queues.tasks_of([queue])
@@ -38,6 +40,7 @@ def statuses(context: Context) -> list[QueueStatus]:
         status = QueueStatus(
             **dict(queue),
             unknown_people=tuple(each for each in queue.people if each not in known),
+            unattended=bool(waiting) and queues.is_left_to_nobody(queue, labelers),
             waiting=waiting,
             labels_due=due,
             hours=pace and Estimate(*(due * seconds / 3600 for seconds in astuple(pace))),

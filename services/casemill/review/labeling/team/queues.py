@@ -33,6 +33,11 @@ class Queues:
         """Whoever is named in none works on the rest."""
         return [queue for queue in self.all if annotator in queue.people] or self.all[-1:]
 
+    def is_left_to_nobody(self, queue: QueueRow, labelers: Iterable[str]) -> bool:
+        """Only the rest can be: the tasks of any other queue without people are there too."""
+        served = any(queue in self.of(each) for each in (*labelers, *queue.people))
+        return queue.name == REST and bool(self._staffed) and not served
+
     def served_to(self, annotator: str) -> Among:
         return self.tasks_of(self.of(annotator)) if self._staffed else ALL
 
