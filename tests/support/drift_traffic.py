@@ -202,16 +202,17 @@ class Window:
         return {Cell("topic"): Sums(count, 0, 0, squared)} | cells
 
     def rows(self, start, origin="import", width=HOUR, text=True):
+        minute = (start - START) // timedelta(minutes=1)  # ids decide what is sampled, so they hold no date
         for index, session in enumerate(self.session):
             hit = {name: values[index] > 0 for name, values in self.values.items()}
             size = {name: np.nan_to_num(values[index]) for name, values in self.sizes.items()}
             tool = (TOOLS[self.tool[index]],)
             request = request_row(
-                f"{origin}-{start:%j%H%M}-{index}",
+                f"{origin}-{minute}-{index}",
                 **dict(name.split("=") for name, inside in self.slices.items() if name and inside[index]),
                 origin=origin,
                 started_at=start + width * (index + 0.5) / len(self.session),
-                session_id=f"{start:%j%H%M}-{session}",
+                session_id=f"{minute}-{session}",
                 input_tokens=size["input_length"],
                 output_tokens=size["output_length"],
                 cached_tokens=int(hit["cache_hit"]),
