@@ -68,6 +68,8 @@ class Reader:
             shutil.copy(Path(__file__).parent / f"exports/langfuse_{export}.jsonl.gz", f"{name}.jsonl.gz")
         shutil.copy(Path(__file__).parents[1] / "lib/harnesses/written/pytest.xml", "junit.xml")
         _write_csv("ratings.csv", ("request_id", "reward"), ("req-11-000000", 1))
+        sample = self._first("/v1/draws", "sample_id")
+        _write_csv("labels.csv", ("sample_id", "label", "annotator"), (sample, "pass", "ada"))
         results = [(case, config, True) for case in range(80) for config in ("v6", "v7")]
         _write_csv("results.csv", ("case_id", "config", "passed"), *results)
 
