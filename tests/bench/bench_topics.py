@@ -21,6 +21,8 @@ from casemill_contracts.chat import Conversation, Message
 from tests.support.harness import running
 
 NEW_INTENTS = 5
+RUNS = 5
+"""Each installation has a key of its own, and so embeds another sample."""
 
 
 def nmi(one, other):
@@ -113,8 +115,7 @@ def main(data):
     with (data / "datasets/banking77_queries.csv").open(encoding="utf-8") as file:
         rows = list(csv.DictReader(file))
     random.Random(0).shuffle(rows)
-    banking(rows)
-    two_days(rows)
-    crosswoz(
-        list(map(json.loads, (data / "datasets/crosswoz_dialogues.jsonl").read_text("utf-8").splitlines()))
-    )
+    dialogues = (data / "datasets/crosswoz_dialogues.jsonl").read_text("utf-8").splitlines()
+    for measure, given in (banking, rows), (two_days, rows), (crosswoz, list(map(json.loads, dialogues))):
+        for _ in range(RUNS):
+            measure(given)

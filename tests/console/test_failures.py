@@ -130,6 +130,25 @@ def test_topics_are_read_when_asked_for_and_ranked_by_their_failing_requests(cas
         assert "Refunds &lt;b&gt;" in casemill.http.get(path).text
 
 
+def test_a_topic_with_too_few_labels_for_a_pass_rate_is_still_ranked_by_its_failures(casemill):
+    rated, unrated = requests("tone-rated", 10), requests("fine-", 1500)
+    imported(casemill, rated, unrated, feedback(rated))
+    label(casemill, draws(casemill))
+    drawn = {draw["request_id"] for draw in draws(casemill)}
+    own = [*rated[1:], *[row for row in unrated if row.request_id not in drawn][:30]]
+    for number, rows in enumerate((own, rated[:1])):
+        topic = {"topic_id": f"top_0000000{number}"}
+        casemill.store.insert(row.model_copy(update=topic | {"version": 2}) for row in rows)
+        casemill.store.insert(
+            [TopicRow(**topic, number=number, embedder="", vector="", found_at=casemill.clock())]
+        )
+    casemill.clock.advance(minutes=5)
+
+    assert by_slice(casemill, "quality", "--by", "topic")["topic=top_00000000"]["estimate"] is None
+    ranked = by_slice(casemill, "failures", "--by", "topic").values()
+    assert [(row["failing"], row["failing_high"]) for row in ranked] == [(9, 39), (1, 1)]
+
+
 def test_quality_names_every_cause_of_having_nothing_to_show(casemill):
     assert causes(casemill) == ["no_traffic"]
     casemill.commit([request_row("live")])

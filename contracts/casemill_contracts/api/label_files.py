@@ -103,11 +103,9 @@ class OutOfOrder(Reply):
         said += [f"{ahead} too far ahead in the random order to count in the estimate yet."] * bool(
             self.ahead
         )
-        return (
-            " ".join([*said, "The queue follows that order, and so does a sheet without a filter."])
-            if said
-            else ""
-        )
+        said += ["The queue follows that order, and so does a sheet without a filter."] * bool(said)
+        said += ["With several queues, labels wait for the one that is furthest behind."] * bool(self.ahead)
+        return " ".join(said)
 
 
 class ImportedLabels(Reply):

@@ -155,7 +155,15 @@ class QueueEdit(Arguments):
     @field_validator("where")
     @classmethod
     def _known_before_labeling(cls, where: tuple[str, ...]) -> tuple[str, ...]:
-        if any(parse_condition(each).field not in (*DIMENSIONS, TOPIC, "attributes") for each in where):
+        conditions = set(map(parse_condition, where))
+        equal = [
+            (c.field, c.key) for c in conditions if c.operator == "=" and c.value != "*" and c.field != "tool"
+        ]
+        if len(set(equal)) < len(equal):
+            raise ValueError(
+                "no request has two values of one field; make a queue for each, with the same people"
+            )
+        if any(each.field not in (*DIMENSIONS, TOPIC, "attributes") for each in conditions):
             raise ValueError(f"a queue is chosen by {', '.join(DIMENSIONS)}, {TOPIC} or attributes.KEY")
         return where
 

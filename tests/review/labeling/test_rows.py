@@ -28,6 +28,15 @@ def test_critical_is_read_as_people_tick_it(cell, critical):
     assert parse_row(ROW | {"critical": cell}, {}).judgement.critical == critical
 
 
+@pytest.mark.parametrize(
+    ("cell", "label"), [("通过", "pass"), ("OK", "pass"), ("✓", "pass"), ("不通过", "fail")]
+)
+def test_a_verdict_in_other_words_and_dashes_in_unused_cells_read_as_a_clean_row(cell, label):
+    unused = {"codes": "N/A", "critical": "-", "corrected_answer": "—", "must_call": "无", "wrong_at": "-"}
+
+    assert parse_row(ROW | unused | {"label": cell}, {}) == parse_row(ROW | {"label": label}, {})
+
+
 def test_tools_may_be_listed_with_commas_and_phrases_may_hold_them():
     row = ROW | {"must_call": "find_order, refund；notify", "must_say": "Sorry, it is late"}
 

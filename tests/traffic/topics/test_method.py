@@ -21,6 +21,16 @@ def test_the_number_of_topics_follows_the_data_and_known_ones_are_not_found_agai
     assert list(nearest(new_centres(around([*range(7), 20], 60, seed=2), known), AXES)) == [20]
 
 
+def test_wordings_of_one_subject_are_one_topic():
+    wordings = unit(around(range(6), 60, seed=0) + 1.2 * np.repeat(AXES[[50, 60]], 180, axis=0))
+    others = around(range(10, 16), 60, seed=1)
+    assert sorted(nearest(new_centres(np.vstack([wordings, others]), AXES[:0]), AXES)) == [
+        *range(10, 16),
+        50,
+        60,
+    ]
+
+
 def test_identical_questions_are_one_topic():
     assert len(new_centres(np.repeat(AXES[:1], 80, axis=0), AXES[:0])) == 1
 

@@ -110,6 +110,8 @@ def test_a_rename_and_a_merge_reach_every_view_and_a_stale_page_is_refused(casem
 
         page.goto(f"/requests?since=all&where=topic={invoice}")
         page.get_by_text(f"topic={name}").first.wait_for()
+        page.goto(f"/search?q={name}")
+        page.get_by_role("heading", name=name).wait_for()
         page.goto("/requests?since=all&where=topic=Biling")
         page.get_by_text("No topic has that name").wait_for()
         page.goto(f"/topics/{invoice}")
@@ -206,9 +208,9 @@ def test_a_model_names_topics_from_samples_alone_and_a_persons_name_stands(tmp_p
     assert len({row["name"] for row in topics.values()}) == len(topics)
 
 
-def test_a_namer_that_hangs_holds_nothing_up_and_its_nonsense_is_not_stored(tmp_path):
-    answering = threading.Event()
-    with scripted_engine(lambda request: answering.wait() and "Mail ann.lee@example.com") as engine:
+def test_a_namer_that_hangs_holds_nothing_up_its_nonsense_is_not_stored_and_it_is_asked_again(tmp_path):
+    answering, answers = threading.Event(), ["Mail ann.lee@example.com"]
+    with scripted_engine(lambda request: answering.wait() and answers[-1]) as engine:
         topics = {"namer": engine_file(engine)}
         with running(
             Settings(data_dir=tmp_path / "data", sampling={"budget": 40}, topics=topics)
@@ -220,3 +222,8 @@ def test_a_namer_that_hangs_holds_nothing_up_and_its_nonsense_is_not_stored(tmp_
             assert "other than a name" in casemill.cli("topics", "update").err
             assert "other than a name" in casemill.http.get("/topics?since=all").text
             assert "ann.lee" not in casemill.everything_stored()
+
+            answers.append("Parcels")
+            casemill.clock.advance(minutes=1)
+            assert "other than a name" not in casemill.cli("topics", "update").err
+            assert "Parcels" in {row["name"] for row in listed(casemill).values()}

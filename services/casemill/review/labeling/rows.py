@@ -27,28 +27,17 @@ CHECK_COLUMNS = {
 }
 """Checks without JSON: each line of such a cell is one check."""
 
-_LABELS = {"pass": "pass", "passed": "pass", "fail": "fail", "failed": "fail", PRIVACY: PRIVACY}
+_TICKS = ("✓", "✔", "√")
+_LABELS = {
+    **dict.fromkeys(("pass", "passed", "ok", "通过", "合格", *_TICKS), "pass"),
+    **dict.fromkeys(("fail", "failed", "不通过", "未通过", "不合格", "失败", "✗", "✘"), "fail"),
+    PRIVACY: PRIVACY,
+}
+_NOTHING = ("-", "--", "–", "—", "/", "n/a", "无")
+"""What people put in a cell that they have nothing for."""
 _TEXTS = ("corrected_answer", "note", "checks", *CHECK_COLUMNS)
-_NO = ("no", "n", "false", "0", "否", "不", "不是", "nein", "non", "falsch", "faux", "-", "f", "off")
-_YES = (
-    "yes",
-    "y",
-    "true",
-    "1",
-    "是",
-    "是的",
-    "ja",
-    "oui",
-    "sí",
-    "wahr",
-    "vrai",
-    "x",
-    "✓",
-    "✔",
-    "√",
-    "t",
-    "on",
-)
+_NO = ("no", "n", "false", "0", "否", "不", "不是", "nein", "non", "falsch", "faux", "f", "off")
+_YES = ("yes", "y", "true", "1", "是", "是的", "ja", "oui", "wahr", "vrai", "t", "on", "x", *_TICKS)
 _FAILED_FORMULA = re.compile(r"#[A-ZÄÖÜ¡¿/0]{3,12}[!?]|#N/A|Err:5\d\d")
 
 
@@ -86,11 +75,11 @@ class Codes:
         found = []
         for part in _items(cell, r"[;\n；؛]"):
             # A code may itself have a comma.
-            typed = [part] if self._find(part) else _items(part, r"[,|，、،]")
-            found += [self._find(each) or each for each in typed]
+            typed = [part] if self.find(part) else _items(part, r"[,|，、،]")
+            found += [self.find(each) or each for each in typed]
         return found
 
-    def _find(self, typed: str) -> str | None:
+    def find(self, typed: str) -> str | None:
         return typed if typed in self._known else self._by_key.get(_code_key(typed))
 
 
@@ -112,6 +101,7 @@ def parse_row(
         for name, value in row.items()
     }
     given = {name: value for name, value in cells.items() if value not in (None, "", [])}
+    given = {name: value for name, value in given.items() if not _means_nothing(name, value, codes)}
     if "label" not in cells:
         raise BadInput("there is no `label` column; a row needs sample_id, label and annotator")
     if "label" not in given:
@@ -133,6 +123,19 @@ def parse_row(
     except ValidationError as error:
         known = {*Entry.model_fields, *Judgement.model_fields, *Expectation.model_fields, "text", "name"}
         raise BadInput(explain(error.errors(), known)) from None
+
+
+def _means_nothing(column: str, cell: object, codes: Codes) -> bool:
+    optional = column in (
+        "label",
+        "critical",
+        "codes",
+        "wrong_at",
+        "corrected_answer",
+        "note",
+        *CHECK_COLUMNS,
+    )
+    return optional and _word(cell) in _NOTHING and not codes.find(str(cell))
 
 
 def _require_empty(given: Mapping[str, Any]) -> None:

@@ -136,7 +136,13 @@ class _Ranking:
             absent: dict[str, Rate] = dict.fromkeys(before | after, Estimate(0.0, 0.0, 0.0))
             failures = Counter(topic_of.get(label.sample_id, "") for label in self._failed)
             changes = trends(absent | before, absent | after, failures)
-        return self._rows("topic", names | {"": "No topic"}, failed, _failing_shares(whole), changes)
+        shares = _failing_shares(whole)
+        # A topic whose own labels miss most of its requests has no pass rate, yet its failures have weights.
+        if unrated := [topic for topic in failed if topic in shares and shares[topic].value is None]:
+            as_codes = {sample: [topic_of.get(sample, "")] for sample in evidence.codes}
+            weighted = CodeShares(evidence.frames, evidence.draws, as_codes, evidence.sizes)
+            shares |= {topic: _within(shares[topic], weighted.of(topic).value) for topic in unrated}
+        return self._rows("topic", names | {"": "No topic"}, failed, shares, changes)
 
     def _rows(
         self,
@@ -202,6 +208,10 @@ def _failing_shares(topics: Mapping[str, SliceEstimate]) -> dict[str, Rate]:
             value = None if rate.value is None else part * (1 - rate.value)
             found[topic] = Estimate(value, part * (1 - rate.high), part * (1 - rate.low))
     return found
+
+
+def _within(bounds: Rate, value: float | None) -> Rate:
+    return Estimate(value and min(max(value, bounds.low), bounds.high), bounds.low, bounds.high)
 
 
 def _without_topic(topics: Mapping[str, SliceEstimate]) -> float:

@@ -1,5 +1,6 @@
 """The column `topic_id`. It holds the topic as it was found; people's merges are applied when it is read."""
 
+import difflib
 import re
 from collections.abc import Iterable, Mapping
 
@@ -35,7 +36,9 @@ def require_topics(context: Context, conditions: Iterable[Condition]) -> None:
     """A misspelt name would look like a topic without requests. An id may be of one that has since gone."""
     for field, _, _, value in conditions:
         if field == TOPIC and not _ID_OR_ANY.fullmatch(str(value)) and not topics_called(context, str(value)):
-            raise BadInput("No topic has that name. `casemill topics` lists them.")
+            near = difflib.get_close_matches(str(value), set(topic_names(context).values()), n=1)
+            hint = f" You may mean “{near[0]}”." if near else ""
+            raise BadInput(f"No topic has that name.{hint} `casemill topics` lists them.")
 
 
 def topics_meant(context: Context, value: str) -> list[str]:

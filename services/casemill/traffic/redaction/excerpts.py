@@ -6,27 +6,17 @@ from operator import eq
 
 from casemill.lib.graders.calls import is_write, recorded_results
 from casemill.lib.text.placeholders import PLACEHOLDER
+from casemill.lib.text.question import questions
 from casemill_contracts.chat import Conversation, Message, ToolCall
 
 OPENING_CHARS = 140
 _INSTRUCTIONS = ("system", "developer")
 _LAST_WORD = re.compile(r"(?<=\s)[!-~\u00c0-\u024f]{1,40}\Z")
-_PLEASANTRY = re.compile(
-    r"(?=[^?？]{1,60}$)"
-    r"(?:(?:yes|yeah|yep|no|ok|okay|sure|please|great|fine|do it|go ahead|好的?|是的|对|行|嗯|可以|\W)++"
-    r"|.*(?:thank|bye|谢谢|感谢|多谢|再见).{0,25})",
-    re.IGNORECASE,
-)
-_QUESTION_HEADING = re.compile(
-    r"\n\W{0,4}(?:(?:user )?(?:question|query)|(?:用户)?问题)\W{0,2}[:：]", re.IGNORECASE
-)
 
 
 def latest_question(text: Conversation) -> str:
-    """What a person would know it by: no "yes, please", and not the template around a question."""
-    asked = [m.content.strip() for m in reversed(text.messages) if m.role == "user" and m.content]
-    latest = next((each for each in asked if not _PLEASANTRY.fullmatch(each)), asked[0] if asked else "")
-    return _QUESTION_HEADING.split(latest)[-1].strip() or latest
+    """What a person would know it by."""
+    return next(reversed(questions(m.content for m in text.messages if m.role == "user")), "")
 
 
 def first_words(text: str, most: int = OPENING_CHARS, *, tidy: bool = True) -> str:

@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Iterable
 
 from casemill.lib.text.placeholders import PLACEHOLDER
+from casemill.lib.text.question import questions
 from casemill.lib.text.terms import STEM_CHARS
 from casemill.lib.text.words import HAN, fold
 
@@ -17,8 +18,8 @@ _RUN = re.compile(f"[{_UNSPACED}]+")
 
 
 def asked(user_turns: Iterable[str | None]) -> str:
-    """All turns count, since the last is often just "yes, please"."""
-    text = "\n".join(filter(None, user_turns))
+    """All turns count, since the last is often just a detail."""
+    text = "\n".join(questions(user_turns))
     # Twice, since a cut can leave half of a placeholder.
     text = PLACEHOLDER.sub(" ", _ends(text, 2 * EDGE))
     return _ends(text, EDGE)

@@ -8,6 +8,8 @@ from casemill.lib.text.embeddings import Vectors
 MIN_MEMBERS = 5
 _SAME, _SAME_BOUNDS = 0.7, (0.8, 0.93)
 """Two centres are one topic once their cosine is this far on the way from that of any two questions to 1."""
+_AKIN = 0.35
+"""The same for the mean cosine between two groups' questions. It joins the wordings of one subject."""
 _QUESTIONS_PER_GROUP, _MOST_GROUPS = 12, 100
 _MIN_GAIN = 0.5
 """How much nearer a new topic's questions must be to each other than to any known topic, in widths of a topic."""
@@ -27,9 +29,8 @@ def new_centres(vectors: Vectors, known: Vectors) -> Vectors:
     """The centres of the groups that no known topic stands for, the largest first."""
     usual = float(np.square(vectors.mean(axis=0)).sum())
     same = float(np.clip(usual + _SAME * (1 - usual), *_SAME_BOUNDS))
-    centres = _groups(vectors, same)
-    places = nearest(vectors, centres)
-    groups = sorted((vectors[places == at] for at in range(len(centres))), key=len, reverse=True)
+    places = _akin(vectors, nearest(vectors, _groups(vectors, same)), usual + _AKIN * (1 - usual))
+    groups = sorted((vectors[places == at] for at in np.unique(places)), key=len, reverse=True)
     fresh = [
         unit(each.sum(axis=0)) for each in groups if len(each) >= MIN_MEMBERS and _is_new(each, known, same)
     ]
@@ -75,3 +76,15 @@ def _joined(sums: Vectors, same: float) -> Vectors:
         return sums
     groups = fcluster(linkage(sums, "complete", "cosine"), 1 - same, "distance")
     return np.array([sums[groups == group].sum(axis=0) for group in np.unique(groups)])
+
+
+def _akin(vectors: Vectors, places: NDArray[np.intp], least: float) -> NDArray[np.intp]:
+    from scipy.cluster.hierarchy import fcluster, linkage
+
+    groups, places = np.unique(places, return_inverse=True)
+    if len(groups) < 2:
+        return places
+    means = np.array([vectors[places == at].mean(axis=0) for at in range(len(groups))])
+    apart = np.maximum(1 - means @ means.T, 0)[np.triu_indices(len(groups), 1)]
+    joined: NDArray[np.intp] = fcluster(linkage(apart, "average"), 1 - least, "distance")
+    return joined[places]

@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 MIN_SAMPLES, MOST_SAMPLES = 3, 12
 _PAUSE, _PAUSE_IF_ASKED = timedelta(hours=1), timedelta(seconds=10)
 _MOST_UNUSABLE = 3
+_TIMEOUT_SECONDS = 45
 _RUNAWAY_CHARACTERS = 20_000
 _NAME = re.compile(r"(?=.{2,50}$)[\w'’&/,()（）、-]+(?: [\w'’&/,()-]+){0,6}")
 _INSTRUCTION = (
@@ -39,7 +40,7 @@ class Namer:
 
     def __init__(self, context: Context) -> None:
         self._context, self._starting, self._thread = context, threading.Lock(), threading.Thread()
-        self.halt = threading.Event()
+        self._halt, self._stopped = threading.Event(), False
 
     def start(self, *, asked_for: bool) -> None:
         """Each topic is named once. Those that are left are tried again each hour, or when someone asks."""
@@ -50,8 +51,13 @@ class Namer:
             last = context.store.first(ProblemRow, "name = 'naming'")
             pause = _PAUSE_IF_ASKED * bool(last and last.error) if asked_for else _PAUSE
             if not last or context.now() - last.at >= pause:
+                self._halt = threading.Event()  # closing a client sets it
                 self._thread = threading.Thread(target=self._work, args=[engine], name="namer", daemon=True)
                 self._thread.start()
+
+    def stop(self) -> None:
+        self._stopped = True
+        self._halt.set()
 
     def has_ended(self, within: float) -> bool:
         if self._thread.is_alive():
@@ -67,13 +73,15 @@ class Namer:
         except Halted:
             pass
         except Exception:
-            if not self.halt.is_set():
+            if not self._stopped:
                 log.exception("Topics could not be named")
 
     def _name_all(self, engine: Engine) -> str:
         """Returns what went wrong, if anything did."""
         context, unusable = self._context, 0
-        with closing(EngineClient(engine, slots_at(context, engine), bulk=True, halt=self.halt)) as client:
+        if "timeout_seconds" not in engine.model_fields_set:
+            engine = engine.model_copy(update={"timeout_seconds": _TIMEOUT_SECONDS})
+        with closing(EngineClient(engine, slots_at(context, engine), bulk=True, halt=self._halt)) as client:
             for topic_id, questions in _questions(context).items():
                 messages = [
                     {"role": "system", "content": _INSTRUCTION},
@@ -119,5 +127,7 @@ def _questions(context: Context) -> dict[str, list[str]]:
     topic_of = {row["chosen"]: row["topic_id"] for row in rows if row["chosen"] not in sealed}
     found = defaultdict(list)
     for sample in store.among(SampleRow, "sample_id", topic_of):
-        found[topic_of[sample.sample_id]].append(asked([sample.conversation.user_text]))
+        found[topic_of[sample.sample_id]].append(
+            asked(m.content for m in sample.conversation.messages if m.role == "user")
+        )
     return {topic: texts for topic, texts in found.items() if len(texts) >= MIN_SAMPLES}

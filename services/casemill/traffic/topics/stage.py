@@ -47,7 +47,7 @@ class TopicStage(Stage):
         return False
 
     def close(self) -> None:
-        self.context.shared(Namer).halt.set()
+        self.context.shared(Namer).stop()
 
     def _tried_lately(self, last: UpdateRow | None) -> bool:
         """And in vain."""

@@ -128,6 +128,8 @@ def test_a_sheet_for_one_person_has_what_their_queues_still_need_of_them(casemil
 
     rows = csv.DictReader(io.StringIO(sheet.removeprefix("\ufeff")))
     assert [(row["sample_id"], row["annotator"]) for row in rows] == [(waiting, "li")]
+    both = ("--where", "language=zh", "--where", "language=en")
+    assert "two values of one field" in casemill.cli("team", "set-queue", "lang", *both).err
     assert "Nobody works on rest" in casemill.cli("team", "queues").out
     Person(casemill, "ada")
     assert not any(row["unattended"] for row in queues(casemill).values())

@@ -67,7 +67,7 @@ class Queues:
 def save(caller: Caller, edit: QueueEdit) -> QueueRow:
     """Saving what is there already changes nothing."""
     context = caller.context
-    name = context.redactor.text(edit.name)
+    name = context.redactor.identifier(edit.name)
     fields = edit.model_dump(exclude={"revision"}) | {
         "name": name,
         "where": stored_conditions(context, edit.where),
