@@ -31,6 +31,14 @@ def test_wordings_of_one_subject_are_one_topic():
     ]
 
 
+def test_a_subject_that_has_just_come_up_is_not_joined_to_an_older_one_like_it():
+    fresh, old = (unit(around([axis], 60, seed=axis) + 1.2 * AXES[50]) for axis in (0, 1))
+    others = around(range(10, 16), 60, seed=2)
+    known = new_centres(np.vstack([old, others]), AXES[:0])
+    both = np.vstack([fresh, old[:30], others[::2], old[30:], others[1::2]])
+    assert [each[0] > 0.5 for each in new_centres(both, known, later=270)] == [True]
+
+
 def test_identical_questions_are_one_topic():
     assert len(new_centres(np.repeat(AXES[:1], 80, axis=0), AXES[:0])) == 1
 

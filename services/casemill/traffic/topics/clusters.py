@@ -14,6 +14,7 @@ _QUESTIONS_PER_GROUP, _MOST_GROUPS = 12, 100
 _MIN_GAIN = 0.5
 """How much nearer a new topic's questions must be to each other than to any known topic, in widths of a topic."""
 _ROUNDS = 3
+_EMERGED_RATIO, _CHANCE = 4, 0.002
 
 
 def unit(vectors: Vectors) -> Vectors:
@@ -25,11 +26,25 @@ def nearest(vectors: Vectors, centres: Vectors) -> NDArray[np.intp]:
     return places
 
 
-def new_centres(vectors: Vectors, known: Vectors) -> Vectors:
-    """The centres of the groups that no known topic stands for, the largest first."""
+def has_emerged(before: int, after: int, all_before: int, all_after: int) -> bool:
+    """Its share has grown manyfold, and beyond what chance does to one of a hundred small groups."""
+    from scipy.special import bdtr
+
+    if after < MIN_MEMBERS or after * all_before < _EMERGED_RATIO * before * all_after:
+        return False
+    return not all_before or bool(
+        bdtr(before, before + after, all_before / (all_before + all_after)) < _CHANCE
+    )
+
+
+def new_centres(vectors: Vectors, known: Vectors, later: int = 0) -> Vectors:
+    """The centres of the groups that no known topic stands for, the largest first.
+
+    The first `later` questions came since the last search.
+    """
     usual = float(np.square(vectors.mean(axis=0)).sum())
     same = float(np.clip(usual + _SAME * (1 - usual), *_SAME_BOUNDS))
-    places = _akin(vectors, nearest(vectors, _groups(vectors, same)), usual + _AKIN * (1 - usual))
+    places = _akin(vectors, nearest(vectors, _groups(vectors, same)), usual + _AKIN * (1 - usual), later)
     groups = sorted((vectors[places == at] for at in np.unique(places)), key=len, reverse=True)
     fresh = [
         unit(each.sum(axis=0)) for each in groups if len(each) >= MIN_MEMBERS and _is_new(each, known, same)
@@ -78,13 +93,18 @@ def _joined(sums: Vectors, same: float) -> Vectors:
     return np.array([sums[groups == group].sum(axis=0) for group in np.unique(groups)])
 
 
-def _akin(vectors: Vectors, places: NDArray[np.intp], least: float) -> NDArray[np.intp]:
+def _akin(vectors: Vectors, places: NDArray[np.intp], least: float, later: int) -> NDArray[np.intp]:
+    """What has only just come up is never joined to what was there before."""
     from scipy.cluster.hierarchy import fcluster, linkage
 
     groups, places = np.unique(places, return_inverse=True)
     if len(groups) < 2:
         return places
     means = np.array([vectors[places == at].mean(axis=0) for at in range(len(groups))])
-    apart = np.maximum(1 - means @ means.T, 0)[np.triu_indices(len(groups), 1)]
+    after, before = (np.bincount(some, minlength=len(groups)) for some in np.split(places, [later]))
+    emerged = np.array([has_emerged(b, a, before.sum(), later) for b, a in zip(before, after, strict=True)])
+    apart = np.where(emerged[:, None] == emerged, np.maximum(1 - means @ means.T, 0), 1)[
+        np.triu_indices(len(groups), 1)
+    ]
     joined: NDArray[np.intp] = fcluster(linkage(apart, "average"), 1 - least, "distance")
     return joined[places]

@@ -14,7 +14,7 @@ from casemill.lib.text.embeddings import DIMENSIONS, Vectors, embedder, pack, un
 from casemill.lib.text.language import language_of
 from casemill.platform.stage import Context
 from casemill.traffic.topics.boilerplate import template_of, without
-from casemill.traffic.topics.clusters import MIN_MEMBERS, new_centres
+from casemill.traffic.topics.clusters import has_emerged, new_centres
 from casemill.traffic.topics.questions import TEXT_LASTS, drawn, sessions_between
 from casemill.traffic.topics.shared_words import Question, words_of_groups
 from casemill.traffic.topics.sorter import Sorter
@@ -28,7 +28,6 @@ MAX_TOPICS = 300
 _READ_FOR_WORDS = 4
 """Times the embedded sample. Words cost little, and more of them reach ten writers."""
 _NAME_WORDS = 3
-_EMERGED_RATIO = 4
 _LOOK_BACK = timedelta(days=1)
 
 
@@ -54,8 +53,9 @@ def search(context: Context, last: UpdateRow | None) -> UpdateRow | None:
     topics = store.where(TopicRow, "1 ORDER BY number")
     embedded, problem = _embedded(context, taken + earlier[: size - len(taken)], topics)
     store.insert([ProblemRow(name="search", at=now, error=problem)])
-    for model, (_, vectors) in embedded.items():
-        topics += _found(model, vectors, topics, now)
+    recent = set(taken if earlier else ())
+    for model, (questions, vectors) in embedded.items():
+        topics += _found(model, vectors, topics, now, later=sum(each in recent for each in questions))
     if problem and any(each.embedder not in {m.kind for m in embedded} for each in topics):
         return None  # a sorter without that model's topics would take their requests away
     if not (embedded and topics):
@@ -102,12 +102,12 @@ def _embedded(
 
 
 def _found(
-    model: EmbeddingModel, vectors: Vectors, topics: Sequence[TopicRow], now: datetime
+    model: EmbeddingModel, vectors: Vectors, topics: Sequence[TopicRow], now: datetime, later: int
 ) -> list[TopicRow]:
     if len(vectors) < MIN_SESSIONS:
         return []
     known = unpack([each.vector for each in topics if each.embedder == model.kind])
-    centres = map(pack, new_centres(vectors, known)[: max(MAX_TOPICS - len(topics), 0)])
+    centres = map(pack, new_centres(vectors, known, later)[: max(MAX_TOPICS - len(topics), 0)])
     return [
         TopicRow(
             topic_id=f"top_{content_hash(centre)[:8]}",
@@ -154,7 +154,6 @@ def _described(
         titles.add(title := topic.title or next((each for each in names if each not in titles), ""))
         changes: dict[str, object] = {"words": tuple(own), "title": title}
         if key in gained and len(gained) < len(topics):
-            grew = after[key] * len(earlier) >= _EMERGED_RATIO * before[key] * len(later)
-            changes["emerged"] = grew and after[key] >= MIN_MEMBERS
+            changes["emerged"] = has_emerged(before[key], after[key], len(earlier), len(later))
         rows.append(topic.model_copy(update=changes))
     return rows
