@@ -88,7 +88,7 @@ def labeling_form(caller: Caller, sample_id: str) -> dict[str, Any] | None:
 
 
 def rules_of(caller: Caller, lease: str = "") -> dict[str, Any]:
-    """The guideline of a lease, or else today's; that of the caller's last label, if it differs; and a lease's length."""
+    """A lease's guideline, or else today's, and its length. `before` is an older one of the caller's last label."""
     context = caller.context
     shown = context.shared(Queue).guideline_of(caller, lease)
     guidelines, before = context.shared(Guidelines), None

@@ -186,17 +186,7 @@ def _of_name(context: Context, given: Condition, value: str, parameters: dict[st
         return f"notEmpty({_ALWAYS.get(field, column)})"
     if field == TOPIC:
         return f"{column} IN {bind(parameters, topics_meant(context, str(given.value)))}"
-    # A name may have been hashed under other settings, or for being a sentence.
-    forms = [value, context.key.hidden(value)]
-    if key and value.startswith(f"<{CUSTOMER}_"):
-        forms.append(str(given.value))  # as it was stored before such numbers were removed
-    if value == ASTERISK:
-        forms.append("*")
-    if field == "language":
-        forms += (code for code, name in LANGUAGE_NAMES.items() if value.lower() in (code, name.lower()))
-    if field == "id":
-        forms += other_spellings(str(given.value))
-    values = bind(parameters, sorted(set(forms)))
+    values = bind(parameters, _spellings(context, given, value))
     if field in (*PEOPLE, "tenant", "id") and SHORTENED.fullmatch(value):
         column = _ALWAYS.get(field, column)
         return f"{column} IN {values} OR startsWith({column}, {bind(parameters, value.removesuffix('…'))})"
@@ -208,3 +198,18 @@ def _of_name(context: Context, given: Condition, value: str, parameters: dict[st
     if field == "any_model":
         return f"model IN {values} OR hasAny(other_models, {values})"
     return f"hasAny({column}, {values})" if field in LISTS else f"{column} IN {values}"
+
+
+def _spellings(context: Context, given: Condition, value: str) -> list[str]:
+    field, key = given.field, given.key
+    # A name may have been hashed under other settings, or for being a sentence.
+    forms = [value, context.key.hidden(value)]
+    if key and value.startswith(f"<{CUSTOMER}_"):
+        forms.append(str(given.value))  # as it was stored before such numbers were removed
+    if value == ASTERISK:
+        forms.append("*")
+    if field == "language":
+        forms += (code for code, name in LANGUAGE_NAMES.items() if value.lower() in (code, name.lower()))
+    if field == "id":
+        forms += other_spellings(str(given.value))
+    return sorted(set(forms))
