@@ -37,6 +37,7 @@ HEARTBEAT = timedelta(seconds=5)
 _SAVE_SECONDS = 0.25
 _LOOK_SECONDS = 0.5
 _DRAIN_SECONDS = 10.0
+_HANG_UP_SECONDS = 2.0
 _FAULTS_IN_A_ROW = 8
 
 
@@ -230,10 +231,13 @@ class Execution:
         finally:
             all_started.set()
         next_look, give_up = time.monotonic() + _LOOK_SECONDS, float("inf")
-        while left and time.monotonic() < give_up + _LOOK_SECONDS:
+        leave = float("inf")
+        while left and time.monotonic() < leave:
             if time.monotonic() >= give_up:
                 for client in self._called():
                     client.hang_up()
+                # From now, since a slow save must not use up the time that these calls have to report.
+                leave = min(leave, time.monotonic() + _HANG_UP_SECONDS)
             self._ledger.batch_is_full.wait(_SAVE_SECONDS)
             try:
                 self._ledger.save()

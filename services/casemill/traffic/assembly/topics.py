@@ -37,8 +37,8 @@ def require_topics(context: Context, conditions: Iterable[Condition]) -> None:
     for field, _, _, value in conditions:
         if field == TOPIC and not _ID_OR_ANY.fullmatch(str(value)) and not topics_called(context, str(value)):
             near = difflib.get_close_matches(str(value), set(topic_names(context).values()), n=1)
-            hint = f" You may mean “{near[0]}”." if near else ""
-            raise BadInput(f"No topic has that name.{hint} `casemill topics` lists them.")
+            hint = f"; you may mean “{near[0]}”" if near else ""
+            raise BadInput(f"No topic has that name{hint}. `casemill topics` lists them.")
 
 
 def topics_meant(context: Context, value: str) -> list[str]:
