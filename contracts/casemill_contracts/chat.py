@@ -137,5 +137,9 @@ class Conversation(Recording):
         return self.messages[: next((i for i in produced if self.messages[i].role == "assistant"), None)]
 
     @property
+    def user_turns(self) -> list[str]:
+        return [m.content for m in self.messages if m.role == "user" and m.content]
+
+    @property
     def user_text(self) -> str:
-        return "\n".join(m.content for m in self.messages if m.role == "user" and m.content)
+        return "\n".join(self.user_turns)

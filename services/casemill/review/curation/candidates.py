@@ -53,7 +53,7 @@ def wording_of(case: CaseRow) -> Wording:
 
 
 def document_of(case: CaseRow, line: int = 0) -> Document:
-    turns = [m.content for m in case.conversation.messages if m.role == "user" and m.content]
+    turns = case.conversation.user_turns
     ids = case.model_dump(include={"sample_id", "request_id", "session_id", "case_id", "parent_id"})
     return Document(line=line, turns=turns or [""], **ids)
 

@@ -69,15 +69,11 @@ def export_tasks(
     """Waiting tasks with their text, in order, to be labelled elsewhere. They show no stratum or label."""
     store = caller.context.store
     chosen = chosen_tasks(caller, wanted)
-    if wanted.format == "csv":
-        return _as_csv(caller, "task.export", task_sheet(caller, chosen.tasks, wanted.annotator))
-    if wanted.format == "xlsx":
-        return _as_xlsx(
-            caller,
-            "task.export",
-            task_sheet(caller, chosen.tasks, wanted.annotator),
-            plan_of(store, chosen).advice,
-        )
+    if wanted.format != "jsonl":
+        sheet = task_sheet(caller, chosen.tasks, wanted.annotator)
+        if wanted.format == "csv":
+            return _as_csv(caller, "task.export", sheet)
+        return _as_xlsx(caller, "task.export", sheet, plan_of(store, chosen).advice)
     found = _audited(caller, "task.export", subjects(store, chosen.tasks), attrgetter("task.subject_id"))
     stamp = {"guideline_version": caller.context.shared(Guidelines).current.version}
     return JsonLines[ExportedTask](ExportedTask(**dict(subject.text()) | stamp) for subject in found)

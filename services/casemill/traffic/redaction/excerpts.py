@@ -16,7 +16,7 @@ _LAST_WORD = re.compile(r"(?<=\s)[!-~\u00c0-\u024f]{1,40}\Z")
 
 def latest_question(text: Conversation) -> str:
     """What a person would know it by."""
-    return next(reversed(questions(m.content for m in text.messages if m.role == "user")), "")
+    return next(reversed(questions(text.user_turns)), "")
 
 
 def first_words(text: str, most: int = OPENING_CHARS, *, tidy: bool = True) -> str:

@@ -127,7 +127,5 @@ def _questions(context: Context) -> dict[str, list[str]]:
     topic_of = {row["chosen"]: row["topic_id"] for row in rows if row["chosen"] not in sealed}
     found = defaultdict(list)
     for sample in store.among(SampleRow, "sample_id", topic_of):
-        found[topic_of[sample.sample_id]].append(
-            asked(m.content for m in sample.conversation.messages if m.role == "user")
-        )
+        found[topic_of[sample.sample_id]].append(asked(sample.conversation.user_turns))
     return {topic: texts for topic, texts in found.items() if len(texts) >= MIN_SAMPLES}

@@ -33,7 +33,7 @@ def topic_giver(context: Context) -> Callable[[Conversation], str]:
     sorter = context.shared(_Loaded).sorter() if context.settings.topics.enabled else None
     if sorter is None:
         return lambda _: ""
-    return lambda chat: sorter.topic_of(asked(each.content for each in chat.messages if each.role == "user"))
+    return lambda chat: sorter.topic_of(asked(chat.user_turns))
 
 
 def sort_next_page(context: Context, update: UpdateRow) -> UpdateRow:
