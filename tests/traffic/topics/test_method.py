@@ -95,3 +95,8 @@ def test_requests_without_users_cannot_vouch_for_a_proper_name():
 
     assert "barrowe" not in words(has_user=False)
     assert "barrowe" in words(has_user=True)
+
+
+def test_greetings_and_pleas_are_in_no_name():
+    questions = [Question("你好，快递 urgent, help: parcel", number, True) for number in range(12)]
+    assert set(words_of_groups(questions, ["a"] * 12)["a"]) == {"快递", "parcel"}

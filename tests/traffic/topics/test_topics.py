@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from casemill.demo.engine import Reply, scripted_engine
+from casemill.demo.engine import Fault, Reply, scripted_engine
 from casemill.lib.errors import Unavailable
 from casemill.platform.settings.settings import Settings
 from casemill.traffic.topics import finding
@@ -227,3 +227,14 @@ def test_a_namer_that_hangs_holds_nothing_up_its_nonsense_is_not_stored_and_it_i
             casemill.clock.advance(minutes=1)
             assert "other than a name" not in casemill.cli("topics", "update").err
             assert "Parcels" in {row["name"] for row in listed(casemill).values()}
+
+
+def test_a_namers_error_is_told_by_its_kind_and_never_quoted(tmp_path):
+    with scripted_engine(lambda request: Fault(400, "Cannot parse the quillon question")) as engine:
+        topics = {"namer": engine_file(engine)}
+        with running(
+            Settings(data_dir=tmp_path / "data", sampling={"budget": 40}, topics=topics)
+        ) as casemill:
+            first_day(casemill)
+            assert "names topics failed" in casemill.cli("topics", "update").err
+            assert "quillon" not in casemill.everything_stored()

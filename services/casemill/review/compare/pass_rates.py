@@ -60,7 +60,7 @@ def _explained(found: SliceEstimate | None, requests: int) -> PassRate:
     if rate.value is None and found.gaps:
         note = "Labeling passed over too many of its samples."
     elif rate.value is None:
-        note = "Most of these requests are of a kind, such as unrated, that has no label here. Draw more samples."
+        note = "Most of these requests are of a kind, such as unrated, that has no label here yet."
     elif found.covered < requests:
         note = f"It speaks for the {found.covered:,} of {requests:,} requests from which labelled samples were drawn."
     return PassRate(SliceMeasure(value=rate.value, low=rate.low, high=rate.high, count=labels), note)

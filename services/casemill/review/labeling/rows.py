@@ -126,15 +126,7 @@ def parse_row(
 
 
 def _means_nothing(column: str, cell: object, codes: Codes) -> bool:
-    optional = column in (
-        "label",
-        "critical",
-        "codes",
-        "wrong_at",
-        "corrected_answer",
-        "note",
-        *CHECK_COLUMNS,
-    )
+    optional = column in ("label", "critical", "codes", "wrong_at", *_TEXTS)
     return optional and _word(cell) in _NOTHING and not codes.find(str(cell))
 
 

@@ -93,8 +93,8 @@ class Namer:
                 except Halted:
                     raise
                 except Fault as fault:
-                    detail = context.redactor.text(fault.detail[:200])
-                    return f"The model that names topics failed ({' '.join((fault.reason, detail)).strip()})."
+                    # Not its detail, which can quote the questions: viewers read this, and no erasure reaches it.
+                    return f"The model that names topics failed ({fault.reason.replace('_', ' ')})."
                 if (unusable := unusable + (not self._store_name(topic_id, said))) == _MOST_UNUSABLE:
                     break
         return "The model that names topics answered with something other than a name." * bool(unusable)
