@@ -8,11 +8,16 @@ import ssl
 import subprocess
 import tempfile
 import time
+from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
 from filelock import FileLock
 
 CACHE = Path(os.environ.get("CASEMILL_TEST_TOOLS", "~/.cache/casemill/test-tools")).expanduser()
+
+_PORTS_EACH = 2000
+_port_turns = count(os.getpid() * 97)  # two runs on one machine start apart
 
 ON_LOOPBACK = {"trust_env": False, "verify": ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)}
 """Options for an HTTP client, which would otherwise spend longer on loading certificates than on its calls."""
@@ -71,8 +76,13 @@ async def _unpack(package, prefix):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """Below those that the system hands out, which any connection could take before a slow server binds."""
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw9").removeprefix("gw")) % 10
+    for _ in range(_PORTS_EACH):
+        port = 11_000 + worker * _PORTS_EACH + next(_port_turns) % _PORTS_EACH
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise OSError("No port is free.")
 
 
 def wait_until(condition, what, seconds=180):
