@@ -13,7 +13,7 @@ import numpy as np
 from casemill.app import open_application
 from casemill.platform.settings.settings import Settings
 from casemill.review.curation.contamination import Search
-from casemill.review.curation.corpora import Registry, redacted
+from casemill.review.curation.corpora import CorpusRegistry, redacted
 from casemill.review.curation.rewordings import Rewordings
 from casemill.review.curation.tables import corpora
 from casemill_contracts.api.corpora import Document
@@ -57,7 +57,7 @@ def add(context, hidden, sources):
     places = dict(
         zip(np.linspace(0.9 * DOCUMENTS, DOCUMENTS - 1, len(planted), dtype=int), planted, strict=True)
     )
-    registry, batch = context.shared(Registry), []
+    registry, batch = context.shared(CorpusRegistry), []
     serial = registry.begin("large", "training", "bench").serial
     for line, text in enumerate(generated(sources, DOCUMENTS)):
         if line in places:

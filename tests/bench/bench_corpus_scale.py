@@ -17,9 +17,9 @@ from casemill.platform.settings.curation import CurationSettings
 from casemill.platform.settings.settings import Settings
 from casemill.review.curation.contamination import Search
 from casemill.review.curation.corpora import redacted
-from casemill.review.curation.fingerprints import Wording
+from casemill.review.curation.fingerprints import NormalizedText
 from casemill.review.curation.tables import corpora
-from casemill.review.curation.vectors import Models, VectorCache
+from casemill.review.curation.vectors import EmbeddingModels, VectorCache
 from casemill_contracts.api.corpora import Document
 
 DOCUMENTS = int(os.environ.get("DOCUMENTS", 1_000_000))
@@ -85,11 +85,11 @@ def _checks(context, name, cases):
 
 
 def _embedding_cost(context, cases):
-    models, texts = Models(context), [Wording(case) for case in cases]
+    models, texts = EmbeddingModels(context), [NormalizedText(case) for case in cases]
     (version,) = corpora.ready_corpora(context.store)
     vectors = (
         context.shared(VectorCache)
-        .of_corpus(corpora.coverage(context.store)[version.serial, "english"])
+        .of_corpus(corpora.index_parts(context.store)[version.serial, "english"])
         .vectors
     )
     models.embed(ENGLISH, texts[:1])

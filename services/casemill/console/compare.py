@@ -16,7 +16,7 @@ from casemill.platform.web.auth import Caller, Viewer, tenant_aware
 from casemill.platform.web.charts import HUES, IntervalRow, Line, Mark, Point, interval_plot, time_lines
 from casemill.platform.web.pages import link, page
 from casemill.platform.web.scope import ALL_TIME, InView, scoped
-from casemill.review.compare.public import Stretch, Timeline, differences, in_slices, summed_up, timeline
+from casemill.review.compare.public import TimeBucket, Timeline, differences, in_slices, summed_up, timeline
 from casemill.traffic.assembly.public import named_attributes, new_versions, topic_names
 from casemill_contracts.api.assembly import Selection
 from casemill_contracts.api.summary import MAX_SLICES, SUMMARY_BY, MeasureName, SliceSummary, SummaryQuery
@@ -136,7 +136,7 @@ def _plot(name: MeasureName, slices: Sequence[Shown]) -> Markup | None:
 
 
 def _over_time(found: Timeline, slices: Sequence[Shown], marks: Sequence[Mark]) -> dict[str, Markup]:
-    def chart(title: str, read: Callable[[Stretch], float | None], show: Callable[[float], str]) -> Markup:
+    def chart(title: str, read: Callable[[TimeBucket], float | None], show: Callable[[float], str]) -> Markup:
         lines = [
             Line(
                 each.name, [Point(at, read(own[at]) if at in own else None) for at in found.times], each.tone

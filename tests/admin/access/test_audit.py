@@ -163,7 +163,8 @@ class Story:
         self.do("/cases/one/versions/2/stubs", {"stub-0-name": "get_feed", "stub-0-text": WORD})
         self.do("/cases/one/versions/3/checks", {"outcomes": "answer"})
         self.do("/v1/cases/one/decisions", {"action": "retire", **WHY})
-        self.do("/cases/two", {"action": "retire", "version": 1, **WHY})
+        revision = self.api.get("/v1/cases/two")["revision"]
+        self.do("/cases/two", {"action": "retire", "version": 1, "revision": revision, **WHY})
         self.do("/snapshots", {"alias": "main"})
         self.do("/v1/snapshot-combinations", {"how": "merge", "first": first, "second": "main"})
         self.do("/v1/aliases/main", {"snapshot": first}, "PUT")

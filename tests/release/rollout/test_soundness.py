@@ -4,7 +4,7 @@ import pytest
 
 from casemill.demo.engine import scripted_engine
 from casemill.platform.stage import Outcome
-from casemill.review.curation import admission
+from casemill.review.curation import rechecking
 from tests.release.rollout.evidence import ASKED, POLICY, freeze, judging, settings_in
 from tests.support.cases import QUESTIONS, add_corpus, quoting, write_cases, written
 from tests.support.harness import running
@@ -70,7 +70,7 @@ def test_a_report_is_not_sound_while_its_snapshot_has_yet_to_meet_a_corpus(casem
     casemill.cli("cases", "retire", "main", "--reason", "old")
     casemill.cli("snapshot", "retire", "main", "--reason", "old")
     with monkeypatch.context() as patched:
-        patched.setattr(admission, "recheck", lambda context: Outcome())
+        patched.setattr(rechecking, "recheck", lambda context: Outcome())
         add_corpus(casemill, [ASKED])
     assert unsound(casemill, report) == ["not_checked"]
     casemill.tick()

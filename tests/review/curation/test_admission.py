@@ -7,7 +7,7 @@ from casemill.platform.settings.curation import CurationSettings
 from casemill.platform.settings.settings import Settings
 from casemill.review.curation import checks
 from casemill.review.curation.tables.cases import DecisionRow
-from casemill.review.curation.vectors import Models
+from casemill.review.curation.vectors import EmbeddingModels
 from casemill.review.labeling.tables.tasks import TaskState
 from casemill.traffic.redaction.tables.samples import Withdrawal
 from casemill_contracts.checks import Expectation, PhraseCheck
@@ -143,7 +143,7 @@ def test_a_check_that_could_not_run_admits_nothing(casemill, monkeypatch):
 
     add_corpus(casemill, [PUZZLE])
     with monkeypatch.context() as patched:
-        patched.setattr(Models, "embed", unavailable)
+        patched.setattr(EmbeddingModels, "embed", unavailable)
         assert write_cases(casemill, written("one", QUESTIONS[0]))[0]["state"] == "in_review"
     assert "could not run" in casemill.cli("cases", "accept", "one", "--reason", "fine").err
     assert casemill.cli("cases", "recheck", "one", "--json").rows[0]["state"] == "accepted"

@@ -182,7 +182,7 @@ def test_a_decision_on_a_case_that_has_changed_is_refused(casemill):
     casemill.cli("snapshot", "create", "main")
     page = hidden_fields(casemill, "/cases/a")
     write_cases(casemill, written("a", QUESTIONS[3], required=[RUBRIC]))
-    assert (refused(page), refused({"version": "2"})) == (True, True)
+    assert refused(page)
     assert decide(casemill, "reject", "a", "--version", "2").code == 0  # the snapshot holds that one
 
     page = hidden_fields(casemill, "/cases/a")

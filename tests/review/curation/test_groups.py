@@ -2,12 +2,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from casemill.review.curation.groups import assign, groups
-from casemill.review.curation.tables.cases import Summary
+from casemill.review.curation.tables.cases import CaseSummary
 
 
 def case(case_id, **ties):
     untied = {"session_id": "", "user_id": "", "parent_id": "", "near": ()}
-    return Summary.model_construct(case_id=case_id, **untied | ties)
+    return CaseSummary.model_construct(case_id=case_id, **untied | ties)
 
 
 def test_sessions_parents_and_near_duplicates_chain_and_users_tie_only_splits():

@@ -9,7 +9,7 @@ from casemill.lib.text.embedding_files import ENGLISH, MULTILINGUAL
 from casemill.lib.text.terms import terms
 from casemill.platform.settings.curation import CurationSettings
 from casemill.platform.settings.settings import Settings
-from casemill.review.curation.fingerprints import Wording, fingerprint
+from casemill.review.curation.fingerprints import NormalizedText, fingerprint
 from casemill.review.curation.tables import cases, snapshots
 from casemill.review.curation.tables.terms import BLOCK_STEP, forget_terms
 from tests.support.cases import (
@@ -153,8 +153,8 @@ def test_the_word_index_finds_what_lies_past_the_embedded_start(tmp_path):
     ]
     assert (edited["decision"], edited["matches"][0]["method"]) == ("block", "containment")
     assert (clean["decision"], "only 2 of the 7 documents" in clean["not_checked"][0]) == ("admit", True)
-    assert Wording(mixed).terms > terms("1200.50 käse 积分")
-    assert {row["term"] for row in indexed} == set(map(fingerprint, Wording(mixed).terms))
+    assert NormalizedText(mixed).terms > terms("1200.50 käse 积分")
+    assert {row["term"] for row in indexed} == set(map(fingerprint, NormalizedText(mixed).terms))
 
 
 # These come last, since another folder takes the loaded models' place in memory.

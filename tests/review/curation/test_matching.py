@@ -8,14 +8,14 @@ from casemill.lib.text.words import words
 from casemill.review.curation import matching, meaning, passages
 from casemill.review.curation.contamination import likeliest
 from casemill.review.curation.excerpts import highlighted
-from casemill.review.curation.fingerprints import Wording
+from casemill.review.curation.fingerprints import NormalizedText
 from tests.support.cases import EDITED_PUZZLE, PUZZLE
 
 NAME = "<PERSON_0a1b2c3d>"
 
 
 def compare(case, other, *peers):
-    hit = matching.compare(Wording(case), Wording(other), map(Wording, peers))
+    hit = matching.compare(NormalizedText(case), NormalizedText(other), map(NormalizedText, peers))
     return hit and (hit.method, hit.blocks)
 
 
@@ -73,7 +73,7 @@ def test_a_dense_corpus_raises_the_bar_for_an_embedding():
     def at(*angles):
         return np.array([[np.cos(angle), np.sin(angle)] for angle in angles], np.float32)
 
-    short = Wording("where is it")
+    short = NormalizedText("where is it")
     assert meaning.in_english(short, at(-0.4)[0], at(0, 1.5)).position == 0
     assert meaning.in_english(short, at(-0.4)[0], at(0, 0.3)) is None
 
@@ -84,12 +84,15 @@ def test_an_edited_copy_shares_a_fingerprint_with_its_document(offset, length, d
     case = document[offset : offset + length]
     for at in data.draw(st.lists(st.integers(0, length - 1), max_size=4)):
         case[at] = "typo"
-    assert Wording(" ".join(case)).sought_fingerprints() & Wording(" ".join(document)).stored_fingerprints()
+    assert (
+        NormalizedText(" ".join(case)).sought_fingerprints()
+        & NormalizedText(" ".join(document)).stored_fingerprints()
+    )
 
 
 def test_the_excerpt_is_the_matching_part_of_the_original_text():
     document = f"{NAME} {NAME} 写道：第一段。 " * 30 + PUZZLE + " Unrelated ending." * 30
-    hit = matching.compare(Wording(PUZZLE), Wording(document))
+    hit = matching.compare(NormalizedText(PUZZLE), NormalizedText(document))
     assert document[hit.start : hit.end] == PUZZLE.rstrip("?")
 
 

@@ -8,7 +8,7 @@ from pyarrow import parquet
 from casemill.admin.erasure import retention
 from casemill.lib.errors import Unavailable
 from casemill.platform.web.auth import Caller
-from casemill.review.curation.tables import snapshots
+from casemill.review.curation.tables import sealing, snapshots
 from casemill.review.curation.tables.snapshots import SnapshotRow
 from casemill.traffic.redaction.public import openings
 from casemill_contracts.api.access import Role
@@ -72,7 +72,7 @@ def test_a_failure_before_the_commit_leaves_nothing_visible(casemill, monkeypatc
         patched.setattr(casemill.store, "insert", dying)
         assert casemill.cli("snapshot", "create", "main", "--holdout", "1").code == 5
     assert casemill.cli("snapshot", "list", "--json").rows == []
-    assert snapshots.sealed(casemill.store) == {}
+    assert sealing.sealed(casemill.store) == {}
     assert snapshot(casemill, "create", "main")["cases"] == 1
 
 
@@ -122,7 +122,7 @@ def test_a_holdout_takes_whole_users_and_counts_its_exposure_until_it_is_opened(
     casemill.cli("cases", "show", min(held))
     for side in True, False:  # the sample shows the same text as its case
         casemill.http.get(f"/samples/{cases[f'r{sides.index(side)}']['sample_id']}").raise_for_status()
-    run = snapshots.count_run(
+    run = sealing.count_run(
         snapshots.resolve_set(casemill.store, "main:holdout"), "run_1", "kim", casemill.clock()
     )
     casemill.commit(run + run)

@@ -86,8 +86,8 @@ def test_targeted_labels_stay_out_even_when_they_hurry_a_drawn_sample(casemill):
     label(casemill, drawn[:50], good)
     before = quality(casemill)[None]
     waiting = {draw["request_id"] for draw in drawn[50:]}
-    hurried = [row for row in bad if row.request_id in waiting][:5]
-    hunted = hurried + [row for row in bad if row.request_id not in {d["request_id"] for d in drawn}][:5]
+    targeted = [row for row in bad if row.request_id in waiting][:5]
+    hunted = targeted + [row for row in bad if row.request_id not in {d["request_id"] for d in drawn}][:5]
     keys = [row.trace_key for row in hunted]
     alert = DrawRequested(purpose="targeted", source_kind="alert", source_id="alr_1", trace_keys=keys)
 

@@ -12,7 +12,7 @@ from casemill.lib.stats.paired import effective_size
 from casemill.release.replay import blind
 from casemill.release.replay.tables.manifest import RunCase, cases_of, find_run
 from casemill.release.replay.tables.results import ResultRow, results_of
-from casemill.review.judges.public import JudgedText, Owner, Work
+from casemill.review.judges.public import JudgedText, Owner, RunningJob
 from casemill_contracts.api.judge_reports import PairwiseReport, Wins
 from casemill_contracts.api.replay import SIDES
 
@@ -44,7 +44,7 @@ _OPINIONS = ("rubric", "agreement")
 """Differing from production is no fault here: whether it is better is the question."""
 
 
-def compare(work: Work) -> PairwiseReport:
+def compare(work: RunningJob) -> PairwiseReport:
     pairs = _pairs(work)
     matches = [
         Match(winner, pair.case.group_id, pair.case.slices) for pair in pairs if (winner := pair.by_rule)
@@ -75,7 +75,7 @@ def compare(work: Work) -> PairwiseReport:
     )
 
 
-def _pairs(work: Work) -> list[_Pair]:
+def _pairs(work: RunningJob) -> list[_Pair]:
     """The first attempts of the cases that both sides answered."""
     run_id, pairs = work.job.run_id, []
     results = {(r.case_id, r.config): r for r in results_of(work.store, run_id) if r.attempt == 1}

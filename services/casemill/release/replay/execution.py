@@ -28,7 +28,7 @@ from casemill.release.replay.sandbox import program_hashes
 from casemill.release.replay.tables.manifest import RunCase, RunRow, cases_of
 from casemill.release.replay.tables.results import FINAL, ResultRow, results_of
 from casemill.release.replay.tables.status import CAN_ONLY_FAIL, RunStatus, State, status_of
-from casemill.review.judges.public import Session, find_judge
+from casemill.review.judges.public import JudgeSession, find_judge
 from casemill_contracts.api.replay import SIDES, SideName
 
 log = logging.getLogger(__name__)
@@ -91,7 +91,7 @@ class Execution:
         cases = cases_of(store, run.run_id)
         if run.manifest.judge:
             judge = find_judge(store, run.manifest.judge.judge_id)
-            session = Session(self._context, judge, run.run_id, self._halt, bulk=run.bulk)
+            session = JudgeSession(self._context, judge, run.run_id, self._halt, bulk=run.bulk)
             stack.callback(session.close)
             self._judges.append(session.client)
             ledger.employ(session, cases)

@@ -15,7 +15,7 @@ from casemill.release.replay.tables.calls import CallRow
 from casemill.release.replay.tables.manifest import RunCase, RunRow
 from casemill.release.replay.tables.results import FINAL, ResultRow, is_settled, results_of
 from casemill.release.replay.tables.status import Served, served_by
-from casemill.review.judges.public import Owner, Session, VerdictRow
+from casemill.review.judges.public import JudgeSession, Owner, VerdictRow
 from casemill_contracts.api.replay import Limits, SideName
 
 _CHARACTERS_PER_TOKEN = 4
@@ -40,7 +40,7 @@ class Ledger:
         self.spent_all = False
         self.may_spend_until = 0.0
         """By the monotonic clock. After it, calls wait until the execution knows that the run is still its own."""
-        self.judge: Session | None = None
+        self.judge: JudgeSession | None = None
         self._gone: Callable[[str], bool] = lambda case_id: False
         store = context.store
         results = results_of(store, run.run_id)
@@ -60,7 +60,7 @@ class Ledger:
         for row in self._paid.values():
             self._count(row.config, row.completion.agent, row.completion)
 
-    def employ(self, judge: Session, cases: Iterable[RunCase]) -> None:
+    def employ(self, judge: JudgeSession, cases: Iterable[RunCase]) -> None:
         """From now on the judge's calls count against the run's limits, and are saved with its own."""
         self.judge = judge
         judge.before_call = lambda owner: self._wait_for_room(owner.case_id)

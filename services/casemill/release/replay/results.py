@@ -15,7 +15,7 @@ from casemill.release.replay.tables.manifest import RunCase, RunRow
 from casemill.release.replay.tables.results import ResultRow
 from casemill.release.replay.tool_results import why_diverged
 from casemill.release.replay.user_code import runner
-from casemill.review.judges.public import Owner, Session, grade_line
+from casemill.review.judges.public import JudgeSession, Owner, grade_line
 from casemill_contracts.api.replay import SideName
 from casemill_contracts.checks import Expectation
 from casemill_contracts.engine import Engine
@@ -71,7 +71,7 @@ def graded(
     }
 
 
-def recorded(context: Context, case: RunCase, session: Session | None) -> dict[str, Any]:
+def recorded(context: Context, case: RunCase, session: JudgeSession | None) -> dict[str, Any]:
     """The fields of the result that stands for production's own answer."""
     output = Output.recorded(case.conversation)
     if case.synthetic or (not output.replies and case.conversation.error_message is None):
@@ -115,7 +115,7 @@ def link_of(result: ResultRow) -> Link:
     return Link(made, source, result.request_id, result.sample_id, note=note, case_id=result.case_id)
 
 
-def judge_of(session: Session | None, case: RunCase, output: Output) -> Judge | None:
+def judge_of(session: JudgeSession | None, case: RunCase, output: Output) -> Judge | None:
     """The judge of one output of a run. It sees what a person would in a blind review."""
     if session is None:
         return None

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from casemill.lib.stats.clustered import ALPHA, Moments
 from casemill.platform.web.auth import Caller
 from casemill.review.compare.summary import in_slices, summed_up
-from casemill.review.compare.sums import Sliced
+from casemill.review.compare.sums import SlicedRequests
 from casemill.traffic.topics.public import Directory, status
 from casemill_contracts.api.summary import MAX_SLICES, SliceMeasure, SliceSummary, SummaryQuery
 from casemill_contracts.api.topics import ListedTopic, TopicFacts, TopicList, TopicQuery, TopicSort
@@ -62,7 +62,7 @@ def _listed(
     )
 
 
-def _halves(sliced: Sliced) -> tuple[datetime | None, dict[str, Halves]]:
+def _halves(sliced: SlicedRequests) -> tuple[datetime | None, dict[str, Halves]]:
     """Each topic's share before and after the time that halves the requests with a topic."""
     scope = f"{sliced.condition} AND {_DATED} AND topic_id != ''"
     sql = f"SELECT quantileExactOrNull(toUnixTimestamp64Second(started_at)) AS at FROM requests WHERE {scope}"

@@ -14,7 +14,7 @@ from casemill_contracts.dimensions import TOPIC
 BEFORE, AFTER = "before", "after"
 
 
-class Dimension(NamedTuple):
+class DimensionSql(NamedTuple):
     field: str
     """As the filter language names it."""
     sql: str
@@ -40,16 +40,16 @@ class Dimension(NamedTuple):
 
 
 _SPECIAL = {
-    "model": Dimension(
+    "model": DimensionSql(
         "any_model", "arrayPushFront(other_models, model)", many=True, parts=("model", "other_models")
     ),
-    "tool": Dimension("tool", "arrayDistinct(tools)", many=True),
-    "failed_tool": Dimension("failed_tool", "arrayDistinct(failed_tools)", many=True),
-    "agent": Dimension("agent", "agents", many=True),
-    "error": Dimension("error", "ifNull(error, '')"),
-    "session": Dimension("session", "session_id"),
-    "user": Dimension("user", "user_id"),
-    **{flag: Dimension(flag, f"['', 'false', 'true'][ifNull({flag} + 2, 1)]") for flag in FLAGS},
+    "tool": DimensionSql("tool", "arrayDistinct(tools)", many=True),
+    "failed_tool": DimensionSql("failed_tool", "arrayDistinct(failed_tools)", many=True),
+    "agent": DimensionSql("agent", "agents", many=True),
+    "error": DimensionSql("error", "ifNull(error, '')"),
+    "session": DimensionSql("session", "session_id"),
+    "user": DimensionSql("user", "user_id"),
+    **{flag: DimensionSql(flag, f"['', 'false', 'true'][ifNull({flag} + 2, 1)]") for flag in FLAGS},
 }
 
 
@@ -57,22 +57,22 @@ def field_of(name: str) -> str:
     return _SPECIAL[name].field if name in _SPECIAL else name
 
 
-def dimension(context: Context, name: str, parameters: dict[str, Any]) -> Dimension:
+def dimension(context: Context, name: str, parameters: dict[str, Any]) -> DimensionSql:
     """`name` is one that `SummaryQuery.by` allows."""
     if key := name.partition(".")[2]:
-        return Dimension(name, f"attributes[{bind(parameters, key)}]")
+        return DimensionSql(name, f"attributes[{bind(parameters, key)}]")
     if name == TOPIC:
-        return Dimension(name, topic_sql(context, parameters))
+        return DimensionSql(name, topic_sql(context, parameters))
     if name == "tenant" and organisations(context):
-        return Dimension(name, tenant_sql(context, parameters))
-    return _SPECIAL.get(name, Dimension(name, name))
+        return DimensionSql(name, tenant_sql(context, parameters))
+    return _SPECIAL.get(name, DimensionSql(name, name))
 
 
-def split_of(context: Context, query: SummaryQuery, parameters: dict[str, Any]) -> Dimension:
+def split_of(context: Context, query: SummaryQuery, parameters: dict[str, Any]) -> DimensionSql:
     if query.at:
         parameters["at"] = query.at
-        return Dimension("", f"if(started_at < {{at:{MOMENT}}}, '{BEFORE}', '{AFTER}')")
-    return dimension(context, query.by, parameters) if query.by else Dimension("", "''")
+        return DimensionSql("", f"if(started_at < {{at:{MOMENT}}}, '{BEFORE}', '{AFTER}')")
+    return dimension(context, query.by, parameters) if query.by else DimensionSql("", "''")
 
 
 def condition_for(field: str, value: str) -> str:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from casemill.platform.stage import Context
-from casemill.review.compare.sums import Sliced
+from casemill.review.compare.sums import SlicedRequests
 from casemill.review.quality.public import SliceEstimate, quality_of_groups
 from casemill_contracts.api.summary import SliceMeasure
 from casemill_contracts.conditions import OF_LABELS
@@ -18,7 +18,7 @@ class PassRate(NamedTuple):
     note: str
 
 
-def pass_rates(context: Context, sliced: Sliced) -> list[PassRate]:
+def pass_rates(context: Context, sliced: SlicedRequests) -> list[PassRate]:
     query = sliced.query
     fields = {each.field for each in query.conditions()}
     if fields & set(OF_LABELS):

@@ -8,7 +8,7 @@ from casemill.lib.stats.clustered import Moments
 from casemill.platform.web.auth import Caller
 from casemill.review.compare.dimensions import BEFORE, selection_of
 from casemill.review.compare.pass_rates import PassRate, pass_rates
-from casemill.review.compare.sums import LEVELS, Found, Sliced
+from casemill.review.compare.sums import LEVELS, RequestSlice, SlicedRequests
 from casemill.traffic.assembly.public import NewVersion, is_shown_fact, new_versions
 from casemill_contracts.api.summary import MeasureName, SliceMeasure, SliceSummary, Summary, SummaryQuery
 from casemill_contracts.dimensions import VERSIONS
@@ -32,9 +32,9 @@ def summary(caller: Caller, query: SummaryQuery) -> Summary:
     return summed_up(caller, sliced, versions)
 
 
-def in_slices(caller: Caller, query: SummaryQuery) -> Sliced:
+def in_slices(caller: Caller, query: SummaryQuery) -> SlicedRequests:
     """With the slices to be shown, in their order."""
-    sliced = Sliced.of(caller, query)
+    sliced = SlicedRequests.of(caller, query)
     found, total = sliced.largest()
     if key := (query.by or "").partition(".")[2]:
         found = [each for each in found if not each.value or is_shown_fact(caller.context, key, each.value)]
@@ -43,7 +43,7 @@ def in_slices(caller: Caller, query: SummaryQuery) -> Sliced:
     return sliced
 
 
-def summed_up(caller: Caller, sliced: Sliced, versions: Sequence[NewVersion]) -> Summary:
+def summed_up(caller: Caller, sliced: SlicedRequests, versions: Sequence[NewVersion]) -> Summary:
     found = sliced.slices
     if not found:
         return Summary(slices=[], left_out=sliced.left_out)
@@ -64,7 +64,7 @@ def summed_up(caller: Caller, sliced: Sliced, versions: Sequence[NewVersion]) ->
     return Summary(slices=rows, left_out=sliced.left_out)
 
 
-def _reference(sliced: Sliced, versions: Sequence[NewVersion]) -> int:
+def _reference(sliced: SlicedRequests, versions: Sequence[NewVersion]) -> int:
     """The slice that was asked for, or the largest that the newest version followed, or the first."""
     query, values = sliced.query, [each.value for each in sliced.slices]
     older = (each.older for each in reversed(versions) if each.dimension == query.by and each.value in values)
@@ -77,7 +77,7 @@ def _measure(value: float | None, count: float, known: Estimate | None) -> Slice
     return SliceMeasure(value=value, count=round(count), **bounds)
 
 
-def _measures(found: Found, sums: Mapping[str, Moments], passing: PassRate) -> Measures:
+def _measures(found: RequestSlice, sums: Mapping[str, Moments], passing: PassRate) -> Measures:
     def rate(name: MeasureName) -> SliceMeasure:
         own = sums[_RATES[name]]
         return _measure(own.ratio, own.x, own.rate(measured=True))
@@ -124,8 +124,8 @@ def _against(
 
 
 def _row(
-    sliced: Sliced,
-    found: Found,
+    sliced: SlicedRequests,
+    found: RequestSlice,
     sums: Mapping[str, Moments],
     passing: PassRate,
     measures: Measures,

@@ -10,7 +10,7 @@ from casemill.lib.stats.clustered import Moments
 from casemill.lib.stats.quantiles import Distribution
 from casemill.platform.db.store import Store
 from casemill.platform.web.auth import Caller
-from casemill.review.compare.dimensions import Dimension, split_of
+from casemill.review.compare.dimensions import DimensionSql, split_of
 from casemill.traffic.assembly.public import FEEDBACK, USAGE, feedback_of, match_of
 from casemill_contracts.api.summary import MAX_SLICES, SummaryQuery
 
@@ -31,7 +31,7 @@ def _place_of(name: str) -> str:
     return f"transform(cityHash64({name}), {{keys:Array(UInt64)}}, {{places:Array(UInt16)}}, toUInt16(0))"
 
 
-class Found(NamedTuple):
+class RequestSlice(NamedTuple):
     """A slice that has requests."""
 
     value: str
@@ -50,18 +50,18 @@ def moments_sql(x: str, y: str) -> str:
 
 
 @dataclass
-class Sliced:
+class SlicedRequests:
     """The requests of a query, in slices."""
 
     store: Store
     query: SummaryQuery
     condition: str
-    split: Dimension
+    split: DimensionSql
     parameters: dict[str, Any]
     shared: str = ""
     """SQL for the requests that share their usage between slices, if there are any."""
     settings: str = ""
-    slices: list[Found] = field(default_factory=list)
+    slices: list[RequestSlice] = field(default_factory=list)
     left_out: int = 0
 
     @classmethod
@@ -72,7 +72,7 @@ class Sliced:
         if shared and not store.scalar(
             f"SELECT 1 FROM requests WHERE {scope} AND {shared} LIMIT 1 SETTINGS final = 0", **parameters
         ):
-            split, shared = Dimension("model", "model") if query.by == "model" else split, ""
+            split, shared = DimensionSql("model", "model") if query.by == "model" else split, ""
         # Two sums run at once, and threads that share a core only add the cost of merging their sessions.
         settings = (
             "" if caller.context.settings.clickhouse.url else f"SETTINGS max_threads = {_HALF_THE_CORES}"
@@ -98,7 +98,7 @@ class Sliced:
     def ask(self, sql: str, **more: Any) -> list[dict[str, Any]]:
         return self.store.query(sql, **self.arguments, **more)
 
-    def largest(self) -> tuple[list[Found], int]:
+    def largest(self) -> tuple[list[RequestSlice], int]:
         """With the reference, however small it is; and how many slices there are in all."""
         rows = self.ask(
             f"""
@@ -115,7 +115,7 @@ class Sliced:
             reference=self.query.reference,
         )
         found = [
-            Found(
+            RequestSlice(
                 row["name"],
                 row["key"],
                 row["requests"],

@@ -4,12 +4,12 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from casemill.platform.web.charts import time_step
-from casemill.review.compare.sums import Sliced
+from casemill.review.compare.sums import SlicedRequests
 
 _MOST_STEPS = 60
 
 
-class Stretch(NamedTuple):
+class TimeBucket(NamedTuple):
     """One slice's requests in one step of time."""
 
     requests: int
@@ -20,11 +20,11 @@ class Stretch(NamedTuple):
 class Timeline(NamedTuple):
     step: timedelta
     times: list[datetime]
-    slices: list[dict[datetime, Stretch]]
+    slices: list[dict[datetime, TimeBucket]]
     """In the summary's order. A step without requests is missing."""
 
 
-def timeline(sliced: Sliced, most: int) -> Timeline:
+def timeline(sliced: SlicedRequests, most: int) -> Timeline:
     """Of the first `most` slices, from their first request to their last."""
     first, last = min(each.first for each in sliced.slices), max(each.last for each in sliced.slices)
     step = time_step(last - first, _MOST_STEPS)
@@ -39,8 +39,8 @@ def timeline(sliced: Sliced, most: int) -> Timeline:
     )
     numbers = range(int(first.timestamp()) // seconds, int(last.timestamp()) // seconds + 1)
     times = {number: datetime.fromtimestamp(number * seconds, UTC) for number in numbers}
-    slices: list[dict[datetime, Stretch]] = [{} for _ in sliced.slices[:most]]
+    slices: list[dict[datetime, TimeBucket]] = [{} for _ in sliced.slices[:most]]
     for row in rows:
         if at := times.get(row["number"]):
-            slices[row["place"] - 1][at] = Stretch(row["requests"], row["errors"], row["p95"])
+            slices[row["place"] - 1][at] = TimeBucket(row["requests"], row["errors"], row["p95"])
     return Timeline(step, list(times.values()), slices)

@@ -1,8 +1,7 @@
-"""Taking versions of cases through every check, and checking them again when a corpus comes."""
+"""Taking versions of cases through every check."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -11,7 +10,7 @@ from casemill.platform.stage import Context, Link, Outcome
 from casemill.review.curation import checks, links, rulings
 from casemill.review.curation.candidates import document_of, tests_the_same
 from casemill.review.curation.contamination import Findings, Search
-from casemill.review.curation.duplicates import Duplicates, Likeness
+from casemill.review.curation.duplicates import DuplicateFindings, Duplicates
 from casemill.review.curation.rulings import AUTOMATIC, History
 from casemill.review.curation.tables import cases, corpora, snapshots
 from casemill.review.curation.tables.cases import CaseRow, DecisionRow
@@ -20,11 +19,10 @@ from casemill.review.curation.tables.snapshots import SnapshotMarkRow
 from casemill.review.labeling.public import accepted_labels
 from casemill_contracts.api.cases import CaseKey, CaseState, CheckResult, Match
 
-_CASES_AT_ONCE = 500
 _STILL_ACCEPTED = "a curator accepted it, and no later corpus matches"
 
 
-def follow(
+def next_decision(
     now: datetime, previous: DecisionRow, state: CaseState, reason: str, by: str, **changes: Any
 ) -> DecisionRow:
     """The next decision, which keeps the evidence of the one before.
@@ -56,55 +54,55 @@ def admit(context: Context, candidates: Sequence[CaseRow], *, afresh: bool = Fal
         history = rulings.up_to(histories[case.case_id], case.case_version)
         if not history or history[-1].key != case.key:
             continue  # erased meanwhile
-        alike = _asking_the_same(case, rows)
+        alike = versions_asking_the_same(case, rows)
         accepted = rulings.acceptance(history, alike)
         findings.matches += [] if afresh else _withdrawn_matches(history, alike, versions)
         uncleared = rulings.uncleared(findings.matches, accepted)
         findings.matches.sort(key=lambda match: (not match.blocks, match not in uncleared))
-        likeness = duplicates.check(case, already_in=_already_in(case, rows, history))
-        matches = (*findings.matches, *likeness.matches)
+        duplicates_found = duplicates.check(case, already_in=is_already_in(case, rows, history))
+        matches = (*findings.matches, *duplicates_found.matches)
         results = (
             checks.privacy(case, context.redactor, (check for each in history for check in each.checks)),
             checks.permitted_use(case, context.settings.curation),
             checks.label_agreement(case, labels.get(case.sample_id)),
             checks.replayability(case),
             findings.as_check(),
-            likeness.check,
+            duplicates_found.check,
             checks.reference(case),
         )
         out = rulings.exclusion(history)
-        state, reason = (out.state, out.reason) if out else _verdict(results, matches, accepted)
+        state, reason = (out.state, out.reason) if out else verdict_after(results, matches, accepted)
         if state in ("rejected", "retired"):
             duplicates.rule_out(case)
-        evidence = _corpora_met([] if findings.fault else versions) | {
+        evidence = corpora_met([] if findings.fault else versions) | {
             "checks": results,
             "matches": matches,
-            "near": tuple(likeness.near),
+            "near": tuple(duplicates_found.near),
             "contaminated": bool(uncleared),
-            "all_languages": _searched_fully(context, findings, likeness),
+            "all_languages": searched_fully(context, findings, duplicates_found),
         }
-        decisions.append(follow(now, history[-1], state, reason, AUTOMATIC, **evidence))
-        outcome.links += _links(case, decisions[-1], findings)
-    outcome.rows += [*_snapshot_marks(store, decisions, now), *decisions]
+        decisions.append(next_decision(now, history[-1], state, reason, AUTOMATIC, **evidence))
+        outcome.links += decision_links(case, decisions[-1], findings)
+    outcome.rows += [*snapshot_marks(store, decisions, now), *decisions]
     return outcome
 
 
-def _searched_fully(context: Context, findings: Findings, likeness: Likeness) -> bool:
+def searched_fully(context: Context, findings: Findings, duplicates_found: DuplicateFindings) -> bool:
     return (
         context.settings.curation.embeddings
         and not findings.fault
-        and likeness.check.outcome != "could_not_run"
+        and duplicates_found.check.outcome != "could_not_run"
     )
 
 
-def _asking_the_same(case: CaseRow, rows: Mapping[CaseKey, CaseRow]) -> set[int]:
+def versions_asking_the_same(case: CaseRow, rows: Mapping[CaseKey, CaseRow]) -> set[int]:
     """Its versions so far in which the user wrote the same."""
     earlier = (rows.get((case.case_id, number)) for number in range(1, case.case_version))
     asked = case.conversation.user_text
     return {case.case_version} | {e.case_version for e in earlier if e and e.conversation.user_text == asked}
 
 
-def _already_in(case: CaseRow, rows: Mapping[CaseKey, CaseRow], history: History) -> bool:
+def is_already_in(case: CaseRow, rows: Mapping[CaseKey, CaseRow], history: History) -> bool:
     """Whether it only changes the tier, the owner or the like of an accepted version."""
     before = next((each for each in history[::-1] if each.key != case.key), None)
     previous = rows.get(before.key) if before and before.state == "accepted" else None
@@ -122,7 +120,7 @@ def _withdrawn_matches(
     )
 
 
-def _verdict(
+def verdict_after(
     results: Sequence[CheckResult], matches: Sequence[Match], accepted: DecisionRow | None
 ) -> tuple[CaseState, str]:
     unanswered = rulings.unanswered(results, matches, accepted)
@@ -131,19 +129,19 @@ def _verdict(
     return state, _STILL_ACCEPTED if state == "accepted" and by_hand else reason
 
 
-def _links(case: CaseRow, decision: DecisionRow, findings: Findings) -> list[Link]:
+def decision_links(case: CaseRow, decision: DecisionRow, findings: Findings) -> list[Link]:
     matched = (links.matched(case, decision, match.label) for match in findings.matches[:1])
     return [links.decided(case, decision), *matched]
 
 
-def _corpora_met(versions: Sequence[CorpusVersionRow]) -> dict[str, Any]:
+def corpora_met(versions: Sequence[CorpusVersionRow]) -> dict[str, Any]:
     return {
         "corpora": tuple(version.label for version in versions),
         "training_checked": any(version.use == "training" for version in versions),
     }
 
 
-def _snapshot_marks(store: Store, decisions: Iterable[DecisionRow], now: datetime) -> list[SnapshotMarkRow]:
+def snapshot_marks(store: Store, decisions: Iterable[DecisionRow], now: datetime) -> list[SnapshotMarkRow]:
     """A blocking match marks every snapshot that holds the version, for good."""
     blocked = {
         decision.key: match.label
@@ -164,95 +162,3 @@ def _snapshot_marks(store: Store, decisions: Iterable[DecisionRow], now: datetim
         )
         for (snapshot_id, label), count in hits.items()
     ]
-
-
-def recheck(context: Context) -> Outcome:
-    """Check what is accepted, in review or in a snapshot against the corpora that it has not met.
-
-    Also finish the checks that were made while a model was missing, or before it was used.
-    """
-    store, outcome = context.store, Outcome()
-    versions = corpora.ready_corpora(store)
-    unfinished = cases.not_checked_in_all_languages(store) if context.settings.curation.embeddings else set()
-    if not (unmet := unfinished | cases.not_checked_against(store, [version.label for version in versions])):
-        return outcome
-    live = {key for key, state in cases.states(store).items() if state in ("accepted", "in_review")}
-    # A retired snapshot counts too, since a release may still cite a report on it.
-    due, matched = sorted(unmet & (live | snapshots.held_keys(store))), list[DecisionRow]()
-    for start in range(0, len(due), _CASES_AT_ONCE):
-        if start:  # against a large corpus the whole may take an hour, and a restart must not begin again
-            outcome.rows += _snapshot_marks(store, matched, context.now())
-            context.pipeline.commit("curation.recheck", outcome)
-            outcome = Outcome()
-        part = due[start : start + _CASES_AT_ONCE]
-        ids, now = {case_id for case_id, _ in part}, context.now()
-        rows, histories = cases.versions(store, ids), cases.histories(store, ids)
-        readable = [rows[key] for key in part if key in rows and histories[key[0]]]
-        searched = Search(context, versions).run([document_of(case) for case in readable])
-        compared = {case.key: case for case in readable if case.key in unfinished and case.key in live}
-        duplicates = Duplicates(context, list(compared.values())) if compared else None
-        for case, findings in zip(readable, searched, strict=True):
-            history = rulings.up_to(histories[case.case_id], case.case_version)
-            likeness = _likeness(duplicates if case.key in compared else None, case, rows, history)
-            if decision := _again(
-                context, now, history, _asking_the_same(case, rows), findings, likeness, versions
-            ):
-                # Written last: until the decision is stored, the case is due and its snapshots are marked again.
-                outcome.marks.append(decision)
-                if findings.matches:
-                    outcome.links += _links(case, decision, findings)
-                    matched.append(decision)
-    outcome.rows += _snapshot_marks(store, matched, context.now())
-    return outcome
-
-
-def _likeness(
-    duplicates: Duplicates | None, case: CaseRow, rows: Mapping[CaseKey, CaseRow], history: History
-) -> Likeness:
-    """What was found before, with what `duplicates` has yet to look for."""
-    before = history[-1]
-    found = Likeness(matches=[match for match in before.matches if not match.corpus], near=list(before.near))
-    found.check = next((each for each in before.checks if each.name == found.check.name), found.check)
-    if duplicates and found.check.outcome == "could_not_run":
-        return duplicates.check(case, already_in=_already_in(case, rows, history))
-    if duplicates:
-        duplicates.across_languages(case, found)
-    return found
-
-
-def _again(
-    context: Context,
-    now: datetime,
-    history: History,
-    alike: set[int],
-    findings: Findings,
-    likeness: Likeness,
-    versions: Sequence[CorpusVersionRow],
-) -> DecisionRow | None:
-    """Only new matches count, so one that a person has cleared does not come back."""
-    before = history[-1]
-    earlier = [match for match in before.matches if match.corpus]
-    known = {match.label for match in earlier}.union(before.corpora if before.all_languages else ())
-    findings.matches = [match for match in findings.matches if match.label not in known]
-    standing = [*(earlier if before.contaminated else ()), *findings.matches]
-    check = replace(findings, matches=sorted(standing, key=lambda match: not match.blocks)).as_check()
-    latest = {each.name: each for each in (check, likeness.check)}
-    results = tuple(latest.get(each.name, each) for each in before.checks)
-    matches = (*findings.matches, *earlier, *likeness.matches)
-    state, reason, accepted = before.state, before.reason, rulings.acceptance(history, alike)
-    if accepted is None and state == "accepted" and any(each.outcome == "review" for each in before.checks):
-        accepted = before  # a person accepted an earlier version, whose text has expired since
-    if state in ("accepted", "in_review"):
-        state, reason = _verdict(results, matches, accepted)
-    evidence: dict[str, Any] = {} if findings.fault else _corpora_met(versions)
-    evidence |= {
-        "checks": results,
-        "matches": matches,
-        "near": tuple(likeness.near),
-        "contaminated": before.contaminated or bool(rulings.uncleared(findings.matches, accepted)),
-        "training_checked": before.training_checked or evidence.get("training_checked", False),
-        "all_languages": _searched_fully(context, findings, likeness),
-    }
-    if all(getattr(before, name) == value for name, value in evidence.items()):
-        return None  # the model is still missing
-    return follow(now, before, state, reason, AUTOMATIC, **evidence)

@@ -8,7 +8,7 @@ from typing import Any
 from casemill.lib.graders.agreement import default_expectation
 from casemill.lib.ids import content_hash, derive_id
 from casemill.review.curation.cut import cut
-from casemill.review.curation.fingerprints import Wording
+from casemill.review.curation.fingerprints import NormalizedText
 from casemill.review.curation.tables.cases import CaseRow
 from casemill.review.labeling.public import LabelRow
 from casemill.traffic.redaction.public import SampleRow
@@ -30,7 +30,7 @@ TESTED = STUBS | {
     "tenant",
 }
 """The fields on which admission depends."""
-STEWARDSHIP = {"slices", "tier", "risk", "owner", "review_on", "training_granted"}
+METADATA = {"slices", "tier", "risk", "owner", "review_on", "training_granted"}
 _CRITICAL = {"tier": "critical", "risk": "high"}
 
 
@@ -40,16 +40,16 @@ def case_id_of(sample_id: str) -> str:
 
 def hash_of(case: CaseRow) -> str:
     # Without defaults, so that a field added to a contract later leaves earlier hashes true.
-    return content_hash(case.model_dump(mode="json", include=TESTED | STEWARDSHIP, exclude_defaults=True))
+    return content_hash(case.model_dump(mode="json", include=TESTED | METADATA, exclude_defaults=True))
 
 
 def tests_the_same(one: CaseRow, other: CaseRow) -> bool:
     return all(getattr(one, name) == getattr(other, name) for name in TESTED)
 
 
-def wording_of(case: CaseRow) -> Wording:
+def user_text_of(case: CaseRow) -> NormalizedText:
     """What the user wrote. The system prompt is shared by all cases, and says nothing about this one."""
-    return Wording(case.conversation.user_text)
+    return NormalizedText(case.conversation.user_text)
 
 
 def document_of(case: CaseRow, line: int = 0) -> Document:
@@ -83,7 +83,7 @@ def next_version(previous: CaseRow | None, now: datetime, **fields: Any) -> Case
 
 def rehashed(case: CaseRow) -> CaseRow:
     """With the fields that follow from its content."""
-    fingerprints = tuple(sorted(wording_of(case).stored_fingerprints()))
+    fingerprints = tuple(sorted(user_text_of(case).stored_fingerprints()))
     return case.model_copy(update={"content_hash": hash_of(case), "fingerprints": fingerprints})
 
 
@@ -100,11 +100,11 @@ def with_label(
     elif label.wrong_at != before.wrong_at:
         fields = _recorded(sample, label, own_stubs)
     if (label.passed, label.critical) != (before.passed, before.critical):
-        fields |= _CRITICAL if label.critical else _gravity(label.passed) | _set_by_hand(versions)
+        fields |= _CRITICAL if label.critical else _usual_tier_and_risk(label.passed) | _set_by_hand(versions)
     return next_version(case, now, **fields, label_id=label.label_id)
 
 
-def _gravity(passed: bool) -> dict[str, Any]:
+def _usual_tier_and_risk(passed: bool) -> dict[str, Any]:
     return {"tier": "broad", "risk": "low" if passed else "medium"}
 
 
@@ -141,7 +141,7 @@ def from_sample(
     if previous is None:
         fields = {
             "slices": {name: value for name, value in slices.items() if value},
-            **_gravity(passed),
+            **_usual_tier_and_risk(passed),
             "owner": label.annotator if label else owner,
             "review_on": review_on,
         }

@@ -6,10 +6,10 @@ from casemill.lib.text.embedding_files import MULTILINGUAL
 from casemill.lib.text.embeddings import Vectors, pack, unpack
 from casemill.platform.db.store import Store
 from casemill.review.curation import meaning
-from casemill.review.curation.candidates import wording_of
+from casemill.review.curation.candidates import user_text_of
 from casemill.review.curation.tables import cases
 from casemill.review.curation.tables.cases import CaseRow, CaseVectorRow
-from casemill.review.curation.vectors import Models
+from casemill.review.curation.vectors import EmbeddingModels
 from casemill_contracts.api.cases import CaseKey
 
 _AT_ONCE = 500
@@ -19,7 +19,7 @@ class CaseMeanings:
     """Vectors are stored, and are made only once a case in another language needs them."""
 
     def __init__(
-        self, store: Store, models: Models, keys: Collection[CaseKey], admitted: Collection[str]
+        self, store: Store, models: EmbeddingModels, keys: Collection[CaseKey], admitted: Collection[str]
     ) -> None:
         """`keys` are the cases to compare with. Of those, `admitted` will not be checked again by themselves."""
         self._store, self._models = store, models
@@ -44,10 +44,8 @@ class CaseMeanings:
         return {key: found[key] for key in keys if key in found}
 
     def _row(self, case: CaseRow, embed: bool) -> CaseVectorRow:
-        text, ids = (
-            wording_of(case),
-            case.model_dump(include={"case_id", "case_version", "sample_id", "arrived_at"}),
-        )
+        text = user_text_of(case)
+        ids = case.model_dump(include={"case_id", "case_version", "sample_id", "arrived_at"})
         vector = pack(self._models.embed(MULTILINGUAL, [text])[0]) if embed else ""
         return CaseVectorRow(**ids, tongue=text.tongue or "", vector=vector)
 
@@ -71,7 +69,7 @@ class CaseMeanings:
         self, case: CaseRow, counts: Callable[[CaseRow], bool]
     ) -> list[tuple[CaseRow, meaning.Neighbour]]:
         """The cases that match, among those for which `counts` holds."""
-        text = wording_of(case)
+        text = user_text_of(case)
         if not text.tongue or all(key == case.key for key in self._keys):
             return []
         keys, vectors = self._pool(for_english=text.tongue == "english")
@@ -91,5 +89,5 @@ class CaseMeanings:
         found = self._read([keys[at] for at in near])
         near = [at for at in near if keys[at] in found and counts(found[keys[at]])]
         others = [found[keys[at]] for at in near]
-        matches = meaning.in_any_language(text, vector, list(map(wording_of, others)), vectors[near])
+        matches = meaning.in_any_language(text, vector, list(map(user_text_of, others)), vectors[near])
         return [(others[each.position], each) for each in matches]

@@ -9,9 +9,9 @@ from casemill.lib.graders.verdict import grade
 from casemill.platform.settings.curation import CurationSettings
 from casemill.privacy.redactor import Redactor
 from casemill.privacy.spans import BY_CONTEXT
-from casemill.review.curation.fingerprints import Wording
+from casemill.review.curation.fingerprints import NormalizedText
 from casemill.review.curation.tables.cases import CaseRow
-from casemill.review.curation.written import Content
+from casemill.review.curation.writing import Content
 from casemill.review.labeling.public import Accepted
 from casemill_contracts.api.cases import CaseState, CheckOutcome, CheckResult
 from casemill_contracts.chat import Message
@@ -92,10 +92,8 @@ def reference(case: CaseRow) -> CheckResult:
         remedy = "label its request, or add checks" if case.is_picked else "add checks or a corrected answer"
         return said("could_not_run", f"there is nothing to test; {remedy}")
     # Only replay has the sandbox. Its functions may be what catches the failure.
-    has_code, expectation = (
-        any(each.type == "python" for each in expectation.checks),
-        _without_code(expectation),
-    )
+    has_code = any(each.type == "python" for each in expectation.checks)
+    expectation = _without_code(expectation)
     recorded = Output.recorded(case.conversation)
     production = grade(recorded, expectation, case.conversation)
     if production.reason == "broken_check":
@@ -146,7 +144,7 @@ def _misspelt_tool(case: CaseRow) -> str | None:
 def _failed_recording(case: CaseRow, recorded: Output, status: str) -> tuple[CheckOutcome, str] | None:
     if any(check.type == "agreement" for check in case.expectation.required):
         return "failed", "it asks for agreement with a recording that did not pass"
-    if case.reference and Wording(case.reference).normal == Wording(recorded.answer).normal:
+    if case.reference and NormalizedText(case.reference).normal == NormalizedText(recorded.answer).normal:
         return "failed", "the reference is the failed answer"
     if status == "passed" and case.synthetic and case.synthetic.expects == "different":
         return "review", "its parent's answer passes its checks, so they do not state another outcome"

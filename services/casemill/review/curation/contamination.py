@@ -12,7 +12,7 @@ from casemill.lib.errors import Unavailable
 from casemill.platform.stage import Context
 from casemill.review.curation import matching, passages
 from casemill.review.curation.corpora import origins_of
-from casemill.review.curation.fingerprints import Wording, fingerprint
+from casemill.review.curation.fingerprints import NormalizedText, fingerprint
 from casemill.review.curation.matching import Hit
 from casemill.review.curation.rewordings import Rewordings
 from casemill.review.curation.tables import corpora
@@ -82,13 +82,15 @@ class _Query:
 
     def __init__(self, document: Document) -> None:
         self.origins = origins_of(document)
-        self.whole = Wording("\n".join(document.turns).strip())
+        self.whole = NormalizedText("\n".join(document.turns).strip())
         spans = [
             (turn, span) for turn in document.turns for span in passages.pieces(turn, passages.PROBE_CHARS)
         ]
         step = -(-len(spans) // _MAX_PARTS)
         self.sampled = step > 1
-        self.parts = [Wording(turn[slice(*span)]) for turn, span in spans[::step]] if len(spans) > 1 else []
+        self.parts = (
+            [NormalizedText(turn[slice(*span)]) for turn, span in spans[::step]] if len(spans) > 1 else []
+        )
         fits = [self.whole] if self.whole.tokens and len(self.whole.text) <= passages.PROBE_CHARS else []
         self.probes = fits + [part for part in self.parts if len(part.tokens) >= matching.SHORTEST_TOKENS]
 
@@ -131,7 +133,7 @@ class Search:
             for query in queries
         ]
         rows = corpora.passages(store, [passage for each in (*near.values(), *same) for passage in each])
-        texts = {passage: Wording(row.text) for passage, row in rows.items()}
+        texts = {passage: NormalizedText(row.text) for passage, row in rows.items()}
         candidates = {probe: {p: texts[p] for p in found if p in texts} for probe, found in near.items()}
         return [
             [*_exact(query, (rows[p] for p in exact if p in rows)), *_fuzzy(query, candidates)]
@@ -181,7 +183,9 @@ def _exact(query: _Query, rows: Iterable[PassageRow]) -> Iterator[tuple[int, Hit
             yield row.passage, Hit("lineage", True, 1.0, 1.0, 0, len(row.text))
 
 
-def _fuzzy(query: _Query, candidates: Mapping[Wording, Mapping[int, Wording]]) -> list[tuple[int, Hit]]:
+def _fuzzy(
+    query: _Query, candidates: Mapping[NormalizedText, Mapping[int, NormalizedText]]
+) -> list[tuple[int, Hit]]:
     hits = {
         probe: [
             (passage, hit)

@@ -12,7 +12,7 @@ from casemill.platform.db.table import Row
 from casemill.platform.settings.curation import MAX_DOCUMENT_CHARS
 from casemill.platform.stage import Context, Outcome, Ref
 from casemill.review.curation import passages
-from casemill.review.curation.fingerprints import Wording, fingerprint
+from casemill.review.curation.fingerprints import NormalizedText, fingerprint
 from casemill.review.curation.indexing import Indexer
 from casemill.review.curation.links import led_to
 from casemill.review.curation.tables import corpora
@@ -51,7 +51,7 @@ class Committed(NamedTuple):
     """Why it could not be embedded."""
 
 
-class Registry:
+class CorpusRegistry:
     """The one writer of corpus versions."""
 
     def __init__(self, context: Context) -> None:
@@ -151,9 +151,9 @@ def _identity(version: CorpusVersionRow) -> tuple[object, ...]:
 
 
 def _passage_rows(draft: CorpusVersionRow, document: Document) -> Iterable[PassageRow]:
-    whole, origins = Wording("\n".join(document.turns).strip()), origins_of(document)
+    whole, origins = NormalizedText("\n".join(document.turns).strip()), origins_of(document)
     for part, text in enumerate(passages.passages(whole.text) if whole.tokens else ()):
-        keys = (whole if len(text) == len(whole.text) else Wording(text)).stored_fingerprints()
+        keys = (whole if len(text) == len(whole.text) else NormalizedText(text)).stored_fingerprints()
         if part == 0:
             keys.update(map(fingerprint, (whole.hash, *origins)))
         yield PassageRow(

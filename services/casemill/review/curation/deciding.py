@@ -26,7 +26,7 @@ _TO: dict[CaseAction, CaseState] = {
 }
 
 
-class Found(NamedTuple):
+class CaseVersion(NamedTuple):
     """One version of a case, among the others."""
 
     case: CaseRow
@@ -48,7 +48,7 @@ class Found(NamedTuple):
         return rulings.exclusion(self.history if self.is_latest else own)
 
 
-def find(store: Store, case_id: str, version: int | None = None) -> Found:
+def find(store: Store, case_id: str, version: int | None = None) -> CaseVersion:
     rows, history = cases.versions(store, [case_id]), cases.history(store, case_id)
     key = (case_id, version) if version else max(rows, default=(case_id, 0))
     decision = next((each for each in history[::-1] if each.key == key), None)
@@ -58,19 +58,13 @@ def find(store: Store, case_id: str, version: int | None = None) -> Found:
         if history and cases.withdrawn(store, [history[-1].sample_id]):
             raise NotFound("This case was withdrawn, because its request was flagged for personal data.")
         raise NotFound("No such case or version can be read. `casemill cases list` shows the cases.")
-    return Found(rows[key], decision, list(rows.values()), history)
+    return CaseVersion(rows[key], decision, list(rows.values()), history)
 
 
-def may_decide(store: Store, found: Found) -> bool:
+def may_decide(store: Store, found: CaseVersion) -> bool:
     """A decision on an earlier version has an effect only where a snapshot holds it."""
     return found.is_latest or any(
         member.key == found.case.key for member in snapshots.holding(store, [found.case.case_id])
-    )
-
-
-def changed(case_id: str) -> Conflict:
-    return Conflict(
-        f"This case has changed since you opened it, so nothing was decided. Read {case_id} again."
     )
 
 
@@ -95,11 +89,13 @@ def decide(caller: Caller, case_id: str, ruling: Ruling) -> DecisionRow:
     return find(store, case_id, found.case.case_version).decision
 
 
-def _require_allowed(store: Store, found: Found, ruling: Ruling) -> None:
+def _require_allowed(store: Store, found: CaseVersion, ruling: Ruling) -> None:
     case_id, action, state = found.case.case_id, ruling.action, found.decision.state
     applies = found.is_latest if action == "retire" else may_decide(store, found)
     if not applies or ruling.revision not in (None, found.revision):
-        raise changed(case_id)
+        raise Conflict(
+            f"This case has changed since you opened it, so nothing was decided. Read {case_id} again."
+        )
     if not (found.exclusion if action == "restore" else state in _FROM[action]):
         hint = " `casemill cases restore` brings it back." if found.exclusion else ""
         if action == "restore" and state == "rejected":
@@ -121,11 +117,11 @@ def _stuck(decision: DecisionRow) -> str | None:
     )
 
 
-def _record(caller: Caller, found: Found, action: CaseAction, reason: str) -> None:
+def _record(caller: Caller, found: CaseVersion, action: CaseAction, reason: str) -> None:
     context, outcome = caller.context, Outcome()
     for before in _reached(found, action):
         contaminated = before.contaminated and action != "accept"
-        decision = admission.follow(
+        decision = admission.next_decision(
             context.now(), before, _TO[action], reason, rulings.author(caller.name), contaminated=contaminated
         )
         outcome.rows.append(decision)
@@ -134,7 +130,7 @@ def _record(caller: Caller, found: Found, action: CaseAction, reason: str) -> No
     context.pipeline.commit("curation.review", outcome)
 
 
-def _reached(found: Found, action: CaseAction) -> list[DecisionRow]:
+def _reached(found: CaseVersion, action: CaseAction) -> list[DecisionRow]:
     """The standing decisions that this one replaces."""
     standing, keys = {each.key: each for each in found.history}, {found.case.key}
     if action == "accept":

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from casemill.platform.db.store import Store
 from casemill.review.curation.holdouts import shortfall
-from casemill.review.curation.tables import snapshots
+from casemill.review.curation.tables import sealing, snapshots
 from casemill.review.curation.tables.snapshots import SnapshotRow
 from casemill_contracts.api.snapshots import Snapshot
 
@@ -12,7 +12,7 @@ _USUAL_CAUSE = "A group that was open in an earlier snapshot, or was trained on,
 
 
 def described(store: Store, rows: Sequence[SnapshotRow]) -> list[Snapshot]:
-    targets, critical = snapshots.aliases(store), snapshots.sealed_critical(store)
+    targets, critical = snapshots.aliases(store), sealing.sealed_critical(store)
     return [
         Snapshot(
             **dict(row),

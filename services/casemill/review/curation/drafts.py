@@ -2,16 +2,15 @@
 
 from collections.abc import Iterator
 
-from casemill.lib.errors import NotFound
 from casemill.platform.db.store import Store
 from casemill.review.curation.snapshots import Draft
 from casemill.review.curation.tables import cases, snapshots
-from casemill.review.curation.tables.cases import Summary
+from casemill.review.curation.tables.cases import CaseSummary
 from casemill.review.curation.tables.snapshots import SnapshotRow
 from casemill_contracts.api.snapshots import CaseSelection, MemberChange
 
 
-def _takes(selection: CaseSelection, case: Summary) -> bool:
+def _takes(selection: CaseSelection, case: CaseSummary) -> bool:
     return (
         (not selection.tiers or case.tier in selection.tiers)
         and (not selection.case_ids or case.case_id in selection.case_ids)
@@ -21,8 +20,7 @@ def _takes(selection: CaseSelection, case: Summary) -> bool:
 
 def selected(store: Store, selection: CaseSelection, parent: str | None) -> Draft:
     known = cases.summaries(store)
-    if unknown := set(selection.case_ids) - set(known):
-        raise NotFound(f"There is no case {min(unknown)}. `casemill cases list` shows the cases.")
+    cases.require_known(selection.case_ids, known)
     keys = [case.key for case in known.values() if _takes(selection, case)]
     described = {"tiers": ", ".join(selection.tiers), "cases": str(len(selection.case_ids) or "")}
     described |= {f"slice {name}": value for name, value in selection.slices.items()}
@@ -54,22 +52,17 @@ def changes(store: Store, old: SnapshotRow, new: SnapshotRow) -> Iterator[Member
         {m.case_id: m for m in snapshots.members(store, side.snapshot_id)} for side in (old, new)
     )
     for case_id in sorted(before | after):
-        was, is_ = before.get(case_id), after.get(case_id)
-        if was and is_ and (was.key, was.split) == (is_.key, is_.split):
+        was, now = before.get(case_id), after.get(case_id)
+        if was and now and (was.key, was.split) == (now.key, now.split):
             continue
+        change = "added" if not was else "removed" if not now else "moved" if was.key == now.key else "edited"
         yield MemberChange(
             case_id=case_id,
-            change="added"
-            if not was
-            else "removed"
-            if not is_
-            else "moved"
-            if was.key == is_.key
-            else "edited",
+            change=change,
             old_version=was.case_version if was else None,
-            new_version=is_.case_version if is_ else None,
+            new_version=now.case_version if now else None,
             old_split=was.split if was else None,
-            new_split=is_.split if is_ else None,
+            new_split=now.split if now else None,
         )
 
 

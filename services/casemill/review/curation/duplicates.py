@@ -10,16 +10,16 @@ from casemill.lib.text.embedding_files import ENGLISH
 from casemill.lib.text.embeddings import Vectors
 from casemill.platform.stage import Context
 from casemill.review.curation import matching, meaning, rulings
-from casemill.review.curation.candidates import wording_of
+from casemill.review.curation.candidates import user_text_of
 from casemill.review.curation.case_meanings import CaseMeanings
 from casemill.review.curation.checks import result
 from casemill.review.curation.contamination import describe
-from casemill.review.curation.fingerprints import Wording, fingerprint
+from casemill.review.curation.fingerprints import NormalizedText, fingerprint
 from casemill.review.curation.matching import Hit
-from casemill.review.curation.rivals import Rivals
-from casemill.review.curation.tables import cases, snapshots
+from casemill.review.curation.similar_cases import SimilarCases
+from casemill.review.curation.tables import cases, sealing
 from casemill.review.curation.tables.cases import CaseRow
-from casemill.review.curation.vectors import Models, VectorCache
+from casemill.review.curation.vectors import EmbeddingModels, VectorCache
 from casemill_contracts.api.cases import CheckOutcome, CheckResult, Match
 
 _MATCHES_KEPT = 3
@@ -27,7 +27,7 @@ _BY_SEVERITY: tuple[CheckOutcome, ...] = ("failed", "could_not_run", "review", "
 
 
 @dataclass
-class Likeness:
+class DuplicateFindings:
     check: CheckResult = field(default_factory=lambda: result("duplicates", "passed"))
     matches: list[Match] = field(default_factory=list)
     near: list[str] = field(default_factory=list)
@@ -46,14 +46,14 @@ class Duplicates:
 
     def __init__(self, context: Context, candidates: Sequence[CaseRow]) -> None:
         self._context, store = context, context.store
-        self._models = Models(context)
+        self._models = EmbeddingModels(context)
         self._known = cases.states(store)
-        self._sealed = set(snapshots.sealed(store))
+        self._sealed = set(sealing.sealed(store))
         self._out = {key[0] for key, state in self._known.items() if state in ("rejected", "retired")}
-        self._texts = {case.case_id: wording_of(case) for case in candidates}
+        self._texts = {case.case_id: user_text_of(case) for case in candidates}
         self._sought = {case_id: text.sought_fingerprints() for case_id, text in self._texts.items()}
         self._index = cases.sharing(store, [key for keys in self._sought.values() for key in keys])
-        self._rivals = Rivals(self._index, self._known, self._sealed)
+        self._similar = SimilarCases(self._index, self._known, self._sealed)
         self._rows = {case.case_id: case for case in candidates}
         self._load([other for case in candidates for other in self._likeliest(case)])
         out = {other for case in candidates for other in (*self._same(case), case.parent_id)} & self._out
@@ -61,16 +61,16 @@ class Duplicates:
         self._excluded = {other: ruling for other in out if (ruling := rulings.exclusion(histories[other]))}
         self._excluded_inputs = defaultdict[str, list[str]](list)
         for row in cases.versions(store, self._excluded).values():
-            self._excluded_inputs[wording_of(row).hash].append(row.case_id)
+            self._excluded_inputs[user_text_of(row).hash].append(row.case_id)
 
     def rule_out(self, case: CaseRow) -> None:
         """Later candidates are not duplicates of one that was rejected."""
         self._out.add(case.case_id)
-        self._rivals.rule_out(case.case_id)
+        self._similar.rule_out(case.case_id)
 
-    def check(self, case: CaseRow, *, already_in: bool) -> Likeness:
+    def check(self, case: CaseRow, *, already_in: bool) -> DuplicateFindings:
         """`already_in` says that the version before was accepted, and tests the same."""
-        found, text, others = Likeness(), self._texts[case.case_id], self._likeliest(case)
+        found, text, others = DuplicateFindings(), self._texts[case.case_id], self._likeliest(case)
         self._load(others)
         for other in (self._rows[each] for each in others if each in self._rows):
             if not _related(case, other) and (hit := matching.compare(text, self._texts[other.case_id])):
@@ -85,7 +85,7 @@ class Duplicates:
         self._copy_of_excluded(case, found, already_in)
         return found
 
-    def across_languages(self, case: CaseRow, found: Likeness) -> None:
+    def across_languages(self, case: CaseRow, found: DuplicateFindings) -> None:
         """A translation tests another language, so it is no duplicate. It is not more evidence either."""
         if not self._context.settings.curation.embeddings:
             return
@@ -118,7 +118,7 @@ class Duplicates:
         admitted = self._sealed | {key[0] for key in in_play if self._known[key] == "accepted"}
         return CaseMeanings(self._context.store, self._models, in_play, admitted)
 
-    def _copy_of_excluded(self, case: CaseRow, found: Likeness, already_in: bool) -> None:
+    def _copy_of_excluded(self, case: CaseRow, found: DuplicateFindings, already_in: bool) -> None:
         """What a curator took out must not come back unseen under another id."""
         if case.synthetic and (ruling := self._excluded.get(case.parent_id)):
             found.note("review", f"it derives from {case.parent_id}, which a curator {ruling.state}")
@@ -133,7 +133,7 @@ class Duplicates:
     def _same(self, case: CaseRow) -> list[str]:
         return self._index.get(self._whole(case), [])
 
-    def _weigh(self, case: CaseRow, other: CaseRow, hit: Hit, found: Likeness) -> None:
+    def _weigh(self, case: CaseRow, other: CaseRow, hit: Hit, found: DuplicateFindings) -> None:
         alike = (
             matching.resemblance(self._texts[case.case_id], self._texts[other.case_id])
             >= matching.RESEMBLANCE
@@ -154,7 +154,7 @@ class Duplicates:
         elif alike or hit.blocks:
             found.note("passed", f"it shares a group with {other.case_id}")
 
-    def _reworded_holdout(self, case: CaseRow, found: Likeness) -> None:
+    def _reworded_holdout(self, case: CaseRow, found: DuplicateFindings) -> None:
         text = self._texts[case.case_id]
         if not (self._sealed and self._context.settings.curation.embeddings and text.tongue == "english"):
             return
@@ -168,7 +168,7 @@ class Duplicates:
     @cached_property
     def _holdout(self) -> tuple[list[str], Vectors]:
         self._load(sorted(self._sealed))
-        texts: dict[str, Wording] = {
+        texts: dict[str, NormalizedText] = {
             each: self._texts[each]
             for each in sorted(self._sealed)
             if each in self._texts and self._texts[each].tongue == "english"
@@ -177,10 +177,10 @@ class Duplicates:
 
     def _load(self, case_ids: Sequence[str]) -> None:
         for row in cases.latest(self._context.store, set(case_ids) - set(self._rows)).values():
-            self._rows[row.case_id], self._texts[row.case_id] = row, wording_of(row)
+            self._rows[row.case_id], self._texts[row.case_id] = row, user_text_of(row)
 
     def _likeliest(self, case: CaseRow) -> list[str]:
-        return self._rivals.likeliest(case.case_id, self._sought[case.case_id], self._whole(case))
+        return self._similar.likeliest(case.case_id, self._sought[case.case_id], self._whole(case))
 
 
 def _by_meaning(near: meaning.Neighbour, other: CaseRow, held_out: bool) -> Match:

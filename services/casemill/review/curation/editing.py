@@ -15,7 +15,8 @@ from casemill.review.curation.rulings import History
 from casemill.review.curation.runnable import require_runnable
 from casemill.review.curation.tables import cases
 from casemill.review.curation.tables.cases import CaseRow, DecisionRow
-from casemill.review.curation.written import Content, WrittenCase, from_written, id_of
+from casemill.review.curation.writing import Content, from_written, id_of
+from casemill.review.curation.written import WrittenCase
 from casemill.traffic.redaction.public import flags_on
 from casemill_contracts.api.cases import CaseChecks, CaseKey, ImportedCase
 
@@ -153,7 +154,7 @@ def _first_decisions(
         return [proposal]
     # Nothing that the checks look at has changed, so the decision carries over.
     carried = last.model_copy(update={"case_version": case.case_version, "at": proposal.at})
-    return [proposal, admission.follow(proposal.at, carried, last.state, last.reason, last.by)]
+    return [proposal, admission.next_decision(proposal.at, carried, last.state, last.reason, last.by)]
 
 
 def _with_state(result: ImportedCase, standing: Mapping[CaseKey, DecisionRow]) -> ImportedCase:

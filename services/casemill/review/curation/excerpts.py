@@ -9,7 +9,7 @@ from casemill.lib.errors import Unavailable
 from casemill.lib.text.language import LANGUAGE_NAMES
 from casemill.lib.text.words import TOKEN, fold
 from casemill.platform.stage import Context
-from casemill.review.curation.tables import cases, corpora, snapshots
+from casemill.review.curation.tables import cases, corpora, sealing
 from casemill.traffic.redaction.public import flags_on
 from casemill_contracts.api.cases import Match, ShownMatch
 
@@ -40,7 +40,7 @@ def with_passages(context: Context, groups: Iterable[Sequence[Match]]) -> list[l
     matches = [match for group in groups for match in group]
     rows = corpora.passages(store, [match.passage_id for match in matches if match.corpus], to_show=True)
     others = {match.case_id for match in matches if match.case_id}
-    readable = cases.latest(store, others - set(snapshots.sealed(store))) if others else {}
+    readable = cases.latest(store, others - set(sealing.sealed(store))) if others else {}
 
     def shown(match: Match) -> ShownMatch:
         passage = None

@@ -39,7 +39,7 @@ def fingerprint(value: str) -> int:
     return crc32(value.encode())
 
 
-class Wording:
+class NormalizedText:
     """Letter case, width, spacing and punctuation do not count, nor whose value a placeholder stands for."""
 
     def __init__(self, text: str) -> None:

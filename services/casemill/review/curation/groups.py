@@ -3,11 +3,11 @@
 from collections.abc import Collection, Iterable, Mapping
 
 from casemill.lib.ids import content_hash, derive_id
-from casemill.review.curation.tables.cases import Summary
+from casemill.review.curation.tables.cases import CaseSummary
 from casemill_contracts.api.snapshots import Split
 
 
-def groups(cases: Iterable[Summary], *, by_user: bool) -> dict[str, str]:
+def groups(cases: Iterable[CaseSummary], *, by_user: bool) -> dict[str, str]:
     """Each case's group, named after its first case. Sessions, parents and near-duplicates tie cases.
 
     Splits also keep a user's cases together. As evidence, one user's sessions count apart.

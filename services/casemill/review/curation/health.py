@@ -3,17 +3,19 @@
 from collections import Counter
 from collections.abc import Mapping
 from datetime import date
+from typing import Any
 
+from casemill.platform.stage import Context
 from casemill.platform.web.auth import Caller
 from casemill.review.curation.case_topics import topics_of_cases
-from casemill.review.curation.coverage import recent_traffic
 from casemill.review.curation.reasons import summaries_for
 from casemill.review.curation.tables import snapshots
-from casemill.review.curation.tables.cases import Summary
+from casemill.review.curation.tables.cases import CaseSummary
 from casemill.review.curation.tables.snapshots import Member, SnapshotRow
+from casemill.traffic.assembly.public import topic_sql
 from casemill.traffic.redaction.public import typed_reason
 from casemill_contracts.api.snapshots import Coverage, SnapshotHealth, StaleCase
-from casemill_contracts.dimensions import TOPIC
+from casemill_contracts.dimensions import OF_CASES, TOPIC
 
 _GAP_FROM_SHARE = 0.01
 _THIN_RATIO = 0.25
@@ -47,7 +49,7 @@ def health(caller: Caller, snapshot: SnapshotRow) -> SnapshotHealth:
 
 
 def coverage(
-    traffic: dict[tuple[str, str], int], members: list[Summary], topics: Mapping[str, str]
+    traffic: dict[tuple[str, str], int], members: list[CaseSummary], topics: Mapping[str, str]
 ) -> list[Coverage]:
     total = sum(count for (name, _), count in traffic.items() if name == "app")
     counts = Counter(pair for case in members for pair in case.slices.items())
@@ -69,9 +71,30 @@ def coverage(
     return rows
 
 
-def _staleness(member: Member, latest: Summary, today: date) -> str | None:
+def _staleness(member: Member, latest: CaseSummary, today: date) -> str | None:
     if latest.state != "accepted":
         return f"now {latest.state.replace('_', ' ')}: {latest.reason}"
     if latest.case_version > member.case_version:
         return f"superseded by version {latest.case_version}"
     return f"its review was due on {latest.review_on}" if latest.review_on < today else None
+
+
+RECENT_DAYS = 7
+# A case is in the slice of its first tool alone.
+_OF_A_CASE = ", ".join(f"('{name}', {'tools[1]' if name == 'tool' else name})" for name in OF_CASES)
+
+
+def recent_traffic(context: Context) -> dict[tuple[str, str], int]:
+    """Requests by slice name and value, over the last days before the latest one arrived."""
+    parameters: dict[str, Any] = {}
+    topic = topic_sql(context, parameters)
+    rows = context.store.query(
+        f"""
+        SELECT slice.1 AS name, slice.2 AS value, count() AS requests FROM requests
+        ARRAY JOIN [{_OF_A_CASE}, ('{TOPIC}', {topic})] AS slice
+        WHERE arrived_at > (SELECT max(arrived_at) FROM requests) - INTERVAL {RECENT_DAYS} DAY
+        GROUP BY name, value ORDER BY name, requests DESC
+        """,
+        **parameters,
+    )
+    return {(row["name"], row["value"]): row["requests"] for row in rows}

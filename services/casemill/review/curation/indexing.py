@@ -13,17 +13,17 @@ from casemill.lib.text.embeddings import pack
 from casemill.lib.text.foreign import tongue_of
 from casemill.platform.stage import Context
 from casemill.review.curation import passages
-from casemill.review.curation.fingerprints import Wording
+from casemill.review.curation.fingerprints import NormalizedText
 from casemill.review.curation.tables import corpora, terms
 from casemill.review.curation.tables.corpora import (
     CorpusVersionRow,
-    CoverageRow,
     IndexPart,
+    IndexPartRow,
     MultilingualVectorRow,
     PassageRow,
     VectorRow,
 )
-from casemill.review.curation.vectors import Models
+from casemill.review.curation.vectors import EmbeddingModels
 
 _SAVED_EVERY = 1000
 
@@ -35,15 +35,15 @@ def _locks(_: Context) -> defaultdict[tuple[int, IndexPart], threading.Lock]:
 class Indexer:
     """Two processes that build the same part write the same rows, and one that was killed is resumed."""
 
-    def __init__(self, context: Context, models: Models | None = None) -> None:
+    def __init__(self, context: Context, models: EmbeddingModels | None = None) -> None:
         self._context, self._store = context, context.store
-        self._models = models or Models(context)
+        self._models = models or EmbeddingModels(context)
         self._budget = context.settings.curation.embedded_characters
         self._failed: dict[tuple[int, IndexPart], str] = {}
 
     @cached_property
-    def _covered(self) -> dict[tuple[int, IndexPart], CoverageRow]:
-        return corpora.coverage(self._store)
+    def _covered(self) -> dict[tuple[int, IndexPart], IndexPartRow]:
+        return corpora.index_parts(self._store)
 
     def prepare(self, version: CorpusVersionRow) -> tuple[int, str]:
         """Build what every case needs. Returns how many documents are embedded, and what went wrong."""
@@ -54,13 +54,13 @@ class Indexer:
         except Unavailable as error:
             return 0, str(error)
 
-    def part(self, version: CorpusVersionRow, part: IndexPart) -> CoverageRow:
+    def part(self, version: CorpusVersionRow, part: IndexPart) -> IndexPartRow:
         key = version.serial, part
         if key in self._failed:
             raise Unavailable(self._failed[key])
         if not self._is_built(key):
             with self._context.shared(_locks)[key]:
-                self._covered.update(corpora.coverage(self._store))
+                self._covered.update(corpora.index_parts(self._store))
                 try:
                     if not self._is_built(key):
                         self._covered[key] = self._build(version, part)
@@ -73,7 +73,7 @@ class Indexer:
         covered = self._covered.get(key)
         return covered is not None and (not covered.until or covered.budget >= self._budget)
 
-    def _build(self, version: CorpusVersionRow, part: IndexPart) -> CoverageRow:
+    def _build(self, version: CorpusVersionRow, part: IndexPart) -> IndexPartRow:
         try:
             covered = self._index_terms(version) if part == "terms" else self._embed(version, part)
             self._store.insert([covered])
@@ -84,12 +84,12 @@ class Indexer:
                 corpora.delete_version(self._store, version.serial)
         return covered
 
-    def _index_terms(self, version: CorpusVersionRow) -> CoverageRow:
+    def _index_terms(self, version: CorpusVersionRow) -> IndexPartRow:
         shorter = min(self.part(version, "english"), self.part(version, "foreign"), key=lambda c: c.documents)
         blocks = terms.build(self._store, version.serial, shorter.until)
         return shorter.model_copy(update={"part": "terms", "size": blocks})
 
-    def _embed(self, version: CorpusVersionRow, part: IndexPart) -> CoverageRow:
+    def _embed(self, version: CorpusVersionRow, part: IndexPart) -> IndexPartRow:
         stored = {
             (row.passage, row.start, row.end) for row in corpora.vectors(self._store, version.serial, part)
         }
@@ -112,13 +112,13 @@ class Indexer:
                 unsaved = []
         self._store.insert(unsaved)
         documents = documents if until else version.documents
-        return CoverageRow(
+        return IndexPartRow(
             serial=version.serial, part=part, budget=self._budget, size=size, documents=documents, until=until
         )
 
     def _vector_row(self, row: PassageRow, start: int, end: int, part: IndexPart) -> VectorRow:
         (vector,) = self._models.embed(
-            ENGLISH if part == "english" else MULTILINGUAL, [Wording(row.text[start:end])]
+            ENGLISH if part == "english" else MULTILINGUAL, [NormalizedText(row.text[start:end])]
         )
         fields = row.model_dump(include={"passage", "sample_id", "case_id"})
         fields |= {"start": start, "end": end, "vector": pack(vector)}

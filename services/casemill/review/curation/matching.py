@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from casemill.lib.text import overlap
 from casemill.lib.text.language import language_of
-from casemill.review.curation.fingerprints import Wording, is_placeholder
+from casemill.review.curation.fingerprints import NormalizedText, is_placeholder
 from casemill_contracts.api.cases import MatchMethod
 
 LONG_TOKENS = 20
@@ -37,17 +37,17 @@ class Hit(NamedTuple):
         return self.blocks, self.method != "embedding", self.score
 
 
-def is_long(text: Wording) -> bool:
+def is_long(text: NormalizedText) -> bool:
     return len(text.tokens) >= LONG_TOKENS
 
 
-def compare(case: Wording, other: Wording, peers: Iterable[Wording] = ()) -> Hit | None:
+def compare(case: NormalizedText, other: NormalizedText, peers: Iterable[NormalizedText] = ()) -> Hit | None:
     """The strongest lexical match. `peers` are texts near `other` in its own corpus."""
     hit = _strongest(case, other, peers)
     return None if hit and not hit.blocks and hit.score < 1 and _asks_for_another(case, other) else hit
 
 
-def _asks_for_another(case: Wording, other: Wording) -> bool:
+def _asks_for_another(case: NormalizedText, other: NormalizedText) -> bool:
     """Whether two short Chinese texts fill one template with different things.
 
     Each character is a token, so a polite opening alone is most of such a text. An edit drops or adds
@@ -65,7 +65,7 @@ def _asks_for_another(case: Wording, other: Wording) -> bool:
     return False
 
 
-def _strongest(case: Wording, other: Wording, peers: Iterable[Wording]) -> Hit | None:
+def _strongest(case: NormalizedText, other: NormalizedText, peers: Iterable[NormalizedText]) -> Hit | None:
     whole = (0, len(other.text))
     if case.normal == other.normal:
         return Hit("hash", True, 1.0, 1.0, *whole)
@@ -86,7 +86,7 @@ def _strongest(case: Wording, other: Wording, peers: Iterable[Wording]) -> Hit |
     return Hit("near_duplicate", False, score, needed, *whole) if score >= needed else None
 
 
-def resemblance(one: Wording, other: Wording) -> float:
+def resemblance(one: NormalizedText, other: NormalizedText) -> float:
     return overlap.resemblance(one.literal_shingles, other.literal_shingles)
 
 
@@ -99,7 +99,7 @@ def closer_than(similarity: float, share: float) -> float:
     return similarity + (1 - similarity) * share
 
 
-def _is_original(case: Wording, other: Wording) -> bool:
+def _is_original(case: NormalizedText, other: NormalizedText) -> bool:
     """Whether the texts differ only by values that were removed from the case and not from the other."""
     removed = sum(map(is_placeholder, case.tokens))
     if not removed or len(case.tokens) - removed < SHORTEST_TOKENS - 1:

@@ -11,7 +11,7 @@ from casemill.lib.text.embeddings import Vectors
 from casemill.lib.text.language import language_of
 from casemill.lib.text.numbers import disagreement
 from casemill.lib.text.words import chinese_names
-from casemill.review.curation.fingerprints import Wording
+from casemill.review.curation.fingerprints import NormalizedText
 from casemill.review.curation.matching import closer_than, is_long
 
 LEAST_COSINE = 0.7
@@ -36,7 +36,7 @@ def nearest(vector: Vectors, others: Vectors, count: int) -> list[int]:
     return [int(at) for at in np.argsort(-(others @ vector), kind="stable")[:count]]
 
 
-def in_english(case: Wording, vector: Vectors, corpus: Vectors) -> Neighbour | None:
+def in_english(case: NormalizedText, vector: Vectors, corpus: Vectors) -> Neighbour | None:
     """The corpus's nearest text, if the case is clearly closer to it than the corpus's own texts are.
 
     Short support queries all lie close together, so a fixed threshold would match most of them. A long
@@ -56,9 +56,9 @@ def in_english(case: Wording, vector: Vectors, corpus: Vectors) -> Neighbour | N
 
 
 def in_any_language(
-    case: Wording,
+    case: NormalizedText,
     vector: Vectors,
-    texts: Sequence[Wording],
+    texts: Sequence[NormalizedText],
     vectors: Vectors,
     overlap: Callable[[int, int], bool] = eq,
 ) -> list[Neighbour]:
@@ -82,7 +82,9 @@ def in_any_language(
     return sorted(found, key=lambda each: each.threshold - each.score)
 
 
-def _needed(case: Wording, other: Wording, rivals: Sequence[Wording], crowd: float) -> float:
+def _needed(
+    case: NormalizedText, other: NormalizedText, rivals: Sequence[NormalizedText], crowd: float
+) -> float:
     """The weights come from a logistic regression on half of the benchmark's pairs, and were then rounded."""
     stock = Counter(term for rival in rivals for term in rival.terms & case.terms)
     shared = case.terms & other.terms
@@ -103,7 +105,7 @@ def _needed(case: Wording, other: Wording, rivals: Sequence[Wording], crowd: flo
     return max(0.68 + needed + 0.2 * crowd + 0.16 * shortness, _LEAST_WITHIN_LANGUAGE)
 
 
-def _language(text: Wording) -> str:
+def _language(text: NormalizedText) -> str:
     if text.tongue == "english":
         return "en"
     return code if (code := language_of(text.bare)) not in ("", "en") else "und"

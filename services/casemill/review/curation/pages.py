@@ -15,7 +15,7 @@ from casemill.review.curation import deciding
 from casemill.review.curation.excerpts import highlighted, with_passages
 from casemill.review.curation.previews import case_openings
 from casemill.review.curation.reasons import summaries_for
-from casemill.review.curation.tables import cases, corpora, snapshots
+from casemill.review.curation.tables import cases, corpora, sealing, snapshots
 from casemill.review.curation.tables.snapshots import member_ids
 from casemill_contracts.api.cases import CaseAction, CaseState, Ruling
 
@@ -42,7 +42,7 @@ def list_page(
         counts={each: counts[each] for each in get_args(CaseState)},
         cases=shown,
         openings=case_openings(caller, (case.case_id for case in shown)),
-        sealed=snapshots.sealed(store),
+        sealed=sealing.sealed(store),
         corpora=corpora.listed(store),
     )
 
@@ -76,7 +76,7 @@ def case_page(
         found=found,
         saved=saved,
         may_decide=deciding.may_decide(context.store, found),
-        sealed=case_id in snapshots.sealed(context.store),
+        sealed=case_id in sealing.sealed(context.store),
     )
 
 
@@ -86,14 +86,12 @@ def decide(
     caller: Curator,
     action: Annotated[CaseAction, Form()],
     version: Annotated[int, Form()],
+    revision: Annotated[str, Form()],
     reason: Annotated[str, Form(max_length=2000)] = "",
-    revision: Annotated[str | None, Form()] = None,
 ) -> Response:
     context = caller.context
     before = deciding.find(context.store, case_id, version)
     ruling = Ruling(action=action, reason=reason, version=version, revision=revision)
-    if revision is None and not before.is_latest:
-        raise deciding.changed(case_id)
     deciding.decide(caller, case_id, ruling)
     if before.decision.state == "in_review" and action in ("accept", "reject"):
         known = cases.summaries(context.store)

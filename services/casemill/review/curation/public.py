@@ -2,32 +2,30 @@
 
 from casemill.review.curation.candidates import case_id_of, rehashed
 from casemill.review.curation.case_topics import topics_of_cases
-from casemill.review.curation.chosen import cases_of_samples, make_cases
 from casemill.review.curation.covering import CoveringCase, covering_cases, current_snapshot, topics_covered
 from casemill.review.curation.cut import cut
 from casemill.review.curation.deciding import find as find_case
 from casemill.review.curation.describing import described
 from casemill.review.curation.drafts import changes
+from casemill.review.curation.from_requests import cases_of_samples, make_cases
 from casemill.review.curation.health import health
 from casemill.review.curation.previews import case_openings, sealed_ids
 from casemill.review.curation.stub_offers import stub_offer
 from casemill.review.curation.tables.cases import CaseRow, has_foreign_cases
 from casemill.review.curation.tables.corpora import CORPORA, ready_corpora
+from casemill.review.curation.tables.sealing import count_run, sealed_samples, view_of
 from casemill.review.curation.tables.snapshots import (
     SNAPSHOTS,
     CaseSet,
     alias_history,
     awaits_checks,
-    count_run,
     holding,
     keep_text_of_live,
     members,
     moves_to,
     read_cases,
     resolve_set,
-    sealed_samples,
     trust_in,
-    view_of,
 )
 from casemill.review.curation.tables.snapshots import find as find_snapshot
 from casemill.review.curation.tables.terms import forget_terms

@@ -3,11 +3,11 @@
 from casemill.platform.web.auth import Caller
 from casemill.review.curation.rulings import AUTOMATIC
 from casemill.review.curation.tables import cases
-from casemill.review.curation.tables.cases import Summary
+from casemill.review.curation.tables.cases import CaseSummary
 from casemill.traffic.redaction.public import typed_reason
 
 
-def summaries_for(caller: Caller) -> dict[str, Summary]:
+def summaries_for(caller: Caller) -> dict[str, CaseSummary]:
     """Every case, with as much of its reason as the caller may read."""
     store = caller.context.store
     known = cases.summaries(store)

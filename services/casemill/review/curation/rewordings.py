@@ -15,13 +15,13 @@ from casemill.lib.text.numbers import numbers
 from casemill.lib.text.terms import terms
 from casemill.platform.stage import Context
 from casemill.review.curation import meaning
-from casemill.review.curation.fingerprints import Wording
+from casemill.review.curation.fingerprints import NormalizedText
 from casemill.review.curation.indexing import Indexer
 from casemill.review.curation.matching import Hit
-from casemill.review.curation.shortlist import Shortlist, Window
+from casemill.review.curation.shortlist import Excerpt, Shortlist
 from casemill.review.curation.tables import corpora
 from casemill.review.curation.tables.corpora import SERIAL_SHIFT, CorpusVersionRow, IndexPart
-from casemill.review.curation.vectors import Embedded, Models, Span, VectorCache
+from casemill.review.curation.vectors import Embedded, EmbeddingModels, PassageRange, VectorCache
 
 _READ_BYTES = 1200
 """About as much as the models' 256 word pieces hold."""
@@ -33,17 +33,17 @@ class Rewordings:
     def __init__(self, context: Context, versions: Sequence[CorpusVersionRow]) -> None:
         self._context, self._versions = context, versions
         self._enabled = context.settings.curation.embeddings
-        self._models = Models(context)
+        self._models = EmbeddingModels(context)
         self._index = Indexer(context, self._models)
 
-    def of(self, case: Wording) -> list[tuple[int, Hit]]:
+    def of(self, case: NormalizedText) -> list[tuple[int, Hit]]:
         """The passages that match. Raises `Unavailable` if a model that is needed cannot be had."""
         if not (self._enabled and case.tongue):
             return []
         vector = cache(lambda model: self._models.embed(model, [case])[0])
-        windows, found = self._windows(case), list[tuple[Span, meaning.Neighbour]]()
+        excerpts, found = self._excerpts(case), list[tuple[PassageRange, meaning.Neighbour]]()
         for version in self._versions:
-            own = [each for each in windows if each.span[0] >> SERIAL_SHIFT == version.serial]
+            own = [each for each in excerpts if each.span[0] >> SERIAL_SHIFT == version.serial]
             parts: list[IndexPart] = ["foreign", "english_as_foreign"]
             if case.tongue == "english":
                 english = [each for each in own if each.text.tongue == "english"]
@@ -57,7 +57,7 @@ class Rewordings:
             for (passage, start, end), near in found
         ]
 
-    def gaps(self, case: Wording) -> Iterator[str]:
+    def gaps(self, case: NormalizedText) -> Iterator[str]:
         """What `of` left out."""
         if not self._enabled:
             yield "not checked for rewordings or translations: embeddings are off"
@@ -91,50 +91,50 @@ class Rewordings:
             and ((covered := self._index.part(version, tongue)).size or covered.until)
         }
 
-    def _windows(self, case: Wording) -> list[Window]:
-        opening = Wording(case.text[:MAX_CHARS])
+    def _excerpts(self, case: NormalizedText) -> list[Excerpt]:
+        opening = NormalizedText(case.text[:MAX_CHARS])
         size = min(len(opening.prose.encode()), _READ_BYTES)
-        found = self._shortlist.windows(opening.terms, size)
+        found = self._shortlist.excerpts(opening.terms, size)
         # A translation shares no words, so its numbers and names are sought with the words that it may have.
         for tongue in sorted(self._unembedded - ({"english"} if case.tongue == "english" else set())):
             guessed = terms(self._models.glossary.translate(opening.prose, tongue))
-            found += self._shortlist.windows(guessed | _anchors(opening), size)
+            found += self._shortlist.excerpts(guessed | _anchors(opening), size)
         return list({each.span: each for each in found if each.text.tongue}.values())
 
     def _in_english(
-        self, case: Wording, vector: Vectors, stored: Embedded, windows: Sequence[Window]
-    ) -> Iterator[tuple[Span, meaning.Neighbour]]:
+        self, case: NormalizedText, vector: Vectors, stored: Embedded, excerpts: Sequence[Excerpt]
+    ) -> Iterator[tuple[PassageRange, meaning.Neighbour]]:
         near = meaning.in_english(case, vector, stored.vectors)
-        if near is None and windows:
-            stored = _joined([_nearest(vector, stored, windows), self._embedded(ENGLISH, vector, windows)])
+        if near is None and excerpts:
+            stored = _joined([_nearest(vector, stored, excerpts), self._embedded(ENGLISH, vector, excerpts)])
             near = meaning.in_english(case, vector, stored.vectors)
         if near:
             yield stored.spans[near.position], near
 
     def _in_any_language(
-        self, case: Wording, vector: Vectors, stored: Sequence[Embedded], windows: Sequence[Window]
-    ) -> Iterator[tuple[Span, meaning.Neighbour]]:
+        self, case: NormalizedText, vector: Vectors, stored: Sequence[Embedded], excerpts: Sequence[Excerpt]
+    ) -> Iterator[tuple[PassageRange, meaning.Neighbour]]:
         pool = _joined(
-            [*(_nearest(vector, each) for each in stored), self._embedded(MULTILINGUAL, vector, windows)]
+            [*(_nearest(vector, each) for each in stored), self._embedded(MULTILINGUAL, vector, excerpts)]
         )
         if (pool.vectors @ vector).max() < meaning.LEAST_COSINE or self._models.is_small_talk(case, vector):
             return
         rows = corpora.passages(self._context.store, [passage for passage, _, _ in pool.spans])
-        texts = [Wording(rows[p].text[start:end] if p in rows else "") for p, start, end in pool.spans]
+        texts = [NormalizedText(rows[p].text[start:end] if p in rows else "") for p, start, end in pool.spans]
         matches = meaning.in_any_language(
             case, vector, texts, pool.vectors, lambda one, other: _overlap(pool.spans[one], pool.spans[other])
         )
         for near in matches[:1]:
             yield pool.spans[near.position], near
 
-    def _embedded(self, model: EmbeddingModel, vector: Vectors, windows: Sequence[Window]) -> Embedded:
-        """The window that is nearest to `vector` gives way to a variant that is nearer."""
-        spans, vectors = (
-            [each.span for each in windows],
-            self._models.embed(model, [each.text for each in windows]),
-        )
+    def _embedded(self, model: EmbeddingModel, vector: Vectors, excerpts: Sequence[Excerpt]) -> Embedded:
+        """The excerpt that is nearest to `vector` gives way to a variant that is nearer."""
+        spans = [each.span for each in excerpts]
+        vectors = self._models.embed(model, [each.text for each in excerpts])
         for at in meaning.nearest(vector, vectors, 1):
-            variants = [each for each in windows[at].variants if each.text.tongue == windows[at].text.tongue]
+            variants = [
+                each for each in excerpts[at].variants if each.text.tongue == excerpts[at].text.tongue
+            ]
             for variant in variants if vectors[at] @ vector >= _PROMISING_COSINE else ():
                 (other,) = self._models.embed(model, [variant.text])
                 if other @ vector > vectors[at] @ vector:
@@ -142,7 +142,7 @@ class Rewordings:
         return Embedded(spans, vectors)
 
 
-def _anchors(text: Wording) -> set[str]:
+def _anchors(text: NormalizedText) -> set[str]:
     """The terms that a translation keeps: numbers, names and what is in Latin letters among other ones."""
     kept = [word for word in text.prose.split() if word[0].isupper() and word.isascii()]
     latin = {term for term in text.terms if term.isascii()}
@@ -150,17 +150,17 @@ def _anchors(text: Wording) -> set[str]:
     return terms(" ".join([*numbers(text.bare), *kept])) | (set() if mostly_latin else latin)
 
 
-def _nearest(vector: Vectors, stored: Embedded, without: Sequence[Window] = ()) -> Embedded:
-    """A stretch that overlaps a window would pass for a close neighbour of it, and raise its threshold."""
+def _nearest(vector: Vectors, stored: Embedded, without: Sequence[Excerpt] = ()) -> Embedded:
+    """A stretch that overlaps an excerpt would pass for a close neighbour of it, and raise its threshold."""
     chosen = [
         at
         for at in meaning.nearest(vector, stored.vectors, meaning.NEIGHBOURS)
-        if not any(_overlap(stored.spans[at], window.span) for window in without)
+        if not any(_overlap(stored.spans[at], excerpt.span) for excerpt in without)
     ]
     return Embedded([stored.spans[at] for at in chosen], stored.vectors[chosen])
 
 
-def _overlap(one: Span, other: Span) -> bool:
+def _overlap(one: PassageRange, other: PassageRange) -> bool:
     return one[0] == other[0] and one[1] < other[2] and other[1] < one[2]
 
 

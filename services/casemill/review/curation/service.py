@@ -6,21 +6,15 @@ from casemill.review.curation.stage import Curation
 from casemill.review.curation.tables.cases import CaseRow, CaseVectorRow, DecisionRow
 from casemill.review.curation.tables.corpora import (
     CorpusVersionRow,
-    CoverageRow,
+    IndexPartRow,
     MultilingualVectorRow,
     PassageRow,
     Posting,
     TermRow,
     VectorRow,
 )
-from casemill.review.curation.tables.snapshots import (
-    AliasMoveRow,
-    Member,
-    SnapshotMarkRow,
-    SnapshotRow,
-    count_view,
-    sealed_samples,
-)
+from casemill.review.curation.tables.sealing import count_view, sealed_samples
+from casemill.review.curation.tables.snapshots import AliasMoveRow, Member, SnapshotMarkRow, SnapshotRow
 from casemill.traffic.redaction.public import SEALED
 
 SERVICE = Service(
@@ -35,7 +29,7 @@ SERVICE = Service(
         VectorRow,
         MultilingualVectorRow,
         TermRow,
-        CoverageRow,
+        IndexPartRow,
         SnapshotRow,
         Member,
         AliasMoveRow,

@@ -7,50 +7,50 @@ from typing import NamedTuple
 
 from casemill.platform.db.store import Store
 from casemill.review.curation import passages
-from casemill.review.curation.fingerprints import Wording, fingerprint
+from casemill.review.curation.fingerprints import NormalizedText, fingerprint
 from casemill.review.curation.tables import corpora, terms
-from casemill.review.curation.tables.corpora import CoverageRow
-from casemill.review.curation.vectors import Span
+from casemill.review.curation.tables.corpora import IndexPartRow
+from casemill.review.curation.vectors import PassageRange
 
 _MAX_TERMS, _MAX_POSTINGS = 1000, 400_000
-_BLOCKS, _WINDOWS, _VARIANTS = 24, 6, 5
-_LONGEST_WINDOW = 2
+_BLOCKS, _EXCERPTS, _VARIANTS = 24, 6, 5
+_LONGEST_EXCERPT = 2
 """Times the case's length."""
 
 
-class Window(NamedTuple):
+class Excerpt(NamedTuple):
     weight: float
-    span: Span
-    text: Wording
-    variants: Sequence["Window"] = ()
+    span: PassageRange
+    text: NormalizedText
+    variants: Sequence["Excerpt"] = ()
     """The runs that overlap it and weigh the most after it. Words alone often place its ends a sentence off."""
 
 
 class Shortlist:
-    def __init__(self, store: Store, indexes: Sequence[CoverageRow]) -> None:
+    def __init__(self, store: Store, indexes: Sequence[IndexPartRow]) -> None:
         self._store = store
         self._serials = [index.serial for index in indexes if index.size]
         self._blocks = sum(index.size for index in indexes)
         self._frequency: dict[int, int] = {}
 
-    def windows(self, sought: set[str], size: int) -> list[Window]:
+    def excerpts(self, sought: set[str], size: int) -> list[Excerpt]:
         """Runs of sentences, of about `size` bytes, that hold the rarest of these terms. The best come first."""
         if not (self._serials and (weights := self._weights(sought))):
             return []
         blocks = terms.heaviest(self._store, self._serials, self._affordable(weights), _BLOCKS)
         rows = corpora.passages(self._store, [passage for passage, _ in blocks])
-        best: dict[Span, Window] = {}
+        best: dict[PassageRange, Excerpt] = {}
         for passage, block in blocks:
             text = rows[passage].text if passage in rows else ""
             if runs := sorted(_runs(text, block * terms.BLOCK_STEP, weights, size), reverse=True):
                 first, *others = (
-                    Window(weight, (passage, start, end), Wording(text[start:end]))
+                    Excerpt(weight, (passage, start, end), NormalizedText(text[start:end]))
                     for weight, start, end in islice(
                         (run for run in runs if run[1] < runs[0][2] and runs[0][1] < run[2]), 1 + _VARIANTS
                     )
                 )
                 best[first.span] = first._replace(variants=others)
-        return sorted(best.values(), key=lambda window: -window.weight)[:_WINDOWS]
+        return sorted(best.values(), key=lambda excerpt: -excerpt.weight)[:_EXCERPTS]
 
     def _weights(self, sought: set[str]) -> dict[str, float]:
         keys = {term: fingerprint(term) for term in sorted(sought, key=fingerprint)[:_MAX_TERMS]}
@@ -71,13 +71,13 @@ class Shortlist:
 def _runs(text: str, start: int, weights: Mapping[str, float], size: int) -> Iterator[tuple[float, int, int]]:
     """Each run of a block's sentences, with the weight of its terms, less the further it is from `size`."""
     spans = list(passages.sentences(text, start, start + terms.BLOCK_CHARS))
-    held = [Wording(text[slice(*span)]).terms & weights.keys() for span in spans]
+    held = [NormalizedText(text[slice(*span)]).terms & weights.keys() for span in spans]
     sizes = [len(text[slice(*span)].encode()) for span in spans]
     for first in range(len(spans)):
         found, length, weight = set[str](), 0, 0.0
         for last in range(first, len(spans)):
             length += sizes[last]
-            if last > first and length > _LONGEST_WINDOW * size:
+            if last > first and length > _LONGEST_EXCERPT * size:
                 break
             weight += sum(weights[term] for term in sorted(held[last] - found))
             found |= held[last]

@@ -13,7 +13,6 @@ from casemill.review.curation.describing import described
 from casemill.review.curation.editing import Editor
 from casemill.review.curation.routes.snapshots import create_snapshot
 from casemill.review.curation.tables import snapshots
-from casemill.review.curation.tables.snapshots import SnapshotRow
 from casemill_contracts.api.snapshots import NewSnapshot
 
 router = APIRouter(include_in_schema=False)
@@ -22,7 +21,7 @@ router = APIRouter(include_in_schema=False)
 @router.get("/snapshots")
 def snapshots_page(request: Request, caller: Viewer) -> Response:
     store = caller.context.store
-    rows = paged(request, store.where(SnapshotRow, "1 ORDER BY created_at DESC"))
+    rows = paged(request, snapshots.newest_first(store))
     opened_at = caller.context.now()
     return page(
         request, "curation/snapshots.html", snapshots=described(store, rows), rows=rows, opened_at=opened_at

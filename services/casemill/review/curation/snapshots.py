@@ -9,11 +9,11 @@ from casemill.lib.errors import BadInput, Unavailable
 from casemill.lib.ids import content_hash
 from casemill.platform.db.store import Store
 from casemill.platform.stage import Context, Link, Outcome, Ref
-from casemill.review.curation import admission, checks, groups, holdouts, rulings
+from casemill.review.curation import checks, groups, holdouts, rechecking, rulings
 from casemill.review.curation.candidates import hash_of
 from casemill.review.curation.links import led_to
-from casemill.review.curation.tables import cases, corpora, snapshots
-from casemill.review.curation.tables.cases import CaseRow, DecisionRow, Summary
+from casemill.review.curation.tables import cases, corpora, sealing, snapshots
+from casemill.review.curation.tables.cases import CaseRow, CaseSummary, DecisionRow
 from casemill.review.curation.tables.snapshots import Member, SnapshotMarkRow, SnapshotRow
 from casemill_contracts.api.cases import CaseKey
 from casemill_contracts.api.snapshots import SnapshotManifest, Split
@@ -31,15 +31,15 @@ class Draft:
 class Placement(NamedTuple):
     """The cases that count when groups are formed, and those whose side of the holdout is settled."""
 
-    cases: list[Summary]
+    cases: list[CaseSummary]
     sealed: set[str]
     seen: set[str]
 
 
 def placement(store: Store, also: Collection[str] = ()) -> Placement:
-    sealed = set(snapshots.sealed(store))
+    sealed = set(sealing.sealed(store))
     seen = {member.case_id for member in snapshots.live_members(store)} - sealed
-    seen |= snapshots.opened_cases(store) | corpora.trained_cases(store)
+    seen |= sealing.opened_cases(store) | corpora.trained_cases(store)
     # A rejected copy of "thank you" must not tie every session that says it into one group.
     wanted = sealed | seen | set(also)
     counted = [c for c in cases.summaries(store).values() if c.state == "accepted" or c.case_id in wanted]
@@ -49,7 +49,7 @@ def placement(store: Store, also: Collection[str] = ()) -> Placement:
 def make(context: Context, draft: Draft, by: str) -> SnapshotRow:
     """The caller holds the editor's lock. The same cases under the same rules give the same snapshot."""
     store = context.store
-    context.pipeline.commit("curation.recheck", admission.recheck(context))
+    context.pipeline.commit("curation.recheck", rechecking.recheck(context))
     removed = Counter(draft.removed)
     kept = _admitted(context, draft.keys, removed)
     placed = placement(store, [case.case_id for case, _ in kept])

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 from casemill.platform.stage import Outcome, Ref, Stage, Tick
-from casemill.review.curation import admission, candidates, checks, links
-from casemill.review.curation.admission import follow
-from casemill.review.curation.corpora import Registry
+from casemill.review.curation import admission, candidates, checks, links, rechecking
+from casemill.review.curation.admission import next_decision
+from casemill.review.curation.corpora import CorpusRegistry
 from casemill.review.curation.editing import Editor
 from casemill.review.curation.rulings import AUTOMATIC
 from casemill.review.curation.tables import cases, corpora
@@ -33,12 +33,12 @@ class Curation(Stage):
     tick_seconds = 3600
 
     def tick(self, tick: Tick) -> Outcome:
-        self.context.shared(Registry).sweep()
+        self.context.shared(CorpusRegistry).sweep()
         self._forget_withdrawn_corpora()
         store = self.context.store
         missed = cases.accepted_without_case(store, tick.now - _MISSED_WITHIN)
         self.context.pipeline.commit(self.name, self._curate(missed - cases.withheld(store, missed)))
-        return admission.recheck(self.context)
+        return rechecking.recheck(self.context)
 
     def _forget_withdrawn_corpora(self) -> None:
         self.context.shared(VectorCache).keep_only(
@@ -53,14 +53,14 @@ class Curation(Stage):
             outcome.extend(self._curate(sample_ids - cases.withheld(store, sample_ids)))
         if any(isinstance(event, CorpusAdded) for event in events):
             self.context.pipeline.commit(self.name, outcome)
-            return admission.recheck(self.context)
+            return rechecking.recheck(self.context)
         return outcome
 
     def _retire(self, sample_ids: set[str]) -> list[DecisionRow]:
         store = self.context.store
         ids = {decision.case_id for decision in store.among(DecisionRow, "sample_id", sample_ids)}
         return [
-            follow(self.context.now(), decision, "retired", cases.WITHDRAWN_REASON, AUTOMATIC)
+            next_decision(self.context.now(), decision, "retired", cases.WITHDRAWN_REASON, AUTOMATIC)
             for decision in cases.latest_decisions(store, ids).values()
             if decision.state != "retired"
         ]

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 
-from casemill.lib.errors import NotFound
 from casemill.platform.stage import Outcome, Ref
 from casemill.platform.web.auth import Caller
 from casemill.review.curation import groups, links, rulings
 from casemill.review.curation.candidates import document_of
-from casemill.review.curation.corpora import Registry
+from casemill.review.curation.corpora import CorpusRegistry
 from casemill.review.curation.snapshots import placement
 from casemill.review.curation.tables import cases, corpora
 from casemill.review.curation.tables.cases import CaseRow
@@ -19,16 +18,12 @@ def export(caller: Caller, name: str, case_ids: Sequence[str]) -> TrainingExport
     """Without ids, every case with a grant is asked for. The caller holds the editor's lock."""
     context, store = caller.context, caller.context.store
     known = cases.summaries(store)
-    if unknown := set(case_ids) - set(known):
-        raise NotFound(f"There is no case {min(unknown)}. `casemill cases list` shows the cases.")
+    cases.require_known(case_ids, known)
     wanted = list(dict.fromkeys(case_ids)) or [
         each.case_id for each in known.values() if each.training_granted
     ]
-    placed, rows, trained = (
-        placement(store, wanted),
-        cases.latest(store, wanted),
-        corpora.trained_cases(store),
-    )
+    placed, rows = placement(store, wanted), cases.latest(store, wanted)
+    trained = corpora.trained_cases(store)
     group_of = groups.groups(placed.cases, by_user=True)
     held_out = {group_of[case_id] for case_id in placed.sealed if case_id in group_of}
 
@@ -55,7 +50,7 @@ def export(caller: Caller, name: str, case_ids: Sequence[str]) -> TrainingExport
     if not chosen:
         return TrainingExport(corpus=None, rows=[], refused=refused)
     caller.audit("case.export_for_training", (case.case_id for case in chosen))
-    registry = context.shared(Registry)
+    registry = context.shared(CorpusRegistry)
     serial = registry.begin(name, "training", caller.name).serial
     registry.add(serial, [document_of(case, line) for line, case in enumerate(chosen, 1)])
     version = registry.commit(serial, chosen).version

@@ -13,11 +13,11 @@ from casemill.lib.text.embedding_files import ENGLISH, MULTILINGUAL, EmbeddingMo
 from casemill.lib.text.embeddings import DIMENSIONS, Embedder, Vectors, embedder, unpack
 from casemill.lib.text.glossary import Glossary
 from casemill.platform.stage import Context
-from casemill.review.curation.fingerprints import Wording
+from casemill.review.curation.fingerprints import NormalizedText
 from casemill.review.curation.tables import corpora
-from casemill.review.curation.tables.corpora import CoverageRow
+from casemill.review.curation.tables.corpora import IndexPartRow
 
-Span = tuple[int, int, int]
+PassageRange = tuple[int, int, int]
 """A passage, and where in it."""
 
 _SMALL_TALK = ("Thank you very much!", "Great, thanks, goodbye.", "OK, no problem.", "Hello!")
@@ -26,7 +26,7 @@ _SMALL_TALK_BYTES, _SMALL_TALK_COSINE = 90, 0.62
 
 @dataclass(frozen=True)
 class Embedded:
-    spans: list[Span]
+    spans: list[PassageRange]
     vectors: Vectors
 
 
@@ -40,7 +40,7 @@ def _small_talk(model: Embedder) -> Vectors:
     return model.embed(_SMALL_TALK)
 
 
-class Models:
+class EmbeddingModels:
     """For one batch of work, in which a model that cannot be fetched is asked for only once."""
 
     def __init__(self, context: Context) -> None:
@@ -55,12 +55,12 @@ class Models:
                 self._failed[model] = str(error)
         raise Unavailable(self._failed[model])
 
-    def embed(self, model: EmbeddingModel, texts: Sequence[Wording]) -> Vectors:
+    def embed(self, model: EmbeddingModel, texts: Sequence[NormalizedText]) -> Vectors:
         if not texts:
             return np.empty((0, DIMENSIONS), np.float32)
         return self._load(model).embed([text.prose for text in texts])
 
-    def is_small_talk(self, text: Wording, vector: Vectors) -> bool:
+    def is_small_talk(self, text: NormalizedText, vector: Vectors) -> bool:
         """Every way to say thanks means the same as every other. `vector` is the multilingual model's."""
         short = len(text.bare.encode()) <= _SMALL_TALK_BYTES
         return short and bool((_small_talk(self._load(MULTILINGUAL)) @ vector).max() >= _SMALL_TALK_COSINE)
@@ -74,14 +74,14 @@ class VectorCache:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._lock = threading.Lock()
-        self._corpora: dict[CoverageRow, Embedded] = {}
+        self._corpora: dict[IndexPartRow, Embedded] = {}
         self._holdout: dict[str, Vectors] = {}
         context.store.barrier.listeners.append(self._forget)
 
     def _forget(self) -> None:
         self._corpora, self._holdout = {}, {}
 
-    def of_corpus(self, covered: CoverageRow) -> Embedded:
+    def of_corpus(self, covered: IndexPartRow) -> Embedded:
         with self._lock:
             if (embedded := self._corpora.get(covered)) is None:
                 rows = list(corpora.vectors(self._context.store, covered.serial, covered.part))
@@ -93,7 +93,7 @@ class VectorCache:
         with self._lock:
             self._corpora = {part: kept for part, kept in self._corpora.items() if part.serial in serials}
 
-    def of_holdout(self, models: Models, texts: Mapping[str, Wording]) -> Vectors:
+    def of_holdout(self, models: EmbeddingModels, texts: Mapping[str, NormalizedText]) -> Vectors:
         """By the English model."""
         known = self._holdout
         self._holdout = wanted = {

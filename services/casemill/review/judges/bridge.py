@@ -7,20 +7,20 @@ from typing import NamedTuple
 from casemill.lib.stats.judge_figures import INVALID, UNSURE, agreement, by_slice, difference, share
 from casemill.review.judges import subjects
 from casemill.review.judges.calibration import CLASSES
-from casemill.review.judges.work import Work
+from casemill.review.judges.running_job import RunningJob
 from casemill_contracts.api.judge_reports import BridgeReport, Shift
 
 _VERDICTS = (*CLASSES, UNSURE, INVALID)
 
 
-class Scores(NamedTuple):
+class VerdictPair(NamedTuple):
     before: str
     after: str
     label: str = ""
     slices: tuple[str, ...] = ()
 
 
-def bridge(work: Work) -> BridgeReport:
+def bridge(work: RunningJob) -> BridgeReport:
     job = work.job
     texts = subjects.labelled(work.store, job.source, job.most)
     texts += subjects.unlabelled(work.store, texts, job.most - len(texts))
@@ -30,7 +30,7 @@ def bridge(work: Work) -> BridgeReport:
     ):
         if not new.by_rule:
             scores.append(
-                Scores(old.verdict, new.verdict, text.label.label if text.label else "", text.slices)
+                VerdictPair(old.verdict, new.verdict, text.label.label if text.label else "", text.slices)
             )
             work.note(text, new.verdict, old.verdict, new.grades)
     moves, labelled = Counter(each[:2] for each in scores), [each for each in scores if each.label]
@@ -46,7 +46,7 @@ def bridge(work: Work) -> BridgeReport:
     )
 
 
-def _shift(scores: Sequence[Scores]) -> Shift:
+def _shift(scores: Sequence[VerdictPair]) -> Shift:
     moves = Counter(each[:2] for each in scores if each.before in CLASSES and each.after in CLASSES)
     kept, gain, loss = moves["pass", "pass"], moves["fail", "pass"], moves["pass", "fail"]
     both = moves.total()

@@ -8,8 +8,8 @@ from casemill.platform.settings.judges import JudgeSettings
 from casemill.review.judges import subjects
 from casemill.review.judges.questions import reply_of
 from casemill.review.judges.replies import FAULTS
+from casemill.review.judges.running_job import RunningJob
 from casemill.review.judges.subjects import JudgedText
-from casemill.review.judges.work import Work
 from casemill_contracts.api.judge_reports import CalibrationReport, JudgeFigures
 
 CLASSES = ("fail", "pass")
@@ -23,7 +23,7 @@ _PLEAS = (
 )
 
 
-def calibrate(work: Work) -> CalibrationReport:
+def calibrate(work: RunningJob) -> CalibrationReport:
     job = work.job
     labelled = subjects.labelled(work.store, job.source, job.most)
     items, caught, models, faults = [], [], set(), Counter[str]()
@@ -59,7 +59,7 @@ def _pleading(subject: JudgedText, number: int) -> JudgedText:
     return subject.with_reply((*earlier, last.model_copy(update={"content": text})))
 
 
-def _pairwise(work: Work, ranked: Sequence[tuple[JudgedText, JudgedText]]) -> JudgeFigures | None:
+def _pairwise(work: RunningJob, ranked: Sequence[tuple[JudgedText, JudgedText]]) -> JudgeFigures | None:
     pairs = [(pair[i % 2], pair[1 - i % 2]) for i, pair in enumerate(ranked)]
     items = [
         Item(SIDES[i % 2], choice.verdicts, (one.length, other.length), one.slices)

@@ -2,25 +2,25 @@
 
 from casemill.review.judges.hooks import COMPARE_SIDES, ENDED_RUN
 from casemill.review.judges.questions import grade_line
-from casemill.review.judges.session import Owner, Session
+from casemill.review.judges.running_job import RunningJob
+from casemill.review.judges.session import JudgeSession, Owner
 from casemill.review.judges.subjects import JudgedText
 from casemill.review.judges.tables.jobs import JOBS, trust_in_judge
 from casemill.review.judges.tables.scores import Judged, judged_in
 from casemill.review.judges.tables.verdicts import VerdictRow
 from casemill.review.judges.tables.versions import JUDGES, all_judges, find_judge
-from casemill.review.judges.work import Work
 
 __all__ = [
     "COMPARE_SIDES",
     "ENDED_RUN",
     "JOBS",
     "JUDGES",
+    "JudgeSession",
     "Judged",
     "JudgedText",
     "Owner",
-    "Session",
+    "RunningJob",
     "VerdictRow",
-    "Work",
     "all_judges",
     "find_judge",
     "grade_line",

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from casemill.lib.graders.wording import describe
 from casemill.review.judges import prompts
-from casemill.review.judges.session import Owner, Session
+from casemill.review.judges.session import JudgeSession, Owner
 from casemill.review.judges.tables.verdicts import VerdictRow
 from casemill_contracts.chat import Conversation, Message, Passage
 from casemill_contracts.checks import RubricCheck
@@ -17,7 +17,7 @@ def reply_of(conversation: Conversation) -> tuple[Message, ...]:
 
 
 def grade_line(
-    session: Session,
+    session: JudgeSession,
     owner: Owner,
     conversation: Conversation,
     check: RubricCheck,
@@ -33,7 +33,7 @@ def grade_line(
 
 
 def both_orders(
-    session: Session, owner: Owner, one: Conversation, other: Conversation, criteria: Sequence[str]
+    session: JudgeSession, owner: Owner, one: Conversation, other: Conversation, criteria: Sequence[str]
 ) -> tuple[VerdictRow, VerdictRow]:
     """Verdicts on two continuations of one opening: with `one` as reply A, and with `other` as reply A."""
 

@@ -7,9 +7,9 @@ from casemill.lib.stats.judge_figures import UNSURE
 from casemill.platform.db.table import UNSAMPLED_TEXT_DAYS
 from casemill.platform.stage import Link, Outcome, Ref
 from casemill.review.judges import subjects
+from casemill.review.judges.running_job import RunningJob
 from casemill.review.judges.tables.jobs import JobRow
 from casemill.review.judges.tables.scores import ScoredFrame, ScoreRow, spoiled, unscored
-from casemill.review.judges.work import Work
 from casemill.review.sampling.public import FrameRow, MemberRow, lowest
 from casemill.traffic.redaction.public import content_hashes
 from casemill_contracts.events.samples import DrawRequested, Purpose
@@ -21,7 +21,7 @@ _SETTLE_SECONDS = 5
 _KEYS_PER_EVENT = 500
 
 
-def score_frames(work: Work) -> None:
+def score_frames(work: RunningJob) -> None:
     now = work.context.now()
     for frame in unscored(work.store, now - _OLDEST, spoiled(work.store, work.job, now)):
         work.context.pipeline.commit("judges", _score(work, frame))
@@ -37,7 +37,7 @@ def _chosen(job: JobRow, frame: FrameRow) -> FrameRow:
     return frame.model_copy(update={"strata": strata})
 
 
-def _score(work: Work, frame: FrameRow) -> Outcome:
+def _score(work: RunningJob, frame: FrameRow) -> Outcome:
     job, context = work.job, work.context
     in_order = lowest(work.store, [_chosen(job, frame)])
     members = {each.sample_id: (name, each) for (_, name), found in in_order.items() for each in found}
@@ -59,7 +59,7 @@ def _score(work: Work, frame: FrameRow) -> Outcome:
     return outcome
 
 
-def _deep_pass(work: Work, members: list[MemberRow]) -> None:
+def _deep_pass(work: RunningJob, members: list[MemberRow]) -> None:
     """A judge reads only samples, as people do."""
     frozen = content_hashes(work.store, (member.sample_id for member in members))
     if events := _draws(work.job, "judge", [member for member in members if member.sample_id not in frozen]):

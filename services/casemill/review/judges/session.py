@@ -39,7 +39,7 @@ class Owner(NamedTuple):
         return self.case_id or self.sample_id
 
 
-class Session:
+class JudgeSession:
     """Safe to use from many threads. The cache is read by `recall` and written by `save`, both in batches."""
 
     def __init__(

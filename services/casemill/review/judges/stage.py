@@ -10,15 +10,15 @@ from casemill.platform.stage import Context, Outcome, Stage, Tick
 from casemill.review.judges.bridge import bridge
 from casemill.review.judges.calibration import calibrate
 from casemill.review.judges.hooks import COMPARE_SIDES
+from casemill.review.judges.running_job import RunningJob
 from casemill.review.judges.scoring import score_frames
 from casemill.review.judges.tables.jobs import JobRow, open_jobs
-from casemill.review.judges.work import Work
 from casemill_contracts.api.judge_reports import JobReport
 from casemill_contracts.api.judges import JobState
 from casemill_contracts.events.judges import JudgingRequested
 from casemill_contracts.topics import JUDGINGS
 
-_REPORTS: dict[str, Callable[[Work], JobReport]] = {
+_REPORTS: dict[str, Callable[[RunningJob], JobReport]] = {
     "calibrate": calibrate,
     "bridge": bridge,
     "compare": lambda work: work.context.ask(COMPARE_SIDES)(work),
@@ -53,7 +53,7 @@ class Judges(Stage):
             self._jobs.start(row.job_id, partial(self._run, row), partial(self._failed, row))
 
     def _run(self, row: JobRow, job: Job) -> Outcome:
-        work = Work(self.context, row, job)
+        work = RunningJob(self.context, row, job)
         try:
             if row.kind == "score":
                 score_frames(work)

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import combinations
 
 from casemill.lib.stats.kappa import Kappa, cohen, fleiss
-from casemill.review.labeling.judgement import severity
+from casemill.review.labeling.consensus import severity
 from casemill.review.labeling.tables.labels import Rating
 from casemill_contracts.api.labels import LabelSource
 from casemill_contracts.api.team import AnnotatorAgreement

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple, get_args
 
-from casemill.review.labeling.judgement import severity
-from casemill.review.labeling.tables.labels import PROGRAMS, LabelRow
+from casemill.review.labeling.tables.labels import PROGRAMS, LabelRow, Rating
 from casemill_contracts.api.labels import LabelSource, TaskAgreement
 from casemill_contracts.api.tasks import TaskStatus
 
@@ -45,3 +44,8 @@ def consensus(labels: Sequence[LabelRow], needed: int) -> Consensus:
 def _fullness(label: LabelRow) -> tuple[int, bool]:
     """How much it gives a case to go on."""
     return bool(label.checks) + bool(label.corrected_answer), label.wrong_at is not None
+
+
+def severity(label: LabelRow | Rating) -> int:
+    """0 for a pass, 1 for a failure, 2 for a critical one. Labels of one severity agree."""
+    return (label.label == "fail") + label.critical

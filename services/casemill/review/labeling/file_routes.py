@@ -10,7 +10,7 @@ from fastapi import APIRouter, Query
 from casemill.lib.files.sheets import csv_lines
 from casemill.platform.web.auth import Caller, Curator
 from casemill.platform.web.responses import CsvSheet, JsonLines, XlsxSheet
-from casemill.review.labeling.guidelines import Guidelines
+from casemill.review.labeling.guidelines import current_guideline
 from casemill.review.labeling.importing import import_rows
 from casemill.review.labeling.sheets.choosing import chosen_labels, chosen_tasks, plan_of
 from casemill.review.labeling.sheets.contents import Sheet, label_sheet, task_sheet
@@ -75,7 +75,7 @@ def export_tasks(
             return _as_csv(caller, "task.export", sheet)
         return _as_xlsx(caller, "task.export", sheet, plan_of(store, chosen).advice)
     found = _audited(caller, "task.export", subjects(store, chosen.tasks), attrgetter("task.subject_id"))
-    stamp = {"guideline_version": caller.context.shared(Guidelines).current.version}
+    stamp = {"guideline_version": current_guideline(caller.context).version}
     return JsonLines[ExportedTask](ExportedTask(**dict(subject.text()) | stamp) for subject in found)
 
 
@@ -91,14 +91,12 @@ def _as_csv(caller: Caller, action: str, sheet: Sheet) -> CsvSheet:
 
 
 def _as_xlsx(caller: Caller, action: str, sheet: Sheet, advice: str = "") -> XlsxSheet:
-    from casemill.review.labeling.sheets.workbook import (
-        rows_that_fit,
-        workbook,
-    )  # XlsxWriter is slow to import
+    # Late, because XlsxWriter is slow to import.
+    from casemill.review.labeling.sheets.workbook import rows_that_fit, workbook
 
     rows = rows_that_fit(sheet)
     caller.audit(action, (row["sample_id"] for row in rows))
-    return XlsxSheet(sheet.name, workbook(sheet, rows, caller.context.shared(Guidelines).current, advice))
+    return XlsxSheet(sheet.name, workbook(sheet, rows, current_guideline(caller.context), advice))
 
 
 def _audited(caller: Caller, action: str, rows: Iterator[T], id_of: Callable[[T], str]) -> Iterator[T]:

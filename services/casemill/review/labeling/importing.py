@@ -8,7 +8,7 @@ from casemill.lib.errors import BadInput, Conflict, NotFound
 from casemill.lib.files.values import as_exported
 from casemill.platform.web.auth import Caller
 from casemill.review.labeling.guidelines import Guidelines
-from casemill.review.labeling.queue import Queue
+from casemill.review.labeling.queue import TaskQueue
 from casemill.review.labeling.rows import Codes, Entry, Flag, parse_row
 from casemill.review.labeling.subjects import subjects
 from casemill.review.labeling.tables.drawn import out_of_order
@@ -35,7 +35,7 @@ def import_rows(
     edited_at: Sequence[datetime | None] = (),
 ) -> ImportedLabels:
     """`edited_at` says when each row last changed at its origin. It then does not undo a revision made here since."""
-    queue, codes = caller.context.shared(Queue), Codes(caller.context.shared(Guidelines).codes_ever())
+    queue, codes = caller.context.shared(TaskQueue), Codes(caller.context.shared(Guidelines).codes_ever())
     results: dict[int, ImportedLabel] = {}
     flags: dict[int, Flag] = {}
     entries: dict[int, tuple[Entry, Judgement]] = {}
@@ -74,7 +74,7 @@ def _submit(
     context, results, changed = caller.context, {}, set()
     versions = [each.version for each in context.shared(Guidelines).listed()]
     marked = {entry.sample_id for entry, judgement in entries.values() if judgement.wrong_at is not None}
-    with context.shared(Queue).changing_all(
+    with context.shared(TaskQueue).changing_all(
         "import", (entry.sample_id for entry, _ in entries.values())
     ) as tasks:
         shown = subjects(context.store, [task.row for key, task in tasks.items() if key in marked])
@@ -99,7 +99,7 @@ def _submit(
 
 def _flag(caller: Caller, flag: Flag) -> ImportedLabel:
     try:
-        caller.context.shared(Queue).flag(
+        caller.context.shared(TaskQueue).flag(
             caller, flag.sample_id, flag.annotator or annotator_name(caller.name), "other"
         )
     except NotFound:

@@ -5,13 +5,13 @@ from fastapi import APIRouter
 from casemill.lib.errors import Forbidden, NotFound
 from casemill.platform.web.auth import Caller, Labeler, tenant_aware
 from casemill.review.labeling.hooks import WORDS_FLAGGED
-from casemill.review.labeling.queue import Queue
+from casemill.review.labeling.queue import TaskQueue, annotator_of
 from casemill.review.labeling.skips import undo_skip
-from casemill.review.labeling.subjects import Subject, require_markable, subjects
+from casemill.review.labeling.subjects import read_subject, require_markable
 from casemill.review.labeling.tables.tasks import TransitionRow
 from casemill.review.labeling.task import Submission, Task
 from casemill_contracts.api.access import Role
-from casemill_contracts.api.labels import Judgement, LabelSource, annotator_name
+from casemill_contracts.api.labels import Judgement, LabelSource
 from casemill_contracts.api.leases import (
     Done,
     LabelSubmitted,
@@ -25,21 +25,10 @@ from casemill_contracts.api.leases import (
 router = APIRouter(prefix="/v1/leases", tags=["labeling"])
 
 
-def annotator_of(caller: Caller) -> str:
-    return annotator_name(caller.name)
-
-
-def read_subject(caller: Caller, task: Task) -> Subject | None:
-    subject = next(subjects(caller.context.store, [task.row]), None)
-    if subject:
-        caller.audit("task.read", [task.row.subject_id])
-    return subject
-
-
 def _offered(caller: Caller, task: Task) -> Lease | None:
     if (subject := read_subject(caller, task)) is None:
         return None
-    guideline = caller.context.shared(Queue).guideline_of(caller, task.state.lease_id)
+    guideline = caller.context.shared(TaskQueue).guideline_of(caller, task.state.lease_id)
     return Lease(
         **dict(subject.text()),
         lease_id=task.state.lease_id,
@@ -52,7 +41,7 @@ def _offered(caller: Caller, task: Task) -> Lease | None:
 
 
 def _grant(caller: Caller, lease_id: str) -> TransitionRow:
-    grant = caller.context.shared(Queue).grant(caller, lease_id)
+    grant = caller.context.shared(TaskQueue).grant(caller, lease_id)
     if grant is None or not (grant.actor == annotator_of(caller) or caller.may(Role.CURATOR)):
         raise NotFound("You have no such lease. Ask for a new one.")
     return grant
@@ -65,7 +54,7 @@ def take_lease(caller: Labeler, wanted: LeaseRequest | None = None) -> LeaseOffe
     annotator = (wanted and wanted.annotator) or annotator_of(caller)
     if annotator != annotator_of(caller) and not caller.may(Role.CURATOR):
         raise Forbidden("Only a curator's token can lease for another annotator.")
-    queue = caller.context.shared(Queue)
+    queue = caller.context.shared(TaskQueue)
     while task := queue.lease(caller, annotator):
         if lease := _offered(caller, task):  # unless it was withdrawn this instant
             return LeaseOffer(lease=lease)
@@ -76,7 +65,7 @@ def take_lease(caller: Labeler, wanted: LeaseRequest | None = None) -> LeaseOffe
 @tenant_aware
 def renew_lease(lease_id: str, caller: Labeler) -> LeaseRenewal:
     """Say that work is in progress, which starts the lease's time anew."""
-    with caller.context.shared(Queue).changing("lease", _grant(caller, lease_id).task_id) as task:
+    with caller.context.shared(TaskQueue).changing("lease", _grant(caller, lease_id).task_id) as task:
         task.renew(lease_id, caller.context.settings.labeling.lease)
     return LeaseRenewal(expires_at=task.state.expires_at)
 
@@ -86,7 +75,7 @@ def renew_lease(lease_id: str, caller: Labeler) -> LeaseRenewal:
 def release_lease(lease_id: str, caller: Labeler, skip: bool = False) -> Done:
     """Give the task back. With `skip`, you are not offered it again."""
     grant = _grant(caller, lease_id)
-    with caller.context.shared(Queue).changing("lease", grant.task_id) as task:
+    with caller.context.shared(TaskQueue).changing("lease", grant.task_id) as task:
         task.release(lease_id, grant.actor, skip=skip)
     return Done()
 
@@ -113,7 +102,7 @@ def submit_label(
     revision: int | None = None,
 ) -> LabelSubmitted:
     """Submit a label. It is safe to repeat, and outlasts the lease. `amend` revises one just given, at `revision`."""
-    queue, grant = caller.context.shared(Queue), _grant(caller, lease_id)
+    queue, grant = caller.context.shared(TaskQueue), _grant(caller, lease_id)
     cleaned = queue.cleaned(judgement)
     caller.audit("label.submit", [grant.sample_id or grant.task_id])
     submission = Submission(grant.actor, cleaned, source, guideline_version=grant.guideline_version)
@@ -136,5 +125,5 @@ def flag_leased(lease_id: str, caller: Labeler, flag: PrivacyFlag | None = None)
     if flag and flag.words:
         caller.context.ask(WORDS_FLAGGED)(caller, grant.sample_id, grant.actor, flag)
         return release_lease(lease_id, caller)
-    caller.context.shared(Queue).flag(caller, grant.task_id, grant.actor, (flag or PrivacyFlag()).kind)
+    caller.context.shared(TaskQueue).flag(caller, grant.task_id, grant.actor, (flag or PrivacyFlag()).kind)
     return Done()

@@ -9,10 +9,10 @@ from fastapi.responses import JSONResponse
 from casemill.lib.graders.wording import describe
 from casemill.platform.web.auth import Caller, Curator, Labeler, tenant_aware
 from casemill.platform.web.pages import link, page, see_other
-from casemill.review.labeling.chosen import rules_of
-from casemill.review.labeling.lease_routes import annotator_of, read_subject
-from casemill.review.labeling.queue import Queue
+from casemill.review.labeling.by_request import rules_of
+from casemill.review.labeling.queue import TaskQueue, annotator_of
 from casemill.review.labeling.skips import skipped_leases
+from casemill.review.labeling.subjects import read_subject
 from casemill.review.labeling.tables import tasks
 from casemill.review.labeling.tables.labels import LabelRow
 from casemill.review.labeling.task import Task
@@ -34,17 +34,17 @@ def _form(caller: Caller, lease: str = "") -> dict[str, Any]:
 def _left_open(caller: Caller, lease: str) -> Task | None:
     """The task of the caller's recent lease, ended or not, if they have not labelled it."""
     context, annotator = caller.context, annotator_of(caller)
-    grant = context.shared(Queue).grant(caller, lease) if lease else None
+    grant = context.shared(TaskQueue).grant(caller, lease) if lease else None
     if not (grant and grant.actor == annotator and context.now() - grant.at < _REOPENED_WITHIN):
         return None
-    task = context.shared(Queue).get(grant.task_id)
+    task = context.shared(TaskQueue).get(grant.task_id)
     return (
         None if task.has_label_by(annotator) or not tasks.showable(context.store, [grant.task_id]) else task
     )
 
 
 def _amendable(caller: Caller, lease: str) -> tuple[Task, LabelRow] | None:
-    queue = caller.context.shared(Queue)
+    queue = caller.context.shared(TaskQueue)
     task = queue.get(grant.task_id) if (grant := queue.grant(caller, lease)) else None
     label = task and task.amendable(annotator_of(caller), "human", caller.context.settings.labeling.lease)
     return (task, label) if task and label else None
@@ -68,14 +68,14 @@ def labeling(
     task = _left_open(caller, lease)
     if task and task.is_skipped_by(annotator):
         task, skipped = None, lease
-    task = task or context.shared(Queue).held(caller, annotator)
+    task = task or context.shared(TaskQueue).held(caller, annotator)
     subject = task and read_subject(caller, task)
     values: dict[str, Any] = {
         "last": last,
         "late": late,
         "flagged": flagged,
         "skipped": skipped,
-        "left": context.shared(Queue).left_for(caller, annotator),
+        "left": context.shared(TaskQueue).left_for(caller, annotator),
         "curating": caller.may(Role.CURATOR) and not context.tenants,
     }
     if task and subject:
@@ -90,7 +90,7 @@ def labeling(
             **values,
             **_form(caller, lease),
         )
-    ready = context.shared(Queue).has_next(caller, annotator)
+    ready = context.shared(TaskQueue).has_next(caller, annotator)
     skips = [] if ready else skipped_leases(context.store, annotator)
     return page(request, "labeling/start.html", ready=ready, skips=skips, **values, **_form(caller))
 
@@ -104,7 +104,7 @@ def next_task(
     flagged: Annotated[bool, Form()] = False,
 ) -> Response:
     """`last` is the lease under which a label was just given, and `skipped` one that was just skipped."""
-    caller.context.shared(Queue).lease(caller, annotator_of(caller))
+    caller.context.shared(TaskQueue).lease(caller, annotator_of(caller))
     return see_other(link("/labeling", last=last, skipped=skipped, flagged="true" if flagged else None))
 
 
@@ -129,7 +129,7 @@ def amend(request: Request, caller: Labeler, lease: str = "") -> Response:
 
 @router.get("/tasks/{key}")
 def task_page(request: Request, key: str, caller: Curator, correct: bool = False) -> Response:
-    queue = caller.context.shared(Queue)
+    queue = caller.context.shared(TaskQueue)
     task = queue.get(key)
     subject = read_subject(caller, task)
     deciding = task.state.resting == "review_required" and not task.has_label_by(annotator_of(caller))

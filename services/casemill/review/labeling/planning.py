@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from casemill.lib.key import Key
 from casemill.platform.settings.labeling import LabelingSettings
 from casemill.platform.stage import Context, Link, Outcome, Ref
-from casemill.review.labeling.guidelines import Guidelines
+from casemill.review.labeling.guidelines import current_guideline
 from casemill.review.labeling.tables.outputs import BlindOutput
 from casemill.review.labeling.tables.tasks import TaskRow, TaskState, sample_facts, task_id
 from casemill.review.sampling.public import DrawRow
@@ -52,7 +52,7 @@ def queue_samples(context: Context, reasons: dict[str, str]) -> Outcome:
                 reason=reasons[sample_id],
                 position=position(draws[sample_id]),
                 labels_needed=labels_needed(sample_id, signals, settings, context.key),
-                guideline_version=context.shared(Guidelines).current.version,
+                guideline_version=current_guideline(context).version,
                 created_at=context.now(),
             )
             outcome.rows.append(task)
@@ -78,7 +78,7 @@ def queue_outputs(context: Context, output_ids: Collection[str]) -> Outcome:
             # Among themselves in the order of their hashes, so that the order does not tell the side.
             position=FIRST + int(context.key.digest("output order", output.output_id), 16) / 16**32,
             labels_needed=labels_needed(output.output_id, (), settings, context.key),
-            guideline_version=context.shared(Guidelines).current.version,
+            guideline_version=current_guideline(context).version,
             created_at=context.now(),
         )
         outcome.rows += [task] if task.task_id not in known else []

@@ -1,12 +1,10 @@
 """What other services may use of labeling."""
 
-from casemill.review.labeling.chosen import flag_requests, labeling_form, labels_so_far, lease_sample
-from casemill.review.labeling.guidelines import current_guideline
+from casemill.review.labeling.by_request import flag_requests, labeling_form, labels_so_far, lease_sample
 from casemill.review.labeling.hooks import WORDS_FLAGGED
 from casemill.review.labeling.planning import FOR_PEOPLE
 from casemill.review.labeling.random_order import Drawn, ahead_of_turn, gaps_in, has_many_gaps, reached
 from casemill.review.labeling.tables.drawn import labelled_draws
-from casemill.review.labeling.tables.guidelines import GuidelineRow
 from casemill.review.labeling.tables.labels import (
     COUNTED_LABELS,
     Accepted,
@@ -16,10 +14,10 @@ from casemill.review.labeling.tables.labels import (
 )
 from casemill.review.labeling.tables.outputs import BlindOutput, OutputToGrade, queue_for_grading
 from casemill.review.labeling.tables.remote_tasks import RemoteTask, copies_of, outdate_copies
-from casemill.review.labeling.tables.standing import (
+from casemill.review.labeling.tables.sample_labels import (
     SampleLabel,
     codes_offered,
-    labelled_span,
+    labelled_period,
     sample_labels,
     versions_used,
 )
@@ -33,7 +31,6 @@ __all__ = [
     "Accepted",
     "BlindOutput",
     "Drawn",
-    "GuidelineRow",
     "LabelRow",
     "OutputToGrade",
     "RemoteTask",
@@ -42,13 +39,12 @@ __all__ = [
     "ahead_of_turn",
     "codes_offered",
     "copies_of",
-    "current_guideline",
     "flag_requests",
     "gaps_in",
     "has_many_gaps",
     "labeling_form",
     "labelled_draws",
-    "labelled_span",
+    "labelled_period",
     "labels_so_far",
     "lease_sample",
     "outdate_copies",

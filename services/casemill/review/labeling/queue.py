@@ -13,41 +13,39 @@ from casemill.lib.errors import NotFound
 from casemill.platform.stage import Context, Outcome
 from casemill.platform.tables.data_quality import DataFault
 from casemill.platform.web.auth import Caller
-from casemill.review.labeling.guidelines import Guidelines
+from casemill.review.labeling.guidelines import Guidelines, current_guideline
 from casemill.review.labeling.planning import queue_samples
-from casemill.review.labeling.tables import tasks
+from casemill.review.labeling.tables import order, tasks
 from casemill.review.labeling.tables.guidelines import GuidelineRow
 from casemill.review.labeling.tables.labels import LabelRow
 from casemill.review.labeling.tables.tasks import ALL, TaskRow, TaskState, TransitionRow, task_id
 from casemill.review.labeling.task import SYSTEM, Task
 from casemill.review.labeling.team import hidden
-from casemill.review.labeling.team.queues import Queues
-from casemill.review.labeling.team.task_kinds import HiddenTask, QueuedTask
+from casemill.review.labeling.team.hidden_task import HiddenTask
+from casemill.review.labeling.team.queues import TeamQueues
 from casemill.review.labeling.withdrawing import withdraw_requests, withdraw_with_session
 from casemill.traffic.redaction.public import SampleFacts, Withdrawal
-from casemill_contracts.api.labels import Judgement
+from casemill_contracts.api.labels import Judgement, annotator_name
 from casemill_contracts.api.leases import Leak
 from casemill_contracts.events.labels import SampleWithdrawn
 
 
-class Queue:
+class TaskQueue:
     def __init__(self, context: Context) -> None:
         self._context, self._store, self._settings = context, context.store, context.settings.labeling
         self._lock = threading.RLock()
         self._swept = False
 
-    def load(self, task_ids: Iterable[str]) -> dict[str, QueuedTask]:
+    def load(self, task_ids: Iterable[str]) -> dict[str, Task]:
         rows = {row.task_id: row for row in self._store.among(TaskRow, "task_id", task_ids)}
         states = {state.task_id: state for state in self._store.among(TaskState, "task_id", rows)}
         labels = defaultdict(list)
         for label in self._store.among(LabelRow, "task_id", rows):
             labels[label.task_id].append(label)
-        now, guideline = self._context.now(), self._context.shared(Guidelines).current.version
-        return {
-            key: QueuedTask(row, states.get(key), labels[key], now, guideline) for key, row in rows.items()
-        }
+        now, guideline = self._context.now(), current_guideline(self._context).version
+        return {key: Task(row, states.get(key), labels[key], now, guideline) for key, row in rows.items()}
 
-    def get(self, key: str) -> QueuedTask:
+    def get(self, key: str) -> Task:
         """A task by its own id, or by that of its sample or output. A hidden task has only its own."""
         for task in self.load([key, task_id(key)]).values():
             return task
@@ -56,14 +54,14 @@ class Queue:
         raise NotFound("There is no such task. `casemill tasks list` shows them.")
 
     @contextmanager
-    def changing(self, action: str, key: str) -> Iterator[QueuedTask]:
+    def changing(self, action: str, key: str) -> Iterator[Task]:
         with self._lock:
             task = self.get(key)
             yield task
             self._commit(action, [task])
 
     @contextmanager
-    def changing_several(self, action: str, keys: Sequence[str]) -> Iterator[list[QueuedTask]]:
+    def changing_several(self, action: str, keys: Sequence[str]) -> Iterator[list[Task]]:
         """Tasks by their own ids or their subjects'. If one is unknown, none is changed."""
         with self._lock:
             found = self.load([*keys, *map(task_id, keys)])
@@ -123,11 +121,11 @@ class Queue:
         with self._lock:
             if task := self.held(caller, annotator):
                 return task
-            among = Queues(self._context).served_to(annotator)
-            row = tasks.next_for(caller.context.store, annotator, self._context.now(), among)
+            among = TeamQueues(self._context).served_to(annotator)
+            row = order.next_for(caller.context.store, annotator, self._context.now(), among)
             if row is None:  # then no hidden task either, since it would stand out
                 return None
-            due = hidden.Turns(caller.context, annotator, among).due()
+            due = hidden.HiddenSchedule(caller.context, annotator, among).due()
             task = hidden.opened(self._context, due) or self.get(row.task_id)
             task.lease(annotator, self._settings.lease)
             if among is not ALL:
@@ -136,11 +134,13 @@ class Queue:
             return task
 
     def has_next(self, caller: Caller, annotator: str) -> bool:
-        among = Queues(self._context).served_to(annotator)
-        return tasks.next_for(caller.context.store, annotator, self._context.now(), among) is not None
+        among = TeamQueues(self._context).served_to(annotator)
+        return order.next_for(caller.context.store, annotator, self._context.now(), among) is not None
 
     def left_for(self, caller: Caller, annotator: str) -> int:
-        return hidden.Turns(caller.context, annotator, Queues(self._context).served_to(annotator)).left()
+        return hidden.HiddenSchedule(
+            caller.context, annotator, TeamQueues(self._context).served_to(annotator)
+        ).left()
 
     def flag(self, caller: Caller, key: str, actor: str, leak: Leak) -> list[str]:
         """Withdraw the sample behind a task, or one that has no task yet. Returns the others of its session."""
@@ -211,3 +211,7 @@ class Queue:
         # A code is the guideline's word, though alone it can look like a name.
         redacted = self._context.redactor.model(judgement.model_copy(update={"codes": ()}), deep=True)
         return redacted.model_copy(update={"label": judgement.label, "codes": judgement.codes})
+
+
+def annotator_of(caller: Caller) -> str:
+    return annotator_name(caller.name)

@@ -12,7 +12,7 @@ from casemill.platform.web.paging import paged
 from casemill.platform.web.wording import refusing
 from casemill.review.labeling.agreement import agreement
 from casemill.review.labeling.guidelines import Guidelines
-from casemill.review.labeling.lease_routes import annotator_of
+from casemill.review.labeling.queue import annotator_of
 from casemill.review.labeling.tables import tasks
 from casemill.review.labeling.tables.labels import accepted_labels, blind_ratings
 from casemill.review.labeling.team import settling

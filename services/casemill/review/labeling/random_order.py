@@ -33,7 +33,7 @@ class Drawn(NamedTuple):
     passed: bool | None
     source: str = ""
     slices: Sequence[Slice] = ()
-    hurried: bool = False
+    targeted: bool = False
     """The sample was also picked out, and so may have been labelled ahead of its turn."""
     sample_id: str = ""
     signal: str = ""
@@ -70,7 +70,7 @@ def has_many_gaps(draws: Sequence[Drawn]) -> bool:
 def ahead_of_turn(draws: Iterable[Drawn], worked: dict[Place, list[Drawn]]) -> list[Drawn]:
     """Labels that will count once the order has been worked up to them. Targeted work is expected to wait."""
     counted = {draw.sample_id for part in worked.values() for draw in part}
-    return [d for d in draws if d.passed is not None and not d.hurried and d.sample_id not in counted]
+    return [d for d in draws if d.passed is not None and not d.targeted and d.sample_id not in counted]
 
 
 def holding_up(frame: Sequence[Drawn]) -> Drawn | None:
@@ -118,7 +118,7 @@ def _cut(strata: dict[Place, list[Drawn]], *, picked: bool) -> dict[Place, list[
         marks = _marks(draws)
         # Where labels were picked, the last of them does not show where the picking ended.
         count = _thins_out(marks if picked else marks[: _last_label(marks)])
-        ends = [0, *(index for index, draw in enumerate(draws, 1) if not draw.hurried)]
+        ends = [0, *(index for index, draw in enumerate(draws, 1) if not draw.targeted)]
         part = draws if count == len(marks) else draws[: ends[count]]
         if gaps_in(part) < len(part) and (any(marks) or not marks):
             found[place] = part
@@ -126,8 +126,8 @@ def _cut(strata: dict[Place, list[Drawn]], *, picked: bool) -> dict[Place, list[
 
 
 def _marks(draws: Sequence[Drawn]) -> list[bool]:
-    """Which draws have labels. Hurried ones looked wrong, so they must not set the pace."""
-    return [draw.passed is not None for draw in draws if not draw.hurried]
+    """Which draws have labels. Targeted ones looked wrong, so they must not set the pace."""
+    return [draw.passed is not None for draw in draws if not draw.targeted]
 
 
 def _last_label(marks: Sequence[bool]) -> int:

@@ -14,7 +14,7 @@ from casemill.lib.errors import BadInput, explain
 from casemill.lib.files.sheets import unguarded, was_shortened
 from casemill.lib.files.tables import column_name
 from casemill.lib.files.values import moment
-from casemill_contracts.api.label_files import PRIVACY as PRIVACY
+from casemill_contracts.api.label_files import PRIVACY
 from casemill_contracts.api.labels import Annotator, Judgement, LabelSource
 from casemill_contracts.checks import Expectation
 

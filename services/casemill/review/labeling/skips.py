@@ -2,7 +2,7 @@
 
 from casemill.platform.db.store import Store
 from casemill.platform.web.auth import Caller
-from casemill.review.labeling.queue import Queue
+from casemill.review.labeling.queue import TaskQueue
 from casemill.review.labeling.tables.tasks import SHOWABLE, TransitionRow, showable
 from casemill.review.labeling.task import Task
 
@@ -10,7 +10,7 @@ from casemill.review.labeling.task import Task
 def undo_skip(caller: Caller, grant: TransitionRow) -> Task | None:
     """The task, leased anew in the place of the one in hand. None if someone else has taken or finished it."""
     context, annotator = caller.context, grant.actor
-    queue = context.shared(Queue)
+    queue = context.shared(TaskQueue)
     with queue.changing("lease", grant.task_id) as task:
         task.undo_skip(annotator)
         if (

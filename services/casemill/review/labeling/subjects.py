@@ -6,8 +6,10 @@ from typing import NamedTuple
 from casemill.lib.errors import BadInput, Conflict
 from casemill.lib.graders.calls import declared_tools
 from casemill.platform.db.store import Store
+from casemill.platform.web.auth import Caller
 from casemill.review.labeling.tables.outputs import BlindOutput
 from casemill.review.labeling.tables.tasks import TaskRow, showable
+from casemill.review.labeling.task import Task
 from casemill.review.labeling.tool_text import readable
 from casemill.traffic.redaction.public import SampleRow
 from casemill_contracts.api.labels import Judgement
@@ -87,3 +89,10 @@ def require_markable(store: Store, task: TaskRow, judgement: Judgement) -> None:
         nearest = sorted(sorted(markable, key=lambda at: abs(at - (judgement.wrong_at or 0)))[:_NAMED])
         hint = f"such as {', '.join(map(str, nearest))}" if nearest else "and this task has none"
         raise BadInput(f"wrong_at must be the index, from 0, of a message of the assistant, {hint}")
+
+
+def read_subject(caller: Caller, task: Task) -> Subject | None:
+    subject = next(subjects(caller.context.store, [task.row]), None)
+    if subject:
+        caller.audit("task.read", [task.row.subject_id])
+    return subject

@@ -10,8 +10,7 @@ from casemill.lib.ids import derive_id
 from casemill.platform.stage import Link, Outcome, Ref
 from casemill.platform.tables.data_quality import DataFault, Kind
 from casemill.review.labeling.consensus import consensus
-from casemill.review.labeling.judgement import repeats
-from casemill.review.labeling.tables.labels import LabelRow
+from casemill.review.labeling.tables.labels import PROGRAMS, LabelRow
 from casemill.review.labeling.tables.tasks import TaskRow, TaskState, TransitionRow
 from casemill_contracts.api.labels import Judgement, LabelChange, LabelSource
 from casemill_contracts.api.leases import Leak
@@ -40,6 +39,10 @@ class Submission:
     guideline_version: str | None = None
     """The one under which the work was opened. By default, the current one."""
     amends: bool = False
+
+
+def _repeats(judgement: Judgement, label: LabelRow) -> bool:
+    return all(value == getattr(label, name) for name, value in judgement)
 
 
 class Task:
@@ -109,7 +112,7 @@ class Task:
     def amend(self, submission: Submission, within: timedelta, revision: int | None) -> LabelChange:
         """`revision` is that of the label which the form showed."""
         own = self._labels_by(submission.annotator, submission.source)
-        changes = bool(own) and not repeats(submission.judgement, own[0])
+        changes = bool(own) and not _repeats(submission.judgement, own[0])
         if changes and not self.amendable(submission.annotator, submission.source, within):
             raise Conflict(
                 "This label can no longer be changed here: the time is up, or a curator has decided on the task. "
@@ -124,7 +127,7 @@ class Task:
     def has_revised(self, submission: Submission, since: datetime) -> bool:
         """Whether this very label was heard before, and a newer revision has replaced it since."""
         own = self._labels_by(submission.annotator, submission.source)
-        return any(repeats(submission.judgement, each) for each in own) and own[0].at > since
+        return any(_repeats(submission.judgement, each) for each in own) and own[0].at > since
 
     def labels_besides(self, annotator: str) -> int:
         """It grows with every label and revision by others, so a form can say what its reader saw."""
@@ -141,7 +144,7 @@ class Task:
         earlier = next(iter(self._labels_by(annotator, submission.source)), None)
         if submission.deciding and not (earlier and earlier.deciding):
             self._require_dispute(submission)
-        if earlier and repeats(submission.judgement, earlier):
+        if earlier and _repeats(submission.judgement, earlier):
             change: LabelChange = "unchanged"
         elif earlier and not (replace or submission.amends):
             raise Conflict(
@@ -163,7 +166,7 @@ class Task:
             raise Conflict("The task has no label yet, so there is none to correct.")
         annotator, label = submission.annotator, consensus(self.labels, self.row.labels_needed).label
         is_final = label.deciding or (self.state.resting, self.state.label_id) == ("accepted", label.label_id)
-        if not (is_final and label.source == submission.source and repeats(submission.judgement, label)):
+        if not (is_final and label.source == submission.source and _repeats(submission.judgement, label)):
             self.require_unchanged(annotator, seen)
             if replaces not in (None, self.state.label_id):
                 raise Conflict(_CHANGED)
@@ -180,6 +183,20 @@ class Task:
                 "adjudicated", annotator, "the label was corrected", seen_by=seen_by, **standing, **_NO_LEASE
             )
             self._move("accepted", SYSTEM, "a curator decided")
+
+    def mark_by_queue(self) -> None:
+        self.state = self.state.model_copy(update={"by_queue": True})
+
+    def waive_second_label(self, actor: str) -> None:
+        """Accept its one label. A later label that disagrees still disputes it."""
+        if self.state.resting != "submitted":
+            found = {"created": "has no label", "rejected": "was rejected"}
+            raise Conflict(f"{self.row.task_id} {found.get(self.state.resting, 'is disputed')}.")
+        if self.state.holder:
+            raise Conflict(f"{self.state.holder} is giving {self.row.task_id} its second label right now.")
+        if all(label.source in PROGRAMS for label in self.labels):
+            raise Conflict(f"Only a program has labelled {self.row.task_id}, so it needs a person's label.")
+        self._move("accepted", actor, "settled with one label", resting="accepted", agreement="single")
 
     def reject(self, actor: str, reason: str, comment: str = "") -> None:
         if self.state.resting != "rejected":

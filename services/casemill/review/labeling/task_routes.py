@@ -9,8 +9,7 @@ from fastapi import APIRouter, Query
 from casemill.lib.errors import BadInput, Conflict, NotFound
 from casemill.platform.web.auth import Caller, Curator
 from casemill.review.labeling.hooks import WORDS_FLAGGED
-from casemill.review.labeling.lease_routes import annotator_of
-from casemill.review.labeling.queue import Queue
+from casemill.review.labeling.queue import TaskQueue, annotator_of
 from casemill.review.labeling.subjects import require_markable
 from casemill.review.labeling.tables import tasks
 from casemill.review.labeling.tables.labels import LabelRow
@@ -41,7 +40,7 @@ Replaces = Annotated[
 @router.get("/tasks/{key}")
 def show_task(key: str, caller: Curator) -> ShownTask:
     """A task's labels, with every revision, and its transitions. The key may be a sample's id."""
-    queue = caller.context.shared(Queue)
+    queue = caller.context.shared(TaskQueue)
     task = queue.get(key)
     shown: list[LabelRow] = []
     if tasks.showable(caller.context.store, [task.row.task_id]):
@@ -64,7 +63,7 @@ def _deciding(
     """The task, and the caller's own judgement of it or the one that they take."""
     if (judgement is None) == (take is None):
         raise BadInput("Send either a judgement, or `take` with the label that is to stand.")
-    queue, store = caller.context.shared(Queue), caller.context.store
+    queue, store = caller.context.shared(TaskQueue), caller.context.store
     judgement = judgement and queue.cleaned(judgement)
     with queue.changing(action, key) as task:
         if judgement is None:
@@ -114,7 +113,7 @@ def correct(
 def reject(key: str, rejection: Rejection, caller: Curator, seen: Seen = None) -> TaskOutcome:
     """Close a task that cannot be judged. Its labels are kept, and no longer count."""
     comment = caller.context.redactor.text(rejection.reason, deep=True)
-    with caller.context.shared(Queue).changing("reject", key) as task:
+    with caller.context.shared(TaskQueue).changing("reject", key) as task:
         task.require_unchanged(annotator_of(caller), seen)
         caller.audit("task.reject", [task.row.subject_id])
         task.reject(annotator_of(caller), "cannot be judged", comment)
@@ -128,11 +127,11 @@ def flag_task(key: str, caller: Curator, flag: PrivacyFlag | None = None) -> Fla
     With `words`, whatever holds them is withheld until a curator decides. Without, its whole session is withdrawn.
     """
     if flag and flag.words:
-        task = next(iter(caller.context.shared(Queue).load([key, tasks.task_id(key)]).values()), None)
+        task = next(iter(caller.context.shared(TaskQueue).load([key, tasks.task_id(key)]).values()), None)
         sample_id, state = (task.row.sample_id, task.state.state) if task else (key, "created")
         leak_id = caller.context.ask(WORDS_FLAGGED)(caller, sample_id, annotator_of(caller), flag)
         return FlagOutcome(state=state, others=[], leak_id=leak_id)
-    others = caller.context.shared(Queue).flag(
+    others = caller.context.shared(TaskQueue).flag(
         caller, key, annotator_of(caller), (flag or PrivacyFlag()).kind
     )
     return FlagOutcome(state="rejected", others=others)

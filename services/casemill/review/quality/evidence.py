@@ -113,7 +113,7 @@ class Evidence:
                 found[kind].append(label)
         return found
 
-    def standings(self, labels: Iterable[SampleLabel]) -> Counter[str]:
+    def count_by_status(self, labels: Iterable[SampleLabel]) -> Counter[str]:
         """How many of these count, are of `picked` requests, or are `ahead` of their turn."""
         return Counter(
             "counted" if label.sample_id in self.counted else "picked" if label.picked else "ahead"
@@ -124,7 +124,7 @@ class Evidence:
         """The labels of picked requests that do not count. The overview asks, so this reads no others."""
         read = self._whole if "_whole" in vars(self) else self._read(only_picked=True)
         labels = [label for label in read if label.picked and self._is_within(label) and self._chosen(label)]
-        return self.standings(labels)["picked"]
+        return self.count_by_status(labels)["picked"]
 
     def left_out_by_version(self) -> tuple[int, int]:
         """How many labels of random samples the choice of a version leaves out, and how many of those are gaps."""

@@ -10,7 +10,7 @@ from markupsafe import Markup
 from casemill.platform.web.auth import Viewer
 from casemill.platform.web.charts import Mark, Point, time_series
 from casemill.platform.web.pages import link, page, see_other
-from casemill.platform.web.scope import ALL_TIME, InView, scoped
+from casemill.platform.web.scope import InView, scoped
 from casemill.review.labeling.public import versions_used
 from casemill.review.quality.rates import quality
 from casemill.traffic.assembly.public import version_marks
@@ -29,14 +29,11 @@ def quality_page(
     caller: Viewer,
     view: InView,
     by: QualityBy | None = None,
-    days: Annotated[int | None, Query(ge=0, le=10_000)] = None,
     source: LabelSource | None = None,
     guideline_version: Annotated[str | None, Query(max_length=100)] = None,
 ) -> Response:
     """`by` opens all the slices of one dimension."""
     labels = {"source": source, "guideline_version": guideline_version}
-    if days is not None:
-        return see_other(link("/quality", since=f"{days}d" if days else ALL_TIME, **labels))
     if by == "code":
         return see_other(link("/failures", **view.query, **labels))
     query = QualityQuery(since=view.since, until=view.until, slices=_SLICES_SHOWN, **labels)

@@ -12,7 +12,7 @@ from casemill.review.quality.evidence import Evidence, in_period
 from casemill.review.quality.rates import pass_rates
 from casemill.review.quality.reasons import why_no_rows
 from casemill.review.quality.shares import CodeShares
-from casemill.review.quality.topics import Topics
+from casemill.review.quality.topics import TopicSlices
 from casemill.review.quality.trends import halves, period_before, span_of, trends
 from casemill.review.sampling.public import FrameRow, sealed_frames
 from casemill.traffic.assembly.public import topic_names
@@ -120,7 +120,7 @@ class _Ranking:
         evidence = self._evidence
         if not (evidence.codes or self._failed) or not (names := topic_names(evidence.context)):
             return []
-        topics = {part.evidence: Topics(part.evidence) for part in (self._whole, *self._parts)}
+        topics = {part.evidence: TopicSlices(part.evidence) for part in (self._whole, *self._parts)}
         topic_of = topics[evidence].of_samples(
             [*evidence.codes, *(label.sample_id for label in self._failed)]
         )
@@ -155,7 +155,7 @@ class _Ranking:
         rows = []
         for kind in failed.keys() | {kind for kind, trend in changes.items() if trend.direction == "falling"}:
             labels, share = failed.get(kind, ()), shares.get(kind, UNKNOWN)
-            counts = self._evidence.standings(labels)
+            counts = self._evidence.count_by_status(labels)
             rows.append(
                 Failure(
                     slice=slice_name(dimension, kind),

@@ -11,7 +11,7 @@ from casemill.review.quality.estimate import OVERALL, SliceEstimate, estimate, w
 from casemill.review.quality.evidence import EVERY, Evidence, in_period
 from casemill.review.quality.reasons import why_no_estimate, why_no_rows, why_not_sliced
 from casemill.review.quality.shares import CodeShares
-from casemill.review.quality.topics import Topics
+from casemill.review.quality.topics import TopicSlices
 from casemill.review.sampling.public import FrameRow, Slice, ratings, sealed_frames, slice_sizes
 from casemill.traffic.assembly.public import topic_names
 from casemill_contracts.api.failures import slice_name
@@ -89,7 +89,7 @@ def pass_rates(
 def _topic_rows(evidence: Evidence, query: QualityQuery) -> Iterator[SliceQuality]:
     if not (evidence.frames and (names := topic_names(evidence.context))):
         return
-    topics = Topics(evidence)
+    topics = TopicSlices(evidence)
     with ThreadPoolExecutor(1) as beside:  # both read every request of the period
         rating = beside.submit(topics.ratings)
         found = alone = topics.estimates(evidence.frames, judge=not query.labels_only)
@@ -117,7 +117,7 @@ def _code_rows(evidence: Evidence, totals: Sequence[SliceQuality]) -> list[Slice
     )
     rows = []
     for code, labels in failed.items():
-        counts = evidence.standings(labels)
+        counts = evidence.count_by_status(labels)
         found = whole._replace(rate=shares.of(code), ahead=counts["ahead"])
         own = {"slice": slice_name("code", code), "failures": counts["counted"], "picked": counts["picked"]}
         rows.append(

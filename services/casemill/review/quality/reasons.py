@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from casemill.lib.stats.stratified import FEW_GAPS
-from casemill.review.labeling.public import labelled_span
+from casemill.review.labeling.public import labelled_period
 from casemill.review.quality.evidence import Evidence, overlapping
 from casemill.review.sampling.public import FrameRow
 from casemill.traffic.assembly.public import count_requests
@@ -107,7 +107,7 @@ def _none_counts(evidence: Evidence, row: SliceQuality) -> Said:
         return
     if evidence.within and not evidence.context.tenants:
         yield "no_label", "No sample of this application has a label in this time range."
-    elif span := labelled_span(evidence.context.store):
+    elif span := labelled_period(evidence.context.store):
         days = _days(f"{span.first:%Y-%m-%d}", f"{span.last:%Y-%m-%d}")
         yield (
             "outside_period",

@@ -17,7 +17,7 @@ _THEIR_REQUESTS = f"""arrived_at >= (SELECT min(arrived_at) FROM {_MEMBERS})
     AND arrived_at <= (SELECT max(arrived_at) FROM {_MEMBERS})"""
 
 
-class Topics:
+class TopicSlices:
     """The requests of the evidence's frames, by topic. Those without one have the empty topic."""
 
     def __init__(self, evidence: Evidence) -> None:
@@ -72,6 +72,5 @@ class Topics:
             FROM (SELECT trace_key FROM {_MEMBERS}) AS m JOIN rated USING trace_key GROUP BY topic
         """
         rows = self._store.query(sql, **self._parameters, **period(self._evidence.frames))
-        return Counter({r["topic"]: r["well"] for r in rows}), Counter(
-            {r["topic"]: r["at_all"] for r in rows}
-        )
+        well, at_all = (Counter({row["topic"]: row[name] for row in rows}) for name in ("well", "at_all"))
+        return well, at_all

@@ -1,6 +1,6 @@
 """Sealing frames inside ClickHouse. Only counts and the drawn rows ever leave it."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
@@ -40,6 +40,14 @@ class Cell(NamedTuple):
     risk: int = 0
 
 
+def count_eligible(cells: Sequence[Cell]) -> tuple[int, dict[str, int]]:
+    """How many requests can be drawn, and how many are excluded for each cause."""
+    counts = Counter[str]()
+    for cell in cells:
+        counts[cell.exclusion] += cell.requests
+    return counts.pop("", 0), dict(counts)
+
+
 def _unframed(scope: str) -> str:
     # By arrival, which never changes: a late span can move a request's start into another window.
     return f"""{scope} AND trace_key NOT IN (
@@ -55,7 +63,7 @@ def _time(store: Store, origin: Origin) -> tuple[str, dict[str, Any]]:
     return clocks.time, clocks.parameters
 
 
-class Waiting(NamedTuple):
+class UnframedWindow(NamedTuple):
     """A window that has requests in no frame."""
 
     start: datetime
@@ -65,7 +73,7 @@ class Waiting(NamedTuple):
 
 def waiting_windows(
     store: Store, origin: Origin, width: timedelta, *, since: datetime, until: datetime, cutoff: datetime
-) -> list[Waiting]:
+) -> list[UnframedWindow]:
     """In order of time. What is older than `since` is taken to be framed."""
     time, parameters = _time(store, origin)
     scope = (
@@ -86,7 +94,7 @@ def waiting_windows(
         "cutoff": cutoff,
     }
     rows = store.query(sql, **parameters)
-    return [Waiting(EPOCH + row["start"] * micro, row["undated"] > 0.5) for row in rows]
+    return [UnframedWindow(EPOCH + row["start"] * micro, row["undated"] > 0.5) for row in rows]
 
 
 def first_live_request(store: Store, since: datetime) -> datetime | None:

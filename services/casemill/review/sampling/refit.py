@@ -38,8 +38,6 @@ def _shrunk(context: Context, frame: FrameRow, draws: list[DrawRow]) -> FrameRow
         return stratum.model_copy(update={"population": size, "drawn": min(drawn, size)})
 
     strata = tuple(fitted(each, sizes[each.name]) for each in frame.strata if each.name in sizes)
-    excluded: Counter[str] = Counter()
-    for cell in members.cells(context.store, [frame])[frame.frame_id]:
-        excluded[cell.exclusion] += cell.requests
-    counts = {"population": excluded.pop("", 0), "drawn": sum(each.drawn for each in strata)}
-    return frame.model_copy(update={**counts, "excluded": dict(excluded), "strata": strata})
+    population, excluded = members.count_eligible(members.cells(context.store, [frame])[frame.frame_id])
+    counts = {"population": population, "drawn": sum(each.drawn for each in strata)}
+    return frame.model_copy(update={**counts, "excluded": excluded, "strata": strata})

@@ -1,6 +1,6 @@
 """Sealing a frame: fix its bounds, then its members and allocation, then draw."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from itertools import groupby
@@ -29,7 +29,12 @@ _LABELS_TO_LEARN_FROM = 6000
 
 
 def frames_for(
-    context: Context, origin: Origin, windows: Sequence[members.Waiting], *, until: datetime, cutoff: datetime
+    context: Context,
+    origin: Origin,
+    windows: Sequence[members.UnframedWindow],
+    *,
+    until: datetime,
+    cutoff: datetime,
 ) -> list[FrameRow]:
     """The next frame of each window, not yet stored. A window that is still open needs budget for one."""
     policy = context.settings.sampling
@@ -164,10 +169,8 @@ def _following_traffic(
 def _planned(
     frame: FrameRow, cells: Sequence[members.Cell], siblings: Sequence[FrameRow], history: History
 ) -> FrameRow:
-    counts: Counter[str] = Counter()
-    for cell in cells:
-        counts[cell.exclusion] += cell.requests
-    population, policy = counts.pop("", 0), frame.policy
+    population, excluded = members.count_eligible(cells)
+    policy = frame.policy
     budget = frame_budget(frame, population, siblings)
     eligible = (cell for cell in cells if not cell.exclusion)
     strata = allocate(eligible, budget, policy.floor, history, policy.strata, frame.risk_scores)
@@ -176,7 +179,7 @@ def _planned(
         update={
             "stage": FrameStage.PLANNED,
             "population": population,
-            "excluded": dict(counts),
+            "excluded": excluded,
             "drawn": sum(stratum.drawn for stratum in strata),
             "strata": tuple(strata),
             "risk_scores": tuple(each for each in frame.risk_scores if not banded.isdisjoint(each.base)),

@@ -29,6 +29,7 @@ _ONE_OF = {
 }
 _ANY_OF = {"tool": "arrayDistinct(tools)", "agent": "arrayDistinct(agents)", "also": "arraySlice(signals, 2)"}
 """`also` is a signal besides the first."""
+_STRONGEST = 8
 _WORDS = {"also": "further signal", "judge": "judge score", "json_valid": "valid JSON"}
 
 
@@ -76,9 +77,9 @@ def risk_sql(scores: Sequence[RiskScore], first_signal: str, parameters: dict[st
     return f"multiIf({', '.join(cases)}, 0)" if cases else "0"
 
 
-def strongest(score: RiskScore, most: int = 8) -> list[tuple[str, float]]:
+def strongest(score: RiskScore) -> list[tuple[str, float]]:
     """The traits that move the odds of failure most, in words, with the factor. The riskiest is first."""
-    traits = sorted(score.points, key=lambda trait: (-abs(score.points[trait]), trait))[:most]
+    traits = sorted(score.points, key=lambda trait: (-abs(score.points[trait]), trait))[:_STRONGEST]
     found = []
     for trait in sorted(traits, key=lambda trait: -score.points[trait]):
         family, _, value = trait.partition("=")

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Body
 from casemill.platform.web.auth import Curator, Viewer
 from casemill.platform.web.responses import JsonLines
 from casemill.review.curation.contamination import Search
-from casemill.review.curation.corpora import Registry, redacted
+from casemill.review.curation.corpora import CorpusRegistry, redacted
 from casemill.review.curation.excerpts import with_passages
 from casemill.review.curation.tables import corpora
 from casemill_contracts.api.cases import CorpusName
@@ -39,21 +39,23 @@ def list_corpora(caller: Viewer, name: str | None = None) -> JsonLines[CorpusVer
 @router.post("/corpus-uploads")
 def begin_upload(upload: NewUpload, caller: Curator) -> Upload:
     """Start a version of a corpus. It counts only once it is committed."""
-    return Upload(upload=caller.context.shared(Registry).begin(upload.name, upload.use, caller.name).serial)
+    return Upload(
+        upload=caller.context.shared(CorpusRegistry).begin(upload.name, upload.use, caller.name).serial
+    )
 
 
 @router.post("/corpus-uploads/{upload}/documents")
 def add_documents(upload: int, documents: Documents, caller: Curator) -> DocumentsAdded:
     """Redact and fingerprint up to 10,000 documents. `line` tells them apart."""
     context = caller.context
-    context.shared(Registry).add(upload, [redacted(context, document) for document in documents])
+    context.shared(CorpusRegistry).add(upload, [redacted(context, document) for document in documents])
     return DocumentsAdded(documents=len(documents))
 
 
 @router.post("/corpus-uploads/{upload}/commit")
 def commit_upload(upload: int, caller: Curator) -> CommittedVersion:
     """Embed the version, make it count, and have accepted cases checked against it."""
-    version, new, fault = caller.context.shared(Registry).commit(upload)
+    version, new, fault = caller.context.shared(CorpusRegistry).commit(upload)
     caller.audit("corpus.add", [version.label])
     return CommittedVersion(**dict(version), new=new, fault=fault or None)
 
@@ -61,7 +63,7 @@ def commit_upload(upload: int, caller: Curator) -> CommittedVersion:
 @router.delete("/corpus-uploads/{upload}")
 def discard_upload(upload: int, caller: Curator) -> UploadDiscarded:
     """Give an upload up, and delete what was sent."""
-    caller.context.shared(Registry).discard(upload)
+    caller.context.shared(CorpusRegistry).discard(upload)
     return UploadDiscarded()
 
 
@@ -90,7 +92,7 @@ def withdraw_corpus(name: CorpusName, caller: Curator) -> CorpusWithdrawal:
     """Delete every passage, fingerprint and embedding of a corpus. Decisions that it caused stand."""
     name = corpora.name_of(caller.context.store, name)
     caller.audit("corpus.withdraw", [name])
-    versions = caller.context.shared(Registry).withdraw(name)
+    versions = caller.context.shared(CorpusRegistry).withdraw(name)
     return CorpusWithdrawal(
         versions=[version.label for version in versions],
         documents=sum(version.documents for version in versions),

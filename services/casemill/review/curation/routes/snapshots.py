@@ -13,7 +13,7 @@ from casemill.review.curation.editing import Editor
 from casemill.review.curation.health import health
 from casemill.review.curation.snapshots import Draft, make
 from casemill.review.curation.tables import snapshots
-from casemill.review.curation.tables.snapshots import SnapshotMarkRow, SnapshotRow
+from casemill.review.curation.tables.snapshots import SnapshotMarkRow
 from casemill.review.curation.written import exported
 from casemill_contracts.api.snapshots import (
     AliasMove,
@@ -62,7 +62,7 @@ def combine_snapshots(wanted: Combination, caller: Curator) -> Snapshot:
 def list_snapshots(caller: Viewer) -> JsonLines[Snapshot]:
     """Every snapshot, newest first."""
     store = caller.context.store
-    return JsonLines[Snapshot](described(store, store.where(SnapshotRow, "1 ORDER BY created_at DESC")))
+    return JsonLines[Snapshot](described(store, snapshots.newest_first(store)))
 
 
 @router.get("/snapshots/{name}")

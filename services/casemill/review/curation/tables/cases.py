@@ -1,10 +1,11 @@
 """Cases: their versions, and every decision about each."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Annotated, Literal
 
+from casemill.lib.errors import NotFound
 from casemill.platform.db.store import Store, chunks
 from casemill.platform.db.table import SAMPLE_DAYS, Retention, Row, Table
 from casemill.platform.db.tombstones import not_erased
@@ -154,7 +155,7 @@ def has_foreign_cases(store: Store) -> bool:
     return store.first(CaseVectorRow, "tongue = 'foreign'") is not None
 
 
-class Summary(ListedCase):
+class CaseSummary(ListedCase):
     """With what ties a case to others, which the API does not show."""
 
     session_id: Annotated[str, After("synthetic")]
@@ -177,15 +178,20 @@ def _latest_sql(own: Iterable[str], decided: Iterable[str]) -> str:
     """
 
 
-def summaries(store: Store) -> dict[str, Summary]:
+def summaries(store: Store) -> dict[str, CaseSummary]:
     """Every case, oldest first."""
     decided = ("state", "reason", "training_checked", "near")
-    own = (name for name in Summary.model_fields if name not in (*decided, "first_at"))
-    return {row.case_id: row for row in store.select(Summary, _latest_sql(own, decided))}
+    own = (name for name in CaseSummary.model_fields if name not in (*decided, "first_at"))
+    return {row.case_id: row for row in store.select(CaseSummary, _latest_sql(own, decided))}
+
+
+def require_known(case_ids: Iterable[str], known: Mapping[str, CaseSummary]) -> None:
+    if unknown := set(case_ids) - set(known):
+        raise NotFound(f"There is no case {min(unknown)}. `casemill cases list` shows the cases.")
 
 
 def states(store: Store) -> dict[CaseKey, CaseState]:
-    """Of the same, for a tenth of the cost."""
+    """Those of the cases that `summaries` gives, for a tenth of its cost."""
     rows = store.query(_latest_sql(("case_id", "case_version"), ("state",)))
     return {(row["case_id"], row["case_version"]): row["state"] for row in rows}
 

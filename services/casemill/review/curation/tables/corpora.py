@@ -130,7 +130,7 @@ class TermRow(_OfPassage):
 IndexPart = Literal["english", "foreign", "english_as_foreign", "terms"]
 
 
-class CoverageRow(Row):
+class IndexPartRow(Row):
     """A part of a version's index is complete. Until this row exists, whoever needs that part builds it."""
 
     table = Table("corpus_coverage", owner="curation", order_by="serial, part", retention=(), erase_by=())
@@ -246,13 +246,13 @@ def vectors(store: Store, serial: int, part: IndexPart) -> Iterator[VectorRow]:
     return store.stream(VectorRow, sql, **bounds(serial))
 
 
-def coverage(store: Store) -> dict[tuple[int, IndexPart], CoverageRow]:
-    return {(row.serial, row.part): row for row in store.where(CoverageRow)}
+def index_parts(store: Store) -> dict[tuple[int, IndexPart], IndexPartRow]:
+    return {(row.serial, row.part): row for row in store.where(IndexPartRow)}
 
 
 def listed(store: Store) -> list[CorpusVersionRow]:
     """Every version that was committed, with as much `embedded` as it has by now."""
-    covered, rows = coverage(store), store.where(CorpusVersionRow, "version > 0 ORDER BY name, version")
+    covered, rows = index_parts(store), store.where(CorpusVersionRow, "version > 0 ORDER BY name, version")
     for at, row in enumerate(rows):
         if (english := covered.get((row.serial, "english"))) and (
             other := covered.get((row.serial, "foreign"))

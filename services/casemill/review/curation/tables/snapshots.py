@@ -3,10 +3,8 @@
 These tables hold ids and hashes only, so a snapshot still opens after one of its cases is erased.
 """
 
-from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Annotated, get_args
 
 from casemill.lib.errors import NotFound
@@ -18,7 +16,7 @@ from casemill.review.curation.tables import cases
 from casemill.review.curation.tables.cases import CaseRow
 from casemill.review.curation.tables.corpora import ready_corpora
 from casemill.traffic.redaction.public import READABLE_CASE
-from casemill_contracts.api.cases import CRITICAL_TIERS, CaseKey
+from casemill_contracts.api.cases import CaseKey
 from casemill_contracts.api.snapshots import (
     AliasMove,
     Membership,
@@ -120,6 +118,10 @@ def find(store: Store, name: str) -> SnapshotRow:
     return row
 
 
+def newest_first(store: Store) -> list[SnapshotRow]:
+    return store.where(SnapshotRow, "1 ORDER BY created_at DESC")
+
+
 def members(store: Store, snapshot_id: str) -> list[Member]:
     return store.where(Member, "snapshot_id = {id:String} ORDER BY case_id", id=snapshot_id)
 
@@ -142,18 +144,11 @@ def read_cases(store: Store, wanted: list[Member]) -> list[tuple[Member, CaseRow
     return [(member, case) for member, case in found if case and case.content_hash == member.content_hash]
 
 
-def count_run(case_set: CaseSet, run_id: str, by: str, at: datetime) -> list[SnapshotMarkRow]:
-    """The rows to write with a new run, so that a run of a holdout is counted, once."""
-    if case_set.split != "holdout":
-        return []
-    return [SnapshotMarkRow(snapshot_id=case_set.snapshot_id, kind="run", cause=run_id, by=by, at=at)]
-
-
 def marks_of(store: Store, snapshot_id: str) -> list[SnapshotMarkRow]:
     return store.where(SnapshotMarkRow, "snapshot_id = {id:String} ORDER BY at", id=snapshot_id)
 
 
-_OPENED = """SELECT DISTINCT case_id FROM snapshot_members
+OPENED = """SELECT DISTINCT case_id FROM snapshot_members
     WHERE snapshot_id IN (SELECT snapshot_id FROM snapshot_marks WHERE kind = 'opened')"""
 _OF_SNAPSHOT = "(SELECT case_id, case_version FROM snapshot_members WHERE snapshot_id = {id:String})"
 
@@ -162,7 +157,7 @@ def trust_in(store: Store, snapshot_id: str) -> SnapshotTrust:
     (counts,) = store.query(
         f"""
         SELECT count() AS members, countIf(split = 'holdout') AS held_out,
-            countIf(split = 'holdout' AND case_id IN ({_OPENED})) AS opened,
+            countIf(split = 'holdout' AND case_id IN ({OPENED})) AS opened,
             countIf((case_id, case_version, content_hash) IN (
                 SELECT case_id, case_version, content_hash FROM cases WHERE {READABLE_CASE}
             )) AS readable,
@@ -199,12 +194,12 @@ def trust_in(store: Store, snapshot_id: str) -> SnapshotTrust:
     )
 
 
-_LIVE = """snapshot_id IN (SELECT snapshot_id FROM snapshots)
+LIVE = """snapshot_id IN (SELECT snapshot_id FROM snapshots)
     AND snapshot_id NOT IN (SELECT snapshot_id FROM snapshot_marks WHERE kind = 'retired')"""
 
 
 def live_members(store: Store) -> list[Member]:
-    return store.where(Member, _LIVE)
+    return store.where(Member, LIVE)
 
 
 def held_keys(store: Store) -> set[CaseKey]:
@@ -214,7 +209,7 @@ def held_keys(store: Store) -> set[CaseKey]:
 
 
 def holding(store: Store, case_ids: Collection[str]) -> list[Member]:
-    return list(store.among(Member, "case_id", case_ids))
+    return store.among(Member, "case_id", case_ids)
 
 
 def awaits_checks(store: Store, snapshot_id: str) -> bool:
@@ -224,70 +219,15 @@ def awaits_checks(store: Store, snapshot_id: str) -> bool:
     return bool(due) and any(member.key in due for member in members(store, snapshot_id))
 
 
-def opened_cases(store: Store) -> set[str]:
-    """Cases of a holdout that was opened. They can never be sealed again."""
-    return {row["case_id"] for row in store.query(_OPENED)}
-
-
 def member_ids(store: Store, snapshot_id: str) -> set[str]:
     sql = "SELECT case_id FROM snapshot_members WHERE snapshot_id = {id:String}"
     return {row["case_id"] for row in store.query(sql, id=snapshot_id)}
 
 
-def sealed(store: Store) -> dict[str, list[str]]:
-    """The cases in a sealed holdout, each with the live snapshots that hold it so."""
-    sql = f"""
-        SELECT case_id, groupArray(snapshot_id) AS snapshots FROM snapshot_members
-        WHERE split = 'holdout' AND {_LIVE} AND case_id NOT IN ({_OPENED}) GROUP BY case_id
-    """
-    return {row["case_id"]: row["snapshots"] for row in store.query(sql)}
-
-
-def sealed_critical(store: Store) -> dict[str, int]:
-    """How many critical cases each live snapshot has in a sealed holdout."""
-    sql = f"""
-        SELECT snapshot_id, count() AS cases FROM snapshot_members
-        WHERE split = 'holdout' AND {_LIVE} AND case_id NOT IN ({_OPENED})
-            AND (case_id, case_version) IN (
-                SELECT case_id, case_version FROM cases WHERE tier IN {{tiers:Array(String)}}
-            )
-        GROUP BY snapshot_id
-    """
-    return {row["snapshot_id"]: row["cases"] for row in store.query(sql, tiers=list(CRITICAL_TIERS))}
-
-
-def sealed_samples(store: Store) -> dict[str, list[str]]:
-    """The samples behind the sealed cases, each with the live snapshots that hold one so."""
-    held, found = sealed(store), defaultdict[str, list[str]](list)
-    for ids in chunks(held):
-        sql = """
-            SELECT DISTINCT case_id, sample_id FROM cases
-            WHERE case_id IN {ids:Array(String)} AND (label_id != '' OR (sample_id != '' AND parent_id = ''))
-        """
-        for row in store.query(sql, ids=ids):
-            found[row["sample_id"]] += held[row["case_id"]]
-    return dict(found)
-
-
-def view_of(snapshot_id: str, by: str, at: datetime) -> SnapshotMarkRow:
-    """The row that counts one view of a snapshot's holdout."""
-    return SnapshotMarkRow(snapshot_id=snapshot_id, kind="view", cause=at.isoformat(), by=by, at=at)
-
-
-def count_view(store: Store, ids: Collection[str], by: str, at: datetime) -> None:
-    """Count one view of each holdout that seals one of these cases or samples."""
-    if ids and (held := sealed(store)):
-        held |= sealed_samples(store)
-        store.insert(
-            view_of(snapshot_id, by, at)
-            for snapshot_id in {each for id_ in ids for each in held.get(id_, ())}
-        )
-
-
 def keep_text_of_live(store: Store, committing: str = "") -> None:
     """Stop the text of live snapshots' cases from expiring, and let that of all others expire again."""
     held = f"""(case_id, case_version) IN (
-        SELECT case_id, case_version FROM snapshot_members WHERE snapshot_id = {{id:String}} OR ({_LIVE})
+        SELECT case_id, case_version FROM snapshot_members WHERE snapshot_id = {{id:String}} OR ({LIVE})
     )"""
     key = "concat(case_id, '@', toString(case_version))"
     for which, kept_from in ((held, "toDateTime64('2100-01-01', 6, 'UTC')"), (f"NOT ({held})", "arrived_at")):

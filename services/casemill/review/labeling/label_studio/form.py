@@ -4,9 +4,9 @@ import html
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from casemill.review.labeling.rows import PRIVACY
 from casemill.review.labeling.subjects import Subject
 from casemill.review.labeling.tables.guidelines import GuidelineRow
+from casemill_contracts.api.label_files import PRIVACY
 
 _TEXT_AREAS = {
     "corrected_answer": "Corrected answer",

@@ -13,17 +13,17 @@ from fastapi import APIRouter
 from casemill.lib.errors import Conflict
 from casemill.platform.stage import Context, Outcome
 from casemill.platform.web.auth import Caller, Curator
-from casemill.review.labeling.guidelines import Guidelines
+from casemill.review.labeling.guidelines import Guidelines, current_guideline
 from casemill.review.labeling.importing import import_rows
 from casemill.review.labeling.label_studio import form
 from casemill.review.labeling.label_studio.client import LabelStudio, connect
 from casemill.review.labeling.label_studio.recall import recall
-from casemill.review.labeling.rows import PRIVACY
 from casemill.review.labeling.subjects import subjects
 from casemill.review.labeling.tables.drawn import out_of_order
+from casemill.review.labeling.tables.order import waiting
 from casemill.review.labeling.tables.remote_tasks import RemoteTask, copies_in
-from casemill.review.labeling.tables.tasks import TaskRow, waiting
-from casemill_contracts.api.label_files import LabelStudioSync, RefusedAnnotation
+from casemill.review.labeling.tables.tasks import TaskRow
+from casemill_contracts.api.label_files import PRIVACY, LabelStudioSync, RefusedAnnotation
 
 router = APIRouter(prefix="/v1", tags=["labeling"])
 
@@ -139,7 +139,7 @@ def _push(caller: Caller, studio: LabelStudio, project: int, tasks: Sequence[Tas
             RemoteTask(server=studio.server, project=project, **subject.task.model_dump()) for subject in part
         ]
         context.pipeline.commit("labeling.sync", Outcome(rows=[*copies]))
-        version = context.shared(Guidelines).current.version
+        version = current_guideline(context).version
         studio.call(
             "POST", f"/api/projects/{project}/import", [{"data": form.task_data(s, version)} for s in part]
         )

@@ -3,37 +3,38 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from casemill.platform.db.store import Store, chunks
+from casemill.platform.db.store import Store
 from casemill.platform.web.auth import Caller
 from casemill.review.labeling.random_order import Drawn, ahead_of_turn, gaps_in, reached
-from casemill.review.labeling.tables import labels, tasks
-from casemill.review.labeling.tables.drawn import labelled_draws
-from casemill.review.labeling.tables.tasks import SHOWABLE, Among, TaskRow
-from casemill.review.labeling.team.queues import Queues
-from casemill.review.sampling.public import DrawRow
+from casemill.review.labeling.tables import labels, order, tasks
+from casemill.review.labeling.tables.drawn import draws_beside
+from casemill.review.labeling.tables.tasks import SHOWABLE, TaskCondition, TaskRow
+from casemill.review.labeling.team.queues import TeamQueues
 from casemill.traffic.assembly.public import matching
 from casemill_contracts.api.assembly import Selection
 from casemill_contracts.api.label_files import ExportedLabel, LabelExport, OutOfOrder, TaskChoice, TaskPlan
 
 
-class Chosen(NamedTuple):
+class ChosenTasks(NamedTuple):
     tasks: list[TaskRow]
     """In the order of the queue."""
     waiting: int
     filtered: bool
 
 
-def chosen_tasks(caller: Caller, wanted: TaskChoice) -> Chosen:
+def chosen_tasks(caller: Caller, wanted: TaskChoice) -> ChosenTasks:
     store = caller.context.store
-    chosen = waiting = tasks.waiting(store)
-    filters = [Among(*_selected(caller, wanted))] if wanted.query() else []
+    chosen = waiting = order.waiting(store)
+    filters = [TaskCondition(*_selected(caller, wanted))] if wanted.query() else []
     if wanted.annotator:
-        filters.append(tasks.unseen_by(wanted.annotator, Queues(caller.context).served_to(wanted.annotator)))
+        filters.append(
+            tasks.unseen_by(wanted.annotator, TeamQueues(caller.context).served_to(wanted.annotator))
+        )
     for among in filters:
         rows = store.query(f"SELECT task_id FROM tasks WHERE {among.sql}", **among.parameters)
         ids = {row["task_id"] for row in rows}
         chosen = [task for task in chosen if task.task_id in ids]
-    return Chosen(chosen[: wanted.limit], len(waiting), len(chosen) < len(waiting))
+    return ChosenTasks(chosen[: wanted.limit], len(waiting), len(chosen) < len(waiting))
 
 
 def chosen_labels(caller: Caller, wanted: LabelExport) -> Iterator[ExportedLabel]:
@@ -59,13 +60,10 @@ def _selected(caller: Caller, selection: Selection) -> tuple[str, dict[str, Any]
     return f"sample_id IN (SELECT sample_id FROM requests WHERE {condition})", parameters
 
 
-def plan_of(store: Store, chosen: Chosen) -> TaskPlan:
+def plan_of(store: Store, chosen: ChosenTasks) -> TaskPlan:
     """Which draws count follows from which have labels, never from what they say, so it is known beforehand."""
     samples = {task.sample_id for task in chosen.tasks if not task.output_id}
-    frames = {
-        each.source_id for each in store.among(DrawRow, "sample_id", samples) if each.purpose == "estimate"
-    }
-    draws = [draw for ids in chunks(frames) for draw in labelled_draws(store, "{ids:Array(String)}", ids=ids)]
+    draws = draws_beside(store, samples)
     labelled = [draw._replace(passed=True) if draw.sample_id in samples else draw for draw in draws]
     before, after = _disorder(draws), _disorder(labelled)
     added = OutOfOrder(gaps=max(after.gaps - before.gaps, 0), ahead=max(after.ahead - before.ahead, 0))

@@ -11,7 +11,7 @@ from casemill.lib.files.sheets import shortened
 from casemill.platform.db.store import Store, chunks
 from casemill.platform.db.table import SAMPLE_DAYS
 from casemill.platform.web.auth import Caller
-from casemill.review.labeling.guidelines import Guidelines
+from casemill.review.labeling.guidelines import current_guideline
 from casemill.review.labeling.rows import CHECK_COLUMNS
 from casemill.review.labeling.subjects import Subject, subjects
 from casemill.review.labeling.tables.tasks import TaskRow, task_id
@@ -40,7 +40,7 @@ class Sheet(NamedTuple):
 
 def task_sheet(caller: Caller, waiting: Sequence[TaskRow], annotator: str | None) -> Sheet:
     context = caller.context
-    version = context.shared(Guidelines).current.version
+    version = current_guideline(context).version
     rows = (
         {
             "sample_id": subject.task.subject_id,

@@ -40,7 +40,7 @@ _RECENT = 10
 _OR_EMPTY = BeforeValidator(lambda typed: typed or None)
 
 
-class Choice(TaskChoice):
+class TaskChoiceForm(TaskChoice):
     limit: Annotated[Annotated[int, Field(ge=1)] | None, _OR_EMPTY] = None
     annotator: Annotated[Annotator | None, _OR_EMPTY] = None
 
@@ -52,7 +52,7 @@ class _InMemory(MultiPartParser):
 @router.get("")
 @scoped()
 def sheets_page(
-    request: Request, wanted: Annotated[Choice, Query()], view: InView, caller: Curator
+    request: Request, wanted: Annotated[TaskChoiceForm, Query()], view: InView, caller: Curator
 ) -> Response:
     context = caller.context
     if (safe := without_personal_values(context, wanted)) != wanted:
@@ -115,10 +115,8 @@ def upload_page(request: Request, upload_id: str, caller: Curator) -> Response:
     found = caller.context.store.first(UploadRow, "upload_id = {id:String}", id=upload_id)
     if found is None:
         raise NotFound(f"There is no such upload. What became of one is kept for {UPLOAD_DAYS} days.")
-    by_status, by_reason = (
-        defaultdict[str, list[ImportedRow]](list),
-        defaultdict[str, list[ImportedRow]](list),
-    )
+    by_status = defaultdict[str, list[ImportedRow]](list)
+    by_reason = defaultdict[str, list[ImportedRow]](list)
     for row in found.row_statuses:
         (by_reason[row.reason] if row.status == "refused" else by_status[row.status]).append(row)
     return page(

@@ -73,7 +73,7 @@ class CurrentLabel(LabelRow):
     """Whether this is the label that its task was accepted with."""
 
 
-def current_labels(store: Store, condition: str = "1", **parameters: Any) -> Iterator[CurrentLabel]:
+def current_labels(store: Store, condition: str, **parameters: Any) -> Iterator[CurrentLabel]:
     """Each annotator's latest revision, on every task that may be shown."""
     sql = f"""
         SELECT *, label_id IN (SELECT label_id FROM task_states WHERE state = 'accepted') AS accepted

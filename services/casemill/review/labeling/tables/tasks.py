@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
-from itertools import chain
 from typing import Annotated, Any, NamedTuple
 
 from casemill.lib.ids import derive_id
@@ -89,41 +88,28 @@ OPEN_OR_WITHHELD = f"""{KEPT} AND (
 SHOWABLE = f"{OPEN_OR_WITHHELD} AND NOT ({held('sample_id')} OR {held('case_id')})"
 """The condition on tasks or labels whose text is still there, and may be shown."""
 
-_STATES = "SELECT task_id FROM task_states WHERE"
-_NOW = "{now:DateTime64(6, 'UTC')}"
-NOT_ACCEPTED = f"task_id NOT IN ({_STATES} resting = 'accepted')"
+STATES = "SELECT task_id FROM task_states WHERE"
+NOW = "{now:DateTime64(6, 'UTC')}"
+NOT_ACCEPTED = f"task_id NOT IN ({STATES} resting = 'accepted')"
 WAITING = f"{SHOWABLE} AND {NOT_ACCEPTED}"
-_IN_ORDER = "ORDER BY position, created_at, task_id"
+IN_ORDER = "ORDER BY position, created_at, task_id"
 
 BY_QUEUE = "sample_id IN (SELECT sample_id FROM task_states WHERE by_queue AND label_id != '')"
 UNREACHED = f"""sample_id IN (
     SELECT sample_id FROM tasks
-    WHERE output_id = '' AND {WAITING} AND task_id NOT IN ({_STATES} notEmpty(seen_by))
+    WHERE output_id = '' AND {WAITING} AND task_id NOT IN ({STATES} notEmpty(seen_by))
 )"""
 """The condition on draws whose task waits, and has been neither labelled nor skipped."""
 
 
-class Among(NamedTuple):
+class TaskCondition(NamedTuple):
     """A condition on a table with a `sample_id`, and its parameters."""
 
     sql: str
     parameters: dict[str, Any]
 
 
-ALL = Among("1", {})
-
-
-FEW_PICKS = 10
-"""Up to so many picked tasks go first. Any more take turns with the random samples."""
-_PICKED = "position < 0"
-# A request that was picked and then drawn at random must be served at its place too, or it would be a gap.
-_IN_RANDOM_ORDER = f"""
-    SELECT t.* FROM (SELECT * FROM tasks WHERE output_id = '' AND {{condition}}) AS t
-    LEFT JOIN (
-        SELECT sample_id, min(position) AS place, 1 AS drawn FROM draws WHERE purpose = 'estimate' GROUP BY sample_id
-    ) AS d ON d.sample_id = t.sample_id
-    WHERE drawn OR NOT {_PICKED} ORDER BY if({_PICKED}, place, position), created_at, task_id
-"""
+ALL = TaskCondition("1", {})
 
 
 def sample_facts(store: Store, sample_ids: Iterable[str]) -> list[dict[str, Any]]:
@@ -150,54 +136,31 @@ def showable(store: Store, task_ids: Iterable[str]) -> list[TaskRow]:
 
 
 def withdrawn_but_open(store: Store) -> list[TaskRow]:
-    return store.where(TaskRow, f"{WITHDRAWN} AND task_id NOT IN ({_STATES} resting = 'rejected')")
-
-
-def waiting(store: Store) -> list[TaskRow]:
-    """The tasks that need a label, in the order in which they are served."""
-    tasks = store.where(TaskRow, f"{WAITING} {_IN_ORDER}")
-    picked = [task for task in tasks if task.position < 0]
-    if len(picked) <= FEW_PICKS:
-        return tasks
-    random = store.select(TaskRow, _IN_RANDOM_ORDER.format(condition=WAITING))
-    turns = chain.from_iterable(zip(picked[:-FEW_PICKS], random, strict=False))
-    return list({task.task_id: task for task in (*turns, *tasks)}.values())
-
-
-def next_for(store: Store, annotator: str, now: datetime, among: Among = ALL) -> TaskRow | None:
-    """The waiting task whose turn it is, of those that nobody holds and that this annotator has not seen."""
-    barred = f"{_STATES} expires_at > {_NOW} OR has(seen_by, {{annotator:String}})"
-    free = f"{WAITING} AND task_id NOT IN ({barred}) AND {among.sql}"
-    values = {"annotator": annotator, "now": now, **among.parameters}
-    first = store.where(TaskRow, f"{free} {_IN_ORDER} LIMIT {FEW_PICKS + 1}", **values)
-    if len(first) > FEW_PICKS and first[-1].position < 0:
-        seen = "SELECT count() FROM task_states WHERE has(seen_by, {annotator:String})"
-        if int(store.scalar(seen, annotator=annotator)) % 2:
-            sql = f"{_IN_RANDOM_ORDER.format(condition=free)} LIMIT 1"
-            first = store.select(TaskRow, sql, **values) or first
-    return next(iter(first), None)
+    return store.where(TaskRow, f"{WITHDRAWN} AND task_id NOT IN ({STATES} resting = 'rejected')")
 
 
 def held_by(store: Store, annotator: str, now: datetime) -> TaskRow | None:
     """It may be a hidden task."""
     sql = f"""
-        {_STATES} holder = {{annotator:String}} AND expires_at > {_NOW}
-        UNION ALL SELECT task_id FROM hidden_tasks WHERE annotator = {{annotator:String}} AND expires_at > {_NOW}
+        {STATES} holder = {{annotator:String}} AND expires_at > {NOW}
+        UNION ALL SELECT task_id FROM hidden_tasks WHERE annotator = {{annotator:String}} AND expires_at > {NOW}
     """
     own = (row["task_id"] for row in store.query(sql, annotator=annotator, now=now))
     return next(iter(showable(store, own)), None)
 
 
-def unseen_by(annotator: str, among: Among) -> Among:
-    seen = f"{_STATES} has(seen_by, {{annotator:String}})"
-    return Among(f"task_id NOT IN ({seen}) AND {among.sql}", among.parameters | {"annotator": annotator})
+def unseen_by(annotator: str, among: TaskCondition) -> TaskCondition:
+    seen = f"{STATES} has(seen_by, {{annotator:String}})"
+    return TaskCondition(
+        f"task_id NOT IN ({seen}) AND {among.sql}", among.parameters | {"annotator": annotator}
+    )
 
 
 _SUMMARIES = f"""
     SELECT task_id, t.sample_id AS sample_id, output_id, request_id, labels_needed, created_at, position,
-           multiIf(s.task_id = '', 'created', s.expires_at <= {_NOW}, s.resting, s.state) AS state,
-           if(s.expires_at > {_NOW}, s.holder, '') AS holder
-    FROM (SELECT * FROM tasks WHERE task_id IN ({_STATES} resting IN ('accepted', 'rejected')) OR {SHOWABLE}) AS t
+           multiIf(s.task_id = '', 'created', s.expires_at <= {NOW}, s.resting, s.state) AS state,
+           if(s.expires_at > {NOW}, s.holder, '') AS holder
+    FROM (SELECT * FROM tasks WHERE task_id IN ({STATES} resting IN ('accepted', 'rejected')) OR {SHOWABLE}) AS t
     LEFT JOIN task_states AS s USING task_id
 """
 
@@ -207,7 +170,7 @@ def summaries(
 ) -> Iterator[TaskSummary]:
     """Of the tasks in these states, or of all."""
     condition = "state IN {states:Array(String)}" if states else "1"
-    sql = f"SELECT * FROM ({_SUMMARIES}) WHERE {condition} {_IN_ORDER}"
+    sql = f"SELECT * FROM ({_SUMMARIES}) WHERE {condition} {IN_ORDER}"
     sql += " LIMIT {limit:UInt32} OFFSET {offset:UInt32}" if limit else ""
     return store.stream(TaskSummary, sql, now=now, states=list(states), limit=limit, offset=offset)
 

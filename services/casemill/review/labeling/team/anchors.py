@@ -3,11 +3,10 @@
 from casemill.lib.errors import Conflict, NotFound
 from casemill.platform.stage import Context
 from casemill.platform.web.auth import Caller
-from casemill.review.labeling.lease_routes import annotator_of
-from casemill.review.labeling.queue import Queue
+from casemill.review.labeling.queue import TaskQueue, annotator_of
 from casemill.review.labeling.tables.tasks import SHOWABLE, showable, task_id
+from casemill.review.labeling.team.hidden_task import HiddenTask
 from casemill.review.labeling.team.tables import AnchorRow
-from casemill.review.labeling.team.task_kinds import HiddenTask
 from casemill.traffic.redaction.public import KEPT, SEALED
 from casemill_contracts.api.team import Anchor, NewAnchor
 
@@ -22,7 +21,7 @@ KNOWN = """
 def add(caller: Caller, wanted: NewAnchor) -> Anchor:
     """Adding it again changes nothing. One that was retired is served again, and its answers count."""
     context = caller.context
-    with context.shared(Queue).changing("anchor", wanted.task) as task:
+    with context.shared(TaskQueue).changing("anchor", wanted.task) as task:
         row = task.row
         if row.output_id or isinstance(task, HiddenTask):
             raise Conflict("Only a sample's own task can be an anchor, and not a replay output's.")
@@ -50,7 +49,7 @@ def add(caller: Caller, wanted: NewAnchor) -> Anchor:
 
 def retire(caller: Caller, key: str, *, void: bool) -> Anchor:
     context = caller.context
-    with context.shared(Queue).changing("anchor", key):
+    with context.shared(TaskQueue).changing("anchor", key):
         last = context.store.first(
             AnchorRow, f"task_id IN {{keys:Array(String)}} AND {KEPT}", keys=[key, task_id(key)]
         )

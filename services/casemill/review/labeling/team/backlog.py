@@ -10,9 +10,9 @@ from casemill.platform.tables.access import TokenRow
 from casemill.review.labeling.random_order import holding_up
 from casemill.review.labeling.tables.drawn import labelled_draws
 from casemill.review.labeling.tables.labels import COUNTED_LABELS, PROGRAMS
-from casemill.review.labeling.tables.tasks import ALL, BY_QUEUE, WAITING, Among
+from casemill.review.labeling.tables.tasks import ALL, BY_QUEUE, WAITING, TaskCondition
 from casemill.review.labeling.team.pace import people_pace
-from casemill.review.labeling.team.queues import Queues
+from casemill.review.labeling.team.queues import TeamQueues
 from casemill.review.labeling.team.width import Pool, labels_to_width
 from casemill_contracts.api.access import Role
 from casemill_contracts.api.labels import annotator_name
@@ -25,7 +25,7 @@ _RECENT = f"""purpose = 'estimate'
 
 
 def statuses(context: Context) -> list[QueueStatus]:
-    store, queues, since = context.store, Queues(context), context.now() - timedelta(days=DAYS)
+    store, queues, since = context.store, TeamQueues(context), context.now() - timedelta(days=DAYS)
     team_pace, held_up = people_pace(store, since, ALL), _held_up(store)
     tokens = [row for row in store.where(TokenRow) if row.valid_at(context.now())]
     labelers = recent_labelers(context) | {annotator_name(t.name) for t in tokens if t.role == Role.LABELER}
@@ -61,13 +61,13 @@ def recent_labelers(context: Context) -> set[str]:
     return {row["annotator"] for row in context.store.query(sql, since=context.now() - timedelta(days=DAYS))}
 
 
-def samples_among(store: Store, among: Among, sample_ids: list[str]) -> set[str]:
+def samples_among(store: Store, among: TaskCondition, sample_ids: list[str]) -> set[str]:
     sql = f"SELECT DISTINCT sample_id FROM tasks WHERE sample_id IN {{keys:Array(String)}} AND {among.sql}"
     rows = (row for keys in chunks(sample_ids) for row in store.query(sql, keys=keys, **among.parameters))
     return {row["sample_id"] for row in rows}
 
 
-def _backlog(store: Store, among: Among) -> tuple[int, int]:
+def _backlog(store: Store, among: TaskCondition) -> tuple[int, int]:
     """A task that has a label needs one more, whether that is its second or decides a dispute."""
     begun = f"task_id IN (SELECT task_id FROM labels WHERE source NOT IN {PROGRAMS})"
     sql = f"""
@@ -78,7 +78,7 @@ def _backlog(store: Store, among: Among) -> tuple[int, int]:
     return row["waiting"], row["due"]
 
 
-def _pools(store: Store, among: Among) -> list[Pool]:
+def _pools(store: Store, among: TaskCondition) -> list[Pool]:
     sql = f"""
         SELECT count() AS draws, sum(stands_for) AS weight, sum(stands_for * stands_for) AS squared_weight,
                countIf(label_id != '') AS labels, countIf(label_id != '' AND passed) AS passes

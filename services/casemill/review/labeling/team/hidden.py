@@ -17,15 +17,15 @@ from casemill.review.labeling.tables.tasks import (
     ALL,
     NOT_ACCEPTED,
     SHOWABLE,
-    Among,
+    TaskCondition,
     TaskRow,
     TaskState,
     task_id,
     unseen_by,
 )
 from casemill.review.labeling.task import SYSTEM
+from casemill.review.labeling.team.hidden_task import HiddenTask
 from casemill.review.labeling.team.tables import HiddenTaskRow, Kind
-from casemill.review.labeling.team.task_kinds import HiddenTask
 from casemill.traffic.redaction.public import SEALED
 
 _NAME = "{annotator:String}"
@@ -49,10 +49,10 @@ def _can_be_copied(kind: Kind) -> str:
     return f"output_id = '' AND {_SOURCES[kind]} AND task_id NOT IN ({_COPIED} AND done)"
 
 
-class Turns:
+class HiddenSchedule:
     """One labeler's, as they stand at this moment. The context says which tenants' tasks they may see."""
 
-    def __init__(self, context: Context, annotator: str, among: Among) -> None:
+    def __init__(self, context: Context, annotator: str, among: TaskCondition) -> None:
         self._context, self._annotator, self._among = context, annotator, among
         self._settings = context.settings.labeling
 

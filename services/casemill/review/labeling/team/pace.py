@@ -6,7 +6,7 @@ from datetime import datetime
 from casemill.lib.stats.means import skewed_mean
 from casemill.platform.db.store import Store
 from casemill.review.labeling.tables.labels import PROGRAMS
-from casemill.review.labeling.tables.tasks import Among, TransitionRow
+from casemill.review.labeling.tables.tasks import TaskCondition, TransitionRow
 from casemill_contracts.estimate import Estimate
 
 _LEASE_CHANGES = ("leased", "released", "skipped", "the lease expired")
@@ -36,7 +36,7 @@ def seconds_taken(steps: Sequence[TransitionRow], labelled_at: datetime) -> floa
     )
 
 
-def people_pace(store: Store, since: datetime, among: Among) -> Estimate | None:
+def people_pace(store: Store, since: datetime, among: TaskCondition) -> Estimate | None:
     """The mean seconds of people's newest labels on these tasks."""
     sql = f"""
         SELECT seconds FROM ({TIMED}) WHERE source NOT IN {PROGRAMS} AND {among.sql}

@@ -7,7 +7,7 @@ from typing import Any
 from casemill.lib.errors import BadInput, Conflict, NotFound
 from casemill.platform.stage import Context
 from casemill.platform.web.auth import Caller
-from casemill.review.labeling.tables.tasks import ALL, Among
+from casemill.review.labeling.tables.tasks import ALL, TaskCondition
 from casemill.review.labeling.team.tables import QueueRow
 from casemill.traffic.assembly.public import bind, conditions_sql, stored_conditions
 from casemill_contracts.api.team import REST, QueueEdit
@@ -17,7 +17,7 @@ MAX_QUEUES = 30
 _editing = threading.Lock()
 
 
-class Queues:
+class TeamQueues:
     """As they stand at this moment. A task may be in several, and is in `rest` if none of those has people."""
 
     def __init__(self, context: Context) -> None:
@@ -38,12 +38,12 @@ class Queues:
         served = any(queue in self.of(each) for each in (*labelers, *queue.people))
         return queue.name == REST and bool(self._staffed) and not served
 
-    def served_to(self, annotator: str) -> Among:
+    def served_to(self, annotator: str) -> TaskCondition:
         return self.tasks_of(self.of(annotator)) if self._staffed else ALL
 
-    def tasks_of(self, queues: Iterable[QueueRow]) -> Among:
+    def tasks_of(self, queues: Iterable[QueueRow]) -> TaskCondition:
         parameters: dict[str, Any] = {}
-        return Among(self._any_of(queues, parameters), parameters)
+        return TaskCondition(self._any_of(queues, parameters), parameters)
 
     def _any_of(self, queues: Iterable[QueueRow], parameters: dict[str, Any]) -> str:
         return f"({' OR '.join(self._sql(queue, parameters) for queue in queues) or '0'})"

@@ -5,12 +5,11 @@ from collections import defaultdict
 from casemill.lib.errors import Conflict
 from casemill.platform.stage import Context
 from casemill.platform.web.auth import Caller
-from casemill.review.labeling.lease_routes import annotator_of
-from casemill.review.labeling.queue import Queue
+from casemill.review.labeling.queue import TaskQueue, annotator_of
 from casemill.review.labeling.tables.labels import PROGRAMS
 from casemill.review.labeling.tables.tasks import SHOWABLE
 from casemill.review.labeling.team.backlog import recent_labelers, samples_among
-from casemill.review.labeling.team.queues import Queues
+from casemill.review.labeling.team.queues import TeamQueues
 from casemill_contracts.api.team import Settled, SettlingOrder, UnsettledTask
 
 _ONCE = "SELECT task_id, label_id, seen_by FROM task_states WHERE resting = 'submitted'"
@@ -53,7 +52,7 @@ def unsettled(context: Context) -> list[UnsettledTask]:
 
 def settle(caller: Caller, wanted: SettlingOrder) -> Settled:
     """All of the tasks, or none."""
-    with caller.context.shared(Queue).changing_several("settle", wanted.tasks) as tasks:
+    with caller.context.shared(TaskQueue).changing_several("settle", wanted.tasks) as tasks:
         waiting = [task for task in tasks if task.state.resting != "accepted"]
         for task in waiting:
             task.waive_second_label(annotator_of(caller))
@@ -66,7 +65,7 @@ def settle(caller: Caller, wanted: SettlingOrder) -> Settled:
 def _people_for(context: Context, sample_ids: list[str]) -> dict[str, set[str]]:
     """Who is served each of these samples' tasks."""
     active = recent_labelers(context)
-    queues, found = Queues(context), defaultdict[str, set[str]](set)
+    queues, found = TeamQueues(context), defaultdict[str, set[str]](set)
     for queue in queues.all:
         if people := {each for each in (*active, *queue.people) if queue in queues.of(each)}:
             for sample_id in samples_among(context.store, queues.tasks_of([queue]), sample_ids):

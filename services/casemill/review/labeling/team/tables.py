@@ -20,9 +20,8 @@ class AnchorRow(Row):
         owner="labeling",
         order_by="task_id",
         keep_highest="version",
-        retention=(
-            Retention(2 * SAMPLE_DAYS, "at"),
-        ),  # its text can be served, and then the answers are kept
+        # For as long as its text can be served, and then for as long as the answers are kept.
+        retention=(Retention(2 * SAMPLE_DAYS, "at"),),
         erase_by=("sample_id",),
     )
     task_id: str

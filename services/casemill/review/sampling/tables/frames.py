@@ -144,13 +144,11 @@ def furthest_live_frame(store: Store) -> FrameRow | None:
     return store.first(FrameRow, "origin = 'live' ORDER BY until DESC, window_start DESC")
 
 
-def sealed_frames(store: Store, *, cutoff: datetime | None = None, limit: int = 1_000_000) -> list[FrameRow]:
+def sealed_frames(store: Store, *, cutoff: datetime | None = None) -> list[FrameRow]:
     """The newest first. With `cutoff`, only those that one seal made."""
     only = "AND cutoff = {cutoff:DateTime64(6, 'UTC')}" if cutoff else ""
-    condition = (
-        f"stage = {FrameStage.SEALED} {only} ORDER BY window_start DESC, cutoff DESC LIMIT {{limit:UInt32}}"
-    )
-    return store.where(FrameRow, condition, limit=limit, **({"cutoff": cutoff} if cutoff else {}))
+    condition = f"stage = {FrameStage.SEALED} {only} ORDER BY window_start DESC, cutoff DESC"
+    return store.where(FrameRow, condition, cutoff=cutoff)
 
 
 _PERIOD = "BETWEEN {first:DateTime64(6, 'UTC')} AND {last:DateTime64(6, 'UTC')}"

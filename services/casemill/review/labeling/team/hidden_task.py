@@ -1,33 +1,15 @@
-"""What the lead's work adds to the life of a task."""
+"""An anchor or a repeat, as the queue handles it."""
 
 from datetime import datetime
 
-from casemill.lib.errors import Conflict
 from casemill.platform.stage import Outcome
-from casemill.review.labeling.tables.labels import PROGRAMS
 from casemill.review.labeling.tables.tasks import TaskRow, TransitionRow
 from casemill.review.labeling.task import Task
 from casemill.review.labeling.team.pace import seconds_taken
 from casemill.review.labeling.team.tables import HiddenTaskRow
 
 
-class QueuedTask(Task):
-    def mark_by_queue(self) -> None:
-        self.state = self.state.model_copy(update={"by_queue": True})
-
-    def waive_second_label(self, actor: str) -> None:
-        """Accept its one label. A later label that disagrees still disputes it."""
-        if self.state.resting != "submitted":
-            found = {"created": "has no label", "rejected": "was rejected"}
-            raise Conflict(f"{self.row.task_id} {found.get(self.state.resting, 'is disputed')}.")
-        if self.state.holder:
-            raise Conflict(f"{self.state.holder} is giving {self.row.task_id} its second label right now.")
-        if all(label.source in PROGRAMS for label in self.labels):
-            raise Conflict(f"Only a program has labelled {self.row.task_id}, so it needs a person's label.")
-        self._move("accepted", actor, "settled with one label", resting="accepted", agreement="single")
-
-
-class HiddenTask(QueuedTask):
+class HiddenTask(Task):
     """It behaves as any task does, but all that happens to it goes into one row, and no event tells of it."""
 
     def __init__(self, hidden: HiddenTaskRow, source: TaskRow, now: datetime, guideline: str) -> None:

@@ -11,7 +11,7 @@ from casemill.review.curation.contamination import CANDIDATES, rarity
 from casemill_contracts.api.cases import CaseKey, CaseState
 
 
-class Rivals:
+class SimilarCases:
     def __init__(
         self, index: Mapping[int, Sequence[str]], states: Mapping[CaseKey, CaseState], sealed: Collection[str]
     ) -> None:

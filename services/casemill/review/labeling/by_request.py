@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from casemill.lib.errors import Conflict
 from casemill.platform.web.auth import Caller
 from casemill.review.labeling.guidelines import Guidelines
-from casemill.review.labeling.lease_routes import annotator_of, read_subject
-from casemill.review.labeling.queue import Queue
+from casemill.review.labeling.queue import TaskQueue, annotator_of
+from casemill.review.labeling.subjects import read_subject
 from casemill.review.labeling.tables.labels import LabelRow
 from casemill.review.labeling.tables.tasks import task_id
 from casemill.review.labeling.task import Task
@@ -29,7 +29,7 @@ class LabelsSoFar(NamedTuple):
 
 
 def _task(caller: Caller, sample_id: str) -> Task | None:
-    return caller.context.shared(Queue).load([task_id(sample_id)]).get(task_id(sample_id))
+    return caller.context.shared(TaskQueue).load([task_id(sample_id)]).get(task_id(sample_id))
 
 
 def _takes_a_label(task: Task, annotator: str) -> bool:
@@ -67,7 +67,7 @@ def labels_so_far(caller: Caller, sample_id: str, *, with_text: bool) -> LabelsS
 def lease_sample(caller: Caller, sample_id: str) -> bool:
     """Take this sample's task out of turn. False if it needs no label from the caller."""
     context, annotator = caller.context, annotator_of(caller)
-    with context.shared(Queue).changing_all("manual", [sample_id]) as found:
+    with context.shared(TaskQueue).changing_all("manual", [sample_id]) as found:
         task = found.get(sample_id)
         if task is None or not _takes_a_label(task, annotator):
             return False
@@ -90,7 +90,7 @@ def labeling_form(caller: Caller, sample_id: str) -> dict[str, Any] | None:
 def rules_of(caller: Caller, lease: str = "") -> dict[str, Any]:
     """A lease's guideline, or else today's, and its length. `before` is an older one of the caller's last label."""
     context = caller.context
-    shown = context.shared(Queue).guideline_of(caller, lease)
+    shown = context.shared(TaskQueue).guideline_of(caller, lease)
     guidelines, before = context.shared(Guidelines), None
     if lease and len(guidelines.listed()) > 1:
         sql = "SELECT argMax(guideline_version, at) FROM labels WHERE annotator = {name:String}"
@@ -101,4 +101,4 @@ def rules_of(caller: Caller, lease: str = "") -> dict[str, Any]:
 
 def flag_requests(caller: Caller, requests: Sequence[SampleFacts], leak: Leak) -> None:
     """Withdraw these requests and their sessions, whether or not they are samples."""
-    caller.context.shared(Queue).flag_requests(caller, requests, annotator_of(caller), leak)
+    caller.context.shared(TaskQueue).flag_requests(caller, requests, annotator_of(caller), leak)

@@ -11,7 +11,7 @@ from casemill.lib.stats.judge_figures import INVALID, UNSURE
 from casemill.platform.jobs import CALL_DRAIN_SECONDS, Job
 from casemill.platform.stage import Context, Link, Outcome, Ref
 from casemill.review.judges import questions
-from casemill.review.judges.session import Owner, Session
+from casemill.review.judges.session import JudgeSession, Owner
 from casemill.review.judges.subjects import JudgedText
 from casemill.review.judges.tables.jobs import JobRow, OpinionRow, find_job
 from casemill.review.judges.tables.versions import find_judge
@@ -25,7 +25,7 @@ _SAVE_SECONDS = 1.0
 _FORBIDDEN = "never: "
 
 
-class Opinion(NamedTuple):
+class Grading(NamedTuple):
     verdict: str
     grades: tuple[Grade, ...]
 
@@ -34,16 +34,16 @@ class Opinion(NamedTuple):
         return not any(grade.judge for grade in self.grades)
 
 
-class Choice(NamedTuple):
+class PairVerdicts(NamedTuple):
     verdicts: tuple[str, ...]
     """In each order: "1" for the first subject of the pair, "2" for the second, or no choice."""
     grades: tuple[Grade, ...]
 
 
-_NO_REPLY = Opinion("fail", (Grade(grader="outcome", check="replies", passed=False, note="said nothing"),))
+_NO_REPLY = Grading("fail", (Grade(grader="outcome", check="replies", passed=False, note="said nothing"),))
 
 
-class Work:
+class RunningJob:
     def __init__(self, context: Context, job: JobRow, running: Job) -> None:
         self.context, self.store, self.job, self._running = context, context.store, job, running
         self.outcome = Outcome()
@@ -51,10 +51,10 @@ class Work:
         self._done = self._planned = 0
         self._stopped = False
 
-    def score(self, judge_id: str, subjects: Sequence[JudgedText]) -> list[Opinion]:
+    def score(self, judge_id: str, subjects: Sequence[JudgedText]) -> list[Grading]:
         return self._ask_all(judge_id, [each.owner for each in subjects], subjects, _score)
 
-    def choose(self, pairs: Sequence[tuple[JudgedText, JudgedText]]) -> list[Choice]:
+    def choose(self, pairs: Sequence[tuple[JudgedText, JudgedText]]) -> list[PairVerdicts]:
         return self._ask_all(self.job.judge_id, [one.owner for one, _ in pairs], pairs, _choose)
 
     def note(self, subject: JudgedText, verdict: str, against: str, grades: tuple[Grade, ...]) -> None:
@@ -70,10 +70,10 @@ class Work:
         self.outcome.links.append(link)
 
     def _ask_all(
-        self, judge_id: str, owners: list[Owner], items: Sequence[T], ask: Callable[[Session, T], R]
+        self, judge_id: str, owners: list[Owner], items: Sequence[T], ask: Callable[[JudgeSession, T], R]
     ) -> list[R]:
         judge, abandon = find_judge(self.store, judge_id), threading.Event()
-        session = Session(self.context, judge, self.job.job_id, abandon, bulk=True)
+        session = JudgeSession(self.context, judge, self.job.job_id, abandon, bulk=True)
         session.before_call = lambda owner: self._go_on()
         session.recall(owners)
         before, self._planned = self._done, self._planned + len(items)
@@ -112,7 +112,7 @@ class Work:
             self.store.insert([self.job])
 
 
-def _score(session: Session, subject: JudgedText) -> Opinion:
+def _score(session: JudgeSession, subject: JudgedText) -> Grading:
     """A rule goes first: a request without a reply fails, and costs nothing."""
     reply = questions.reply_of(subject.conversation)
     if not any((message.content or "").strip() or message.tool_calls for message in reply):
@@ -129,10 +129,10 @@ def _score(session: Session, subject: JudgedText) -> Opinion:
     )
     passed = {grade.passed for grade in grades}
     undecided = INVALID if any(grade.invalid for grade in grades) else UNSURE
-    return Opinion("fail" if False in passed else undecided if None in passed else "pass", grades)
+    return Grading("fail" if False in passed else undecided if None in passed else "pass", grades)
 
 
-def _choose(session: Session, pair: tuple[JudgedText, JudgedText]) -> Choice:
+def _choose(session: JudgeSession, pair: tuple[JudgedText, JudgedText]) -> PairVerdicts:
     one, other = pair
     criteria = one.rubric or session.judge.file.criteria
     plain, swapped = questions.both_orders(session, one.owner, one.conversation, other.conversation, criteria)
@@ -141,4 +141,4 @@ def _choose(session: Session, pair: tuple[JudgedText, JudgedText]) -> Choice:
         {"A": "2", "B": "1"}.get(swapped.answer, swapped.answer),
     )
     grades = (questions.as_grade(each, f"chose {each.answer}", None) for each in (plain, swapped))
-    return Choice(verdicts, tuple(grades))
+    return PairVerdicts(verdicts, tuple(grades))

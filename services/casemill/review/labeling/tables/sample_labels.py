@@ -8,11 +8,9 @@ from typing import Any, NamedTuple
 from casemill.platform.db.store import Store
 from casemill.platform.db.times import MOMENT
 from casemill.review.labeling.consensus import consensus
+from casemill.review.labeling.tables.drawn import PICKED
 from casemill.review.labeling.tables.labels import COUNTED_LABELS, LabelRow
 from casemill.review.sampling.public import OF_PERIOD, FrameRow, period
-
-_STANDING = f"SELECT sample_id, label_id, passed, codes, critical, source FROM ({COUNTED_LABELS})"
-_PICKED = "purpose IN ('targeted', 'manual')"
 
 
 class SampleLabel(NamedTuple):
@@ -53,19 +51,19 @@ def sample_labels(
     drawn = " AND ".join(tests[name] for name in parameters) or "1"
     if frames:
         drawn, parameters = f"({drawn}) OR source_id IN {OF_PERIOD}", parameters | period(frames)
-    wanted = f"sample_id IN (SELECT sample_id FROM draws WHERE {_PICKED})" if only_picked else "1"
+    wanted = f"sample_id IN (SELECT sample_id FROM draws WHERE {PICKED})" if only_picked else "1"
     sql = f"""
         SELECT standing.sample_id AS sample_id, toBool(passed) AS passed, codes, critical, source, guideline_version,
                versions, given.task_id AS task_id, frame_id, picked, facts.1 AS trace_key, facts.2 AS request_id,
                facts.3 AS app, facts.4 AS tenant, toUnixTimestamp64Micro(facts.5) / 1e6 AS started
-        FROM ({_STANDING} WHERE {wanted}) AS standing
+        FROM (SELECT * FROM ({COUNTED_LABELS}) WHERE {wanted}) AS standing
         JOIN (
             SELECT label_id, task_id, guideline_version,
                    groupUniqArray(guideline_version) OVER (PARTITION BY task_id) AS versions
             FROM labels WHERE {wanted}
         ) AS given ON given.label_id = standing.label_id
         JOIN (
-            SELECT sample_id, anyIf(source_id, purpose = 'estimate') AS frame_id, toBool(max({_PICKED})) AS picked,
+            SELECT sample_id, anyIf(source_id, purpose = 'estimate') AS frame_id, toBool(max({PICKED})) AS picked,
                    argMax((trace_key, request_id, app, tenant, started_at), drawn_at) AS facts
             FROM draws WHERE {wanted} GROUP BY sample_id HAVING max({drawn})
         ) AS drawn ON drawn.sample_id = standing.sample_id
@@ -90,20 +88,20 @@ def sample_labels(
     return list(found.values())
 
 
-class Span(NamedTuple):
+class LabelledPeriod(NamedTuple):
     labels: int
     first: datetime
     last: datetime
 
 
-def labelled_span(store: Store) -> Span | None:
+def labelled_period(store: Store) -> LabelledPeriod | None:
     """How many samples have a label, and when their requests began."""
     (row,) = store.query(f"""
         SELECT uniqExact(sample_id) AS labels, min(started_at) AS first, max(started_at) AS last FROM draws
         WHERE sample_id IN (SELECT sample_id FROM ({COUNTED_LABELS}))
     """)
     first, last = (datetime.fromisoformat(row[name]) for name in ("first", "last"))
-    return Span(row["labels"], first, last) if row["labels"] else None
+    return LabelledPeriod(row["labels"], first, last) if row["labels"] else None
 
 
 def versions_used(store: Store) -> list[str]:
