@@ -86,7 +86,7 @@ def measure(context, hidden, clean):
     for name, pairs in (hidden | clean).items():
         cases = [case for case, _ in pairs]
         findings, times = zip(*check(context, cases), strict=True)
-        with patch.object(Rewordings, "_windows", return_value=[]):
+        with patch.object(Rewordings, "_excerpts", return_value=[]):
             baseline = [each for each, _ in check(context, cases)]
         ours, start = (
             np.mean([each.decision != "admit" for each in found]) for found in (findings, baseline)

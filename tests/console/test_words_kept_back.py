@@ -48,7 +48,7 @@ def test_an_open_task_leaves_the_screen_once_it_is_withdrawn_or_access_ends(case
         page.evaluate("document.getElementById('judgement')?.requestSubmit()")
         page.get_by_text("This conversation is no longer shown").wait_for()
         assert "question 1" not in page.content()
-        page.get_by_role("button", name="Go on to the next task").click()
+        page.get_by_role("button", name="Go to the next task").click()
         expect(page.locator("#subject")).to_contain_text("question 1", timeout=60_000)
 
         assert casemill.http.delete("/v1/tokens/Lena").status_code == 200

@@ -145,7 +145,7 @@ def test_the_pass_rate_is_the_quality_estimate_for_any_selection(casemill):
     )
     casemill.store.insert([*scores, ScoredFrame(frame_id=frame, judge_id="j", at=now)])
     assert agree()["judged"]
-    assert "picks by label" in summary(casemill, "--where", "label=fail")[None]["pass_rate_note"]
+    assert "selects by label" in summary(casemill, "--where", "label=fail")[None]["pass_rate_note"]
 
 
 def test_a_planted_cause_comes_first_and_a_random_selection_shows_nothing(casemill):

@@ -22,7 +22,7 @@ def test_a_curator_reviews_a_match_by_keyboard_and_freezes_a_snapshot(casemill):
         page.wait_for_url("**/cases")
         assert listed(casemill)["puzzle"]["reason"] == "Another problem"
         page.goto("/snapshots")
-        page.get_by_label("Alias").fill("regression")
+        page.get_by_label("Name (alias)").fill("regression")
         page.keyboard.press("Enter")
         page.wait_for_url("**/snapshots/snap_*")
         assert page.inner_text("h1") == "regression"

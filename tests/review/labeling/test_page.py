@@ -100,7 +100,7 @@ def test_a_curator_takes_one_answer_whole_and_later_corrects_it(casemill):
 
     with console_page(casemill, "cy", "curator") as page:
         page.goto("/labeling/queue")
-        assert "Agreement between blind labels" in page.inner_text("main")
+        assert "Agreement between independent labels" in page.inner_text("main")
         with page.expect_navigation():
             page.locator("tbody a").first.press("Enter")
         assert MARKUP in page.inner_text("main")
@@ -157,12 +157,12 @@ def test_a_draft_outlasts_a_reload_a_skip_and_its_lease_but_not_its_task_or_its_
         assert task_of(casemill, passed)["state"] == "created"
         installation.clock.advance(minutes=16)
         page.reload()
-        assert "Your lease has ended" in page.inner_text("main")
+        assert "no longer reserved for you" in page.inner_text("main")
         press_and_move_on(page, "Enter")
 
         write("a", "Second thoughts")
         press(page, "p")
-        expect(page.get_by_role("status")).to_contain_text("A pass stores no corrected answer")
+        expect(page.get_by_role("status")).to_contain_text("A corrected answer is saved only with Fail")
         press_and_move_on(page, "Enter")
 
         write("n", "first draft")
@@ -248,7 +248,7 @@ def test_going_back_reloading_or_a_second_tab_never_puts_a_verdict_on_another_ta
         other.wait_for_load_state()
         press_and_move_on(other, "p", "Enter")
         press(page, "Enter")
-        expect(page.get_by_role("alert")).to_contain_text("another label", timeout=60_000)
+        expect(page.get_by_role("alert")).to_contain_text("a different label", timeout=60_000)
         page.reload()
         assert "Question b" in page.inner_text("main")
         press_and_move_on(page, "Enter")
@@ -272,7 +272,7 @@ def test_a_changed_guideline_is_pointed_out_and_costs_no_draft_its_code(installa
         expect(page.locator("#guideline mark")).to_have_count(0)
         casemill.api.post("/v1/guidelines", edit)
         press_and_move_on(page, "2", "s")
-        expect(page.locator("#guideline [role=status]")).to_contain_text("other keys")
+        expect(page.locator("#guideline [role=status]")).to_contain_text("different shortcut keys")
         expect(page.locator("#guideline mark")).to_have_text(["Never guess."])
         expect(page.locator("#codes .new")).to_have_text(["guess"])
 

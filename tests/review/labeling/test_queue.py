@@ -183,7 +183,7 @@ def test_a_submission_that_failed_halfway_is_finished_by_repeating_it(casemill):
 
     assert states(casemill, sample) == ["created", "assigned", "submitted", "accepted"]
     assert len(casemill.store.where(LabelRow)) == 1
-    with pytest.raises(Conflict, match="another label"):
+    with pytest.raises(Conflict, match="a different label"):
         ada.do("label", {"label": "pass"})
 
 

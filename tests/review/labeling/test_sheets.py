@@ -170,7 +170,7 @@ def test_what_is_too_large_is_refused_whole(casemill, monkeypatch):
     for cause, rest in refusals.items():
         with pytest.raises(TooLarge, match=cause):
             upload(casemill, start + rest)
-    with pytest.raises(BadInput, match="packed"):
+    with pytest.raises(BadInput, match="compressed"):
         upload(casemill, b"\x1f\x8b")
     with pytest.raises(Forbidden):
         Client(casemill.as_role("labeler").http).labels.upload(start)
@@ -206,7 +206,7 @@ def test_the_page_exports_a_filtered_sheet_and_takes_it_back(casemill, monkeypat
         padded = io.BytesIO(filled(download.value.path().read_bytes(), **typed, r5={"label": "privacy"}))
         with ZipFile(padded, "a") as parts:
             parts.writestr("xl/media/picture.png", bytes(2**21))
-        page.get_by_label("Annotator, for").fill("ada")
+        page.get_by_label("Labeler, for").fill("ada")
 
         assert "has no column sample_id" in send(b"id,label\n1,pass\n")
         shown = send(padded.getvalue())
@@ -218,7 +218,7 @@ def test_the_page_exports_a_filtered_sheet_and_takes_it_back(casemill, monkeypat
         page.reload()
         assert " ".join(page.inner_text("main").split()) == shown
         page.get_by_role("link", name="Upload again").click()
-        page.get_by_label("Annotator, for").fill("ada")
+        page.get_by_label("Labeler, for").fill("ada")
         assert "Added 0 Already there 2 Flagged as personal 1" in send(padded.getvalue())
 
     assert not spilled

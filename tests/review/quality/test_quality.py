@@ -136,7 +136,7 @@ def test_labelling_only_the_failures_gives_no_rate_and_the_import_says_why(casem
     assert "only the frames" in printed.err
     for path in "/", "/quality":
         page = casemill.http.get(path).text
-        assert ("160 samples" in page, "too many gaps" in page) == (True, True)
+        assert ("160 samples" in page, "skipped in labeling" in page) == (True, True)
     assert failure_history(casemill.store, casemill.clock()) == []
 
     assert "random order" not in send(rows).err

@@ -23,7 +23,7 @@ def pass_rates(context: Context, sliced: SlicedRequests) -> list[PassRate]:
     fields = {each.field for each in query.conditions()}
     if fields & set(OF_LABELS):
         return [
-            PassRate(SliceMeasure(), "The filter picks by label, so there is no rate to estimate.")
+            PassRate(SliceMeasure(), "The filter selects by label, so a pass rate would mean nothing.")
         ] * len(sliced.slices)
     # Frames span tenants, so they are read whole, and the groups hold only the caller's own requests.
     condition = sliced.condition + " AND tenant IN {own:Array(String)}" * bool(context.tenants)
@@ -53,14 +53,14 @@ def _explained(found: SliceEstimate | None, requests: int) -> PassRate:
     if found is None or not (labels := found.sources.total()):
         waiting = found is not None and found.ahead
         why = (
-            "Its labels are ahead of the random order" if waiting else "No random sample of these has a label"
+            "Its labels were given out of the queue's order, and do not count" if waiting else "No random sample of these has a label"
         )
         return PassRate(SliceMeasure(), f"{why} yet.")
     rate, note = found.rate, ""
     if rate.value is None and found.gaps:
-        note = "Labeling passed over too many of its samples."
+        note = "Too many of its samples were skipped in labeling."
     elif rate.value is None:
         note = "Most of these requests are of a kind, such as unrated, that has no label here yet."
     elif found.covered < requests:
-        note = f"It speaks for the {found.covered:,} of {requests:,} requests from which labelled samples were drawn."
+        note = f"It covers the {found.covered:,} of {requests:,} requests from periods that have labels."
     return PassRate(SliceMeasure(value=rate.value, low=rate.low, high=rate.high, count=labels), note)

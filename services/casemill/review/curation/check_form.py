@@ -180,7 +180,7 @@ def _stub(fields: Fields) -> Stub:
     given: dict[str, Any] = _tool(fields) | {"first": "first" in fields, "read": "read" in fields}
     if fields.get("gives") == "error":
         return Stub(**given, error=_needed(fields, "text", "the error's message"))
-    text = _needed(fields, "text", 'what the tool gives back, or "" for nothing')
+    text = _needed(fields, "text", 'what the tool returns, or "" for nothing')
     # A slip in a copied result would otherwise reach the model as broken JSON.
     return Stub(
         **given, result=_mapping(text, "the result") if text[0] == "{" else "" if text == '""' else text
@@ -197,7 +197,7 @@ def _mapping(text: str, what: str) -> dict[str, Any]:
     except RecursionError:
         raise ValueError(f"{what} is nested too deeply") from None
     if not isinstance(value, dict):
-        raise ValueError(f"{what} must stand in curly brackets")
+        raise ValueError(f"{what} must be a JSON object, in curly brackets")
     return value
 
 

@@ -72,7 +72,7 @@ def add_stub(
     answered = stub.read or form.wanted or not is_write(stub.name)
     if not (answered or is_expected(call, case.expectation, Output.recorded(case.conversation).calls)):
         raise BadInput(
-            "Say whether the case requires this call, or the tool only reads. Else no stub answers it."
+            "Say whether the case requires this call, or the tool only reads. Otherwise the stub is never used."
         )
     required = [*checks.required, *[ToolCallCheck(name=stub.name, arguments=stub.arguments)] * form.wanted]
     changes = {

@@ -61,7 +61,7 @@ def privacy(case: CaseRow, redactor: Redactor, earlier: Iterable[CheckResult]) -
 
 def permitted_use(case: CaseRow, settings: CurationSettings) -> CheckResult:
     if case.tenant in settings.no_evaluation:
-        return result("permitted_use", "failed", "the settings bar its tenant from evaluation")
+        return result("permitted_use", "failed", "the settings do not allow its tenant's data in evaluation")
     return result("permitted_use", "passed")
 
 

@@ -59,7 +59,7 @@ class Editor:
                     case = self._version(each, known, stored, history, caller.name)
                     previous = known.get(case.case_id)
                     if (changed := case is not previous) and case.case_id in touched:
-                        raise BadInput("an earlier row has the same id or input, and other content")
+                        raise BadInput("an earlier row has the same id or input, but different content")
                 except BadInput as error:
                     results.append(ImportedCase(error=str(error)))
                     continue
@@ -91,7 +91,7 @@ class Editor:
         with self.lock:
             before = cases.latest(self._context.store, [case_id]).get(case_id)
             if before is None or before.case_version < wanted.case_version:
-                raise NotFound("No such case or version can be read. `casemill cases list` shows the cases.")
+                raise NotFound("There is no such case or version, or its text is gone. `casemill cases list` shows the cases.")
             (result,) = self.write([{"case_id": case_id} | dict(wanted)], caller)
         if result.error and before.case_version > wanted.case_version:
             raise Conflict(
@@ -162,7 +162,7 @@ def _with_state(result: ImportedCase, standing: Mapping[CaseKey, DecisionRow]) -
     if decision is None:
         return result
     if decision.state == "candidate":  # the store did not take its rows
-        error = "that case or its sample was erased, and stays so"
+        error = "that case or its sample was erased, and cannot be added again"
         return result.model_copy(update={"reason": decision.reason, "error": error})
     return result.model_copy(update={"reason": decision.reason, "state": decision.state})
 

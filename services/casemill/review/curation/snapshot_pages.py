@@ -41,7 +41,7 @@ def create(
         if moves and opened_at and moves[-1].at > opened_at:
             raise Conflict(
                 f"This alias has changed since you opened the page: {moves[-1].by} moved it. "
-                "Freeze again to move it all the same."
+                "Freeze again to move it anyway."
             )
         made = create_snapshot(NewSnapshot(alias=alias, holdout=holdout / 100), caller)
     return see_other(f"/snapshots/{made.snapshot_id}")

@@ -181,7 +181,7 @@ def _commit(
     snapshots.keep_text_of_live(store, snapshot_id)
     if members_hash(snapshots.members(store, snapshot_id)) != manifest.members_hash:
         raise Unavailable(
-            "The snapshot's members did not read back as written, so it was not made. Try again."
+            "The snapshot's cases were not stored correctly, so it was not made. Try again."
         )
     made = Ref("snapshot", snapshot_id)
     links = [Link(made, Ref("snapshot", parent)) for parent in manifest.parents]

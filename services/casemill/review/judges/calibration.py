@@ -86,4 +86,4 @@ def doubts(report: CalibrationReport, source: str, bar: JudgeSettings, fault: st
     if found.recall.hits and not report.swayed.of:
         yield "it gave no valid reply on any failure that asked for full marks"
     if len(report.models) > 1:
-        yield "its engine now reports another model, which needs a version of its own: change `model` in its file"
+        yield "its engine now reports a different model, which needs a new version: change `model` in its file"

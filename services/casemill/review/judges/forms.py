@@ -78,7 +78,7 @@ def add_form(form: Annotated[JudgeForm, Form()], caller: TextReader) -> Response
         if current and current.judge_id != wanted.judge_id and current.added_at > form.opened_at:
             raise Conflict(
                 f"This judge has changed since you opened the page: {current.added_by} added {current.title}. "
-                "Add yours again to put it in that one's place."
+                "Add yours again to replace it."
             )
         return see_other(f"/judges#{routes.add_judge(file, caller).judge_id}")
 

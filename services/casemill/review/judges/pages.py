@@ -21,8 +21,8 @@ _SHARED: dict[str, Any] = {
     "tones": {"running": "info", "watching": "info", "failed": "bad", "pass": "good", "fail": "bad"},
     "kinds": {
         "calibrate": "Calibration",
-        "bridge": "Bridge",
-        "compare": "Comparison",
+        "bridge": "Comparison of versions",
+        "compare": "Comparison of answers",
         "score": "Scoring traffic",
     },
 }

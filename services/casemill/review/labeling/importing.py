@@ -51,7 +51,7 @@ def import_rows(
                 said.setdefault((entry.sample_id, entry.annotator, entry.source), entry).judgement
                 != entry.judgement
             ):
-                raise BadInput("an earlier row has another label by this annotator for this sample")
+                raise BadInput("an earlier row has a different label by this annotator for this sample")
             else:
                 entries[index] = entry, queue.cleaned(entry.judgement)
         except BadInput as error:

@@ -66,7 +66,7 @@ class Task:
 
     def renew(self, lease_id: str, length: timedelta) -> None:
         if lease_id != self.state.lease_id:
-            raise Conflict("The lease has ended. You can still submit your label.")
+            raise Conflict("The lease has ended, so the task is no longer reserved for you. You can still submit your label.")
         reason = "work began" if self.state.state == "assigned" else "the lease was renewed"
         self._move("in_progress", self.state.holder, reason, expires_at=self._now + length)
 
@@ -148,9 +148,9 @@ class Task:
             change: LabelChange = "unchanged"
         elif earlier and not (replace or submission.amends):
             raise Conflict(
-                "this annotator has given the task another label; `labels import --replace` revises it"
+                "this annotator has already given the task a different label; `labels import --replace` revises it"
                 if how == "imported"
-                else "You gave this task another label, perhaps in another tab, so this one was not saved. "
+                else "You already gave this task a different label, perhaps in another tab, so this one was not saved. "
                 "Reload the page to change that label."
             )
         else:
@@ -223,7 +223,7 @@ class Task:
 
     def _require_open(self) -> None:
         if self.state.resting == "rejected":
-            raise Conflict("the task was rejected or its sample withdrawn, so it takes no label")
+            raise Conflict("the task was rejected or its sample withdrawn, so it cannot be labelled")
 
     def _require_dispute(self, submission: Submission) -> None:
         if self.state.resting != "review_required":
@@ -231,7 +231,7 @@ class Task:
         if self.has_label_by(submission.annotator):
             raise Conflict("a third person must decide, and this annotator gave one of the labels")
         if submission.source not in ("human", consensus(self.labels, self.row.labels_needed).label.source):
-            raise Conflict("a label of this source cannot decide between these annotators")
+            raise Conflict("only a person, or a label of the same source as theirs, can decide between these annotators")
 
     def _add_label(self, submission: Submission, earlier: LabelRow | None) -> LabelRow:
         turn = earlier.turn if earlier else 1 + max((label.turn for label in self.labels), default=0)

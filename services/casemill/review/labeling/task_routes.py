@@ -62,7 +62,7 @@ def _deciding(
 ) -> Iterator[tuple[Task, Submission]]:
     """The task, and the caller's own judgement of it or the one that they take."""
     if (judgement is None) == (take is None):
-        raise BadInput("Send either a judgement, or `take` with the label that is to stand.")
+        raise BadInput("Send either a judgement, or `take` with the label to accept.")
     queue, store = caller.context.shared(TaskQueue), caller.context.store
     judgement = judgement and queue.cleaned(judgement)
     with queue.changing(action, key) as task:

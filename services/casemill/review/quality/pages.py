@@ -62,5 +62,5 @@ def _over_time(windows: Sequence[SliceQuality], marks: Sequence[Mark]) -> Markup
         at = datetime.fromisoformat(row.value or "")
         known = Point(at, row.estimate, row.low, row.high, "warn" if row.thin else "")
         points.append(Point(at, None) if row.estimate is None else known)
-    label = "The pass rate of each window, with its 95% interval"
+    label = "The pass rate of each period, with its 95% interval"
     return time_series(points, label=label, show="{:.0%}".format, marks=marks, height=220)

@@ -13,7 +13,7 @@ from casemill_contracts.api.quality import Cause, Reason, SliceQuality, other_ve
 
 Said = Iterator[tuple[Cause, str]]
 
-_EXCLUSIONS = {"no_text": "came without their text", "text_expired": "had lost their text by then"}
+_EXCLUSIONS = {"no_text": "came without their text", "text_expired": "were too old to still have their text"}
 _LACKING = {
     "code": "No label is a failure, so there are no codes to count.",
     "topic": "None of these requests has a topic yet; `casemill topics` lists those that were found.",
@@ -37,7 +37,7 @@ def why_no_rows(dimension: str) -> Reason:
 
 
 def why_not_sliced() -> Reason:
-    text = "Access that is limited to tenants gives the pass rate by tenant and by code only."
+    text = "Your access is limited to some tenants, so you get the pass rate by tenant and by code only."
     return Reason(cause="no_values", text=text)
 
 
@@ -51,7 +51,7 @@ def _no_draws(evidence: Evidence, sealed: Sequence[FrameRow]) -> Said:
         )
     elif evidence.context.tenants or evidence.frames:
         whose = "your tenants" if evidence.context.tenants else "this application"
-        yield "no_frame", f"No request of {whose} was open to a random draw in this time range."
+        yield "no_frame", f"No request of {whose} could be sampled in this time range."
     elif excluded:
         causes = " and ".join(f"{count:,} {_EXCLUSIONS.get(why, why)}" for why, count in excluded.items())
         yield "no_text", f"No request could be drawn: {causes}. Turn on content capture in the application."
@@ -62,7 +62,7 @@ def _no_draws(evidence: Evidence, sealed: Sequence[FrameRow]) -> Said:
     else:
         yield (
             "no_frame",
-            "Requests have arrived, but none has been drawn at random yet. That follows within minutes; "
+            "Requests have arrived, but none has been drawn at random yet. That happens within minutes; "
             "`casemill samples now` draws them at once.",
         )
 
@@ -72,7 +72,7 @@ def _labels(evidence: Evidence, row: SliceQuality) -> Said:
         yield from _none_counts(evidence, row)
     if row.picked:
         none = "No label counts yet. " * (not row.labels)
-        codes = " Their failure codes are tallied all the same; see `casemill failures`." * bool(
+        codes = " Their failure codes are still counted; see `casemill failures`." * bool(
             evidence.codes
         )
         yield "picked", none + picked_text(row.picked) + codes
@@ -87,7 +87,7 @@ def _labels(evidence: Evidence, row: SliceQuality) -> Said:
     if row.labels and not many_gaps:
         yield (
             "few_labels",
-            "Too much of the traffic has no label that speaks for it, so there is only an interval. "
+            "Too much of the traffic is of a kind that has no label yet, so there is only an interval. "
             "More labels from the queue will give a rate.",
         )
 

@@ -100,7 +100,7 @@ async def _form(request: Request) -> FormData:
     try:
         return await _InMemory(request.headers, within_limit(request), max_files=1, max_fields=10).parse()
     except MultiPartException:
-        raise BadInput("The form did not arrive whole. Send it again.") from None
+        raise BadInput("The upload was interrupted. Send it again.") from None
 
 
 def _take(caller: Caller, content: bytes, options: LabelOptions) -> str:
@@ -114,7 +114,7 @@ def _take(caller: Caller, content: bytes, options: LabelOptions) -> str:
 def upload_page(request: Request, upload_id: str, caller: Curator) -> Response:
     found = caller.context.store.first(UploadRow, "upload_id = {id:String}", id=upload_id)
     if found is None:
-        raise NotFound(f"There is no such upload. What became of one is kept for {UPLOAD_DAYS} days.")
+        raise NotFound(f"There is no such upload. An upload's result is kept for {UPLOAD_DAYS} days.")
     by_status = defaultdict[str, list[ImportedRow]](list)
     by_reason = defaultdict[str, list[ImportedRow]](list)
     for row in found.row_statuses:

@@ -22,7 +22,7 @@ _LARGER = "Split it, or import it with `casemill labels import`."
 
 
 async def within_limit(request: Request) -> AsyncGenerator[bytes, None]:
-    too_large = TooLarge(f"An upload may have {MAX_BYTES >> 20} MiB. {_LARGER}")
+    too_large = TooLarge(f"An upload may have at most {MAX_BYTES >> 20} MiB. {_LARGER}")
     if int(request.headers.get("content-length", 0)) > MAX_BYTES:
         raise too_large
     size = 0
@@ -48,7 +48,7 @@ def import_upload(caller: Caller, content: bytes, options: LabelOptions) -> Impo
 
 def uploaded_rows(content: bytes) -> Iterator[FileRow | BrokenRow]:
     if content.startswith(_PACKED):
-        raise BadInput("The file is packed. Upload it as xlsx, CSV or JSON Lines.")
+        raise BadInput("The file is compressed, or is Parquet. Upload it as xlsx, CSV or JSON Lines.")
     if not content.startswith(ZIP) and sum(map(content.count, b",;\t|\n\r")) > _MAX_SEPARATORS:
         raise TooLarge(f"The file has too many cells. {_LARGER}")
     wanted, chars = LABEL_TABLE._replace(max_workbook_bytes=MAX_UNPACKED_BYTES), 0
@@ -58,7 +58,7 @@ def uploaded_rows(content: bytes) -> Iterator[FileRow | BrokenRow]:
             chars += sum(len(cell) for cell in cells if isinstance(cell, str))
             if count > MAX_SHEET_ROWS or len(cells) > MAX_COLUMNS or chars > MAX_BYTES:
                 raise TooLarge(
-                    f"An upload may have {MAX_SHEET_ROWS:,} rows, {MAX_COLUMNS} columns and "
+                    f"An upload may have at most {MAX_SHEET_ROWS:,} rows, {MAX_COLUMNS} columns and "
                     f"{MAX_BYTES >> 20} MiB of labels. {_LARGER}"
                 )
             yield row

@@ -24,12 +24,12 @@ _HELP = {
     "codes": "Why it failed. Pick a code, or type several with ; between them.",
     "wrong_at": "The number of the assistant's message that went wrong. Empty means the final answer.",
     "corrected_answer": "What the answer should have been.",
-    "must_say": "A phrase on each line, which a good answer has.",
-    "must_not_say": "A phrase on each line, which a good answer lacks.",
-    "must_call": "A tool's name on each line.",
-    "must_not_call": "A tool's name on each line.",
+    "must_say": "Phrases that a good answer must contain, one on each line.",
+    "must_not_say": "Phrases that a good answer must not contain, one on each line.",
+    "must_call": "Tools that must be called, one on each line.",
+    "must_not_call": "Tools that must not be called, one on each line.",
     "rubric": "On each line, a sentence that is true of a good answer.",
-    "note": "Anything else. It is kept only with a label.",
+    "note": "Anything else. It is saved only if the row has a label.",
 }
 _LEADING = ("sample_id", "conversation", "label", "annotator", "critical", "codes", "wrong_at")
 _WIDTHS = {
@@ -54,7 +54,7 @@ def rows_that_fit(sheet: Sheet) -> list[Cells]:
         if len(rows) > MAX_SHEET_ROWS or size > MAX_TEXT_BYTES:
             raise TooLarge(
                 f"A workbook holds {MAX_SHEET_ROWS:,} rows and {MAX_TEXT_BYTES >> 20} MiB of text, and this export "
-                f"passes that after {len(rows) - 1:,} rows. Choose fewer, or export CSV."
+                f"exceeds that after {len(rows) - 1:,} rows. Choose fewer, or export CSV."
             )
     return rows
 
@@ -103,9 +103,9 @@ def _about(rows: Sequence[Cells], guideline: GuidelineRow, advice: str) -> list[
         later = f" To keep it until {last}, delete each row by its delete_by date." * (last > first)
         lines += [
             ["Exported by", f"{rows[0]['exported_by']} on {rows[0]['exported_at'][:10]}"],
-            ["Delete by", f"{first}. Delete this file and every copy: no erasure can reach them.{later}"],
+            ["Delete by", f"{first}. Delete this file and every copy: Casemill cannot erase personal data from them.{later}"],
         ]
-    how = "Fill in the yellow columns from the top, without passing over a row, and upload the file."
+    how = "Fill in the yellow columns from the top, without skipping a row, and upload the file."
     lines += [["How to label", how], *([["Quality estimate", advice]] if advice else [])]
     lines.append(["Guideline version", guideline.version])
     # A row can be only so high, so each paragraph has its own.

@@ -12,7 +12,7 @@ export async function post(path, value) {
   });
   if (!reply.ok) {
     const { error } = await reply.json().catch(() => ({}));
-    if (error && reply.status === 503) throw new Error(`Not done yet: send it again shortly. For an admin: ${error}`);
+    if (error && reply.status === 503) throw new Error(`That did not go through. Try again in a moment. For an admin: ${error}`);
     throw new Error(error ?? `The server answered ${reply.status}. It is safe to try again.`);
   }
 }

@@ -24,7 +24,7 @@ def add(caller: Caller, wanted: NewAnchor) -> Anchor:
     with context.shared(TaskQueue).changing("anchor", wanted.task) as task:
         row = task.row
         if row.output_id or isinstance(task, HiddenTask):
-            raise Conflict("Only a sample's own task can be an anchor, and not a replay output's.")
+            raise Conflict("Only the task of a sample can be an anchor. This one is a replay output, or a copy.")
         if task.state.resting != "accepted":
             raise Conflict("An anchor needs a known answer, and this task has no accepted label.")
         if wanted.label_id not in (None, task.state.label_id):
@@ -32,7 +32,7 @@ def add(caller: Caller, wanted: NewAnchor) -> Anchor:
         if not showable(context.store, [row.task_id]):
             raise Conflict("This task's text is withheld or has expired, so nobody could label it.")
         if row.sample_id in context.ask(SEALED)(context.store):
-            raise Conflict("This sample is in a sealed holdout, whose views every labeler would use up.")
+            raise Conflict("This sample is in a sealed holdout, so labelers must not be shown it again.")
         last = context.store.first(AnchorRow, "task_id = {key:String}", key=row.task_id)
         if not (last and last.state == "active"):
             caller.audit("anchor.add", [row.sample_id])
@@ -54,7 +54,7 @@ def retire(caller: Caller, key: str, *, void: bool) -> Anchor:
             AnchorRow, f"task_id IN {{keys:Array(String)}} AND {KEPT}", keys=[key, task_id(key)]
         )
         if last is None:
-            raise NotFound("This task is no anchor. `casemill team anchors` lists them.")
+            raise NotFound("This task is not an anchor. `casemill team anchors` lists them.")
         if last.state == "active" or (void and last.state != "void"):
             caller.audit("anchor.retire", [last.sample_id])
             changes = {"state": "void" if void else "retired", "version": last.version + 1}

@@ -84,7 +84,7 @@ def save(caller: Caller, edit: QueueEdit) -> QueueRow:
         _require_unchanged(standing, edit.revision)
         others = sum(not row.removed and row.name != REST for row in stored.values())
         if not standing and edit.name != REST and others >= MAX_QUEUES:
-            raise BadInput(f"There can be {MAX_QUEUES} queues. Remove one first.")
+            raise BadInput(f"There can be at most {MAX_QUEUES} queues. Remove one first.")
         row = QueueRow(**fields, revision=last.revision + 1 if last else 1)
         caller.audit("queue.save", [row.name])
         context.store.insert([row])

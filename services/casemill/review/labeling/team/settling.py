@@ -36,14 +36,14 @@ def unsettled(context: Context) -> list[UnsettledTask]:
     found = []
     for row in rows:
         if row["source"] in PROGRAMS:
-            cause, why = "program", f"A {row['source']} cannot settle it alone, so it needs a person's label."
+            cause, why = "program", f"A {row['source']} cannot decide it alone, so it needs a person's label."
         elif row["risks"] and not row["output_id"]:
             signals = " and ".join(row["risks"]).replace("_", " ")
             cause, why = "high_risk", f"It is high-risk ({signals}), so two people label it."
         else:
             cause, why = (
                 "double_share",
-                "It is in the random share that two people label, to measure agreement.",
+                "It was picked at random to get two labels, to measure agreement.",
             )
         others = len(people[row["sample_id"]] - set(row["seen_by"]))
         found.append(UnsettledTask.model_validate(row | {"cause": cause, "why": why, "others": others}))
