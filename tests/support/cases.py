@@ -37,6 +37,14 @@ QUESTIONS = (
 """All in English. A case or corpus in another language loads a large model, so it belongs in test_languages.py."""
 
 
+def in_template(question):
+    return (
+        "You answer the customers of a web shop. Be brief and friendly, never promise a delivery date, and hand "
+        "over to a person whenever money has to be paid back or the customer asks for one. The customer wrote: "
+        f"{question} Reply in plain text, in the customer's language, and do not repeat these instructions."
+    )
+
+
 def labelled(request_id, conversation=None, *, label="pass", revision=1, request=(), **fields):
     """The rows and the event of a sample whose label was accepted."""
     sample = sample_row(request_row(request_id, **dict(request)), conversation or chat())

@@ -5,7 +5,7 @@ import pytest
 from casemill.lib.errors import Unavailable
 from casemill.platform.settings.curation import CurationSettings
 from casemill.platform.settings.settings import Settings
-from casemill.review.curation import checks
+from casemill.review.curation import admission, checks
 from casemill.review.curation.tables.cases import DecisionRow
 from casemill.review.curation.vectors import EmbeddingModels
 from casemill.review.labeling.tables.tasks import TaskState
@@ -19,6 +19,7 @@ from tests.support.cases import (
     REWORDED_PUZZLE,
     accept_labels,
     add_corpus,
+    in_template,
     json_lines,
     labelled,
     listed,
@@ -135,6 +136,28 @@ def test_the_same_session_in_training_data_blocks_a_case(casemill):
     session = {"session_id": casemill.context.key.pseudonym("s-1")}
     cases = accept_labels(casemill, labelled("in", request=session), labelled("out", chat(QUESTIONS[1])))
     assert standings(cases) == {"in": ("rejected", "contamination"), "out": ("accepted", "passed its checks")}
+
+
+def test_cases_that_share_only_a_template_are_no_duplicates(casemill):
+    asked = {f"q{number}": each for number, each in enumerate(QUESTIONS[:6])}
+    asked |= {"puzzle": PUZZLE, "variant": EDITED_PUZZLE}
+    write_cases(casemill, *(written(name, in_template(question)) for name, question in asked.items()))
+    tied = {row.case_id: (row.state, row.near) for row in casemill.store.where(DecisionRow, "notEmpty(near)")}
+    assert tied == {"variant": ("in_review", ("puzzle",))}
+
+
+def test_editing_checks_holds_up_no_other_curator_while_they_run(casemill, monkeypatch):
+    def deciding_meanwhile(*arguments):
+        decision = {"action": "reject", "reason": "off topic"}
+        casemill.http.post("/v1/cases/two/decisions", json=decision, timeout=30).raise_for_status()
+        return admit(*arguments)
+
+    write_cases(casemill, written("one", QUESTIONS[0]), written("two", QUESTIONS[1]))
+    admit = admission.admit
+    monkeypatch.setattr(admission, "admit", deciding_meanwhile)
+    edit = {"case_version": 1, "required": [{"type": "refusal"}]}
+    assert casemill.http.put("/v1/cases/one/checks", json=edit).status_code == 200
+    assert listed(casemill)["two"]["state"] == "rejected"
 
 
 def test_a_check_that_could_not_run_admits_nothing(casemill, monkeypatch):

@@ -9,13 +9,13 @@ from casemill.review.curation import matching, meaning, passages
 from casemill.review.curation.contamination import likeliest
 from casemill.review.curation.excerpts import highlighted
 from casemill.review.curation.fingerprints import NormalizedText
-from tests.support.cases import EDITED_PUZZLE, PUZZLE
+from tests.support.cases import EDITED_PUZZLE, PUZZLE, QUESTIONS, in_template
 
 NAME = "<PERSON_0a1b2c3d>"
 
 
 def compare(case, other, *peers):
-    hit = matching.compare(NormalizedText(case), NormalizedText(other), map(NormalizedText, peers))
+    hit = matching.compare(NormalizedText(case), NormalizedText(other), [*map(NormalizedText, peers)])
     return hit and (hit.method, hit.blocks)
 
 
@@ -67,6 +67,14 @@ def test_a_corpus_of_lookalikes_raises_the_bar_for_a_short_text():
     case, other = "why was my card payment declined today", "why was my card payment declined again"
     assert compare(case, other) == ("near_duplicate", False)
     assert compare(case, other, "why was my card payment declined") is None
+
+
+def test_a_template_alone_blocks_no_case():
+    case, *corpus = map(in_template, QUESTIONS[:6])
+    assert compare(case, corpus[0], *corpus) == ("containment", False)
+    assert compare(in_template(EDITED_PUZZLE), in_template(PUZZLE), *corpus) == ("containment", True)
+    numbered = [f"{PUZZLE} This is problem {number} of sheet {2 * number}." for number in range(6)]
+    assert compare(numbered[0], numbered[1], *numbered[1:]) == ("containment", True)
 
 
 def test_a_dense_corpus_raises_the_bar_for_an_embedding():

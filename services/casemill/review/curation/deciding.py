@@ -57,7 +57,9 @@ def find(store: Store, case_id: str, version: int | None = None) -> CaseVersion:
             raise NotFound(f"This case cannot be read: {cases.FLAGGED_REASON}.")
         if history and cases.withdrawn(store, [history[-1].sample_id]):
             raise NotFound("This case was withdrawn, because its request was flagged for personal data.")
-        raise NotFound("There is no such case or version, or its text is gone. `casemill cases list` shows the cases.")
+        raise NotFound(
+            "There is no such case or version, or its text is gone. `casemill cases list` shows the cases."
+        )
     return CaseVersion(rows[key], decision, list(rows.values()), history)
 
 
@@ -105,9 +107,9 @@ def _require_allowed(store: Store, found: CaseVersion, ruling: Ruling) -> None:
         raise BadInput("Give a reason for the decision.")
     if action == "accept" and (stuck := _stuck(found.decision)):
         raise Conflict(
-            f"The case cannot be accepted while a check could not run ({stuck}). "
+            f"It cannot be accepted: a check could not run ({stuck}). "
             "Edit the case, or fix the cause and run `casemill cases recheck`.",
-            console=f"The case cannot be accepted while a check could not run ({stuck}). Fix the cause, and choose Check again.",
+            console=f"It cannot be accepted: a check could not run ({stuck}). Fix that, and choose Check again.",
         )
 
 

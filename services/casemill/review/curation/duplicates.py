@@ -9,11 +9,11 @@ from casemill.lib.errors import Unavailable
 from casemill.lib.text.embedding_files import ENGLISH
 from casemill.lib.text.embeddings import Vectors
 from casemill.platform.stage import Context
-from casemill.review.curation import matching, meaning, rulings
+from casemill.review.curation import boilerplate, matching, meaning, rulings
 from casemill.review.curation.candidates import user_text_of
 from casemill.review.curation.case_meanings import CaseMeanings
 from casemill.review.curation.checks import result
-from casemill.review.curation.contamination import describe
+from casemill.review.curation.contamination import CANDIDATES, describe
 from casemill.review.curation.fingerprints import NormalizedText, fingerprint
 from casemill.review.curation.matching import Hit
 from casemill.review.curation.similar_cases import SimilarCases
@@ -51,6 +51,8 @@ class Duplicates:
         self._sealed = set(sealing.sealed(store))
         self._out = {key[0] for key, state in self._known.items() if state in ("rejected", "retired")}
         self._texts = {case.case_id: user_text_of(case) for case in candidates}
+        # The first cases of a template have no older ones that would show it.
+        self._first_of_batch = list(self._texts.values())[:CANDIDATES]
         self._sought = {case_id: text.sought_fingerprints() for case_id, text in self._texts.items()}
         self._index = cases.sharing(store, [key for keys in self._sought.values() for key in keys])
         self._similar = SimilarCases(self._index, self._known, self._sealed)
@@ -72,9 +74,14 @@ class Duplicates:
         """`already_in` says that the version before was accepted, and tests the same."""
         found, text, others = DuplicateFindings(), self._texts[case.case_id], self._likeliest(case)
         self._load(others)
-        for other in (self._rows[each] for each in others if each in self._rows):
-            if not _related(case, other) and (hit := matching.compare(text, self._texts[other.case_id])):
-                self._weigh(case, other, hit, found)
+        others = [each for each in others if each in self._rows]
+        template = boilerplate.template_of(
+            text, [*map(self._texts.__getitem__, others), *self._first_of_batch]
+        )
+        for other in map(self._rows.__getitem__, others):
+            texts = boilerplate.without(template, text, self._texts[other.case_id])
+            if not _related(case, other) and (hit := matching.compare(*texts)):
+                self._weigh(case, other, hit, matching.resemblance(*texts) >= matching.RESEMBLANCE, found)
         if case.case_id not in self._sealed and found.check.outcome == "passed":
             try:
                 self._reworded_holdout(case, found)
@@ -133,11 +140,7 @@ class Duplicates:
     def _same(self, case: CaseRow) -> list[str]:
         return self._index.get(self._whole(case), [])
 
-    def _weigh(self, case: CaseRow, other: CaseRow, hit: Hit, found: DuplicateFindings) -> None:
-        alike = (
-            matching.resemblance(self._texts[case.case_id], self._texts[other.case_id])
-            >= matching.RESEMBLANCE
-        )
+    def _weigh(self, case: CaseRow, other: CaseRow, hit: Hit, alike: bool, found: DuplicateFindings) -> None:
         held_out = other.case_id in self._sealed and case.case_id not in self._sealed
         match = Match(**hit._asdict(), source="holdout" if held_out else "case", case_id=other.case_id)
         if alike or hit.blocks:

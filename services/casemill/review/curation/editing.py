@@ -88,19 +88,23 @@ class Editor:
 
     def set_checks(self, case_id: str, wanted: CaseChecks, caller: Caller) -> ImportedCase:
         """Sent twice, it acts once."""
-        with self.lock:
-            before = cases.latest(self._context.store, [case_id]).get(case_id)
-            if before is None or before.case_version < wanted.case_version:
-                raise NotFound("There is no such case or version, or its text is gone. `casemill cases list` shows the cases.")
-            (result,) = self.write([{"case_id": case_id} | dict(wanted)], caller)
-        if result.error and before.case_version > wanted.case_version:
+        if self._latest_version(case_id) < wanted.case_version:
+            raise NotFound(
+                "There is no such case or version, or its text is gone. See `casemill cases list`."
+            )
+        (result,) = self.write([{"case_id": case_id} | dict(wanted)], caller)
+        if result.error and (latest := self._latest_version(case_id)) > wanted.case_version:
             raise Conflict(
                 f"This case has changed since you opened it, so nothing was saved. It is now at version "
-                f"{before.case_version}: read that, and make your change again."
+                f"{latest}: read that, and make your change again."
             )
         if result.error:
             raise BadInput(f"{result.error[0].upper()}{result.error[1:].rstrip('.')}.")
         return result
+
+    def _latest_version(self, case_id: str) -> int:
+        """0 if none can be read."""
+        return max((number for _, number in cases.versions(self._context.store, [case_id])), default=0)
 
     def _version(
         self,

@@ -1,13 +1,14 @@
 """The rules that say whether two texts match, and whether that blocks a case or asks for a review."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from difflib import SequenceMatcher
 from itertools import groupby
 from typing import NamedTuple
 
 from casemill.lib.text import overlap
 from casemill.lib.text.language import language_of
+from casemill.review.curation import boilerplate
 from casemill.review.curation.fingerprints import NormalizedText, is_placeholder
 from casemill_contracts.api.cases import MatchMethod
 
@@ -41,9 +42,16 @@ def is_long(text: NormalizedText) -> bool:
     return len(text.tokens) >= LONG_TOKENS
 
 
-def compare(case: NormalizedText, other: NormalizedText, peers: Iterable[NormalizedText] = ()) -> Hit | None:
+def compare(
+    case: NormalizedText, other: NormalizedText, peers: Collection[NormalizedText] = ()
+) -> Hit | None:
     """The strongest lexical match. `peers` are texts near `other` in its own corpus."""
     hit = _strongest(case, other, peers)
+    if hit and hit.blocks and hit.method != "hash":
+        # What looks like a template may be a problem that was trained on with many instructions, so a person looks.
+        own = boilerplate.without(boilerplate.template_of(case, peers), case, other)
+        if own != (case, other) and _strongest(*own, ()) is None:
+            return hit._replace(blocks=False)
     return None if hit and not hit.blocks and hit.score < 1 and _asks_for_another(case, other) else hit
 
 

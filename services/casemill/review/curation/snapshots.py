@@ -180,9 +180,7 @@ def _commit(
     store.insert(member.model_copy(update={"snapshot_id": snapshot_id}) for member in members)
     snapshots.keep_text_of_live(store, snapshot_id)
     if members_hash(snapshots.members(store, snapshot_id)) != manifest.members_hash:
-        raise Unavailable(
-            "The snapshot's cases were not stored correctly, so it was not made. Try again."
-        )
+        raise Unavailable("The snapshot's cases were not stored correctly, so it was not made. Try again.")
     made = Ref("snapshot", snapshot_id)
     links = [Link(made, Ref("snapshot", parent)) for parent in manifest.parents]
     links += [led_to(case, made, member.split) for case, member in zip(rows, members, strict=True)]
