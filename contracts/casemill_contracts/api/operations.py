@@ -16,6 +16,8 @@ class Settlement(Reply):
     waiting_for: list[str]
     """The steps that are behind, each with how far."""
     dead_letters: int
+    backlog: dict[str, int] = {}
+    """How many records each of those steps has yet to read."""
 
 
 class DeadLetter(Reply):

@@ -17,6 +17,7 @@ from casemill.cli.common import (
 )
 from casemill.cli.exports import format_of, written
 from casemill.cli.selecting import App, Search, Since, Until, Where
+from casemill.cli.waiting import wait_for_cases
 from casemill.lib.errors import BadInput
 
 if TYPE_CHECKING:
@@ -56,7 +57,7 @@ def import_labels(
                 LabelImport(rows=rows, annotator=annotator, source=source, replace=replace)
             )
         )
-        client.settle()
+        wait_for_cases(client)
     for row in result.rows:
         if row.status == "refused":
             tell(f"{file}:{row.row}: {row.reason}")
@@ -126,7 +127,7 @@ def sync(as_json: AsJson = False) -> None:
     """Import annotations from Label Studio and send it the waiting tasks. It is safe to repeat."""
     with connect() as client:
         result = client.labels.sync()
-        client.settle()
+        wait_for_cases(client)
     for refusal in result.refused:
         tell(f"Label Studio task {refusal.remote_task}: {refusal.reason}")
     if as_json:

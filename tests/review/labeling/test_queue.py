@@ -155,7 +155,7 @@ def test_an_expired_lease_goes_to_another_and_its_late_label_is_kept(casemill):
     casemill.clock.advance(minutes=6)
     assert [task["state"] for task in casemill.api.rows("/v1/tasks")] == ["created"]
     assert bo.take() == sample
-    with pytest.raises(Conflict, match="lease has ended"):
+    with pytest.raises(Conflict, match="has ended"):
         ada.do("renew")
     ada.do("label", {"label": "pass"})
     assert Person(casemill, "cy").take() is None

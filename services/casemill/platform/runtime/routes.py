@@ -56,12 +56,15 @@ def pipeline_routes(context: Context, transport: Transport) -> APIRouter:
         """Wait up to 20 seconds for everything sent so far to flow through every step."""
         settled = context.pipeline.settle(_SETTLE_SECONDS)
         backlog = [] if settled else transport.backlog()
+        waiting = Counter[str]()
         for each in backlog:
             if each.records:  # its worker may be in another process, and waiting for it would never end
                 refuse_flood(store, each.step)
+                waiting[each.step] += each.records
         return Settlement(
             settled=settled,
-            waiting_for=[f"{each.step} ({each.records:,} to go)" for each in backlog if each.records],
+            waiting_for=[f"{step} ({records:,} to go)" for step, records in waiting.items()],
+            backlog=waiting,
             dead_letters=dead_letters.count_waiting(store),
         )
 

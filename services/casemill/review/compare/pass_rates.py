@@ -53,7 +53,9 @@ def _explained(found: SliceEstimate | None, requests: int) -> PassRate:
     if found is None or not (labels := found.sources.total()):
         waiting = found is not None and found.ahead
         why = (
-            "Its labels were given out of the queue's order, and do not count" if waiting else "No random sample of these has a label"
+            "Its labels are ahead of the queue, and do not count"
+            if waiting
+            else "No random sample of these has a label"
         )
         return PassRate(SliceMeasure(), f"{why} yet.")
     rate, note = found.rate, ""

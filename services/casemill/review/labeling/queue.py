@@ -67,7 +67,9 @@ class TaskQueue:
             found = self.load([*keys, *map(task_id, keys)])
             for number, key in enumerate(keys, 1):
                 if key not in found and task_id(key) not in found:
-                    raise NotFound(f"Id number {number} does not belong to any task. `casemill tasks list` shows them.")
+                    raise NotFound(
+                        f"Id number {number} does not belong to any task. `casemill tasks list` shows them."
+                    )
             yield list(found.values())
             self._commit(action, found.values())
 

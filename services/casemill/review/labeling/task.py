@@ -66,7 +66,7 @@ class Task:
 
     def renew(self, lease_id: str, length: timedelta) -> None:
         if lease_id != self.state.lease_id:
-            raise Conflict("The lease has ended, so the task is no longer reserved for you. You can still submit your label.")
+            raise Conflict("Your reservation (lease) has ended. You can still submit your label.")
         reason = "work began" if self.state.state == "assigned" else "the lease was renewed"
         self._move("in_progress", self.state.holder, reason, expires_at=self._now + length)
 
@@ -231,7 +231,9 @@ class Task:
         if self.has_label_by(submission.annotator):
             raise Conflict("a third person must decide, and this annotator gave one of the labels")
         if submission.source not in ("human", consensus(self.labels, self.row.labels_needed).label.source):
-            raise Conflict("only a person, or a label of the same source as theirs, can decide between these annotators")
+            raise Conflict(
+                "only a person, or a label of their own source, can decide between these annotators"
+            )
 
     def _add_label(self, submission: Submission, earlier: LabelRow | None) -> LabelRow:
         turn = earlier.turn if earlier else 1 + max((label.turn for label in self.labels), default=0)

@@ -72,9 +72,7 @@ def _labels(evidence: Evidence, row: SliceQuality) -> Said:
         yield from _none_counts(evidence, row)
     if row.picked:
         none = "No label counts yet. " * (not row.labels)
-        codes = " Their failure codes are still counted; see `casemill failures`." * bool(
-            evidence.codes
-        )
+        codes = " Their failure codes are still counted; see `casemill failures`." * bool(evidence.codes)
         yield "picked", none + picked_text(row.picked) + codes
     if row.other_versions and evidence.labels:
         yield "other_version", other_versions_text(row.other_versions, row.version_gaps)

@@ -39,7 +39,9 @@ def _picked(request_id: str, requests: Sequence[RequestRow], drawn: dict[str, Dr
         case [request] if draw := drawn.get(request.trace_key):
             return PickedRequest(request_id=draw.request_id, sample_id=draw.sample_id, waiting=draw.waiting)
         case [request] if request.unreplayable == "no_content":
-            problem = "Its trace has no text. Turn on content capture, and export logs too if your library puts the text there."
+            problem = (
+                "Its trace has no text. Turn on content capture, and export logs too if the text is there."
+            )
         case [_]:
             problem = f"Its text is gone: a request that is not a sample keeps its text for {UNSAMPLED_TEXT_DAYS} days."
         case []:

@@ -103,7 +103,7 @@ def _about(rows: Sequence[Cells], guideline: GuidelineRow, advice: str) -> list[
         later = f" To keep it until {last}, delete each row by its delete_by date." * (last > first)
         lines += [
             ["Exported by", f"{rows[0]['exported_by']} on {rows[0]['exported_at'][:10]}"],
-            ["Delete by", f"{first}. Delete this file and every copy: Casemill cannot erase personal data from them.{later}"],
+            ["Delete by", f"{first}. Delete this file and every copy: Casemill cannot erase them.{later}"],
         ]
     how = "Fill in the yellow columns from the top, without skipping a row, and upload the file."
     lines += [["How to label", how], *([["Quality estimate", advice]] if advice else [])]

@@ -24,7 +24,9 @@ def add(caller: Caller, wanted: NewAnchor) -> Anchor:
     with context.shared(TaskQueue).changing("anchor", wanted.task) as task:
         row = task.row
         if row.output_id or isinstance(task, HiddenTask):
-            raise Conflict("Only the task of a sample can be an anchor. This one is a replay output, or a copy.")
+            raise Conflict(
+                "Only the task of a sample can be an anchor. This one is a replay output, or a copy."
+            )
         if task.state.resting != "accepted":
             raise Conflict("An anchor needs a known answer, and this task has no accepted label.")
         if wanted.label_id not in (None, task.state.label_id):
