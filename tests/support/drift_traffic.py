@@ -7,11 +7,11 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
-from casemill.traffic.drift.aggregate import Sums, counted
-from casemill.traffic.drift.monitor import Monitor
+from casemill.traffic.drift.hourly.aggregate import Sums, counted
+from casemill.traffic.drift.hourly.monitor import Monitor
 from casemill.traffic.drift.probe import CellRequests, Worded
 from casemill.traffic.drift.signals import ANSWERED, SIGNALS, Cell
-from casemill.traffic.drift.topics import BUCKETS, REQUESTS_PER_WINDOW
+from casemill.traffic.drift.word_buckets import BUCKETS, REQUESTS_PER_WINDOW
 from casemill.traffic.redaction.tables.feedback import FeedbackRow
 from tests.support.rows import chat, conversation_row, request_row
 

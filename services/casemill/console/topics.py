@@ -1,6 +1,6 @@
 """The list of topics, and one topic with its examples."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Form, Query, Request, Response
 
@@ -40,14 +40,14 @@ def topics_page(
     if moved := without_personal_query(request, caller.context, query):
         return moved
     found = topic_list(caller, query)
-    values: dict[str, Any] = {"selected": query.query() | view.query, "points": FORMATS["error_rate"].change}
     return page(
         request,
         "console/topics.html",
         query=query,
         found=found,
         topics=paged(request, found.topics),
-        **values,
+        selected=query.query() | view.query,
+        points=FORMATS["error_rate"].change,
     )
 
 
@@ -85,7 +85,6 @@ def topic_page(
         "console/topic.html",
         topic=topic,
         figures=next((each for each in found.topics if each.topic_id == topic_id), None),
-        halfway=found.halfway,
         merged=[directory.topics[key] for key in topic.merged],
         others=sorted(others, key=lambda each: each.name.casefold()),
         examples=examples,

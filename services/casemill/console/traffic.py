@@ -1,16 +1,15 @@
 """The Traffic page: what is coming in, and what to fix at the sender."""
 
 from datetime import timedelta
-from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Request, Response
 
 from casemill.console.advice import REFUSALS, advice_for, advice_on_unread
 from casemill.console.reaching import reaching
 from casemill.lib.prices import Prices
 from casemill.platform.db.table import TEXT_FREE_DAYS
 from casemill.platform.web.auth import Viewer, tenant_aware
-from casemill.platform.web.pages import link, page, see_other
+from casemill.platform.web.pages import page
 from casemill.platform.web.refusals import refused_senders
 from casemill.platform.web.scope import ALL_TIME, InView, scoped
 from casemill.traffic.assembly.public import (
@@ -29,14 +28,7 @@ router = APIRouter(include_in_schema=False)
 @router.get("/traffic")
 @tenant_aware
 @scoped(since="7d")
-def traffic_page(
-    request: Request,
-    caller: Viewer,
-    view: InView,
-    days: Annotated[int | None, Query(ge=1, le=TEXT_FREE_DAYS)] = None,
-) -> Response:
-    if days:
-        return see_other(link("/traffic", since=f"{days}d"))
+def traffic_page(request: Request, caller: Viewer, view: InView) -> Response:
     context, store = caller.context, caller.context.store
     arrivals = Arrivals(view.since, view.until, view.app)
     prices = Prices(context.settings.prices)

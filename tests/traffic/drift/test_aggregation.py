@@ -2,7 +2,8 @@ from dataclasses import replace
 
 import pytest
 
-from casemill.traffic.drift import aggregate, topics
+from casemill.traffic.drift import word_buckets
+from casemill.traffic.drift.hourly import aggregate
 from casemill.traffic.drift.signals import Cell
 from casemill.traffic.drift.traffic import Traffic
 from tests.support.drift_traffic import HOUR, START, Mood
@@ -64,5 +65,7 @@ def test_a_topic_is_named_only_by_words_that_many_people_wrote(casemill):
             *(conversation_row(row, chat("Zabriskie")) for row in one_person),
         ]
     )
-    words = topics.shared_words(casemill.store, TRAFFIC, [str(bucket) for bucket in range(topics.BUCKETS)])
+    words = word_buckets.shared_words(
+        casemill.store, TRAFFIC, [str(bucket) for bucket in range(word_buckets.BUCKETS)]
+    )
     assert sorted(words) == ["customs", "海关"]

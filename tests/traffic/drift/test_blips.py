@@ -5,8 +5,8 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
-from casemill.traffic.drift.aggregate import Sums
-from casemill.traffic.drift.monitor import Monitor
+from casemill.traffic.drift.hourly.aggregate import Sums
+from casemill.traffic.drift.hourly.monitor import Monitor
 from casemill.traffic.drift.probe import CellRequests
 from casemill.traffic.drift.signals import Cell
 from tests.support.drift_traffic import START

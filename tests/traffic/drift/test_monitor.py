@@ -4,9 +4,9 @@ from unittest import mock
 import numpy as np
 import pytest
 
-from casemill.traffic.drift import history
-from casemill.traffic.drift.aggregate import Sums, counted
-from casemill.traffic.drift.monitor import Monitor
+from casemill.traffic.drift.hourly import history
+from casemill.traffic.drift.hourly.aggregate import Sums, counted
+from casemill.traffic.drift.hourly.monitor import Monitor
 from casemill.traffic.drift.probe import CellRequests
 from casemill.traffic.drift.signals import Cell
 from tests.support.drift_traffic import HOUR, START, Mood, Simulation, daily, made_up_material

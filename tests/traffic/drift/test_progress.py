@@ -4,10 +4,10 @@ from datetime import timedelta
 
 import pytest
 
-from casemill.traffic.drift.aggregate import Sums, counted
+from casemill.traffic.drift.hourly.aggregate import Sums, counted
 from casemill.traffic.drift.live.arrivals import Arrived, Timing
 from casemill.traffic.drift.live.downtime import Downtime, Gap
-from casemill.traffic.drift.live.gaps import sound_part
+from casemill.traffic.drift.live.gaps import unaffected_part
 from casemill.traffic.drift.live.progress import progress_of
 from casemill.traffic.drift.signals import Cell
 from casemill.traffic.drift.tables.clocks import Clocks
@@ -139,6 +139,6 @@ def test_a_window_with_a_gap_is_judged_only_where_the_gap_changes_nothing(
     sent = {name: by.get("shop", 0) + by.get("bot", 0) * bot / 50 for name, by in USUAL.items()}
     profile = {Cell("volume", "", name): counted(count, count) for name, count in sent.items()}
     profile |= {Cell("error", "", name): Sums(count, 0, 0, count) for name, count in sent.items()}
-    kept = sound_part(profile, USUAL, awaited, down)
+    kept = unaffected_part(profile, USUAL, awaited, down)
     assert {cell.slice for cell in kept if cell.signal == "volume"} == volumes
     assert {cell.slice for cell in kept if cell.signal == "error"} == others

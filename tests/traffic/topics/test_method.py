@@ -2,9 +2,9 @@ import numpy as np
 
 from casemill.traffic.topics.asked import EDGE, asked, terms
 from casemill.traffic.topics.boilerplate import template_of, without
+from casemill.traffic.topics.classifier import Classifier
 from casemill.traffic.topics.clusters import nearest, new_centres, unit
 from casemill.traffic.topics.shared_words import Question, words_of_groups
-from casemill.traffic.topics.sorter import Sorter
 
 AXES = np.eye(384, dtype=np.float32)
 
@@ -66,18 +66,20 @@ def test_a_template_in_a_part_of_the_traffic_is_left_out_and_a_common_question_i
 
 
 def sorter_of(texts, writers, groups):
-    return Sorter.unpacked(Sorter.fitted(texts, writers, np.eye(2)[groups], ["a", "b"]).packed())
+    return Classifier.unpacked(Classifier.fitted(texts, writers, np.eye(2)[groups], ["a", "b"]).packed())
 
 
 def test_words_give_the_topic_and_a_text_about_something_else_gets_none():
-    sorter = sorter_of(["my parcel is lost"] * 9 + ["my 密码 is wrong"] * 9, range(18), [0] * 9 + [1] * 9)
+    classifier = sorter_of(["my parcel is lost"] * 9 + ["my 密码 is wrong"] * 9, range(18), [0] * 9 + [1] * 9)
     texts = ("lost parcels", "密码 wrong", "my zebra juggles seven purple melons", "")
-    assert list(map(sorter.topic_of, texts)) == ["a", "b", "", ""]
+    assert list(map(classifier.topic_of, texts)) == ["a", "b", "", ""]
 
 
 def test_a_word_of_two_people_is_not_learned_however_often_they_write_it():
-    sorter = sorter_of(["parcel"] * 9 + ["quillon"] * 9, [*range(9), *[20, 21] * 4, 20], [0] * 9 + [1] * 9)
-    assert (sorter.topic_of("parcel"), sorter.topic_of("quillon")) == ("a", "")
+    classifier = sorter_of(
+        ["parcel"] * 9 + ["quillon"] * 9, [*range(9), *[20, 21] * 4, 20], [0] * 9 + [1] * 9
+    )
+    assert (classifier.topic_of("parcel"), classifier.topic_of("quillon")) == ("a", "")
 
 
 def test_a_name_is_made_only_of_words_that_ten_people_wrote():

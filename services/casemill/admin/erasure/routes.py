@@ -3,9 +3,10 @@
 from fastapi import APIRouter
 
 from casemill.admin.erasure import copies, footprint, purge
+from casemill.admin.erasure.failures import raise_if_failed
 from casemill.admin.erasure.footprint import Footprint
 from casemill.admin.erasure.marks import marks
-from casemill.admin.erasure.stage import raise_if_failed
+from casemill.admin.erasure.stage import Eraser
 from casemill.admin.erasure.tables import Erasure, already_erased
 from casemill.lib.errors import BadInput, NotFound
 from casemill.lib.ids import derive_id
@@ -15,6 +16,7 @@ from casemill.platform.web.auth import Admin
 from casemill.review.curation.public import CaseRow
 from casemill_contracts.api.erasure import ErasureReceipt, ErasureSubject
 from casemill_contracts.events.erasures import ErasureOrdered
+from casemill_contracts.topics import ERASURE_ORDERS
 
 router = APIRouter(prefix="/v1/erasures", tags=["erasure"])
 
@@ -133,7 +135,8 @@ def receipt(erasure_id: str, caller: Admin) -> ErasureReceipt:
     order = store.first(Erasure, "erasure_id = {id:String}", id=erasure_id)
     if order is None:
         raise NotFound("No erasure has that id.")
-    raise_if_failed(store, order)
+    if not order.finished_at:
+        raise_if_failed(store, f"Erasure {erasure_id}", Eraser.name, ERASURE_ORDERS, order.ordered_at)
     erased = footprint.erased_by(store, erasure_id)
     deleted = (copy.deleted_at for copy in copies.in_label_studio(store, erased))
     return ErasureReceipt(

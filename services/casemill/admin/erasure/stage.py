@@ -4,27 +4,22 @@ An order that fails for good becomes a dead letter, and holds nothing else up. I
 every later sweep tries it again.
 """
 
-import logging
 import time
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Collection, Sequence
+from contextlib import nullcontext
 
 from casemill.admin.erasure import footprint, plain_ids, purge, retention
+from casemill.admin.erasure.failures import left_for_later
 from casemill.admin.erasure.footprint import Footprint
 from casemill.admin.erasure.marks import marks
 from casemill.admin.erasure.tables import Erasure
-from casemill.lib.errors import TRANSIENT, CasemillError
 from casemill.platform.db.mutations import wait_for_old_parts
-from casemill.platform.db.store import Store, chunks
+from casemill.platform.db.store import chunks
 from casemill.platform.db.tombstones import REFRESH_SECONDS
-from casemill.platform.runtime.telemetry import describe
 from casemill.platform.stage import Link, Outcome, Ref, Stage, Tick
-from casemill.platform.tables import dead_letters
 from casemill_contracts.base import Event
 from casemill_contracts.events.erasures import ErasureOrdered, SamplesErased
 from casemill_contracts.topics import ERASURE_ORDERS, IMPORTS
-
-log = logging.getLogger(__name__)
 
 
 class Eraser(Stage):
@@ -112,35 +107,12 @@ class Eraser(Stage):
         return order.model_copy(update={"subject": subject, "ids_hashed": True})
 
 
-@contextmanager
-def left_for_later(work: str) -> Iterator[None]:
-    try:
-        yield
-    except TRANSIENT:
-        raise
-    except Exception as error:
-        log.warning("%s is left for the next sweep: %s", work, describe(error))
-
-
 def announcements(erasure_id: str, gone: Footprint) -> list[Event]:
     """For whoever holds copies of the samples and cases."""
     return [
         *(SamplesErased(erasure_id=erasure_id, sample_ids=tuple(ids)) for ids in chunks(gone.sample_ids)),
         *(SamplesErased(erasure_id=erasure_id, case_ids=tuple(ids)) for ids in chunks(gone.case_ids)),
     ]
-
-
-def raise_if_failed(store: Store, order: Erasure) -> None:
-    """So that nobody waits for a receipt that will not come."""
-    for letter in () if order.finished_at else reversed(dead_letters.waiting(store)):
-        if (letter.step, letter.topic) == (
-            Eraser.name,
-            ERASURE_ORDERS.name,
-        ) and letter.at >= order.ordered_at:
-            raise CasemillError(
-                f"Erasure {order.erasure_id} failed ({letter.reason}), and some of its rows are still stored. "
-                f"Fix the cause, then run `casemill dead-letters redrive --step {Eraser.name}`."
-            )
 
 
 def _links(order: Erasure, found: Footprint) -> list[Link]:

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from casemill.platform.stage import Context, Link, Outcome, Ref
 from casemill.platform.web.naming import named, naming
-from casemill.traffic.drift import topics
+from casemill.traffic.drift import word_buckets
 from casemill.traffic.drift.evidence.echo import with_echo
 from casemill.traffic.drift.evidence.examples import example_keys
 from casemill.traffic.drift.evidence.impact import with_impact
 from casemill.traffic.drift.evidence.scope import true_overlaps
 from casemill.traffic.drift.explanation import Evidence, narrowest
-from casemill.traffic.drift.monitor import WindowResult
+from casemill.traffic.drift.hourly.monitor import WindowResult
 from casemill.traffic.drift.tables.alerts import AlertChangeRow, AlertRow
 from casemill.traffic.drift.tables.series import Series
 from casemill.traffic.drift.traffic import Traffic
@@ -42,7 +42,7 @@ class _Step(NamedTuple):
     until: datetime
 
 
-class Announcer:
+class AlertWriter:
     """Collects a batch of news, so that an alert's evidence is written once however long it lasts.
 
     The series need not be stored yet. Of the traffic, the range of time is not used.
@@ -53,11 +53,11 @@ class Announcer:
         self._described: dict[str, list[_Described]] = defaultdict(list)
         self._steps: dict[str, list[_Step]] = defaultdict(list)
 
-    def note(self, judgement: WindowResult, window_end: datetime) -> None:
+    def note(self, result: WindowResult, window_end: datetime) -> None:
         """What the hourly path made of a window."""
-        for alert_id, (incident, evidence) in judgement.evidence.items():
+        for alert_id, (incident, evidence) in result.evidence.items():
             self.describe(alert_id, evidence, began_at=incident.began_at, raised_at=incident.window_start)
-        for alert_id, state, why in judgement.changes:
+        for alert_id, state, why in result.changes:
             self.change(alert_id, state, why, window_end)
 
     def describe(
@@ -143,7 +143,11 @@ class Announcer:
     def _row(self, alert_id: str, described: _Described, before: AlertRow | None) -> AlertRow:
         evidence, cell = described.evidence, described.evidence.cell
         store, traffic = self._context.store, replace(self._traffic, start=evidence.start, end=evidence.end)
-        words = topics.shared_words(store, traffic, evidence.topic_buckets) if evidence.topic_buckets else []
+        words = (
+            word_buckets.shared_words(store, traffic, evidence.topic_buckets)
+            if evidence.topic_buckets
+            else []
+        )
         slice_ = self._place_of_topic(evidence, traffic) if cell.signal == "topic" else cell.slice
         row = AlertRow(
             alert_id=alert_id,
@@ -174,7 +178,7 @@ class Announcer:
 
     def _place_of_topic(self, evidence: Evidence, traffic: Traffic) -> str:
         """Profiles count words in all traffic only, so a topic's slice is looked for in the requests."""
-        counts = topics.hits_by_slice(self._context.store, traffic, evidence.cell.category)
+        counts = word_buckets.hits_by_slice(self._context.store, traffic, evidence.cell.category)
         if not counts.get("", (0, 0))[0]:
             return ""
         share = counts[""][0] / counts[""][1]

@@ -10,7 +10,7 @@ from casemill.platform.db.store import Store
 from casemill.platform.db.times import EPOCH
 from casemill.platform.stage import Context, Outcome
 from casemill.platform.web.auth import Caller
-from casemill.traffic.drift.muted import with_mutes
+from casemill.traffic.drift.mutes.matching import with_mutes
 from casemill.traffic.drift.tables.alerts import ALERTS, AlertChangeRow, find_alert
 from casemill.traffic.redaction.public import typed_reason
 from casemill_contracts.api.drift import (

@@ -6,7 +6,7 @@ from prometheus_client import CollectorRegistry, Gauge
 
 from casemill.platform.db.store import Store
 from casemill.platform.stage import Context
-from casemill.traffic.drift.muted import with_mutes
+from casemill.traffic.drift.mutes.matching import with_mutes
 from casemill.traffic.drift.signals import SIGNALS, Cell
 from casemill.traffic.drift.tables.alerts import open_alerts
 from casemill.traffic.drift.tables.profiles import Verdict, readings

@@ -7,8 +7,8 @@ from casemill.platform.db.store import Store
 from casemill.platform.stage import Outcome
 from casemill.platform.web.auth import Caller
 from casemill.traffic.drift.decisions import reason_of
-from casemill.traffic.drift.lookback import REFERENCE_WINDOWS
-from casemill.traffic.drift.reference import MIN_WINDOWS
+from casemill.traffic.drift.hourly.lookback import REFERENCE_WINDOWS
+from casemill.traffic.drift.hourly.reference import MIN_WINDOWS
 from casemill.traffic.drift.tables.profiles import volumes
 from casemill.traffic.drift.tables.series import PinRow, Series, all_series, latest_pin
 from casemill.traffic.redaction.public import typed_reason

@@ -7,10 +7,11 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from casemill.lib.stats.shares import Floats
 from casemill.platform.db.store import Store
-from casemill.traffic.drift import topics
-from casemill.traffic.drift.aggregate import observed
-from casemill.traffic.drift.history import Flags, Floats
+from casemill.traffic.drift import word_buckets
+from casemill.traffic.drift.arrays import Flags
+from casemill.traffic.drift.hourly.aggregate import observed
 from casemill.traffic.drift.signals import SIGNALS, Cell
 from casemill.traffic.drift.traffic import SLICE_NAMES, Traffic
 
@@ -54,11 +55,9 @@ class StoredProbe:
     def requests(self, cell: Cell, span: Span, overlaps: Sequence[str] = ()) -> CellRequests:
         signal = SIGNALS[cell.signal]
         traffic = replace(self.traffic, start=span[0], end=span[1], width=timedelta(seconds=1))
-        trials, total = f"if(({signal.sql}) IS NULL, 0, {signal.trials})", f"ifNull({signal.sql}, 0)"
+        trials, total = signal.trials_sql, signal.total_sql
         if signal.kind == "mix":
             trials, total = f"length({signal.sql})", f"countEqual({signal.sql}, {{category:String}})"
-        elif signal.kind == "size":
-            total = f"log1p(greatest({total}, 0))"
         # A tool's slice counts only that tool's calls, so it is the one to read.
         slice_, *others = sorted((cell.slice, *overlaps), key=lambda name: not name.startswith("tool="))
         rows = self.store.query(
@@ -75,7 +74,7 @@ class StoredProbe:
         traffic = replace(self.traffic, start=span[0], end=span[1])
         rows = self.store.query(
             f"""SELECT {_SESSION} AS who, maxForEach(arrayMap(b -> has(buckets, b), {{asked:Array(String)}})) AS wrote
-            FROM ({topics.worded(traffic)}) GROUP BY who ORDER BY who""",
+            FROM ({word_buckets.worded(traffic)}) GROUP BY who ORDER BY who""",
             **traffic.parameters | {"asked": list(buckets)},
         )
         wrote = np.array([row["wrote"] for row in rows], bool).reshape(-1, len(buckets))

@@ -5,17 +5,18 @@ from casemill.traffic.drift.decisions import alert_for
 from casemill.traffic.drift.evidence.examples import EXAMPLES_SHOWN, examples_for
 from casemill.traffic.drift.live.sources import quiet_since, sources
 from casemill.traffic.drift.live.watermark import watermark
-from casemill.traffic.drift.minutes import minute_chart
-from casemill.traffic.drift.muted import held_by, scopes_of
-from casemill.traffic.drift.muting import mutes_for
+from casemill.traffic.drift.mutes.editing import mutes_for
+from casemill.traffic.drift.mutes.matching import held_by, scopes_of
 from casemill.traffic.drift.paging.status import deliveries, listed_receivers, paging_findings
-from casemill.traffic.drift.panels import DRIFT_VIEW, alert_chart, alerts_in, before_and_after
 from casemill.traffic.drift.rewinding import lost_with
 from casemill.traffic.drift.signals import SIGNALS, Signal
-from casemill.traffic.drift.summary import at_a_glance, fast_watch
-from casemill.traffic.drift.tables.alerts import all_alerts, open_alerts, open_pages
+from casemill.traffic.drift.tables.alerts import open_alerts, open_pages
 from casemill.traffic.drift.tables.clocks import clocks_since
 from casemill.traffic.drift.tables.series import all_series
+from casemill.traffic.drift.views.in_view import alerts_in
+from casemill.traffic.drift.views.minutes import minute_chart
+from casemill.traffic.drift.views.panels import DRIFT_VIEW, alert_chart, before_and_after
+from casemill.traffic.drift.views.summary import at_a_glance, fast_watch
 
 __all__ = [
     "DRIFT_VIEW",
@@ -26,7 +27,6 @@ __all__ = [
     "alert_for",
     "alert_text",
     "alerts_in",
-    "all_alerts",
     "all_series",
     "at_a_glance",
     "before_and_after",

@@ -4,14 +4,15 @@ from fastapi import APIRouter
 
 from casemill.platform.web.auth import TextReader, Viewer
 from casemill.platform.web.responses import JsonLines
-from casemill.traffic.drift import decisions, muting, pins
+from casemill.traffic.drift import decisions, pins
 from casemill.traffic.drift.evidence.examples import examples_for
 from casemill.traffic.drift.live.sources import sources
+from casemill.traffic.drift.mutes import editing as mutes
 from casemill.traffic.drift.signals import SIGNALS
-from casemill.traffic.drift.summary import fast_watch, last_import
 from casemill.traffic.drift.tables.alerts import all_alerts, open_alerts
 from casemill.traffic.drift.tables.profiles import CellValue, most_moved
 from casemill.traffic.drift.tables.series import all_series
+from casemill.traffic.drift.views.summary import fast_watch, last_import
 from casemill_contracts.api.drift import (
     Alert,
     AlertAction,
@@ -57,7 +58,7 @@ def list_examples(alert_id: str, caller: Viewer) -> JsonLines[AlertExample]:
 @router.post("/alerts/{alert_id}/mute")
 def mute_alert(alert_id: str, wanted: AlertMute, caller: TextReader) -> list[Mute]:
     """Mute each signal that an alert holds, in the slice in which it moved."""
-    return muting.mute_alert(caller, alert_id, wanted)
+    return mutes.mute_alert(caller, alert_id, wanted)
 
 
 @router.post("/alerts/{alert_id}/{action}")
@@ -69,19 +70,19 @@ def decide(alert_id: str, action: AlertAction, decision: AlertDecision, caller: 
 @router.get("/mutes")
 def list_mutes(caller: Viewer, ended: bool = False) -> JsonLines[Mute]:
     """The mutes that hold now, the newest first. With `ended`, also those that are over."""
-    return JsonLines[Mute](muting.mutes_for(caller, ended=ended))
+    return JsonLines[Mute](mutes.mutes_for(caller, ended=ended))
 
 
 @router.post("/mutes")
 def mute(wanted: NewMute, caller: TextReader) -> Mute:
     """For a period, record but do not deliver the alerts that hold nothing but a signal, a slice or both."""
-    return muting.mute(caller, wanted)
+    return mutes.mute(caller, wanted)
 
 
 @router.post("/mutes/{mute_id}/end")
 def end_mute(mute_id: str, caller: TextReader) -> Mute:
     """End a mute now. An alert that still goes on is then delivered."""
-    return muting.end_mute(caller, mute_id)
+    return mutes.end_mute(caller, mute_id)
 
 
 @router.get("/series")

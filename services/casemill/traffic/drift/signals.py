@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from casemill.lib.formatting.money import dollars
 from casemill.traffic.assembly.public import ANY_FRICTION, LOW_SCORE, SAFETY_BLOCK
+from casemill.traffic.drift.slices import dimension_of
 
 Kind = Literal["size", "rate", "mix", "count", "never"]
 """A size is averaged on a log scale, a mix is a rate for each category, and a `never` must not happen."""
@@ -25,7 +26,7 @@ class Cell(NamedTuple):
 
     @property
     def dimension(self) -> str:
-        return self.slice.partition("=")[0]
+        return dimension_of(self.slice)
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,17 @@ class Signal:
     """Signals that can move this one."""
     scale: float = 1
     """What the SQL multiplies a size by, since the log scale does not tell sizes below 1 apart."""
+
+    @property
+    def trials_sql(self) -> str:
+        """For a rate or a size, a request's trials: none if it says nothing."""
+        return f"if(({self.sql}) IS NULL, 0, {self.trials})"
+
+    @property
+    def total_sql(self) -> str:
+        """What it adds to the total of those trials."""
+        value = f"ifNull({self.sql}, 0)"
+        return f"log1p(greatest({value}, 0))" if self.kind == "size" else f"toFloat64({value})"
 
     def natural(self, mean: float) -> float:
         """A mean as people know it: a typical size, a share, or a count in a window."""

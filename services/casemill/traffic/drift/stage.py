@@ -7,9 +7,9 @@ from datetime import datetime
 from casemill.platform.db.times import EPOCH
 from casemill.platform.stage import Context, Outcome, Stage, Tick
 from casemill.traffic.drift import imports, rewinding
-from casemill.traffic.drift.closing import Closer, series_or_new
+from casemill.traffic.drift.fast.running.coordination import Overtaken
 from casemill.traffic.drift.fast.running.imported import ImportRun
-from casemill.traffic.drift.fast.running.meeting import Overtaken
+from casemill.traffic.drift.hourly.closing import WindowCloser, series_or_new
 from casemill.traffic.drift.live.windows import LiveWindows, live_series
 from casemill.traffic.drift.metrics import drift_metrics
 from casemill.traffic.drift.tables.series import (
@@ -49,7 +49,7 @@ class DriftStage(Stage):
             series = series_or_new(self.context, plan.series, "import", plan.window_seconds)
             traffic, closer = (
                 imports.traffic_of(plan, self._settings.attributes),
-                Closer(self.context, series),
+                WindowCloser(self.context, series),
             )
             fast = ImportRun(self.context, series, traffic)
             closer.close(traffic, fast)

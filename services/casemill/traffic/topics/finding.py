@@ -14,11 +14,11 @@ from casemill.lib.text.embeddings import DIMENSIONS, Vectors, embedder, pack, un
 from casemill.lib.text.language import language_of
 from casemill.platform.stage import Context
 from casemill.traffic.topics.boilerplate import template_of, without
+from casemill.traffic.topics.classifier import Classifier
 from casemill.traffic.topics.clusters import has_emerged, new_centres
 from casemill.traffic.topics.questions import TEXT_LASTS, drawn, sessions_between
 from casemill.traffic.topics.shared_words import Question, words_of_groups
-from casemill.traffic.topics.sorter import Sorter
-from casemill.traffic.topics.tables import ProblemRow, SorterRow, TopicRow, UpdateRow
+from casemill.traffic.topics.tables import ClassifierRow, ProblemRow, TopicRow, UpdateRow
 
 log = logging.getLogger(__name__)
 
@@ -57,13 +57,13 @@ def search(context: Context, last: UpdateRow | None) -> UpdateRow | None:
     for model, (questions, vectors) in embedded.items():
         topics += _found(model, vectors, topics, now, later=sum(each in recent for each in questions))
     if problem and any(each.embedder not in {m.kind for m in embedded} for each in topics):
-        return None  # a sorter without that model's topics would take their requests away
+        return None  # a classifier without that model's topics would take their requests away
     if not (embedded and topics):
         return None
-    sorter = _sorter(embedded, topics, template)
+    classifier = _classifier(embedded, topics, template)
     gained = tuple(each.topic_id for each in topics if last is None or each.found_at > last.at)
-    store.insert(_described(context, topics, sorter, earlier, later, gained))
-    store.insert([SorterRow(at=now, vector=sorter.packed())])
+    store.insert(_described(context, topics, classifier, earlier, later, gained))
+    store.insert([ClassifierRow(at=now, vector=classifier.packed())])
     update = UpdateRow(at=now, sessions=len(earlier + later), since=between - _LOOK_BACK, gained=gained)
     store.insert([update])
     return update
@@ -120,7 +120,7 @@ def _found(
     ]
 
 
-def _sorter(embedded: Embedded, topics: Sequence[TopicRow], template: frozenset[int]) -> Sorter:
+def _classifier(embedded: Embedded, topics: Sequence[TopicRow], template: frozenset[int]) -> Classifier:
     centres = unpack([each.vector for each in topics]).reshape(-1, DIMENSIONS)
     questions = [each for some, _ in embedded.values() for each in some]
     cosines = np.vstack(
@@ -130,20 +130,20 @@ def _sorter(embedded: Embedded, topics: Sequence[TopicRow], template: frozenset[
         ]
     )
     texts, writers = [each.text for each in questions], [each.person for each in questions]
-    return Sorter.fitted(texts, writers, cosines, [each.topic_id for each in topics], template)
+    return Classifier.fitted(texts, writers, cosines, [each.topic_id for each in topics], template)
 
 
 def _described(
     context: Context,
     topics: Sequence[TopicRow],
-    sorter: Sorter,
+    classifier: Classifier,
     earlier: Sequence[Question],
     later: Sequence[Question],
     gained: Sequence[str],
 ) -> list[TopicRow]:
     """With today's words. A name stays once it has been given, since people have come to know it."""
     questions = [*earlier, *later]
-    places = [sorter.topic_of(each.text) for each in questions]
+    places = [classifier.topic_of(each.text) for each in questions]
     words = words_of_groups(questions, places)
     before, after = Counter(places[: len(earlier)]), Counter(places[len(earlier) :])
     rows, titles = [], {each.title for each in topics}

@@ -15,8 +15,9 @@ TEXT_LASTS = timedelta(days=UNSAMPLED_TEXT_DAYS)
 
 _ARRIVED = f"arrived_at > {{since:{MOMENT}}} AND arrived_at <= {{until:{MOMENT}}}"
 _WITH_TEXT = f"{_ARRIVED} AND unreplayable != 'no_content' AND {not_erased('trace_key')}"
-_TURNS = """arrayMap(m -> m.2, arrayFilter(m -> m.1 = 'user',
-    JSONExtract(conversation, 'messages', 'Array(Tuple(role String, content String))'))) AS turns"""
+USER_TURNS = """arrayMap(m -> m.2, arrayFilter(m -> m.1 = 'user',
+    JSONExtract(conversation, 'messages', 'Array(Tuple(role String, content String))')))"""
+"""SQL for what the user wrote in each turn of a `conversation`."""
 
 
 class Asked(BaseModel):
@@ -47,7 +48,8 @@ def drawn(store: Store, since: datetime, until: datetime, most: int) -> Iterator
     """
     sql = f"""
         SELECT trace_key, turns, person, has_user FROM (
-            SELECT trace_key, {_TURNS} FROM conversations WHERE trace_key IN (SELECT trace_key_ FROM ({chosen}))
+            SELECT trace_key, {USER_TURNS} AS turns FROM conversations
+            WHERE trace_key IN (SELECT trace_key_ FROM ({chosen}))
         ) AS c JOIN ({chosen}) AS r ON r.trace_key_ = c.trace_key ORDER BY session_hash
     """
     return store.stream(Drawn, sql, since=since, until=until)
@@ -56,5 +58,5 @@ def drawn(store: Store, since: datetime, until: datetime, most: int) -> Iterator
 def asked_in(store: Store, condition: str, **parameters: object) -> Iterator[Asked]:
     """Of the requests that meet a condition."""
     keys = f"SELECT trace_key FROM requests WHERE {condition}"
-    sql = f"SELECT trace_key, {_TURNS} FROM conversations WHERE trace_key IN ({keys})"
+    sql = f"SELECT trace_key, {USER_TURNS} AS turns FROM conversations WHERE trace_key IN ({keys})"
     return store.stream(Asked, sql, **parameters)

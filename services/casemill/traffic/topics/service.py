@@ -2,14 +2,14 @@ from casemill.platform.service import Service
 from casemill.platform.web.naming import TOPIC_NAMES
 from casemill.traffic.assembly.public import KNOWN_TOPICS, TOPIC_GIVER, topic_names
 from casemill.traffic.topics import routes
+from casemill.traffic.topics.assigning import topic_giver
 from casemill.traffic.topics.directory import known_topics
-from casemill.traffic.topics.sorting import topic_giver
 from casemill.traffic.topics.stage import TopicStage
-from casemill.traffic.topics.tables import DecisionRow, ProblemRow, SorterRow, TopicRow, UpdateRow
+from casemill.traffic.topics.tables import ClassifierRow, DecisionRow, ProblemRow, TopicRow, UpdateRow
 
 SERVICE = Service(
     "casemill.traffic.topics",
-    tables=(TopicRow, DecisionRow, SorterRow, UpdateRow, ProblemRow),
+    tables=(TopicRow, DecisionRow, ClassifierRow, UpdateRow, ProblemRow),
     stages=(TopicStage,),
     routers=(routes.router,),
     answers=(

@@ -12,85 +12,14 @@ from casemill.lib.text.words import chinese_names, fold, words
 
 MIN_PEOPLE = 10
 _MIN_IN_TOPIC, _MOST_WORDS = 3, 8
-_FILLERS = frozenset().union(*COMMON_WORDS.values()) | frozenset(
-    [
-        "about",
-        "all",
-        "also",
-        "any",
-        "are",
-        "been",
-        "but",
-        "can",
-        "could",
-        "did",
-        "didn",
-        "doesn",
-        "don",
-        "from",
-        "get",
-        "got",
-        "had",
-        "hello",
-        "her",
-        "hey",
-        "his",
-        "isn",
-        "just",
-        "know",
-        "like",
-        "may",
-        "need",
-        "now",
-        "our",
-        "out",
-        "she",
-        "should",
-        "some",
-        "tell",
-        "than",
-        "thank",
-        "thanks",
-        "their",
-        "them",
-        "then",
-        "there",
-        "these",
-        "they",
-        "too",
-        "want",
-        "wasn",
-        "way",
-        "were",
-        "which",
-        "who",
-        "won",
-        "would",
-        "yes",
-        "you",
-        *("asap", "help", "please", "question", "quick", "quickly", "sorry", "urgent"),
-        "你好",
-        "您好",
-        "请问",
-        "谢谢",
-        "可以",
-        "一个",
-        "一下",
-        "什么",
-        "怎么",
-        "这个",
-        "那个",
-        "我们",
-        "我想",
-        "帮我",
-        "好的",
-        "没有",
-        "就是",
-        "还是",
-        "一家",
-        "麻烦",
-    ]
-)
+_CHATTER = """
+    about all also any are asap been but can could did didn doesn don from get got had hello help her hey
+    his isn just know like may need now our out please question quick quickly she should some sorry tell
+    than thank thanks their them then there these they too urgent want wasn way were which who won would yes
+    you
+    你好 您好 请问 谢谢 可以 一个 一下 什么 怎么 这个 那个 我们 我想 帮我 好的 没有 就是 还是 一家 麻烦
+"""
+_FILLERS = frozenset(_CHATTER.split()).union(*COMMON_WORDS.values())
 _INSIDE_A_SENTENCE = re.compile(r"(?<=[a-z,] )[A-Z][a-z]+")
 
 

@@ -5,10 +5,10 @@ from datetime import timedelta
 
 from casemill.platform.db.mutations import delete_keys
 from casemill.platform.stage import Outcome, Stage, Tick
+from casemill.traffic.topics.assigning import assign_next_page
 from casemill.traffic.topics.finding import is_due, search
 from casemill.traffic.topics.namer import Namer
-from casemill.traffic.topics.sorting import sort_next_page
-from casemill.traffic.topics.tables import ProblemRow, SorterRow, UpdateRow, last_update
+from casemill.traffic.topics.tables import ClassifierRow, ProblemRow, UpdateRow, last_update
 from casemill_contracts.events.traffic import ImportRemoved, TopicsWanted
 from casemill_contracts.topics import IMPORTS, TOPIC_ORDERS
 
@@ -36,7 +36,7 @@ class TopicStage(Stage):
         context = self.context
         last = last_update(context.store)
         if last and last.after_key is not None:
-            sort_next_page(context, last)
+            assign_next_page(context, last)
             return True
         if (asked or not self._tried_lately(last)) and is_due(context, last, asked=asked):
             self._forget_unused(relearn=False)
@@ -66,8 +66,8 @@ class TopicStage(Stage):
         )
         if not unused:
             return
-        if relearn:  # the sorter still gives those topics, and holds their words
-            delete_keys(store, SorterRow.table.name, "name", ["current"])
+        if relearn:  # the classifier still gives those topics, and holds their words
+            delete_keys(store, ClassifierRow.table.name, "name", ["current"])
         delete_keys(store, "topics", "topic_id", (row["topic_id"] for row in unused))
         if relearn and self.context.settings.topics.enabled and not search(self.context, last_update(store)):
             delete_keys(store, UpdateRow.table.name, "name", ["last"])

@@ -43,7 +43,7 @@ class DecisionRow(Row):
     at: datetime
 
 
-class SorterRow(Row):
+class ClassifierRow(Row):
     """The weights that give a request its topic, by hashes of words."""
 
     table = _table("topic_sorters", "name")

@@ -3,9 +3,9 @@
 from datetime import UTC, datetime, timedelta
 from itertools import count
 
-from casemill.traffic.drift.alerting import Announcer
-from casemill.traffic.drift.closing import series_or_new
+from casemill.traffic.drift.alerting import AlertWriter
 from casemill.traffic.drift.explanation import Evidence
+from casemill.traffic.drift.hourly.closing import series_or_new
 from casemill.traffic.drift.signals import Cell
 from casemill.traffic.drift.tables.alerts import find_alert
 from casemill.traffic.drift.traffic import Traffic
@@ -36,11 +36,11 @@ class Scene:
         self.casemill.store.insert([*rows, *(map(conversation_row, rows) if text else ())])
         return rows
 
-    def announcer(self, origin="live", **traffic):
+    def writer(self, origin="live", **traffic):
         series = series_or_new(self.context, "live-3600s" if origin == "live" else "import-1", origin, 3600)
-        return Announcer(self.context, series, Traffic(origin, self.onset, self.onset, HOUR, **traffic))
+        return AlertWriter(self.context, series, Traffic(origin, self.onset, self.onset, HOUR, **traffic))
 
-    def describe(self, announcer, name, signal, slice_="", levels=(0.01, 0.5), until=10, category="", **more):
+    def describe(self, writer, name, signal, slice_="", levels=(0.01, 0.5), until=10, category="", **more):
         before, after = (
             SignalLevel(value=each, low=0.8 * each, high=1.2 * each, count=100) for each in levels
         )
@@ -52,14 +52,14 @@ class Scene:
             end=self.at(until),
             **{"path": "fast"} | more,
         )
-        announcer.describe(name, evidence, began_at=self.onset, raised_at=self.at(2))
+        writer.describe(name, evidence, began_at=self.onset, raised_at=self.at(2))
 
     def alert(self, signal="error", slice_="", *, name=None, state="page", traffic=(), **evidence):
-        name, announcer = name or f"alr_{next(self._ids):020}", self.announcer(**dict(traffic))
-        self.describe(announcer, name, signal, slice_, **evidence)
+        name, writer = name or f"alr_{next(self._ids):020}", self.writer(**dict(traffic))
+        self.describe(writer, name, signal, slice_, **evidence)
         if state:
-            announcer.change(name, state, "Far beyond chance", self.at(evidence.get("until", 2)))
-        self.context.pipeline.commit("drift", announcer.outcome())
+            writer.change(name, state, "Far beyond chance", self.at(evidence.get("until", 2)))
+        self.context.pipeline.commit("drift", writer.outcome())
         self.casemill.settle()
         return find_alert(self.casemill.store, name)
 

@@ -233,11 +233,11 @@ def test_a_changed_headline_is_in_the_history_once_and_the_samples_follow(casemi
         for each in scene.alert("latency", name=name, levels=(800, 5100), until=4, state=None).history
     ] == ["page"]
     for _ in range(2):  # as after a crash
-        announcer = scene.announcer()
+        writer = scene.writer()
         for until, after in ((6, 0.4), (10, 0.5)):
-            scene.describe(announcer, name, "error", levels=(0.01, after), until=until)
-        scene.describe(announcer, name, "latency", levels=(800, 5000), until=5, path="hourly")
-        outcome = announcer.outcome()
+            scene.describe(writer, name, "error", levels=(0.01, after), until=until)
+        scene.describe(writer, name, "latency", levels=(800, 5000), until=5, path="hourly")
+        outcome = writer.outcome()
         scene.context.pipeline.commit("drift", outcome)
         drawn = [key for event in outcome.events for key in event.trace_keys]
         assert set(drawn) <= {each.trace_key for each in failed}

@@ -2,7 +2,7 @@ import shlex
 
 import pytest
 
-from casemill.traffic.drift.minutes import by_the_minute
+from casemill.traffic.drift.views.minutes import by_the_minute
 from tests.support.browser import console_page
 from tests.traffic.drift.alerts.incidents import MINUTE, every
 

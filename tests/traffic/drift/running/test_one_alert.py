@@ -4,7 +4,7 @@ from unittest import mock
 
 import pytest
 
-from casemill.traffic.drift.monitor import Monitor
+from casemill.traffic.drift.hourly.monitor import Monitor
 from casemill.traffic.drift.signals import Cell
 from casemill.traffic.drift.tables.profiles import readings
 from tests.support.drift_traffic import HOUR, START

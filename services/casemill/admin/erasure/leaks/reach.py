@@ -16,15 +16,8 @@ from casemill.privacy.learned import Learned
 from casemill.privacy.walk import free_texts
 
 _FIXED = {
-    *(
-        "snapshots",
-        "runs",
-        "reports",
-        "frames",
-        "drift_series",
-        "drift_rewinds",
-        "drift_fast",
-    ),  # ids, hashes and figures
+    *("snapshots", "runs", "reports", "frames"),  # ids, hashes and figures
+    *("drift_series", "drift_rewinds", "drift_fast"),
     *("judges", "guidelines", "shadows", "releases"),  # configuration, known by its hash
     *("leaks", "erasures", "import_undos", "queues"),
 }

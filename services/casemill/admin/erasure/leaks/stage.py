@@ -4,10 +4,10 @@ import time
 from collections.abc import Sequence
 from datetime import timedelta
 
+from casemill.admin.erasure.failures import left_for_later
 from casemill.admin.erasure.leaks.holds import Reached, announcements, withhold, words_of
 from casemill.admin.erasure.leaks.reach import with_text
 from casemill.admin.erasure.leaks.removal import sweep
-from casemill.admin.erasure.stage import left_for_later
 from casemill.platform.db.tombstones import REFRESH_SECONDS
 from casemill.platform.stage import Outcome, Stage, Tick
 from casemill.review.labeling.public import outdate_copies

@@ -4,16 +4,17 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends
 
+from casemill.admin.erasure.failures import raise_if_failed
 from casemill.admin.erasure.undo.listing import listed
 from casemill.admin.erasure.undo.reach import reach_of
 from casemill.admin.erasure.undo.stage import Undoer
-from casemill.lib.errors import CasemillError, Conflict, Forbidden
-from casemill.platform.tables import dead_letters
+from casemill.lib.errors import Conflict, Forbidden
 from casemill.platform.web.auth import READERS, Allow, Caller, Sender, tenant_aware
 from casemill.platform.web.responses import JsonLines
 from casemill.traffic.ingest.public import ImportRow, UndoRow, find_import, latest_undos, order_undo
 from casemill_contracts.api.access import Role
 from casemill_contracts.api.ingest import ListedImport, UndoEffect, UndoOrder, UndoReceipt
+from casemill_contracts.topics import UNDO_ORDERS
 
 router = APIRouter(prefix="/v1/imports", tags=["traffic"])
 
@@ -60,12 +61,8 @@ def undo_receipt(import_id: str, caller: Sender) -> UndoReceipt:
     store = caller.context.store.unfiltered
     if (undo := _undo_of(caller, import_id)) is None:
         return UndoReceipt(**dict(reach_of(store, import_id).effect), import_id=import_id, state="preview")
-    for letter in () if undo.finished_at else dead_letters.waiting(store):
-        if letter.step == Undoer.name and letter.at >= undo.ordered_at:
-            raise CasemillError(
-                f"Undoing {import_id} failed ({letter.reason}), and some of its rows are still stored. "
-                f"Fix the cause, then run `casemill dead-letters redrive --step {Undoer.name}`."
-            )
+    if not undo.finished_at:
+        raise_if_failed(store, f"Undoing {import_id}", Undoer.name, UNDO_ORDERS, undo.ordered_at)
     return _receipt(undo)
 
 

@@ -4,7 +4,7 @@ from itertools import accumulate
 
 from casemill.platform.stage import Context
 from casemill.traffic.assembly.public import organisations
-from casemill.traffic.drift.evidence.reading import Reading
+from casemill.traffic.drift.evidence.query import AlertQuery
 from casemill_contracts.api.drift import Affected, AlertFilter
 
 _MOST_APPS, _MOST_TENANTS, _MOSTLY = 20, 3, 0.9
@@ -17,13 +17,13 @@ _CHANCE = 3.0
 def count_affected(context: Context, found: AlertFilter) -> Affected | None:
     if found.showing is None:
         return None
-    reading = Reading(context, found, found.since, found.until)
-    (row,) = reading.query(
+    query = AlertQuery(context, found, found.since, found.until)
+    (row,) = query.run(
         f"""SELECT countIf(shows) AS requests, count() AS among,
             uniqExactIf(session_hash, shows AND session_id != '') AS sessions,
             uniqExactIf(cityHash64(user_id), shows AND user_id != '') AS users,
             countIf(shows AND session_id = '') AS without_session, countIf(shows AND user_id = '') AS without_user
-        FROM (SELECT session_hash, session_id, user_id, {reading.shows} AS shows FROM {reading.rows()})"""
+        FROM (SELECT session_hash, session_id, user_id, {query.shows} AS shows FROM {query.rows()})"""
     )
     unknown = {name: None for name in ("sessions", "users") if row["requests"] and not row[name]}
     # Without any request, as when they have been erased, nothing is known.
@@ -35,9 +35,9 @@ def count_affected(context: Context, found: AlertFilter) -> Affected | None:
 def _tenants(context: Context, found: AlertFilter, requests: int) -> tuple[str, ...]:
     if any(each.startswith("tenant=") for each in found.surrounding):
         return ()
-    reading, names = Reading(context, found, found.since, found.until), organisations(context)
-    rows = reading.query(
-        f"""SELECT tenant, count() AS hits FROM {reading.rows()} WHERE {reading.shows} AND tenant != ''
+    query, names = AlertQuery(context, found, found.since, found.until), organisations(context)
+    rows = query.run(
+        f"""SELECT tenant, count() AS hits FROM {query.rows()} WHERE {query.shows} AND tenant != ''
         GROUP BY tenant ORDER BY hits DESC, tenant LIMIT {_MOST_TENANTS}"""
     )
     for count, hits in enumerate(accumulate(row["hits"] for row in rows), 1):
@@ -48,9 +48,9 @@ def _tenants(context: Context, found: AlertFilter, requests: int) -> tuple[str, 
 
 def apps_concerned(context: Context, found: AlertFilter) -> tuple[str, ...]:
     """Those in which the move lies, or all that have a part in the affected traffic if none stands out."""
-    reading = Reading(context, found, found.before, found.until)
-    rows = reading.query(
-        f"SELECT app, {reading.tallies} FROM {reading.rows()} GROUP BY app ORDER BY hits DESC, before DESC, app"
+    query = AlertQuery(context, found, found.before, found.until)
+    rows = query.run(
+        f"SELECT app, {query.tallies} FROM {query.rows()} GROUP BY app ORDER BY hits DESC, before DESC, app"
     )
     excess, beyond_chance = {}, set()
     for row in rows:

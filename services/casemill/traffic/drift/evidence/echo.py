@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from casemill.platform.stage import Context
-from casemill.traffic.drift.evidence.reading import Reading
+from casemill.traffic.drift.evidence.query import AlertQuery
 from casemill.traffic.drift.evidence.rises import has_risen
 from casemill.traffic.drift.evidence.scope import exact_filter
 from casemill.traffic.drift.traffic import Traffic
@@ -32,10 +32,10 @@ def _has_spread(context: Context, alert: AlertEvidence, traffic: Traffic, path: 
     lately = max(found.since, found.until - (_LATELY if path == "fast" else traffic.width))
     counts: list[int] = []
     for start, end in (max(found.before, found.since - _BASELINE), found.since), (lately, found.until):
-        reading = Reading(context, found, start, end)
-        outside = f"{reading.condition} AND NOT ({reading.meets(*map(of_slice, alert.slices))})"
-        (row,) = reading.query(
-            f"SELECT countIf({reading.shows}) AS hits, count() AS total FROM {reading.rows(outside)}"
+        query = AlertQuery(context, found, start, end)
+        outside = f"{query.condition} AND NOT ({query.meets(*map(of_slice, alert.slices))})"
+        (row,) = query.run(
+            f"SELECT countIf({query.shows}) AS hits, count() AS total FROM {query.rows(outside)}"
         )
         counts += row["hits"], row["total"]
     earlier, earlier_total, later, later_total = counts

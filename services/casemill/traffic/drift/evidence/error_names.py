@@ -7,7 +7,7 @@ An alert goes out to chat tools and outlives erasure.
 import re
 
 from casemill.lib.key import PSEUDONYM
-from casemill.traffic.drift.topics import MIN_PEOPLE
+from casemill.traffic.topics.public import MIN_PEOPLE
 
 _STATUS = re.compile(r"[1-5]\d\d")
 _CLASS = re.compile(r"[A-Z][A-Za-z]*(?:Error|Exception|Timeout)")

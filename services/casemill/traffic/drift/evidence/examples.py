@@ -8,9 +8,9 @@ from casemill.platform.db.times import MOMENT
 from casemill.platform.stage import Context
 from casemill.platform.web.auth import Caller
 from casemill.traffic.assembly.public import RequestRow, organisations
-from casemill.traffic.drift import topics
+from casemill.traffic.drift import word_buckets
 from casemill.traffic.drift.evidence.filters import SIZES, filter_of
-from casemill.traffic.drift.evidence.reading import Reading
+from casemill.traffic.drift.evidence.query import AlertQuery
 from casemill.traffic.drift.signals import SIGNALS
 from casemill.traffic.redaction.public import openings
 from casemill_contracts.api.drift import Alert, AlertEvidence, AlertExample
@@ -33,17 +33,17 @@ def example_keys(
     Those whose text is still kept come first, and then those with an error or a tool that rose.
     """
     found = alert.filter or filter_of(alert)
-    reading = Reading(context, found, max(since or found.since, found.since), found.until)
+    query = AlertQuery(context, found, max(since or found.since, found.since), found.until)
     if alert.signal == "topic":
-        shows = f"trace_key IN ({topics.about(reading.condition, alert.category)})"
+        shows = f"trace_key IN ({word_buckets.about(query.condition, alert.category)})"
     elif found.showing is None:
         return []
     else:
-        shows = reading.shows
+        shows = query.shows
     kind, having = _RISEN.get(alert.signal, ("", "emptyArrayString()"))
     risen = [each.name for each in alert.rose if each.kind == kind]
-    rows = reading.query(
-        f"""SELECT trace_key FROM {reading.rows()} WHERE {shows}
+    rows = query.run(
+        f"""SELECT trace_key FROM {query.rows()} WHERE {shows}
         ORDER BY arrived_at > {{kept:{MOMENT}}} OR trace_key IN (SELECT trace_key FROM samples) DESC,
             hasAny({having}, {{risen:Array(String)}}) DESC, cityHash64(trace_key)
         LIMIT 1 BY session_hash LIMIT {limit:d}""",

@@ -2,9 +2,10 @@
 
 import math
 from datetime import timedelta
-from urllib.parse import urlencode
 
 from casemill.platform.db.times import EPOCH
+from casemill.platform.web.pages import link
+from casemill.traffic.drift.slices import value_of
 from casemill_contracts.api.drift import AlertEvidence, AlertFilter
 from casemill_contracts.conditions import Condition, of_slice, parse_condition, split_conditions
 
@@ -47,8 +48,8 @@ def _showing(alert: AlertEvidence) -> tuple[str, ...] | None:
         return (_RATES[name][not rising],)
     if name in _CALLS:
         # In a tool's slice, only the calls of that tool count.
-        tool = next((each for each in alert.slices if each.startswith("tool=")), None)
-        return (of_slice(_CALLS[name] + tool.removeprefix("tool")) if tool else f"{_CALLS[name]}=*",)
+        tool = value_of("tool", alert.slices)
+        return (of_slice(f"{_CALLS[name]}={tool}") if tool else f"{_CALLS[name]}=*",)
     if name in _MIXES:
         field = _MIXES[name]
         having = of_slice(f"{field}={alert.category}")
@@ -86,13 +87,9 @@ def filter_of(alert: AlertEvidence) -> AlertFilter:
     )
 
 
-def _path(page: str, parameters: dict[str, str | list[str]]) -> str:
-    return f"{page}?{urlencode(parameters, doseq=True, safe=':*')}"
-
-
 def requests_path(alert: AlertEvidence, found: AlertFilter) -> str:
-    return _path("/requests", found.listing(with_before=alert.lacks_requests))
+    return link("/requests", **found.listing(with_before=alert.lacks_requests))
 
 
 def compare_path(found: AlertFilter) -> str:
-    return _path("/compare", found.comparison())
+    return link("/compare", **found.comparison())

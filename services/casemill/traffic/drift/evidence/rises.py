@@ -7,9 +7,9 @@ from datetime import timedelta
 from casemill.platform.db.times import MOMENT
 from casemill.platform.stage import Context
 from casemill.traffic.drift.evidence.error_names import may_be_named
-from casemill.traffic.drift.evidence.reading import Reading
-from casemill.traffic.drift.topics import MIN_PEOPLE
+from casemill.traffic.drift.evidence.query import AlertQuery
 from casemill.traffic.redaction.public import flags_on
+from casemill.traffic.topics.public import MIN_PEOPLE
 from casemill_contracts.api.drift import AlertFilter, Rise
 
 _MOST_LISTED, _MOST_READ = 8, 500
@@ -31,15 +31,15 @@ def rises(context: Context, found: AlertFilter, held: Collection[str], onset: ti
     Other incidents come and go during a long one. So what is not of a signal that the alert has `held` must
     have risen within `onset` of its beginning.
     """
-    reading = Reading(context, found, found.before, found.until)
-    during = reading.during
+    query = AlertQuery(context, found, found.before, found.until)
+    during = query.during
     of_tools = (f"arrayMap(t -> ('{kind}', t), arrayDistinct({column}))" for kind, column in _LISTS.items())
-    rows = reading.query(
+    rows = query.run(
         f"""SELECT named.1 AS kind, named.2 AS name, countIf(NOT {during}) AS before, countIf({during}) AS after,
             countIf({during} AND started_at < {{soon:{MOMENT}}}) AS early,
             uniqUpToIf({MIN_PEOPLE})(session_hash, {during}) AS sessions,
             uniqUpToIf({MIN_PEOPLE})(user_id, {during} AND user_id != '') AS users
-        FROM {reading.rows()}
+        FROM {query.rows()}
         ARRAY JOIN arrayConcat([('', '')], if(error IS NULL, [], [('error', assumeNotNull(error))]),
             {", ".join(of_tools)}) AS named
         GROUP BY kind, name ORDER BY kind != '', after DESC, kind, name LIMIT {_MOST_READ}""",

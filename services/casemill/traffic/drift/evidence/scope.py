@@ -7,7 +7,7 @@ from casemill.platform.db.times import EPOCH
 from casemill.platform.stage import Context
 from casemill.traffic.assembly.public import matching
 from casemill.traffic.drift.evidence.filters import can_be_said, filter_of
-from casemill.traffic.drift.evidence.reading import Reading
+from casemill.traffic.drift.evidence.query import AlertQuery
 from casemill.traffic.drift.tables.series import ImportPlan
 from casemill.traffic.drift.traffic import Traffic
 from casemill_contracts.api.assembly import Selection
@@ -52,8 +52,8 @@ def _clock_behind(context: Context, found: AlertFilter, traffic: Traffic) -> tim
 
 def within_its_app(context: Context, found: AlertFilter) -> AlertFilter:
     """A new version that one application uses is compared with what that application had, and no other."""
-    reading = Reading(context, found, found.since, found.until)
-    apps = reading.query(f"SELECT DISTINCT app FROM {reading.rows()} LIMIT 2")
+    query = AlertQuery(context, found, found.since, found.until)
+    apps = query.run(f"SELECT DISTINCT app FROM {query.rows()} LIMIT 2")
     if len(apps) != 1 or not can_be_said(app := f"app={apps[0]['app']}"):
         return found
     return found.model_copy(update={"traffic": (*found.traffic, of_slice(app))})
@@ -78,6 +78,6 @@ def true_overlaps(context: Context, alert: AlertEvidence, traffic: Traffic) -> t
 
 def _excess(context: Context, found: AlertFilter) -> float:
     """How many more requests show the move than would have before."""
-    reading = Reading(context, found, found.before, found.until)
-    (row,) = reading.query(f"SELECT {reading.tallies} FROM {reading.rows()}")
+    query = AlertQuery(context, found, found.before, found.until)
+    (row,) = query.run(f"SELECT {query.tallies} FROM {query.rows()}")
     return float(row["hits"] - row["after"] * row["earlier_hits"] / max(row["before"], 1))

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from casemill.platform.db.times import EPOCH, MOMENT
 from casemill.platform.stage import Context
-from casemill.traffic.drift.evidence.reading import Reading
+from casemill.traffic.drift.evidence.query import AlertQuery
+from casemill.traffic.drift.slices import dimension_of
 from casemill_contracts.api.drift import AlertFilter
 from casemill_contracts.conditions import of_slice
 from casemill_contracts.dimensions import VERSIONS
@@ -38,15 +39,15 @@ class _Load(NamedTuple):
 
 def new_versions(context: Context, found: AlertFilter, near: Nearness) -> tuple[str, ...]:
     """As slices. One that the alert's own slice names carries all of the move."""
-    own = tuple(each for each in found.traffic if each.partition("=")[0] in VERSIONS)
+    own = tuple(each for each in found.traffic if dimension_of(each) in VERSIONS)
     wide = found.model_copy(update={"new": own})
     # Later deploys, such as attempts at a fix, say nothing about how it began.
     end = min(found.until, found.since + 3 * near.after)
-    reading = Reading(context, wide, found.before, end)
+    query = AlertQuery(context, wide, found.before, end)
     versions = ", ".join(f"'{name}=' || toString({name})" for name in VERSIONS)
-    rows = reading.query(
-        f"""SELECT version, {reading.tallies}
-        FROM {reading.rows()} ARRAY JOIN ['', {versions}] AS version
+    rows = query.run(
+        f"""SELECT version, {query.tallies}
+        FROM {query.rows()} ARRAY JOIN ['', {versions}] AS version
         GROUP BY version ORDER BY version != '', hits DESC, version LIMIT {_MOST_READ}"""
     )
     if not (rows and rows[0]["after"]):
@@ -83,14 +84,16 @@ def _is_new_within(
     context: Context, found: AlertFilter, version: str, near: Nearness, back: timedelta
 ) -> bool:
     earliest = max(found.since - near.before, EPOCH)
-    reading = Reading(context, found, max(earliest - back, EPOCH), min(found.until, found.since + near.after))
+    query = AlertQuery(
+        context, found, max(earliest - back, EPOCH), min(found.until, found.since + near.after)
+    )
     dimension, _, value = version.partition("=")
     has_it, is_near = f"{dimension} = {{version:String}}", f"started_at >= {{earliest:{MOMENT}}}"
     # Another application's traffic does not show that this one did without the version.
-    own = f"""{reading.surrounding} AND app IN (
-        SELECT app FROM requests WHERE {reading.surrounding} AND {is_near} AND {has_it})"""
-    (row,) = reading.query(
-        f"""WITH (SELECT min(started_at) FROM requests WHERE {reading.surrounding} AND {is_near} AND {has_it}) AS came
+    own = f"""{query.surrounding} AND app IN (
+        SELECT app FROM requests WHERE {query.surrounding} AND {is_near} AND {has_it})"""
+    (row,) = query.run(
+        f"""WITH (SELECT min(started_at) FROM requests WHERE {query.surrounding} AND {is_near} AND {has_it}) AS came
         SELECT countIf({has_it} AND {is_near}) / greatest(countIf(started_at >= came), 1) AS share,
             countIf({has_it} AND NOT {is_near}) / greatest(countIf(NOT {is_near}), 1) AS earlier_share,
             uniqIf(session_hash, started_at < came) AS sessions_before

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from casemill.lib.stats.sequential import cusum
 from casemill.lib.stats.shares import Floats
+from casemill.traffic.drift.arrays import Flags, Ints
 from casemill.traffic.drift.fast.steps import (
     BITS,
     DAY,
@@ -18,11 +19,9 @@ from casemill.traffic.drift.fast.steps import (
     OF_TOOLS,
     PAIR,
     WATCHED,
-    Flags,
-    Ints,
     Steps,
-    dimension_of,
 )
+from casemill.traffic.drift.slices import dimension_of
 from casemill_contracts.dimensions import VERSIONS
 
 MAX_SLICES = 2000

@@ -10,8 +10,9 @@ from datetime import datetime
 import numpy as np
 from pydantic import BaseModel
 
+from casemill.traffic.drift.arrays import Flags
 from casemill.traffic.drift.fast.baselines import LONGEST_RUN, Alarm, Baselines, tolerated
-from casemill.traffic.drift.fast.findings import Finding, News
+from casemill.traffic.drift.fast.findings import Finding, FindingUpdate
 from casemill.traffic.drift.fast.incidents import GONE, Calm, FastIncident, Mean, Move
 from casemill.traffic.drift.fast.locating import locate
 from casemill.traffic.drift.fast.review import (
@@ -27,15 +28,14 @@ from casemill.traffic.drift.fast.steps import (
     IS_SIZE,
     MINUTE,
     WATCHED,
-    Flags,
     Requests,
     Source,
     Steps,
-    dimension_of,
     moment_of,
     step_of,
 )
 from casemill.traffic.drift.signals import SIGNALS
+from casemill.traffic.drift.slices import dimension_of
 from casemill_contracts.dimensions import VERSIONS
 
 _READ = 6 * HOUR
@@ -69,10 +69,9 @@ class Detector:
         return [*(each.finding for each in self._open), *self._state.silences.open.values()]
 
     @property
-    def watched(self) -> tuple[int, int]:
-        """How many signals, and how many slices besides all traffic, have a baseline."""
-        known = self._baselines.rows["known"]
-        return int(known[0].sum()), int(known[1:].any(axis=1).sum())
+    def signals(self) -> int:
+        """How many have a baseline in all traffic."""
+        return int(self._baselines.rows["known"][0].sum())
 
     @property
     def _open(self) -> list[FastIncident]:
@@ -118,11 +117,11 @@ class Detector:
 
     def advance(
         self, source: Source, until: datetime, blind: Sequence[tuple[datetime, datetime]] = ()
-    ) -> list[News]:
+    ) -> list[FindingUpdate]:
         """Judge the whole steps up to a time. `blind` is when requests could not arrive, which is no silence."""
         state, last = self._state, step_of(until)
         unseen = [(step_of(since), step_of(end) + 1) for since, end in blind]
-        news: list[News] = []
+        news: list[FindingUpdate] = []
         idle = False
         while (first := state.judged) < last:
             start = source.first_step(first, last) if idle else first
@@ -173,7 +172,7 @@ class Detector:
             elif "" in slices:
                 rows["held"][:, column] = True
 
-    def _judge(self, source: Source, steps: Steps) -> list[News]:
+    def _judge(self, source: Source, steps: Steps) -> list[FindingUpdate]:
         news = []
         for alarm in self._baselines.screen(steps):
             due = alarm.step >= self._baselines.row(alarm.name)["review_at"][alarm.column]
@@ -182,15 +181,16 @@ class Detector:
                 news += self._review(source, alarm)
         return news + self._follow(source, steps, int(steps.step[-1]) + 1)
 
-    def _follow(self, source: Source, steps: Steps, end: int) -> list[News]:
-        news: list[News] = []
+    def _follow(self, source: Source, steps: Steps, end: int) -> list[FindingUpdate]:
+        news: list[FindingUpdate] = []
         for incident in self._open:
             while heard := incident.follow(steps, end):
                 step, why, _ = heard[-1]
                 if moved := why == GONE and self._moved_on(source, incident, step):
                     heard[-1] = step, "", incident.finding
                 news += (
-                    News("ended" if why else "changed", moment_of(at + 1), f, why) for at, why, f in heard
+                    FindingUpdate("ended" if why else "changed", moment_of(at + 1), f, why)
+                    for at, why, f in heard
                 )
                 if not moved:
                     break
@@ -204,11 +204,11 @@ class Detector:
         around = around.only(~self._accounted(around, signal, but=incident))
         if not len(around) or locate(around, baselines, alarm.column, "", set()) is None:
             return False
-        move, _ = self._describe(alarm, around, around, since)
+        move = self._describe(alarm, around, around, since)
         inside = Suspects.of(around.only(around.within(move.slice)), baselines, move.slice, alarm.column)
         if inside.without_loop().evidence() < EVIDENCE_BESIDE_BURSTS:
             return False
-        incident.moves[0], incident.new_versions = move, ()
+        incident.moves[0] = move
         incident.closed, incident.calm, incident.followed = None, Calm(), step + 1
         incident.last_bad = incident.last_seen = incident.told = step
         baselines.row(move.slice)["held"][alarm.column] = True
@@ -225,7 +225,7 @@ class Detector:
                 accounted |= requests.within(*slices) & (requests.step < (incident.closed or math.inf))
         return accounted
 
-    def _review(self, source: Source, alarm: Alarm) -> list[News]:
+    def _review(self, source: Source, alarm: Alarm) -> list[FindingUpdate]:
         baselines, column, signal = self._baselines, alarm.column, WATCHED[alarm.column]
         row, age = baselines.row(alarm.name), alarm.step - alarm.since
         told = [incident for incident in self._open if incident.slices(signal)]
@@ -252,7 +252,7 @@ class Detector:
                 row["excused"][column] = True
         return []
 
-    def _report(self, source: Source, alarm: Alarm, suspects: Suspects) -> News:
+    def _report(self, source: Source, alarm: Alarm, suspects: Suspects) -> FindingUpdate:
         """Open an incident, or add the move to the one that it is part of."""
         signal, found = WATCHED[alarm.column], suspects.requests
         # Halfway between the bar and the new level, a stray hit before the move does not pass for its start.
@@ -264,33 +264,32 @@ class Detector:
             found if not alarm.name and not self._state.incidents else self._read(source, alarm, "", onset)
         )
         around = around.only(~self._accounted(around, signal, but=incident))
-        move, new_versions = self._describe(alarm, around, found, onset)
+        move = self._describe(alarm, around, found, onset)
         if incident is None:
             incident = FastIncident(
                 key=f"{signal} {alarm.name} {alarm.step}",
                 moves=[move],
-                new_versions=new_versions,
                 onset=onset,
                 **dict.fromkeys(("last_bad", "last_seen", "told", "paged"), alarm.step),
                 followed=alarm.step + 1,
             )
             self._state.incidents.append(incident)
-            news = News("started", moment_of(alarm.step + 1), incident.finding, "A large move that goes on")
+            news = FindingUpdate(
+                "started", moment_of(alarm.step + 1), incident.finding, "A large move that goes on"
+            )
         else:
             if move.slice in incident.slices(signal):  # it lies beside what is known, and not around it
-                move, _ = self._describe(alarm, found, found, onset)
+                move = self._describe(alarm, found, found, onset)
             _join(incident, move, around, alarm.step)
-            news = News("changed", moment_of(alarm.step + 1), incident.finding)
+            news = FindingUpdate("changed", moment_of(alarm.step + 1), incident.finding)
         for name in (alarm.name, move.slice):
             self._baselines.row(name)["held"][alarm.column] = True
         if not move.slice:
             self._baselines.rows["held"][:, alarm.column] = True
         return news
 
-    def _describe(
-        self, alarm: Alarm, around: Requests, found: Requests, onset: int
-    ) -> tuple[Move, tuple[str, ...]]:
-        """Where the move lies, its levels, and the new versions that have most of its requests."""
+    def _describe(self, alarm: Alarm, around: Requests, found: Requests, onset: int) -> Move:
+        """Where the move lies, and its levels."""
         baselines, column = self._baselines, alarm.column
         seen = {name for each in (around, found) for group in each.groups for name in group}
         rows = {name: baselines.row(name) for name in seen if name in baselines.index}
@@ -323,7 +322,7 @@ class Detector:
             variance=after.variance,
         )
         bar = float(tolerated(np.array(before.value), bool(IS_SIZE[column])))
-        move = Move(
+        return Move(
             signal=WATCHED[column],
             slice=name,
             bar=min(bar, (before.value + after.value) / 2),
@@ -331,7 +330,6 @@ class Detector:
             after=after,
             lately=after.value,
         )
-        return move, tuple(sorted(each for each in new if inside.within(each).mean() >= 0.5))
 
 
 def _belongs(signal: str, onset: int, found: Requests, incident: FastIncident) -> bool:

@@ -24,14 +24,13 @@ class Finding:
     after: SignalLevel
     """Of a silence, these are requests an hour."""
     also: tuple[RelatedMove, ...] = ()
-    new_versions: tuple[str, ...] = ()
 
     @property
     def silent(self) -> bool:
         return self.cell.signal == "volume"
 
 
-class News(NamedTuple):
+class FindingUpdate(NamedTuple):
     kind: Literal["started", "changed", "ended"]
     at: datetime
     finding: Finding

@@ -5,16 +5,9 @@ from pydantic import BaseModel
 
 from casemill.traffic.drift.explanation import level
 from casemill.traffic.drift.fast.findings import Finding
-from casemill.traffic.drift.fast.steps import (
-    DAY,
-    MINUTE,
-    WATCHED,
-    Steps,
-    dimension_of,
-    moment_of,
-    parts_of,
-)
+from casemill.traffic.drift.fast.steps import DAY, MINUTE, WATCHED, Steps, moment_of, parts_of
 from casemill.traffic.drift.signals import SIGNALS, Cell
+from casemill.traffic.drift.slices import dimension_of
 from casemill_contracts.api.drift import RelatedMove, SignalLevel
 from casemill_contracts.dimensions import VERSIONS
 
@@ -77,7 +70,6 @@ class FastIncident(BaseModel):
     key: str
     moves: list[Move]
     """The first is the headline."""
-    new_versions: tuple[str, ...]
     onset: int
     last_bad: int
     last_seen: int
@@ -102,7 +94,6 @@ class FastIncident(BaseModel):
             before=head.before.level(head.signal),
             after=head.after.level(head.signal),
             also=tuple(move.related() for move in self.moves[1:9]),
-            new_versions=self.new_versions,
         )
 
     def slices(self, signal: str) -> list[str]:

@@ -7,7 +7,8 @@ from casemill.lib.stats.shares import Floats
 from casemill.traffic.drift.explanation import narrowest
 from casemill.traffic.drift.fast.baselines import Baselines
 from casemill.traffic.drift.fast.review import known_levels
-from casemill.traffic.drift.fast.steps import IS_SIZE, PAIR, Requests, dimension_of, parts_of
+from casemill.traffic.drift.fast.steps import IS_SIZE, PAIR, Requests, parts_of
+from casemill.traffic.drift.slices import dimension_of
 
 _VISIBLE = 4.0
 """A best score below this means that the move is too thin in these requests to be placed."""

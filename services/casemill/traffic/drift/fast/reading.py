@@ -9,6 +9,7 @@ import numpy as np
 
 from casemill.platform.db.store import Store
 from casemill.traffic.assembly.public import SESSION, feedback_of
+from casemill.traffic.drift.arrays import Ints
 from casemill.traffic.drift.fast.steps import (
     BITS,
     GRAIN,
@@ -18,7 +19,6 @@ from casemill.traffic.drift.fast.steps import (
     STEP,
     VOTES,
     WATCHED,
-    Ints,
     Requests,
     Steps,
     moment_of,
@@ -46,11 +46,8 @@ _OF_ONE_TOOL = f"part.1 IN ('tool', '{PAIR}')"
 def _measures(name: str) -> tuple[str, str]:
     """SQL for a request's trials and its total."""
     signal = SIGNALS[name]
-    value = f"ifNull({signal.sql}, 0)"
-    trials = f"if(({signal.sql}) IS NULL, 0, {signal.trials})"
-    if signal.kind == "size":
-        return trials, f"log1p(greatest({value}, 0))"
-    return trials, f"toFloat64(least({value}, {trials}))"
+    trials, total = signal.trials_sql, signal.total_sql
+    return trials, total if signal.kind == "size" else f"least({total}, toFloat64({trials}))"
 
 
 def _integers(terms: tuple[str, ...]) -> str:

@@ -8,8 +8,10 @@ import scipy
 
 from casemill.lib.stats.sequential import mean_evidence, rate_evidence, wilson_bound
 from casemill.lib.stats.shares import Floats
+from casemill.traffic.drift.arrays import Flags, Ints
 from casemill.traffic.drift.fast.baselines import MARGIN, Alarm, Baselines, tolerated
-from casemill.traffic.drift.fast.steps import BITS, IS_SIZE, Flags, Ints, Requests, dimension_of
+from casemill.traffic.drift.fast.steps import BITS, IS_SIZE, Requests
+from casemill.traffic.drift.slices import dimension_of
 
 EVIDENCE = 13.0
 """The log-likelihood ratio that pages. It is against the bar, which lies well above the usual level."""

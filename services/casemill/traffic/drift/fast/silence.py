@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 from pydantic import BaseModel
 
-from casemill.traffic.drift.fast.findings import Finding, News
-from casemill.traffic.drift.fast.steps import DAY, HOUR, MINUTE, Source, Steps, dimension_of, moment_of
+from casemill.traffic.drift.fast.findings import Finding, FindingUpdate
+from casemill.traffic.drift.fast.steps import DAY, HOUR, MINUTE, Source, Steps, moment_of
 from casemill.traffic.drift.signals import Cell
+from casemill.traffic.drift.slices import dimension_of
 from casemill_contracts.api.drift import SignalLevel
 
 MAX_SENDERS = 100
@@ -75,7 +76,9 @@ class Silences(BaseModel):
     open: dict[str, Finding] = {}
     """By slice."""
 
-    def advance(self, source: Source, steps: Steps, first: int, end: int, blind: Blind) -> list[News]:
+    def advance(
+        self, source: Source, steps: Steps, first: int, end: int, blind: Blind
+    ) -> list[FindingUpdate]:
         """The range has no request, or lies within one day."""
         busy = self._admit(steps)
         events = [
@@ -89,10 +92,10 @@ class Silences(BaseModel):
             if found is None:
                 if finding := self.open.pop(name, None):
                     ended = replace(finding, until=moment_of(step - 1))
-                    news.append(News("ended", at, ended, "Requests arrive again"))
+                    news.append(FindingUpdate("ended", at, ended, "Requests arrive again"))
             elif not self._is_told(found):
                 self.open[name] = found
-                news.append(News("started", at, found, "No request has arrived"))
+                news.append(FindingUpdate("started", at, found, "No request has arrived"))
         if end // DAY > self.day:
             self._end_day(end // DAY)
         return news

@@ -5,14 +5,12 @@ from datetime import datetime, timedelta
 from typing import Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
 from casemill.lib.stats.shares import Floats
 from casemill.platform.db.times import EPOCH
+from casemill.traffic.drift.arrays import Flags, Ints
 from casemill.traffic.drift.signals import SIGNALS
-
-Ints = NDArray[np.int64]
-Flags = NDArray[np.bool_]
+from casemill.traffic.drift.slices import dimension_of
 
 STEP = timedelta(seconds=20)
 MINUTE = timedelta(minutes=1) // STEP
@@ -40,10 +38,6 @@ def step_of(moment: datetime) -> int:
 
 def moment_of(step: int) -> datetime:
     return EPOCH + int(step) * STEP
-
-
-def dimension_of(name: str) -> str:
-    return name.partition("=")[0]
 
 
 def parts_of(name: str) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ from datetime import datetime
 from functools import cached_property
 
 from casemill.platform.db.store import Store
-from casemill.traffic.drift.aggregate import Profile
+from casemill.traffic.drift.hourly.aggregate import Profile
 from casemill.traffic.drift.live.downtime import Downtime
 from casemill.traffic.drift.signals import SIGNALS
 from casemill.traffic.drift.traffic import HOURLY_SLICES, SLICE_NAME, Traffic
@@ -37,14 +37,14 @@ class Gaps:
             makeup[row["slice"]][row["app"]] = row["requests"]
         return makeup
 
-    def sound_part(self, start: datetime, profile: Profile) -> Profile:
+    def unaffected_part(self, start: datetime, profile: Profile) -> Profile:
         width = self._traffic.width
         awaited = {app for app, since in self._traffic.awaited.items() if start >= since}
         down = self._down.share_of(start, width) >= _NOTICEABLE
-        return sound_part(profile, self._usual, awaited, down) if awaited or down else profile
+        return unaffected_part(profile, self._usual, awaited, down) if awaited or down else profile
 
 
-def sound_part(profile: Profile, usual: Makeup, awaited: Collection[str], down: bool) -> Profile:
+def unaffected_part(profile: Profile, usual: Makeup, awaited: Collection[str], down: bool) -> Profile:
     """Without the volumes that fall short, and the slices whose mix of applications is not the usual one."""
     counts = {cell.slice: sums.total for cell, sums in profile.items() if cell.signal == "volume"}
     # After downtime, one application may have kept a queue and another not.

@@ -5,11 +5,11 @@ from datetime import datetime
 
 from casemill.platform.db.times import EPOCH, window_start
 from casemill.platform.stage import Context
-from casemill.traffic.drift.closing import Closer, series_or_new
-from casemill.traffic.drift.fast.running.meeting import StoredEpisodes
+from casemill.traffic.drift.fast.running.coordination import StoredEpisodes
+from casemill.traffic.drift.hourly.closing import WindowCloser, series_or_new
+from casemill.traffic.drift.hourly.lookback import REFERENCE_WINDOWS
 from casemill.traffic.drift.live.arrivals import Timing
 from casemill.traffic.drift.live.progress import Progress, progress
-from casemill.traffic.drift.lookback import REFERENCE_WINDOWS
 from casemill.traffic.drift.tables.clocks import Clocks, clocks_since
 from casemill.traffic.drift.tables.profiles import first_window, volumes
 from casemill.traffic.drift.tables.series import Series, latest_pin
@@ -29,7 +29,7 @@ def live_series(context: Context) -> Series:
 class LiveWindows:
     def __init__(self, context: Context) -> None:
         self._context, self._timing = context, Timing.of(context.settings)
-        self._closer: Closer | None = None
+        self._closer: WindowCloser | None = None
         self._looked_at = EPOCH
         self.due: datetime | None = None
         """When the next window should close. Until there has been traffic, none should."""
@@ -58,11 +58,13 @@ class LiveWindows:
             since = max(window_start(found.oldest_late, timing.window), oldest, first_window(store, series))
             closed = replace(traffic, start=since, end=series.closed_until)
             if first := self._first_grown(series, closed):
-                closer = Closer(self._context, series, before=first)
+                closer = WindowCloser(self._context, series, before=first)
                 closer.reopen(replace(closed, start=first), fast, found.down)
                 series = closer.series
         if end > series.closed_until:
-            closer = closer if closer and self._is_current(closer, series) else Closer(self._context, series)
+            closer = (
+                closer if closer and self._is_current(closer, series) else WindowCloser(self._context, series)
+            )
             closer.close(traffic, fast, found.down)
             series = closer.series
         self._closer, self._looked_at = closer, settled
@@ -87,7 +89,7 @@ class LiveWindows:
             found = replace(found, oldest_late=min([*moved, found.oldest_late or settled]))
         return found
 
-    def _is_current(self, closer: Closer, series: Series) -> bool:
+    def _is_current(self, closer: WindowCloser, series: Series) -> bool:
         """Another worker may have led in between, and a person may have moved the pin."""
         pin = latest_pin(self._context.store, series.series)
         written = (closer.series.windows, closer.series.written_at) == (series.windows, series.written_at)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any
 
-from casemill.traffic.drift.paging.message import Console
+from casemill.traffic.drift.paging.message import ConsoleLinks
 from casemill.traffic.drift.paging.news import RECENT, News
 from casemill.traffic.drift.paging.receivers import Receiver
 from casemill.traffic.drift.paging.sender import Endpoint, Sender, Undelivered, settled
@@ -32,11 +32,11 @@ class _Member:
 class Alertmanager(Sender):
     """News is delivered once any member of the cluster has it."""
 
-    def __init__(self, receiver: Receiver, console: Console, lease: timedelta = RECENT) -> None:
+    def __init__(self, receiver: Receiver, links: ConsoleLinks, lease: timedelta = RECENT) -> None:
         """An alert fires for `lease` after it was last pushed, so it does not end when Casemill stops."""
         addresses = receiver.settings.alertmanager
         self._members = [_Member(Endpoint(receiver, each, "/api/v2/alerts")) for each in addresses]
-        self._console, self._lease = console, lease
+        self._links, self._lease = links, lease
         self._pushed_at: datetime | None = None
         self._was_away = False
         self._held: dict[str, datetime] = {}
@@ -111,10 +111,10 @@ class Alertmanager(Sender):
             end = after.due - _CLOCK_ERROR if after else now + self._lease
             yield {
                 "labels": dict(labels),
-                "annotations": annotations(news, news.notices[-1].state, self._console),
+                "annotations": annotations(news, news.notices[-1].state, self._links),
                 "startsAt": min(news.began_at, end).isoformat(),
                 "endsAt": end.isoformat(),
-                "generatorURL": self._console.link(news.alert),
+                "generatorURL": self._links.link(news.alert),
             }
 
     def close(self) -> None:

@@ -8,7 +8,7 @@ from datetime import datetime
 from apprise import Apprise, AppriseAsset, NotifyBase, NotifyFormat, NotifyType
 from pydantic import SecretStr
 
-from casemill.traffic.drift.paging.message import Console, message
+from casemill.traffic.drift.paging.message import ConsoleLinks, message
 from casemill.traffic.drift.paging.news import News
 from casemill.traffic.drift.paging.receivers import Receiver
 from casemill.traffic.drift.paging.sender import TIMEOUT_SECONDS, Sender, Undelivered, settled
@@ -54,7 +54,7 @@ def _service(address: str) -> NotifyBase | None:
 
 
 class Chat(Sender):
-    def __init__(self, receiver: Receiver, address: SecretStr, console: Console) -> None:
+    def __init__(self, receiver: Receiver, address: SecretStr, links: ConsoleLinks) -> None:
         super().__init__()
         service = _service(receiver.reveal(address))
         if service is None:
@@ -67,13 +67,13 @@ class Chat(Sender):
         service.socket_read_timeout = max(service.socket_read_timeout, TIMEOUT_SECONDS)
         service.socket_connect_timeout = max(service.socket_connect_timeout, TIMEOUT_SECONDS)
         self._markdown = service.resolve_format(NotifyFormat.TEXT) == NotifyFormat.MARKDOWN
-        self._apprise, self._console = Apprise(service), console
+        self._apprise, self._links = Apprise(service), links
 
     def tell(self, news: News, now: datetime) -> Iterator[Notice]:
         """One message says how things stand, however much was missed."""
         waiting = news.waiting
         notice = next((each for each in reversed(waiting) if each.state != "headline"), waiting[-1])
-        said = message(news.alert_id, news.alert, notice.state, self._console)
+        said = message(news.alert_id, news.alert, notice.state, self._links)
         if self._markdown:
             body = "\n\n".join([said.summary, *said.lines, f"[Open the alert]({said.link})"])
         else:

@@ -7,7 +7,7 @@ from prometheus_client.registry import Collector
 
 from casemill.lib.errors import CasemillError
 from casemill.platform.stage import Context
-from casemill.traffic.drift.muted import with_mutes
+from casemill.traffic.drift.mutes.matching import with_mutes
 from casemill.traffic.drift.paging.status import listed_receivers
 from casemill.traffic.drift.tables.alerts import OPEN, alerts_where
 

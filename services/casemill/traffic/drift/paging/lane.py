@@ -9,10 +9,10 @@ from datetime import datetime, timedelta
 from casemill.lib.errors import BadInput
 from casemill.platform.runtime.telemetry import describe
 from casemill.platform.stage import Context
+from casemill.traffic.drift.paging.factory import sender_for
 from casemill.traffic.drift.paging.news import News
 from casemill.traffic.drift.paging.receivers import Receiver
 from casemill.traffic.drift.paging.sender import Sender, Undelivered
-from casemill.traffic.drift.paging.senders import sender_for
 from casemill.traffic.drift.paging.tables import Notice
 
 log = logging.getLogger(__name__)

@@ -2,11 +2,10 @@
 
 import re
 import unicodedata
-from datetime import UTC, datetime
 from typing import NamedTuple
 from urllib.parse import quote
 
-from casemill.traffic.drift.alert_text import affected_text, place_text, rise_text
+from casemill.traffic.drift.alert_text import affected_text, moment, place_text, rise_text
 from casemill.traffic.drift.signals import SIGNALS
 from casemill_contracts.api.drift import Alert
 
@@ -33,7 +32,7 @@ def inert(text: str, longest: int = _LONGEST_LINE) -> str:
     return line if len(line) <= longest else f"{line[: longest - 1]}…"
 
 
-class Console(NamedTuple):
+class ConsoleLinks(NamedTuple):
     public_url: str | None
 
     @property
@@ -54,7 +53,7 @@ class Message(NamedTuple):
     link: str
 
 
-def message(alert_id: str, alert: Alert | None, state: str, console: Console) -> Message:
+def message(alert_id: str, alert: Alert | None, state: str, links: ConsoleLinks) -> Message:
     """`state` is that of a notice."""
     heading = _HEADINGS.get(state, state.upper())
     lines: list[str]
@@ -68,14 +67,10 @@ def message(alert_id: str, alert: Alert | None, state: str, console: Console) ->
         what = f"{'No requests' if silent else SIGNALS[alert.signal].named(alert.category)} in {where}"
         summary = alert.summary
         lines = [*_status(alert, state), *_facts(alert, where)]
-    if not console.public_url:
+    if not links.public_url:
         lines.append("The link works only on Casemill's own machine, since server.public_url is not set.")
     title = inert(f"Casemill {heading}: {what}", _LONGEST_TITLE)
-    return Message(title, inert(summary), [inert(line) for line in lines], console.link(alert))
-
-
-def _time(moment: datetime) -> str:
-    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+    return Message(title, inert(summary), [inert(line) for line in lines], links.link(alert))
 
 
 def _status(alert: Alert, state: str) -> list[str]:
@@ -83,12 +78,12 @@ def _status(alert: Alert, state: str) -> list[str]:
     if not alert.is_open:
         end, raised = alert.step_to(alert.state), alert.step_to(alert.severity)
         return [
-            f"It was raised at {_time(raised.window_end or raised.at)}, "
-            f"and was {alert.state} by {end.by} at {_time(end.window_end or end.at)}.",
+            f"It was raised at {moment(raised.window_end or raised.at)}, "
+            f"and was {alert.state} by {end.by} at {moment(end.window_end or end.at)}.",
             *([f"Why: {end.why}"] if end.window_end else []),
         ]
     if state == "muted" and alert.muted_until:
-        return [f"It goes on, and is muted until {_time(alert.muted_until)}."]
+        return [f"It goes on, and is muted until {moment(alert.muted_until)}."]
     if alert.state == "acknowledged":
         people = dict.fromkeys(each.by for each in alert.history if each.state == "acknowledged")
         return [f"Acknowledged by {', '.join(people)}."]
@@ -100,7 +95,7 @@ def _facts(alert: Alert, where: str) -> list[str]:
         "Where": where + (", in imported traffic" if alert.origin != "live" else ""),
         "Applications": ", ".join(alert.apps),
         "Tenants hit": ", ".join(alert.affected.tenants if alert.affected else ()),
-        "Since": _time(alert.began_at),
+        "Since": moment(alert.began_at),
         "Affected": affected_text(alert),
         "What rose": "; ".join(map(rise_text, alert.rose[:3])),
         "New version": ", ".join(alert.new_versions),

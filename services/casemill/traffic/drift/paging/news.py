@@ -55,7 +55,7 @@ def labels_for(receiver: Receiver, alert: Alert) -> dict[str, str]:
 
 
 def _headline(alert: Alert) -> str:
-    return content_hash([alert.signal, alert.category, alert.slices])[:16]
+    return content_hash(alert.headline)[:16]
 
 
 def with_next(news: News, receiver: Receiver, since: datetime, now: datetime) -> News:

@@ -7,7 +7,7 @@ from datetime import datetime
 from casemill.platform.db.store import Store
 from casemill.platform.db.times import MOMENT
 from casemill.platform.stage import Context
-from casemill.traffic.drift.muted import with_mutes
+from casemill.traffic.drift.mutes.matching import with_mutes
 from casemill.traffic.drift.paging.news import RECENT, News, with_next
 from casemill.traffic.drift.paging.receivers import Receiver
 from casemill.traffic.drift.paging.tables import Notice, notices_of, unfinished

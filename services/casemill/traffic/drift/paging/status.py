@@ -9,8 +9,8 @@ from casemill.lib.errors import BadInput
 from casemill.platform.db.store import Store
 from casemill.platform.stage import Context
 from casemill.traffic.drift.live.sources import sources
+from casemill.traffic.drift.paging.factory import sender_for
 from casemill.traffic.drift.paging.receivers import receivers
-from casemill.traffic.drift.paging.senders import sender_for
 from casemill.traffic.drift.paging.tables import RECEIVER, notices_of, receiver_rows
 from casemill_contracts.api.operations import Finding
 from casemill_contracts.api.paging import AlertDelivery, ListedReceiver

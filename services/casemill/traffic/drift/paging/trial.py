@@ -9,11 +9,11 @@ from datetime import datetime, timedelta
 from casemill.lib.errors import BadInput, Conflict, NotFound
 from casemill.platform.stage import Context
 from casemill.platform.web.auth import Caller
+from casemill.traffic.drift.paging.factory import sender_for
 from casemill.traffic.drift.paging.message import TEST_SIGNAL
 from casemill.traffic.drift.paging.news import News, labels_for
 from casemill.traffic.drift.paging.receivers import Receiver, receivers
 from casemill.traffic.drift.paging.sender import Undelivered
-from casemill.traffic.drift.paging.senders import sender_for
 from casemill.traffic.drift.paging.tables import Notice
 from casemill_contracts.api.drift import Alert, SignalLevel
 from casemill_contracts.api.paging import TrialAlert, TrialDelivery

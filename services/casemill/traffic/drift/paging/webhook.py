@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import SecretStr
 
 from casemill.lib.ids import content_hash
-from casemill.traffic.drift.paging.message import Console, message
+from casemill.traffic.drift.paging.message import ConsoleLinks, message
 from casemill.traffic.drift.paging.news import News
 from casemill.traffic.drift.paging.receivers import Receiver
 from casemill.traffic.drift.paging.sender import Endpoint, Sender, settled
@@ -16,9 +16,9 @@ from casemill.traffic.drift.paging.tables import Notice
 _NO_END = "0001-01-01T00:00:00Z"
 
 
-def annotations(news: News, state: str, console: Console) -> dict[str, str]:
+def annotations(news: News, state: str, links: ConsoleLinks) -> dict[str, str]:
     """All that later evidence may change. Receivers put these into chat messages, so they are inert."""
-    said = message(news.alert_id, news.alert, state, console)
+    said = message(news.alert_id, news.alert, state, links)
     return {
         "summary": said.summary,
         "description": "\n".join(said.lines),
@@ -34,9 +34,9 @@ def _ended_at(news: News, notice: Notice) -> datetime:
     return notice.due
 
 
-def payload(news: News, notice: Notice, console: Console) -> dict[str, Any]:
+def payload(news: News, notice: Notice, links: ConsoleLinks) -> dict[str, Any]:
     alert, status, labels = news.alert, "firing" if notice.fires else "resolved", news.labels_of(notice)
-    said = annotations(news, notice.state, console)
+    said = annotations(news, notice.state, links)
     # These two are for programs, which need the names as they are.
     said |= {"slice": alert.slice or "", "new_versions": ", ".join(alert.new_versions)} if alert else {}
     # The first notice gives the incident its fingerprint. Format 1 gave a page another, which must end too.
@@ -50,7 +50,7 @@ def payload(news: News, notice: Notice, console: Console) -> dict[str, Any]:
         "groupLabels": {"alert_id": news.alert_id},
         "commonLabels": labels,
         "commonAnnotations": said,
-        "externalURL": console.url,
+        "externalURL": links.url,
         "alerts": [
             {
                 "status": status,
@@ -58,7 +58,7 @@ def payload(news: News, notice: Notice, console: Console) -> dict[str, Any]:
                 "annotations": said,
                 "startsAt": news.began_at.isoformat(),
                 "endsAt": _NO_END if notice.fires else _ended_at(news, notice).isoformat(),
-                "generatorURL": console.link(alert),
+                "generatorURL": links.link(alert),
                 "fingerprint": content_hash(news.labels_of(each))[:16],
             }
             for each in (known[-1:] if notice.fires else known)
@@ -67,14 +67,14 @@ def payload(news: News, notice: Notice, console: Console) -> dict[str, Any]:
 
 
 class Webhook(Sender):
-    def __init__(self, receiver: Receiver, address: SecretStr, console: Console) -> None:
+    def __init__(self, receiver: Receiver, address: SecretStr, links: ConsoleLinks) -> None:
         super().__init__()
-        self._endpoint, self._console = Endpoint(receiver, address), console
+        self._endpoint, self._links = Endpoint(receiver, address), links
 
     def tell(self, news: News, now: datetime) -> Iterator[Notice]:
         waiting = news.waiting
         for notice in filter(None, (news.missed_page, waiting[-1])):
-            self._endpoint.post(payload(news, notice, self._console))
+            self._endpoint.post(payload(news, notice, self._links))
             cut = waiting.index(notice) + 1
             yield from settled(waiting[:cut], [notice], now)
             waiting = waiting[cut:]

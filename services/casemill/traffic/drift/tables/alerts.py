@@ -82,9 +82,9 @@ def alerts_where(store: Store, condition: str, **parameters: object) -> list[Ale
     return sorted(alerts, key=lambda a: (not a.is_open, a.severity != "page", -a.window_start.timestamp()))
 
 
-def all_alerts(store: Store, limit: int = 1_000_000) -> list[Alert]:
+def all_alerts(store: Store) -> list[Alert]:
     """Open ones first, pages before warnings, then the newest first."""
-    return alerts_where(store, f"1 ORDER BY ({OPEN}) DESC, window_start DESC LIMIT {limit:d}")
+    return alerts_where(store, "1")
 
 
 def find_alert(store: Store, alert_id: str) -> Alert | None:

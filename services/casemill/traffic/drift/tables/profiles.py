@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from casemill.platform.db.store import Store
 from casemill.platform.db.table import TEXT_FREE_DAYS, Retention, Row, Table
 from casemill.platform.db.times import EPOCH, MOMENT
-from casemill.traffic.drift.aggregate import Profile, Sums
+from casemill.traffic.drift.hourly.aggregate import Profile, Sums
 from casemill.traffic.drift.signals import Cell
 from casemill.traffic.drift.tables.series import Series
 from casemill_contracts.columns import Column, Dimension

@@ -1,39 +1,23 @@
-"""Turns the detector's news into alerts that it shares with the hourly path. It knows no store."""
+"""Turns the detector's news into alerts that it shares with the hourly path."""
 
 import math
 from collections.abc import Iterable
 from dataclasses import replace
 from datetime import datetime, timedelta
-from typing import Protocol
 
 from casemill.lib.ids import derive_id
+from casemill.traffic.drift.alerting import AlertWriter
 from casemill.traffic.drift.explanation import Evidence
-from casemill.traffic.drift.fast.findings import Finding, News
-from casemill.traffic.drift.fast.running import cooling
-from casemill.traffic.drift.fast.running.adopting import Known, adopted, is_about
+from casemill.traffic.drift.fast.findings import Finding, FindingUpdate
+from casemill.traffic.drift.fast.running import recovery
+from casemill.traffic.drift.fast.running.matching import KnownAlerts, confirmed_incident, is_about
 from casemill.traffic.drift.probe import Probe
 from casemill.traffic.drift.signals import SIGNALS
 from casemill.traffic.drift.tables.fast import Episode
-from casemill_contracts.api.drift import AlertState, SignalLevel
+from casemill_contracts.api.drift import SignalLevel
 
 _KEPT = timedelta(days=3)
 """After its end, for an hourly path that is behind."""
-
-
-class Listener(Protocol):
-    """An `Announcer`."""
-
-    def describe(
-        self,
-        alert_id: str,
-        evidence: Evidence,
-        *,
-        began_at: datetime,
-        raised_at: datetime,
-        judged_until: datetime,
-    ) -> None: ...
-
-    def change(self, alert_id: str, state: AlertState, why: str, until: datetime) -> None: ...
 
 
 class Episodes:
@@ -45,10 +29,10 @@ class Episodes:
     def open(self) -> list[Episode]:
         return [each for each in self.all if each.closed_at is None]
 
-    def hear(self, news: Iterable[News], known: Known, probe: Probe, until: datetime) -> None:
+    def hear(self, news: Iterable[FindingUpdate], known: KnownAlerts, probe: Probe, until: datetime) -> None:
         """Take in what the detector made of the traffic up to a time."""
         for each in news:
-            self._cool(probe, each.at)
+            self._check_recovery(probe, each.at)
             episode = next((e for e in self.open if e.key == each.finding.key and not e.fell_at), None)
             if each.kind == "started" and episode is None:
                 self._start(each, known)
@@ -59,24 +43,24 @@ class Episodes:
                 if each.kind == "ended":
                     episode.fell_at, episode.next_look = min(each.finding.until, each.at), each.at
                     episode.why_closed = each.why
-        self._cool(probe, until)
+        self._check_recovery(probe, until)
         self.all = [e for e in self.all if not (e.told and e.closed_at and e.closed_at < until - _KEPT)]
 
-    def close_decided(self, known: Known, by: datetime) -> list[Episode]:
+    def close_decided(self, known: KnownAlerts, by: datetime) -> list[Episode]:
         """Close those whose alert a person or the hourly path had closed by then, and return them."""
-        decided = [each for each in self.open if (at := known.fate(each.alert_id).closed_at) and at <= by]
+        decided = [each for each in self.open if (at := known.status(each.alert_id).closed_at) and at <= by]
         for episode in decided:
-            _, episode.accepted, episode.closed_at = known.fate(episode.alert_id)
+            _, episode.accepted, episode.closed_at = known.status(episode.alert_id)
             episode.told = True
         return decided
 
-    def tell(self, listener: Listener) -> None:
+    def tell(self, writer: AlertWriter) -> None:
         """Saying it twice changes nothing."""
         for episode in self.all:
             if episode.told:
                 continue
             name = episode.alert_id
-            listener.describe(
+            writer.describe(
                 name,
                 episode.evidence,
                 began_at=episode.began_at,
@@ -84,12 +68,12 @@ class Episodes:
                 judged_until=episode.judged_until,
             )
             if not episode.page_told:
-                listener.change(name, "page", episode.why, episode.paged_at)
+                writer.change(name, "page", episode.why, episode.paged_at)
             if episode.resolved_at:
-                listener.change(name, "resolved", episode.why_closed, episode.resolved_at)
+                writer.change(name, "resolved", episode.why_closed, episode.resolved_at)
             episode.told = episode.page_told = True
 
-    def _start(self, news: News, known: Known) -> None:
+    def _start(self, news: FindingUpdate, known: KnownAlerts) -> None:
         key, found = news.finding.key, _evidence(news.finding)
         episode = Episode(
             key=key,
@@ -116,7 +100,7 @@ class Episodes:
             )
             episode.earlier_shift, episode.left_over = fallen.left_over or fallen.earlier_shift, 0
             self.all.remove(fallen)
-        elif (incident := adopted(key, found, known, self._width)) and all(
+        elif (incident := confirmed_incident(key, found, known, self._width)) and all(
             each.alert_id != incident.alert_id for each in self.all
         ):
             episode.alert_id, episode.raised_at = incident.alert_id, incident.window_start
@@ -127,15 +111,15 @@ class Episodes:
         self.all.append(episode)
 
     @staticmethod
-    def _flares_up(episode: Episode, found: Evidence, known: Known) -> bool:
+    def _flares_up(episode: Episode, found: Evidence, known: KnownAlerts) -> bool:
         """The alert is still open, and so takes it, unless that would wake nobody."""
         same = episode.fell_at is not None and is_about(found, episode.signals, episode.slices)
-        return same and not known.fate(episode.alert_id).acknowledged
+        return same and not known.status(episode.alert_id).acknowledged
 
-    def _cool(self, probe: Probe, until: datetime) -> None:
+    def _check_recovery(self, probe: Probe, until: datetime) -> None:
         for episode in self.open:
             while (now := episode.next_look) and now <= until:
-                if cooling.look(episode, probe, now):
+                if recovery.is_back_to_normal(episode, probe, now):
                     episode.closed_at = now if episode.left_over else episode.fell_at
                     episode.resolved_at, episode.next_look, episode.told = now, None, False
 

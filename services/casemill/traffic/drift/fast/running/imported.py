@@ -9,12 +9,12 @@ from pydantic import BaseModel
 
 from casemill.platform.db.times import EPOCH, window_start
 from casemill.platform.stage import Context
-from casemill.traffic.drift.alerting import Announcer
+from casemill.traffic.drift.alerting import AlertWriter
 from casemill.traffic.drift.fast.detector import Detector
 from casemill.traffic.drift.fast.reading import StoredTraffic
-from casemill.traffic.drift.fast.running.adopting import Known
+from casemill.traffic.drift.fast.running.coordination import known_alerts
 from casemill.traffic.drift.fast.running.episodes import Episodes
-from casemill.traffic.drift.fast.running.meeting import known_of
+from casemill.traffic.drift.fast.running.matching import KnownAlerts
 from casemill.traffic.drift.fast.steps import STEP
 from casemill.traffic.drift.probe import StoredProbe
 from casemill.traffic.drift.tables.fast import Episode, FastRow, latest_row
@@ -35,7 +35,7 @@ class ImportRun:
         self._context, self._traffic, self._closed_at = context, traffic, traffic.arrived[1]
         self._probe, row = StoredProbe(context.store, traffic), latest_row(context.store, series.series)
         self._episodes = Episodes(series.series, series.width, row.episodes if row else ())
-        self._known = known_of(context.store, series, self._episodes)
+        self._known = known_alerts(context.store, series, self._episodes)
         self._is_done = row is not None and row.closed_at >= self._closed_at
         dates = self._dates()
         self._detector = Detector.load(row.detector) if row else Detector(window_start(dates.first, STEP))
@@ -58,7 +58,7 @@ class ImportRun:
         )[0]
 
     def episodes(
-        self, until: datetime, incidents: Sequence[Incident], announcer: Announcer
+        self, until: datetime, incidents: Sequence[Incident], writer: AlertWriter
     ) -> Sequence[Episode]:
         if not self._is_done:
             due = list(takewhile(lambda each: each.at <= until, self._news))
@@ -67,10 +67,10 @@ class ImportRun:
             for episode in self._episodes.open:
                 if episode.left_over and episode.alert_id in ended:
                     episode.closed_at = until - self._traffic.width
-            known = Known(incidents, until - self._traffic.width, self._known.fates)
+            known = KnownAlerts(incidents, until - self._traffic.width, self._known.statuses)
             self._episodes.hear(due, known, self._probe, min(until, self._detector.judged_until))
             self._episodes.close_decided(known, self._context.now())
-            self._episodes.tell(announcer)
+            self._episodes.tell(writer)
         return self._episodes.all
 
     def unchanged(self) -> AbstractContextManager[None]:
@@ -80,15 +80,15 @@ class ImportRun:
         """The row comes last: until it is there, a crash has the same findings told again."""
         if self._is_done:
             return
-        announcer = Announcer(self._context, series, self._traffic)
-        self.episodes(max(self._detector.judged_until, series.closed_until), series.incidents, announcer)
-        outcome = announcer.outcome()
+        writer = AlertWriter(self._context, series, self._traffic)
+        self.episodes(max(self._detector.judged_until, series.closed_until), series.incidents, writer)
+        outcome = writer.outcome()
         outcome.marks.append(
             FastRow(
                 series=series.series,
                 closed_at=self._closed_at,
                 judged_until=self._detector.judged_until,
-                signals=self._detector.watched[0],
+                signals=self._detector.signals,
                 detector=self._detector.dump(),
                 episodes=tuple(self._episodes.all),
                 written_at=self._context.now(),

@@ -11,12 +11,12 @@ from datetime import datetime, timedelta
 
 from casemill.platform.db.times import EPOCH, MOMENT, window_start
 from casemill.platform.stage import Context
-from casemill.traffic.drift.alerting import Announcer
+from casemill.traffic.drift.alerting import AlertWriter
 from casemill.traffic.drift.fast.detector import Detector
-from casemill.traffic.drift.fast.findings import Finding, News
+from casemill.traffic.drift.fast.findings import Finding, FindingUpdate
 from casemill.traffic.drift.fast.reading import StoredTraffic
+from casemill.traffic.drift.fast.running.coordination import alerting_lock, known_alerts
 from casemill.traffic.drift.fast.running.episodes import Episodes
-from casemill.traffic.drift.fast.running.meeting import known_of, meeting
 from casemill.traffic.drift.fast.steps import STEP
 from casemill.traffic.drift.live.arrivals import Timing
 from casemill.traffic.drift.live.downtime import downtime
@@ -106,9 +106,9 @@ class LiveRun:
         seen = {each.key: each.judged_until for each in episodes.all}
         news = [n for n in news if n.kind != "changed" or n.at > seen.get(n.finding.key, EPOCH)]
         standing = _standing(episodes)
-        with meeting(self._context) if any(n.kind == "started" for n in news) else nullcontext():
+        with alerting_lock(self._context) if any(n.kind == "started" for n in news) else nullcontext():
             if news or episodes.open:
-                known = known_of(self._store, live_series(self._context), episodes)
+                known = known_alerts(self._store, live_series(self._context), episodes)
                 episodes.hear(news, known, StoredProbe(self._store, traffic), head)
                 for episode in episodes.close_decided(known, head + STEP):
                     if any(each.key == episode.key for each in detector.open):
@@ -125,7 +125,7 @@ class LiveRun:
 
     def _is_due(self, detector: Detector) -> bool:
         row = self._row
-        began_watching = row is not None and not row.signals and detector.watched[0] > 0
+        began_watching = row is not None and not row.signals and detector.signals > 0
         return row is None or began_watching or detector.judged_until - row.judged_until >= _SAVE_EVERY
 
     def _next_row(self, detector: Detector) -> FastRow:
@@ -133,7 +133,7 @@ class LiveRun:
             series=self._name,
             revision=self._row.revision + 1 if self._row else 1,
             judged_until=detector.judged_until,
-            signals=detector.watched[0],
+            signals=detector.signals,
             detector=self._settled_state,
             episodes=tuple(each.model_copy() for each in self._episodes.all),
             written_at=self._context.now(),
@@ -143,17 +143,19 @@ class LiveRun:
     def _tell(self, traffic: Traffic) -> bool:
         if all(each.told for each in self._episodes.all):
             return False
-        announcer = Announcer(self._context, live_series(self._context), traffic)
-        self._episodes.tell(announcer)
-        self._context.pipeline.commit("drift.fast", announcer.outcome())
+        writer = AlertWriter(self._context, live_series(self._context), traffic)
+        self._episodes.tell(writer)
+        self._context.pipeline.commit("drift.fast", writer.outcome())
         return True
 
-    def _without_lag(self, news: list[News], detector: Detector, traffic: Traffic) -> list[News]:
+    def _without_lag(
+        self, news: list[FindingUpdate], detector: Detector, traffic: Traffic
+    ) -> list[FindingUpdate]:
         """A source whose requests arrive, however old their dates, is not silent."""
         for finding in [each for each in detector.open if each.silent and self._delivers(each, traffic)]:
             detector.resolve(finding.key)
             news = [each for each in news if each.finding.key != finding.key]
-            news.append(News("ended", traffic.end, finding, "Its requests arrive again, late"))
+            news.append(FindingUpdate("ended", traffic.end, finding, "Its requests arrive again, late"))
         return news
 
     def _delivers(self, silence: Finding, traffic: Traffic) -> bool:
@@ -168,11 +170,11 @@ class LiveRun:
         )
 
 
-def _still_going(news: Sequence[News], going: Sequence[Finding]) -> list[News]:
+def _still_going(news: Sequence[FindingUpdate], going: Sequence[Finding]) -> list[FindingUpdate]:
     """Of the past, only the starts of what has not ended, as it stands now."""
     now = {each.key: each for each in going}
     started = (each for each in news if each.kind == "started" and each.finding.key in now)
-    return [News("started", each.at, now[each.finding.key], each.why) for each in started]
+    return [FindingUpdate("started", each.at, now[each.finding.key], each.why) for each in started]
 
 
 def _standing(episodes: Episodes) -> list[tuple[object, ...]]:

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from casemill.traffic.drift.comparison import WindowComparison
-from casemill.traffic.drift.history import Flags
-from casemill.traffic.drift.lookback import LONGEST, Lookback
+from casemill.traffic.drift.arrays import Flags
+from casemill.traffic.drift.hourly.comparison import WindowComparison
+from casemill.traffic.drift.hourly.lookback import LONGEST, Lookback
 from casemill.traffic.drift.probe import Probe, mean_and_error
 from casemill.traffic.drift.signals import SIGNALS, Cell
 from casemill.traffic.drift.tables.series import Incident
@@ -21,7 +21,7 @@ _PLAINLY = 3.0
 _KNOWN_BUCKETS = 24
 
 
-class Move(NamedTuple):
+class WindowMove(NamedTuple):
     cell: Cell
     began: int
     began_at: datetime
@@ -34,7 +34,7 @@ def is_cause(signal: str, effect: str) -> bool:
 
 
 class Joining:
-    def __init__(self, lookback: Lookback, probe: Probe, move: Move) -> None:
+    def __init__(self, lookback: Lookback, probe: Probe, move: WindowMove) -> None:
         self._lookback, self._probe, self._move = lookback, probe, move
         self._layout, self._now = lookback.history.layout, lookback.latest.position
 

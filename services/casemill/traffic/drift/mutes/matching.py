@@ -9,7 +9,7 @@ from casemill.traffic.drift.tables.mutes import mutes_since
 from casemill_contracts.api.drift import Alert, AlertEvidence, Mute
 
 
-class Held(NamedTuple):
+class MuteScope(NamedTuple):
     """One thing that an alert is about."""
 
     signal: str
@@ -19,16 +19,16 @@ class Held(NamedTuple):
         return mute.signal in (None, self.signal) and set(mute.slices) <= set(self.slices)
 
 
-def held_by(alert: AlertEvidence) -> list[Held]:
+def held_by(alert: AlertEvidence) -> list[MuteScope]:
     """Its headline, and what moved with it."""
-    held = [Held(alert.signal, alert.slices)]
+    held = [MuteScope(alert.signal, alert.slices)]
     for move in alert.also:
         if not move.echo:
-            held.append(Held(move.signal, (move.slice, *move.overlaps) if move.slice else ()))
+            held.append(MuteScope(move.signal, (move.slice, *move.overlaps) if move.slice else ()))
     return list(dict.fromkeys(held))
 
 
-def scopes_of(alert: AlertEvidence) -> list[Held]:
+def scopes_of(alert: AlertEvidence) -> list[MuteScope]:
     """The fewest mutes, each of one signal, that cover an alert."""
     held = held_by(alert)
     return [

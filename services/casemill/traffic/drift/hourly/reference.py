@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from casemill.lib.stats.shares import ratio
-from casemill.traffic.drift.history import Flags, Floats, Layout
+from casemill.lib.stats.shares import Floats, ratio
+from casemill.traffic.drift.arrays import Flags
+from casemill.traffic.drift.hourly.history import Layout
 
 MIN_WINDOWS = 6
 MIN_SESSIONS = 20

@@ -8,18 +8,18 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from casemill.lib.stats.shares import Floats
 from casemill.platform.stage import Context
 from casemill.traffic.assembly.public import organisations
-from casemill.traffic.drift import aggregate
-from casemill.traffic.drift.alerting import Announcer
-from casemill.traffic.drift.blips import BLIP
-from casemill.traffic.drift.history import Floats
+from casemill.traffic.drift.alerting import AlertWriter
+from casemill.traffic.drift.hourly import aggregate
+from casemill.traffic.drift.hourly.blips import BLIP
+from casemill.traffic.drift.hourly.lookback import KEPT_WINDOWS
+from casemill.traffic.drift.hourly.monitor import Monitor, WindowResult
+from casemill.traffic.drift.hourly.reference import MIN_WINDOWS
 from casemill.traffic.drift.live.downtime import Downtime
 from casemill.traffic.drift.live.gaps import Gaps
-from casemill.traffic.drift.lookback import KEPT_WINDOWS
-from casemill.traffic.drift.monitor import Monitor, WindowResult
 from casemill.traffic.drift.probe import StoredProbe
-from casemill.traffic.drift.reference import MIN_WINDOWS
 from casemill.traffic.drift.signals import EXPOSURE
 from casemill.traffic.drift.tables.alerts import AlertChangeRow
 from casemill.traffic.drift.tables.fast import Episode
@@ -74,7 +74,7 @@ class FastPath(Protocol):
     """The fast path, as the hourly one hears of it."""
 
     def episodes(
-        self, until: datetime, incidents: Sequence[Incident], announcer: Announcer
+        self, until: datetime, incidents: Sequence[Incident], writer: AlertWriter
     ) -> Sequence[Episode]:
         """What it has paged for, up to that time at least."""
 
@@ -82,7 +82,7 @@ class FastPath(Protocol):
         """Holds it still while the windows that heard of those are committed."""
 
 
-class Closer:
+class WindowCloser:
     """Keeps a series' history in memory. After a failure it is ahead of the store, and must be dropped."""
 
     def __init__(self, context: Context, series: Series, before: datetime | None = None) -> None:
@@ -117,9 +117,9 @@ class Closer:
         requests = {window: count for window, count in requests.items() if window >= start}
         for batch in _batches(windows_to_judge(self.series, requests, start, end, down), requests):
             self._hear_decisions()
-            announcer = Announcer(self._context, self.series, traffic)
-            rows = self._judge(traffic, fast, down, batch, requests, edges, announcer, self.series.windows)
-            outcome = announcer.outcome()
+            writer = AlertWriter(self._context, self.series, traffic)
+            rows = self._judge(traffic, fast, down, batch, requests, edges, writer, self.series.windows)
+            outcome = writer.outcome()
             outcome.rows += rows
             outcome.marks.append(self._advance(max(batch) + traffic.width, len(batch), batch[max(batch)]))
             with fast.unchanged():
@@ -136,11 +136,11 @@ class Closer:
             first + len(starts) - 1,
             lambda at: at if at < first else first + starts.index(old[at - first]),
         )
-        announcer, rows = Announcer(self._context, self.series, traffic), list[ProfileRow]()
+        writer, rows = AlertWriter(self._context, self.series, traffic), list[ProfileRow]()
         for batch in _batches(((start, 0) for start in starts), requests):
-            rows += self._judge(traffic, fast, down, batch, requests, set(), announcer, first + len(rows))
+            rows += self._judge(traffic, fast, down, batch, requests, set(), writer, first + len(rows))
         idle = sum(start > max(requests) for start in starts)
-        outcome = announcer.outcome()
+        outcome = writer.outcome()
         # The windows come last: until they hold the late requests, a crash has them judged again.
         outcome.marks += [self._advance(self.series.closed_until, len(starts) - len(old), idle), *rows]
         with fast.unchanged():
@@ -166,7 +166,7 @@ class Closer:
         batch: Collection[datetime],
         requests: Mapping[datetime, int],
         edges: set[datetime],
-        announcer: Announcer,
+        writer: AlertWriter,
         first: int,
     ) -> list[ProfileRow]:
         context, monitor = self._context, self._monitor
@@ -178,14 +178,14 @@ class Closer:
             aggregate.add_faults(context.store, traffic, profiles)
         gaps, probe, rows = Gaps(context.store, traffic, down), StoredProbe(context.store, traffic), []
         for position, (start, profile) in enumerate(profiles.items(), first):
-            profile = gaps.sound_part(start, monitor.history.with_silent_slices(profile, max_slices))
+            profile = gaps.unaffected_part(start, monitor.history.with_silent_slices(profile, max_slices))
             if start in edges or position == 0:
                 profile = {cell: sums for cell, sums in profile.items() if cell.signal != "volume"}
-            episodes = fast.episodes(start + traffic.width, monitor.incidents, announcer)
-            judgement = monitor.judge(position, start, profile, probe, episodes)
-            announcer.note(judgement, start + traffic.width)
+            episodes = fast.episodes(start + traffic.width, monitor.incidents, writer)
+            result = monitor.judge(position, start, profile, probe, episodes)
+            writer.note(result, start + traffic.width)
             window = {"window_start": start, "position": position, "requests": requests.get(start, 0)}
-            rows.append(ProfileRow(series=self.series.series, written_at=now, **window, **_arrays(judgement)))
+            rows.append(ProfileRow(series=self.series.series, written_at=now, **window, **_arrays(result)))
         return rows
 
     def _advance(self, closed_until: datetime, added: int, idle: int) -> Series:
@@ -201,8 +201,8 @@ class Closer:
         return self.series
 
 
-def _arrays(judgement: WindowResult) -> dict[str, Any]:
-    seen = judgement.window
+def _arrays(result: WindowResult) -> dict[str, Any]:
+    seen = result.window
     layout = seen.layout
     # A category that neither occurs nor is expected says nothing.
     kept = (seen.now.trials > 0) & ((layout.category == "") | (seen.now.mean > 0) | (seen.expected > 0))
@@ -213,7 +213,7 @@ def _arrays(judgement: WindowResult) -> dict[str, Any]:
         scaled: Floats = np.maximum(values, 0).round(5) / layout.scale
         return scaled
 
-    judged = np.where(judgement.enough, Verdict.STEADY, Verdict.TOO_LITTLE_DATA)
+    judged = np.where(result.enough, Verdict.STEADY, Verdict.TOO_LITTLE_DATA)
     arrays = {
         "signal": layout.signal,
         "category": layout.category,
@@ -223,9 +223,7 @@ def _arrays(judgement: WindowResult) -> dict[str, Any]:
         "expected": natural(seen.expected),
         "low": natural(seen.band[0]),
         "high": natural(seen.band[1]),
-        "score": judgement.score.round(1),
-        "verdict": np.where(
-            layout.watched, np.where(judgement.moved, Verdict.MOVED, judged), Verdict.UNWATCHED
-        ),
+        "score": result.score.round(1),
+        "verdict": np.where(layout.watched, np.where(result.moved, Verdict.MOVED, judged), Verdict.UNWATCHED),
     }
     return {name: array[kept].tolist() for name, array in arrays.items()}

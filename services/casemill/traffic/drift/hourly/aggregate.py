@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from casemill.platform.db.store import Store
 from casemill.platform.db.times import MOMENT
 from casemill.traffic.assembly.public import SESSION, feedback_of
-from casemill.traffic.drift import topics
+from casemill.traffic.drift import word_buckets
 from casemill.traffic.drift.signals import ANSWERED, EXPOSURE, SIGNALS, Cell, Signal
 from casemill.traffic.drift.traffic import HOURLY_SLICES, SLICE_NAME, Traffic, window_of
 from casemill_contracts.dimensions import TOPIC
@@ -53,21 +53,11 @@ def observed(traffic: Traffic) -> str:
     """
 
 
-def summed_as(signal: Signal) -> tuple[str, str]:
-    """SQL for the trials and for the total of a rate or a size."""
-    sql = signal.sql
-    value = (
-        f"log1p(greatest(ifNull({sql}, 0), 0))" if signal.kind == "size" else f"toFloat64(ifNull({sql}, 0))"
-    )
-    return f"sum(if(({sql}) IS NULL, 0, {signal.trials}))", f"sum({value})"
-
-
 def _by_session(signal: Signal) -> str:
     name, sql = signal.name, signal.sql
     if signal.kind == "mix":
         return f"sum(length({sql})) AS n_{name}, sumMap({sql}, arrayMap(c -> 1., {sql})) AS y_{name}"
-    trials, total = summed_as(signal)
-    return f"{trials} AS n_{name}, {total} AS y_{name}"
+    return f"sum({signal.trials_sql}) AS n_{name}, sum({signal.total_sql}) AS y_{name}"
 
 
 def _by_slice(signal: Signal) -> str:
@@ -121,11 +111,11 @@ def profiles(store: Store, traffic: Traffic, max_slices: int) -> dict[datetime, 
     sql = f"""
         SELECT start, {_by_slice(topic)} FROM (
             SELECT start, count() AS n_topic, sumMap(buckets, arrayMap(b -> 1., buckets)) AS y_topic
-            FROM ({topics.worded(traffic)}) GROUP BY start, session
+            FROM ({word_buckets.worded(traffic)}) GROUP BY start, session
         ) GROUP BY start
     """
     for row in store.query(sql, **traffic.parameters):
-        found[row["start"]].update(_cells(topic, "", row, topics.BUCKETS))
+        found[row["start"]].update(_cells(topic, "", row, word_buckets.BUCKETS))
     return defaultdict(dict, {datetime.fromtimestamp(start, UTC): each for start, each in found.items()})
 
 

@@ -5,27 +5,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
-from urllib.parse import urlencode
 
 from markupsafe import Markup
 
 from casemill.platform.db.store import Store
-from casemill.platform.web.auth import Caller
 from casemill.platform.web.charts import IntervalRow, Mark, Point, Span, interval_plot, time_series
-from casemill.platform.web.scope import View
+from casemill.platform.web.pages import link
 from casemill.traffic.assembly.public import version_marks
 from casemill.traffic.drift import alert_text
-from casemill.traffic.drift.decisions import alerts_for
 from casemill.traffic.drift.signals import SIGNALS, Cell
-from casemill.traffic.drift.tables.alerts import all_alerts
+from casemill.traffic.drift.slices import value_of
 from casemill.traffic.drift.tables.profiles import CellValue, Verdict, readings
-from casemill.traffic.drift.tables.series import Series, find_series
+from casemill.traffic.drift.tables.series import find_series
 from casemill_contracts.api.drift import Alert, RelatedMove
 from casemill_contracts.conditions import of_slice
 
 RECENT_WINDOWS = 24
 CHART_WINDOWS = 168
-_MOST_WINDOWS = 750
 
 
 def duration(seconds: float) -> str:
@@ -35,45 +31,6 @@ def duration(seconds: float) -> str:
     return f"{seconds / size:g} {unit}{'s' * (seconds != size)}"
 
 
-def last_windows(series: Series, count: int) -> tuple[datetime, datetime]:
-    return series.closed_until - count * series.width, series.closed_until
-
-
-def windows_in(series: Series, view: View, usual: int) -> tuple[datetime, datetime]:
-    """The last windows that a range overlaps: the `usual` number of them if it has no start."""
-    end = series.closed_until
-    if view.until and view.until < end:
-        end -= (end - view.until) // series.width * series.width
-    count = -((view.since - end) // series.width) if view.since else usual
-    return end - min(max(count, 0), _MOST_WINDOWS) * series.width, end
-
-
-def app_of(*slices: str) -> str | None:
-    return next((each.removeprefix("app=") for each in slices if each.startswith("app=")), None)
-
-
-def alerts_in(caller: Caller, view: View) -> list[Alert]:
-    """Those that overlap the range, but for those about another application. An open one goes on.
-
-    An open live one is always listed, since a range is remembered from page to page.
-    What needs someone now comes first.
-    """
-    found = (
-        alert
-        for alert in all_alerts(caller.context.store)
-        if (not view.until or alert.began_at < view.until or (alert.is_open and alert.origin == "live"))
-        and (not view.since or alert.is_open or alert.judged_until > view.since)
-        and (not view.app or app_of(*alert.slices) in (None, view.app))
-    )
-    return sorted(alerts_for(caller, found), key=_urgency)
-
-
-def _urgency(alert: Alert) -> tuple[bool, ...]:
-    if not alert.is_open:
-        return (True,)
-    return False, alert.muted, alert.origin != "live", alert.severity != "page", alert.state == "acknowledged"
-
-
 def selecting(origin: str, slice_: str | None, since: datetime, until: datetime | None) -> dict[str, Any]:
     """The parameters with which the list of requests, and Compare, show a slice."""
     where = [f"origin={origin}", *([of_slice(slice_)] if slice_ else [])]
@@ -81,10 +38,7 @@ def selecting(origin: str, slice_: str | None, since: datetime, until: datetime 
 
 
 def signal_url(series: str, cell: Cell) -> str:
-    query = {"series": series, "category": cell.category, "slice": cell.slice}
-    return (
-        f"/drift/signals/{cell.signal}?{urlencode({name: value for name, value in query.items() if value})}"
-    )
+    return link(f"/drift/signals/{cell.signal}", series=series, category=cell.category, slice=cell.slice)
 
 
 def cell_of(alert: Alert) -> Cell:
@@ -152,7 +106,7 @@ def alert_chart(store: Store, alert: Alert) -> list[Panel]:
         cells,
         readings(store, alert.series, start, end, cells),
         [alert],
-        version_marks(store, alert.apps[0] if len(alert.apps) == 1 else app_of(*alert.slices)),
+        version_marks(store, alert.apps[0] if len(alert.apps) == 1 else value_of("app", alert.slices)),
         230,
         leaving=True,
     )

@@ -9,12 +9,13 @@ from casemill.platform.web.scope import View
 from casemill.traffic.assembly.public import version_marks
 from casemill.traffic.drift.imports import width_for
 from casemill.traffic.drift.live.windows import live_series
-from casemill.traffic.drift.panels import CHART_WINDOWS, cell_of, duration, last_windows, panels, windows_in
 from casemill.traffic.drift.signals import GROUPS, SIGNALS, Cell
 from casemill.traffic.drift.tables.alerts import all_alerts
 from casemill.traffic.drift.tables.fast import Watched, watched
 from casemill.traffic.drift.tables.profiles import CellValue, most_moved, readings, volumes
 from casemill.traffic.drift.tables.series import Series, latest_plan
+from casemill.traffic.drift.views.in_view import windows_in
+from casemill.traffic.drift.views.panels import CHART_WINDOWS, cell_of, duration, panels
 from casemill_contracts.api.drift import Alert, FastWatch, ImportDrift
 
 _PANELS = 6
@@ -32,7 +33,7 @@ def at_a_glance(context: Context, series: Series, alerts: Sequence[Alert], view:
     """The charts follow the view. What is being judged is always told of the latest window."""
     store, span = context.store, windows_in(series, view, CHART_WINDOWS)
     usual = [Cell(name, "", f"app={view.app}" if view.app else "") for name in _USUAL_PANELS]
-    last = most_moved(store, series.series, *last_windows(series, 1))
+    last = most_moved(store, series.series, series.closed_until - series.width, series.closed_until)
     moving = [cell_of(alert) for alert in alerts if alert.is_open and alert.series == series.series]
     cells = list(dict.fromkeys([*moving[:_PANELS], *usual]))
     found = readings(store, series.series, *span, cells)

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 import numpy as np
 
-from casemill.traffic.drift.comparison import (
+from casemill.traffic.drift.hourly.comparison import (
     FIRST_DAY,
     RATE_POINTS,
     RATE_POINTS_ALONE,
@@ -28,8 +28,8 @@ _SESSION_EFFECT = 2.0
 """How much more a rate varies than if requests were independent, where too few have failed to show it."""
 
 
-def look(episode: Episode, probe: Probe, now: datetime) -> bool:
-    """Whether the level is normal again. If not, the episode learns what is left, and when to look next."""
+def is_back_to_normal(episode: Episode, probe: Probe, now: datetime) -> bool:
+    """If it is not, the episode learns what is left, and when to look next."""
     assert episode.fell_at
     signal, age, usual = SIGNALS[episode.cell.signal], now - episode.fell_at, episode.usual
     if not signal.sql:

@@ -8,16 +8,19 @@ from typing import NamedTuple
 import numpy as np
 
 from casemill.lib.ids import derive_id
-from casemill.traffic.drift.aggregate import Profile
-from casemill.traffic.drift.blips import BLIP, outside_blips
-from casemill.traffic.drift.comparison import WindowComparison
-from casemill.traffic.drift.explanation import Evidence, explain, is_silent, locate, shifted_share
-from casemill.traffic.drift.history import Flags, Floats, Layout
-from casemill.traffic.drift.joining import TOGETHER, Joining, Move, is_cause
-from casemill.traffic.drift.lookback import LONGEST, Lookback
+from casemill.lib.stats.shares import Floats
+from casemill.traffic.drift.arrays import Flags
+from casemill.traffic.drift.explanation import Evidence
+from casemill.traffic.drift.hourly.aggregate import Profile
+from casemill.traffic.drift.hourly.blips import BLIP, outside_blips
+from casemill.traffic.drift.hourly.comparison import WindowComparison
+from casemill.traffic.drift.hourly.history import Layout
+from casemill.traffic.drift.hourly.joining import TOGETHER, Joining, WindowMove, is_cause
+from casemill.traffic.drift.hourly.locating import explain, is_silent, locate, shifted_share
+from casemill.traffic.drift.hourly.lookback import LONGEST, Lookback
+from casemill.traffic.drift.hourly.recovery import recovery
+from casemill.traffic.drift.hourly.reference import MIN_WINDOWS
 from casemill.traffic.drift.probe import Probe, mean_and_error
-from casemill.traffic.drift.recovery import recovery
-from casemill.traffic.drift.reference import MIN_WINDOWS
 from casemill.traffic.drift.signals import SIGNALS
 from casemill.traffic.drift.tables.fast import Episode
 from casemill.traffic.drift.tables.series import Incident
@@ -117,34 +120,32 @@ class Monitor:
         moved = np.array([look.moved(WARN_ALPHA / len(LOOKBACKS) / self._layout.tests) for look in looks])
         scores = np.array([look.score for look in looks])
         strongest = np.argmax(np.abs(scores) + 1e6 * moved, axis=0)
-        judgement = WindowResult(
+        result = WindowResult(
             window=looks[0],
             score=np.choose(strongest, scores),
             enough=np.any([look.enough for look in looks], axis=0),
             moved=np.logical_or.reduce(moved),
         )
-        accounted = np.zeros_like(judgement.moved)
+        accounted = np.zeros_like(result.moved)
         for incident in self.open:
-            self._follow(incident, judgement)
+            self._follow(incident, result)
             accounted |= self._accounts_for(incident, looks[0], moved[0])
-        for signal in SIGNALS if judgement.moved.any() else ():
-            while (found := judgement.moved & ~accounted & (self._layout.signal == signal)).any():
+        for signal in SIGNALS if result.moved.any() else ():
+            while (found := result.moved & ~accounted & (self._layout.signal == signal)).any():
                 # Of a mix, name the category that grew.
-                column = int(
-                    np.argmax(np.where(found, np.abs(judgement.score) + 1e3 * (judgement.score > 0), -1))
-                )
-                if reported := self._report(column, looks[strongest[column]], accounted, judgement):
+                column = int(np.argmax(np.where(found, np.abs(result.score) + 1e3 * (result.score > 0), -1)))
+                if reported := self._report(column, looks[strongest[column]], accounted, result):
                     accounted |= self._cells_of(reported)
                 accounted[column] = True
         closed = {incident.alert_id for incident in self.incidents if self._is_quiet(incident)}
-        judgement.changes = [change for change in judgement.changes if change.alert_id not in closed]
-        judgement.evidence = {name: each for name, each in judgement.evidence.items() if name not in closed}
+        result.changes = [change for change in result.changes if change.alert_id not in closed]
+        result.evidence = {name: each for name, each in result.evidence.items() if name not in closed}
         if position == self._caught_up_at:
             for incident in self.incidents:
                 if incident.ended is None:
                     incident.ended = self._standing.get(incident.alert_id)
             self._standing = {}
-        return judgement
+        return result
 
     def _take_up(self, episode: Episode) -> None:
         """What the fast path paged for is an incident here too, under the same id."""
@@ -202,11 +203,11 @@ class Monitor:
         return cells
 
     def _report(
-        self, column: int, look: WindowComparison, taken: Flags, judgement: WindowResult
+        self, column: int, look: WindowComparison, taken: Flags, result: WindowResult
     ) -> Incident | None:
         """Add a move to the incident that it is part of, or open one."""
         cell, began, began_at, seen = move = self._move(column, look, taken)
-        score, column = abs(judgement.score[column]), self._layout.column[cell]
+        score, column = abs(result.score[column]), self._layout.column[cell]
         if seen.reference.first_day and shifted_share(seen, column):
             return None  # tenants and languages take turns around the clock
         joining = Joining(self.lookback, self._probe, move)
@@ -225,7 +226,7 @@ class Monitor:
             )
             self.incidents.append(incident)
             why = f"Moved by {score:.1f} standard errors"
-            judgement.changes.append(
+            result.changes.append(
                 StateChange(incident.alert_id, "warn", "It happened" if seen.layout.is_never[column] else why)
             )
         elif is_cause(cell.signal, incident.cell.signal) and not incident.fast:
@@ -239,7 +240,7 @@ class Monitor:
         if not incident.slices or not self._layout.touching([cell.signal], incident.slices)[column]:
             incident.slices = [*incident.slices, cell.slice]
         if not incident.held and incident.cell in self._layout.column:
-            self._describe(incident, judgement, seen if incident.began == began else None)
+            self._describe(incident, result, seen if incident.began == began else None)
         return incident
 
     def _fits(self, joining: Joining, incident: Incident) -> bool:
@@ -247,13 +248,13 @@ class Monitor:
         lacked = incident.alert_id in self._standing and incident.cell.signal == "volume"
         return not lacked and joining.fits(incident)
 
-    def _follow(self, incident: Incident, judgement: WindowResult) -> None:
+    def _follow(self, incident: Incident, result: WindowResult) -> None:
         if incident.held:
             return
         column = self._layout.column.get(incident.cell)
         if why := self._recovery(incident, column):
             incident.ended = self._now
-            judgement.changes.append(StateChange(incident.alert_id, "resolved", why))
+            result.changes.append(StateChange(incident.alert_id, "resolved", why))
             return
         if column is None or self._now <= incident.opened:
             return
@@ -261,7 +262,7 @@ class Monitor:
         if latest.now.trials[column] and latest.shift[column] / incident.shift > 0.5:
             if self._now <= incident.opened + TOGETHER and len(incident.slices) == 1 and not incident.fast:
                 column = self._relocate(incident, column)
-            self._describe(incident, judgement)
+            self._describe(incident, result)
         # Only windows after the warning count, so that one blip cannot confirm itself.
         later = self.lookback.since(incident.opened + 1)
         confirmed = later.moved(PAGE_ALPHA)[column] and later.shift[column] * incident.shift > 0
@@ -273,8 +274,8 @@ class Monitor:
             and self._lasts(incident, later, column)
         ):
             incident.paged = True
-            self._describe(incident, judgement)
-            judgement.changes.append(StateChange(incident.alert_id, "page", "Confirmed on later traffic"))
+            self._describe(incident, result)
+            result.changes.append(StateChange(incident.alert_id, "page", "Confirmed on later traffic"))
 
     def _lasts(self, incident: Incident, later: WindowComparison, column: int) -> bool:
         """Whether the windows after the warning still show the move without their blips."""
@@ -319,7 +320,7 @@ class Monitor:
         return column
 
     def _describe(
-        self, incident: Incident, judgement: WindowResult, seen: WindowComparison | None = None
+        self, incident: Incident, result: WindowResult, seen: WindowComparison | None = None
     ) -> None:
         column = self._layout.column[incident.cell]
         seen = seen or self.lookback.since(incident.began)
@@ -340,7 +341,7 @@ class Monitor:
             incident.signals = list(dict.fromkeys([*incident.signals, *effects]))
         start = self.history.since(self._now - len(since.excess_by_window) + 1)[0].start
         span = start, self.lookback.latest.start + self.lookback.width
-        judgement.evidence[incident.alert_id] = (
+        result.evidence[incident.alert_id] = (
             incident,
             explain(seen, since, column, incident.signals, span),
         )
@@ -354,7 +355,7 @@ class Monitor:
                 if Joining(self.lookback, self._probe, move).fits(incident):
                     yield signal
 
-    def _move(self, column: int, look: WindowComparison, taken: Flags) -> Move:
+    def _move(self, column: int, look: WindowComparison, taken: Flags) -> WindowMove:
         """When and where what was found in a cell lies."""
         began = self._now - look.onset(column) + 1
         began_at = self.history.since(began)[0].start
@@ -362,4 +363,4 @@ class Monitor:
         # With too few sessions since the onset, earlier windows are pooled with them.
         if not seen.matters[column]:
             began, seen = self._now - len(look.excess_by_window) + 1, look
-        return Move(self._layout.cells[locate(seen, column, taken)], began, began_at, seen)
+        return WindowMove(self._layout.cells[locate(seen, column, taken)], began, began_at, seen)

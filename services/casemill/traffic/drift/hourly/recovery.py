@@ -1,6 +1,6 @@
 """When an incident is over. A quiet window is not enough: the data must rule out that it goes on."""
 
-from casemill.traffic.drift.lookback import LONGEST, Lookback
+from casemill.traffic.drift.hourly.lookback import LONGEST, Lookback
 from casemill.traffic.drift.tables.series import Incident
 from casemill_contracts.dimensions import VERSIONS
 

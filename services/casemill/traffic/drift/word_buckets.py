@@ -1,4 +1,4 @@
-"""Topics, without a model: how often users write each word, with words hashed into a fixed set of buckets.
+"""Finds new topics without a model: how often users write each word, with words hashed into a fixed set of buckets.
 
 A new topic brings words that were rare, so their buckets jump. Profiles hold the buckets' counts and no
 word. Text never leaves ClickHouse, except for words that many people share.
@@ -10,15 +10,13 @@ from casemill.lib.text.placeholders import PLACEHOLDER
 from casemill.platform.db.store import Store
 from casemill.traffic.assembly.public import SESSION
 from casemill.traffic.drift.traffic import SLICE_NAME, WATCHED_SLICES, Traffic
+from casemill.traffic.topics.public import MIN_PEOPLE, USER_TURNS
 
 BUCKETS = 1024
 REQUESTS_PER_WINDOW = 2000
 EDGE = 200
 """How many characters are read from each end of what the user wrote: templates surround the question."""
-MIN_PEOPLE = 10
 
-_USER_TEXT = """arrayStringConcat(arrayMap(m -> m.2, arrayFilter(m -> m.1 = 'user',
-    JSONExtract(conversation, 'messages', 'Array(Tuple(role String, content String))'))), ' ')"""
 # Chinese has no spaces, so each pair of characters stands for a word.
 _WORDS = r"""arrayDistinct(arrayConcat(
     extractAll(replaceRegexpAll(edges, '\\p{Han}+', ' '), '[\\p{L}\\p{M}]{3,}'),
@@ -45,7 +43,7 @@ def _with_words(chosen: str, table: str = "conversations") -> str:
     return f"""
         SELECT *, arrayDistinct(arrayMap(w -> {_bucket("w")}, words)) AS buckets
         FROM (
-            WITH replaceRegexpAll({_USER_TEXT}, '{placeholder}', ' ') AS text,
+            WITH replaceRegexpAll(arrayStringConcat({USER_TURNS}, ' '), '{placeholder}', ' ') AS text,
                  lowerUTF8(if(lengthUTF8(text) > {2 * EDGE},
                     leftUTF8(text, {EDGE}) || ' ' || rightUTF8(text, {EDGE}), text)) AS edges
             SELECT trace_key, {_WORDS} AS words FROM {table}

@@ -9,8 +9,8 @@ from casemill.traffic.assembly.public import conditions_sql, feedback_of
 from casemill_contracts.api.drift import AlertFilter
 
 
-class Reading:
-    """The affected traffic between two times. Before the incident, that is without the filter's new versions."""
+class AlertQuery:
+    """SQL for the affected traffic between two times. Before the incident, the filter's new versions are ignored."""
 
     def __init__(self, context: Context, found: AlertFilter, start: datetime, end: datetime) -> None:
         self._context, self._found = context, found
@@ -40,5 +40,5 @@ class Reading:
             return f"{own} AS r LEFT JOIN ({feedback_of(condition, many=True)}) AS f USING trace_key"
         return own
 
-    def query(self, sql: str, **more: Any) -> list[dict[str, Any]]:
+    def run(self, sql: str, **more: Any) -> list[dict[str, Any]]:
         return self._context.store.query(sql, **self.parameters | more)

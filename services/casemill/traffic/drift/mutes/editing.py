@@ -9,10 +9,11 @@ from casemill.platform.db.times import EPOCH
 from casemill.platform.stage import Outcome
 from casemill.platform.web.auth import Caller
 from casemill.traffic.drift.decisions import RETRY, alert_named, check_unchanged, deciding, reason_of
-from casemill.traffic.drift.muted import scopes_of
+from casemill.traffic.drift.mutes.matching import scopes_of
+from casemill.traffic.drift.mutes.typed_slices import slices_meant
 from casemill.traffic.drift.signals import SIGNALS
+from casemill.traffic.drift.slices import dimension_of
 from casemill.traffic.drift.tables.mutes import MUTES, MuteRow, mutes_since
-from casemill.traffic.drift.typed_slices import slices_meant
 from casemill.traffic.redaction.public import typed_reason
 from casemill_contracts.api.drift import AlertMute, Mute, NewMute
 
@@ -39,7 +40,7 @@ def mute(caller: Caller, wanted: NewMute) -> Mute:
     if signal and signal not in SIGNALS:
         raise BadInput(f"There is no such signal. Choose one of: {', '.join(sorted(SIGNALS))}.")
     seen = slices_meant(caller.context, given)
-    of_one_value = [name.partition("=")[0] for name in seen if not name.startswith("tool=")]
+    of_one_value = [dimension_of(name) for name in seen if not name.startswith("tool=")]
     if len(set(of_one_value)) < len(of_one_value):
         raise BadInput(
             "A mute covers what is in all of its slices, and nothing is in both. Mute each on its own."

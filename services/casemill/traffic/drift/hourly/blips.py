@@ -4,7 +4,8 @@ from datetime import timedelta
 
 import numpy as np
 
-from casemill.traffic.drift.history import Flags, Floats
+from casemill.lib.stats.shares import Floats
+from casemill.traffic.drift.arrays import Flags
 from casemill.traffic.drift.probe import CellRequests
 
 BLIP = timedelta(minutes=1)

@@ -5,11 +5,13 @@ from datetime import datetime, timedelta
 
 import numpy as np
 
-from casemill.lib.stats.shares import ratio
-from casemill.traffic.drift.comparison import WindowComparison
-from casemill.traffic.drift.history import Flags, Floats, History, Window
-from casemill.traffic.drift.reference import MIN_WINDOWS, Reference, fit
+from casemill.lib.stats.shares import Floats, ratio
+from casemill.traffic.drift.arrays import Flags
+from casemill.traffic.drift.hourly.comparison import WindowComparison
+from casemill.traffic.drift.hourly.history import History, Window
+from casemill.traffic.drift.hourly.reference import MIN_WINDOWS, Reference, fit
 from casemill.traffic.drift.signals import Cell
+from casemill.traffic.drift.slices import dimension_of
 from casemill.traffic.drift.tables.series import Incident
 from casemill_contracts.dimensions import VERSIONS
 
@@ -138,7 +140,7 @@ class Lookback:
         return {
             name: position
             for name, position in self.history.first_seen.items()
-            if name.partition("=")[0] in VERSIONS and position >= known_from
+            if dimension_of(name) in VERSIONS and position >= known_from
         }
 
     def _find_predecessors(self) -> Iterator[tuple[str, str]]:
@@ -149,7 +151,7 @@ class Lookback:
                 yield version, self._predecessors[version]
                 continue
             around = [w for w in self.history.since(arrived - LONGEST) if w.position <= arrived + LONGEST]
-            siblings = np.flatnonzero(layout.is_volume & (layout.dimension == version.partition("=")[0]))
+            siblings = np.flatnonzero(layout.is_volume & (layout.dimension == dimension_of(version)))
             requests = self.history.dense(around)[1][:, [*siblings, layout.column[Cell("volume")]]]
             earlier = np.array([window.position < arrived for window in around])
             before, after = (

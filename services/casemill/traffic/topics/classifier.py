@@ -24,7 +24,7 @@ _MIN_COSINE = 0.25
 Floats = NDArray[np.float32]
 
 
-class Sorter:
+class Classifier:
     def __init__(
         self,
         topic_ids: Sequence[str],

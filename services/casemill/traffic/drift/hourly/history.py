@@ -6,15 +6,13 @@ from dataclasses import dataclass
 from datetime import datetime
 
 import numpy as np
-from numpy.typing import NDArray
 
-from casemill.traffic.drift.aggregate import Profile, counted
+from casemill.lib.stats.shares import Floats
+from casemill.traffic.drift.arrays import Flags, Ints
+from casemill.traffic.drift.hourly.aggregate import Profile, counted
 from casemill.traffic.drift.signals import ANSWERED, BY_THE_CLOCK, SIGNALS, Cell
+from casemill.traffic.drift.slices import dimension_of
 from casemill_contracts.dimensions import TOPIC, VERSIONS
-
-Floats = NDArray[np.float64]
-Flags = NDArray[np.bool_]
-Columns = NDArray[np.int_]
 
 MAX_CELLS = 12_000
 
@@ -32,17 +30,15 @@ class Layout:
         self.is_volume, self.is_topic = self.signal == "volume", self.signal == "topic"
         self.by_the_clock = np.isin(self.signal, BY_THE_CLOCK)
         self.direction = np.array([SIGNALS[cell.signal].direction for cell in self.cells])
-        self.trials_from: Columns = np.array(
+        self.trials_from: Ints = np.array(
             [column.get(Cell(c.signal, "", c.slice), i) for c, i in column.items()]
         )
-        self.overall: Columns = np.array(
-            [column.get(Cell(c.signal, c.category), i) for c, i in column.items()]
-        )
+        self.overall: Ints = np.array([column.get(Cell(c.signal, c.category), i) for c, i in column.items()])
         # A version's volume moves with every rollout, and the mixes watch that of languages and tools.
         mirrored = self.is_volume & np.isin(self.dimension, (*VERSIONS, "language", "tool", TOPIC))
         self.watched = ~mirrored & ~((kinds == "mix") & (self.category == ""))
         self.watched &= ~((self.signal == "cost") & (self.category == ANSWERED))
-        self.answered: Columns = np.array(
+        self.answered: Ints = np.array(
             [column.get(c._replace(category=ANSWERED), -1) if c.signal == "cost" else -1 for c in column]
         )
         """For a cost, the column that says how much of the traffic has one."""
@@ -55,7 +51,7 @@ class Layout:
 
     def touching(self, signals: Sequence[str], slices: Sequence[str]) -> Flags:
         """The cells of some signals that share requests with some slices. Two tenants share none."""
-        apart = np.isin(self.dimension, [each.partition("=")[0] for each in slices])
+        apart = np.isin(self.dimension, [dimension_of(each) for each in slices])
         touched: Flags = np.isin(self.signal, signals) & (~apart | np.isin(self.slice, slices))
         return touched
 
@@ -64,7 +60,7 @@ class Layout:
 class Window:
     position: int
     start: datetime
-    columns: Columns
+    columns: Ints
     sums: Floats
 
     @property

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from casemill.traffic.drift.panels import signal_url
 from casemill.traffic.drift.signals import GROUPS, SIGNALS, Signal
+from casemill.traffic.drift.slices import dimension_of
 from casemill.traffic.drift.tables.profiles import CellValue, Verdict
+from casemill.traffic.drift.views.panels import signal_url
 from casemill_contracts.api.drift import Alert
 from casemill_contracts.dimensions import DIMENSIONS
 
@@ -33,12 +34,8 @@ class HeatMap:
     """How many slices did not fit."""
 
 
-def _dimension(slice_: str) -> str:
-    return slice_.partition("=")[0]
-
-
 def _order(slice_: str) -> tuple[int, str]:
-    dimension = _dimension(slice_)
+    dimension = dimension_of(slice_)
     return _DIMENSIONS.index(dimension) if dimension in _DIMENSIONS else len(_DIMENSIONS), slice_
 
 
@@ -79,14 +76,14 @@ def heat_map(
     weights = {each.slice: 0 for each in recent} | {"": 10**9}
     for each in recent:
         weights[each.slice] += 1000 if each.verdict is Verdict.MOVED else each.verdict
-    wanted = [name for name in weights if only is None or _dimension(name) in ("", only)]
+    wanted = [name for name in weights if only is None or dimension_of(name) in ("", only)]
     shown = sorted(wanted, key=lambda name: (-weights[name], name))[: None if only else MAX_COLUMNS]
     shown.sort(key=_order)
     rows = [(signal, [squares.get((signal.name, name)) for name in shown]) for signal in SIGNALS.values()]
     groups = [(group, [row for row in rows if row[0].group == group and any(row[1])]) for group in GROUPS]
     return HeatMap(
-        columns=[(key, [n.partition("=")[2] for n in names]) for key, names in groupby(shown, _dimension)],
+        columns=[(key, [n.partition("=")[2] for n in names]) for key, names in groupby(shown, dimension_of)],
         groups=[(group, members) for group, members in groups if members],
-        dimensions=list(dict.fromkeys(_dimension(name) for name in sorted(weights, key=_order) if name)),
+        dimensions=list(dict.fromkeys(dimension_of(name) for name in sorted(weights, key=_order) if name)),
         hidden=len(wanted) - len(shown),
     )

@@ -11,23 +11,22 @@ from casemill.platform.web.paging import paged
 from casemill.platform.web.scope import InView, scoped
 from casemill.traffic.assembly.public import version_marks
 from casemill.traffic.drift import pins
-from casemill.traffic.drift.heatmap import heat_map
 from casemill.traffic.drift.live.sources import sources
-from casemill.traffic.drift.muting import mutes_for
+from casemill.traffic.drift.mutes.editing import mutes_for
 from casemill.traffic.drift.paging.status import listed_receivers
-from casemill.traffic.drift.panels import (
+from casemill.traffic.drift.signals import SIGNALS, Cell
+from casemill.traffic.drift.slices import value_of
+from casemill.traffic.drift.tables.profiles import most_moved, readings, signal_cells
+from casemill.traffic.drift.tables.series import all_series, latest_plan
+from casemill.traffic.drift.views.heatmap import heat_map
+from casemill.traffic.drift.views.in_view import alerts_in, windows_in
+from casemill.traffic.drift.views.panels import (
     CHART_WINDOWS,
     DRIFT_VIEW,
     RECENT_WINDOWS,
-    alerts_in,
-    app_of,
     panels,
-    windows_in,
 )
-from casemill.traffic.drift.signals import SIGNALS, Cell
-from casemill.traffic.drift.summary import fast_watch
-from casemill.traffic.drift.tables.profiles import most_moved, readings, signal_cells
-from casemill.traffic.drift.tables.series import all_series, latest_plan
+from casemill.traffic.drift.views.summary import fast_watch
 from casemill_contracts.api.access import Role
 
 router = APIRouter(prefix="/drift", include_in_schema=False)
@@ -67,7 +66,7 @@ def index(
     shown = pins.series_named(store, series)
     start, end = windows_in(shown, view, RECENT_WINDOWS)
     recent, last = (most_moved(store, shown.series, first, end) for first in (start, end - shown.width))
-    recent = [each for each in recent if not view.app or app_of(each.slice) in (None, view.app)]
+    recent = [each for each in recent if not view.app or value_of("app", [each.slice]) in (None, view.app)]
     return page(
         request,
         "drift/index.html",
@@ -107,7 +106,7 @@ def signal_page(
     slices = [cell for cell in cells if cell.category == category and cell != main]
     categories = [cell for cell in cells if cell.slice == slice and cell != main and name != "topic"]
     found = readings(store, shown.series, *span, [main, *slices[:_PANELS], *categories[:_PANELS]])
-    alerts, marks = alerts_in(caller, view), version_marks(store, app_of(slice) or view.app)
+    alerts, marks = alerts_in(caller, view), version_marks(store, value_of("app", [slice]) or view.app)
     return page(
         request,
         "drift/signal.html",

@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 import scipy
 
-from casemill.lib.stats.shares import rate_score, ratio
-from casemill.traffic.drift.history import Flags, Floats, Layout
-from casemill.traffic.drift.reference import Pooled, Reference, natural_variance
+from casemill.lib.stats.shares import Floats, rate_score, ratio
+from casemill.traffic.drift.arrays import Flags
+from casemill.traffic.drift.hourly.history import Layout
+from casemill.traffic.drift.hourly.reference import Pooled, Reference, natural_variance
 from casemill.traffic.drift.signals import EXPOSURE
 
 # How large a move must be to matter, however certain it is.

@@ -6,11 +6,11 @@ from markupsafe import Markup
 
 from casemill.platform.stage import Context
 from casemill.platform.web.charts import Mark, Point, Span, time_series
-from casemill.traffic.drift.aggregate import summed_as
 from casemill.traffic.drift.alert_text import place_text
 from casemill.traffic.drift.evidence.filters import filter_of
-from casemill.traffic.drift.evidence.reading import Reading
+from casemill.traffic.drift.evidence.query import AlertQuery
 from casemill.traffic.drift.signals import SIGNALS
+from casemill.traffic.drift.slices import value_of
 from casemill_contracts.api.drift import Alert
 
 _MINUTE = timedelta(minutes=1)
@@ -28,14 +28,18 @@ def by_the_minute(context: Context, alert: Alert) -> list[Point]:
     end = min(end, alert.began_at + _LONGEST, context.now() if alert.origin == "live" else end)
     if signal.kind == "count":  # the part of a minute would look like a fall
         end = end.replace(second=0, microsecond=0)
-    reading = Reading(context, found, start - behind, end - behind)
-    tool = next((each.removeprefix("tool=") for each in alert.slices if each.startswith("tool=")), "")
-    trials, total = ("1", "count()") if signal.kind == "count" else summed_as(signal)
-    rows = reading.query(
+    query = AlertQuery(context, found, start - behind, end - behind)
+    tool = value_of("tool", alert.slices) or ""
+    mean_sql = (
+        "count()"
+        if signal.kind == "count"
+        else f"sum({signal.total_sql}) / nullIf(sum({signal.trials_sql}), 0)"
+    )
+    rows = query.run(
         f"""WITH if({{tool:String}} = '', tools, arrayFilter(t -> t = {{tool:String}}, tools)) AS calls
         SELECT intDiv(toUnixTimestamp64Second(started_at) + {{behind:Int64}}, 60) * 60 AS minute,
-            {total} / nullIf({trials}, 0) AS mean
-        FROM {reading.rows(with_feedback="feedback" in signal.sql)} GROUP BY minute""",
+            {mean_sql} AS mean
+        FROM {query.rows(with_feedback="feedback" in signal.sql)} GROUP BY minute""",
         tool=tool,
         behind=round(behind.total_seconds()),
     )

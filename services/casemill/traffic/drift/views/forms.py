@@ -7,7 +7,8 @@ from pydantic import Field
 
 from casemill.platform.web.auth import TextReader
 from casemill.platform.web.pages import see_other
-from casemill.traffic.drift import decisions, muting
+from casemill.traffic.drift import decisions
+from casemill.traffic.drift.mutes import editing as mutes
 from casemill_contracts.api.drift import AlertAction, AlertDecision, AlertMute, NewMute
 
 router = APIRouter(prefix="/drift", include_in_schema=False)
@@ -31,15 +32,15 @@ def decide(alert_id: str, form: Annotated[DecisionForm, Form()], caller: TextRea
 def mute_from_alert(alert_id: str, form: Annotated[AlertMuteForm, Form()], caller: TextReader) -> Response:
     alert = decisions.alert_named(caller.context.store, alert_id)
     if form.slice:
-        muting.mute(caller, NewMute(slices=(form.slice,), period=form.period, why=form.why))
+        mutes.mute(caller, NewMute(slices=(form.slice,), period=form.period, why=form.why))
     else:
-        muting.mute_alert(caller, alert_id, form)
+        mutes.mute_alert(caller, alert_id, form)
     return see_other(f"/drift/alerts/{alert.alert_id}")
 
 
 @router.post("/mutes")
 def mute_from_list(form: Annotated[NewMute, Form()], caller: TextReader) -> Response:
-    muting.mute(caller, form)
+    mutes.mute(caller, form)
     return see_other("/drift")
 
 
@@ -47,5 +48,5 @@ def mute_from_list(form: Annotated[NewMute, Form()], caller: TextReader) -> Resp
 def end_from_page(
     mute_id: str, caller: TextReader, alert_id: Annotated[str, Form(pattern=r"^\w*$", max_length=100)] = ""
 ) -> Response:
-    muting.end_mute(caller, mute_id)
+    mutes.end_mute(caller, mute_id)
     return see_other(f"/drift/alerts/{alert_id}" if alert_id else "/drift")

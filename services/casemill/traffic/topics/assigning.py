@@ -6,9 +6,9 @@ from casemill.platform.db.times import MOMENT
 from casemill.platform.stage import Context
 from casemill.traffic.assembly.public import set_topics
 from casemill.traffic.topics.asked import asked
+from casemill.traffic.topics.classifier import Classifier
 from casemill.traffic.topics.questions import asked_in
-from casemill.traffic.topics.sorter import Sorter
-from casemill.traffic.topics.tables import SorterRow, UpdateRow
+from casemill.traffic.topics.tables import ClassifierRow, UpdateRow
 from casemill_contracts.chat import Conversation
 
 _PAGE = 100_000
@@ -17,28 +17,28 @@ _PAGE = 100_000
 class _Loaded:
     def __init__(self, context: Context) -> None:
         self._store = context.store
-        self._loaded: tuple[str | None, Sorter | None] = None, None
+        self._loaded: tuple[str | None, Classifier | None] = None, None
 
-    def sorter(self) -> Sorter | None:
+    def classifier(self) -> Classifier | None:
         """Another process may have stored a newer one."""
         at = self._store.scalar("SELECT at FROM topic_sorters")
         if at != self._loaded[0]:
-            row = self._store.first(SorterRow, "1")
-            self._loaded = at, Sorter.unpacked(row.vector) if row else None
+            row = self._store.first(ClassifierRow, "1")
+            self._loaded = at, Classifier.unpacked(row.vector) if row else None
         return self._loaded[1]
 
 
 def topic_giver(context: Context) -> Callable[[Conversation], str]:
     """For one batch of conversations."""
-    sorter = context.shared(_Loaded).sorter() if context.settings.topics.enabled else None
-    if sorter is None:
+    classifier = context.shared(_Loaded).classifier() if context.settings.topics.enabled else None
+    if classifier is None:
         return lambda _: ""
-    return lambda chat: sorter.topic_of(asked(chat.user_turns))
+    return lambda chat: classifier.topic_of(asked(chat.user_turns))
 
 
-def sort_next_page(context: Context, update: UpdateRow) -> UpdateRow:
+def assign_next_page(context: Context, update: UpdateRow) -> UpdateRow:
     """A request that has a topic keeps it, unless it belongs to one that the update has found."""
-    store, sorter = context.store, context.shared(_Loaded).sorter()
+    store, classifier = context.store, context.shared(_Loaded).classifier()
     scope = (
         f"arrived_at > {{since:{MOMENT}}} AND trace_key > {{after:String}} AND unreplayable != 'no_content'"
     )
@@ -48,12 +48,12 @@ def sort_next_page(context: Context, update: UpdateRow) -> UpdateRow:
     page = {
         row["trace_key"]: row for row in store.query(f"{sql} ORDER BY trace_key LIMIT {_PAGE}", **parameters)
     }
-    if page and sorter:
+    if page and classifier:
         moved = []
         for each in asked_in(
             store, f"{scope} AND trace_key <= {{last:String}}", last=max(page), **parameters
         ):
-            topic, row = sorter.topic_of(each.text), page.get(each.trace_key)
+            topic, row = classifier.topic_of(each.text), page.get(each.trace_key)
             if row and topic not in ("", row["topic_id"]) and (not row["topic_id"] or topic in update.gained):
                 moved.append((row["started"], each.trace_key, topic))
         set_topics(store, moved)

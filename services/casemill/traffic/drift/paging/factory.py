@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from casemill.platform.stage import Context
 from casemill.traffic.drift.paging.alertmanager import Alertmanager
-from casemill.traffic.drift.paging.message import Console
+from casemill.traffic.drift.paging.message import ConsoleLinks
 from casemill.traffic.drift.paging.news import RECENT
 from casemill.traffic.drift.paging.receivers import Receiver, receivers
 from casemill.traffic.drift.paging.sender import Sender
@@ -15,15 +15,15 @@ from casemill.traffic.drift.paging.webhook import Webhook
 
 def sender_for(context: Context, receiver: Receiver, lease: timedelta = RECENT) -> Sender:
     """It raises `BadInput` for an address that cannot work, and contacts nobody."""
-    console, settings = Console(context.settings.server.public_url), receiver.settings
+    links, settings = ConsoleLinks(context.settings.server.public_url), receiver.settings
     if settings.url:
         from casemill.traffic.drift.paging.chat import Chat  # Apprise is slow to import
 
-        return Chat(receiver, settings.url, console)
+        return Chat(receiver, settings.url, links)
     return (
-        Webhook(receiver, settings.webhook, console)
+        Webhook(receiver, settings.webhook, links)
         if settings.webhook
-        else Alertmanager(receiver, console, lease)
+        else Alertmanager(receiver, links, lease)
     )
 
 

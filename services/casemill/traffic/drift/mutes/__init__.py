@@ -1,0 +1,1 @@
+"""Mutes, which keep alerts from being delivered for a time."""

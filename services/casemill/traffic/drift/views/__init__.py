@@ -1,0 +1,1 @@
+"""Drift in the console: pages, forms, charts and summaries."""
