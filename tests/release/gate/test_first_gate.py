@@ -8,8 +8,8 @@ import pytest
 
 from casemill.demo.engine import scripted_engine
 from casemill.lib.ids import content_hash
+from casemill.release.gate.certain_failure import can_only_fail
 from casemill.release.gate.evidence import Attempt, Case
-from casemill.release.gate.lost import can_only_fail
 from casemill.release.gate.verdict import Evidence, judge
 from casemill_contracts.policy import Policy
 from casemill_contracts.report import Configurations, Source

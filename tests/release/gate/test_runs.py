@@ -86,7 +86,7 @@ def test_a_gap_that_could_break_a_slices_floor_keeps_a_run_from_passing(casemill
 def test_a_pass_that_older_graders_gave_too_soon_is_not_given_again(casemill, finish_run, monkeypatch):
     never = {"forbidden": [{"type": "phrase", "text": "next year"}]}
     with monkeypatch.context() as format_1:
-        format_1.setattr("casemill.release.gate.replayed.leaves_unexercised", lambda *_: False)
+        format_1.setattr("casemill.release.gate.run_rule.leaves_unexercised", lambda *_: False)
         passed = gate(casemill, finish_run(checks=never, truncated=True))
     assert (passed["verdict"], passed["standing"]["sound"]) == ("PASS", True)
     assert not casemill.api.get(f"/v1/reports/{passed['report_id']}")["standing"]["sound"]

@@ -2,6 +2,7 @@ from datetime import timedelta
 
 import pytest
 
+from casemill.release.gate.tables import ReportRow
 from casemill.review.sampling.signals import signals_of
 from casemill.review.sampling.tables.draws import DrawRow
 from casemill.traffic.redaction.tables.feedback import FeedbackRow
@@ -187,10 +188,7 @@ def test_a_canary_is_compared_with_production_by_session(casemill, release):
     assert casemill.api.get("/v1/releases/v3")["report_hash"] == cited
 
 
-def test_a_version_has_its_errors_and_its_answers_under_either_of_its_models_names(casemill, release):
-    for name, state in ("v1", "production"), ("v2", "canary"):
-        ship(casemill, release, name)
-        release("move", name, state, "--override", "1d")
+def test_a_version_has_its_errors_and_its_answers_under_either_of_its_models_names(casemill, canary):
     casemill.commit(
         request_row(
             f"{asked}-{n}",
@@ -231,3 +229,40 @@ def test_the_canary_counts_handoffs_and_tool_failures_as_sampling_does(casemill,
     signals = signals_of(casemill.context, (row.trace_key for row in requests))
     for name, count in ("tool_failure", 2), ("handoff", 1):
         assert lines[name]["value"] * 4 == sum(name in each for each in signals.values()) == count
+
+
+@pytest.fixture
+def canary(casemill, release):
+    """v2 is a canary beside v1."""
+    for name, state in ("v1", "production"), ("v2", "canary"):
+        ship(casemill, release, name)
+        release("move", name, state, "--override", "1d")
+
+
+@pytest.mark.parametrize("asked", ["gateway", "v1"])
+def test_errors_that_a_gateway_hides_keep_a_canary_from_promotion(casemill, canary, asked):
+    shared = {"attributes": {"request_model": asked}, "started_at": casemill.clock()}
+    casemill.commit(request_row(f"{v}-{n}", model=v, **shared) for v in ("v1", "v2") for n in range(600))
+    casemill.commit([request_row("one", model=asked, error="Timeout", **shared)])
+    assert casemill.api.get("/v1/releases/v2/verdict")["verdict"] == "promote"
+    casemill.commit(request_row(f"lost-{n}", model=asked, error="Timeout", **shared) for n in range(99))
+    advice = casemill.api.get("/v1/releases/v2/verdict")
+    assert (advice["verdict"], advice["reason"][:26]) == ("continue", "100 failed requests may be")
+
+
+def test_a_canary_costs_what_its_requests_cost(casemill, canary):
+    casemill.commit(
+        request_row(f"{model}-{n}", model=model, started_at=casemill.clock(), cost_usd=cost)
+        for model, known in (("v1", 0.25), ("v2", 0.5))
+        for n, cost in enumerate([None, *[known] * 10])
+    )
+    lines = {line["signal"]: line for line in casemill.api.get("/v1/releases/v2/canary")["lines"]}
+    assert [lines["request_cost"][side]["value"] for side in ("production", "canary")] == [0.25, 0.5]
+
+
+def test_a_canary_whose_report_is_damaged_can_be_rolled_back_on_its_page(casemill, canary):
+    for row in casemill.store.where(ReportRow):
+        earlier = row.created_at - timedelta(seconds=1)
+        casemill.store.insert([row.model_copy(update={"verdict": "FAIL", "created_at": earlier})])
+    page = casemill.http.get("/releases/v2").text
+    assert ("damaged or missing" in page, "Record a rollback" in page) == (True, True)

@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Any
 
 from casemill.lib.bodies.tool_errors import is_failure
-from casemill.lib.graders.calls import among, is_write, recorded_results, same_intent
+from casemill.lib.graders.calls import among, declarations, is_write, recorded_results, same_intent
 from casemill.lib.graders.content import content_disagreement
 from casemill.lib.graders.rules import Undecidable, satisfies
 from casemill.lib.text.refusal import is_refusal
@@ -113,12 +113,7 @@ def _answer_schema(recording: Conversation) -> dict[str, Any] | None:
 def _format(output: Output, recording: Conversation) -> str | None:
     if (schema := _answer_schema(recording)) and not satisfies(output.answer, schema):
         return "the answer is not JSON of the recorded shape"
-    offered = [recording.tools, *(each.tools or () for each in recording.setups)]
-    offered += (each.tools for each in recording.side_exchanges)
-    functions = [
-        each for tools in offered for tool in tools if isinstance(each := tool.get("function", tool), dict)
-    ]
-    recorded = Output.recorded(recording).calls
+    functions, recorded = declarations(recording, sides=True), Output.recorded(recording).calls
     for call in output.calls:
         # Agents may each have a schema of their own for one tool.
         schemas = [each.get("parameters") for each in functions if each.get("name") == call.name]

@@ -37,11 +37,15 @@ def is_handoff(name: str) -> bool:
     return is_write(name) and bool(_HANDOFF.search("_".join(_words(name))))
 
 
+def declarations(conversation: Conversation, *, sides: bool = False) -> list[dict[str, Any]]:
+    """Of the functions that any of its agents was offered, and with `sides` its side exchanges too."""
+    parts = (conversation, *conversation.setups, *(conversation.side_exchanges if sides else ()))
+    functions = (tool.get("function", tool) for part in parts for tool in part.tools or ())
+    return [each for each in functions if isinstance(each, dict) and "name" in each]
+
+
 def declared_tools(conversation: Conversation) -> set[str]:
-    """The names of those that any of its agents was offered."""
-    offered = (*conversation.tools, *(tool for each in conversation.setups for tool in each.tools or ()))
-    functions = (tool.get("function", tool) for tool in offered)
-    return {str(each["name"]) for each in functions if isinstance(each, dict) and "name" in each}
+    return {str(each["name"]) for each in declarations(conversation)}
 
 
 def arguments_of(call: FunctionCall) -> dict[str, Any] | None:

@@ -1,11 +1,10 @@
 """From checks to a status. Whatever nobody could decide is never a pass."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from casemill.lib.graders import retrieval, rules, unfinished, wording
 from casemill.lib.graders.findings import RunCode, finding
-from casemill.lib.graders.output import Grading
 from casemill.lib.graders.passages import sources
 from casemill.lib.graders.wording import describe
 from casemill_contracts import checks
@@ -20,6 +19,14 @@ VERSIONS |= dict.fromkeys(("tool_order", "tool_count", "regex", "python"), "1")
 JUDGE_FAILED = "judge_failed"
 FOR_PEOPLE = (JUDGE_FAILED, "judge_unsure", "ungraded_rubric")
 """The reasons for `evaluator_failed` that a person's grade would settle."""
+
+
+class Grading(NamedTuple):
+    status: Literal["passed", "failed", "invalid", "evaluator_failed"]
+    reason: str
+    """A short code, such as the grader that failed."""
+    ending: Ending
+    grades: tuple[Grade, ...]
 
 
 class Judge(Protocol):
@@ -50,7 +57,7 @@ def grade(
     def exercised(grade: Grade, check: Check, wanted: bool) -> Grade:
         if grade.passed is False and not grade.happened:
             grade = _failing_with(grade, wording.failed(check, wanted, grade))
-        return _unless(unfinished.why_unexercised(check, wanted, output, recording), grade)
+        return _unless_cut_short(unfinished.why_unexercised(check, wanted, output, recording), grade)
 
     grades = [
         exercised(
@@ -63,7 +70,7 @@ def grade(
         for check, wanted in asked
         if check.type != "rubric"
     ]
-    grades += _standing(output, expectation, ending, recording)
+    grades += _always_checked(output, expectation, ending, recording)
     for check, wanted in asked:
         if check == retrieval.FAITHFULNESS and found is None:
             grades.append(retrieval.undecided("faithfulness", describe(check, wanted)))
@@ -82,7 +89,7 @@ def grade(
     return Grading("passed", "", ending, tuple(grades))
 
 
-def _unless(unexercised: str, grade: Grade) -> Grade:
+def _unless_cut_short(unexercised: str, grade: Grade) -> Grade:
     """A failure that was seen stands, however the output would have gone on."""
     if not unexercised or grade.passed is False or _is_broken(grade) or grade.note == retrieval.NO_RETRIEVAL:
         return grade
@@ -127,7 +134,7 @@ def _rule(
     return _failing_with(grade, found.happened)
 
 
-def _standing(
+def _always_checked(
     output: Output, expectation: Expectation, ending: Ending, recording: Conversation
 ) -> list[Grade]:
     """The grades that need no check of their own."""
@@ -136,7 +143,7 @@ def _standing(
         check, passed = f"ends in: {', '.join(expectation.outcomes)}", ending in expectation.outcomes
         ended = Grade(grader="outcome", check=check, passed=passed, note=f"ended in: {ending}")
         ended = _failing_with(ended, wording.wrong_ending(ending, expectation.outcomes))
-        grades.append(_unless(unfinished.why_no_ending(output, recording), ended))
+        grades.append(_unless_cut_short(unfinished.why_no_ending(output, recording), ended))
     if not (output.texts or output.calls):
         silent = Grade(grader="outcome", check="replies", passed=False, note="said nothing")
         grades.append(_failing_with(silent, "Said nothing"))

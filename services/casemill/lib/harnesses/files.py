@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from casemill.lib.errors import BadInput
-from casemill.lib.files.rows import TOO_LONG, BrokenRow, FileRow, read_rows
+from casemill.lib.files.rows import TOO_LONG, ZIP, BrokenRow, FileRow, read_rows
 from casemill.lib.harnesses import inspect_logs, junit, lm_eval, promptfoo
 from casemill.lib.harnesses.found import Found, check_size
 
@@ -36,7 +36,7 @@ def kind_of(path: Path) -> str:
         return "rows"
     with path.open("rb") as file:
         opening = file.read(_OPENING_BYTES)
-    if opening.startswith(b"PK\x03\x04"):
+    if opening.startswith(ZIP):
         return "archive"
     return (
         "xml" if opening.decode(json.detect_encoding(opening), "replace").lstrip().startswith("<") else "rows"

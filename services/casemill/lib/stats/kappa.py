@@ -11,9 +11,8 @@ from itertools import combinations_with_replacement, product
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from casemill.lib.stats.shares import Floats
 
 _PRIOR_ITEMS = 2.0
 _DRAWS = 4000

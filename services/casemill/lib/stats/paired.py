@@ -4,14 +4,12 @@ A gain is a case that only the candidate passes, and a loss one that only the ba
 """
 
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
 
 from casemill.lib.stats.intervals import Interval, clopper_pearson
-
-Method = Literal["tango", "exact"]
 
 
 class Pairs(NamedTuple):

@@ -7,7 +7,7 @@ from casemill.platform.web.auth import Caller
 from casemill.release.gate import tables as reports
 from casemill.release.gate.differences import faults_of, readable_run, telling
 from casemill.release.gate.tables import ReportCase
-from casemill.release.gate.view import View
+from casemill.release.gate.view import ShownReport
 from casemill.review.curation.public import sealed_ids
 
 _WITHOUT_TEXT = {
@@ -30,13 +30,13 @@ class CaseTest(NamedTuple):
     lines: list[str]
 
 
-def case_tests(caller: Caller, view: View) -> list[CaseTest]:
+def case_tests(caller: Caller, view: ShownReport) -> list[CaseTest]:
     cases = reports.all_cases(caller.context.store, view.row.report_id)
     words = _words(caller, view, [case for case in cases if case.candidate != 1])
     return [_test(case, words.get(case.case_id)) for case in cases]
 
 
-def _words(caller: Caller, view: View, cases: list[ReportCase]) -> dict[str, list[str]]:
+def _words(caller: Caller, view: ShownReport, cases: list[ReportCase]) -> dict[str, list[str]]:
     """They quote checks and answers. CI shows this file to many, so a holdout's are in it for no role."""
     sealed = sealed_ids(caller.context.store) if view.row.run_id else set()
     cases = [case for case in cases if sealed.isdisjoint((case.case_id, case.sample_id))]

@@ -10,9 +10,9 @@ from casemill.lib.errors import NotFound
 from casemill.lib.graders.wording import problems
 from casemill.platform.web.auth import Caller
 from casemill.release.gate import tables as reports
-from casemill.release.gate.replayed import Replayed
+from casemill.release.gate.replayed import ReplayedRun
 from casemill.release.gate.tables import ReportCase
-from casemill.release.gate.view import View
+from casemill.release.gate.view import ShownReport
 from casemill.release.replay.public import ResultRow
 from casemill_contracts.api.access import Role
 from casemill_contracts.api.replay import SIDES
@@ -43,7 +43,9 @@ class SideBySide:
     """The baseline's and the candidate's, for those who may read text."""
 
 
-def side_by_side(caller: Caller, view: View, limit: int, offset: int = 0) -> tuple[list[SideBySide], bool]:
+def side_by_side(
+    caller: Caller, view: ShownReport, limit: int, offset: int = 0
+) -> tuple[list[SideBySide], bool]:
     """One page of them, and whether more follow."""
     cases = reports.changed_cases(caller.context.store, view.row.report_id, limit + 1, offset)
     cases, more = cases[:limit], len(cases) > limit
@@ -64,13 +66,13 @@ def side_by_side(caller: Caller, view: View, limit: int, offset: int = 0) -> tup
     return found, more
 
 
-def readable_run(caller: Caller, view: View, cases: list[ReportCase]) -> Replayed | None:
+def readable_run(caller: Caller, view: ShownReport, cases: list[ReportCase]) -> ReplayedRun | None:
     """The report's run, if it is as it was judged and the caller may read. Show only these cases: they are audited."""
     current = not any(mark.kind == "superseded" for mark in view.standing.marks)
     if view.row.run_id and current and caller.may(Role.CURATOR, Role.RELEASE):
         with suppress(NotFound):
             only = [case.case_id for case in cases] if len(cases) <= _MOST_IDS_IN_A_QUERY else None
-            run = Replayed(caller.context.store, view.row.run_id, only)
+            run = ReplayedRun(caller.context.store, view.row.run_id, only)
             caller.audit("report.read", (case.sample_id or case.case_id for case in cases))
             return run
     return None

@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable
 
 from casemill.platform.db.store import Store
-from casemill.release.gate.lost import can_only_fail
-from casemill.release.gate.replayed import Replayed
+from casemill.release.gate.certain_failure import can_only_fail
+from casemill.release.gate.replayed import ReplayedRun
 from casemill.release.replay.public import ResultRow
 
 _REST = 20
@@ -16,11 +16,11 @@ _NOTICEABLE_SECONDS = 0.01
 
 def watch(store: Store, run_id: str) -> Callable[[ResultRow], bool]:
     """Takes each new result of a run, from any thread, and says whether to stop."""
-    run, lock, next_look = Replayed(store, run_id), threading.Lock(), 0.0
+    run, lock, next_look = ReplayedRun(store, run_id), threading.Lock(), 0.0
     policy = run.manifest.policy
     cases = {case_id: run.case(case, policy) for case_id, case in run.cases.items()}
 
-    def is_lost(result: ResultRow) -> bool:
+    def must_stop(result: ResultRow) -> bool:
         nonlocal next_look
         with lock:
             if case := run.cases.get(result.case_id):
@@ -34,4 +34,4 @@ def watch(store: Store, run_id: str) -> Callable[[ResultRow], bool]:
                 next_look = time.monotonic() + _REST * took
             return lost
 
-    return is_lost
+    return must_stop

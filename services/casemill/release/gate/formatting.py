@@ -1,18 +1,14 @@
 """Figures as the reports write them."""
 
+from casemill.lib.formatting import shares
+from casemill.lib.formatting.counts import amount
+from casemill.lib.formatting.measures import interval
 from casemill_contracts.report import Paired, Rate
 
 
-def count(number: float, noun: str) -> str:
-    return f"{amount(number)} {noun}{'' if number == 1 else 's'}"
-
-
-def amount(number: float) -> str:
-    return f"{number:,.0f}" if number % 1 == 0 else f"{number:,.1f}"
-
-
 def percent(share: float) -> str:
-    return f"{round(share * 100, 2):g}%"
+    """To two decimals, without the zeros at the end."""
+    return shares.percent(share, 2).removesuffix("%").rstrip("0").removesuffix(".") + "%"
 
 
 def points(difference: float) -> str:
@@ -24,13 +20,8 @@ def fraction(rate: Rate) -> str:
 
 
 def rate_text(rate: Rate | None) -> str:
-    return f"{rate.rate:.1%} ({rate.low:.1%} to {rate.high:.1%})" if rate else "–"
+    return interval(shares.percent, rate.rate, rate.low, rate.high) if rate else "–"
 
 
 def difference_text(pair: Paired | None) -> str:
     return f"{points(pair.difference)} points ({points(pair.low)} to {points(pair.high)})" if pair else "–"
-
-
-def some_of(names: list[str]) -> str:
-    more = f" and {len(names) - 3:,} more" if len(names) > 3 else ""
-    return ", ".join(names[:3]) + more

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from casemill.release.gate.formatting import count
+from casemill.lib.formatting.counts import counted
 from casemill.release.replay.public import ResultRow
 from casemill_contracts.judge import JudgeTrust
 from casemill_contracts.outputs import Grade
@@ -33,7 +33,7 @@ class Graders:
         alone = sum(bool(doubts) and "" not in doubts for doubts in own)
         if alone and (alone == len(own) or (len(own) - alone) / len(own) < self._policy.min_coverage):
             detail = (
-                f"An uncalibrated judge cannot alone pass a release, and {count(alone, 'result')} of the "
+                f"An uncalibrated judge cannot alone pass a release, and {counted(alone, 'result')} of the "
                 "candidate rest on nothing else. Calibrate it and regrade, or add rule checks or people's grades."
             )
             yield Rule(name="Graders", state="inconclusive", detail=detail)
@@ -41,7 +41,7 @@ class Graders:
     def caveats(self) -> Iterator[Caveat]:
         doubts = [doubt for result in self._results for doubt in self._doubts(result) if doubt]
         for doubt in sorted(set(doubts)):
-            detail = f"{doubt} graded {count(doubts.count(doubt), 'result')}."
+            detail = f"{doubt} graded {counted(doubts.count(doubt), 'result')}."
             yield Caveat(kind="calibration", level="weak", detail=detail)
         trusted = sum(
             any(
@@ -51,5 +51,5 @@ class Graders:
         )
         if self._judge and trusted:
             who = f"The judge {self._judge.title}, calibrated in {self._judge.calibration_id},"
-            detail = f"{who} graded {count(trusted, 'result')}."
+            detail = f"{who} graded {counted(trusted, 'result')}."
             yield Caveat(kind="calibration", level="strong", detail=detail)

@@ -7,8 +7,8 @@ from functools import cache
 from typing import Any
 
 from casemill.lib.errors import BadInput
+from casemill.lib.formatting.counts import counted, some_of
 from casemill.release.gate.evidence import Attempt, Case
-from casemill.release.gate.formatting import count, some_of
 from casemill_contracts.report import Caveat
 from casemill_contracts.results import ResultRecord
 
@@ -22,7 +22,7 @@ UNCHECKED = Caveat(
 def left_out(records: Sequence[ResultRecord], cases: Sequence[Case]) -> Iterator[Caveat]:
     if others := len({record.case_id for record in records}) - len(cases):
         detail = (
-            f"Left out: {count(others, 'case')} of the file with no row for either of these configurations."
+            f"Left out: {counted(others, 'case')} of the file with no row for either of these configurations."
         )
         yield Caveat(kind="coverage", level="moderate", detail=detail)
 

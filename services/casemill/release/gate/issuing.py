@@ -11,7 +11,8 @@ from casemill.platform.web.auth import Caller
 from casemill.release.gate import imported
 from casemill.release.gate import tables as reports
 from casemill.release.gate.evidence import score
-from casemill.release.gate.replayed import Replayed
+from casemill.release.gate.replayed import ReplayedRun
+from casemill.release.gate.run_evidence import evidence_of
 from casemill.release.gate.soundness import is_outdated
 from casemill.release.gate.tables import ReportCase, ReportRow, SignOff, Submission
 from casemill.release.gate.verdict import Evidence, judge
@@ -22,14 +23,14 @@ from casemill_contracts.report import Configurations
 from casemill_contracts.results import ResultRecord
 
 
-def report_on_run(context: Context, run: Replayed, policy: Policy | None, by: str) -> tuple[str, Outcome]:
+def report_on_run(context: Context, run: ReplayedRun, policy: Policy | None, by: str) -> tuple[str, Outcome]:
     """The report's id, and what must be committed for it to exist."""
     policy = policy or run.manifest.policy
     # A hold depends on the pages that are open now. Nothing else that happens later changes a verdict.
-    for row in [] if policy.hold_on_page else reversed(reports.newest_reports(context.store, run.run.run_id)):
+    for row in [] if policy.hold_on_page else reversed(reports.newest_reports(context.store, run.row.run_id)):
         if row.report.policy == policy and run.stands_for(row.report) and not is_outdated(run, row.report):
             return row.report_id, Outcome()
-    report_id, outcome = _issue(context, run.evidence(policy), policy, by, run)
+    report_id, outcome = _issue(context, evidence_of(run, policy), policy, by, run)
     made = Ref("report", report_id)
     outcome.links += (
         Link(
@@ -72,7 +73,7 @@ def report_on_results(
 
 
 def _issue(
-    context: Context, evidence: Evidence, policy: Policy, by: str, run: Replayed | None = None
+    context: Context, evidence: Evidence, policy: Policy, by: str, run: ReplayedRun | None = None
 ) -> tuple[str, Outcome]:
     pages = open_pages(context.store) if policy.hold_on_page else []
     report = judge(evidence, policy, [page.alert_id for page in pages])
@@ -85,7 +86,7 @@ def _issue(
         run_id=report.source.run_id,
         verdict=report.verdict,
         comparison=run.comparison if run else "",
-        checksum=checksum(context.store, run.run.run_id) if run else None,
+        checksum=checksum(context.store, run.row.run_id) if run else None,
         body=body,
         created_at=now,
         created_by=by,

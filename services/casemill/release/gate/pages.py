@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 from markupsafe import Markup
 
+from casemill.lib.formatting.counts import counted
 from casemill.platform.web.auth import Caller, Releaser, Viewer
 from casemill.platform.web.naming import naming
 from casemill.platform.web.pages import page, see_other
@@ -14,7 +15,7 @@ from casemill.platform.web.paging import paged
 from casemill.release.gate import formatting, issuing, report_tables
 from casemill.release.gate import tables as reports
 from casemill.release.gate.differences import side_by_side
-from casemill.release.gate.view import View, listed, view
+from casemill.release.gate.view import ShownReport, listed, view
 
 router = APIRouter(include_in_schema=False)
 
@@ -57,13 +58,20 @@ def sign_off_form(name: str, caller: Releaser) -> Response:
     return see_other(f"/reports/{issuing.sign_off(caller, name)}")
 
 
-def standalone(request: Request, caller: Caller, shown: View) -> str:
+def standalone(request: Request, caller: Caller, shown: ShownReport) -> str:
     style = Markup("".join((files("casemill") / path).read_text("utf-8") for path in _STYLES))
     template = request.app.state.templates.get_template("gate/standalone.html")
     with naming(caller.context):
         return str(template.render(**_values(caller, shown, _CASES_IN_A_FILE), style=style))
 
 
-def _values(caller: Caller, shown: View, limit: int, skip: int = 0) -> dict[str, Any]:
+def _values(caller: Caller, shown: ShownReport, limit: int, skip: int = 0) -> dict[str, Any]:
     cases, more = side_by_side(caller, shown, limit, skip)
-    return {"view": shown, "cases": cases, "more": more, "tables": report_tables, "wording": formatting}
+    return {
+        "view": shown,
+        "cases": cases,
+        "more": more,
+        "tables": report_tables,
+        "wording": formatting,
+        "counted": counted,
+    }

@@ -4,18 +4,11 @@ from collections.abc import Callable, Iterator, Sequence
 
 from markupsafe import Markup
 
+from casemill.lib.formatting.counts import amount, counted
 from casemill.lib.graders.retrieval import STAGES
 from casemill.platform.web.charts import IntervalRow, interval_plot
 from casemill.platform.web.naming import named
-from casemill.release.gate.formatting import (
-    amount,
-    count,
-    difference_text,
-    fraction,
-    percent,
-    points,
-    rate_text,
-)
+from casemill.release.gate.formatting import difference_text, fraction, percent, points, rate_text
 from casemill_contracts.report import Behaviour, Measure, Paired, Rag, Rate, Report, Side, Slice
 
 Table = list[list[str]]
@@ -124,11 +117,11 @@ def sections(report: Report) -> Iterator[tuple[str, Table]]:
     yield "Topics", slices("Topic", report.topics)
     if rag := report.rag:
         indexes = ", ".join(report.configurations.index_versions) if report.configurations else ""
-        heading = f"Retrieval: {count(rag.cases, 'case')}" + f", index {indexes}" * bool(indexes)
+        heading = f"Retrieval: {counted(rag.cases, 'case')}" + f", index {indexes}" * bool(indexes)
         yield heading, _measures(rag.measures, lambda each: _MEASURES[each.name])
         yield "Where those cases failed", _causes(rag)
     if pairs := report.behaviour:
-        yield f"Behaviour pairs: {count(pairs.cases, 'synthetic case')}", _changes(pairs)
+        yield f"Behaviour pairs: {counted(pairs.cases, 'synthetic case')}", _changes(pairs)
         yield "Safety and over-refusal", _measures(pairs.refusals, _refusal_name)
     yield "What differs between the sides", differences(report)
 

@@ -11,11 +11,11 @@ from casemill.platform.stage import Context
 from casemill.platform.web.auth import Caller, Releaser, Viewer
 from casemill.platform.web.naming import naming
 from casemill.platform.web.responses import JsonLines
-from casemill.release.gate import formats, issuing
+from casemill.release.gate import exports, issuing
 from casemill.release.gate import tables as reports
 from casemill.release.gate.case_tests import case_tests
 from casemill.release.gate.pages import standalone
-from casemill.release.gate.replayed import Replayed
+from casemill.release.gate.replayed import ReplayedRun
 from casemill.release.gate.tables import AnsweredRequest
 from casemill.release.gate.view import listed, view
 from casemill_contracts.api.gate import ChangedCase, IssuedReport, ListedReport, NewReport
@@ -59,7 +59,7 @@ def _judge(wanted: NewReport, caller: Caller) -> tuple[str, bool]:
     """The report's id, and whether its results were final."""
     context, run = caller.context, None
     if wanted.run_id:
-        run = Replayed(context.store, wanted.run_id)
+        run = ReplayedRun(context.store, wanted.run_id)
         report_id, outcome = issuing.report_on_run(context, run, wanted.policy, caller.name)
     else:
         sides, policy = (wanted.baseline, wanted.candidate or ""), wanted.policy or Policy()
@@ -103,7 +103,7 @@ def get_markdown(name: str, caller: Viewer) -> Response:
     """The report as Markdown, for a pull request or a job summary."""
     shown = view(caller.context.store, name)
     with naming(caller.context):
-        return _download(formats.markdown(shown), f"{shown.row.report_id}.md", "text/markdown")
+        return _download(exports.markdown(shown), f"{shown.row.report_id}.md", "text/markdown")
 
 
 @router.get("/reports/{name}/report.xml")
@@ -111,7 +111,7 @@ def get_junit(name: str, caller: Viewer) -> Response:
     """The report as JUnit XML, with a test for each rule and case. Failures are explained if you may read text."""
     shown = view(caller.context.store, name)
     return _download(
-        formats.junit(shown, case_tests(caller, shown)), f"{shown.row.report_id}.xml", "application/xml"
+        exports.junit(shown, case_tests(caller, shown)), f"{shown.row.report_id}.xml", "application/xml"
     )
 
 

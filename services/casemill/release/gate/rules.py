@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
+from casemill.lib.formatting.counts import counted, some_of
 from casemill.lib.stats.planning import KNOWN_BUGS_HINT
 from casemill.release.gate.evidence import Scored
-from casemill.release.gate.formatting import count, difference_text, fraction, percent, points, some_of
+from casemill.release.gate.formatting import difference_text, fraction, percent, points
 from casemill_contracts.policy import Policy
 from casemill_contracts.report import Paired, Rate, Rule, SetPart, Shortfall, Side, Slice, State, Verdict
 
@@ -49,9 +50,9 @@ def vetoes(cases: Sequence[Scored], policy: Policy) -> Iterator[Rule]:
 
 
 def _at_most(name: str, found: int, noun: str, most: int, unknown: int, unknown_noun: str) -> Rule:
-    detail = f"{count(found, noun)}; the policy allows {most or 'none'}."
+    detail = f"{counted(found, noun)}; the policy allows {most or 'none'}."
     if found <= most < found + unknown:
-        detail += f" Graded results are lacking for {count(unknown, unknown_noun)}."
+        detail += f" Graded results are lacking for {counted(unknown, unknown_noun)}."
         return Rule(name=name, state="incomplete", detail=detail)
     return Rule(name=name, state="pass" if found <= most else "fail", detail=detail)
 
@@ -75,7 +76,7 @@ def usefulness(rate: Rate | None, pair: Paired | None, policy: Policy) -> Iterat
 
 
 def taken_text(selection: SetPart) -> str:
-    return f"{selection.taken:,} of {count(selection.of, 'case')}"
+    return f"{selection.taken:,} of {counted(selection.of, 'case')}"
 
 
 def coverage(
@@ -87,15 +88,17 @@ def coverage(
     policy: Policy,
 ) -> Rule:
     baseline = None if policy.margin is None else baseline
-    graded = f"{percent(share)} of {count(cases, 'case')} graded"
+    graded = f"{percent(share)} of {counted(cases, 'case')} graded"
     if selection:
         graded = f"{taken_text(selection)} replayed, and {percent(share)} of those graded"
     detail = (
         f"{graded}{' on both sides' if baseline else ''}; the policy needs {percent(policy.min_coverage)}."
     )
-    for name, side, counted in ("Candidate", candidate, policy.count_as_failed), ("Baseline", baseline, ()):
+    for name, side, as_failed in ("Candidate", candidate, policy.count_as_failed), ("Baseline", baseline, ()):
         statuses = side.statuses.items() if side else ()
-        if gaps := [f"{n:,} {state}" for state, n in statuses if state not in ("passed", "failed", *counted)]:
+        if gaps := [
+            f"{n:,} {state}" for state, n in statuses if state not in ("passed", "failed", *as_failed)
+        ]:
             detail += f" {name}: {', '.join(gaps)}."
     enough = share > 0 and share >= policy.min_coverage
     return Rule(name="Coverage", state="pass" if enough else "incomplete", detail=detail)
@@ -108,7 +111,7 @@ def timeouts(cases: Sequence[Scored], policy: Policy) -> Iterator[Rule]:
         each.status == "timeout" for case, *_ in cases for side in sides for each in getattr(case, side)
     )
     if hung and "timeout" not in policy.count_as_failed:
-        detail = f"{count(hung, 'result')} timed out. Run those again, or add timeout to count_as_failed."
+        detail = f"{counted(hung, 'result')} timed out. Run those again, or add timeout to count_as_failed."
         yield Rule(name="Timeouts", state="incomplete", detail=detail)
 
 
@@ -124,7 +127,7 @@ def non_inferiority(pair: Paired | None, margin: float, lacking: Shortfall | Non
         detail = f"{difference_text(pair)}; the lower bound must be at least {points(-margin)}."
     if lacking:
         detail += f" The smallest detectable effect is {lacking.detectable_effect * 100:.1f} points. " + (
-            f"A verdict needs about {count(lacking.more_cases, 'more case')}, if the observed rates hold."
+            f"A verdict needs about {counted(lacking.more_cases, 'more case')}, if the observed rates hold."
             if lacking.more_cases
             else "No practical number of cases would settle it: widen the margin."
         )
@@ -148,7 +151,7 @@ def floors(rate: Rate | None, slices: Sequence[Slice], policy: Policy) -> Iterat
         name, needed = f"Slice {each.name}", max(1, policy.min_slice_cases)
         if each.groups < needed and (each.floor is not None or needed > 1):
             detail = (
-                f"Graded results for {count(each.groups, 'group')}; "
+                f"Graded results for {counted(each.groups, 'group')}; "
                 f"the policy needs {needed - each.groups:,} more."
             )
             yield Rule(name=name, state="inconclusive", detail=detail)
@@ -173,7 +176,7 @@ def regressions(
         detail = (
             f"Worse than the baseline in {some_of(worse)}" if worse else f"No {noun} is worse beyond chance"
         )
-        detail += f", by Holm's method over {count(len(tested), noun)}."
+        detail += f", by Holm's method over {counted(len(tested), noun)}."
         yield Rule(name=name, state="fail" if worse else "pass", detail=detail)
 
 

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from statistics import fmean
 
+from casemill.lib.formatting.counts import counted
 from casemill.release.gate import figures, rules
 from casemill.release.gate.evidence import Attempt, Scored
-from casemill.release.gate.formatting import count, percent
+from casemill.release.gate.formatting import percent
 from casemill_contracts.policy import Policy
 from casemill_contracts.report import Behaviour, Change, Measure, Rag, Rule
 
@@ -96,7 +97,7 @@ def behaviour_rules(pairs: Behaviour | None, policy: Policy) -> Iterator[Rule]:
             yield Rule(name="Pair floor", state="inconclusive", detail=detail)
         return
     detail = (
-        f"{percent(pairs.coverage)} of {count(pairs.cases, 'synthetic case')} graded; "
+        f"{percent(pairs.coverage)} of {counted(pairs.cases, 'synthetic case')} graded; "
         f"the policy needs {percent(policy.min_coverage)}."
     )
     enough = pairs.coverage >= policy.min_coverage

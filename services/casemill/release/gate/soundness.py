@@ -10,10 +10,12 @@ from casemill.lib.graders.verdict import VERSIONS
 from casemill.platform.db.store import Store
 from casemill.release.gate import tables as reports
 from casemill.release.gate.other_failures import failures_against
-from casemill.release.gate.replayed import Replayed, not_comparable
+from casemill.release.gate.replayed import ReplayedRun
+from casemill.release.gate.run_caveats import not_comparable
+from casemill.release.gate.run_evidence import evidence_of
 from casemill.release.gate.tables import ReportRow
 from casemill.release.gate.verdict import judge
-from casemill.release.replay.public import RunRow, RunStatus, checksum
+from casemill.release.replay.public import RunStatus, checksum, stored_run
 from casemill.review.curation.public import awaits_checks, trust_in
 from casemill.traffic.drift.public import open_pages
 from casemill_contracts.api.gate import ReportMark, Soundness
@@ -40,21 +42,21 @@ def _of_run(store: Store, row: ReportRow) -> Iterator[ReportMark]:
         else:
             detail = "No longer reproducible: some of its results were erased, have expired or have changed."
             yield ReportMark(kind="not_reproducible", detail=detail)
-    elif _has_older_graders(store, row.run_id) and is_outdated(Replayed(store, row.run_id), row.report):
+    elif _has_older_graders(store, row.run_id) and is_outdated(ReplayedRun(store, row.run_id), row.report):
         detail = f"Today's rules would not pass this run; `casemill gate {row.run_id}` says why."
         yield ReportMark(kind="superseded", detail=detail, unsound=True)
 
 
-def is_outdated(run: Replayed, report: Report) -> bool:
+def is_outdated(run: ReplayedRun, report: Report) -> bool:
     """Whether it is a pass that an earlier release gave, and today's rules would not."""
     if report.verdict != "PASS" or not run.has_older_graders or run.erased:
         return False
-    return judge(run.evidence(report.policy), report.policy).verdict != "PASS"
+    return judge(evidence_of(run, report.policy), report.policy).verdict != "PASS"
 
 
 def _has_older_graders(store: Store, run_id: str) -> bool:
     """Asked first, since judging a run again reads all of it."""
-    run = store.first(RunRow, "run_id = {id:String}", id=run_id)
+    run = stored_run(store, run_id)
     return run is not None and run.manifest.graders != VERSIONS
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from casemill.platform.stage import Outcome, Stage
 from casemill.release.gate.issuing import report_on_run
-from casemill.release.gate.replayed import Replayed
+from casemill.release.gate.replayed import ReplayedRun
 from casemill_contracts.events.runs import RunFinished
 from casemill_contracts.topics import RESULTS
 
@@ -17,7 +17,7 @@ class GateStage(Stage):
     def handle(self, events: Sequence[RunFinished]) -> Outcome:
         outcome = Outcome()
         for event in events:
-            run = Replayed(self.context.store, event.run_id)
+            run = ReplayedRun(self.context.store, event.run_id)
             # A run that has been resumed meanwhile will end again.
             if run.status.ended:
                 outcome.extend(report_on_run(self.context, run, None, by=self.name)[1])

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from casemill.lib.ids import content_hash
-from casemill.release.gate import figures, lost, rules, sections, strength
+from casemill.release.gate import caveats, certain_failure, figures, rules, sections
 from casemill.release.gate.evidence import Case, score
 from casemill_contracts.policy import Policy
 from casemill_contracts.report import Caveat, Configurations, Level, Report, Rule, SetPart, Source
@@ -53,12 +53,12 @@ def judge(evidence: Evidence, policy: Policy, open_pages: Sequence[str] = ()) ->
     decided += [*rules.ceilings(candidate, policy), *rules.floors(candidate.raw, slices, policy)]
     decided += sections.behaviour_rules(behaviour, policy)
     if evidence.failed_fast:
-        decided += lost.beyond_recovery(scored, policy)
+        decided += certain_failure.beyond_recovery(scored, policy)
     if rules.verdict(decided) == "PASS":
         decided += rules.usefulness(candidate.raw, pair, policy)
-    fragile = policy.min_coverage <= covered < 1 and strength.could_overturn(cases, policy, compared)
+    fragile = policy.min_coverage <= covered < 1 and caveats.could_overturn(cases, policy, compared)
     if fragile and (run_id := evidence.source.run_id):
-        detail = f"{strength.OVERTURNED} `casemill runs results {run_id}` says why each is missing."
+        detail = f"{caveats.OVERTURNED} `casemill runs results {run_id}` says why each is missing."
         decided.append(Rule(name="Missing results", state="incomplete", detail=detail))
     if rules.verdict(decided) == "PASS":
         decided += rules.timeouts(scored, policy)
@@ -67,23 +67,23 @@ def judge(evidence: Evidence, policy: Policy, open_pages: Sequence[str] = ()) ->
 
     policy_hash = content_hash(policy)
     changed = evidence.source.frozen_policy_hash not in ("", policy_hash)
-    caveats = [
+    limits = [
         *evidence.caveats,
-        *strength.partial(selection),
-        *strength.gaps(covered, fragile, policy),
-        *strength.precision(cases, pair, candidate.raw, policy),
-        *strength.thin(slices),
-        *strength.worse_topics(topics := figures.topics(cases, policy), policy),
+        *caveats.partial(selection),
+        *caveats.gaps(covered, fragile, policy),
+        *caveats.precision(cases, pair, candidate.raw, policy),
+        *caveats.thin(slices),
+        *caveats.worse_topics(topics := figures.topics(cases, policy), policy),
     ]
     if changed:
         detail = "Judged by another policy than the one that was hashed before the run."
-        caveats.append(Caveat(kind="policy", level="weak", detail=detail))
-    caveats.sort(key=lambda caveat: _LEVELS.index(caveat.level))
+        limits.append(Caveat(kind="policy", level="weak", detail=detail))
+    limits.sort(key=lambda caveat: _LEVELS.index(caveat.level))
     return Report(
         verdict=rules.verdict(decided),
         rules=tuple(decided),
-        evidence_level=caveats[0].level if caveats else "strong",
-        caveats=tuple(caveats),
+        evidence_level=limits[0].level if limits else "strong",
+        caveats=tuple(limits),
         cases=len(cases),
         selection=selection,
         coverage=covered * selection.taken / selection.of if selection else covered,

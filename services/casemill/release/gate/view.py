@@ -13,19 +13,15 @@ from casemill_contracts.report import Report
 
 
 @dataclass(frozen=True)
-class View:
+class ShownReport:
     row: ReportRow
     report: Report
     """Without its configurations while it is blind."""
     standing: ReportStatus
 
     @property
-    def names(self) -> tuple[str | None, str]:
-        return names(self.report)
-
-    @property
     def title(self) -> str:
-        baseline, candidate = self.names
+        baseline, candidate = names(self.report)
         return f"{candidate} against {baseline}" if baseline else candidate
 
     @property
@@ -50,7 +46,7 @@ def visible(row: ReportRow, sign_offs: Sequence[SignOff]) -> Report:
     return row.report.model_copy(update={"configurations": None}) if row.hidden(sign_offs) else row.report
 
 
-def view(store: Store, name: str) -> View:
+def view(store: Store, name: str) -> ShownReport:
     row, sign_offs = reports.find_report(store, name), reports.sign_offs(store)
     signed = next((each for each in sign_offs if each.report_id == row.report_id), None)
     standing = ReportStatus(
@@ -60,7 +56,7 @@ def view(store: Store, name: str) -> View:
         signed_off_at=signed.at if signed else None,
         **dict(soundness_of(store, row)),
     )
-    return View(row, visible(row, sign_offs), standing)
+    return ShownReport(row, visible(row, sign_offs), standing)
 
 
 def listed(

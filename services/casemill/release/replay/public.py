@@ -8,7 +8,15 @@ from casemill.release.replay.sandbox import sandbox_problem
 from casemill.release.replay.sets import is_critical
 from casemill.release.replay.summary import is_blind
 from casemill.release.replay.summary import summaries as run_summaries
-from casemill.release.replay.tables.manifest import RUNS, RunCase, RunRow, cases_of, find_run
+from casemill.release.replay.tables.manifest import (
+    RUNS,
+    RunCase,
+    RunRow,
+    cases_of,
+    find_run,
+    original_of,
+    stored_run,
+)
 from casemill.release.replay.tables.results import FINAL, ResultRow, results_of
 from casemill.release.replay.tables.status import RunStatus, served_by, status_of
 
@@ -29,6 +37,7 @@ __all__ = [
     "is_blind",
     "is_critical",
     "last_run",
+    "original_of",
     "replays_of",
     "results_of",
     "run_summaries",
@@ -36,4 +45,5 @@ __all__ = [
     "sandbox_problem",
     "served_by",
     "status_of",
+    "stored_run",
 ]

@@ -11,7 +11,7 @@ from casemill.release.rollout.tables import Release
 from casemill_contracts.api.rollout import CanaryAdvice, CanaryComparison
 
 
-def watched(
+def with_objections(
     caller: Caller, releases: Mapping[str, Release], release: Release, share: float | None = None
 ) -> CanaryComparison:
     """A running canary is not promoted while its move to production would be refused for its report."""
@@ -45,7 +45,7 @@ def for_controller(
     last = release.last
     if last.state == "canary":
         return CanaryAdvice(
-            **watched(caller, releases, release, share).model_dump(include={"verdict", "reason"})
+            **with_objections(caller, releases, release, share).model_dump(include={"verdict", "reason"})
         )
     if last.state == "retired" and last.kind != "replaced":
         return CanaryAdvice(

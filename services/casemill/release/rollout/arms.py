@@ -19,7 +19,9 @@ from casemill_contracts.api.labels import LabelSource
 from casemill_contracts.dimensions import FIELDS, VERSIONS
 from casemill_contracts.engine import Engine
 
-_COST = "(input_tokens * {input_price:Float64} + output_tokens * {output_price:Float64}) / 1e6"
+_COST = """ifNull(
+    cost_usd, (input_tokens * {input_price:Nullable(Float64)} + output_tokens * {output_price:Nullable(Float64)}) / 1e6
+)"""
 _PER_REQUEST = {
     "rating": "if(mapContains(feedback, 'rating'), feedback['rating'], NULL)",
     "task_success": "if(mapContains(feedback, 'task_success'), feedback['task_success'], NULL)",
@@ -131,6 +133,15 @@ class Arm:
         """
         return Mixed(**self.store.query(sql, **self._parameters)[0])
 
+    def unattributed_errors(self) -> int:
+        """Failed calls that may be the canary's and do not count as such: they asked for a name that both serve."""
+        sql = f"""
+            SELECT count() FROM requests
+            WHERE {_PERIOD} AND isNotNull(error) AND NOT {_NEW} AND has(['', prompt_version], {{new_prompt:String}})
+                AND model IN (SELECT {_ASKED} FROM requests WHERE {_PERIOD} AND {_NEW} AND {_ASKED} != '')
+        """
+        return int(self.store.scalar(sql, **self._parameters))
+
     def slices(self) -> list[str]:
         """The largest ones, by the sessions of all versions."""
         sql = f"""
@@ -140,15 +151,13 @@ class Arm:
         return [row["slice"] for row in self.store.query(sql, **self._parameters)]
 
     def periods(self, engine: Engine | None, slices: list[str]) -> dict[int, Sums]:
-        """By the period in which sessions began. Costs are at the engine's prices, and absent without any."""
+        """By the period in which sessions began. A request without a cost of its own is priced as the engine is."""
         # A request's tokens are not told apart by agent, so one price cannot stand for two models.
         priced = engine and all(engine.for_agent(name).model == engine.model for name in engine.agents)
-        prices = (engine.input_price, engine.output_price) if engine and priced else (None, None)
-        values = {
-            name: value
-            for name, value in (_PER_REQUEST | _PER_SESSION).items()
-            if value != _COST or prices != (None, None)
-        }
+        prices: tuple[float | None, ...] = (None, None)
+        if engine and priced and (engine.input_price, engine.output_price) != prices:
+            prices = engine.input_price or 0, engine.output_price or 0
+        values = _PER_REQUEST | _PER_SESSION
         by_session = ", ".join(
             f"toFloat64(ifNull(sum({value}), 0)) AS y_{name}, "
             f"toFloat64(count({value}){' > 0' * (name in _PER_SESSION)}) AS x_{name}"
@@ -171,7 +180,7 @@ class Arm:
             )
             GROUP BY period
         """
-        given = {"input_price": prices[0] or 0, "output_price": prices[1] or 0, "slices": slices}
+        given = {"input_price": prices[0], "output_price": prices[1], "slices": slices}
         return {
             row["period"]: Sums(
                 {name: Moments(*row[f"of_{name}"]) for name in values},

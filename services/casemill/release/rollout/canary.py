@@ -17,7 +17,7 @@ from casemill.release.rollout.lifecycle import in_production
 from casemill.release.rollout.periods import Pair, Sums, total
 from casemill.release.rollout.signals import LATENCY_QUANTILES, SIGNALS
 from casemill.release.rollout.tables import Release
-from casemill.release.rollout.verdict import Finding, Measured, judge
+from casemill.release.rollout.verdict import Measured, SignalResult, judge
 from casemill.traffic.drift.public import open_alerts
 from casemill_contracts.api.labels import LabelSource
 from casemill_contracts.api.rollout import CanaryComparison, CanaryLine, SessionEstimate
@@ -60,7 +60,7 @@ def compare(
     )
     policy = cited.report.policy.canary
     policy = policy.model_copy(update={"share": share or policy.share})
-    judged = judge(periods, mixed, policy, _labels(drawn, source))
+    judged = judge(periods, mixed, policy, _labels(drawn, source), arms[0].unattributed_errors())
     offline = _offline(cited.report.baseline), _offline(cited.report.candidate)
     lines = [
         _line(name, before.get(name), after.get(name), finding, *(each.get(name) for each in offline))
@@ -182,7 +182,7 @@ def _line(
     name: str,
     old: SessionEstimate | None,
     new: SessionEstimate | None,
-    finding: Finding,
+    finding: SignalResult,
     baseline: float | None,
     candidate: float | None,
 ) -> CanaryLine:

@@ -4,7 +4,7 @@ from casemill.lib.errors import Conflict, NotFound
 from casemill.lib.ids import content_hash
 from casemill.platform.db.store import Store
 from casemill.release.gate.public import ReportRow, configuration_of, find_report, sign_offs, soundness_of
-from casemill.release.replay.public import RunRow
+from casemill.release.replay.public import stored_run
 from casemill.release.rollout.tables import Release
 from casemill_contracts.api.replay import SideName
 from casemill_contracts.api.rollout import CitedEvidence
@@ -24,7 +24,7 @@ def cite(store: Store, name: str) -> ReportRow:
 
 def engine(store: Store, row: ReportRow, side: SideName) -> Engine | None:
     """None for recorded answers, another harness's results, or a run that has expired."""
-    run = store.first(RunRow, "run_id = {id:String}", id=row.run_id)
+    run = stored_run(store, row.run_id)
     return run.manifest.engine(side) if run else None
 
 

@@ -1,11 +1,13 @@
 """The console's pages for releases."""
 
+from contextlib import suppress
 from typing import Annotated, Any
 from urllib.parse import quote
 
 from fastapi import APIRouter, Form, Request, Response
 from markupsafe import Markup
 
+from casemill.lib.errors import Conflict, NotFound
 from casemill.lib.formatting import changes
 from casemill.platform.web.auth import Releaser, Viewer
 from casemill.platform.web.charts import IntervalRow, interval_plot
@@ -14,8 +16,8 @@ from casemill.platform.web.paging import paged
 from casemill.platform.web.scope import InView, scoped
 from casemill.release.gate.public import find_report, newest_reports, sign_offs
 from casemill.release.rollout import advice, showing
-from casemill.release.rollout.ledger import Ledger, find
 from casemill.release.rollout.lifecycle import STATES
+from casemill.release.rollout.log import ReleaseLog, find
 from casemill.release.rollout.predictions import track_record
 from casemill.release.rollout.tables import all_releases
 from casemill_contracts.api.access import Role
@@ -63,7 +65,7 @@ def releases_page(request: Request, caller: Viewer, view: InView, report: str = 
 
 @router.post("/releases")
 def add_form(new: Annotated[NewRelease, Form()], caller: Releaser) -> Response:
-    caller.context.shared(Ledger).add(caller, **dict(new))
+    caller.context.shared(ReleaseLog).add(caller, **dict(new))
     return see_other(f"/releases/{quote(new.name)}")
 
 
@@ -79,7 +81,9 @@ def predictions_page(request: Request, caller: Viewer, view: InView) -> Response
 def release_page(request: Request, name: str, caller: Viewer) -> Response:
     releases = all_releases(caller.context.store)
     release = find(releases, name)
-    canary = advice.watched(caller, releases, release) if release.canary_moves else None
+    canary = None
+    with suppress(Conflict, NotFound):  # a damaged report must not take the form for a rollback away
+        canary = advice.with_objections(caller, releases, release) if release.canary_moves else None
     return page(
         request,
         "rollout/release.html",
@@ -111,7 +115,7 @@ def _plot(canary: CanaryComparison) -> Markup | None:
 
 @router.post("/releases/{name}/moves")
 def move_form(name: str, move: Annotated[NewMove, Form()], caller: Releaser) -> Response:
-    caller.context.shared(Ledger).move(caller, name, **dict(move))
+    caller.context.shared(ReleaseLog).move(caller, name, **dict(move))
     return see_other(f"/releases/{name}")
 
 
@@ -120,11 +124,11 @@ def traffic_form(
     name: str, caller: Releaser, model: _Named = "", prompt_version: _Named = "", revision: _Named = ""
 ) -> Response:
     traffic = {"model": model.strip(), "prompt_version": prompt_version.strip()}
-    caller.context.shared(Ledger).recognise(caller, name, traffic, revision or None)
+    caller.context.shared(ReleaseLog).name_traffic(caller, name, traffic, revision or None)
     return see_other(f"/releases/{name}")
 
 
 @router.post("/releases/{name}/rollback")
 def rollback_form(name: str, why: Annotated[ReleaseChange, Form()], caller: Releaser) -> Response:
-    caller.context.shared(Ledger).rollback(caller, name, why.reason, why.revision)
+    caller.context.shared(ReleaseLog).rollback(caller, name, why.reason, why.revision)
     return see_other(f"/releases/{name}")

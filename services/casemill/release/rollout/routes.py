@@ -8,7 +8,7 @@ from casemill.lib.errors import Conflict
 from casemill.platform.web.auth import Caller, Releaser, Viewer, Webhook
 from casemill.platform.web.responses import JsonLines
 from casemill.release.rollout import advice, showing
-from casemill.release.rollout.ledger import Ledger, find
+from casemill.release.rollout.log import ReleaseLog, find
 from casemill.release.rollout.predictions import track_record
 from casemill.release.rollout.tables import all_releases
 from casemill_contracts.api.rollout import (
@@ -45,7 +45,7 @@ def list_releases(caller: Viewer) -> JsonLines[ShownRelease]:
 @router.post("/releases")
 def add_release(new: NewRelease, caller: Releaser) -> ShownRelease:
     """Record the configuration that a report tested as a candidate."""
-    caller.context.shared(Ledger).add(caller, **dict(new))
+    caller.context.shared(ReleaseLog).add(caller, **dict(new))
     return _shown(caller, new.name)
 
 
@@ -58,21 +58,21 @@ def get_release(name: str, caller: Viewer) -> ShownRelease:
 @router.post("/releases/{name}/moves")
 def move_release(name: str, move: NewMove, caller: Releaser) -> ShownRelease:
     """Move a release on. Objections, such as a report that is no sound PASS, give 409 unless overridden."""
-    caller.context.shared(Ledger).move(caller, name, **dict(move))
+    caller.context.shared(ReleaseLog).move(caller, name, **dict(move))
     return _shown(caller, name)
 
 
 @router.post("/releases/{name}/traffic")
 def name_traffic(name: str, traffic: ReleaseTraffic, caller: Releaser) -> ShownRelease:
     """Correct how a release's live requests are recognised. A field that is left out stays."""
-    caller.context.shared(Ledger).recognise(caller, name, traffic.model_dump(exclude_none=True))
+    caller.context.shared(ReleaseLog).name_traffic(caller, name, traffic.model_dump(exclude_none=True))
     return _shown(caller, name)
 
 
 @router.post("/releases/{name}/rollback")
 def roll_back(name: str, why: ReleaseChange, caller: Releaser) -> ShownRelease:
     """Retire a release, and restore the one that it replaced in production."""
-    caller.context.shared(Ledger).rollback(caller, name, why.reason, why.revision)
+    caller.context.shared(ReleaseLog).rollback(caller, name, why.reason, why.revision)
     return _shown(caller, name)
 
 
@@ -80,7 +80,7 @@ def roll_back(name: str, why: ReleaseChange, caller: Releaser) -> ShownRelease:
 def get_canary(name: str, caller: Viewer, share: ExpectedShare = None) -> CanaryComparison:
     """Its live traffic as a canary beside production's, by session, with a verdict and its reason."""
     releases = all_releases(caller.context.store)
-    return advice.watched(caller, releases, find(releases, name), share)
+    return advice.with_objections(caller, releases, find(releases, name), share)
 
 
 @router.get("/releases/{name}/verdict")

@@ -1,10 +1,11 @@
 """Continue, promote or roll back, from sums over sessions. It may be asked at any time, and any number of times."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from typing import NamedTuple
 
 from casemill.lib.formatting.changes import margin_words
+from casemill.lib.formatting.counts import counted
 from casemill.lib.stats.sequences import alpha_now, size_of_pair
 from casemill.release.rollout import split
 from casemill.release.rollout.periods import Pair, concurrent
@@ -27,7 +28,7 @@ class Measured(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Finding:
+class SignalResult:
     difference: Estimate | None
     reading: CanaryReading
     margin: float | None
@@ -38,12 +39,16 @@ class Finding:
 @dataclass(frozen=True)
 class CanaryJudgement:
     advice: CanaryAdvice
-    findings: dict[str, Finding]
+    findings: dict[str, SignalResult]
     split_problems: list[SplitProblem]
 
 
 def judge(
-    periods: Sequence[Pair], mixed: split.Mixed, policy: CanaryPolicy, labels: Measured | None = None
+    periods: Sequence[Pair],
+    mixed: split.Mixed,
+    policy: CanaryPolicy,
+    labels: Measured | None = None,
+    unattributed_errors: int = 0,
 ) -> CanaryJudgement:
     pair = concurrent(periods)
     old, new = (sum(period[side].sessions for period in periods) for side in (0, 1))
@@ -54,7 +59,22 @@ def judge(
     measured = {name: _measured(pair, name) for name in SIGNALS} | ({"pass_rate": labels} if labels else {})
     findings = {name: _finding(name, each, pair, policy) for name, each in measured.items()}
     compared = (pair.production.sessions, pair.canary.sessions) if pair.sessions else (old, new)
-    return CanaryJudgement(_advice(compared, findings, problems, policy), findings, problems)
+    advice = _advice(compared, findings, problems, policy)
+    if advice.verdict == "promote" and _could_exceed(findings["error"], pair, unattributed_errors):
+        findings["error"] = replace(findings["error"], against_margin="undecided")
+        reason = (
+            f"{counted(unattributed_errors, 'failed request')} may be the canary's, since both versions are "
+            "asked for by one model name. Send a prompt version, and recognise the release by that alone."
+        )
+        advice = CanaryAdvice(verdict="continue", reason=reason)
+    return CanaryJudgement(advice, findings, problems)
+
+
+def _could_exceed(errors: SignalResult, pair: Pair, unattributed: int) -> bool:
+    """Whether the margin would be in doubt if these errors were all the canary's, and none production's."""
+    if not unattributed or errors.margin is None or errors.difference is None:
+        return False
+    return errors.difference.high + sum(unattributed / side["error"].x for side in pair) > errors.margin
 
 
 def _measured(pair: Pair, name: str) -> Measured:
@@ -76,12 +96,12 @@ def _measured(pair: Pair, name: str) -> Measured:
     return Measured((old.groups, new.groups), change)
 
 
-def _finding(name: str, measured: Measured, pair: Pair, policy: CanaryPolicy) -> Finding:
+def _finding(name: str, measured: Measured, pair: Pair, policy: CanaryPolicy) -> SignalResult:
     signal, margins = SIGNALS[name], margins_of(policy)
     margin = margins.get(name)
     common = any(n and n >= _COMMON * side.sessions for n, side in zip(measured.sessions, pair, strict=True))
     awaited = margin is not None and (common or name in policy.margins)
-    unknown = Finding(None, "too little data", margin, "undecided" if margin else None, awaited)
+    unknown = SignalResult(None, "too little data", margin, "undecided" if margin else None, awaited)
     if not all(measured.sessions):
         return unknown
     # Any one signal can roll back, so they share alpha. Promotion takes all of them, so each may use it whole.
@@ -95,7 +115,7 @@ def _finding(name: str, measured: Measured, pair: Pair, policy: CanaryPolicy) ->
             "differs" if not signal.better else "better" if change.value * signal.better > 0 else "worse"
         )
     if margin is None:
-        return Finding(change, reading, None, None, awaited)
+        return SignalResult(change, reading, None, None, awaited)
 
     factor, allowed = (1, margin) if signal.unit == "share" else (1 + margin, 0)
     beyond = measured.change(lenient, factor) or change
@@ -107,12 +127,12 @@ def _finding(name: str, measured: Measured, pair: Pair, policy: CanaryPolicy) ->
     # The bound that is shown on the bad side is the one that promotion rests on.
     bad = measured.change(lenient, 1) or change
     low, high = (bad.low, change.high) if signal.better > 0 else (change.low, bad.high)
-    return Finding(Estimate(change.value, low, high), reading, margin, state, awaited)
+    return SignalResult(Estimate(change.value, low, high), reading, margin, state, awaited)
 
 
 def _advice(
     sessions: tuple[int, int],
-    findings: Mapping[str, Finding],
+    findings: Mapping[str, SignalResult],
     problems: Sequence[SplitProblem],
     policy: CanaryPolicy,
 ) -> CanaryAdvice:
@@ -123,17 +143,17 @@ def _advice(
         return CanaryAdvice(verdict="roll_back", reason=" ".join([*exceeded, *[uneven] * bool(problems)]))
     waiting = [name for name, each in findings.items() if each.awaited and each.against_margin != "within"]
     within = [name for name, each in findings.items() if each.against_margin == "within"]
-    counted = f"{sessions[1]:,} sessions of the canary and {sessions[0]:,} of production"
+    both = f"{sessions[1]:,} sessions of the canary and {sessions[0]:,} of production"
     if problems:
         reason = uneven
     elif min(sessions) < max(1, policy.min_sessions):
-        reason = f"There are {counted}. Promotion takes {max(1, policy.min_sessions):,} of each."
+        reason = f"There are {both}. Promotion takes {max(1, policy.min_sessions):,} of each."
     elif waiting:
         listed = _listed(
             [name for name in waiting if findings[name].difference], "Not yet shown to be within margin"
         )
         absent = _listed([name for name in waiting if not findings[name].difference], "Too little data")
-        reason = f"Undecided after {counted}.{listed}{absent}"
+        reason = f"Undecided after {both}.{listed}{absent}"
     elif not within:
         reason = "No signal that has a margin could be judged. Give the policy's canary section one."
     else:
@@ -143,7 +163,7 @@ def _advice(
         worse = [name for name, each in findings.items() if each.reading == "worse" and each.margin is None]
         notes = _listed(rare, "Too rare to wait for") + _listed(worse, "Worse, but without a margin")
         return CanaryAdvice(
-            verdict="promote", reason=f"Judged on {counted}.{_listed(within, 'Within margin')}{notes}"
+            verdict="promote", reason=f"Judged on {both}.{_listed(within, 'Within margin')}{notes}"
         )
     return CanaryAdvice(verdict="continue", reason=reason)
 
@@ -156,7 +176,7 @@ def _listed(names: Sequence[str], heading: str) -> str:
     return f" {heading}: {', '.join(_short(name).lower() for name in names)}." if names else ""
 
 
-def _excess(name: str, finding: Finding) -> str:
+def _excess(name: str, finding: SignalResult) -> str:
     assert finding.difference is not None
     assert finding.margin is not None
     change = finding.difference

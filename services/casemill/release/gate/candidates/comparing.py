@@ -6,6 +6,7 @@ from functools import cached_property
 from string import ascii_uppercase
 
 from casemill.lib.errors import BadInput
+from casemill.lib.formatting.counts import counted
 from casemill.lib.ids import content_hash, derive_id
 from casemill.platform.web.auth import Caller
 from casemill.release.gate import tables as reports
@@ -13,10 +14,10 @@ from casemill.release.gate.candidates import ranking
 from casemill.release.gate.candidates.fairness import check_fair
 from casemill.release.gate.candidates.tables import ChoiceRow, choices_in, judged_runs
 from casemill.release.gate.evidence import score
-from casemill.release.gate.formatting import count
 from casemill.release.gate.issuing import report_on_run
 from casemill.release.gate.other_failures import configuration_of
-from casemill.release.gate.replayed import Replayed
+from casemill.release.gate.replayed import ReplayedRun
+from casemill.release.gate.run_evidence import evidence_of
 from casemill.release.gate.soundness import soundness_of
 from casemill.release.gate.tables import ReportRow
 from casemill.release.replay.public import find_run, is_blind
@@ -44,15 +45,15 @@ class Lineup:
         run_ids = [find_run(context.store, each).run_id for each in wanted.run_ids]
         if len(set(run_ids)) < len(run_ids):
             raise BadInput("A run is given twice. Give each candidate's run once.")
-        runs = [Replayed(context.store, run_id) for run_id in run_ids]
+        runs = [ReplayedRun(context.store, run_id) for run_id in run_ids]
         check_fair(runs)
         self.comparison_id = derive_id("cmp", sorted(run_ids))
-        runs.sort(key=lambda run: context.key.digest("candidate", self.comparison_id + run.run.run_id))
+        runs.sort(key=lambda run: context.key.digest("candidate", self.comparison_id + run.row.run_id))
         self.runs = dict(zip(ascii_uppercase, runs, strict=False))
-        self.manifest = min(runs, key=lambda run: run.run.created_at).manifest
+        self.manifest = min(runs, key=lambda run: run.row.created_at).manifest
         self.choices = choices_in(context.store, self.comparison_id)
-        self.blind = not self.choices and (wanted.blind or any(is_blind(context, run.run) for run in runs))
-        self._evidence = {label: run.evidence(self.manifest.policy) for label, run in self.runs.items()}
+        self.blind = not self.choices and (wanted.blind or any(is_blind(context, run.row) for run in runs))
+        self._evidence = {label: evidence_of(run, self.manifest.policy) for label, run in self.runs.items()}
 
     @cached_property
     def _reports(self) -> dict[str, ReportRow]:
@@ -66,7 +67,7 @@ class Lineup:
 
     def identity(self, label: str) -> dict[str, str]:
         run, report_id = self.runs[label], self._reports[label].report_id
-        return {"run_id": run.run.run_id, "candidate": run.manifest.name("candidate"), "report_id": report_id}
+        return {"run_id": run.row.run_id, "candidate": run.manifest.name("candidate"), "report_id": report_id}
 
     @cached_property
     def candidates(self) -> list[ComparedCandidate]:
@@ -123,7 +124,7 @@ class Lineup:
             }
             if others := tried - {configuration_of(run.manifest.candidate) for run in self.runs.values()}:
                 yield (
-                    f"Left out: {count(len(others), 'other candidate')} tried on this snapshot. "
+                    f"Left out: {counted(len(others), 'other candidate')} tried on this snapshot. "
                     "The error rate allows only for those that are here."
                 )
 

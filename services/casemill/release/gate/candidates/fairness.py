@@ -5,28 +5,27 @@ from collections.abc import Callable, Sequence
 from casemill.lib.errors import BadInput, Conflict
 from casemill.lib.ids import content_hash
 from casemill.release.gate.other_failures import configuration_of
-from casemill.release.gate.replayed import Replayed
-from casemill_contracts.api.replay import Manifest
+from casemill.release.gate.replayed import ReplayedRun
+from casemill.release.replay.public import RunRow
 
 
-def _baseline(run: Replayed) -> object:
+def _baseline(run: ReplayedRun) -> object:
     engine = run.manifest.baseline
     return configuration_of(engine) if engine and run.manifest.policy.margin is not None else None
 
 
-def set_of(manifest: Manifest) -> str:
-    source = manifest.source
-    return source.snapshot_id + "".join(source.name.partition(":")[1:]) if source.snapshot_id else source.kind
+def set_of(run: RunRow) -> str:
+    return run.frozen_set or run.manifest.source.kind
 
 
-def _checks(run: Replayed) -> object:
+def _checks(run: ReplayedRun) -> object:
     return {
         case_id: content_hash([case.case_version, case.expectation, case.critical])
         for case_id, case in run.cases.items()
     }
 
 
-_SHARED: dict[str, Callable[[Replayed], object]] = {
+_SHARED: dict[str, Callable[[ReplayedRun], object]] = {
     "took different cases of the set, as with different limits": lambda run: run.cases.keys(),
     "were graded by different checks": _checks,
     "were graded by different versions of the graders; regrade the older": lambda run: run.manifest.graders,
@@ -36,17 +35,17 @@ _SHARED: dict[str, Callable[[Replayed], object]] = {
 }
 
 
-def check_fair(runs: Sequence[Replayed]) -> None:
+def check_fair(runs: Sequence[ReplayedRun]) -> None:
     first = runs[0]
     for run in runs:
         if not run.status.ended:
-            raise Conflict(f"{run.run.run_id} has not ended. Wait for it, or cancel it.")
+            raise Conflict(f"{run.row.run_id} has not ended. Wait for it, or cancel it.")
         if cause := _difference(first, run):
-            raise BadInput(f"{first.run.run_id} and {run.run.run_id} cannot be compared: they {cause}.")
+            raise BadInput(f"{first.row.run_id} and {run.row.run_id} cannot be compared: they {cause}.")
 
 
-def _difference(first: Replayed, other: Replayed) -> str | None:
-    if (ours_is := set_of(first.manifest)) != (theirs_is := set_of(other.manifest)):
+def _difference(first: ReplayedRun, other: ReplayedRun) -> str | None:
+    if (ours_is := set_of(first.row)) != (theirs_is := set_of(other.row)):
         return f"are on different snapshots or sets, {ours_is} and {theirs_is}"
     ours, theirs = dict(first.manifest.policy), dict(other.manifest.policy)
     if keys := [key for key in ours if ours[key] != theirs[key]]:

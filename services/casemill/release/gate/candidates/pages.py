@@ -6,6 +6,7 @@ from urllib.parse import urlencode
 
 from fastapi import APIRouter, Form, Query, Request, Response
 
+from casemill.lib.formatting.counts import counted
 from casemill.lib.formatting.money import digits
 from casemill.platform.web.auth import Caller, Releaser, Viewer
 from casemill.platform.web.pages import page, see_other
@@ -57,6 +58,7 @@ def compare_page(
         tones=TONES,
         wording=formatting,
         digits=digits,
+        counted=counted,
     )
 
 
@@ -66,7 +68,7 @@ def _picking(request: Request, caller: Caller, snapshot: str, picked: list[str])
     snapshot_id = resolve_set(context.store, snapshot).snapshot_id if snapshot else None
     for run in judged_runs(context.store, snapshot_id):
         name = "A blind candidate" if is_blind(context, run) else run.manifest.name("candidate")
-        groups[set_of(run.manifest), run.manifest.policy_hash].append((run, name))
+        groups[set_of(run), run.manifest.policy_hash].append((run, name))
     choices = newest_choices(context.store, snapshot_id)[:_CHOICES_SHOWN]
     return page(
         request,

@@ -49,6 +49,16 @@ class RunRow(Row):
     def intact(self) -> bool:
         return self.manifest_hash == content_hash(self.manifest)
 
+    @property
+    def split(self) -> str:
+        """The one split of its snapshot that it was asked for, if any."""
+        return self.manifest.source.name.partition(":")[2]
+
+    @property
+    def frozen_set(self) -> str:
+        """Its snapshot by id, with the split. Empty for traffic."""
+        return ":".join(filter(None, (self.manifest.source.snapshot_id, self.split)))
+
 
 class RunCase(Row):
     """One case as a run froze it. Each side owes `attempts` results for it."""
@@ -113,6 +123,18 @@ def find_run(store: Store, run_id: str) -> RunRow:
         return find_run(store, whole)
     if run is None:
         raise NotFound("No run has that id. `casemill runs list` shows them.")
+    return run
+
+
+def stored_run(store: Store, run_id: str) -> RunRow | None:
+    """By its whole id. Reports outlive their runs, so there may be none."""
+    return store.first(RunRow, "run_id = {id:String}", id=run_id)
+
+
+def original_of(store: Store, run: RunRow) -> RunRow:
+    """The run that called the engines, if this one only graded its outputs again."""
+    while run.manifest.regrade_of and (earlier := stored_run(store, run.manifest.regrade_of)):
+        run = earlier
     return run
 
 

@@ -10,8 +10,8 @@ from google.protobuf.message import Message
 from opentelemetry.proto.collector.logs.v1 import logs_service_pb2 as logs
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as traces
 
+from casemill.lib.batching import Batcher
 from casemill.lib.errors import TRANSIENT, BadInput, TooLarge
-from casemill.lib.together import Together
 from casemill.platform.stage import Context, Outcome
 from casemill.traffic.ingest.batch import Batch
 from casemill.traffic.ingest.otlp.export import read_export, undecodable
@@ -37,8 +37,8 @@ def receive_export(export: Export) -> Future[Message]:
     return export.context.shared(_receiver).submit(export)
 
 
-def _receiver(context: Context) -> Together[Export, Message]:
-    return Together(partial(_receive, context), lambda export: len(export.body), _GROUP_BYTES)
+def _receiver(context: Context) -> Batcher[Export, Message]:
+    return Batcher(partial(_receive, context), lambda export: len(export.body), _GROUP_BYTES)
 
 
 def _receive(context: Context, exports: Sequence[Export]) -> list[Message | Exception]:

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
+from casemill.lib.formatting.counts import some_of
 from casemill.lib.stats.paired import INTERVALS, Pairs, total
 from casemill.release.gate import figures, rules
 from casemill.release.gate.evidence import Attempt, Case, Scored, score
-from casemill.release.gate.formatting import some_of
 from casemill_contracts.policy import Policy
 from casemill_contracts.report import Rule
 

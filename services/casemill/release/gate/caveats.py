@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from casemill.lib.formatting.counts import counted, some_of
 from casemill.lib.stats.paired import effective_size
 from casemill.release.gate import figures, rules
 from casemill.release.gate.evidence import Scored
-from casemill.release.gate.formatting import count, percent, some_of
+from casemill.release.gate.formatting import percent
 from casemill_contracts.policy import Policy
 from casemill_contracts.report import Caveat, Paired, Rate, SetPart, Slice
 
@@ -48,7 +49,9 @@ def precision(
     name, reach = max(reaches.items(), key=lambda each: each[1])
     weak = worth < figures.THIN_GROUPS or reach > _MODERATE_REACH
     if weak or reach > _STRONG_REACH:
-        detail = f"On {count(worth, 'independent case')}, the {name} may be off by {reach * 100:.1f} points."
+        detail = (
+            f"On {counted(worth, 'independent case')}, the {name} may be off by {reach * 100:.1f} points."
+        )
         yield Caveat(kind="coverage", level="weak" if weak else "moderate", detail=detail)
 
 
@@ -72,7 +75,7 @@ def worse_topics(topics: Sequence[Slice], policy: Policy) -> Iterator[Caveat]:
 
 def _size(part: Slice) -> str:
     graded = part.candidate.n if part.candidate else 0
-    return count(graded, "case") + f" in {count(part.groups, 'group')}" * (part.groups < graded)
+    return counted(graded, "case") + f" in {counted(part.groups, 'group')}" * (part.groups < graded)
 
 
 def could_overturn(cases: Sequence[Scored], policy: Policy, compared: bool) -> bool:

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 from casemill.platform.web.naming import named
 from casemill.release.gate import report_tables
 from casemill.release.gate.case_tests import CaseTest
-from casemill.release.gate.view import View
+from casemill.release.gate.view import ShownReport
 from casemill_contracts.report import Rule
 
 _ACTIVE_IN_MARKDOWN = re.compile(r"[\\`*\[\]<>|&~#!$]|(?<!\w)_|_(?!\w)|:(?=//)|(?<=www)\.")
@@ -27,7 +27,7 @@ def _table(heading: str, rows: report_tables.Table) -> list[str]:
     return [f"### {_plain(heading)}", "\n".join([lines[0], "| --- " * len(rows[0]) + "|", *lines[1:]])]
 
 
-def markdown(view: View) -> str:
+def markdown(view: ShownReport) -> str:
     report = view.report
     rules = [["Rule", "Result", "Evidence"], *([each.name, each.state, each.detail] for each in report.rules)]
     blocks = [
@@ -43,7 +43,7 @@ def markdown(view: View) -> str:
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def junit(view: View, cases: Sequence[CaseTest]) -> str:
+def junit(view: ShownReport, cases: Sequence[CaseTest]) -> str:
     """One suite of the rules, which is green exactly for a PASS that is still sound, and one of the cases."""
     report, rules = view.report, list(view.report.rules)
     if unsound := [mark.detail for mark in view.standing.marks if mark.unsound]:

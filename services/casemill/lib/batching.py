@@ -16,7 +16,7 @@ R = TypeVar("R")
 _IDLE_SECONDS = 1.0
 
 
-class Together(Generic[T, R]):
+class Batcher(Generic[T, R]):
     def __init__(
         self, work: Callable[[Sequence[T]], Sequence[R | Exception]], size: Callable[[T], int], most: int
     ) -> None:
@@ -33,7 +33,7 @@ class Together(Generic[T, R]):
         with self._changed:
             self._waiting.append((item, result := Future[R]()))
             if not self._running:
-                threading.Thread(target=self._run, name="together", daemon=True).start()
+                threading.Thread(target=self._run, name="batcher", daemon=True).start()
                 self._running = True
             self._changed.notify()
         return result

@@ -20,7 +20,7 @@ def find(releases: Mapping[str, Release], name: str) -> Release:
     return releases[name]
 
 
-class Ledger:
+class ReleaseLog:
     def __init__(self, context: Context) -> None:
         self._context, self._store = context, context.store
         self._lock = threading.Lock()
@@ -72,7 +72,7 @@ class Ledger:
             showing.require_current(self._store, releases, release, revision, overriding=bool(override))
             self._record(caller, lifecycle.move(releases, release, state, decision, objections, override))
 
-    def recognise(
+    def name_traffic(
         self, caller: Caller, name: str, traffic: Mapping[str, str], revision: str | None = None
     ) -> None:
         with self._lock:
