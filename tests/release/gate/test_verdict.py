@@ -270,3 +270,24 @@ def test_a_synthetic_case_can_veto_or_fail_a_release_but_moves_no_rate():
 
 def test_two_sides_that_fail_everything_do_not_make_a_pass():
     assert judged([row | {"passed": False} for row in pairs(320)]).verdict == "INCONCLUSIVE"
+
+
+@pytest.mark.parametrize(
+    ("failures", "policy", "verdict", "warned"),
+    [
+        (0, {}, "PASS", False),
+        (2, {}, "PASS", True),
+        (10, {}, "INCONCLUSIVE", True),
+        (10, {"min_synthetic_pass_rate": 0}, "PASS", False),
+    ],
+)
+def test_synthetic_failures_are_not_passed_over_for_want_of_a_baseline(failures, policy, verdict, warned):
+    passed, failed, unanswered = ((Attempt(status),) for status in ("passed", "failed", "invalid"))
+    cases = [Case(f"c{i}", passed, passed) for i in range(100)]
+    cases += [
+        Case(f"s{i}", unanswered, failed if i < failures else passed, change="inject") for i in range(10)
+    ]
+    report = judge(
+        Evidence(cases, Configurations(baseline="recorded", candidate="new"), ""), Policy(**policy)
+    )
+    assert (report.verdict, "synthetic" in str(report.caveats)) == (verdict, warned)

@@ -39,13 +39,16 @@ def _cleanliness(run: ReplayedRun) -> Iterator[Caveat]:
         detail = "The cases come straight from traffic, and were not checked against training data."
         yield Caveat(kind="cleanliness", level="moderate", detail=detail)
         return
-    standing = trust_in(run.store, source.snapshot_id)
-    for reason in standing.not_comparable:
+    trust = trust_in(run.store, source.snapshot_id)
+    for reason in trust.not_comparable:
         yield Caveat(kind="cleanliness", level="weak", detail=not_comparable(reason))
-    if not standing.training_checked:
+    if not trust.training_checked:
         detail = "The cases were not checked against training data."
         yield Caveat(kind="cleanliness", level="moderate", detail=detail)
-    if run.row.split == "holdout" and standing.holdout == "opened":
+    if not run.row.split and trust.holdout == "sealed":
+        detail = "The snapshot's sealed holdout was not replayed, so any critical cases in it are untested."
+        yield Caveat(kind="coverage", level="strong", detail=detail)
+    if run.row.split == "holdout" and trust.holdout == "opened":
         detail = "The holdout was opened, and is an ordinary regression set."
         yield Caveat(kind="cleanliness", level="moderate", detail=detail)
 

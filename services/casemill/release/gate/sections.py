@@ -5,15 +5,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from statistics import fmean
 
-from casemill.lib.formatting.counts import counted
+from casemill.lib.formatting.counts import counted, some_of
 from casemill.release.gate import figures, rules
 from casemill.release.gate.evidence import Attempt, Scored
-from casemill.release.gate.formatting import percent
+from casemill.release.gate.formatting import fraction, percent
 from casemill_contracts.policy import Policy
-from casemill_contracts.report import Behaviour, Change, Measure, Rag, Rule
+from casemill_contracts.report import Behaviour, Caveat, Change, Measure, Rag, Rate, Rule
 
 RAG_MEASURES = ("recall", "given_recall", "precision", "citation_validity", "faithfulness")
 REFUSAL_MEASURES = ("due_refusal", "over_refusal")
+_MOST = 0.5
 
 
 def _measure(name: str, cases: Sequence[Scored], policy: Policy, *, synthetic: bool = False) -> Measure:
@@ -106,3 +107,34 @@ def behaviour_rules(pairs: Behaviour | None, policy: Policy) -> Iterator[Rule]:
         yield from rules.regressions(pairs.changes, policy.margin, policy, "change", "Pair regressions")
     if least is not None:
         yield from (rules.floor(f"Change {each.name}", each.candidate, least) for each in pairs.changes)
+
+
+def _unjudged(pairs: Behaviour | None, policy: Policy) -> list[tuple[str, Rate]]:
+    """The changes with failures that no rule counts, since they have neither a baseline nor a floor."""
+    if pairs is None or policy.min_synthetic_pass_rate is not None or policy.max_failed is not None:
+        return []
+    return [
+        (each.name, each.candidate)
+        for each in pairs.changes
+        if each.candidate and each.candidate.rate < 1 and (policy.margin is None or each.paired is None)
+    ]
+
+
+def _passes(changes: Sequence[tuple[str, Rate]]) -> str:
+    return some_of([f"{fraction(rate)} ({name})" for name, rate in changes])
+
+
+def unjudged_rules(pairs: Behaviour | None, policy: Policy) -> Iterator[Rule]:
+    """Failing most cases of a change, beyond chance, must not pass just because no rule looks."""
+    if failing := [(name, rate) for name, rate in _unjudged(pairs, policy) if rate.high < _MOST]:
+        detail = (
+            f"The candidate passes few synthetic cases: {_passes(failing)}. "
+            "Compare with an engine as the baseline, or set min_synthetic_pass_rate."
+        )
+        yield Rule(name="Synthetic cases", state="inconclusive", detail=detail)
+
+
+def unjudged_caveats(pairs: Behaviour | None, policy: Policy) -> Iterator[Caveat]:
+    if changes := _unjudged(pairs, policy):
+        detail = f"Some synthetic cases fail, and have no baseline or floor. It passed {_passes(changes)}."
+        yield Caveat(kind="coverage", level="moderate", detail=detail)

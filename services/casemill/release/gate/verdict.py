@@ -56,6 +56,7 @@ def judge(evidence: Evidence, policy: Policy, open_pages: Sequence[str] = ()) ->
         decided += certain_failure.beyond_recovery(scored, policy)
     if rules.verdict(decided) == "PASS":
         decided += rules.usefulness(candidate.raw, pair, policy)
+        decided += sections.unjudged_rules(behaviour, policy)
     fragile = policy.min_coverage <= covered < 1 and caveats.could_overturn(cases, policy, compared)
     if fragile and (run_id := evidence.source.run_id):
         detail = f"{caveats.OVERTURNED} `casemill runs results {run_id}` says why each is missing."
@@ -72,6 +73,7 @@ def judge(evidence: Evidence, policy: Policy, open_pages: Sequence[str] = ()) ->
         *caveats.partial(selection),
         *caveats.gaps(covered, fragile, policy),
         *caveats.precision(cases, pair, candidate.raw, policy),
+        *sections.unjudged_caveats(behaviour, policy),
         *caveats.thin(slices),
         *caveats.worse_topics(topics := figures.topics(cases, policy), policy),
     ]
