@@ -73,6 +73,13 @@ def test_a_results_file_may_have_decimal_commas_and_marked_blanks(tmp_path):
     ]
 
 
+@pytest.mark.parametrize("cells", [("1.200", "85,5"), ("1,200", "85.5")])
+def test_other_rows_show_whether_a_mark_is_for_thousands(tmp_path, cells):
+    rows = "".join(f"{n};new;TRUE;{cell}\n" for n, cell in enumerate(cells))
+    (path := tmp_path / "r.csv").write_text(f"case_id;config;passed;latency_ms\n{rows}")
+    assert [each.latency_ms for each in read_results([str(path)]).records] == [1200, 85.5]
+
+
 def test_a_policy_may_come_from_windows_and_use_percentages(tmp_path):
     (path := tmp_path / "p.yaml").write_bytes("min_pass_rate: 96%\r\nmargin: null\r\n".encode("utf-16"))
     assert read_policy(path) == Policy(margin=None, min_pass_rate=0.96)

@@ -17,6 +17,7 @@ from casemill.lib.errors import BadInput
 from casemill.lib.files.documents import rows_in, streamed_rows
 from casemill.lib.files.json_text import parse_json
 from casemill.lib.files.otlp_protobuf import OPENING_BYTES, is_otlp_protobuf, protobuf_rows
+from casemill.lib.files.sheets import unguarded
 from casemill.lib.files.tables import TableRow, csv_rows, parquet_rows
 
 MAX_ROW_CHARS = 32 * 1024 * 1024
@@ -26,6 +27,7 @@ ZIP = b"PK\x03\x04"
 
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _FENCE = re.compile(r"```\w*\s*")
+_OWN_EXPORT = {"request_id", "arrived_at", "malformed_tools"}
 _PIECE_CHARS = 65_536
 _NOT_UTF8 = "not UTF-8 text; save the file as UTF-8"
 TOO_LONG = f"longer than {MAX_ROW_CHARS >> 20} MiB"
@@ -88,7 +90,16 @@ def rows_of(file: Any, name: str, wanted: Wanted) -> Iterator[FileRow | BrokenRo
         if isinstance(fields, str):
             yield BrokenRow(line, fields, row)
         else:
+            fields = _of_own_export(fields) if fields.keys() >= _OWN_EXPORT else fields
             yield FileRow(line, _without(fields, wanted.ignored), row)
+
+
+def _of_own_export(fields: dict[str, Any]) -> dict[str, Any]:
+    """In a list of our requests `tools` has those that were called. Anywhere else it declares those on offer."""
+    return {
+        "called_tools" if name == "tools" else name: unguarded(value) if isinstance(value, str) else value
+        for name, value in fields.items()
+    }
 
 
 def _without(fields: dict[str, Any], ignored: Collection[str]) -> dict[str, Any]:

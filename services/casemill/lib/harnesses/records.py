@@ -1,6 +1,7 @@
 """From what a file holds to results: `--map`, and the score that says whether a case passed."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -9,9 +10,10 @@ from pydantic import ValidationError
 
 from casemill.lib.bodies.shapes import as_dict
 from casemill.lib.errors import BadInput, explain
+from casemill.lib.files.look_ahead import LookAhead
 from casemill.lib.files.span_columns import value_at
 from casemill.lib.files.tables import place_of
-from casemill.lib.files.values import is_blank, number, truth
+from casemill.lib.files.values import is_ambiguous, is_blank, number, truth, with_point
 from casemill.lib.harnesses import junit
 from casemill.lib.harnesses.files import kind_of, read_file
 from casemill.lib.harnesses.found import Found, check_size
@@ -44,15 +46,17 @@ class Records:
 
     def read(self, path: Path) -> list[ResultRecord]:
         """Every result, or none: a verdict on the readable part of a damaged file could be a false pass."""
-        records, scorers = [], dict[str, None]()
+        rows, scorers = list[tuple[str, dict[str, Any]]](), dict[str, None]()
         for found in read_file(path):
-            try:
-                scorers |= dict.fromkeys(found.scores)
-                records.append(ResultRecord.model_validate(self._fields(found, list(scorers))))
-            except ValueError as error:
-                problem = explain(error.errors()) if isinstance(error, ValidationError) else error
-                raise BadInput(f"{path}, {found.place}: {problem}. Nothing was judged.") from error
-            check_size(len(records), path)
+            scorers |= dict.fromkeys(found.scores)
+            with _refusing(path, found.place):
+                rows.append((found.place, self._fields(found, list(scorers))))
+            check_size(len(rows), path)
+        records, ahead = [], LookAhead(lambda: (fields for _, fields in rows))
+        for place, fields in rows:
+            with _refusing(path, place):
+                cells = {field: _cell(field, cell, ahead) for field, cell in fields.items()}
+                records.append(ResultRecord.model_validate(cells))
         if not records:
             raise BadInput(f"{path} holds no results. It needs rows of case_id, config and passed.")
         return _worst_of_each(records) if kind_of(path) == "xml" else records
@@ -103,7 +107,7 @@ class Records:
         for needed in ("case_id", "config"):
             if self._mapping.get(needed) in self._lost:
                 self.check_map()
-        return {field: _cell(field, cell) for field, cell in fields.items()}
+        return fields
 
     def _of_table(self, row: Mapping[str, Any]) -> dict[str, Any]:
         keys = tuple(key for key in row if not any(place_of(each, (key,)) for each in self._mapping.values()))
@@ -152,11 +156,24 @@ class Records:
         return value >= (1 if self._pass_at is None else self._pass_at)
 
 
-def _cell(field: str, cell: object) -> object:
+@contextmanager
+def _refusing(path: Path, place: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        problem = explain(error.errors()) if isinstance(error, ValidationError) else error
+        raise BadInput(f"{path}, {place}: {problem}. Nothing was judged.") from error
+
+
+def _cell(field: str, cell: Any, ahead: LookAhead) -> object:
     if field in _MAY_BE_BLANK and is_blank(cell):
         return None
+    if field not in _NUMBERS:
+        return cell
+    if is_ambiguous(cell) and (mark := ahead.decimal_mark(field, _NUMBERS)):
+        cell = with_point(cell, mark)
     try:
-        return number(cell) if field in _NUMBERS else cell
+        return number(cell)
     except ValueError as error:
         raise ValueError(f"{field} {error}") from None
 
