@@ -4,7 +4,7 @@ import socket
 import pytest
 
 from casemill.lib.graders.agreement import default_expectation
-from casemill.lib.graders.calls import is_write
+from casemill.lib.graders.calls import is_handoff, is_write
 from casemill.lib.graders.verdict import grade
 from casemill_contracts.chat import Conversation, FunctionCall
 from casemill_contracts.checks import Expectation
@@ -140,3 +140,13 @@ def test_right_early_turns_do_not_hide_a_wrong_last_answer():
 def test_a_tool_is_a_write_unless_its_name_says_that_it_reads():
     names = ["getOrder", "order_status", "book_flight", "update_status", "find_and_replace", "frobnicate"]
     assert list(map(is_write, names)) == [False, False, True, True, True, True]
+
+
+def test_a_word_for_reading_does_not_hide_a_write():
+    assert all(map(is_write, ["mark_as_read", "save_search", "editDetails", "check_in", "check_out_cart"]))
+    assert not any(map(is_write, ["check_in_status", "check_in_stock", "get_check_in", "get_edit_history"]))
+
+
+def test_only_a_tool_that_fetches_a_person_is_a_handoff():
+    assert all(map(is_handoff, ["transfer_to_human_agents", "escalateTicket", "request_handoff"]))
+    assert not any(map(is_handoff, ["email_human_resources", "humanize", "deescalate", "transfer_money"]))

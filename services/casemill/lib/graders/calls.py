@@ -14,7 +14,12 @@ _READS = re.compile(
 _WRITES = re.compile(
     "add|and|cancel|change|create|delete|execute|insert|modify|or|remove|reset|run|send|set|update|write"
 )
-_HANDOFF = re.compile(r"hand_?(off|over)|escalat|human|live_agent|transfer_to_(operator|support|person)")
+# Later in a name, these are mostly nouns: `get_edit_history`.
+_OPENS_A_WRITE = re.compile(r"(append|apply|approve|assign|clear|edit|mark|put|reject|replace|save|submit)\b")
+_CHECKS_IN_OR_OUT = re.compile(r"^check (in|out)\b(?! (of )?stock)")
+_HANDOFF = re.compile(
+    r"hand_?(off|over)|(?<![a-z])escalat|human(?!i[sz]e|_res|_readable)|live_agent|transfer_to_(operator|support|person)"
+)
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _PROSE_KEYS = re.compile(
     "body|comment|content|description|explanation|expression|keyword|keywords|message|note|notes|q|query|"
@@ -29,8 +34,9 @@ def _words(name: str) -> list[str]:
 
 def is_write(name: str) -> bool:
     """Whether a tool would change something. One whose name does not say that it reads is taken to."""
-    words = _words(name)
-    return not any(map(_READS.fullmatch, words)) or any(map(_WRITES.fullmatch, words))
+    words = _CHECKS_IN_OR_OUT.sub("", " ".join(_words(name))).split()
+    writes = any(map(_WRITES.fullmatch, words)) or _OPENS_A_WRITE.match(" ".join(words))
+    return bool(writes) or not any(map(_READS.fullmatch, words))
 
 
 def is_handoff(name: str) -> bool:
@@ -39,8 +45,9 @@ def is_handoff(name: str) -> bool:
 
 def declarations(conversation: Conversation, *, sides: bool = False) -> list[dict[str, Any]]:
     """Of the functions that any of its agents was offered, and with `sides` its side exchanges too."""
-    parts = (conversation, *conversation.setups, *(conversation.side_exchanges if sides else ()))
-    functions = (tool.get("function", tool) for part in parts for tool in part.tools or ())
+    offered = [conversation.tools, *(each.tools or () for each in conversation.setups)]
+    offered += (each.tools for each in conversation.side_exchanges if sides)
+    functions = (tool.get("function", tool) for tools in offered for tool in tools)
     return [each for each in functions if isinstance(each, dict) and "name" in each]
 
 
