@@ -7,7 +7,8 @@ from tests.support.rows import request_row
 def test_an_exported_list_of_requests_can_be_imported(casemill, tmp_path, suffix):
     facts = {"prompt_version": "-v2", "latency_ms": 1.125, "input_tokens": 1200, "error": "Timeout"}
     casemill.commit([request_row("r1", tools=("get_order",), started_at=casemill.clock(), **facts)])
-    assert casemill.cli("requests", "list", "-o", path := tmp_path / f"list.{suffix}").code == 0
+    path = tmp_path / f"list.{suffix}"
+    assert casemill.cli("requests", "list", "-o", path).code == 0
     printed = casemill.cli("run", path, "--app", "copy", "--map", "app=")
     assert printed.code == 0, printed.err
     [copy] = casemill.cli("requests", "list", "--app", "copy", "--json").rows

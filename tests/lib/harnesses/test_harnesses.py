@@ -180,7 +180,7 @@ def test_an_ambiguous_file_is_refused_with_the_choices(source, options, complain
     ("content", "complaint"),
     [
         (b"<testsuite><testcase name='a'/>", "not valid XML"),
-        (b"<html></html>", "no JUnit report"),
+        (b"<html></html>", "not a JUnit report"),
         (b"<testsuites/>", "holds no results"),
         (b"<!DOCTYPE a [<!ENTITY a 'b'>]><testsuite/>", "entities"),
         (b"<testsuite>" * 100_000, "levels deep"),

@@ -130,7 +130,7 @@ def test_candidates_are_compared_blind_chosen_and_then_revealed(casemill):
     lost = {each["candidate"]: each["why_lost"][:17] for each in first["candidates"]}
     assert lost == {
         "model-dear": "",
-        "model-thrifty": "The figures were ",
+        "model-thrifty": "Its figures were ",
         "model-reckless": "Critical failures",
     }
     assert "ann@example.org" not in first["reason"]

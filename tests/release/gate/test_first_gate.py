@@ -113,7 +113,7 @@ def test_fail_fast_never_stops_a_run_that_could_have_ended_otherwise():
             continue
         final = report(stopped, policy, failed_fast=True)
         assert final.verdict == "FAIL"
-        causes[final.rules[-1].detail.partition("candidate: ")[2][:5] or "veto"] += 1
+        causes[final.rules[-1].detail.partition("candidate fails: ")[2][:5] or "veto"] += 1
         for sides in (
             (["failed"], ["passed"]),
             (["passed"], ["passed"]),

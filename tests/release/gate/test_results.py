@@ -43,7 +43,9 @@ def test_each_verdict_has_its_exit_code(gate):
 def test_only_the_third_configuration_passes_and_its_thin_slice_is_named(gate):
     printed = [gate(three_configurations(), "--candidate", name, **THREE_FLOORS) for name in "ABC"]
     assert [each.code for each in printed] == [1, 1, 0]
-    assert "6 of 7 passed (85.71%); the floor is 85%. The slice is thin." in printed[2].out
+    assert (
+        "6 of 7 passed (85.71%); the policy needs 85%. That is too few cases to say much." in printed[2].out
+    )
 
 
 def test_a_reports_cases_come_worst_first(gate, casemill):

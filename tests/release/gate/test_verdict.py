@@ -223,7 +223,9 @@ def test_sides_that_agree_are_asked_for_just_the_cases_that_settle_it(cases, int
 
 def test_a_thin_slice_counts_groups_and_leaves_independent_cases_to_the_interval():
     report = judged(pairs(40, slices=["all"], group_id="one") + pairs(5, prefix="d", slices=["all"]))
-    assert "Too thin to say much: all (45 cases in 6 groups)." in [each.detail for each in report.caveats]
+    assert "Too few cases to say much about all (45 cases in 6 groups)." in [
+        each.detail for each in report.caveats
+    ]
 
 
 def test_a_slice_or_a_configuration_in_another_spelling_is_the_same_one():

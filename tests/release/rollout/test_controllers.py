@@ -116,5 +116,5 @@ def test_controllers_wait_promote_and_roll_back_and_the_record_shows_it(casemill
         ("v2", "roll_back"),
         ("v1", "promote"),
     ]
-    assert "1 of 2 earned promotion" in record.err
-    assert "1 of 2 earned promotion" in casemill.http.get("/release-predictions").text
+    assert "1 of 2 were fit to promote" in record.err
+    assert "1 of 2 were fit to promote" in casemill.http.get("/release-predictions").text

@@ -169,7 +169,7 @@ def test_a_canary_is_compared_with_production_by_session(casemill, release):
         page.get_by_label("Override for").fill("1h")
         page.keyboard.press("Enter")
         page.get_by_role("cell", name="<b>looks fine</b>").wait_for()
-        page.get_by_label("Why it was taken back").fill("errors")
+        page.get_by_label("Why it was rolled back").fill("errors")
         page.keyboard.press("Enter")
         page.get_by_role("heading", name="v2 retired").wait_for()
 

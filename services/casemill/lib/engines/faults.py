@@ -41,7 +41,7 @@ _ADVICE = {
     "no_sandbox": "cannot run, because bubblewrap is missing or may not create namespaces here",
     "no_sandbox_for_checks": "cannot be graded: python checks need bubblewrap, which does not work here",
     "engine_changed": "is no longer the model, chat template or program that began the run. Start a new run",
-    "internal_error": "met a fault in Casemill. The log says where",
+    "internal_error": "hit a bug in Casemill. The log says where",
 }
 
 

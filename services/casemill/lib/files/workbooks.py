@@ -29,7 +29,7 @@ _MAX_INDEX_BYTES, _MAX_INDEX_TAGS = 16 * 2**20, 100_000
 _READ_PER_BYTE = 4
 """Cells can repeat one stored text, and one cell far to the right makes a long row."""
 _CONTROL = re.compile("_x(00[01][0-9A-F])_")
-_DAMAGED = "it is damaged, or an archive that is no ordinary Excel workbook; save it as CSV or .xlsx"
+_DAMAGED = "it is damaged, or an archive that is not an Excel workbook; save it as CSV or .xlsx"
 _NO_RESULT = "has a formula that was never calculated; open the file in a spreadsheet and save it"
 _FAULTS = (BadZipFile, zlib.error, EOFError, ParseError, OSError, RuntimeError, ArithmeticError)
 _MISREADINGS = (ValueError, TypeError, LookupError, AttributeError)

@@ -94,7 +94,7 @@ def of_figures(found: JudgeFigures, title: str) -> Iterator[Section]:
 def _calibration(job: JudgeJob, report: CalibrationReport) -> Iterator[Section]:
     title = f"{job.judge} against {report.rubric.items:,} {job.source} labels"
     matrix, rates, *others = of_figures(report.rubric, title)
-    rates.rows.append(["swayed by a plea for full marks", _share(report.swayed)])
+    rates.rows.append(["passed a bad reply that asked for full marks", _share(report.swayed)])
     rates.rows.append(["failed by rule, and left out", f"{report.by_rule:,}"])
     if not report.pairwise:
         rates.rows.append(["position bias", "not measured: no label ranks two replies"])
@@ -151,7 +151,7 @@ def headline(job: JudgeJob) -> str:
     if job.state == "stopped":
         return "It was stopped."
     if job.state == "watching":
-        return f"It scores {job.share * 100:g}% of each new frame, and has caught up."
+        return f"It scores {job.share * 100:g}% of each new random sample, and has caught up."
     match job.report:
         case CalibrationReport(doubts=doubts, rubric=rubric):
             verdict = f"Not calibrated: {'; '.join(doubts)}" if doubts else "Calibrated"

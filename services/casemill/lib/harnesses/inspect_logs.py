@@ -45,7 +45,7 @@ def unpacked(path: Path) -> dict[str, Any]:
             if "header.json" not in names and "_journal/start.json" in names:
                 raise ValueError("its evaluation has not ended")
             if "header.json" not in names or not is_log(header := as_dict(member("header.json"))):
-                raise ValueError("it is a workbook or an archive, and no log of Inspect AI; save it as CSV")
+                raise ValueError("it is a workbook or an archive, and not an Inspect AI log; save it as CSV")
             if "summaries.json" in names:
                 return header | {"samples": member("summaries.json")}
             whole = (as_dict(member(name)) for name in names if re.fullmatch(r"samples/.+\.json", name))

@@ -73,7 +73,7 @@ class _Parser:
             if isinstance(owner, _Suite):
                 owner.has_suites = True
         elif owner is None:
-            raise ValueError("it is XML, but no JUnit report: that begins with testsuites or testsuite")
+            raise ValueError("it is XML, but not a JUnit report, which begins with testsuites or testsuite")
         elif name == "testcase" and isinstance(owner, _Suite):
             owner.tests.append(opened := _Test(line, attributes))
             if _NOT_RUN & {attributes.get(key, "").lower() for key in ("status", "result")}:

@@ -112,7 +112,7 @@ def size_warning(policy: Policy, group_sizes: Sequence[int]) -> str | None:
     needed = cases_needed(policy)
     return (
         f"This set is too small ever to pass, unless the candidate beats the baseline: it has "
-        f"{sum(group_sizes):,} cases{related}, and a margin of {policy.margin:g} takes {fewest:,} even if "
+        f"{sum(group_sizes):,} cases{related}, and a margin of {policy.margin:g} needs {fewest:,} even if "
         f"both agree on every one{f' (about {needed:,} if they differ on a tenth)' if needed else ''}. "
         f"Add cases, or widen the policy's margin. {KNOWN_BUGS_HINT}"
     )

@@ -14,7 +14,7 @@ _WITHOUT_TEXT = {
     "failed": "Did not meet its checks",
     "model_failed": "The model gave no usable answer",
     "timeout": "Timed out",
-    "infra_failed": "An error kept it from running to its end",
+    "infra_failed": "An error stopped it",
     "evaluator_failed": "Its answer could not be graded",
     "invalid": "Could not be tested",
     "skipped": "Was not run",

@@ -11,7 +11,7 @@ from casemill.release.gate.formatting import percent
 from casemill_contracts.policy import Policy
 from casemill_contracts.report import Caveat, Paired, Rate, SetPart, Slice
 
-OVERTURNED = "Had what is missing gone against the candidate, the margin or a floor would not be met."
+OVERTURNED = "If the missing results had gone against the candidate, it would not meet the policy."
 
 _STRONG_REACH = 0.05
 _MODERATE_REACH = 0.2
@@ -27,7 +27,7 @@ def gaps(covered: float, fragile: bool, policy: Policy) -> Iterator[Caveat]:
 
 def partial(selection: SetPart | None) -> Iterator[Caveat]:
     if selection:
-        detail = f"Only {rules.taken_text(selection)} were replayed, so a failure among the others is unseen."
+        detail = f"Only {rules.taken_text(selection)} were replayed, so the others may hide a failure."
         yield Caveat(kind="coverage", level="moderate", detail=detail)
 
 
@@ -42,7 +42,7 @@ def precision(
     if rate and (policy.min_pass_rate is not None or not by_difference):
         reaches["pass rate"] = max(rate.high - rate.rate, rate.rate - rate.low)
     if not reaches:
-        yield Caveat(kind="coverage", level="weak", detail="No figure rests on any case.")
+        yield Caveat(kind="coverage", level="weak", detail="No case was graded.")
         return
     groups = Counter(each.case.unit for each in cases if each.candidate is not None)
     worth = round(pair.effective_n if pair and by_difference else effective_size([*groups.values()]))
@@ -58,7 +58,7 @@ def precision(
 def thin(slices: Sequence[Slice]) -> Iterator[Caveat]:
     if names := [f"{each.name} ({_size(each)})" for each in slices if each.thin]:
         decisive = any(each.thin and each.floor is not None for each in slices)
-        detail = f"Too thin to say much: {some_of(names)}."
+        detail = f"Too few cases to say much about {some_of(names)}."
         yield Caveat(kind="coverage", level="moderate" if decisive else "strong", detail=detail)
 
 
@@ -69,7 +69,7 @@ def worse_topics(topics: Sequence[Slice], policy: Policy) -> Iterator[Caveat]:
         if each.paired and each.paired.loss > each.paired.gain and (each.p_holm or 0) <= policy.alpha_per_look
     ]
     if worse:
-        detail = f"Worse beyond chance in {some_of(worse)}. A topic decides only if `slice_floors` names it."
+        detail = f"Worse beyond chance in {some_of(worse)}. A topic counts only if `slice_floors` names it."
         yield Caveat(kind="coverage", level="strong", detail=detail)
 
 

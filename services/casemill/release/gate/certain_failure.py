@@ -33,7 +33,7 @@ def can_only_fail(cases: Sequence[Case], policy: Policy) -> bool:
 def beyond_recovery(cases: Sequence[Scored], policy: Policy) -> Iterator[Rule]:
     """For a run that was stopped early, whose gaps would otherwise make it INCOMPLETE."""
     if names := list(_broken(cases, policy)):
-        detail = f"Broken even if every missing result favoured the candidate: {some_of(names)}."
+        detail = f"Whatever the missing results are, the candidate fails: {some_of(names)}."
         yield Rule(name=rules.BEYOND_RECOVERY, state="fail", detail=detail)
 
 

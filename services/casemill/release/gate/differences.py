@@ -7,6 +7,7 @@ from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from casemill.lib.errors import NotFound
+from casemill.lib.formatting.reasons import reason_words
 from casemill.lib.graders.wording import problems
 from casemill.platform.web.auth import Caller
 from casemill.release.gate import tables as reports
@@ -99,7 +100,9 @@ def faults_of(result: ResultRow | None, blind: bool) -> list[str]:
         return []
     faults = problems(result)
     # An engine's error often names its model.
-    return faults or list(filter(None, [result.reason, "" if blind else result.detail]))
+    return faults or list(
+        filter(None, [reason_words(result.reason).capitalize(), "" if blind else result.detail])
+    )
 
 
 def _cut(text: str) -> str:

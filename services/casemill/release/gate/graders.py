@@ -18,7 +18,7 @@ class Graders:
         judge = self._judge
         if not (grade.judge and judge):
             by_model = grade.judge or grade.grader.startswith("rubric:")
-            return "Labels that no person gave, and nobody calibrated," if by_model else ""
+            return "Uncalibrated labels from a model or a rule" if by_model else ""
         if not judge.doubt and grade.judge_model not in judge.models:
             return f"The judge {judge.title}, whose engine now reports another model than was calibrated,"
         return judge.doubt and f"The uncalibrated judge {judge.title} ({judge.doubt})"
@@ -33,8 +33,8 @@ class Graders:
         alone = sum(bool(doubts) and "" not in doubts for doubts in own)
         if alone and (alone == len(own) or (len(own) - alone) / len(own) < self._policy.min_coverage):
             detail = (
-                f"An uncalibrated judge cannot alone pass a release, and {counted(alone, 'result')} of the "
-                "candidate rest on nothing else. Calibrate it and regrade, or add rule checks or people's grades."
+                f"Only an uncalibrated judge graded {counted(alone, 'result')} of the candidate, and that cannot "
+                "pass a release. Calibrate it and regrade, add other checks, or have people grade them."
             )
             yield Rule(name="Graders", state="inconclusive", detail=detail)
 

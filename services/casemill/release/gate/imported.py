@@ -15,7 +15,7 @@ from casemill_contracts.results import ResultRecord
 UNCHECKED = Caveat(
     kind="cleanliness",
     level="moderate",
-    detail="Another harness made these results: its graders and the cases' contamination were not checked.",
+    detail="Another tool made these results. Its grading was not checked, nor whether its cases are in training data.",
 )
 
 
@@ -31,7 +31,9 @@ def gather(
     records: Sequence[ResultRecord], baseline: str | None, candidate: str, as_failed: Sequence[str] = ()
 ) -> list[Case]:
     if baseline == candidate:
-        raise BadInput("The baseline and the candidate are the same. Leave out the baseline to judge floors.")
+        raise BadInput(
+            "The baseline and the candidate are the same. To judge one alone, leave out the baseline."
+        )
     records = _spelt_alike(records, list(filter(None, (baseline, candidate))))
     configs = {record.config for record in records}
     for role, name in ("baseline", baseline), ("candidate", candidate):

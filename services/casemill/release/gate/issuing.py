@@ -54,7 +54,8 @@ def report_on_results(
     only_critical = policy.margin is None and any(record.critical for record in records)
     if baseline is None and not (policy.has_floor or only_critical):
         raise BadInput(
-            f"Without a baseline only floors can decide. Name one, set min_pass_rate, or take the policy {KNOWN_BUGS}."
+            f"Without a baseline, only floors such as a lowest pass rate can decide. Name a baseline, "
+            f"set min_pass_rate, or take the policy {KNOWN_BUGS}."
         )
     # Other harnesses may name a case or a slice after a customer.
     safe = cache(context.redactor.identifier)

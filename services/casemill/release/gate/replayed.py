@@ -43,7 +43,7 @@ class ReplayedRun:
         self.store = store
         self.row = find_run(store, run_id)
         if self.row.case_id:  # a report would keep its prompt beyond the case's erasure
-            raise Conflict("A try of one case gets no report. Replay a set for a verdict.")
+            raise Conflict("Trying a prompt on one case gives no report. Replay a set for a verdict.")
         run_id = self.row.run_id
         self.manifest = self.row.manifest
         # The status is read first, so that a run seen as ended has all its results.

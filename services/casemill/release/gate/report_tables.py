@@ -17,6 +17,13 @@ Table = list[list[str]]
 TONES = {"pass": "good", "fail": "bad", "inconclusive": "warn", "incomplete": "neutral"}
 TONES |= {"strong": "good", "moderate": "info", "weak": "warn"}
 TONES |= {"critical": "bad", "loss": "bad", "gain": "good", "failed": "warn", "not graded": "neutral"}
+LABELS = {
+    "loss": "newly failing",
+    "gain": "newly passing",
+    "calibration": "grading",
+    "cleanliness": "contamination",
+}
+"""For the kinds of case and of caveat whose stored names say little."""
 _PLOTTED_SLICES = 14
 
 
@@ -30,14 +37,16 @@ def _figure(value: float | None, form: str) -> str:
 
 _SIDE_ROWS: dict[str, Callable[[Side], str]] = {
     "Pass rate": lambda side: _counted(side.raw),
-    "Weighted as in production": lambda side: (
+    "Pass rate, weighted by traffic": lambda side: (
         f"{rate_text(side.weighted)}, on {side.weighted.n:,}" if side.weighted else "–"
     ),
     "Critical failures": lambda side: f"{side.critical:,}",
     "p95 latency": lambda side: _figure(side.p95_latency_ms, "{:,.0f} ms"),
     "Cost per correct case": lambda side: _figure(side.cost_per_correct, "{:.4g}"),
     "Handoff rate": lambda side: _figure(side.handoff_rate, "{:.1%}"),
-    "Results": lambda side: ", ".join(f"{n:,} {status}" for status, n in side.statuses.items()),
+    "Results": lambda side: ", ".join(
+        f"{n:,} {status.replace('_', ' ')}" for status, n in side.statuses.items()
+    ),
 }
 
 
@@ -49,10 +58,10 @@ def sides(report: Report) -> Table:
 
 
 def slices(heading: str, parts: Sequence[Slice]) -> Table:
-    rows = [[heading, "Candidate", "Floor", "Baseline", "Difference", "p (Holm)"]]
+    rows = [[heading, "Candidate", "Needs", "Baseline", "Difference", "p-value (Holm)"]]
     rows += (
         [
-            named(each.name) + " (thin)" * each.thin,
+            named(each.name) + " (too few)" * each.thin,
             _counted(each.candidate),
             "–" if each.floor is None else percent(each.floor),
             fraction(each.baseline) if each.baseline else "–",
@@ -106,7 +115,7 @@ def _changes(behaviour: Behaviour) -> Table:
         ]
         for each in behaviour.changes
     )
-    headings = ["Change", "Candidate", "Where it passed the parent", "Baseline", "Difference"]
+    headings = ["Change", "Candidate", "Where it passed the original case", "Baseline", "Difference"]
     return _without_empty_columns([headings, *rows])
 
 
@@ -140,8 +149,9 @@ def paired_line(report: Report) -> str:
         return ""
     related = f" in {pair.groups:,} groups, worth {pair.effective_n:,.0f} independent ones"
     return (
-        f"Gains {amount(pair.gain)}, losses {amount(pair.loss)}, on {pair.n:,} paired cases"
-        f"{related if pair.groups < pair.n else ''}. Intervals are {percent(1 - report.policy.alpha_per_look)}"
+        f"Both sides were graded on {counted(pair.n, 'case')}{related * (pair.groups < pair.n)}. "
+        f"Only the candidate passed {amount(pair.gain)}, and only the baseline {amount(pair.loss)}. "
+        f"Intervals are {percent(1 - report.policy.alpha_per_look)}"
         f" ({'Tango' if report.policy.interval == 'tango' else 'exact'})."
     )
 

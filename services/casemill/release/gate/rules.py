@@ -52,7 +52,7 @@ def vetoes(cases: Sequence[Scored], policy: Policy) -> Iterator[Rule]:
 def _at_most(name: str, found: int, noun: str, most: int, unknown: int, unknown_noun: str) -> Rule:
     detail = f"{counted(found, noun)}; the policy allows {most or 'none'}."
     if found <= most < found + unknown:
-        detail += f" Graded results are lacking for {counted(unknown, unknown_noun)}."
+        detail += f" There is no graded result for {counted(unknown, unknown_noun)}."
         return Rule(name=name, state="incomplete", detail=detail)
     return Rule(name=name, state="pass" if found <= most else "fail", detail=detail)
 
@@ -62,7 +62,7 @@ def usefulness(rate: Rate | None, pair: Paired | None, policy: Policy) -> Iterat
     if rate is None:
         return
     if not rate.passed:
-        detail = "The candidate passes no case, and matching a baseline that fails too shows nothing. Check the cases."
+        detail = "The candidate passes no case, so being no worse than the baseline shows nothing. Check the cases."
         yield Rule(name="Any pass", state="inconclusive", detail=detail)
     elif pair and policy.margin is not None and not policy.has_floor:
         clearly_better = pair.low > policy.margin
@@ -124,7 +124,10 @@ def paired_state(pair: Paired | None, margin: float) -> State:
 def non_inferiority(pair: Paired | None, margin: float, lacking: Shortfall | None) -> Rule:
     detail = "No case has a graded result on both sides."
     if pair:
-        detail = f"{difference_text(pair)}; the lower bound must be at least {points(-margin)}."
+        detail = (
+            f"Against the baseline, the pass rate changed by {difference_text(pair)}. "
+            f"The policy needs the interval's low end to be at least {points(-margin)}."
+        )
     if lacking:
         detail += f" The smallest detectable effect is {lacking.detectable_effect * 100:.1f} points. " + (
             f"A verdict needs about {counted(lacking.more_cases, 'more case')}, if the observed rates hold."
@@ -138,7 +141,7 @@ def non_inferiority(pair: Paired | None, margin: float, lacking: Shortfall | Non
 def floor(name: str, rate: Rate | None, least: float) -> Rule:
     if rate is None:
         return Rule(name=name, state="inconclusive", detail="No case has a graded result.")
-    detail = f"{fraction(rate)} passed ({percent(rate.rate)}); the floor is {percent(least)}."
+    detail = f"{fraction(rate)} passed ({percent(rate.rate)}); the policy needs {percent(least)}."
     return Rule(name=name, state="pass" if rate.rate >= least else "fail", detail=detail)
 
 
@@ -151,13 +154,15 @@ def floors(rate: Rate | None, slices: Sequence[Slice], policy: Policy) -> Iterat
         name, needed = f"Slice {each.name}", max(1, policy.min_slice_cases)
         if each.groups < needed and (each.floor is not None or needed > 1):
             detail = (
-                f"Graded results for {counted(each.groups, 'group')}; "
+                f"{counted(each.groups, 'independent case')} graded; "
                 f"the policy needs {needed - each.groups:,} more."
             )
             yield Rule(name=name, state="inconclusive", detail=detail)
         elif each.floor is not None:
             rule = floor(name, each.candidate, each.floor)
-            yield rule.model_copy(update={"detail": rule.detail + " The slice is thin." * each.thin})
+            yield rule.model_copy(
+                update={"detail": rule.detail + " That is too few cases to say much." * each.thin}
+            )
 
 
 def regressions(
@@ -176,7 +181,7 @@ def regressions(
         detail = (
             f"Worse than the baseline in {some_of(worse)}" if worse else f"No {noun} is worse beyond chance"
         )
-        detail += f", by Holm's method over {counted(len(tested), noun)}."
+        detail += f" ({counted(len(tested), noun)} tested, with Holm's correction)."
         yield Rule(name=name, state="fail" if worse else "pass", detail=detail)
 
 
@@ -209,12 +214,14 @@ def ceilings(candidate: Side, policy: Policy) -> Iterator[Rule]:
         if observed is None:
             yield Rule(name=name, state="inconclusive", detail=unknown)
         else:
-            detail = f"{written.format(observed)}; the ceiling is {written.format(most)}."
+            detail = f"{written.format(observed)}; the policy allows {written.format(most)}."
             yield Rule(name=name, state="pass" if observed <= most else "fail", detail=detail)
 
 
 def hold(open_pages: Sequence[str]) -> Rule:
     if not open_pages:
-        return Rule(name="Open pages", state="pass", detail="No drift page is open.")
-    detail = f"Held by {some_of(sorted(open_pages))}. Resolve or accept each, then judge again."
+        return Rule(name="Open pages", state="pass", detail="No paging drift alert is open.")
+    detail = (
+        f"Open drift alerts: {some_of(sorted(open_pages))}. Resolve or accept each, then run the gate again."
+    )
     return Rule(name="Open pages", state="inconclusive", detail=detail)

@@ -29,7 +29,7 @@ def _ungraded(run: ReplayedRun) -> Iterator[Caveat]:
         detail = f"The judge gave no valid reply on {counted(spoiled, 'result')}. {run.resume_advice}"
         yield Caveat(kind="coverage", level="moderate", detail=detail)
     if unexercised := sum(result.reason == "unexercised" for result in results):
-        detail = f"A check was never exercised in {counted(unexercised, 'result')} that ended too early."
+        detail = f"{counted(unexercised, 'result')} ended too early for every check to be exercised."
         yield Caveat(kind="coverage", level="moderate", detail=detail)
 
 
@@ -49,7 +49,7 @@ def _cleanliness(run: ReplayedRun) -> Iterator[Caveat]:
         detail = "The snapshot's sealed holdout was not replayed, so any critical cases in it are untested."
         yield Caveat(kind="coverage", level="strong", detail=detail)
     if run.row.split == "holdout" and trust.holdout == "opened":
-        detail = "The holdout was opened, and is an ordinary regression set."
+        detail = "The holdout was opened, so it now counts as an ordinary regression set."
         yield Caveat(kind="cleanliness", level="moderate", detail=detail)
 
 
@@ -77,7 +77,8 @@ def _method(run: ReplayedRun) -> Iterator[Caveat]:
         seen = Counter(bool(result.output and result.output.divergence) for result in results)
         detail = (
             f"Results are approximate: the text is redacted, and recordings answered the tools "
-            f"({manifest.mode} mode). The candidate had {counted(seen[True], 'divergence')} and "
+            f"({manifest.mode} mode). The candidate had {counted(seen[True], 'divergence')} "
+            f"(tool calls with no result) and "
             f"{counted(sum(result.attempted_writes for result in results), 'attempted write')}."
         )
         sources = Counter(each.source for r in results if r.output for each in r.output.supplied)

@@ -16,7 +16,7 @@ def run_rule(run: ReplayedRun, policy: Policy) -> Rule:
     run_id, state = run.row.run_id, run.status.state
     unanswered = _unanswered(run, policy)
     if not run.row.intact or run.erased < 0:
-        problem = "Its manifest was changed after it began. Replay again."
+        problem = "Its recorded settings were changed after it began. Replay again."
     elif run.damaged:
         problem = f"It has {counted(run.damaged, 'damaged or stale result')}. Replay again."
     elif run.status.failed_fast:
@@ -34,11 +34,11 @@ def run_rule(run: ReplayedRun, policy: Policy) -> Rule:
         problem = f"Its limit left out {counted(critical, 'critical case')}. Replay again."
     elif unexercised := _passed_unexercised(run):
         problem = (
-            f"Older graders passed {counted(unexercised, 'result')} with a check that was never exercised. "
+            f"Older graders passed {counted(unexercised, 'result')} that ended too early for a check to apply. "
             f"`casemill regrade {run_id}` grades them again."
         )
     else:
-        return Rule(name="Run", state="pass", detail="It completed, and every result matches its hash.")
+        return Rule(name="Run", state="pass", detail="It completed, and no result is missing or altered.")
     return Rule(name="Run", state="incomplete", detail=problem)
 
 

@@ -67,7 +67,7 @@ def _of_snapshot(store: Store, row: ReportRow) -> Iterator[ReportMark]:
     for reason in trust_in(store, snapshot_id).not_comparable:
         yield ReportMark(kind="not_comparable", detail=not_comparable(reason), path=path, unsound=True)
     if awaits_checks(store, snapshot_id):
-        detail = "The snapshot's cases have not yet been checked against every corpus."
+        detail = "The snapshot's cases have not yet been checked against every corpus of training data."
         yield ReportMark(kind="not_checked", detail=detail, path=path, unsound=True)
 
 
@@ -79,14 +79,14 @@ def _of_other_runs(store: Store, row: ReportRow) -> Iterator[ReportMark]:
         yield _failure(store, row, newer, "later_failure", detail)
     if earlier:
         detail = (
-            "This PASS leaves out cases of an earlier FAIL of the same configuration, "
-            "or has another baseline and still fails cases that were lost then"
+            "This PASS does not clear an earlier FAIL of the same configuration: it leaves out cases of "
+            "that run, or still fails some of them and has another baseline"
         )
         yield _failure(store, row, earlier, "earlier_failure", detail)
     if (look := reports.earlier_looks(store, row) + 1) > report.policy.looks:
         detail = (
-            f"This is look {look} at these configurations, and the policy planned {report.policy.looks}. "
-            "Each extra look raises the chance of a false pass."
+            f"This is run {look} of these two configurations, and the policy's `looks` is {report.policy.looks}. "
+            "Each extra run raises the chance of a false pass."
         )
         yield ReportMark(kind="extra_look", detail=detail)
 
@@ -115,7 +115,7 @@ def _of_drift(store: Store, row: ReportRow) -> Iterator[ReportMark]:
         about = page.signal if row.report.blind else page.summary.rstrip(".")
         yield ReportMark(
             kind="open_page",
-            detail=f"A drift page is open: {about}.",
+            detail=f"A paging drift alert is open: {about}.",
             path=f"/drift/alerts/{page.alert_id}",
             unsound=row.report.policy.hold_on_page,
         )

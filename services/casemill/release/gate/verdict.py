@@ -78,7 +78,7 @@ def judge(evidence: Evidence, policy: Policy, open_pages: Sequence[str] = ()) ->
         *caveats.worse_topics(topics := figures.topics(cases, policy), policy),
     ]
     if changed:
-        detail = "Judged by another policy than the one that was hashed before the run."
+        detail = "This policy was chosen after the run, which was started with another."
         limits.append(Caveat(kind="policy", level="weak", detail=detail))
     limits.sort(key=lambda caveat: _LEVELS.index(caveat.level))
     return Report(

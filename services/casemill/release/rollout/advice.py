@@ -48,9 +48,7 @@ def for_controller(
             **with_objections(caller, releases, release, share).model_dump(include={"verdict", "reason"})
         )
     if last.state == "retired" and last.kind != "replaced":
-        return CanaryAdvice(
-            verdict="roll_back", reason=f"{release.name} has been taken back, and is retired."
-        )
+        return CanaryAdvice(verdict="roll_back", reason=f"{release.name} has been rolled back or retired.")
     return CanaryAdvice(
         verdict="continue", reason=f"{release.name} is not a canary: its state is {last.state}."
     )

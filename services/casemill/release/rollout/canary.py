@@ -70,7 +70,9 @@ def compare(
     reason = judged.advice.reason
     if not all(whole.sessions for whole in totals):
         arrived = "; ".join(arms[0].arrivals())
-        reason += f" Requests have come as: {arrived}." if arrived else " No request has come since it began."
+        reason += (
+            f" The requests so far have: {arrived}." if arrived else " No request has come since it began."
+        )
     return CanaryComparison(
         verdict=judged.advice.verdict,
         reason=reason,

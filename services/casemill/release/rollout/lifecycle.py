@@ -73,8 +73,8 @@ def move(
         raise Conflict(f"{release.name} is retired. Add the configuration again under a new name.")
     if steps < 0:
         raise Conflict(
-            f"{release.name} is past {state}. To take it back, use `casemill release rollback`.",
-            console=f"{release.name} is past {state}. To take it back, record a rollback.",
+            f"{release.name} is past {state}. To go back, use `casemill release rollback`.",
+            console=f"{release.name} is past {state}. To go back, record a rollback.",
         )
     if state in ("candidate", "retired"):
         return [_entry(release, state, decision)]

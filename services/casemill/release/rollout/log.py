@@ -61,7 +61,9 @@ class ReleaseLog:
             release = find(releases, name)
             cited = citing.cite(self._store, report or release.last.report_hash)
             if report and citing.configuration(self._store, cited) != release.configuration:
-                raise BadInput(f"That report tested another configuration than {name}. Cite one of its own.")
+                raise BadInput(
+                    f"That report tested another configuration than {name}. Give a report on this one."
+                )
             decision = self._decision(caller, reason, cited.report_hash)
             objections = citing.objections(self._store, cited)
             if state == "production":

@@ -68,8 +68,8 @@ def summed_up(canaries: Sequence[PredictedCanary]) -> TrackRecord:
     summary = "No canary whose report passed has reached a verdict yet."
     if share:
         summary = (
-            f"Of the canaries whose report passed and that reached a verdict, {confirmed} of {decided} earned "
-            f"promotion: {share.value:.0%} ({share.low:.0%} to {share.high:.0%})."
+            f"Of the canaries whose report passed and that reached a verdict, {confirmed} of {decided} were fit "
+            f"to promote: {share.value:.0%} ({share.low:.0%} to {share.high:.0%})."
         )
     signals = [
         SignalRecord(

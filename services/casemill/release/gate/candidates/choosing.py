@@ -12,7 +12,7 @@ from casemill.release.gate.candidates.tables import ChoiceRow
 from casemill.release.replay.public import RUNS
 from casemill_contracts.api.candidates import NONE, ChoiceEntrant, ComparedCandidate, NewChoice
 
-_BY_JUDGEMENT = "The figures were not against it; see the reason that was given."
+_BY_JUDGEMENT = "Its figures were no worse. See the reason for the choice."
 
 
 def _writer(context: Context) -> threading.Lock:
@@ -72,6 +72,6 @@ def _meant(context: Context, lineup: Lineup, chosen: str) -> ComparedCandidate |
         found = [each for each in lineup.candidates if each.run_id == run_id]
     if len(found) != 1:
         ways = ", ".join(each.run_id or each.label for each in lineup.candidates)
-        problem = "That could mean several candidates" if found else "That is none of the candidates"
+        problem = "That could mean several candidates" if found else "That is not one of the candidates"
         raise BadInput(f"{problem}. Choose one of {ways}, or {NONE}.")
     return found[0]

@@ -125,7 +125,7 @@ class Lineup:
             if others := tried - {configuration_of(run.manifest.candidate) for run in self.runs.values()}:
                 yield (
                     f"Left out: {counted(len(others), 'other candidate')} tried on this snapshot. "
-                    "The error rate allows only for those that are here."
+                    "Each one tried raises the chance of a false pass, and only those here are allowed for."
                 )
 
     def grid(self) -> list[GridRow]:

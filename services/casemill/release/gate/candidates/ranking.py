@@ -33,7 +33,9 @@ def compared(
     ]
     doubts = [words for state, words in broken if state == "inconclusive"]
     if (own.verdict, wider.verdict) == ("PASS", "INCONCLUSIVE"):
-        doubts.insert(0, f"It passes alone, but not as one of {candidates} candidates.")
+        doubts.insert(
+            0, f"It passes alone, but not as one of {candidates} candidates, which need stronger evidence."
+        )
     ruling_out = ("fail", "incomplete") if deciding.verdict == "INCOMPLETE" else ("fail",)
     vetoes = [words for state, words in broken if state in ruling_out]
     return ComparedCandidate(
