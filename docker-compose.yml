@@ -1,5 +1,5 @@
 # Casemill on Kafka, on one machine. `make up` writes the secrets to .env and starts it.
-# docs/operations.md explains it, and what to change for several machines.
+# docs/guides/deploy.md explains it, and what to change for several machines.
 name: casemill
 
 x-settings: &settings

@@ -1,5 +1,5 @@
 # Lets replay run agent commands and python checks, which bubblewrap walls in with namespaces of their own.
-# The container still has no capabilities, no root and no way to gain either. docs/operations.md says how to use it.
+# The container still has no capabilities, no root and no way to gain either. See docs/reference/operations.md.
 services:
   replay: &sandbox
     security_opt:

@@ -1,4 +1,4 @@
-# For Argo Rollouts 1.8 or later. docs/canary.md explains it. In the Rollout, after a setWeight step:
+# For Argo Rollouts 1.8 or later. docs/reference/releases.md explains it. In the Rollout, after a setWeight step:
 #
 #   - analysis:
 #       templates: [{templateName: casemill}]

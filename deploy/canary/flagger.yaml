@@ -1,4 +1,4 @@
-# docs/canary.md explains it. Fill in RELEASE and VIEWER_TOKEN for each deployment, as with envsubst.
+# docs/reference/releases.md explains it. Fill in RELEASE and VIEWER_TOKEN for each deployment, as with envsubst.
 apiVersion: flagger.app/v1beta1
 kind: Canary
 metadata:

@@ -1,4 +1,4 @@
-# Each rule has an entry in docs/paging.md or docs/operations.md.
+# Each rule has an entry in the runbook in docs/reference/operations.md.
 groups:
   # An incident is known by its id alone, since its signal can change. It goes on firing while Casemill cannot be read.
   - name: casemill-incidents

@@ -12,7 +12,7 @@ from tests.support.manual import PAGES, ROOT, blocks, commands, prose
 
 CLI = typer.main.get_command(app)
 
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
 def anchors(page):

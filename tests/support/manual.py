@@ -1,10 +1,10 @@
-"""The README and the guides, read as a reader would: their code blocks and the commands in them."""
+"""The README and the docs, read as a reader would: their code blocks and the commands in them."""
 
 import re
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def blocks(page, language):

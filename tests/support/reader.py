@@ -19,10 +19,8 @@ NOT_TYPED = {
     "source ": "the command is already on the PATH",
     "export ": "it sets variables for another program",
     "docker ": "CI has no Docker engine",
-    "llama-server ": "a scripted engine stands in",
     "casemill serve": "the test has started it",
     "casemill release ": "tests/release/gate/test_guide.py runs that guide whole",
-    "casemill labels sync": "`make test-label-studio` runs it",
 }
 _PARENTS = """
 - {id: login, input: "How do I get into my own account?", forbidden: [{type: refusal}]}
@@ -53,12 +51,12 @@ class Reader:
 
     def __init__(self, installation, engine):
         self._installation, self._api = installation, installation.api
-        for seed, name in enumerate(("traces.jsonl", "day.jsonl", "last-week.jsonl"), 10):
+        for seed, name in enumerate(("traces.jsonl", "day.jsonl"), 10):
             write_traffic(name, 3, seed)
-        for name in ("engine", "candidate", "new"):
+        for name in ("engine", "candidate", "production", "new"):
             Path(f"{name}.yaml").write_text(f"base_url: {engine.base_url}\nmodel: {name}\n")
         Path("guideline.txt").write_text("Pass an answer that is right and kind.")
-        Path("policy.yaml").write_text(_example("margin:"))
+        Path("policy.yaml").write_text(_example("# policy.yaml"))
         Path("support.yaml").write_text(re.sub(r"http://\S+", engine.base_url, _example("# support.yaml")))
         Path("cases.yaml").write_text(
             _example("- id: late-refund") + _example("- id: refund-time") + _PARENTS

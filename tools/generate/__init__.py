@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tools.generate.reference import reference_pages
+from tools.generate.reference import NOTE, reference_pages
 from tools.generate.schemas import schemas
 
 ROOT = Path(__file__).parents[2]
@@ -19,4 +19,6 @@ def derived_files():
 
 
 def files_on_disk():
-    return {path: path.read_text("utf-8") for folder in FOLDERS for path in folder.glob("*")}
+    """Without the written pages that share a folder with the derived ones."""
+    files = {path: path.read_text("utf-8") for folder in FOLDERS for path in folder.glob("*")}
+    return {path: text for path, text in files.items() if path.suffix != ".md" or text.startswith(NOTE)}

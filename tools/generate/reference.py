@@ -18,6 +18,8 @@ from casemill.platform.web.auth import guard_of, is_tenant_aware
 from casemill_contracts.docstrings import description
 from casemill_contracts.topics import TOPICS
 
+NOTE = "<!-- Written by `make generate`. Edit the docstrings, not this page. -->"
+
 
 def _prose(text):
     return " ".join((text or "").split())
@@ -122,7 +124,7 @@ def api():
         'errors as `{"error": "..."}`. A 503 carries `Retry-After`, and the call is safe to repeat. '
         "`GET /v1/openapi.json` describes the parameters and bodies; an unknown one is refused, and so is a body "
         "of over 256 MiB or 4 million values. "
-        "A token that is [limited to tenants](../operations.md#tenants) may call only the routes so marked.\n\n"
+        "A token that is [limited to tenants](access.md#tenants) may call only the routes so marked.\n\n"
         + _table(["Route", "Roles", "Tenants", "Does"], rows)
     )
 
@@ -170,5 +172,4 @@ def table_pages():
 
 def reference_pages():
     pages = {"Settings": settings, "CLI": cli, "API": api, "Topics": topics, "Tables": table_pages}
-    note = "<!-- Written by `make generate`. Edit the docstrings, not this page. -->"
-    return {f"{title.lower()}.md": f"{note}\n# {title}\n\n{write()}" for title, write in pages.items()}
+    return {f"{title.lower()}.md": f"{NOTE}\n# {title}\n\n{write()}" for title, write in pages.items()}

@@ -31,7 +31,7 @@ def receivers(context: typer.Context, as_json: AsJson = False) -> None:
                 "problem": row.problem,
             },
             as_json=as_json,
-            empty="No receiver is set. Add one under [drift.receivers], as docs/paging.md shows.",
+            empty="No receiver is set. Add one under [drift.receivers], as docs/reference/paging.md shows.",
         )
         if client.transient:
             tell(f"Note: {NO_SERVER}.")

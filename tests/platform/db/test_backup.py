@@ -1,4 +1,4 @@
-"""The procedures of docs/operations.md#backup-and-restore."""
+"""The procedures of docs/guides/deploy.md#back-up."""
 
 import asyncio
 import os

@@ -1,4 +1,4 @@
-"""The release owner's guide, run as it is written."""
+"""The release guide from its CI job on, run as it is written. tests/e2e/test_first_hour.py types the rest."""
 
 import json
 import re
@@ -10,10 +10,11 @@ import yaml
 
 from casemill.demo.engine import scripted_engine
 from casemill.platform.settings.replay import ReplaySettings
+from tests.support.manual import ROOT, blocks, commands
 from tests.support.replay import add_samples
 from tests.support.rows import chat
 
-GUIDE = Path(__file__).parents[3] / "docs/releases.md"
+GUIDE = ROOT / "docs/guides/releases.md"
 
 
 def test_the_guides_commands_take_a_release_from_ci_to_a_rollback(casemill, tmp_path, monkeypatch):
@@ -21,8 +22,10 @@ def test_the_guides_commands_take_a_release_from_ci_to_a_rollback(casemill, tmp_
     token = casemill.token_for("ci", "release")
     monkeypatch.chdir(tmp_path)
     with scripted_engine(lambda request: "It ships tomorrow.") as engine:
-        guide = GUIDE.read_text().replace("http://vllm.internal:8000/v1", engine.base_url)
-        settings, *files, job, later = re.findall(r"```\w+\n(.*?)```", guide, re.DOTALL)
+        guide = tmp_path / GUIDE.name
+        guide.write_text(GUIDE.read_text().replace("http://vllm.internal:8000/v1", engine.base_url))
+        (settings,), (*files, job) = blocks(guide, "toml"), blocks(guide, "yaml")
+        later = "\n".join(each for each in commands(guide) if each.startswith("casemill release "))
         allowed = ReplaySettings(**tomllib.loads(settings)["replay"])
         monkeypatch.setitem(vars(casemill.settings), "replay", allowed)
         for file in files:

@@ -26,7 +26,7 @@ def test_promtool_accepts_the_configuration_and_the_rules_pass_their_tests():
 
 def test_each_rule_has_a_test_and_a_runbook_entry():
     tests = (FOLDER / "rules_test.yml").read_text()
-    runbook = "".join((ROOT / "docs" / page).read_text() for page in ("paging.md", "operations.md"))
+    runbook = (ROOT / "docs/reference/operations.md").read_text()
     for rule in RULES:
         assert f"alertname: {rule['alert']}\n" in tests
         assert f"| `{rule['alert']}` |" in runbook

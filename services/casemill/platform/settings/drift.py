@@ -17,7 +17,7 @@ _ONE_OR_MORE = BeforeValidator(lambda given: (given,) if isinstance(given, str) 
 
 
 class ReceiverSettings(Section):
-    """`docs/paging.md` explains these."""
+    """`docs/reference/paging.md` explains these."""
 
     alertmanager: Annotated[tuple[SecretStr, ...], _ONE_OR_MORE, Field(max_length=10)] = ()
     webhook: SecretStr | None = None
@@ -51,7 +51,7 @@ class DriftSettings(Section):
     webhook_token: SecretStr | None = None
     """Sent to the webhook as `Authorization: Bearer`."""
     receivers: Annotated[dict[_Name, ReceiverSettings], Field(max_length=100)] = {}
-    """Who is told of alerts, by name: Alertmanager, webhooks, chat and e-mail. See [paging](../paging.md)."""
+    """Who is told of alerts, by name: Alertmanager, webhooks, chat and e-mail. See [paging](paging.md)."""
 
     @model_validator(mode="after")
     def _names_differ(self) -> Self:

@@ -1,4 +1,4 @@
-"""Through a real Alertmanager, set up as docs/paging.md says, to a listener in PagerDuty's place."""
+"""Through a real Alertmanager, set up as the manual says, to a listener in PagerDuty's place."""
 
 import base64
 import re
@@ -12,7 +12,7 @@ import yaml
 from tests.support.alertmanager import Alertmanager
 from tests.support.tools import free_port, wait_until
 
-MANUAL = (Path(__file__).parents[4] / "docs/paging.md").read_text()
+MANUAL = (Path(__file__).parents[4] / "docs/reference/paging.md").read_text()
 
 
 @pytest.fixture

@@ -29,7 +29,9 @@ def send_test(caller: Caller, wanted: TrialAlert) -> list[TrialDelivery]:
     context = caller.context
     known = receivers(context)
     if not known:
-        raise Conflict("No receiver is set. Add one under [drift.receivers], as docs/paging.md shows.")
+        raise Conflict(
+            "No receiver is set. Add one under [drift.receivers], as docs/reference/paging.md shows."
+        )
     chosen = [each for each in known if wanted.receiver in (None, each.name)]
     if not chosen:
         raise NotFound(f"No receiver has that name. Choose one of: {', '.join(each.name for each in known)}.")
