@@ -5,6 +5,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from datetime import timedelta
 from types import SimpleNamespace
 from unittest import mock
 
@@ -104,10 +105,65 @@ def test_without_kafka_a_shared_database_admits_one_process(tmp_path, clickhouse
         ExitStack().enter_context(running(Settings(data_dir=tmp_path / "second", **shared)))
 
 
+def miss_all_claims_but(own, store, monkeypatch):
+    read = store.where
+    monkeypatch.setattr(
+        store, "where", lambda *args, **kwargs: [c for c in read(*args, **kwargs) if c.writer_id == own.id]
+    )
+
+
 def test_two_that_both_hold_the_turn_do_not_keep_it(casemill, monkeypatch):
     first, second = (Writer(casemill.store, "drift", 600, lasting=True) for _ in range(2))
     assert first.take()
     with monkeypatch.context() as patched:
-        patched.setattr(casemill.store, "where", lambda *_, **__: [])
+        miss_all_claims_but(second, casemill.store, patched)
         assert second.take()
     assert (first.take(), first.turn(), bool(second.take()), first.take()) == (None, None, True, None)
+
+
+@pytest.fixture
+def standby(casemill):
+    """It has seen the claim of a holder that goes on renewing it."""
+    holder, standby = (Writer(casemill.store, "drift", 600, lasting=True) for _ in range(2))
+    assert (holder.take(), standby.take(), holder.take()) == (1, None, 1)
+    return standby
+
+
+def test_a_standby_does_not_take_over_when_the_clock_of_clickhouse_jumps(standby, monkeypatch):
+    monkeypatch.setattr(standby, "_now", lambda now=standby._now: now() + timedelta(hours=1))
+    assert [standby.take() for _ in range(2)] == [None, None]
+
+
+def test_a_standby_does_not_take_over_when_reads_miss_the_holders_claim(standby, casemill, monkeypatch):
+    miss_all_claims_but(standby, casemill.store, monkeypatch)
+    assert [standby.take() for _ in range(2)] == [None, None]
+
+
+def test_a_read_that_lacks_the_claim_just_written_gives_no_turn(casemill, monkeypatch):
+    writer = Writer(casemill.store, "drift", 600, lasting=True)
+    monkeypatch.setattr(casemill.store, "where", lambda *_, **__: [])
+    with pytest.raises(Unavailable):
+        writer.take()
+    assert writer.turn() is None
+
+
+def test_a_claim_that_is_renewed_during_a_slow_read_is_not_taken_for_lapsed(casemill, monkeypatch):
+    holder, newcomer = (Writer(casemill.store, "drift", seconds, lasting=True) for seconds in (1, 600))
+    query = casemill.store.query
+
+    def slow(sql, **parameters):
+        # ClickHouse fixes a query's rows, then runs its subqueries, and only then reads a `now64` behind them.
+        slowed = sql.replace("FROM writers WHERE", "FROM writers WHERE (SELECT sleep(1.1)) = 0 AND")
+        return query(slowed if threading.current_thread() is threading.main_thread() else sql, **parameters)
+
+    with holder.renewing():
+        wait_until(holder.turn, "a holder")
+        monkeypatch.setattr(casemill.store, "query", slow)
+        assert newcomer.take() is None or holder.turn() is None
+
+
+def test_a_dead_holder_is_replaced_though_the_clock_of_clickhouse_was_set_back(casemill, monkeypatch):
+    dead, heir = (Writer(casemill.store, "drift", seconds, lasting=True) for seconds in (1, 600))
+    wait_until(dead.take, "a holder")
+    monkeypatch.setattr(heir, "_now", lambda now=heir._now: now() - timedelta(days=1))
+    assert heir.take_unless_in_use()

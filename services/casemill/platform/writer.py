@@ -3,6 +3,9 @@
 ClickHouse has no compare-and-set. A process writes its claim and then reads the others', so of two that
 try at once, at least one sees the other and steps back. A claim lapses unless it is renewed, and its
 holder stops writing before the others may take over.
+
+A read can be out of date, and ClickHouse's clock can jump. So a claim that a process has once seen does not
+end by what a later read lacks, but only when it is given up, or has gone unrenewed by that process's own clock.
 """
 
 import logging
@@ -15,6 +18,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from casemill.lib.errors import TRANSIENT, CasemillError, Unavailable
 from casemill.platform.db.store import Store
@@ -24,12 +28,18 @@ from casemill.platform.tables.writers import WriterClaim
 log = logging.getLogger(__name__)
 
 # Shares of a claim's length.
-_RENEW_AFTER = 0.25
+_RENEW_AFTER = 0.2
 _WRITE_UNTIL = 0.8
 """The rest is for a write that is on its way."""
 _HEAD_START = 0.5
 """After an outage of the store, for the last holder, who may have work in hand."""
 _STAND_ASIDE = 1.5
+
+
+class _Seen(NamedTuple):
+    claim: WriterClaim
+    ends: float
+    """By this process's monotonic clock."""
 
 
 class Writer:
@@ -43,6 +53,7 @@ class Writer:
         self._renewal = self._turn = 0
         self._valid_until = (0.0, 0.0)
         self._not_before = 0.0
+        self._rivals: dict[str, _Seen] = {}
         self._users: set[object] = set()
         self._lock, self._closing = threading.Lock(), threading.Event()
         self.other: WriterClaim | None = None
@@ -66,13 +77,21 @@ class Writer:
 
     def _take(self) -> int | None:
         steady, wall = time.monotonic(), time.time()
-        if (self.turn() is None and self._taken()) or steady < self._not_before:
+        # Before any claim is read: a query fixes its rows first, so a later time would outdate renewed ones.
+        now = self._now()
+        if self.turn() is None:
+            self._look(now, steady)
+            if self.other:
+                return None
+        if steady < self._not_before:
             return self.turn()
-        self._claim(self.seconds)
-        # A holder looks too: should one read ever have missed its claim, two must not lead for longer than this.
-        if self._taken():
+        claim = self._claim(now, self.seconds)
+        # A holder looks too, so that two could never lead for longer than until the next renewal.
+        if claim not in self._look(now, steady):
+            raise Unavailable("ClickHouse did not return a row that it had just stored. Try again shortly.")
+        if self.other:
             self._valid_until = (0, 0)
-            self._claim(0)
+            self._claim(now, 0)
             return None
         if self.turn() is None:
             self._turn += 1
@@ -81,19 +100,31 @@ class Writer:
         self._valid_until = steady + _WRITE_UNTIL * self.seconds, wall + _WRITE_UNTIL * self.seconds
         return self.turn()
 
-    def _taken(self) -> bool:
-        now = self._now()  # before the claims are read, or a slow query could take a renewed one for lapsed
-        others = f"service = {{service:String}} AND until > {{now:{MOMENT}}} AND writer_id != {{id:String}}"
-        live = self._store.where(WriterClaim, others, service=self.service, now=now, id=self.id)
+    def _look(self, now: datetime, began: float) -> list[WriterClaim]:
+        """Read the claims, and set `other`. Both times are from before the read."""
+        wanted = f"service = {{service:String}} AND (until > {{now:{MOMENT}}} OR writer_id IN {{ids:Array(String)}})"
+        ids = [self.id, *self._rivals]
+        claims = self._store.where(WriterClaim, wanted, service=self.service, now=now, ids=ids)
+        for claim in claims:
+            seen = self._rivals.get(claim.writer_id)
+            if claim.writer_id != self.id and (seen is None or seen.claim.renewal < claim.renewal):
+                left = min((claim.until - now).total_seconds(), claim.seconds)
+                if seen:  # it has just been renewed, whatever ClickHouse's clock says
+                    left = max(left, _WRITE_UNTIL * claim.seconds)
+                self._rivals[claim.writer_id] = _Seen(claim, time.monotonic() + left if left > 0 else began)
+        live = [seen.claim for seen in self._rivals.values() if seen.ends > began]
+        self._rivals = {
+            id_: seen for id_, seen in self._rivals.items() if seen.ends > began or seen.claim.until > now
+        }
         before, self.other = self.other, max(live, key=lambda each: each.until, default=None)
         if self.other and self._lasting and (not before or before.writer_id != self.other.writer_id):
             log.info("Standing by, since %s leads %s.", self.other.name, self.service)
-        return self.other is not None
+        return claims
 
     def _now(self) -> datetime:
         return datetime.fromisoformat(self._store.scalar("SELECT now64(6, 'UTC')"))
 
-    def _claim(self, seconds: float) -> None:
+    def _claim(self, now: datetime, seconds: float) -> WriterClaim:
         self._renewal += 1
         claim = WriterClaim(
             writer_id=self.id,
@@ -101,9 +132,11 @@ class Writer:
             service=self.service,
             name=self._name,
             url=self._url,
-            until=self._now() + timedelta(seconds=seconds),
+            until=now + timedelta(seconds=seconds),
+            seconds=seconds,
         )
         self._store.insert([claim])
+        return claim
 
     def listen_at(self, url: str) -> None:
         """Where the others can pass their requests, whenever this process holds the turn."""
@@ -116,7 +149,7 @@ class Writer:
         first = None
         while self.take() is None:
             first = first or self.other
-            if first and self.other and self.other.until > first.until:
+            if first and self.other and self.other != first:
                 return False
             time.sleep(random.uniform(0.1, 0.3))  # two that stepped back together must not meet again
         return True
@@ -156,7 +189,7 @@ class Writer:
             if self._users:  # a request has come since the caller looked
                 self._valid_until = held
             elif any(held):
-                self._claim(0)
+                self._claim(self._now(), 0)
 
     def _renew(self) -> None:
         while not self._closing.wait(_RENEW_AFTER * self.seconds * random.uniform(0.6, 1)):

@@ -25,3 +25,5 @@ class WriterClaim(Row):
     """Where it takes the requests that other consoles pass on."""
     until: datetime
     """By ClickHouse's clock, so that the processes' own need not agree."""
+    seconds: float
+    """How long it was made for. 0 gives the turn up."""

@@ -4,7 +4,8 @@ CREATE TABLE IF NOT EXISTS writers (
     `service` String,
     `name` String,
     `url` String,
-    `until` DateTime64(6, 'UTC')
+    `until` DateTime64(6, 'UTC'),
+    `seconds` Float64
 ) ENGINE = ReplacingMergeTree(renewal)
 ORDER BY (writer_id)
 TTL toDateTime(until) + INTERVAL 1 DAY
