@@ -4,7 +4,6 @@ A job keeps what it has done in the store, so starting it again goes on where it
 to an end that its waiters can read, unless this process stops first.
 """
 
-import itertools
 import logging
 import threading
 import time
@@ -14,6 +13,7 @@ from datetime import datetime
 from typing import TypeVar
 
 from casemill.lib.errors import TRANSIENT, Unavailable
+from casemill.platform.backoff import attempts
 from casemill.platform.db.store import MAY_WRITE
 from casemill.platform.runtime.telemetry import describe
 from casemill.platform.stage import Context, Outcome
@@ -22,7 +22,6 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-_MAX_PAUSE_SECONDS = 10.0
 CALL_DRAIN_SECONDS = 10.0
 """How long a job that must leave waits for its engine calls in flight, which its heir would pay for again."""
 _DRAIN_SECONDS = CALL_DRAIN_SECONDS + 5
@@ -50,13 +49,11 @@ class Job:
 
     def persist(self, action: Callable[[], T]) -> T:
         """Repeat an action through transient errors, with growing pauses."""
-        for failures in itertools.count(1):
+        for _ in attempts(self.leaving):
             try:
                 return action()
             except TRANSIENT as error:
-                log.warning("%s is held up, and will try again: %s", self.job_id, describe(error))
-                if self.leaving.wait(min(0.1 * 2 ** min(failures, 10), _MAX_PAUSE_SECONDS)):
-                    break
+                log.warning("%s failed, and will try again: %s", self.job_id, describe(error))
         raise _Left
 
 
@@ -90,15 +87,13 @@ class Jobs:
                 previous[0].leaving.set()
                 previous[1].join()
             with suppress(_Left):
-                self._see_through(job, work, failed)
+                self._run_to_end(job, work, failed)
 
         thread = threading.Thread(target=main, name=job_id, daemon=True)
         self._running[job_id] = job, thread
         thread.start()
 
-    def _see_through(
-        self, job: Job, work: Callable[[Job], Outcome], failed: Callable[[str], Outcome]
-    ) -> None:
+    def _run_to_end(self, job: Job, work: Callable[[Job], Outcome], failed: Callable[[str], Outcome]) -> None:
         try:
             self._commit(job, job.persist(lambda: work(job)))
         except _Left:

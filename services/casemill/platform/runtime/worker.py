@@ -1,6 +1,5 @@
 """Feeds one step, the same way on both transports: retries, dead letters and ticks."""
 
-import itertools
 import logging
 import math
 import threading
@@ -12,6 +11,7 @@ from datetime import datetime
 from pydantic import ValidationError
 
 from casemill.lib.errors import TRANSIENT, CasemillError, Unavailable
+from casemill.platform import backoff
 from casemill.platform.db.errors import StoreError
 from casemill.platform.db.store import MAY_WRITE, Store
 from casemill.platform.runtime.records import Delivery, Record
@@ -30,7 +30,6 @@ MAX_DEAD_LETTERS = 100
 _ATTEMPTS = 3
 _ATTEMPTS_BEFORE_HALT = 12
 """About a minute's worth, in case an error is transient and we do not know it."""
-_MAX_PAUSE_SECONDS = 10.0
 _FIRST_TICK_PAUSE_SECONDS = 1.0
 _MAX_LASTING_PAUSE_SECONDS = 60.0
 """A tick can be costly, and an error that is not transient will most likely recur."""
@@ -112,7 +111,7 @@ class Worker:
         An error that would recur halts the step until a restart: the batch has nowhere else to go.
         """
         lasting = 0
-        for failures in itertools.count(1):
+        for failures in backoff.attempts(self.stopping):
             try:
                 action()
             except Stopped:
@@ -131,11 +130,10 @@ class Worker:
                     self.stopping.wait()
                     raise Stopped from None
                 log.warning("Step %s failed, and will try again", self.step.name, exc_info=True)
-                if self.stopping.wait(min(0.05 * 2 ** min(failures, 10), _MAX_PAUSE_SECONDS)):
-                    raise Stopped from None
             else:
                 self._errors.pop("batch", None)
                 return
+        raise Stopped
 
     def take(self, records: Sequence[Record]) -> None:
         """Return once every record has been handled or set aside as a dead letter."""
@@ -237,7 +235,7 @@ class Worker:
 
 
 def _pause_after_tick(failures: int, error: Exception, interval: float | None) -> float:
-    longest = _MAX_PAUSE_SECONDS if isinstance(error, TRANSIENT) else _MAX_LASTING_PAUSE_SECONDS
+    longest = backoff.MAX_PAUSE_SECONDS if isinstance(error, TRANSIENT) else _MAX_LASTING_PAUSE_SECONDS
     return min(
         _FIRST_TICK_PAUSE_SECONDS * 2.0 ** min(failures - 1, 10), longest, max(interval or longest, 1.0)
     )
