@@ -30,6 +30,9 @@ carry tombstones "*" 1
 carry erasures "* REPLACE (NULL AS finished_at)" "erasure_id NOT IN (SELECT erasure_id FROM casemill_restoring.erasures WHERE finished_at IS NOT NULL)"
 carry withdrawals "*" 1
 carry withdrawn_sessions "*" 1
+# Flagged words are searched for again, and confirmed ones removed again, unless the backup is further along.
+carry leaks "* REPLACE (NULL AS searched, 0 AS version)" "state = 'flagged'"
+carry leaks "* REPLACE ('confirmed' AS state, false AS swept_again, 2 AS version)" "leaks.state IN ('confirmed', 'removed', 'stopped')"
 carry tokens "*" "revoked_at IS NOT NULL"
 
 # A day is all that the raw topic keeps, so this covers any backlog at the time of the backup.

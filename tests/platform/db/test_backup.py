@@ -19,7 +19,7 @@ from tests.support.harness import run_cli, running
 
 
 def send(casemill, request_id):
-    message = {"role": "user", "content": "Write to ada@example.org"}
+    message = {"role": "user", "content": "Write to ada@example.org about the zorblax"}
     casemill.api.post("/v1/requests", {"request_id": request_id, "messages": [message]})
     casemill.settle()
 
@@ -93,6 +93,8 @@ def test_the_scripts_back_up_every_night_and_restore_without_undoing_an_erasure(
         send(casemill, "since")
         assert casemill.cli("erase", "--request", "erased", "--yes").code == 0
         assert casemill.cli("token", "revoke", "ada").code == 0
+        [leak] = casemill.cli("leaks", "flag", "before", "--words", "zorblax", "--json").rows
+        assert casemill.cli("leaks", "confirm", leak["leak_id"], "--yes", "--anyway").code == 0
 
         (cut := Path(first_night.stdout.strip())).write_bytes(cut.read_bytes()[:5000])
         assert script("restore.sh", cut).returncode != 0
@@ -115,4 +117,5 @@ def test_the_scripts_back_up_every_night_and_restore_without_undoing_an_erasure(
         assert sorted(row["request_id"] for row in casemill.api.rows("/v1/requests")) == ["before", "since"]
         old, new = texts(casemill, "before", "since")
         assert old == new
+        assert "zorblax" not in casemill.everything_stored()
         assert casemill.client(token).get("/v1/requests").status_code == 401
