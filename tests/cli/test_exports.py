@@ -74,3 +74,8 @@ def test_a_name_that_promises_another_format_is_refused(tmp_path, name):
     with pytest.raises(BadInput, match=r"in \.jsonl or \.csv or \.parquet"):
         exported(tmp_path / name)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_name_that_ends_in_json_gets_json_lines_and_is_told_so(tmp_path, capsys):
+    assert list(map(json.loads, exported(tmp_path / "rows.json").read_text().splitlines())) == ROWS
+    assert "will hold JSON Lines" in capsys.readouterr().err

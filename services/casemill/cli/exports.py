@@ -13,6 +13,7 @@ from pathlib import Path
 from types import NoneType
 from typing import IO, Any, NamedTuple
 
+from casemill.cli.common import tell
 from casemill.lib.errors import BadInput
 from casemill.lib.files.sheets import csv_lines, flat
 
@@ -54,6 +55,8 @@ def format_of(path: Path | None, offered: Collection[str]) -> str:
     if named in _FORMATS and named not in offered:
         endings = " or ".join(f".{each}" for each in offered)
         raise BadInput(f"This export cannot be written as .{named}. End the file's name in {endings}.")
+    if named == "json":
+        tell(f"Note: {path} will hold JSON Lines, one object on each line. Such files usually end in .jsonl.")
     return named if named in offered else "jsonl"
 
 
