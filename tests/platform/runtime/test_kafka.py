@@ -137,3 +137,12 @@ def test_replication_is_not_lowered_on_a_cluster_that_will_not_tell_its_own(sett
     monkeypatch.setattr(AIOKafkaAdminClient, "describe_configs", forbidden)
     with pytest.raises(Unavailable, match=r"factor of 3 .* set kafka\.replication"), running(settings):
         pass
+
+
+def test_more_replicas_than_brokers_are_refused_with_the_setting_to_lower(settings):
+    kafka = settings.kafka.model_copy(update={"replication": 3})
+    with (
+        pytest.raises(Unavailable, match=r"lower kafka\.replication from 3"),
+        running(settings.model_copy(update={"kafka": kafka})),
+    ):
+        pass

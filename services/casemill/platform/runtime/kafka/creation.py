@@ -43,7 +43,12 @@ async def _create(admin: Admin, settings: KafkaSettings, topics: Mapping[str, To
         if isinstance(error, InvalidReplicationFactorError):
             if not settings.replication and replicas > await _fewest_replicas(admin):
                 return await _create(admin, settings, topics, replicas - 1)
-            raise Unavailable(f"{refusal} Start the other brokers, or set kafka.replication.")
+            change = (
+                f"lower kafka.replication from {replicas}"
+                if settings.replication
+                else "set kafka.replication"
+            )
+            raise Unavailable(f"{refusal} Start the other brokers, or {change}.")
         if error.retriable:
             raise Unavailable(refusal)
         raise BadInput(
