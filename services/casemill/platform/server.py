@@ -1,6 +1,7 @@
 """Puts an application on a port."""
 
 import getpass
+import os
 import socket
 import threading
 from collections.abc import Iterator
@@ -46,6 +47,13 @@ def peer_url(settings: Settings, host: str, port: int) -> str:
     return _url(host, port)
 
 
+def _local_user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container may run under a number that has no name
+        return f"user {os.getuid()}"
+
+
 @contextmanager
 def listening(api: FastAPI, listener: socket.socket, *, private: bool = False) -> Iterator[Address]:
     """Serve in the background. The address has an admin token that ends with this process.
@@ -62,7 +70,7 @@ def listening(api: FastAPI, listener: socket.socket, *, private: bool = False) -
     )
     server = uvicorn.Server(config)
     host, port = listener.getsockname()[:2]
-    token = api.state.context.shared(Tokens).issue(getpass.getuser(), Role.ADMIN, transient=True)
+    token = api.state.context.shared(Tokens).issue(_local_user(), Role.ADMIN, transient=True)
     thread = threading.Thread(target=server.run, args=([listener],), name="http", daemon=True)
     thread.start()
     try:

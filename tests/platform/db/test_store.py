@@ -1,6 +1,8 @@
 import errno
+import os
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from unittest import mock
 
 import pytest
 
@@ -96,3 +98,14 @@ def test_a_server_on_loopback_is_reached_without_the_proxy(tmp_path, certificate
         settings = Settings(data_dir=tmp_path, clickhouse={"url": server.url, "ca_file": certificate.public})
         with closing(Store(Pool(settings), TABLES)) as store:
             assert store.scalar("SELECT currentDatabase()") == "casemill"
+
+
+def test_no_query_goes_into_the_servers_log(casemill):
+    assert casemill.store.scalar("SELECT getSetting('log_queries')") is False
+
+
+def test_a_user_without_a_name_can_run_it(settings, monkeypatch):
+    monkeypatch.setattr("getpass.getuser", mock.Mock(side_effect=KeyError))
+    with running(settings) as casemill:
+        casemill.token_for("ada", "viewer")
+        assert {row["actor"] for row in casemill.api.rows("/v1/audit")} == {f"user {os.getuid()}"}

@@ -24,6 +24,7 @@ _SESSION = {
     "date_time_output_format": "iso",
     "output_format_json_quote_64bit_integers": 0,
     "async_insert": 0,
+    "log_queries": 0,  # a server's log would keep searched phrases and ids where erasure does not reach
     # Behind ClickHouse Cloud's load balancer, a read may reach a replica that has yet to see the last write.
     "select_sequential_consistency": 1,
     "min_insert_block_size_bytes": 2**23,  # so that INSERT … SELECT writes no large part
