@@ -4,8 +4,7 @@ import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
-from functools import partial
+from datetime import datetime
 
 from fastapi import FastAPI
 from opentelemetry.sdk.trace import TracerProvider
@@ -21,6 +20,7 @@ from casemill.platform.db.migrate import migrate
 from casemill.platform.db.mutations import cancel_stuck
 from casemill.platform.db.store import Store
 from casemill.platform.db.table import Row
+from casemill.platform.db.times import utc_now
 from casemill.platform.runtime.embedded import EmbeddedTransport
 from casemill.platform.runtime.folder import private_temporary_files
 from casemill.platform.runtime.keys import load_key
@@ -88,8 +88,6 @@ _CATCH_UP_SECONDS = 60
 
 log = logging.getLogger(__name__)
 
-utc_now = partial(datetime.now, UTC)
-
 
 @dataclass(frozen=True)
 class Application:
@@ -98,6 +96,12 @@ class Application:
     runner: Runner
     transport: Transport
     stages: Sequence[Stage]
+
+    @property
+    def stands_by(self) -> bool:
+        """Whether it leaves writing to another console."""
+        writer: Writer | None = self.api.state.writer
+        return writer is not None and writer.turn() is None
 
     def catch_up(self) -> None:
         """A server that stopped may have left requests that it had acknowledged and not yet assembled."""
@@ -195,9 +199,8 @@ def _leads(context: Context) -> Gauge:
 def _transport(context: Context) -> Transport:
     if context.settings.kafka.brokers is None:
         return EmbeddedTransport(context.store, context.now)
-    from casemill.platform.runtime.kafka.transport import (
-        KafkaTransport,  # slow to import, and unused when embedded
-    )
+    # Slow to import, and unused when embedded.
+    from casemill.platform.runtime.kafka.transport import KafkaTransport
 
     return KafkaTransport(
         context.settings.kafka, [step for each in SERVICES for step in each.stages], context.now

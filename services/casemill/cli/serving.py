@@ -18,8 +18,6 @@ from casemill.platform.settings.settings import Settings
 log = logging.getLogger(__name__)
 
 _NEW_LINK = "For a new sign-in link: casemill token link NAME --role admin"
-
-
 _RETRY_SECONDS = 2
 
 
@@ -61,6 +59,6 @@ def serve_until_stopped(
             stack.enter_context(announce(settings.data_dir, address))
         say(f"Casemill{f' {service}' if service else ''} is listening on {address.url}")
         if has_console:
-            link = first_signin_url(application.context, address.url)
+            link = None if application.stands_by else first_signin_url(application.context, address.url)
             say(f"Sign in (the link works once): {link}" if link else _NEW_LINK)
         stop.wait()

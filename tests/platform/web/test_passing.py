@@ -46,7 +46,12 @@ def console(settings):
     ):
         state = application.api.state
         yield SimpleNamespace(
-            url=url, http=http, api=Api(http), writer=state.writer, store=state.context.store
+            application=application,
+            url=url,
+            http=http,
+            api=Api(http),
+            writer=state.writer,
+            store=state.context.store,
         )
 
 
@@ -152,6 +157,16 @@ def test_a_streamed_body_and_an_escaped_path_arrive_whole_and_a_stranger_s_body_
     assert len(labels_of(second, sample)) == 1
     token_for(second, "ann lee", "viewer")
     assert second.api.call("DELETE", "/v1/tokens/ann%20lee") == {"revoked": 1}
+
+
+def test_only_the_writer_offers_the_first_sign_in_link(pair):
+    assert [each.application.stands_by for each in pair] == [False, True]
+
+
+def test_a_write_that_cannot_be_passed_on_is_logged_by_its_route(pair, monkeypatch, caplog):
+    monkeypatch.setattr(passing.Line, "carry", mock.AsyncMock(side_effect=httpx.ReadError("gone")))
+    assert pair[1].http.post("/v1/cases/case_ada/decisions", json={}).status_code == 502
+    assert "POST /v1/cases/{case_id}/decisions: " in caplog.text
 
 
 def test_reads_and_traffic_need_no_writer(pair, monkeypatch):

@@ -10,7 +10,6 @@ No statement can change a table's partitions. A migration that creates `NAME__ne
 """
 
 import re
-from datetime import UTC, datetime
 from pathlib import Path
 
 from casemill.lib.errors import Conflict
@@ -18,6 +17,7 @@ from casemill.platform.db.errors import StoreError
 from casemill.platform.db.installation import Fact
 from casemill.platform.db.repartition import NEXT, repartition
 from casemill.platform.db.store import Store
+from casemill.platform.db.times import utc_now
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 _PREFIX = "migration:"
@@ -40,7 +40,7 @@ def migrate(store: Store, folder: Path = MIGRATIONS) -> None:
                 apply(store, statements(migration))
             except StoreError as error:
                 raise StoreError(f"Migration {migration.name} stopped. {error}", error.cause) from error
-            store.insert([Fact(name=_PREFIX + migration.name, value="applied", set_at=datetime.now(UTC))])
+            store.insert([Fact(name=_PREFIX + migration.name, value="applied", set_at=utc_now())])
 
 
 def is_up_to_date(store: Store) -> bool:

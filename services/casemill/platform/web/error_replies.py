@@ -36,7 +36,7 @@ async def error_reply(request: Request, error: Exception) -> Response:
             status, message = 500, f"Casemill failed ({type(error).__name__}). The server's log says where."
             problems = [Problem(message)]
     if isinstance(error, CasemillError) and status >= 500:
-        log.warning("%s %s: %s", request.method, getattr(request.scope.get("route"), "path", ""), error)
+        log.warning("%s %s: %s", request.method, _declared_path(request), error)
     if for_program:
         if came_from(request):  # a page's script sent it, and shows the answer
             message = " ".join(problem.worded() for problem in problems)
@@ -55,6 +55,12 @@ async def error_reply(request: Request, error: Exception) -> Response:
         del request.state.refusal
     message = " ".join(problem.worded() for problem in problems)
     return await run_in_threadpool(page, request, "web/error.html", status, status=status, message=message)
+
+
+def _declared_path(request: Request) -> str:
+    """The real one can hold a user's id. A request that is passed to another console was never routed here."""
+    route = request.scope.get("route") or request.app.state.routes.find(request.method, request.scope["path"])
+    return route.path if route else "(another path)"
 
 
 def _may_return(request: Request, error: Exception, status: int) -> bool:

@@ -15,6 +15,8 @@ from casemill.platform.web.auth import Allow, Caller, guard_of, is_tenant_aware
 
 @dataclass(frozen=True)
 class Destination:
+    path: str
+    """As it is declared, without any id."""
     pattern: Pattern[str]
     methods: set[str]
     endpoint: Callable[..., Any]
@@ -37,7 +39,13 @@ class Routes:
     @cached_property
     def all(self) -> list[Destination]:
         return [
-            Destination(route.path_regex, route.methods or set(), route.endpoint, guard_of(route.dependant))
+            Destination(
+                route.path,
+                route.path_regex,
+                route.methods or set(),
+                route.endpoint,
+                guard_of(route.dependant),
+            )
             for router in self._routers
             for route in router.routes
             if isinstance(route, APIRoute)
