@@ -5,8 +5,6 @@ Importing every service takes longer than all else that such a command does.
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from datetime import UTC, datetime
-from functools import partial
 from pkgutil import resolve_name
 from typing import Any
 
@@ -16,13 +14,16 @@ from prometheus_client import CollectorRegistry
 from casemill.platform.db.connection import Pool
 from casemill.platform.db.migrate import is_up_to_date
 from casemill.platform.db.store import Store
+from casemill.platform.db.times import utc_now
 from casemill.platform.hooks import Hook
 from casemill.platform.runtime.folder import private_temporary_files
 from casemill.platform.runtime.keys import load_key
 from casemill.platform.service import Service
 from casemill.platform.settings.settings import Settings
-from casemill.platform.stage import Context
+from casemill.platform.stage import PUT_OFF, Context
+from casemill.platform.tables import outbox
 from casemill.platform.web.api import build_api
+from casemill_contracts.topics import REDACTED
 
 ROUTERS = {
     "audit": "casemill.admin.access.routes:router",
@@ -47,13 +48,9 @@ ROUTERS = {
 USUAL_ANSWERS = {
     "casemill.traffic.assembly.hooks:KNOWN_TOPICS": "casemill.traffic.topics.directory:known_topics",
     "casemill.platform.stage:LEARNED": "casemill.traffic.redaction.flagged:words_to_remove",
+    "casemill.platform.stage:PUT_OFF": "casemill.traffic.assembly.putting_off:put_off",
 }
 """Any other hook is answered too, but only once every service has been imported."""
-_UNASSEMBLED = """
-    SELECT (SELECT max(position) FROM outbox WHERE topic = 'casemill.redacted' SETTINGS final = 0)
-        > (SELECT max(position) FROM cursors WHERE step = 'assembly')
-        OR (SELECT count() FROM put_off_traces WHERE NOT done) > 0
-"""
 
 
 class _Answers(dict[Hook[Any], Any]):
@@ -73,8 +70,11 @@ def prepare(path: str) -> Service:
 def open_listing(settings: Settings, service: Service) -> Iterator[FastAPI | None]:
     """None if the folder is new, of an older format or has traffic to assemble: that takes the whole application."""
     with private_temporary_files(settings.data_dir), closing(Store(Pool(settings), ())) as store:
-        if is_up_to_date(store) and not store.scalar(_UNASSEMBLED):
-            key, now = load_key(settings, store), partial(datetime.now, UTC)
-            yield build_api(Context(settings, store, key, now, CollectorRegistry(), _Answers()), [service])
-            return
+        if is_up_to_date(store) and not outbox.is_behind(store, "assembly", REDACTED.name):
+            context = Context(
+                settings, store, load_key(settings, store), utc_now, CollectorRegistry(), _Answers()
+            )
+            if not context.ask(PUT_OFF)(context):
+                yield build_api(context, [service])
+                return
     yield None

@@ -71,6 +71,13 @@ def unread(store: Store, topic: str, after: int) -> tuple[int, datetime | None]:
     return row["entries"], row["oldest"] and datetime.fromisoformat(row["oldest"])
 
 
+def is_behind(store: Store, step: str, topic: str) -> bool:
+    """Whether a topic has entries that a step has not handled."""
+    sql = """SELECT (SELECT max(position) FROM outbox WHERE topic = {topic:String} SETTINGS final = 0)
+        > (SELECT max(position) FROM cursors WHERE step = {step:String})"""
+    return bool(store.scalar(sql, step=step, topic=topic))
+
+
 def drop_through(store: Store, position: int) -> None:
     """Drop handled entries, but not those that wait to be redriven."""
     mutate(
