@@ -33,17 +33,13 @@ def redact(
     It uses this installation's key and settings. It stores nothing and needs no server.
     """
     from casemill.lib.files.rows import BrokenRow, read_rows
-    from casemill.lib.key import Key, create_key_file
+    from casemill.platform.settings.key import read_key
     from casemill.platform.settings.settings import load_settings
     from casemill.privacy.redactor import Redactor
     from casemill.privacy.spans import Unredactable
 
     settings = load_settings()
-    key_file = settings.key_file or settings.data_dir / "redaction.key"
-    if settings.key is None and not key_file.exists():
-        create_key_file(key_file)
-    key = Key.parse(settings.key.get_secret_value() if settings.key else key_file.read_text())
-    redactor = Redactor(key, settings.privacy.rules, settings.models_dir)
+    redactor = Redactor(read_key(settings), settings.privacy.rules, settings.models_dir)
     skipped = 0
     for row in read_rows(file):
         try:
