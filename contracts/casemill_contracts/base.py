@@ -6,9 +6,11 @@ field that someone forgets to mark is redacted rather than leaked.
 
 from dataclasses import dataclass
 from enum import Enum
+from functools import partial
+from operator import is_
 from typing import Annotated, Any, Literal
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, StringConstraints
+from pydantic import AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,11 @@ class After:
 
 
 FIRST = After("")
+
+IF_GIVEN = Field(exclude_if=partial(is_, None))
+"""Leaves a field out of the JSON when it is null, so that hashes made before it existed stay true."""
+ONE_OR_MORE = BeforeValidator(lambda given: (given,) if isinstance(given, str) else given)
+"""Lets one string stand for a list of one."""
 
 FROM_SERVER = "from_server"
 """The validation context of a reply, in which a key that is not known is a newer server's and no typo."""

@@ -27,6 +27,11 @@ Description = Annotated[
 ]
 
 
+def refuse_stray_descriptions(codes: Iterable[str], descriptions: Iterable[str]) -> None:
+    if stray := set(descriptions) - set(codes):
+        raise ValueError(f"{min(stray)} has a description, and is not among the codes")
+
+
 def listed_codes(lines: Iterable[str]) -> dict[str, str]:
     """Descriptions by code, from lines such as `tone: Rude or cold`. Two columns of a sheet can be pasted."""
     found: dict[str, str] = {}

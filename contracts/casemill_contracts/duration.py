@@ -4,18 +4,20 @@ import re
 from datetime import UTC, datetime, timedelta
 from typing import Annotated
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 ALL_TIME = "all"
+_LONGEST = timedelta(days=36_500)
+"""Any date can be moved this far."""
 _DAYS_BACK = {"today": 0, "yesterday": 1}
 _SPELLINGS = {
-    "seconds": "s sec secs second seconds",
-    "minutes": "m min mins minute minutes",
-    "hours": "h hr hrs hour hours",
-    "days": "d day days",
-    "weeks": "w week weeks",
+    1: "s sec secs second seconds",
+    60: "m min mins minute minutes",
+    3600: "h hr hrs hour hours",
+    86_400: "d day days",
+    604_800: "w week weeks",
 }
-_UNITS = {spelling: unit for unit, spellings in _SPELLINGS.items() for spelling in spellings.split()}
+_UNITS = {spelling: seconds for seconds, spellings in _SPELLINGS.items() for spelling in spellings.split()}
 NUMBER = re.compile(r"\d+(?:\.\d+)?")
 _PART = re.compile(rf"({NUMBER.pattern}) ?({'|'.join(_UNITS)})(?![a-z]) ?")
 
@@ -23,10 +25,17 @@ _PART = re.compile(rf"({NUMBER.pattern}) ?({'|'.join(_UNITS)})(?![a-z]) ?")
 def _short_duration(value: object) -> object:
     text = value.strip() if isinstance(value, str) else ""
     if NUMBER.fullmatch(text):
-        return timedelta(seconds=float(text))
+        text += "s"
     if not re.fullmatch(f"(?:{_PART.pattern})+", text):
         return value
-    return sum((timedelta(**{_UNITS[unit]: float(size)}) for size, unit in _PART.findall(text)), timedelta())
+    seconds = sum(float(size) * _UNITS[unit] for size, unit in _PART.findall(text))
+    return _not_too_long(timedelta(seconds=min(seconds, _LONGEST.total_seconds() + 1)))
+
+
+def _not_too_long(length: timedelta) -> timedelta:
+    if length > _LONGEST:
+        raise ValueError("a length of time can be at most 100 years")
+    return length
 
 
 def ago(value: object, now: datetime | None = None) -> object:
@@ -39,12 +48,11 @@ def ago(value: object, now: datetime | None = None) -> object:
         return now.astimezone(UTC).replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(days=days)
     if not isinstance(value, str) or NUMBER.fullmatch(value.strip()):
         return value
-    try:
-        length = _short_duration(value)
-        return now - length if isinstance(length, timedelta) else value
-    except OverflowError:
-        raise ValueError("that is too long ago") from None
+    length = _short_duration(value)
+    return now - length if isinstance(length, timedelta) else value
 
 
-Duration = Annotated[timedelta, Field(ge=timedelta(0)), BeforeValidator(_short_duration)]
+Duration = Annotated[
+    timedelta, Field(ge=timedelta(0)), BeforeValidator(_short_duration), AfterValidator(_not_too_long)
+]
 """Written as `90s`, `15m`, `1h30m`, `7d` or `2 weeks`."""

@@ -2,11 +2,11 @@
 
 import math
 import re
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import AwareDatetime, BeforeValidator, Field
 
-from casemill_contracts.base import Contract, Identifier, Pseudonym
+from casemill_contracts.base import IF_GIVEN, Contract, Identifier, Pseudonym
 from casemill_contracts.native import Name, NativeRecord, Share
 
 STARS = (1.0, 5.0)
@@ -81,11 +81,6 @@ class NativeFeedback(NativeRecord):
     confidence: Share = 1.0
 
 
-_T = TypeVar("_T")
-# A record's id is a hash of its JSON, which must stay as format 1 wrote it.
-_IfSet = Annotated[_T | None, Field(exclude_if=lambda value: value is None)]
-
-
 class Feedback(Contract):
     """A signal about a request. It is not a label."""
 
@@ -99,6 +94,6 @@ class Feedback(Contract):
     timestamp: AwareDatetime | None = None
     tenants: tuple[Identifier, ...] = ()
     """Set by ingest if the sender is limited to tenants. It then counts only for their requests."""
-    session_id: _IfSet[Pseudonym] = None
-    category: _IfSet[Identifier] = None
-    comment: _IfSet[str] = None
+    session_id: Annotated[Pseudonym | None, IF_GIVEN] = None
+    category: Annotated[Identifier | None, IF_GIVEN] = None
+    comment: Annotated[str | None, IF_GIVEN] = None

@@ -1,18 +1,14 @@
 """A judge file, which is an engine file for a model that grades answers, and the trust that a judge has."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
-from pydantic import BeforeValidator, Field, StringConstraints
+from pydantic import Field, StringConstraints
 
-from casemill_contracts.base import Contract
+from casemill_contracts.base import ONE_OR_MORE, Contract
 from casemill_contracts.chat import IF_ANY
 from casemill_contracts.engine import AgentOverride, Engine
 
 Criterion = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
-
-
-def _listed(given: Any) -> Any:
-    return [given] if isinstance(given, str) else given
 
 
 class JudgeFile(Engine):
@@ -22,7 +18,7 @@ class JudgeFile(Engine):
     agents: Annotated[dict[str, AgentOverride], IF_ANY] = Field({}, max_length=0)
     system_prompt: str | None = Field(None, max_length=20_000)
     """What the judge should know, such as the application's rules. It follows the standing instructions."""
-    criteria: Annotated[tuple[Criterion, ...], BeforeValidator(_listed)] = Field(
+    criteria: Annotated[tuple[Criterion, ...], ONE_OR_MORE] = Field(
         ("The reply is correct, does what the user asked and breaks no rule of the application.",),
         min_length=1,
         max_length=20,

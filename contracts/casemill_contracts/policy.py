@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
 
-from casemill_contracts.base import FROM_SERVER, Contract
+from casemill_contracts.base import FROM_SERVER, IF_GIVEN, Contract
 from casemill_contracts.docstrings import describe_fields
 
 
@@ -99,7 +99,7 @@ class Policy(Contract):
     """How many times this candidate may be judged as cases are added. The looks share alpha equally."""
     max_critical: Count = 0
     """The most cases on which the candidate may fail critically."""
-    max_failed: Count | None = Field(None, exclude_if=lambda most: most is None)  # older hashes lack it
+    max_failed: Annotated[Count | None, IF_GIVEN] = None
     """The most cases, synthetic ones too, that the candidate may fail in any attempt."""
     min_coverage: Share = 0.95
     """The share of cases that must have a graded result on both sides."""

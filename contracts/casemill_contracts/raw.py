@@ -1,20 +1,16 @@
 """Records as ingest hands them to redaction: the only events that carry text."""
 
 import hashlib
-from functools import partial
-from operator import is_
 from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, Field
 
-from casemill_contracts.base import Contract, Event, Identifier, Opaque, Origin, Pseudonym
+from casemill_contracts.base import IF_GIVEN, Contract, Event, Identifier, Opaque, Origin, Pseudonym
 from casemill_contracts.chat import Conversation
 from casemill_contracts.feedback import Feedback
 
 MAX_FRAGMENTS = 10_000
 """How many spans and log records of one trace are read."""
-
-_IF_GIVEN = Field(exclude_if=partial(is_, None))
 
 Dialect = Literal[
     "native", "genai", "openinference", "openllmetry", "vercel", "pydantic_ai", "langfuse", "langsmith"
@@ -55,21 +51,21 @@ class Fragment(Contract):
     conversation: Conversation = Conversation()
     """A tool call's has two messages: the call and its result."""
     attributes: dict[str, str] = {}
-    name: Annotated[Identifier | None, _IF_GIVEN] = None
+    name: Annotated[Identifier | None, IF_GIVEN] = None
     """The span's, for an agent, a retrieval or the outermost span."""
-    agent: Annotated[Identifier | None, _IF_GIVEN] = None
-    library: Annotated[Identifier | None, _IF_GIVEN] = None
+    agent: Annotated[Identifier | None, IF_GIVEN] = None
+    library: Annotated[Identifier | None, IF_GIVEN] = None
     """What traced a model call. Two libraries may trace the same one."""
-    provider: Annotated[Identifier | None, _IF_GIVEN] = None
-    previous_response_id: Annotated[Identifier | None, _IF_GIVEN] = None
-    cache_write_tokens: Annotated[int | None, _IF_GIVEN] = None
-    reasoning_tokens: Annotated[int | None, _IF_GIVEN] = None
-    hour_cache_write_tokens: Annotated[int | None, _IF_GIVEN] = None
+    provider: Annotated[Identifier | None, IF_GIVEN] = None
+    previous_response_id: Annotated[Identifier | None, IF_GIVEN] = None
+    cache_write_tokens: Annotated[int | None, IF_GIVEN] = None
+    reasoning_tokens: Annotated[int | None, IF_GIVEN] = None
+    hour_cache_write_tokens: Annotated[int | None, IF_GIVEN] = None
     """Those of the written tokens that are kept for an hour, which costs more."""
-    service_tier: Annotated[Identifier | None, _IF_GIVEN] = None
-    cost_usd: Annotated[float | None, _IF_GIVEN] = None
+    service_tier: Annotated[Identifier | None, IF_GIVEN] = None
+    cost_usd: Annotated[float | None, IF_GIVEN] = None
     """The sender's own figure."""
-    unread: Annotated[Identifier | None, _IF_GIVEN] = None
+    unread: Annotated[Identifier | None, IF_GIVEN] = None
     """What looks like a model's text here and was not understood, such as `attribute:acme.prompt`."""
 
 

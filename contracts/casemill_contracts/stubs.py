@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, JsonValue, StringConstraints, model_validator
 
-from casemill_contracts.base import Contract, Identifier
+from casemill_contracts.base import IF_GIVEN, Contract, Identifier
 from casemill_contracts.chat import IF_ANY, FunctionCall
 from casemill_contracts.docstrings import describe_fields
 
@@ -18,10 +18,6 @@ def _mapping_or_text(result: Any) -> Any:
     return json.dumps(result, ensure_ascii=False, default=str) if is_json else result
 
 
-def _is_none(value: object) -> bool:
-    return value is None
-
-
 class Stub(Contract):
     """What a tool gives back when it is called with at least these arguments."""
 
@@ -30,10 +26,8 @@ class Stub(Contract):
 
     name: Annotated[Identifier, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
     arguments: Annotated[dict[str, JsonValue], IF_ANY] = {}
-    result: Annotated[str | dict[str, JsonValue] | None, BeforeValidator(_mapping_or_text)] = Field(
-        None, exclude_if=_is_none
-    )
-    error: str | None = Field(None, min_length=1, coerce_numbers_to_str=True, exclude_if=_is_none)
+    result: Annotated[str | dict[str, JsonValue] | None, BeforeValidator(_mapping_or_text), IF_GIVEN] = None
+    error: Annotated[str | None, IF_GIVEN] = Field(None, min_length=1, coerce_numbers_to_str=True)
     """The tool fails with this message."""
     first: Annotated[bool, IF_ANY] = False
     """It answers once, even a call that was recorded."""

@@ -73,7 +73,17 @@ class Selection(Arguments):
         return {name: value for name, value in given.items() if value}
 
 
-class RequestFilter(Selection):
+class CheckedSelection(Selection):
+    """A selection that refuses a reversed time range."""
+
+    @model_validator(mode="after")
+    def _ends_after_it_starts(self) -> Self:
+        if self.since and self.until and self.since > self.until:
+            raise ValueError("the time range must end after it starts")
+        return self
+
+
+class RequestFilter(CheckedSelection):
     model: _Name = None
     tenant: _Name = None
     request_id: _Name = None
@@ -81,12 +91,6 @@ class RequestFilter(Selection):
     sort: Sort = "newest"
     """By latency, cost or tokens, the highest come first."""
     limit: int | None = Field(default=None, ge=1, le=10**9)
-
-    @model_validator(mode="after")
-    def _ends_after_it_starts(self) -> Self:
-        if self.since and self.until and self.since > self.until:
-            raise ValueError("the time range must end after it starts")
-        return self
 
     def conditions(self) -> list[Condition]:
         short = {"model": self.model, "tenant": self.tenant, "id": self.request_id}

@@ -26,7 +26,7 @@ LONGEST_MUTE = timedelta(days=30)
 def _may_be_muted_for(given: object, as_duration: ValidatorFunctionWrapHandler) -> timedelta:
     # Elsewhere a bare number is seconds, but whoever types 90 here means minutes.
     has_unit = not (isinstance(given, str) and NUMBER.fullmatch(given.strip()))
-    with suppress(ValueError, OverflowError):
+    with suppress(ValueError):
         period: timedelta = as_duration(given)
         if has_unit and timedelta(minutes=1) <= period <= LONGEST_MUTE:
             return period

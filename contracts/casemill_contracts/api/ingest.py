@@ -6,6 +6,8 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from casemill_contracts.api.base import Arguments, Reply
+from casemill_contracts.base import IF_GIVEN
+from casemill_contracts.chat import IF_ANY
 
 DateOrder = Literal["day-first", "month-first"]
 
@@ -39,7 +41,7 @@ class RefusedRecord(Reply):
 
 
 class IngestReceipt(Reply):
-    error: str | None = Field(None, exclude_if=lambda error: error is None)
+    error: Annotated[str | None, IF_GIVEN] = None
     """Only in a 400 or a 409, when nothing was taken."""
     accepted: int
     repeated: int
@@ -48,7 +50,7 @@ class IngestReceipt(Reply):
     conflicts: list[RefusedRecord]
     dropped: list[RefusedRecord] = []
     """Those that were left out because they had been erased. They are not among the accepted."""
-    ignored_fields: list[str] = Field([], exclude_if=lambda names: not names)
+    ignored_fields: Annotated[list[str], IF_ANY] = []
     """Fields of feedback records that were not kept, because they are not known."""
 
 

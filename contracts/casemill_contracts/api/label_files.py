@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from casemill_contracts.api.assembly import Selection
+from casemill_contracts.api.assembly import CheckedSelection
 from casemill_contracts.api.base import Arguments, Reply
 from casemill_contracts.api.labels import Annotator, LabelChange, LabelFacts, LabelSource
 from casemill_contracts.api.leases import TaskText
@@ -18,15 +18,7 @@ PRIVACY = "privacy"
 ExportFormat = Literal["jsonl", "csv", "xlsx"]
 
 
-class _OfRequests(Selection):
-    @model_validator(mode="after")
-    def _ends_after_it_starts(self) -> Self:
-        if self.since and self.until and self.since > self.until:
-            raise ValueError("the time range must end after it starts")
-        return self
-
-
-class LabelExport(_OfRequests):
+class LabelExport(CheckedSelection):
     """The labels of the selected requests."""
 
     format: ExportFormat = "jsonl"
@@ -136,7 +128,7 @@ class LabelStudioSync(Reply):
     frames: dict[str, OutOfOrder]
 
 
-class TaskChoice(_OfRequests):
+class TaskChoice(CheckedSelection):
     """The waiting tasks of the selected requests."""
 
     limit: int | None = Field(None, ge=1)

@@ -3,11 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import (
-    BeforeValidator,
-    Field,
-    JsonValue,
-)
+from pydantic import BeforeValidator, Field, JsonValue
 
 from casemill_contracts.api.base import Arguments, OpenAiMessage, Reply
 from casemill_contracts.api.labels import Annotator, LabelChange

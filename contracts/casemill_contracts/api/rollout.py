@@ -22,7 +22,7 @@ Expiry = Annotated[Duration, Field(ge=timedelta(minutes=1), le=timedelta(days=90
 
 
 class Reasoned(Arguments):
-    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
+    model_config = ConfigDict(str_strip_whitespace=True)
 
     reason: str = Field(min_length=1, max_length=2000)
 
@@ -51,7 +51,7 @@ class NewMove(ReleaseChange):
 
 
 class ReleaseTraffic(Arguments):
-    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
+    model_config = ConfigDict(str_strip_whitespace=True)
 
     model: ShortText | None = None
     prompt_version: ShortText | None = None

@@ -3,15 +3,10 @@
 from datetime import datetime
 from typing import Annotated, Literal
 
-from pydantic import (
-    Field,
-)
+from pydantic import Field
 
 from casemill_contracts.api.base import Arguments, Reply
-from casemill_contracts.api.labels import (
-    Label,
-    TaskAgreement,
-)
+from casemill_contracts.api.labels import Label, TaskAgreement
 from casemill_contracts.columns import Column, Dimension
 
 TaskStatus = Literal[

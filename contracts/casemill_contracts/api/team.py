@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field, StringConstraints, field_validator, 
 
 from casemill_contracts.api.base import Arguments, Reply
 from casemill_contracts.api.labels import Annotator, LabelSource
-from casemill_contracts.codes import MAX_CODES, Code, Description
+from casemill_contracts.codes import MAX_CODES, Code, Description, refuse_stray_descriptions
 from casemill_contracts.conditions import Where, parse_condition
 from casemill_contracts.dimensions import DIMENSIONS, TOPIC
 from casemill_contracts.estimate import Estimate
@@ -55,8 +55,7 @@ class GuidelineEdit(Arguments):
     def _consistent(self) -> Self:
         if len(set(self.codes)) < len(self.codes):
             raise ValueError("a code is listed twice")
-        if stray := sorted(self.descriptions.keys() - set(self.codes)):
-            raise ValueError(f"{stray[0]} has a description, and is not among the codes")
+        refuse_stray_descriptions(self.codes, self.descriptions)
         return self
 
 

@@ -1,9 +1,10 @@
 from datetime import timedelta
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, HttpUrl, Secret, SecretStr, StringConstraints, model_validator
+from pydantic import Field, HttpUrl, Secret, SecretStr, StringConstraints, model_validator
 
 from casemill.platform.settings.section import Section
+from casemill_contracts.base import ONE_OR_MORE
 from casemill_contracts.duration import Duration
 
 WEBHOOK = "webhook"
@@ -13,18 +14,17 @@ OWN_LABELS = ("alertname", "alert_id", "severity", "origin", "app", "test")
 _Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,39}$")]
 _Label = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_]*$")]
 _Text = Annotated[str, Field(min_length=1, max_length=200)]
-_ONE_OR_MORE = BeforeValidator(lambda given: (given,) if isinstance(given, str) else given)
 
 
 class ReceiverSettings(Section):
     """`docs/reference/paging.md` explains these."""
 
-    alertmanager: Annotated[tuple[SecretStr, ...], _ONE_OR_MORE, Field(max_length=10)] = ()
+    alertmanager: Annotated[tuple[SecretStr, ...], ONE_OR_MORE, Field(max_length=10)] = ()
     webhook: SecretStr | None = None
     url: SecretStr | None = None
     token: SecretStr | None = None
     labels: dict[_Label, _Text] = {}
-    apps: Annotated[tuple[_Text, ...], _ONE_OR_MORE] = ()
+    apps: Annotated[tuple[_Text, ...], ONE_OR_MORE] = ()
     min_severity: Literal["warn", "page"] | None = None
     imports: bool = False
 

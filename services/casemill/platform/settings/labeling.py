@@ -4,7 +4,7 @@ from typing import Self
 from pydantic import AnyHttpUrl, Field, SecretStr, model_validator
 
 from casemill.platform.settings.section import Section
-from casemill_contracts.codes import Code, Description
+from casemill_contracts.codes import Code, Description, refuse_stray_descriptions
 from casemill_contracts.duration import Duration
 
 
@@ -53,6 +53,5 @@ class LabelingSettings(Section):
 
     @model_validator(mode="after")
     def _describes_its_codes(self) -> Self:
-        if stray := sorted(self.descriptions.keys() - set(self.codes)):
-            raise ValueError(f"{stray[0]} has a description, and is not among the codes")
+        refuse_stray_descriptions(self.codes, self.descriptions)
         return self
