@@ -6,7 +6,7 @@ from casemill.console.reaching import reaching
 from casemill.platform.stage import Context
 from casemill.platform.web.auth import Viewer
 from casemill.platform.web.pages import page
-from casemill.platform.web.refusals import refused_senders
+from casemill.platform.web.refused_tokens import refused_senders
 from casemill.platform.web.scope import InView, View, scoped
 from casemill.release.gate.public import newest_reports, soundness_of
 from casemill.review.labeling.public import task_counts

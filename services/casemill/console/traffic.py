@@ -10,7 +10,7 @@ from casemill.lib.prices import Prices
 from casemill.platform.db.table import TEXT_FREE_DAYS
 from casemill.platform.web.auth import Viewer, tenant_aware
 from casemill.platform.web.pages import page
-from casemill.platform.web.refusals import refused_senders
+from casemill.platform.web.refused_tokens import refused_senders
 from casemill.platform.web.scope import ALL_TIME, InView, scoped
 from casemill.traffic.assembly.public import (
     Arrivals,

@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 CALL_DRAIN_SECONDS = 10.0
-"""How long a job that must leave waits for its engine calls in flight, which its heir would pay for again."""
+"""How long a job that must leave waits for its engine calls in flight, which its successor would pay for again."""
 _DRAIN_SECONDS = CALL_DRAIN_SECONDS + 5
 
 
@@ -40,7 +40,7 @@ class Job:
 
     @property
     def is_ours(self) -> bool:
-        """False once the turn in which it was started has ended. Its heir may be paying for the same calls."""
+        """False once the turn in which it was started has ended. Its successor may be paying for the same calls."""
         try:
             self._may_write(True)
         except Unavailable:

@@ -9,7 +9,7 @@ import pytest
 from prometheus_client import CollectorRegistry
 
 from casemill.platform.settings.settings import Settings
-from casemill.platform.web.refusals import Refusals, refused_senders
+from casemill.platform.web.refused_tokens import Refusals, refused_senders
 from casemill.platform.web.tokens import Tokens
 from casemill.traffic.ingest.otlp.grpc import grpc_listener
 from casemill.traffic.ingest.refusals import refusal_writer

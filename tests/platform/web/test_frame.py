@@ -10,7 +10,7 @@ import pytest
 from casemill.console.advice import advice_for
 from casemill.demo.engine import scripted_engine
 from casemill.lib.formatting.shares import percent
-from casemill.platform.web.offers import only_what_is_open
+from casemill.platform.web.closed_links import only_what_is_open
 from casemill.platform.web.refused_forms import NOTICE_PLACE, Refusal, filled_in
 from casemill.platform.web.wording import FOR_PROGRAMMERS, Problem, plain
 from casemill.traffic.assembly.public import Arrivals, refused_records

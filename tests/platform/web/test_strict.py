@@ -6,12 +6,12 @@ import pytest
 from fastapi.dependencies.utils import get_flat_params
 from pydantic import BaseModel, ValidationError
 
-from casemill.platform.web import strict
+from casemill.platform.web.parameters import ANY_QUERY, takes_many
 from tools.generate.reference import all_routes
 
 
 def test_every_route_refuses_a_parameter_that_it_does_not_have(casemill):
-    routes = [route for route, guard in all_routes() if guard and route.path not in strict.ANY_QUERY]
+    routes = [route for route, guard in all_routes() if guard and route.path not in ANY_QUERY]
     for route in routes:
         reply = casemill.http.request(
             min(route.methods), re.sub(r"{.*?}", "x", route.path), params={"sesion": "x"}
@@ -29,7 +29,7 @@ def test_every_parameter_of_many_values_is_known_to_be_one():
     for route, _ in all_routes():
         for field in get_flat_params(route.dependant):
             annotation = field.field_info.annotation
-            assert strict.takes_many(annotation) == bool(re.search(r"(list|tuple|set)\[", str(annotation))), (
+            assert takes_many(annotation) == bool(re.search(r"(list|tuple|set)\[", str(annotation))), (
                 field.name
             )
 

@@ -8,7 +8,7 @@ from casemill.lib.errors import CasemillError
 from casemill.lib.text.embedding_files import ENGLISH, MULTILINGUAL
 from casemill.platform.stage import Context
 from casemill.platform.tables import dead_letters
-from casemill.platform.web.refusals import refused_senders
+from casemill.platform.web.refused_tokens import refused_senders
 from casemill.release.replay.public import sandbox_problem
 from casemill.review.curation.public import has_foreign_cases
 from casemill.traffic.drift.public import paging_findings, sources

@@ -19,15 +19,16 @@ from casemill.lib.errors import CasemillError
 from casemill.platform.service import Service
 from casemill.platform.stage import Context
 from casemill.platform.web.auth import Anyone, tenant_aware
+from casemill.platform.web.body_limits import BodyLimits
 from casemill.platform.web.error_replies import error_reply
-from casemill.platform.web.losses import ShowLosses
 from casemill.platform.web.one_writer import OneWriter
 from casemill.platform.web.openapi import describe
 from casemill.platform.web.pages import environment, folders
+from casemill.platform.web.parameters import refuse_unknown_parameters
 from casemill.platform.web.paths import FOR_PROGRAMS
+from casemill.platform.web.redacted_input import ShowRedactions
 from casemill.platform.web.routing import Routes
 from casemill.platform.web.scope import KeepView
-from casemill.platform.web.strict import BodyLimits, refuse_unknown_parameters
 from casemill.platform.writer import Writer
 
 _HEADERS = {
@@ -55,7 +56,7 @@ def build_api(
     api.state.context, api.state.services = context, services
     api.state.templates = environment(services)
     api.add_middleware(KeepView)
-    api.add_middleware(ShowLosses, key=context.key)
+    api.add_middleware(ShowRedactions, key=context.key)
     api.state.writer = writer
     if writer:
         api.add_middleware(OneWriter, context=context, writer=writer, traffic=traffic)

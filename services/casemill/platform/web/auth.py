@@ -18,7 +18,7 @@ from casemill.platform.db.store import Store
 from casemill.platform.hooks import Hook
 from casemill.platform.stage import Context
 from casemill.platform.tables.access import AuditRow, TokenRow
-from casemill.platform.web.refusals import Cause, Refusals, explained
+from casemill.platform.web.refused_tokens import Cause, Refusals, explained
 from casemill.platform.web.tokens import SECRET, Tokens
 from casemill_contracts.api.access import Role
 

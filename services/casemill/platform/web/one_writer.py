@@ -19,16 +19,16 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from casemill.lib.errors import CasemillError, OutcomeUnknown, Unavailable
 from casemill.platform.db.store import MAY_WRITE
 from casemill.platform.stage import Context
-from casemill.platform.web import passing
+from casemill.platform.web import forwarding
 from casemill.platform.web.error_replies import error_reply
-from casemill.platform.web.passing import Line, Ticket
+from casemill.platform.web.forwarding import Peer, Ticket
 from casemill.platform.web.paths import MONITORING
 from casemill.platform.web.tokens import Tokens
 from casemill.platform.writer import Writer
 from casemill_contracts.api.access import Role
 
 _LOOK_SECONDS = 0.5
-_WAIT_FOR_HEIR = 1.5
+_WAIT_FOR_SUCCESSOR = 1.5
 """In lengths of a claim."""
 _LOOK_FIRST = "Look whether the change was made before you repeat it."
 
@@ -46,9 +46,9 @@ class OneWriter:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
-        if challenge := request.headers.get(passing.CHALLENGE):
-            proof = passing.proof(self._writer, self._key, challenge)
-            return await Response(headers={passing.PROOF: proof})(scope, receive, send)
+        if challenge := request.headers.get(forwarding.CHALLENGE):
+            proof = forwarding.proof(self._writer, self._key, challenge)
+            return await Response(headers={forwarding.PROOF: proof})(scope, receive, send)
         if scope["path"] in MONITORING or (request.method == "POST" and scope["path"] in self._traffic):
             return await self._app(scope, receive, send)
         with self._writer.in_use():
@@ -58,8 +58,8 @@ class OneWriter:
                 await (await error_reply(request, error))(scope, receive, send)
 
     async def _route(self, request: Request, send: Send) -> None:
-        if passing.PASSED in request.headers:  # it is never passed again, so there can be no loop
-            ticket = passing.ticket_of(request, self._writer, self._key)
+        if forwarding.PASSED in request.headers:  # it is never passed again, so there can be no loop
+            ticket = forwarding.ticket_of(request, self._writer, self._key)
             if ticket.actor:
                 MutableHeaders(scope=request.scope)["authorization"] = (
                     f"Bearer {self._token_for(ticket.actor)}"
@@ -126,23 +126,23 @@ class OneWriter:
         return not writes
 
     async def _find_writer(self, request: Request, send: Send) -> None:
-        """Nothing has been sent yet, so it is safe to wait for a dead writer's heir, who may be this process."""
+        """Nothing has been sent yet, so it is safe to wait for a dead writer's successor, who may be this process."""
         writer, first = self._writer, None
-        deadline = time.monotonic() + _WAIT_FOR_HEIR * writer.seconds
+        deadline = time.monotonic() + _WAIT_FOR_SUCCESSOR * writer.seconds
         cause = "no console holds the turn to write"
         while (turn := await run_in_threadpool(writer.take)) is None and time.monotonic() < deadline:
             if holder := writer.other:
-                line = Line(holder, self._key)
-                async with line.transport:
-                    if ticket := await line.ticket():
-                        await self._pass(request, line, ticket, send)
+                peer = Peer(holder, self._key)
+                async with peer.transport:
+                    if ticket := await peer.ticket():
+                        await self._forward(request, peer, ticket, send)
                         return
                 cause = (
                     f"{holder.name} makes the decisions and does not answer here at {holder.url or 'any address'}. "
                     "If that lasts, set its server.peer_url, or use its address as CASEMILL_URL"
                 )
                 first = first if first and first.writer_id == holder.writer_id else holder
-                if holder.url and holder.renewal > first.renewal + 2:  # it lives, so no heir will come
+                if holder.url and holder.renewal > first.renewal + 2:  # it lives, so no successor will come
                     break
             await asyncio.sleep(_LOOK_SECONDS)
         # Without the turn it can still issue and revoke tokens, which an operator may need most just then.
@@ -150,28 +150,28 @@ class OneWriter:
             request.scope, request.receive, send, self._fence(turn) if turn else self._fence(None, cause)
         )
 
-    async def _pass(self, request: Request, line: Line, ticket: Ticket, send: Send) -> None:
+    async def _forward(self, request: Request, peer: Peer, ticket: Ticket, send: Send) -> None:
         actor = self._tokens.local_user(request.headers.get("authorization", "").removeprefix("Bearer "))
-        carrying = asyncio.ensure_future(line.carry(request, ticket._replace(actor=actor), send))
+        forwarded = asyncio.ensure_future(peer.forward(request, ticket._replace(actor=actor), send))
         try:
-            while not (await asyncio.wait([carrying], timeout=2 * _LOOK_SECONDS))[0]:
-                if await run_in_threadpool(self._is_replaced, line):
+            while not (await asyncio.wait([forwarded], timeout=2 * _LOOK_SECONDS))[0]:
+                if await run_in_threadpool(self._is_replaced, peer):
                     raise httpx.ReadTimeout("The writer was replaced.")
-            carrying.result()
+            forwarded.result()
         except ClientDisconnect:
             pass
         except httpx.TransportError as error:
-            if line.answering:
+            if peer.answering:
                 return  # a reply without its end makes the server drop the connection, so it cannot pass for whole
-            lost = f"The request reached {line.holder.name}, which stopped answering."
+            lost = f"The request reached {peer.holder.name}, which stopped answering."
             if request.method in ("GET", "HEAD"):
                 raise Unavailable(f"{lost} Try again shortly.") from error
             raise OutcomeUnknown(f"{lost} {_LOOK_FIRST}") from error
         finally:
-            carrying.cancel()
+            forwarded.cancel()
 
-    def _is_replaced(self, line: Line) -> bool:
+    def _is_replaced(self, peer: Peer) -> bool:
         writer = self._writer
         with suppress(CasemillError):  # without the store, the writer will soon answer by itself
-            return bool(writer.take() or (writer.other and writer.other.writer_id != line.holder.writer_id))
+            return bool(writer.take() or (writer.other and writer.other.writer_id != peer.holder.writer_id))
         return False

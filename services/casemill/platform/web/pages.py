@@ -19,10 +19,10 @@ from casemill.lib.formatting.steps import took
 from casemill.platform.service import NavItem, Service
 from casemill.platform.web.addresses import came_from, here, path_of, query_of
 from casemill.platform.web.auth import Caller
+from casemill.platform.web.closed_links import only_what_is_open
 from casemill.platform.web.issued import ISSUED_COOKIE, Issued, just_issued
 from casemill.platform.web.menu import Menu, menu_of
 from casemill.platform.web.naming import named, naming
-from casemill.platform.web.offers import only_what_is_open
 from casemill.platform.web.paging import paged
 from casemill.platform.web.refused_forms import filled_in
 from casemill.platform.web.rich_text import TextRenderer, chips

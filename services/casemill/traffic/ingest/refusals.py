@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from casemill.platform.stage import Context
-from casemill.platform.web.refusals import Refusals
+from casemill.platform.web.refused_tokens import Refusals
 
 _CHECK_SECONDS = 5.0
 

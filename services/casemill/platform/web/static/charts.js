@@ -90,7 +90,7 @@
       if (start === end || since === until) return;
       address.searchParams.set("since", moment(start, Math.floor));
       address.searchParams.set("until", moment(end, Math.ceil));
-      for (const stale of ["page", "offset", "days"]) address.searchParams.delete(stale);
+      for (const stale of ["page", "days"]) address.searchParams.delete(stale);
       location.assign(address);
     }
 

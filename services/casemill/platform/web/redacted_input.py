@@ -97,7 +97,7 @@ class _Watch:
         )
 
 
-class ShowLosses:
+class ShowRedactions:
     def __init__(self, app: ASGIApp, key: Key) -> None:
         self._app, self._key = app, key
 

@@ -1,4 +1,4 @@
-"""Passing a request to the writer, and its reply back. Both are streamed, and neither is ever sent twice.
+"""Forwarding a request to the writer, and its reply back. Both are streamed, and neither is ever sent twice.
 
 An address in a claim may lead elsewhere from here, as another machine's loopback does. So whoever answers
 there must first prove that it holds the claim, and only then sees a token or a body. With its proof comes
@@ -76,11 +76,12 @@ def ticket_of(request: Request, writer: Writer, key: Key) -> Ticket:
     return ticket
 
 
-class Line:
-    """To one holder of the turn. A bare transport keeps no cookies, follows no redirect and uses no proxy."""
+class Peer:
+    """A connection to the console that holds the turn."""
 
     def __init__(self, holder: WriterClaim, key: Key) -> None:
         self.holder, self._key = holder, key
+        # A bare transport keeps no cookies, follows no redirect and uses no proxy.
         self.transport = httpx.AsyncHTTPTransport(verify=_tls())
         self.answering = False
         """The reply has begun."""
@@ -103,7 +104,7 @@ class Line:
             )
         return None
 
-    async def carry(self, request: Request, ticket: Ticket, send: Send) -> None:
+    async def forward(self, request: Request, ticket: Ticket, send: Send) -> None:
         """Host, Origin, cookies and token go as they came, so the writer checks and audits the real caller."""
         scope, has_body = request.scope, request.method not in ("GET", "HEAD")
         dropped = _NOT_SENT_ON if has_body else _NOT_SENT_ON | {b"content-length"}

@@ -17,7 +17,7 @@ from casemill.app import open_application
 from casemill.platform.db.store import Store
 from casemill.platform.server import bind, listening, peer_url
 from casemill.platform.settings.settings import Settings
-from casemill.platform.web import passing
+from casemill.platform.web import forwarding
 from casemill.platform.writer import Writer
 from tests.support.clickhouse import serving
 from tests.support.harness import run_cli
@@ -164,13 +164,13 @@ def test_only_the_writer_offers_the_first_sign_in_link(pair):
 
 
 def test_a_write_that_cannot_be_passed_on_is_logged_by_its_route(pair, monkeypatch, caplog):
-    monkeypatch.setattr(passing.Line, "carry", mock.AsyncMock(side_effect=httpx.ReadError("gone")))
+    monkeypatch.setattr(forwarding.Peer, "forward", mock.AsyncMock(side_effect=httpx.ReadError("gone")))
     assert pair[1].http.post("/v1/cases/case_ada/decisions", json={}).status_code == 502
     assert "POST /v1/cases/{case_id}/decisions: " in caplog.text
 
 
 def test_reads_and_traffic_need_no_writer(pair, monkeypatch):
-    monkeypatch.setattr(passing.Line, "ticket", asked := mock.AsyncMock())
+    monkeypatch.setattr(forwarding.Peer, "ticket", asked := mock.AsyncMock())
     assert pair[1].http.get("/v1/requests").is_success
     assert pair[1].api.post("/v1/requests", {"prompt": "Hi"})["accepted"] == 1
     assert not asked.called
@@ -198,7 +198,7 @@ def test_a_command_lets_go_of_the_turn_between_its_requests(pair):
 
 
 def test_a_passed_request_is_not_passed_on_and_needs_the_writer_s_own_ticket(pair, sample):
-    made_up = {passing.PASSED: f"{'0' * 32} {json.dumps([pair[0].writer.turn(), 1e12, 'root'])}"}
+    made_up = {forwarding.PASSED: f"{'0' * 32} {json.dumps([pair[0].writer.turn(), 1e12, 'root'])}"}
     for each in pair:
         reply = each.http.post("/v1/labels", json=label(sample), headers=made_up)
         assert (reply.status_code, "Nothing was changed" in reply.text) == (503, True)
