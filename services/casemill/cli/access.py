@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from casemill.cli.common import AsJson, connect, print_rows, say
-from casemill.cli.selecting import Since
+from casemill.cli.options import Since
 from casemill.lib.errors import BadInput
 
 commands = typer.Typer()

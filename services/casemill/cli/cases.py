@@ -10,6 +10,7 @@ import typer
 
 from casemill.cli.common import AsJson, connect, counted, fields_of, print_json, print_rows, say, tell
 from casemill.cli.exports import export_to
+from casemill.cli.options import Output, Reason
 from casemill.lib.errors import BadInput, Conflict, NotFound
 
 if TYPE_CHECKING:
@@ -23,11 +24,7 @@ _TIERS = "smoke, critical, broad, safety or adversarial."
 
 CaseId = Annotated[str, typer.Argument(help="The case.")]
 CaseIds = Annotated[list[str], typer.Argument(help="The cases.")]
-Reason = Annotated[str, typer.Option(help="Why; it is kept with the decision.")]
 Version = Annotated[int | None, typer.Option(min=1, help="An earlier version than the latest.")]
-Output = Annotated[
-    Path | None, typer.Option("--output", "-o", help="A .jsonl, .csv or .parquet file, instead of stdout.")
-]
 Slices = Annotated[
     list[str] | None, typer.Option("--slice", metavar="NAME=VALUE", help="Only cases in this slice.")
 ]

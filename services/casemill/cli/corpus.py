@@ -20,6 +20,7 @@ from casemill.cli.common import (
     say,
     tell,
 )
+from casemill.cli.options import Yes
 from casemill.lib.errors import BadInput, CasemillError, NotFound
 
 if TYPE_CHECKING:
@@ -183,7 +184,7 @@ def list_corpora(as_json: AsJson = False) -> None:
 @commands.command()
 def withdraw(
     name: Name,
-    yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
+    yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
     """Delete a corpus's passages, fingerprints and embeddings, and return when they are off the disk."""

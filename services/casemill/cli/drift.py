@@ -8,6 +8,7 @@ import typer
 
 from casemill.cli import mutes
 from casemill.cli.common import AsJson, connect, iso, print_json, print_rows, print_table, say, tell
+from casemill.cli.options import AlertId, Reason
 
 if TYPE_CHECKING:
     from casemill.traffic.drift.public import Signal
@@ -18,8 +19,6 @@ drift = typer.Typer()
 commands.add_typer(drift, name="drift")
 drift.add_typer(mutes.commands)
 
-AlertId = Annotated[str, typer.Argument(help="From `casemill drift`.")]
-Why = Annotated[str, typer.Option(help="The reason, which is kept with your name.")]
 SeriesName = Annotated[
     str | None, typer.Option(help="From `casemill drift series`; by default live traffic first.")
 ]
@@ -184,19 +183,19 @@ def note(
 
 
 @drift.command()
-def ack(alert_id: AlertId, why: Why, as_json: AsJson = False) -> None:
+def ack(alert_id: AlertId, why: Reason, as_json: AsJson = False) -> None:
     """Say that someone is on an alert. It stays open, and stops paging."""
     _decide(alert_id, "acknowledge", why, as_json)
 
 
 @drift.command()
-def resolve(alert_id: AlertId, why: Why, as_json: AsJson = False) -> None:
+def resolve(alert_id: AlertId, why: Reason, as_json: AsJson = False) -> None:
     """Close an alert whose cause is fixed. If later traffic still shows the move, a new one opens."""
     _decide(alert_id, "resolve", why, as_json)
 
 
 @drift.command()
-def accept(alert_id: AlertId, why: Why, as_json: AsJson = False) -> None:
+def accept(alert_id: AlertId, why: Reason, as_json: AsJson = False) -> None:
     """Close an alert, and take what it found as the new normal."""
     _decide(alert_id, "accept", why, as_json)
 
@@ -256,7 +255,7 @@ def list_series(as_json: AsJson = False) -> None:
 def pin(
     start: Annotated[str, typer.Argument(help="An ISO date or time, in UTC unless it has a zone.")],
     end: Annotated[str, typer.Argument(help="Likewise; not itself included.")],
-    why: Why,
+    why: Reason,
     series: SeriesName = None,
 ) -> None:
     """Judge later windows against a fixed range of time."""
@@ -268,7 +267,7 @@ def pin(
 
 
 @drift.command()
-def unpin(why: Why, series: SeriesName = None) -> None:
+def unpin(why: Reason, series: SeriesName = None) -> None:
     """Let the reference roll again."""
     from casemill_contracts.api.drift import Unpin
 

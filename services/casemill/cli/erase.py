@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from casemill.cli.common import AsJson, confirmed, connect, print_json, say, tell
+from casemill.cli.options import WhichApp, Yes
 from casemill.lib.errors import BadInput
 
 if TYPE_CHECKING:
@@ -21,8 +22,8 @@ def erase(
     session: Annotated[str | None, typer.Option(metavar="ID", help="A session id, as it was sent.")] = None,
     user: Annotated[str | None, typer.Option(metavar="ID", help="A user id, as it was sent.")] = None,
     case: Annotated[str | None, typer.Option(metavar="ID", help="A written case.")] = None,
-    app: Annotated[str | None, typer.Option(help="The application, if several use the request id.")] = None,
-    yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
+    app: WhichApp = None,
+    yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
     """Erase a request, a session, a user or a written case, with all that was made of it, and print a receipt."""

@@ -16,7 +16,7 @@ from casemill.cli.common import (
     tell,
 )
 from casemill.cli.exports import format_of, written
-from casemill.cli.selecting import App, Search, Since, Until, Where
+from casemill.cli.options import App, Search, Since, Until, Where
 from casemill.cli.waiting import wait_for_cases
 from casemill.lib.errors import BadInput
 

@@ -9,7 +9,7 @@ _labels = typer.Typer(help="Import, export and sync labels, and measure agreemen
 _tasks = typer.Typer(help="Look after the labeling queue.", no_args_is_help=True)
 for part in (label_files.labels, team.labels):
     _labels.add_typer(part)
-for part in (team.tasks, tasks.tasks, label_files.tasks):
+for part in (tasks.tasks, label_files.tasks):
     _tasks.add_typer(part)
 commands.add_typer(_labels, name="labels")
 commands.add_typer(_tasks, name="tasks")

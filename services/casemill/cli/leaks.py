@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from casemill.cli.common import AsJson, confirmed, connect, counted, print_json, print_rows, say, tell
+from casemill.cli.options import LeakKind, Since, Until, WhichApp, Yes
 from casemill.lib.errors import BadInput, CasemillError, Forbidden
 from casemill.lib.formatting.shares import percent
 
@@ -20,9 +21,6 @@ leaks = typer.Typer(
 commands.add_typer(leaks, name="leaks")
 
 LeakId = Annotated[str, typer.Argument(metavar="LEAK_ID")]
-When = Annotated[
-    str | None, typer.Option(metavar="TIME", help="An ISO date or time, or how long ago: 24h or 7d.")
-]
 
 _STATES = {
     "flagged": "They are withheld until `casemill leaks confirm {0}` or `casemill leaks reject {0}`.",
@@ -43,10 +41,8 @@ def flag(
             help="A word or phrase; repeat it for more. Without it, each line of standard input is one."
         ),
     ] = None,
-    kind: Annotated[
-        str, typer.Option(help="name, contact, address, identifier, payment, secret or other.")
-    ] = "other",
-    app: Annotated[str | None, typer.Option(help="The application, if several use the request id.")] = None,
+    kind: LeakKind = "other",
+    app: WhichApp = None,
     as_json: AsJson = False,
 ) -> None:
     """Flag leaked words. Whatever holds them is withheld until a curator decides."""
@@ -92,7 +88,7 @@ def show(leak_id: LeakId, as_json: AsJson = False) -> None:
 @leaks.command()
 def confirm(
     leak_id: LeakId,
-    yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
+    yes: Yes = False,
     anyway: Annotated[bool, typer.Option("--anyway", help="Even if the words are common.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -113,7 +109,7 @@ def stop(leak_id: LeakId, as_json: AsJson = False) -> None:
 
 
 @leaks.command()
-def rate(since: When = None, until: When = None, as_json: AsJson = False) -> None:
+def rate(since: Since = None, until: Until = None, as_json: AsJson = False) -> None:
     """Estimate the share of requests with a leak, from the flags on random samples."""
     from casemill_contracts.api.leaks import LeakPeriod
 

@@ -11,6 +11,7 @@ import typer
 from casemill.cli import (
     access,
     curation,
+    dead_letters,
     demo,
     doctor,
     drift,
@@ -18,7 +19,6 @@ from casemill.cli import (
     gate,
     imports,
     ingest,
-    investigating,
     judges,
     labeling,
     leaks,
@@ -31,6 +31,7 @@ from casemill.cli import (
     requests,
     sampling,
     serve,
+    sessions,
     topics,
 )
 from casemill.cli.common import say, tell
@@ -49,9 +50,10 @@ for module in (
     ingest,
     imports,
     requests,
-    investigating,
+    sessions,
     topics,
     serve,
+    dead_letters,
     redact,
     drift,
     paging,

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from casemill.cli.common import AsJson, connect, print_json, print_rows, say, tell
+from casemill.cli.options import Reason
 from casemill.lib.errors import BadInput
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ def _scope(mute: "Mute") -> str:
 @commands.command()
 def mute(
     period: Annotated[str, typer.Option("--for", help="How long, such as 30m, 4h or 7d; at most 30 days.")],
-    why: Annotated[str, typer.Option(help="The reason, which is kept with your name.")],
+    why: Reason,
     alert_id: Annotated[
         str | None, typer.Argument(help="Mute what this alert holds, instead of a --signal or --slice.")
     ] = None,

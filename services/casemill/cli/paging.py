@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 import typer
 
 from casemill.cli.common import AsJson, connect, print_rows, tell
+from casemill.cli.options import AlertId
 
 commands = typer.Typer()
 paging = typer.Typer()
@@ -61,9 +62,7 @@ def send_test(
 
 
 @paging.command()
-def log(
-    alert_id: Annotated[str, typer.Argument(help="From `casemill drift`.")], as_json: AsJson = False
-) -> None:
+def log(alert_id: AlertId, as_json: AsJson = False) -> None:
     """Show who was told of an alert when, and what still waits."""
     with connect() as client:
         print_rows(

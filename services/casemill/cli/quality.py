@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from casemill.cli.common import AsJson, connect, print_json, print_table, say, tell
-from casemill.cli.selecting import App, Since, Until
+from casemill.cli.options import App, GuidelineVersion, Since, Until
 from casemill.lib.formatting.shares import percent
 from casemill_contracts.dimensions import DIMENSIONS
 
@@ -19,7 +19,6 @@ commands = typer.Typer()
 
 Days = Annotated[int | None, typer.Option(help="Only the newest frames, this many days of them.")]
 Source = Annotated[str | None, typer.Option(help="Count only labels from human, model, rule or simulated.")]
-Version = Annotated[str | None, typer.Option(help="Count only labels under this version of the guideline.")]
 
 _BY = ", ".join(dict.fromkeys((*DIMENSIONS, "topic", "window")))
 
@@ -82,7 +81,7 @@ def quality(
     since: Since = None,
     until: Until = None,
     source: Source = None,
-    guideline_version: Version = None,
+    guideline_version: GuidelineVersion = None,
     slices: Annotated[int, typer.Option(help="How many of each dimension's largest slices to give.")] = 50,
     labels_only: Annotated[bool, typer.Option("--labels-only", help="Leave out a judge's scores.")] = False,
     as_json: AsJson = False,
@@ -165,7 +164,7 @@ def failures(
     since: Since = None,
     until: Until = None,
     source: Source = None,
-    guideline_version: Version = None,
+    guideline_version: GuidelineVersion = None,
     snapshot: Annotated[
         str | None, typer.Option(metavar="NAME", help="The regression set, if not the last to get an alias.")
     ] = None,

@@ -15,6 +15,7 @@ from casemill.cli.common import (
     say,
     tell,
 )
+from casemill.cli.options import Reason
 from casemill.lib.formatting.changes import changes_words, difference_words, level_words, margin_words
 
 if TYPE_CHECKING:
@@ -26,7 +27,6 @@ release = typer.Typer(help="Record configurations on their way to production.", 
 commands.add_typer(release, name="release")
 
 Name = Annotated[str, typer.Argument(help="The release's name, such as support-v7.")]
-Reason = Annotated[str, typer.Option(help="Why. It is recorded with your token's name.")]
 
 
 def _announce(found: "ShownRelease", as_json: bool) -> None:

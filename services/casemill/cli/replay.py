@@ -10,8 +10,8 @@ from casemill.cli.candidates import candidates
 from casemill.cli.common import AsJson, connect, fields_of, print_json, print_rows, say, tell
 from casemill.cli.engines import read_engine
 from casemill.cli.gate import Out, PolicyFile, exit_code, judge_run, print_report, save_report
+from casemill.cli.options import Since, Until, Where
 from casemill.cli.policy import read_policy
-from casemill.cli.selecting import Since, Until, Where
 from casemill.cli.shadow import shadow
 from casemill.lib.errors import Unavailable
 

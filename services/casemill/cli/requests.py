@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from casemill.cli import request_actions, request_text
 from casemill.cli.common import (
     TABLE_ROWS,
     AsJson,
@@ -17,7 +18,7 @@ from casemill.cli.common import (
     say,
     tell,
 )
-from casemill.cli.selecting import App, Search, Session, Since, Until, User, Where
+from casemill.cli.options import App, RequestId, Search, Session, Since, Until, User, Where, WhichApp
 from casemill.cli.summary import different, summary
 from casemill.lib.formatting.feedback import feedback_words
 from casemill.lib.formatting.money import dollars
@@ -109,8 +110,8 @@ def list_requests(
 
 @requests.command()
 def show(
-    request_id: Annotated[str, typer.Argument(metavar="ID", help="A request, trace, span or response id.")],
-    app: Annotated[str | None, typer.Option(help="Its application, if several have that id.")] = None,
+    request_id: RequestId,
+    app: WhichApp = None,
     as_json: AsJson = False,
 ) -> None:
     """Show a request's facts, and its agents, model calls, tool calls and retrievals. No text is shown."""
@@ -125,6 +126,8 @@ def show(
 
 requests.command()(summary)
 requests.command()(different)
+requests.add_typer(request_text.commands)
+requests.add_typer(request_actions.commands)
 
 
 def _failed_tools(request: "ListedRequest") -> list[str]:

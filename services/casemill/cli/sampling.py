@@ -1,14 +1,13 @@
 """`casemill samples`."""
 
 from collections.abc import Iterable
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from casemill.cli.common import AsJson, connect, print_json, print_rows, print_table, tell
 from casemill.cli.exports import export_to
-from casemill.cli.selecting import Search, Since, Until, Where
+from casemill.cli.options import Output, Search, Since, Until, Where, WhichApp
 
 if TYPE_CHECKING:
     from casemill_contracts.api.sampling import Draw, Frame
@@ -71,7 +70,7 @@ def list_draws(
 @samples.command()
 def add(
     request_ids: Annotated[list[str], typer.Argument(metavar="REQUEST_ID...")],
-    app: Annotated[str | None, typer.Option(help="The application, if several use the same id.")] = None,
+    app: WhichApp = None,
     as_json: AsJson = False,
 ) -> None:
     """Make samples of these requests, so that they can be read and labelled. It is audited."""
@@ -113,10 +112,7 @@ def draw(
 
 @samples.command()
 def export(
-    output: Annotated[
-        Path | None,
-        typer.Option("--output", "-o", help="A .jsonl, .csv or .parquet file, instead of standard output."),
-    ] = None,
+    output: Output = None,
     purpose: Purpose = None,
     source: Source = None,
     stratum: Stratum = None,

@@ -1,18 +1,12 @@
-"""The commands about one task."""
+"""`casemill tasks`."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from casemill.cli.common import (
-    AsJson,
-    connect,
-    counted,
-    print_json,
-    print_table,
-    say,
-)
+from casemill.cli.common import AsJson, connect, counted, print_json, print_rows, print_table, say
+from casemill.cli.options import LeakKind, TaskId
 from casemill.lib.errors import BadInput
 
 if TYPE_CHECKING:
@@ -20,11 +14,79 @@ if TYPE_CHECKING:
 
 tasks = typer.Typer()
 
-Key = Annotated[str, typer.Argument(metavar="ID", help="A task's id, or its sample's.")]
+
+@tasks.command("list")
+def list_tasks(
+    state: Annotated[str | None, typer.Option(help="Only this state, such as review_required.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List tasks in the order in which they are served."""
+    from casemill_contracts.api.tasks import TaskFilter
+
+    with connect() as client:
+        print_rows(
+            client.tasks.list(TaskFilter(state=state)),
+            lambda row: {
+                "task_id": row.task_id,
+                "sample_id": row.sample_id,
+                "state": row.state,
+                "labels_needed": row.labels_needed,
+                "holder": row.holder,
+                "created_at": row.created_at,
+            },
+            as_json=as_json,
+            empty="No task matches. Samples are queued as soon as they are drawn.",
+        )
 
 
 @tasks.command()
-def show(key: Key, as_json: AsJson = False) -> None:
+def unsettled(as_json: AsJson = False) -> None:
+    """List the tasks that wait for a second label, and why."""
+    with connect() as client:
+        found = list(client.team.unsettled())
+    print_rows(
+        found,
+        lambda row: {
+            "task_id": row.task_id,
+            "label": row.label,
+            "annotator": row.annotator,
+            "others who can label it": row.others or "nobody",
+            "why": row.why,
+        },
+        as_json=as_json,
+        empty="No task waits for a second label.",
+    )
+    if not as_json and any(row.is_stuck for row in found):
+        say("Invite a second labeler, or accept the labels as they are: casemill tasks settle --all")
+
+
+@tasks.command()
+def settle(
+    keys: Annotated[list[str] | None, typer.Argument(metavar="[ID]...", help="Of tasks or samples.")] = None,
+    all_stuck: Annotated[bool, typer.Option("--all", help="All that nobody else can label.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Accept a task's one label without a second."""
+    from casemill_contracts.api.team import MAX_TASKS_AT_ONCE, Settled, SettlingOrder
+
+    if bool(keys) == all_stuck:
+        raise BadInput("Give either ids or --all. `casemill tasks unsettled` lists the tasks.")
+    with connect() as client:
+        keys = keys or [row.task_id for row in client.team.unsettled() if row.is_stuck]
+        parts = [
+            client.team.settle(SettlingOrder(tasks=tuple(keys[start : start + MAX_TASKS_AT_ONCE])))
+            for start in range(0, len(keys), MAX_TASKS_AT_ONCE)
+        ]
+    done = Settled(settled=sum(part.settled for part in parts), already=sum(part.already for part in parts))
+    if as_json:
+        print_json([done])
+    else:
+        before = f"; {done.already:,} accepted before" * bool(done.already)
+        say(f"Settled {counted(done.settled, 'task')}{before}.")
+
+
+@tasks.command()
+def show(key: TaskId, as_json: AsJson = False) -> None:
     """Show a task's labels, and who moved it when and why."""
     with connect() as client:
         task = client.tasks.get(key)
@@ -65,7 +127,7 @@ def _decision(*, corrects: bool) -> Callable[..., None]:
     """`decide` and `correct` take the same options."""
 
     def command(
-        key: Key,
+        key: TaskId,
         take: Annotated[
             str | None, typer.Option(help="Take this annotator's answer whole, or the label with this id.")
         ] = None,
@@ -143,7 +205,7 @@ tasks.command(
 
 
 @tasks.command()
-def reject(key: Key, reason: Annotated[str, typer.Option(help="Why it cannot be judged.")]) -> None:
+def reject(key: TaskId, reason: Annotated[str, typer.Option(help="Why it cannot be judged.")]) -> None:
     """Close a task that cannot be judged. Its labels no longer count."""
     from casemill_contracts.api.tasks import Rejection
 
@@ -155,10 +217,8 @@ def reject(key: Key, reason: Annotated[str, typer.Option(help="Why it cannot be 
 
 @tasks.command()
 def flag(
-    key: Key,
-    kind: Annotated[
-        str, typer.Option(help="name, contact, address, identifier, payment, secret or other.")
-    ] = "other",
+    key: TaskId,
+    kind: LeakKind = "other",
 ) -> None:
     """Report personal data in a sample, which pulls its whole session from every queue and export."""
     from casemill_contracts.api.leases import PrivacyFlag

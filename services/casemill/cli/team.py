@@ -5,23 +5,19 @@ from typing import Annotated
 import typer
 
 from casemill.cli import guideline, queues
-from casemill.cli.common import AsJson, connect, counted, print_json, print_rows, say
+from casemill.cli.common import AsJson, connect, print_json, print_rows, say
+from casemill.cli.options import GuidelineVersion, TaskId
 from casemill.cli.queues import with_interval
-from casemill.lib.errors import BadInput
 
 labels = typer.Typer()
-tasks = typer.Typer()
 commands = typer.Typer(help="Lead the labeling team: guideline, anchors and queues.", no_args_is_help=True)
 labels.add_typer(guideline.labels)
 for part in (guideline.commands, queues.commands):
     commands.add_typer(part)
 
-_Version = Annotated[str | None, typer.Option(help="Only labels under this version.")]
-_Task = Annotated[str, typer.Argument(metavar="ID", help="A task's id, or its sample's.")]
-
 
 @labels.command()
-def agreement(guideline_version: _Version = None, as_json: AsJson = False) -> None:
+def agreement(guideline_version: GuidelineVersion = None, as_json: AsJson = False) -> None:
     """Show Cohen's, weighted and Fleiss' kappa for each field, with 95% intervals."""
     with connect() as client:
         rows = client.team.agreement(guideline_version)
@@ -44,80 +40,10 @@ def agreement(guideline_version: _Version = None, as_json: AsJson = False) -> No
         )
 
 
-@tasks.command("list")
-def list_tasks(
-    state: Annotated[str | None, typer.Option(help="Only this state, such as review_required.")] = None,
-    as_json: AsJson = False,
-) -> None:
-    """List tasks in the order in which they are served."""
-    from casemill_contracts.api.tasks import TaskFilter
-
-    with connect() as client:
-        print_rows(
-            client.tasks.list(TaskFilter(state=state)),
-            lambda row: {
-                "task_id": row.task_id,
-                "sample_id": row.sample_id,
-                "state": row.state,
-                "labels_needed": row.labels_needed,
-                "holder": row.holder,
-                "created_at": row.created_at,
-            },
-            as_json=as_json,
-            empty="No task matches. Samples are queued as soon as they are drawn.",
-        )
-
-
-@tasks.command()
-def unsettled(as_json: AsJson = False) -> None:
-    """List the tasks that wait for a second label, and why."""
-    with connect() as client:
-        found = list(client.team.unsettled())
-    print_rows(
-        found,
-        lambda row: {
-            "task_id": row.task_id,
-            "label": row.label,
-            "annotator": row.annotator,
-            "others who can label it": row.others or "nobody",
-            "why": row.why,
-        },
-        as_json=as_json,
-        empty="No task waits for a second label.",
-    )
-    if not as_json and any(row.is_stuck for row in found):
-        say("Invite a second labeler, or accept the labels as they are: casemill tasks settle --all")
-
-
-@tasks.command()
-def settle(
-    keys: Annotated[list[str] | None, typer.Argument(metavar="[ID]...", help="Of tasks or samples.")] = None,
-    all_stuck: Annotated[bool, typer.Option("--all", help="All that nobody else can label.")] = False,
-    as_json: AsJson = False,
-) -> None:
-    """Accept a task's one label without a second."""
-    from casemill_contracts.api.team import MAX_TASKS_AT_ONCE, Settled, SettlingOrder
-
-    if bool(keys) == all_stuck:
-        raise BadInput("Give either ids or --all. `casemill tasks unsettled` lists the tasks.")
-    with connect() as client:
-        keys = keys or [row.task_id for row in client.team.unsettled() if row.is_stuck]
-        parts = [
-            client.team.settle(SettlingOrder(tasks=tuple(keys[start : start + MAX_TASKS_AT_ONCE])))
-            for start in range(0, len(keys), MAX_TASKS_AT_ONCE)
-        ]
-    done = Settled(settled=sum(part.settled for part in parts), already=sum(part.already for part in parts))
-    if as_json:
-        print_json([done])
-    else:
-        before = f"; {done.already:,} accepted before" * bool(done.already)
-        say(f"Settled {counted(done.settled, 'task')}{before}.")
-
-
 @commands.command()
 def labelers(
     days: Annotated[int, typer.Option(help="Of the last so many days.")] = 30,
-    guideline_version: _Version = None,
+    guideline_version: GuidelineVersion = None,
     as_json: AsJson = False,
 ) -> None:
     """Show each labeler's accuracy, consistency and pace, with 95% intervals."""
@@ -174,7 +100,7 @@ def add_anchor(
 
 @commands.command()
 def retire_anchor(
-    key: _Task,
+    key: TaskId,
     void: Annotated[bool, typer.Option("--void", help="It was unfair: its answers no longer count.")] = False,
     as_json: AsJson = False,
 ) -> None:
