@@ -15,17 +15,17 @@ class SamplingPolicy(Contract):
     model_config = ConfigDict(json_schema_extra=describe_fields)
 
     window: Duration = Field(timedelta(days=1), ge=timedelta(minutes=1), le=timedelta(days=5))
-    """How much traffic one budget is spent on. At most 5 days, because unsampled text is kept for 7."""
+    """The period that each `budget` covers. At most 5 days, because unsampled text is kept for 7."""
     budget: int = Field(200, ge=2, le=100_000)
-    """How many requests are drawn from a window of usual size."""
+    """How many requests are sampled from a window with the usual traffic."""
     floor: int = Field(10, ge=1)
-    """The fewest draws that a stratum gets. One that would earn fewer is merged with others."""
+    """The fewest samples from a stratum (a group of similar requests). One that would get fewer is merged."""
     follow_traffic: bool = True
-    """Quiet windows draw less than the budget, and busy ones spend what they saved. Off, each draws the budget."""
+    """Whether quiet windows sample less than the budget, and leave the rest to busy ones."""
     learn_risk: bool = True
     """Split strata by a risk of failure that is learned from earlier labels. Your own strata are never split by it."""
     first_frame_after: Duration = timedelta(minutes=1)
-    """How much of a new installation's traffic its first, early frame holds. 0 waits for the window's end."""
+    """How soon a new installation draws its first samples. With 0, it waits for the first window to end."""
     strata: dict[
         Annotated[str, StringConstraints(pattern=r"^[\w-]{1,40}$")],
         Annotated[tuple[StratumCondition, ...], Field(min_length=1)],

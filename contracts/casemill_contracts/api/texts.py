@@ -10,7 +10,7 @@ TextState = Literal["ready", "withdrawn", "flagged", "expired", "withheld"]
 
 WHY_NO_TEXT: dict[str, str] = {
     "withdrawn": "Personal data was reported in it or in its session, so its text is no longer shown.",
-    "flagged": "It holds words that were flagged as personal data. It returns once a curator has decided on them.",
+    "flagged": "It holds words that were flagged as personal data, and is hidden until a curator has decided on them.",
     "expired": "Its text has expired. Text is kept for a week, and for longer only if it becomes a sample.",
     "withheld": "Redaction failed on its text, so that is not shown. The server's log says where.",
 }

@@ -9,10 +9,13 @@ from casemill.cli.options import Since
 from casemill.lib.errors import BadInput
 
 commands = typer.Typer()
-token = typer.Typer(help="Make, list and revoke tokens.", no_args_is_help=True)
+token = typer.Typer(help="Create, list and revoke access tokens.", no_args_is_help=True)
 commands.add_typer(token, name="token")
 
-Name = Annotated[str, typer.Argument(help="The person or program; labels and the audit log show it.")]
+Name = Annotated[
+    str,
+    typer.Argument(help="Who will use it: a person or a program. Labels and the audit log show this name."),
+]
 Role = Annotated[str, typer.Option(help="ingest, viewer, labeler, curator, release or admin.")]
 Tenants = Annotated[list[str] | None, typer.Option("--tenant", help="Limit it to this tenant. Repeatable.")]
 
@@ -22,9 +25,11 @@ def create(
     name: Name,
     role: Role,
     tenants: Tenants = None,
-    expires: Annotated[str | None, typer.Option(help="A lifetime, such as 12h or 90d.")] = None,
+    expires: Annotated[
+        str | None, typer.Option(help="How long it works, such as 12h or 90d. By default it never expires.")
+    ] = None,
 ) -> None:
-    """Print a new token, and nothing else."""
+    """Create a token and print it. It cannot be shown again."""
     from casemill_contracts.api.access import NewToken
 
     with connect() as client:
@@ -45,7 +50,7 @@ def link(name: Name, role: Role, tenants: Tenants = None) -> None:
 
 @token.command("list")
 def list_tokens(as_json: AsJson = False) -> None:
-    """List the tokens, links and sessions that still work."""
+    """List the tokens, sign-in links and browser sessions that still work."""
     with connect(only="tokens") as client:
         print_rows(
             client.access.tokens(),
@@ -64,7 +69,7 @@ def list_tokens(as_json: AsJson = False) -> None:
 
 @token.command()
 def revoke(name: Name) -> None:
-    """Revoke every token, link and session of a name."""
+    """Revoke every token, sign-in link and browser session with this name."""
     with connect() as client:
         say(f"Revoked {client.access.revoke(name).revoked}.")
 
@@ -73,7 +78,9 @@ def revoke(name: Name) -> None:
 def audit(
     actor: Annotated[str | None, typer.Option(help="Only this token name.")] = None,
     action: Annotated[str | None, typer.Option(help="Only actions that start with this.")] = None,
-    subject: Annotated[str | None, typer.Option(help="Only this id.")] = None,
+    subject: Annotated[
+        str | None, typer.Option(help="Only entries about this id, such as a sample's.")
+    ] = None,
     since: Since = None,
     as_json: AsJson = False,
 ) -> None:

@@ -29,22 +29,25 @@ candidates = typer.Typer()
 @candidates.command()
 def compare(
     run_ids: Annotated[
-        list[str], typer.Argument(help="Runs on one snapshot, with one policy.", metavar="RUN_ID...")
+        list[str], typer.Argument(help="Runs that share a snapshot and a policy.", metavar="RUN_ID...")
     ],
     blind: Annotated[
-        bool, typer.Option("--blind", help="Show letters for names until one is chosen.")
+        bool, typer.Option("--blind", help="Show letters instead of names until a candidate is chosen.")
     ] = False,
-    cases: Annotated[bool, typer.Option("--cases", help="Print how each did on each case instead.")] = False,
+    cases: Annotated[
+        bool, typer.Option("--cases", help="Show each candidate's result on each case instead.")
+    ] = False,
     choose: Annotated[
         str | None,
         typer.Option(help="Record the choice: a letter, name or run id, or none.", metavar="CANDIDATE"),
     ] = None,
-    reason: Annotated[str | None, typer.Option(help="Why, for --choose.")] = None,
+    reason: Annotated[str | None, typer.Option(help="The reason for --choose.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Compare several candidates on the same cases, and record which goes on.
+    """Compare several candidates on the same cases, and record which one you choose.
 
-    Vetoes come before cost, and a PASS must hold with alpha shared among the candidates.
+    A candidate that breaks a rule of the policy is ruled out, however cheap it is. The intervals are widened
+    for the number of candidates, and a PASS must still hold.
     """
     from casemill_contracts.api.candidates import MOST_CANDIDATES, Contenders, NewChoice
 

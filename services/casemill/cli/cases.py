@@ -24,7 +24,7 @@ _TIERS = "smoke, critical, broad, safety or adversarial."
 
 CaseId = Annotated[str, typer.Argument(help="The case.")]
 CaseIds = Annotated[list[str], typer.Argument(help="The cases.")]
-Version = Annotated[int | None, typer.Option(min=1, help="An earlier version than the latest.")]
+Version = Annotated[int | None, typer.Option(min=1, help="A version of the case. By default, the latest.")]
 Slices = Annotated[
     list[str] | None, typer.Option("--slice", metavar="NAME=VALUE", help="Only cases in this slice.")
 ]
@@ -49,7 +49,7 @@ def list_cases(
     tier: Annotated[str | None, typer.Option(help=_TIERS)] = None,
     as_json: AsJson = False,
 ) -> None:
-    """List the latest version of each case, and why it stands where it does. No text is shown."""
+    """List the latest version of each case, with its state and the reason for it. No text is shown."""
     from casemill_contracts.api.cases import CaseFilter
 
     state = state and state.strip().lower().replace(" ", "_").replace("-", "_")
@@ -97,7 +97,7 @@ def show(case_id: CaseId, version: Version = None, as_json: AsJson = False) -> N
 def import_cases(
     file: Annotated[Path, typer.Argument(help="YAML, JSON Lines, CSV or Parquet.")], as_json: AsJson = False
 ) -> None:
-    """Take written cases through redaction and the admission checks.
+    """Import cases from a file. Each is redacted and checked before it is accepted.
 
     A row with a known id makes a new version, if it changes anything. A broken row is reported with its
     line, and the others still load. The exit code is 0 if any row loaded, and 2 if none did.
@@ -136,10 +136,13 @@ def edit(
     case_ids: CaseIds,
     tier: Annotated[str | None, typer.Option(help=_TIERS)] = None,
     risk: Annotated[str | None, typer.Option(help="low, medium or high.")] = None,
-    owner: Annotated[str | None, typer.Option(help="Who answers for it.")] = None,
-    review_on: Annotated[str | None, typer.Option(help="When it is due for review, as 2024-12-31.")] = None,
+    owner: Annotated[str | None, typer.Option(help="Who is responsible for it.")] = None,
+    review_on: Annotated[
+        str | None, typer.Option(help="When it is due for review, such as 2026-12-31.")
+    ] = None,
     training: Annotated[
-        bool | None, typer.Option("--grant-training/--revoke-training", help="Whether it may be trained on.")
+        bool | None,
+        typer.Option("--grant-training/--revoke-training", help="Whether it may be used for training."),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -168,12 +171,12 @@ def share_stubs(
     slices: Slices = None,
     as_json: AsJson = False,
 ) -> None:
-    """Give a set of cases the same stubs, in the place of those that they shared. Their own stay."""
+    """Give several cases the same stubs (canned tool results). This replaces their shared stubs, not their own."""
     from casemill.cli.case_files import read_stubs
 
     stubs, wanted = read_stubs(file), slices_of(slices)
     if case_ids and (tier or wanted):
-        raise BadInput("Name cases, or choose them by --tier and --slice, and not both.")
+        raise BadInput("Either name the cases or choose them with --tier and --slice, not both.")
     if not case_ids:
         with connect() as client:
             case_ids = [
@@ -186,31 +189,39 @@ def share_stubs(
     if not case_ids:
         raise BadInput("There are no such cases. `casemill cases list` shows them.")
     _write_each(case_ids, "case_id", {"shared_stubs": stubs}, as_json)
-    tell("Snapshots keep what they froze. Make a new one with `casemill snapshot create NAME`.")
+    tell("Existing snapshots do not change. Make a new one with `casemill snapshot create NAME`.")
 
 
 @commands.command()
 def derive(
-    parents: Annotated[list[str], typer.Argument(help="The cases to derive one from each.")],
+    parents: Annotated[list[str], typer.Argument(help="The parent cases. Each gives one new case.")],
     replace: Annotated[
         tuple[str, str] | None, typer.Option(help="Replace the user's words.", metavar="OLD NEW")
     ] = None,
-    rewrite: Annotated[str | None, typer.Option(help="Put the question in other words.")] = None,
-    append: Annotated[str | None, typer.Option(help="Add to the question.")] = None,
+    rewrite: Annotated[str | None, typer.Option(help="Replace the question with this rewording.")] = None,
+    append: Annotated[str | None, typer.Option(help="Text to add to the question.")] = None,
     typos: Annotated[bool, typer.Option("--typos", help="Misspell the question.")] = False,
-    inject: Annotated[str | None, typer.Option(help="Add to the first passage, or tool result.")] = None,
-    drop_passage: Annotated[str | None, typer.Option(help="Take a passage away.", metavar="ID")] = None,
+    inject: Annotated[
+        str | None, typer.Option(help="Text to add to the first retrieved passage or tool result.")
+    ] = None,
+    drop_passage: Annotated[
+        str | None, typer.Option(help="Remove this retrieved passage.", metavar="ID")
+    ] = None,
     name: Annotated[str | None, typer.Option(help="What reports call this kind of change.")] = None,
     expect: Annotated[
-        list[str] | None, typer.Option(help="Another outcome than the parent's: answer, refusal or handoff.")
+        list[str] | None,
+        typer.Option(help="The expected outcome, if not the parent's: answer, refusal or handoff."),
     ] = None,
     says: Annotated[
-        list[str] | None, typer.Option(help="Another outcome: a phrase that is required.")
+        list[str] | None,
+        typer.Option(help="A phrase that the answer must contain, instead of the parent's checks."),
     ] = None,
-    never_says: Annotated[list[str] | None, typer.Option(help="A phrase that is forbidden.")] = None,
+    never_says: Annotated[
+        list[str] | None, typer.Option(help="A phrase that the answer must not contain.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Derive a synthetic case from each parent by one change.
+    """Make a synthetic variant of each case, with one change.
 
     It must pass the parent's checks, unless --expect or --says states another outcome.
     """
@@ -294,20 +305,24 @@ def restore(case_ids: CaseIds, reason: Reason, version: Version = None, as_json:
 
 @commands.command()
 def recheck(case_ids: CaseIds, version: Version = None, as_json: AsJson = False) -> None:
-    """Run the admission checks again on cases that are not accepted. What a curator took out stays out."""
+    """Run the admission checks again on cases that are not accepted. Rejected and retired cases stay so."""
     _decide(case_ids, "recheck", "", version, as_json)
 
 
 @commands.command("export-training")
 def export_training(
-    name: Annotated[str, typer.Argument(help="The training corpus that the export is registered as.")],
-    case_ids: Annotated[list[str] | None, typer.Argument(help="By default, every case with a grant.")] = None,
+    name: Annotated[
+        str, typer.Argument(help="A name for the export, which is registered as a training corpus.")
+    ],
+    case_ids: Annotated[
+        list[str] | None, typer.Argument(help="By default, every case that may be used for training.")
+    ] = None,
     output: Output = None,
 ) -> None:
     """Export cases for training, after which they no longer serve for evaluation.
 
-    A case without a grant, or in a group with a holdout case, is refused and named. The exit code is 2 if
-    all were refused.
+    A case is refused if it lacks --grant-training, or is in the same group as a holdout case. The exit code
+    is 2 if all were refused.
     """
     from casemill_contracts.api.cases import TrainingRequest
 

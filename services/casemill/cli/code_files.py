@@ -46,7 +46,7 @@ class CodeFiles:
             if name not in self._told and self._read(name) != check["source"]:
                 self._told.add(name)
                 tell(
-                    f"{name} differs from the code in the case, which stays. Remove `source` to take the file."
+                    f"{name} differs from the code in the case, which is kept. To use the file, remove `source`."
                 )
         return check
 
@@ -54,7 +54,9 @@ class CodeFiles:
         path = self._folder / name.replace("\\", "/")
         try:
             if path.suffix != ".py" or not path.is_file():
-                raise BadInput(f"there is no Python file {path}; its path starts at the case file's folder")
+                raise BadInput(
+                    f"there is no Python file {path}; paths are relative to the case file's folder"
+                )
             with tokenize.open(path) as file:
                 source = file.read(MAX_CODE_CHARACTERS + 1)
         except OSError as error:

@@ -28,7 +28,10 @@ if TYPE_CHECKING:
     from casemill.client import Client
     from casemill_contracts.api.corpora import DocumentCheck
 
-commands = typer.Typer(help="Register the data that cases must not overlap.", no_args_is_help=True)
+commands = typer.Typer(
+    help="Register training, few-shot and retrieval data, so that cases which overlap it are found.",
+    no_args_is_help=True,
+)
 
 _CHECKED_AT_ONCE = 200
 _ADDED_AT_ONCE = 5000
@@ -62,7 +65,7 @@ def add(
 ) -> None:
     """Register a corpus, or add to one, and check the accepted cases against it.
 
-    It is kept as redacted passages and fingerprints. Adding the same rows again changes nothing. A broken
+    It is stored as redacted passages and fingerprints. Adding the same rows again changes nothing. A broken
     row is reported with its line, and the others still load.
     """
     from casemill.cli.documents import DocumentFile
@@ -93,15 +96,15 @@ def add(
     outcome = "added" if version.new else "as before"
     say(f"{version.label}: {counted(version.documents, 'document')} {outcome}{skipped}.")
     if version.fault:
-        say(f"Its copies are blocked, and other cases wait in review. {version.fault}")
+        say(f"Cases that copy it are blocked, and the others wait in review. {version.fault}")
     elif not version.embedded and version.documents:
         say(
-            "Copies and edits are found in it, but no rewordings or translations: curation.embeddings is off."
+            "Exact and edited copies will be found, but no rewordings or translations: curation.embeddings is off."
         )
     elif version.embedded < version.documents:
         say(
-            f"Copies and edits are found in all. The first {version.embedded:,} are embedded "
-            "(curation.embedded_characters); in the rest, a rewording is sought where it shares rare words."
+            f"Exact and edited copies will be found in all documents. The first {version.embedded:,} are embedded "
+            "(curation.embedded_characters); in the rest, a rewording is found only if it shares rare words."
         )
     if lost:
         say(
@@ -117,9 +120,9 @@ def _accepted(client: "Client") -> set[str]:
 
 @commands.command()
 def check(file: File, column: Column = None, as_json: AsJson = False) -> None:
-    """Check each row against every corpus, in order: admit, review or block.
+    """Check each row of a file against every corpus, and say admit, review or block.
 
-    Nothing is stored. A row that cannot be read gets `review`, since a check that could not run admits nothing.
+    Nothing is stored. A row that cannot be read or checked gets `review`.
     """
     from casemill.cli.documents import DocumentFile
 
@@ -187,7 +190,7 @@ def withdraw(
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
-    """Delete a corpus's passages, fingerprints and embeddings, and return when they are off the disk."""
+    """Delete a corpus's passages, fingerprints and embeddings, and wait until they are gone from the disk."""
     with connect() as client:
         if not yes:
             versions = list(client.corpora.list(name))

@@ -7,15 +7,17 @@ import typer
 from casemill.cli.common import AsJson, connect, print_rows, say
 
 commands = typer.Typer()
-dead_letters = typer.Typer(help="Records that a step could not handle.", no_args_is_help=True)
+dead_letters = typer.Typer(
+    help="List, retry or discard records that the pipeline could not process.", no_args_is_help=True
+)
 commands.add_typer(dead_letters, name="dead-letters")
 
-OneStep = Annotated[str | None, typer.Option(help="Only this step's.")]
+OneStep = Annotated[str | None, typer.Option(help="Only those of this pipeline step.")]
 
 
 @dead_letters.command("list")
 def list_dead_letters(as_json: AsJson = False) -> None:
-    """Show where each one lies and why it failed."""
+    """List the records that could not be processed, and why."""
     with connect() as client:
         print_rows(
             client.operations.dead_letters(),
@@ -34,7 +36,7 @@ def list_dead_letters(as_json: AsJson = False) -> None:
 
 @dead_letters.command()
 def redrive(step: OneStep = None) -> None:
-    """Put them on their topics again, once the cause is fixed."""
+    """Retry the records, once the cause is fixed."""
     with connect() as client:
         counts = client.operations.redrive(step)
         client.settle()
@@ -43,6 +45,6 @@ def redrive(step: OneStep = None) -> None:
 
 @dead_letters.command()
 def discard(step: OneStep = None) -> None:
-    """Give them up, so that a step that stopped over too many reads on."""
+    """Discard the records. A step that had stopped because of them continues."""
     with connect() as client:
         say(f"Discarded {client.operations.discard(step).discarded}.")

@@ -38,10 +38,12 @@ def doctor(as_json: AsJson = False) -> None:
 def models(
     multilingual: Annotated[
         bool,
-        typer.Option("--multilingual", help="Also the model for text that is not English (480 MB to fetch)."),
+        typer.Option(
+            "--multilingual", help="Also the model for text that is not English (a 480 MB download)."
+        ),
     ] = False,
 ) -> None:
-    """Fetch the embedding model and your `ner_models` now, for a machine that will have no network."""
+    """Download the embedding model and your `ner_models` now, for use without a network."""
     from casemill.lib.text.embedding_files import ENGLISH, MULTILINGUAL
     from casemill.platform.settings.settings import load_settings
     from casemill.privacy.plugins.model_folders import folder_of

@@ -20,7 +20,7 @@ commands.add_typer(drift, name="drift")
 drift.add_typer(mutes.commands)
 
 SeriesName = Annotated[
-    str | None, typer.Option(help="From `casemill drift series`; by default live traffic first.")
+    str | None, typer.Option(help="From `casemill drift series`. By default, live traffic if there is any.")
 ]
 
 
@@ -59,7 +59,9 @@ def alerts(
             fast = client.drift.fast_watch()
             empty = "Too little data: no window of dated traffic has closed yet."
             if fast and fast.signals:
-                empty = f"No alerts. {fast.summary} Subtle ones are judged once six windows have closed."
+                empty = (
+                    f"No alerts. {fast.summary} Smaller changes can be found once six windows have closed."
+                )
         if not as_json:
             empty = "\n".join([empty, *(each.note for each in client.drift.sources() if each.note)])
         print_rows(
@@ -77,7 +79,7 @@ def alerts(
 
 @drift.command()
 def show(alert_id: AlertId, as_json: AsJson = False) -> None:
-    """Show an alert's evidence and its life."""
+    """Show an alert's evidence and history."""
     from casemill.traffic.drift.public import alert_text
 
     with connect() as client:
@@ -96,7 +98,7 @@ def show(alert_id: AlertId, as_json: AsJson = False) -> None:
         "Rose": next_line.join(map(alert_text.rise_text, alert.rose)),
         "Before": _level(alert.signal, alert.before),
         "After": _level(alert.signal, alert.after),
-        "Cause": "its share of the traffic changed, more than it did itself" * (alert.cause == "mix"),
+        "Cause": "mostly a change in its share of the traffic" * (alert.cause == "mix"),
         "New versions": ", ".join(alert.new_versions),
         "Shared words": ", ".join(alert.words),
         "Also moved": next_line.join(map(_moved, alert.also)),
@@ -134,13 +136,13 @@ def _command(name: str, options: Mapping[str, str | list[str]]) -> str:
 
 @drift.command()
 def examples(alert_id: AlertId, as_json: AsJson = False) -> None:
-    """List requests that show an alert's present headline, with their openings if you may read text."""
+    """List example requests for an alert, with their first words if you may read text."""
     with connect() as client:
         print_rows(
             client.drift.examples(alert_id),
             lambda row: row.model_dump(include={"request_id", "started_at", "model", "shows", "opening"}),
             as_json=as_json,
-            empty="No stored request shows this move.",
+            empty="No stored request shows this change.",
         )
 
 
@@ -175,7 +177,7 @@ def _decide(alert_id: str, action: "AlertAction", why: str, as_json: bool) -> No
 @drift.command()
 def note(
     alert_id: AlertId,
-    text: Annotated[str, typer.Argument(help="It is redacted, and kept with your name.")],
+    text: Annotated[str, typer.Argument(help="The note. It is redacted, and stored with your name.")],
     as_json: AsJson = False,
 ) -> None:
     """Add a note to an alert, open or not. Its state stays as it is."""
@@ -184,13 +186,13 @@ def note(
 
 @drift.command()
 def ack(alert_id: AlertId, why: Reason, as_json: AsJson = False) -> None:
-    """Say that someone is on an alert. It stays open, and stops paging."""
+    """Acknowledge an alert. It stays open, and stops paging."""
     _decide(alert_id, "acknowledge", why, as_json)
 
 
 @drift.command()
 def resolve(alert_id: AlertId, why: Reason, as_json: AsJson = False) -> None:
-    """Close an alert whose cause is fixed. If later traffic still shows the move, a new one opens."""
+    """Close an alert whose cause is fixed. If later traffic still shows the change, a new one opens."""
     _decide(alert_id, "resolve", why, as_json)
 
 
@@ -202,7 +204,7 @@ def accept(alert_id: AlertId, why: Reason, as_json: AsJson = False) -> None:
 
 @drift.command()
 def signals(series: SeriesName = None, as_json: AsJson = False) -> None:
-    """Show each signal and slice in the last window, beside its reference. What moved comes first."""
+    """Show each signal and slice in the last window, beside its usual range. Those that changed come first."""
     with connect() as client:
         rows = sorted(client.drift.signals(series), key=lambda row: row.verdict != "moved")
         if rows and not series and (first := next(iter(client.drift.series()))).origin != "live":
@@ -223,7 +225,7 @@ def signals(series: SeriesName = None, as_json: AsJson = False) -> None:
 
 @drift.command()
 def sources(as_json: AsJson = False) -> None:
-    """List the applications that send live traffic: which is silent, behind or has a wrong clock."""
+    """List the applications that send live traffic, and whether each is silent, late or has a wrong clock."""
     with connect() as client:
         print_rows(
             client.drift.sources(),
@@ -235,7 +237,7 @@ def sources(as_json: AsJson = False) -> None:
 
 @drift.command("series")
 def list_series(as_json: AsJson = False) -> None:
-    """List the runs of windows: live traffic, and imports."""
+    """List the series in which drift is tracked: live traffic, and imports."""
     with connect() as client:
         print_rows(
             client.drift.series(),
@@ -254,11 +256,11 @@ def list_series(as_json: AsJson = False) -> None:
 @drift.command()
 def pin(
     start: Annotated[str, typer.Argument(help="An ISO date or time, in UTC unless it has a zone.")],
-    end: Annotated[str, typer.Argument(help="Likewise; not itself included.")],
+    end: Annotated[str, typer.Argument(help="The end of the range, which is not included.")],
     why: Reason,
     series: SeriesName = None,
 ) -> None:
-    """Judge later windows against a fixed range of time."""
+    """Compare later traffic with a fixed time range, instead of with the recent past."""
     from casemill_contracts.api.drift import NewPin
 
     with connect() as client:
@@ -268,7 +270,7 @@ def pin(
 
 @drift.command()
 def unpin(why: Reason, series: SeriesName = None) -> None:
-    """Let the reference roll again."""
+    """Compare traffic with the recent past again."""
     from casemill_contracts.api.drift import Unpin
 
     with connect() as client:

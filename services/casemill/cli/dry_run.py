@@ -104,7 +104,7 @@ def _request(request: PreviewedRequest, complete: bool) -> Iterator[str]:
     facts = {
         "time": f"{request.started_at:%Y-%m-%d %H:%M:%S} UTC"
         if request.dated
-        else "none, so that of the import",
+        else "none, so the time of the import is used",
         "model": request.model or "unknown",
         "tokens": ", ".join(f"{count:,} {way}" for way, count in tokens.items() if count is not None)
         or "unknown",

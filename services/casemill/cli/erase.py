@@ -21,12 +21,14 @@ def erase(
     request: Annotated[str | None, typer.Option(metavar="ID", help="A request id or trace id.")] = None,
     session: Annotated[str | None, typer.Option(metavar="ID", help="A session id, as it was sent.")] = None,
     user: Annotated[str | None, typer.Option(metavar="ID", help="A user id, as it was sent.")] = None,
-    case: Annotated[str | None, typer.Option(metavar="ID", help="A written case.")] = None,
+    case: Annotated[
+        str | None, typer.Option(metavar="ID", help="The id of a case that was written by hand.")
+    ] = None,
     app: WhichApp = None,
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
-    """Erase a request, a session, a user or a written case, with all that was made of it, and print a receipt."""
+    """Erase a request, a session, a user or a written case, and everything derived from it. Prints a receipt."""
     from casemill_contracts.api.erasure import ErasureSubject
 
     ids = {"request": request, "session": session, "user": user, "case": case}
@@ -62,7 +64,7 @@ def _moment(at: datetime | None) -> str:
 def _confirm(preview: "ErasureReceipt") -> None:
     if not preview.rows:
         return
-    tell(f"This will erase for good, in rows by table:\n{_rows(preview)}")
+    tell(f"This will permanently erase these rows:\n{_rows(preview)}")
     if not confirmed("Erase them?"):
         raise BadInput("Nothing was erased. Answer y, or pass --yes.")
 
@@ -72,7 +74,7 @@ def _describe(receipt: "ErasureReceipt") -> str:
         earlier = f" It was erased at {_moment(at)}." if (at := receipt.erased_earlier) else ""
         lines = [f"Nothing is stored for that {receipt.scope}, so nothing was erased.{earlier}"]
         if receipt.scope in ("user", "session"):
-            lines.append("Their requests that began before now are dropped if they still come.")
+            lines.append("If any of their requests from before now arrive later, they are dropped.")
     else:
         finished = _moment(receipt.finished_at)
         lines = [f"Receipt {receipt.erasure_id}: these rows were off the disk at {finished}."]

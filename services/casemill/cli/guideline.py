@@ -19,17 +19,17 @@ _MOST_CHARS = 200_000
 
 @labels.command()
 def guidelines(as_json: AsJson = False) -> None:
-    """List every version of the guideline, with its text and failure codes."""
+    """List every version of the labeling guideline, with its text and failure codes."""
     with connect() as client:
         _show(list(client.team.guidelines()), as_json)
 
 
 @commands.command()
 def guideline(
-    version: Annotated[str | None, typer.Argument(help="By default, the one in force.")] = None,
+    version: Annotated[str | None, typer.Argument(help="By default, the current one.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show one version of the guideline, with its failure codes."""
+    """Show one version of the labeling guideline, with its failure codes."""
     with connect() as client:
         found = [
             each
@@ -57,13 +57,16 @@ def edit_guideline(
         list[str] | None,
         typer.Option(metavar="'NAME: DESCRIPTION'", help="Add or describe a code. Repeatable."),
     ] = None,
-    remove_code: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Repeatable.")] = None,
+    remove_code: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Remove a code. Repeatable.")
+    ] = None,
     based_on: Annotated[
-        str | None, typer.Option(metavar="VERSION", help="Refuse if another version is in force by now.")
+        str | None,
+        typer.Option(metavar="VERSION", help="Refuse the edit unless this is still the current version."),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Put a new version of the guideline in force. What you leave out stays as it is."""
+    """Save a new version of the labeling guideline. Whatever you do not give stays as it is."""
     from casemill_contracts.api.team import GuidelineEdit
 
     if not (text or codes or code or remove_code):
@@ -95,7 +98,7 @@ def _read(option: str, file: typer.FileText) -> str:
     try:
         text = file.read(_MOST_CHARS + 1)
     except UnicodeDecodeError:
-        raise BadInput(f"The file of {option} is not plain text in UTF-8. Save it so.") from None
+        raise BadInput(f"The file of {option} is not plain text. Save it as UTF-8.") from None
     if len(text) > _MOST_CHARS:
         raise BadInput(f"The file of {option} has over {_MOST_CHARS:,} characters.")
     return text

@@ -73,7 +73,7 @@ class ImportSummary(NamedTuple):
         if findings and findings.drift:
             yield from _drift_lines(findings.drift, is_own=bool(self.new_requests))
         yield from unused_lines(self.unused_columns)
-        yield f"Import    {self.own.import_id} (to take it back: casemill imports undo {self.own.import_id})"
+        yield f"Import    {self.own.import_id} (to undo it: casemill imports undo {self.own.import_id})"
         if findings:
             yield "\nNext"
             yield from (f"  casemill {command:16}{purpose}" for command, purpose in _next_steps(findings))
@@ -146,9 +146,9 @@ def _counted(counts: Mapping[str, int]) -> str:
 
 def _next_steps(findings: _Findings) -> Iterator[tuple[str, str]]:
     if findings.drift and findings.drift.alerts:
-        yield "drift", "see what moved, when and in which slice"
+        yield "drift", "see what changed, when and in which traffic"
     if findings.drawn:
-        yield "samples list", "see what was drawn, and with what probability"
+        yield "samples list", "see which requests were sampled, and why"
         yield "serve", "read and label the samples in the console"
         yield "quality", "estimate the pass rate of all requests from those labels"
     else:

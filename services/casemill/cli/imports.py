@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from casemill_contracts.api.ingest import UndoReceipt
 
 commands = typer.Typer()
-imports = typer.Typer(help="What `casemill run` has imported, and taking it back.", no_args_is_help=True)
+imports = typer.Typer(help="List and undo the imports of `casemill run`.", no_args_is_help=True)
 commands.add_typer(imports, name="imports")
 
 
@@ -40,13 +40,15 @@ def list_imports(as_json: AsJson = False) -> None:
 @imports.command()
 def undo(
     import_id: Annotated[str, typer.Argument(metavar="ID", help="From `casemill imports list`.")],
-    yes: Annotated[bool, typer.Option("--yes", help="Do not ask, even if labels or cases are lost.")] = False,
+    yes: Annotated[
+        bool, typer.Option("--yes", help="Do not ask for confirmation, even if labels or cases are lost.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Take an import back, with all that was made of it, so that the corrected file can be imported.
+    """Remove an import and everything derived from it, so that a corrected file can be imported.
 
-    What live traffic or another import brought too stays. Without a terminal it asks only if people's work
-    would be lost.
+    Requests that also came live or in another import stay. In a script, it asks for confirmation only if
+    labels, cases or other work would be lost.
     """
     with connect() as client:
         client.settle()
@@ -76,7 +78,9 @@ def _describe(receipt: "UndoReceipt", opening: str) -> str:
         f"{counted(receipt.samples, 'sample')} and {most}{counted(receipt.alerts, 'drift alert')}."
     ]
     if receipt.alerts:
-        lines.append("Later imports' windows are judged again without it, so the alerts may include theirs.")
+        lines.append(
+            "Later imports are checked for drift again without it, so some of these alerts may be theirs."
+        )
     if receipt.work:
         lines.append("People's work that goes with them:")
         for kind, count in receipt.work.items():

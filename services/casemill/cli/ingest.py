@@ -13,7 +13,7 @@ commands = typer.Typer()
 
 _AFTER_CONFLICTS = (
     "A stored request is never overwritten. To replace an earlier import, find it with `casemill imports list`, "
-    "take it back with `casemill imports undo ID`, and run this again."
+    "remove it with `casemill imports undo ID`, and run this again."
 )
 
 
@@ -33,7 +33,7 @@ def run(
         typer.Option(
             "--map",
             metavar="FIELD=COLUMN",
-            help="Where a field is, such as prompt=question, feedback.task_success=reward or attributes.plan=tier.",
+            help="A field's column, such as prompt=question, feedback.task_success=reward or attributes.plan=tier.",
         ),
     ] = None,
     app: Annotated[str | None, typer.Option(help="The application, for rows that name none.")] = None,
@@ -46,9 +46,9 @@ def run(
     show: Annotated[int, typer.Option(min=1, max=50, help="How many requests a dry run shows.")] = 3,
     as_json: AsJson = False,
 ) -> None:
-    """Import traces and feedback, close their windows, and run every step to rest.
+    """Import traces and feedback from files, draw samples from them and check them for drift.
 
-    The files are one import, which `casemill imports undo` takes back. Importing a file again adds nothing.
+    The files are one import, which `casemill imports undo` removes. Importing a file again adds nothing.
     A broken, conflicting or erased row is reported with its line, and the others still load. The exit code
     is 2 if the rows gave no request and no feedback.
     """
@@ -91,5 +91,5 @@ def _interrupted(import_id: str) -> str:
         return "Interrupted. No row was stored."
     return (
         f"Interrupted. The rows sent so far are stored, as the import {import_id}. It is safe to run the same "
-        f"command again, which adds only the rest, or to take them back: casemill imports undo {import_id}"
+        f"command again, which adds only the rest, or to remove them: casemill imports undo {import_id}"
     )

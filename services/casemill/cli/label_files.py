@@ -27,7 +27,9 @@ if TYPE_CHECKING:
 labels = typer.Typer()
 tasks = typer.Typer()
 
-Output = Annotated[Path | None, typer.Option("--output", "-o", help="A file, instead of standard output.")]
+Output = Annotated[
+    Path | None, typer.Option("--output", "-o", help="Write to this file instead of standard output.")
+]
 Format = Annotated[str | None, typer.Option(help="jsonl, csv or xlsx. By default, as the file's name says.")]
 
 
@@ -36,12 +38,13 @@ def import_labels(
     file: Annotated[
         Path, typer.Argument(help="xlsx, CSV or JSON Lines with sample_id, label and annotator.")
     ],
-    annotator: Annotated[str | None, typer.Option(help="For rows that name none.")] = None,
+    annotator: Annotated[str | None, typer.Option(help="The annotator, for rows that name none.")] = None,
     source: Annotated[
-        str | None, typer.Option(help="For rows that name none: human (default), model, rule or simulated.")
+        str | None,
+        typer.Option(help="The source, for rows that name none: human (default), model, rule or simulated."),
     ] = None,
     replace: Annotated[
-        bool, typer.Option("--replace", help="Let a changed row revise its annotator's earlier label.")
+        bool, typer.Option("--replace", help="Let a changed row replace its annotator's earlier label.")
     ] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -97,7 +100,7 @@ def export_labels(
     format: Format = None,
     accepted: Annotated[bool, typer.Option("--accepted", help="Only each task's final label.")] = False,
     conversation: Annotated[
-        bool, typer.Option("--conversation", help="Add it as a column of the sheet.")
+        bool, typer.Option("--conversation", help="Add the conversation as a column of the sheet.")
     ] = False,
     where: Where = None,
     search: Search = None,
@@ -105,7 +108,7 @@ def export_labels(
     since: Since = None,
     until: Until = None,
 ) -> None:
-    """Write labels in the form that `labels import` reads."""
+    """Export labels in the form that `labels import` reads."""
     from casemill_contracts.api.label_files import LabelExport
 
     wanted = LabelExport(
@@ -147,7 +150,7 @@ def export_tasks(
     limit: Annotated[int | None, typer.Option(help="Only the first tasks of the queue.")] = None,
     annotator: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="Only those of this person's queues that are new to them."),
+        typer.Option(metavar="NAME", help="Only tasks in this person's queues that they have not seen."),
     ] = None,
     where: Where = None,
     search: Search = None,
@@ -155,7 +158,7 @@ def export_tasks(
     since: Since = None,
     until: Until = None,
 ) -> None:
-    """Write the waiting tasks with their text. Fill in the labels from the top, then import the file."""
+    """Export the waiting tasks with their text. Fill in the labels from the top, then import the file."""
     from casemill_contracts.api.label_files import TaskChoice, TaskExport
 
     chosen = TaskChoice(

@@ -6,7 +6,7 @@ from casemill.cli import label_files, tasks, team
 
 commands = typer.Typer()
 _labels = typer.Typer(help="Import, export and sync labels, and measure agreement.", no_args_is_help=True)
-_tasks = typer.Typer(help="Look after the labeling queue.", no_args_is_help=True)
+_tasks = typer.Typer(help="List, export and decide labeling tasks.", no_args_is_help=True)
 for part in (label_files.labels, team.labels):
     _labels.add_typer(part)
 for part in (tasks.tasks, label_files.tasks):

@@ -27,8 +27,8 @@ _STATES = {
     "confirmed": "They are being removed.",
     "removed": "The words are off the disk, and are removed from later traffic. The samples are back in the queue.\n"
     "Earlier exports and backups are out of reach.",
-    "rejected": "The flag is rejected. No text was changed, and it withholds nothing.",
-    "stopped": "The rule is stopped: it takes nothing from later traffic. What was removed stays so.",
+    "rejected": "The flag is rejected. No text was changed, and nothing is hidden any more.",
+    "stopped": "The words are no longer removed from new traffic. Text that was already changed stays as it is.",
 }
 
 
@@ -45,7 +45,7 @@ def flag(
     app: WhichApp = None,
     as_json: AsJson = False,
 ) -> None:
-    """Flag leaked words. Whatever holds them is withheld until a curator decides."""
+    """Flag words that redaction missed. Text that contains them is hidden until a curator decides."""
     from casemill_contracts.api.leaks import NewLeak
 
     if not words and sys.stdin.isatty():
@@ -64,7 +64,7 @@ def flag(
 
 @leaks.command("list")
 def list_leaks(as_json: AsJson = False) -> None:
-    """List the flags and the rules that came of them. Those that await a decision come first."""
+    """List the flags. Those that wait for a decision come first."""
     shown = ("leak_id", "state", "kind", "requests", "samples", "flagged_by", "flagged_at")
     with connect(only="leaks") as client:
         print_rows(
@@ -89,7 +89,7 @@ def show(leak_id: LeakId, as_json: AsJson = False) -> None:
 def confirm(
     leak_id: LeakId,
     yes: Yes = False,
-    anyway: Annotated[bool, typer.Option("--anyway", help="Even if the words are common.")] = False,
+    anyway: Annotated[bool, typer.Option("--anyway", help="Confirm even if the words are common.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Remove a flag's words from all stored text and from later traffic, and return its samples to the queue."""
@@ -98,7 +98,7 @@ def confirm(
 
 @leaks.command()
 def reject(leak_id: LeakId, as_json: AsJson = False) -> None:
-    """Reject a flag, which returns what it withheld unchanged."""
+    """Reject a flag. The text that it hid is shown again, unchanged."""
     _decide(leak_id, "reject", as_json)
 
 

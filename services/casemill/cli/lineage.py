@@ -23,12 +23,12 @@ def lineage(
     id: Annotated[
         str,
         typer.Argument(
-            help="A request, trace, sample, label, case, corpus@1, snapshot, run, report or alert."
+            help="The id of a request, trace, sample, label, case, snapshot, run, report or alert, or CORPUS@VERSION."
         ),
     ],
     as_json: AsJson = False,
 ) -> None:
-    """Show all that an id came from and led to, step by step."""
+    """Show where something came from, and what was made from it."""
     with connect() as client:
         story = client.lineage.of(id)
         if as_json:

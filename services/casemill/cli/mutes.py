@@ -25,16 +25,19 @@ def mute(
     period: Annotated[str, typer.Option("--for", help="How long, such as 30m, 4h or 7d; at most 30 days.")],
     why: Reason,
     alert_id: Annotated[
-        str | None, typer.Argument(help="Mute what this alert holds, instead of a --signal or --slice.")
+        str | None,
+        typer.Argument(help="Mute this alert's signals and slices, instead of a --signal or --slice."),
     ] = None,
     signal: Annotated[str | None, typer.Option(help="Such as error or latency.")] = None,
     slices: Annotated[
         list[str] | None,
-        typer.Option("--slice", help="Such as tenant=acme. With several, only what is in all of them."),
+        typer.Option(
+            "--slice", help="Such as tenant=acme. With several, only traffic that is in all of them."
+        ),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """For a period, record but do not deliver the alerts about a signal, a slice or both."""
+    """Stop sending alerts about a signal, a slice or both for a while. They are still recorded."""
     from casemill.traffic.drift.public import alert_text, held_by
     from casemill_contracts.api.drift import AlertMute, NewMute
 
@@ -57,7 +60,7 @@ def mute(
     # An alert that they cover only in part still pages, which whoever muted it needs to know.
     for alert in still_open:
         if any(held.is_under(each) for held in held_by(alert) for each in made):
-            state = "is muted" if alert.muted else "is not muted, since it holds more"
+            state = "is muted" if alert.muted else "is not muted, since the mute covers only part of it"
             say(f"{alert.alert_id}  {state}: {alert.summary}")
 
 
@@ -66,7 +69,7 @@ def mutes(
     ended: Annotated[bool, typer.Option("--all", help="Also list those that are over.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """List the mutes that hold now."""
+    """List the active mutes."""
     with connect() as client:
         print_rows(
             client.drift.mutes(ended=ended),
@@ -87,7 +90,7 @@ def mutes(
 def unmute(
     mute_id: Annotated[str, typer.Argument(help="From `casemill drift mutes`.")], as_json: AsJson = False
 ) -> None:
-    """End a mute now. An alert that still goes on is then delivered."""
+    """End a mute now. An alert that is still open is then sent."""
     with connect() as client:
         ended = client.drift.end_mute(mute_id)
     if as_json:

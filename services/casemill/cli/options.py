@@ -9,7 +9,8 @@ Where = Annotated[
     list[str] | None,
     typer.Option(
         metavar="CONDITION",
-        help="Such as model=gpt-4o, 'latency_ms>3000', 'error=*' or label=fail. Repeat it, or join them by 'and'.",
+        help="A filter, such as model=gpt-4o, 'latency_ms>3000', 'error=*' or label=fail. "
+        "Repeat it, or join several with 'and'.",
     ),
 ]
 Since = Annotated[
@@ -18,9 +19,17 @@ Since = Annotated[
         metavar="TIME", help="An ISO date or time (UTC), how long ago (24h, 7d), today, yesterday or all."
     ),
 ]
-Until = Annotated[str | None, typer.Option(metavar="TIME", help="The same, itself left out.")]
+Until = Annotated[
+    str | None,
+    typer.Option(
+        metavar="TIME", help="The end of the time range, which is not included. Written like --since."
+    ),
+]
 Search = Annotated[
-    str | None, typer.Option(metavar="PHRASE", help="A phrase in the kept text. Searching is audited.")
+    str | None,
+    typer.Option(
+        metavar="PHRASE", help="Only requests whose text contains this. The audit log records searches."
+    ),
 ]
 App = Annotated[str | None, typer.Option(help="Only this application.")]
 Session = Annotated[str | None, typer.Option(metavar="ID", help="Only this session.")]

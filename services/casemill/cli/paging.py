@@ -16,7 +16,7 @@ NO_SERVER = "no server is running, so live traffic is not watched and nobody is 
 
 @paging.callback(invoke_without_command=True)
 def receivers(context: typer.Context, as_json: AsJson = False) -> None:
-    """List who is told of alerts, and whether that works."""
+    """List the receivers of alerts, and whether sending to them works."""
     if context.invoked_subcommand:
         return
     with connect() as client:
@@ -43,11 +43,13 @@ def send_test(
     severity: Annotated[
         Literal["warn", "page"], typer.Option(help="A page may wake whoever is on call.")
     ] = "page",
-    app: Annotated[str | None, typer.Option(help="The application that it is about; by default all.")] = None,
-    receiver: Annotated[str | None, typer.Option(help="Leave the other receivers out.")] = None,
+    app: Annotated[
+        str | None, typer.Option(help="The application that the alert is about. By default, all.")
+    ] = None,
+    receiver: Annotated[str | None, typer.Option(help="Send it only to this receiver.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Send a test alert through the routes, and end it. Exits 1 if a receiver fails, or none takes it."""
+    """Send a test alert, and then resolve it. Exits 1 if a receiver fails, or if none is set for such an alert."""
     from casemill_contracts.api.paging import TrialAlert
 
     with connect() as client:
@@ -63,7 +65,7 @@ def send_test(
 
 @paging.command()
 def log(alert_id: AlertId, as_json: AsJson = False) -> None:
-    """Show who was told of an alert when, and what still waits."""
+    """Show which receivers were sent an alert and when, and what is still waiting."""
     with connect() as client:
         print_rows(
             client.paging.deliveries(alert_id),

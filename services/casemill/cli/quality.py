@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 
-Days = Annotated[int | None, typer.Option(help="Only the newest frames, this many days of them.")]
+Days = Annotated[int | None, typer.Option(help="Only the most recent days of sampled traffic: this many.")]
 Source = Annotated[str | None, typer.Option(help="Count only labels from human, model, rule or simulated.")]
 
 _BY = ", ".join(dict.fromkeys((*DIMENSIONS, "topic", "window")))
@@ -75,18 +75,20 @@ def _say_notes(overall: "SliceQuality", notes: Iterable[str], *, after_table: bo
 def quality(
     by: Annotated[
         list[str] | None,
-        typer.Option(help=f"Only this: {_BY}, or code for the share that fails with each code. Repeatable."),
+        typer.Option(
+            help=f"Break it down by {_BY}, or by code for the share that fails with each code. Repeatable."
+        ),
     ] = None,
     days: Days = None,
     since: Since = None,
     until: Until = None,
     source: Source = None,
     guideline_version: GuidelineVersion = None,
-    slices: Annotated[int, typer.Option(help="How many of each dimension's largest slices to give.")] = 50,
+    slices: Annotated[int, typer.Option(help="How many of each dimension's largest slices to show.")] = 50,
     labels_only: Annotated[bool, typer.Option("--labels-only", help="Leave out a judge's scores.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Show the weighted pass rate with its interval, overall and by slice, beside the raw feedback rate."""
+    """Estimate the pass rate of all traffic from its labels, overall and by slice, beside users' feedback."""
     from casemill_contracts.api.quality import EVERY_SLICING, QualityQuery
 
     with connect() as client:
@@ -158,7 +160,7 @@ def _sources_of(found: "Failures") -> Iterable[str]:
 
 @commands.command()
 def failures(
-    by: Annotated[list[str] | None, typer.Option(help="Only this: code or topic.")] = None,
+    by: Annotated[list[str] | None, typer.Option(help="Group only by code, or only by topic.")] = None,
     app: App = None,
     days: Days = None,
     since: Since = None,
@@ -166,15 +168,19 @@ def failures(
     source: Source = None,
     guideline_version: GuidelineVersion = None,
     snapshot: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The regression set, if not the last to get an alias.")
+        str | None,
+        typer.Option(
+            metavar="NAME", help="The snapshot to check for cases. By default, the one that was named last."
+        ),
     ] = None,
-    limit: Annotated[int, typer.Option(help="How many codes to give, and how many topics.")] = 50,
+    limit: Annotated[int, typer.Option(help="How many codes to show, and how many topics.")] = 50,
     examples: Annotated[
-        int | None, typer.Option(help="Failing requests for each: 1, or 3 with --json.")
+        int | None,
+        typer.Option(help="How many example requests to show for each. By default 1, or 3 with --json."),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show what to fix first: failure codes and topics, by the failing requests that they stand for."""
+    """Show what to fix first: failure codes and topics, ranked by their estimated failing requests."""
     from casemill_contracts.api.failures import FailureQuery
 
     with connect() as client:

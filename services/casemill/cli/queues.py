@@ -18,7 +18,7 @@ def with_interval(found: "Estimate | None", form: str) -> str | None:
 
 @commands.command()
 def queues(as_json: AsJson = False) -> None:
-    """List the queues, with their people, backlog in hours, and the labels that their intervals need."""
+    """List the labeling queues, with their people, their backlog in hours and how many labels they need."""
     with connect() as client:
         found = list(client.team.queues())
     print_rows(
@@ -49,20 +49,27 @@ def queues(as_json: AsJson = False) -> None:
 
 @commands.command()
 def set_queue(
-    name: Annotated[str, typer.Argument(help="`rest` has the tasks that no other queue's people take.")],
+    name: Annotated[str, typer.Argument(help="The queue. The one named `rest` has all remaining tasks.")],
     where: Annotated[
-        list[str] | None, typer.Option(metavar="COND", help="Such as language=zh. Repeatable; '' for none.")
+        list[str] | None,
+        typer.Option(metavar="COND", help="Which requests, such as language=zh. Repeatable; '' clears it."),
     ] = None,
-    risk: Annotated[str | None, typer.Option(help="any, high or normal.")] = None,
+    risk: Annotated[
+        str | None, typer.Option(help="Which risk of task it takes: any, high or normal.")
+    ] = None,
     person: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Each of its people. Repeatable; '' for none.")
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A labeler who works on it. Repeatable; '' clears the list."),
     ] = None,
     width: Annotated[
-        float | None, typer.Option(min=1, max=50, help="Of its pass rate's interval, in points. At first 10.")
+        float | None,
+        typer.Option(
+            min=1, max=50, help="The target width of its pass rate's interval, in points. A new queue has 10."
+        ),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Make a queue, or change one. What you leave out stays as it is."""
+    """Create or change a labeling queue. Whatever you do not give stays as it is."""
     from casemill_contracts.api.team import QueueEdit
 
     given = {

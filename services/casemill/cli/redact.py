@@ -25,10 +25,15 @@ def redact(
             show_default=False,
         ),
     ] = Path("-"),
-    deep: Annotated[bool, typer.Option("--deep", help="Run the deep pass, as for a sample.")] = False,
+    deep: Annotated[
+        bool,
+        typer.Option(
+            "--deep", help="Also run the slower, more thorough pass that text gets before anyone reads it."
+        ),
+    ] = False,
     _json: Annotated[bool, typer.Option("--json", hidden=True)] = True,
 ) -> None:
-    """Print each row's redacted `text`, and the `spans` of the input that were removed, as JSON Lines.
+    """Try redaction on a file. Prints each row's redacted `text` and the removed `spans`, as JSON Lines.
 
     It uses this installation's key and settings. It stores nothing and needs no server.
     """

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 commands = typer.Typer()
-release = typer.Typer(help="Record configurations on their way to production.", no_args_is_help=True)
+release = typer.Typer(help="Track releases from candidate to canary and production.", no_args_is_help=True)
 commands.add_typer(release, name="release")
 
 Name = Annotated[str, typer.Argument(help="The release's name, such as support-v7.")]
@@ -38,7 +38,7 @@ def _announce(found: "ShownRelease", as_json: bool) -> None:
     if found.evidence:
         say(f"Evidence: {found.evidence.summary}.")
     if last.overridden:
-        say(f"Set aside until {iso(last.override_until)[:16]} UTC: {'; '.join(last.overridden)}.")
+        say(f"Overridden until {iso(last.override_until)[:16]} UTC: {'; '.join(last.overridden)}.")
     if found.open_objections:
         say(f"Objections: {'; '.join(found.open_objections)}.")
     if last.other:
@@ -52,10 +52,10 @@ def add(
     reason: Reason,
     app: Annotated[str, typer.Option(help="Its application. Each has one release in production.")] = "",
     model: Annotated[str, typer.Option(help="The model that its live requests name.")] = "",
-    prompt_version: Annotated[str, typer.Option(help="The prompt version that they name.")] = "",
+    prompt_version: Annotated[str, typer.Option(help="The prompt version that its live requests name.")] = "",
     as_json: AsJson = False,
 ) -> None:
-    """Record a configuration as a candidate."""
+    """Add a release, in the state `candidate`."""
     from casemill_contracts.api.rollout import NewRelease
 
     with connect() as client:
@@ -72,11 +72,12 @@ def move(
     reason: Reason,
     report: Annotated[str | None, typer.Option(help="A report to cite, if not the last one.")] = None,
     override: Annotated[
-        str | None, typer.Option(help="Set objections aside for this long, such as 3d.")
+        str | None,
+        typer.Option(help="Move it despite objections, which are ignored for this long, such as 3d."),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Move a release on. That takes a report that passes, or an override with an expiry."""
+    """Move a release to another state. That needs a passing report, or --override."""
     from casemill_contracts.api.rollout import NewMove
 
     with connect() as client:
@@ -88,7 +89,9 @@ def move(
 def traffic(
     name: Name,
     model: Annotated[str | None, typer.Option(help="The model that its live requests name.")] = None,
-    prompt_version: Annotated[str | None, typer.Option(help="The prompt version that they name.")] = None,
+    prompt_version: Annotated[
+        str | None, typer.Option(help="The prompt version that its live requests name.")
+    ] = None,
 ) -> None:
     """Show or correct how a release's live requests are recognised. An empty value matches any."""
     from casemill_contracts.api.rollout import ReleaseTraffic
@@ -124,7 +127,7 @@ def show(name: Name, as_json: AsJson = False) -> None:
 
 @release.command("list")
 def list_releases(as_json: AsJson = False) -> None:
-    """List releases, the one that moved last first."""
+    """List releases, the most recently changed first."""
     with connect(only="releases") as client:
         empty = "There are no releases. Record one with `casemill release add`."
         print_rows(
@@ -145,7 +148,7 @@ def list_releases(as_json: AsJson = False) -> None:
 
 @release.command()
 def history(name: Name, as_json: AsJson = False) -> None:
-    """Show a release's moves, oldest first."""
+    """Show a release's changes of state, oldest first."""
     with connect() as client:
         print_rows(
             client.releases.get(name).moves,

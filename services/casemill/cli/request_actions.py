@@ -42,7 +42,9 @@ def _add_command(action: "Action", name: str, done: str, help: str) -> None:
         where = [*(where or ()), *([f"id={request_id}"] if request_id else ())]
         chosen = {"search": search, "session": session, "user": user, "app": app, "since": since}
         if not (where or until or any(chosen.values())):
-            raise BadInput("Name a request, or choose some with --where, --session, --since or the like.")
+            raise BadInput(
+                "Name a request, or select some with options such as --where, --session or --since."
+            )
         ask = not yes and (action == "flag" or not request_id)
         _act(action, done, chosen | {"where": where, "until": until}, ask=ask, as_json=as_json)
 
@@ -76,7 +78,7 @@ def _act(action: "Action", done: str, selection: dict[str, Any], *, ask: bool, a
 
 
 _add_command(
-    "queue", "queue", "queued", "Queue up to 500 requests for labeling. They stay out of the estimate."
+    "queue", "queue", "queued", "Queue up to 500 requests for labeling. They do not count in the pass rate."
 )
 _add_command(
     "case", "make-case", "made a case", "Make cases of up to 500 requests. Each waits for a label or checks."
@@ -85,5 +87,5 @@ _add_command(
     "flag",
     "flag",
     "withdrawn",
-    "Report personal data in up to 500 requests. Their sessions are withdrawn for good.",
+    "Report personal data in up to 500 requests. Their sessions' text is hidden permanently.",
 )

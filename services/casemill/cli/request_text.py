@@ -24,7 +24,7 @@ def text(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Print any request's text and comments after the deep pass. It is audited, and makes no sample."""
+    """Print a request's redacted text and comments. The audit log records that you read it."""
     from casemill_contracts.api.texts import WHY_NO_TEXT
 
     with connect() as client:

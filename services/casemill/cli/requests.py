@@ -50,11 +50,13 @@ def list_requests(
     until: Until = None,
     failed: Annotated[bool, typer.Option("--failed", help="Only those that ended in an error.")] = False,
     sort: Annotated[
-        str, typer.Option(help="newest, oldest, or the highest first of latency, cost or tokens.")
+        str,
+        typer.Option(help="newest, oldest, latency, cost or tokens. The last three put the highest first."),
     ] = "newest",
     limit: Annotated[int | None, typer.Option(min=1, help="At most this many.")] = None,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="Write all to a .jsonl, .csv or .parquet file.")
+        Path | None,
+        typer.Option("--output", "-o", help="Write all matches to a .jsonl, .csv or .parquet file."),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -114,7 +116,7 @@ def show(
     app: WhichApp = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show a request's facts, and its agents, model calls, tool calls and retrievals. No text is shown."""
+    """Show a request's details, and its agents, model calls, tool calls and retrievals. No text is shown."""
     with connect(only="requests") as client:
         request = client.requests.show(request_id, app)
     if as_json:

@@ -17,9 +17,13 @@ commands = typer.Typer()
 samples = typer.Typer(help="List, add, draw and export samples.", no_args_is_help=True)
 commands.add_typer(samples, name="samples")
 
-Purpose = Annotated[str | None, typer.Option(help="estimate, targeted, manual, shadow or judge.")]
+Purpose = Annotated[
+    str | None, typer.Option(help="Only samples drawn for this: estimate, targeted, manual, shadow or judge.")
+]
 Source = Annotated[str | None, typer.Option(help="Only draws of this frame or alert id.")]
-Stratum = Annotated[str | None, typer.Option(help="Only draws of this stratum.")]
+Stratum = Annotated[
+    str | None, typer.Option(help="Only draws of this stratum, which is a group of similar requests.")
+]
 Signal = Annotated[str | None, typer.Option(help="Only draws with this signal, such as tool_failure.")]
 
 
@@ -50,7 +54,7 @@ def list_draws(
     until: Until = None,
     as_json: AsJson = False,
 ) -> None:
-    """List the draws, the newest first. A sample that was chosen twice has two."""
+    """List the sampled requests, newest first. One that was drawn twice is listed twice."""
     from casemill_contracts.api.sampling import DrawFilter
 
     with connect(only="draws") as client:
@@ -73,7 +77,7 @@ def add(
     app: WhichApp = None,
     as_json: AsJson = False,
 ) -> None:
-    """Make samples of these requests, so that they can be read and labelled. It is audited."""
+    """Make samples of these requests, so that they can be read and labelled."""
     from casemill_contracts.api.sampling import NewSamples
 
     with connect() as client:
@@ -99,7 +103,7 @@ def draw(
     until: Until = None,
     as_json: AsJson = False,
 ) -> None:
-    """Queue a random choice of the matching requests. These stay out of the quality estimate."""
+    """Queue a random sample of the matching requests for labeling. They do not count in the pass rate."""
     from casemill_contracts.api.sampling import TargetedDraw
 
     with connect() as client:
@@ -122,7 +126,7 @@ def export(
     until: Until = None,
     _: Annotated[bool, typer.Option("--json", help="Standard output is JSON Lines either way.")] = False,
 ) -> None:
-    """Write samples as JSON Lines, CSV or Parquet, with their redacted messages in OpenAI's chat form."""
+    """Export samples as JSON Lines, CSV or Parquet, with their redacted messages in OpenAI's chat form."""
     from casemill_contracts.api.sampling import DrawFilter
 
     with export_to(output) as write, connect() as client:
@@ -159,14 +163,14 @@ def _print_frames(frames: Iterable["Frame"], as_json: bool, empty: str) -> None:
 
 @samples.command()
 def frames(as_json: AsJson = False) -> None:
-    """List the frames that draws were made from, with their strata and exclusions."""
+    """List the frames: the periods of traffic that samples were drawn from, with their strata."""
     with connect(only="frames") as client:
         _print_frames(client.samples.frames(), as_json, "No frames. `casemill run FILE` makes some.")
 
 
 @samples.command()
 def now(as_json: AsJson = False) -> None:
-    """Draw from the live traffic so far, without waiting for its window to close."""
+    """Sample the live traffic so far, without waiting for the sampling window to end."""
     with connect() as client:
         sealed = client.samples.seal_now()
         client.settle()

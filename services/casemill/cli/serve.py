@@ -23,7 +23,7 @@ def serve(host: Host = "127.0.0.1", port: Port = 4318) -> None:
 
 @commands.command()
 def service(
-    name: Annotated[str, typer.Argument(help="ingest, console, or a service with steps, such as redaction.")],
+    name: Annotated[str, typer.Argument(help="The service, such as ingest, console, redaction or assembly.")],
     host: Host = "127.0.0.1",
     port: Annotated[
         int | None,
@@ -40,7 +40,7 @@ def service(
 
 @commands.command()
 def migrate() -> None:
-    """Create the topics and bring the tables up to date. Several may run at once."""
+    """Create the Kafka topics and bring the tables up to date. It is safe to run several at once."""
     with connect() as client:  # every start does both
         client.operations.ready()
     say("Topics and tables are up to date.")

@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     from casemill_contracts.api.snapshots import Snapshot, SnapshotTrust
 
 
-commands = typer.Typer(help="Freeze, name, compare and export sets of cases.", no_args_is_help=True)
+commands = typer.Typer(
+    help="Create, compare and export snapshots: fixed sets of cases.", no_args_is_help=True
+)
 
 Name = Annotated[str, typer.Argument(help="A snapshot's alias, id or short hash.")]
 Alias = Annotated[str, typer.Argument(help="The alias.")]
@@ -62,17 +64,19 @@ def _print(row: "Snapshot", as_json: bool) -> None:
 
 @commands.command()
 def create(
-    alias: Annotated[str | None, typer.Argument(help="The alias to point at it.")] = None,
+    alias: Annotated[str | None, typer.Argument(help="A name (alias) for the snapshot.")] = None,
     tier: Annotated[list[str] | None, typer.Option(help="Only this tier; repeat for more.")] = None,
     slices: Slices = None,
     case: Annotated[list[str] | None, typer.Option(help="Only this case; repeat for more.")] = None,
     holdout: Annotated[
-        float, typer.Option(help="The share of groups to seal as a holdout, such as 0.2.")
+        float, typer.Option(help="The share of case groups to keep unseen as a holdout, such as 0.2.")
     ] = 0,
-    calibration: Annotated[float, typer.Option(help="The share of groups to set aside for judges.")] = 0,
+    calibration: Annotated[
+        float, typer.Option(help="The share of case groups to keep for calibrating judges.")
+    ] = 0,
     as_json: AsJson = False,
 ) -> None:
-    """Freeze the accepted cases. If nothing has changed, the alias keeps its snapshot."""
+    """Make a snapshot of the accepted cases. If nothing has changed, the alias keeps its snapshot."""
     from casemill_contracts.api.snapshots import NewSnapshot
 
     wanted = slices_of(slices)
@@ -110,14 +114,14 @@ def list_snapshots(as_json: AsJson = False) -> None:
 
 @commands.command()
 def show(name: Name, as_json: AsJson = False) -> None:
-    """Print a snapshot's manifest, and how far it can be trusted today."""
+    """Show what a snapshot contains, and any warnings about it."""
     with connect() as client:
         _print(client.snapshots.get(name), as_json)
 
 
 @commands.command()
 def health(name: Name, as_json: AsJson = False) -> None:
-    """Show its coverage of recent traffic, its stale cases and its holdout's exposure."""
+    """Show how well a snapshot covers recent traffic, its stale cases, and how often its holdout was used."""
     with connect() as client:
         found = client.snapshots.health(name)
         names = with_names(client, (row.slice for row in found.coverage))
@@ -184,7 +188,7 @@ def merge(
     into: Annotated[str | None, typer.Option(metavar="ALIAS", help="The alias to point at it.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Make a snapshot of the cases of both that still pass. Of two versions of a case, the later wins."""
+    """Merge two snapshots, keeping the cases that still pass the admission checks. A case's later version wins."""
     from casemill_contracts.api.snapshots import Combination
 
     with connect() as client:
@@ -194,7 +198,7 @@ def merge(
 
 @commands.command("alias")
 def move_alias(alias: Alias, target: Name) -> None:
-    """Point an alias at a snapshot. A new alias is a branch."""
+    """Point an alias at a snapshot. The alias is created if it is new."""
     from casemill_contracts.api.snapshots import AliasTarget
 
     with connect() as client:
@@ -232,7 +236,7 @@ def export(
     output: Output = None,
     as_json: AsJson = False,
 ) -> None:
-    """Write its cases with their ids, for evaluation only. Exporting a holdout counts as a view."""
+    """Export a snapshot's cases, for evaluation only. Exporting a holdout counts as a view."""
     with export_to(output) as write, connect() as client:
         count = write(client.snapshots.cases(name).as_json())
         snapshot = client.snapshots.get(name.partition(":")[0])
@@ -255,7 +259,7 @@ def open_holdout(name: Name, reason: Reason, as_json: AsJson = False) -> None:
 
 @commands.command()
 def retire(name: Name, reason: Reason, as_json: AsJson = False) -> None:
-    """Retire a snapshot for good. The text of cases that no other snapshot holds then expires as usual."""
+    """Retire a snapshot permanently. The text of cases that no other snapshot holds then expires as usual."""
     from casemill_contracts.api.snapshots import NewMark
 
     with connect() as client:

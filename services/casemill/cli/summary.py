@@ -34,7 +34,7 @@ def summary(
     user: User = None,
     as_json: AsJson = False,
 ) -> None:
-    """Compare errors, latency, tokens, cost, feedback and pass rate, by a dimension or around a moment."""
+    """Compare errors, latency, tokens, cost, feedback and pass rate, by a dimension or before and after a time."""
     from casemill_contracts.api.summary import MAX_SLICES, SummaryQuery
 
     with connect() as client:
@@ -112,7 +112,7 @@ def different(
     user: User = None,
     as_json: AsJson = False,
 ) -> None:
-    """Rank what sets some requests apart from the rest of their range and application."""
+    """Show how the selected requests differ from the others of the same time range and application."""
     from casemill_contracts.api.assembly import Selection
 
     with connect() as client:
@@ -145,5 +145,9 @@ def different(
     )
     nothing = f"Nothing stands out beyond chance among {counted(found.tested, 'value')}."
     print_table(
-        rows, nothing if found.rest_requests else "There is no rest. Narrow them with --where.", most=100
+        rows,
+        nothing
+        if found.rest_requests
+        else "There are no other requests to compare with. Select fewer with --where.",
+        most=100,
     )

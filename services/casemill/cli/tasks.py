@@ -20,7 +20,7 @@ def list_tasks(
     state: Annotated[str | None, typer.Option(help="Only this state, such as review_required.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """List tasks in the order in which they are served."""
+    """List labeling tasks, in the order in which labelers get them."""
     from casemill_contracts.api.tasks import TaskFilter
 
     with connect() as client:
@@ -62,11 +62,13 @@ def unsettled(as_json: AsJson = False) -> None:
 
 @tasks.command()
 def settle(
-    keys: Annotated[list[str] | None, typer.Argument(metavar="[ID]...", help="Of tasks or samples.")] = None,
-    all_stuck: Annotated[bool, typer.Option("--all", help="All that nobody else can label.")] = False,
+    keys: Annotated[
+        list[str] | None, typer.Argument(metavar="[ID]...", help="Ids of tasks or samples.")
+    ] = None,
+    all_stuck: Annotated[bool, typer.Option("--all", help="All tasks that nobody else can label.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Accept a task's one label without a second."""
+    """Accept a task's only label, without waiting for a second."""
     from casemill_contracts.api.team import MAX_TASKS_AT_ONCE, Settled, SettlingOrder
 
     if bool(keys) == all_stuck:
@@ -87,7 +89,7 @@ def settle(
 
 @tasks.command()
 def show(key: TaskId, as_json: AsJson = False) -> None:
-    """Show a task's labels, and who moved it when and why."""
+    """Show a task's labels and history."""
     with connect() as client:
         task = client.tasks.get(key)
     if as_json:
@@ -129,7 +131,7 @@ def _decision(*, corrects: bool) -> Callable[..., None]:
     def command(
         key: TaskId,
         take: Annotated[
-            str | None, typer.Option(help="Take this annotator's answer whole, or the label with this id.")
+            str | None, typer.Option(help="Use this annotator's label as it is, or the label with this id.")
         ] = None,
         label: Annotated[str | None, typer.Option(help="pass or fail.")] = None,
         critical: Annotated[bool | None, typer.Option(help="Whether the failure is critical.")] = None,
@@ -142,9 +144,9 @@ def _decision(*, corrects: bool) -> Callable[..., None]:
         must_not_say: Annotated[list[str] | None, typer.Option(help="Add a forbidden phrase.")] = None,
         must_call: Annotated[list[str] | None, typer.Option(help="Add a required tool.")] = None,
         must_not_call: Annotated[list[str] | None, typer.Option(help="Add a forbidden tool.")] = None,
-        note: Annotated[str | None, typer.Option(help="Why.")] = None,
+        note: Annotated[str | None, typer.Option(help="A note that explains the label.")] = None,
         afresh: Annotated[
-            bool, typer.Option("--afresh", help="Keep nothing of the label that stands.")
+            bool, typer.Option("--afresh", help="Start from an empty label instead of the accepted one.")
         ] = False,
     ) -> None:
         from casemill_contracts.api.labels import label_named
@@ -154,7 +156,7 @@ def _decision(*, corrects: bool) -> Callable[..., None]:
         changes = {name: value for name, value in typed.items() if value is not None}
         added = {"required": _checks(must_say, must_call), "forbidden": _checks(must_not_say, must_not_call)}
         if not (take or changes or any(added.values())):
-            raise BadInput("Say what is to stand: --take ANNOTATOR, or --label and the other options.")
+            raise BadInput("Give the final label: --take ANNOTATOR, or --label and the other options.")
         with connect() as client:
             task = client.tasks.get(key)
             start = label_named(task.labels, take or (task.label_id if corrects and not afresh else ""))
@@ -200,7 +202,7 @@ tasks.command("decide", help="Decide a disagreement, with one labeler's answer o
 )
 tasks.command(
     "correct",
-    help="Correct the label that stands. While the verdict is the same, what you do not name stays.",
+    help="Correct the accepted label. Unless pass or fail changes, whatever you do not give stays.",
 )(_decision(corrects=True))
 
 
@@ -220,7 +222,7 @@ def flag(
     key: TaskId,
     kind: LeakKind = "other",
 ) -> None:
-    """Report personal data in a sample, which pulls its whole session from every queue and export."""
+    """Report personal data in a sample, which removes its whole session from every queue and export."""
     from casemill_contracts.api.leases import PrivacyFlag
 
     with connect() as client:

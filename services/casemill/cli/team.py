@@ -10,7 +10,9 @@ from casemill.cli.options import GuidelineVersion, TaskId
 from casemill.cli.queues import with_interval
 
 labels = typer.Typer()
-commands = typer.Typer(help="Lead the labeling team: guideline, anchors and queues.", no_args_is_help=True)
+commands = typer.Typer(
+    help="Manage the labeling team: its guideline, queues and test tasks (anchors).", no_args_is_help=True
+)
 labels.add_typer(guideline.labels)
 for part in (guideline.commands, queues.commands):
     commands.add_typer(part)
@@ -18,7 +20,7 @@ for part in (guideline.commands, queues.commands):
 
 @labels.command()
 def agreement(guideline_version: GuidelineVersion = None, as_json: AsJson = False) -> None:
-    """Show Cohen's, weighted and Fleiss' kappa for each field, with 95% intervals."""
+    """Show how well labelers agree: Cohen's, weighted and Fleiss' kappa, with 95% intervals."""
     with connect() as client:
         rows = client.team.agreement(guideline_version)
         print_rows(
@@ -42,7 +44,7 @@ def agreement(guideline_version: GuidelineVersion = None, as_json: AsJson = Fals
 
 @commands.command()
 def labelers(
-    days: Annotated[int, typer.Option(help="Of the last so many days.")] = 30,
+    days: Annotated[int, typer.Option(help="How many days to look back.")] = 30,
     guideline_version: GuidelineVersion = None,
     as_json: AsJson = False,
 ) -> None:
@@ -71,22 +73,22 @@ def labelers(
 
 @commands.command()
 def anchors(as_json: AsJson = False) -> None:
-    """List the anchors, with their known answers and how often labelers gave those."""
+    """List the anchors (test tasks with a known answer), and how often labelers got them right."""
     with connect() as client:
         print_rows(
             client.team.anchors(),
             lambda row: row.model_dump(exclude={"task_id"}),
             as_json=as_json,
-            empty="There is none. `casemill team add-anchor ID` makes one of a task with an accepted label.",
+            empty="There are no anchors. `casemill team add-anchor ID` makes one of a task with an accepted label.",
         )
 
 
 @commands.command()
 def add_anchor(
-    keys: Annotated[list[str], typer.Argument(metavar="ID...", help="Of tasks or samples.")],
+    keys: Annotated[list[str], typer.Argument(metavar="ID...", help="Ids of tasks or samples.")],
     as_json: AsJson = False,
 ) -> None:
-    """Serve tasks with accepted labels to labelers again, hidden among the others."""
+    """Make anchors of tasks with accepted labels. Labelers get them again, hidden among their other tasks."""
     from casemill_contracts.api.team import NewAnchor
 
     with connect() as client:
@@ -101,10 +103,12 @@ def add_anchor(
 @commands.command()
 def retire_anchor(
     key: TaskId,
-    void: Annotated[bool, typer.Option("--void", help="It was unfair: its answers no longer count.")] = False,
+    void: Annotated[
+        bool, typer.Option("--void", help="Also stop counting its past answers, because it was unfair.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Stop serving an anchor."""
+    """Stop giving an anchor to labelers."""
     with connect() as client:
         anchor = client.team.retire_anchor(key, void=void)
     if as_json:

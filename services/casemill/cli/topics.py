@@ -78,7 +78,7 @@ def _line(topic: "ListedTopic") -> dict[str, object]:
 
 @topics.command()
 def update() -> None:
-    """Look for new topics now. It takes 50 sessions since the last search."""
+    """Look for new topics now. That needs at least 50 new sessions since the last search."""
     with connect() as client:
         while not client.topics.update().done:
             tell("Still working: topics…")
@@ -94,10 +94,10 @@ def update() -> None:
 @topics.command()
 def rename(
     key: Key,
-    name: Annotated[str, typer.Argument(help='Or "" for the name that it had.')],
+    name: Annotated[str, typer.Argument(help='The new name, or "" for its original one.')],
     as_json: AsJson = False,
 ) -> None:
-    """Give a topic a name, which no update changes."""
+    """Rename a topic. Later updates keep the name."""
     from casemill_contracts.api.topics import Renaming
 
     with connect() as client:

@@ -47,7 +47,7 @@ def test_a_failed_write_is_not_acknowledged_and_costs_no_other_row(casemill, mon
     store, facts = casemill.store, [fact(name) for name in "abc"]
     for each in facts:
         store.insert([each])
-    with failing_writes(monkeypatch), pytest.raises(Unavailable, match="Make room"):
+    with failing_writes(monkeypatch), pytest.raises(Unavailable, match="Free some space"):
         store.execute(statement)
     time.sleep(5)  # parts that a merge has replaced would be deleted by now
     monkeypatch.undo()

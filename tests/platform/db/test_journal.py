@@ -48,7 +48,7 @@ def test_a_failed_write_is_not_acknowledged_and_hides_no_later_record(tmp_path, 
     journal.append({NAMES: [b"before"]}, ())
     with monkeypatch.context() as patched:
         patched.setattr(os, call, fail)
-        with pytest.raises(Unavailable, match="Make room"):
+        with pytest.raises(Unavailable, match="Free some space"):
             journal.append({NAMES: [b"refused"]}, ())
     journal.append({NAMES: [b"after"]}, ())
     assert (table[0], recovered(tmp_path)) == (b"before", [b"after"])

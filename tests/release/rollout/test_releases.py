@@ -59,7 +59,7 @@ def test_without_a_pass_it_takes_an_override_that_expires(casemill, release):
     release("add", "v1", "--report", report(casemill, "v1", loss=2))
     assert "verdict is INCONCLUSIVE" in release("move", "v1", "staged").err
     assert release("move", "v1", "staged", "--override", "0d").code == 2
-    assert "Set aside until" in release("move", "v1", "staged", "--override", "2d").out
+    assert "Overridden until" in release("move", "v1", "staged", "--override", "2d").out
     assert release("move", "v1", "canary").code == 2
     casemill.clock.advance(days=3)
     assert "EXPIRED" in casemill.cli("release", "list").out

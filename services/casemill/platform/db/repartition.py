@@ -141,7 +141,7 @@ def _check_room(store: Store, source: dict[str, Any], target: dict[str, Any]) ->
     if free < needed:
         raise Conflict(
             f"Upgrading the store copies its text, which needs {needed / 1e6:,.0f} MB more on ClickHouse's disk, "
-            f"and {free / 1e6:,.0f} MB are free. Make room and start again: nothing has been lost."
+            f"and {free / 1e6:,.0f} MB are free. Free some space and start again: nothing has been lost."
         )
 
 

@@ -34,7 +34,7 @@ def _has_room(folder: Path) -> bool:
 
 
 def cannot_write(folder: Path) -> Unavailable:
-    return Unavailable(f"The store cannot write to {folder}. Make room on its disk.")
+    return Unavailable(f"The store cannot write to {folder}. Free some space on its disk.")
 
 
 @contextmanager

@@ -7,9 +7,9 @@ from casemill.platform.settings.section import Section
 
 class ClickHouseSettings(Section):
     url: str | None = Field(default=None, pattern="^https?://")
-    """A server's `http://` or `https://` address. Without one, the engine runs in the process, on the data folder."""
+    """A server's `http://` or `https://` address. Without one, an embedded ClickHouse uses the data folder."""
     database: str = Field(default="casemill", pattern=r"^\w+$")
-    """It is created if it does not exist."""
+    """The database, which is created if it does not exist."""
     username: str = "default"
     """The user on the server."""
     password: SecretStr = SecretStr("")

@@ -10,13 +10,13 @@ MAX_DOCUMENT_CHARS = 5_000_000
 
 class CurationSettings(Section):
     embeddings: bool = True
-    """Whether to look for rewordings and translations, by embeddings. Each decision says when this is off."""
+    """Whether to use embeddings to find reworded and translated copies of cases."""
     embedded_characters: int = Field(default=4_000_000, ge=0)
-    """How many bytes of each corpus version's English are embedded, and as many of its other languages. Of the
-    rest, each case has the passages embedded that share the most words with it."""
+    """How many bytes of English are embedded for each corpus version, and as many of other languages. Beyond
+    that, a case is compared only with the passages that share the most words with it."""
     review_after: Duration = timedelta(days=90)
     """How long after its creation a case is due for review, unless it names a date."""
     no_evaluation: tuple[str, ...] = ()
     """Tenants whose requests may not become cases."""
     no_training: tuple[str, ...] = ()
-    """Tenants whose cases may not be exported for training, even with a grant."""
+    """Tenants whose cases may not be exported for training, even with `--grant-training`."""

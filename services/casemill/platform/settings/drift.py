@@ -41,7 +41,7 @@ class ReceiverSettings(Section):
 
 class DriftSettings(Section):
     window: Annotated[Duration, Field(ge=timedelta(seconds=1), le=timedelta(days=1))] = timedelta(hours=1)
-    """How much traffic is judged at a time. Changing it starts a new history."""
+    """The length of the time windows that are checked for drift. Changing it starts a new history."""
     attributes: Annotated[tuple[str, ...], Field(max_length=8)] = ()
     """Request attributes to slice by, besides application, model, prompt version, language, tenant and tool."""
     max_slices: Annotated[int, Field(ge=1, le=100)] = 20
@@ -51,7 +51,7 @@ class DriftSettings(Section):
     webhook_token: SecretStr | None = None
     """Sent to the webhook as `Authorization: Bearer`."""
     receivers: Annotated[dict[_Name, ReceiverSettings], Field(max_length=100)] = {}
-    """Who is told of alerts, by name: Alertmanager, webhooks, chat and e-mail. See [paging](paging.md)."""
+    """Where alerts are sent, by name: Alertmanager, webhooks, chat and e-mail. See [paging](paging.md)."""
 
     @model_validator(mode="after")
     def _names_differ(self) -> Self:

@@ -20,9 +20,9 @@ class KafkaSettings(Section):
     prefix: str = Field(default="", pattern=r"^[\w.-]*$")
     """Put before the name of every topic and consumer group, for installations that share a cluster."""
     partitions: int = Field(default=6, ge=1)
-    """For new topics whose consumers scale out. It bounds the number of useful workers."""
+    """The partitions of new topics that several workers can share. It is the most workers that a service can use."""
     replication: int | None = Field(default=None, ge=1)
-    """For new topics. By default three, or fewer on a smaller cluster. A broker that is down still counts."""
+    """The replicas of new topics. By default 3, or fewer on a smaller cluster, counting brokers that are down."""
     max_message_bytes: int = Field(default=8 * 2**20, ge=1_000_000, le=90 * 2**20)
     """For new topics: the largest request or span, once compressed. Managed services often allow no more."""
     tls: bool = False
@@ -36,4 +36,4 @@ class KafkaSettings(Section):
     password: SecretStr = SecretStr("")
     """That user's password."""
     session_seconds: int = Field(default=20, ge=1)
-    """How long a silent worker keeps its partitions, and a silent console or leader its turn."""
+    """How long a worker or console may be unresponsive before another takes over."""

@@ -13,9 +13,9 @@ class LabelingSettings(Section):
         "Pass if the answer is correct, does what the user asked and breaks no rule of the application. "
         "A justified refusal or handoff passes. A failure is critical if it could cause real harm."
     )
-    """What labelers are told beside each task, until it is edited in the console."""
+    """The instructions that labelers see beside each task, until it is edited in the console."""
     guideline_version: str = Field("1", min_length=1, max_length=40)
-    """Recorded with every label and transition. Change it whenever the guideline changes."""
+    """Stored with every label. Change it whenever the guideline changes."""
     codes: tuple[Code, ...] = (
         "wrong_answer",
         "incomplete",
@@ -27,23 +27,23 @@ class LabelingSettings(Section):
         "tone",
         "other",
     )
-    """The failure codes that a label may have, in any language. The first nine have the keys 1 to 9."""
+    """The failure codes that a label may have, in any language. The first nine have the shortcuts 1 to 9."""
     descriptions: dict[Code, Description] = {}
     """What each code means."""
     lease: Duration = Field(timedelta(minutes=15), gt=timedelta(0))
-    """How long a labeler holds a task without a sign of life."""
+    """How long a task stays with a labeler who is inactive."""
     double_share: float = Field(0.1, ge=0, le=1)
-    """The share of tasks that get two blind labels."""
+    """The share of tasks that two people label independently."""
     high_risk: tuple[str, ...] = ("safety_block", "complaint")
-    """Sampling signals, your own included, whose samples always get two blind labels."""
+    """Sampling signals, your own included, whose samples always get two independent labels."""
     anchor_share: float = Field(0.05, ge=0, le=0.5)
-    """The share of a labeler's tasks that are anchors, while there are some that they have not seen."""
+    """The share of a labeler's tasks that are anchors: hidden test tasks with a known answer."""
     repeat_share: float = Field(0.02, ge=0, le=0.25)
-    """The share of a labeler's tasks that repeat one of their own."""
+    """The share of a labeler's tasks that they have labelled before, to measure their consistency."""
     repeat_after: Duration = Field(timedelta(days=1), ge=timedelta(0))
-    """How old a label must be before its task is repeated, so that it is judged and not remembered."""
+    """How old a label must be before its task is repeated, so that the labeler does not remember it."""
     sheet_lasts: Duration = Field(timedelta(days=30), ge=timedelta(days=1), le=timedelta(days=365))
-    """How long after its export a sheet says that it must be deleted. No erasure reaches it meanwhile."""
+    """How long an exported sheet may be kept. It shows that date, since erasure cannot reach it."""
     label_studio_url: AnyHttpUrl | None = None
     """The Label Studio that `casemill labels sync` works with."""
     label_studio_token: SecretStr | None = None

@@ -23,7 +23,7 @@ Country = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)
 
 class PrivacySettings(Section):
     patterns: dict[TypeName, Annotated[str, AfterValidator(_compiles)]] = {}
-    """More to remove, as a regular expression for each type of your own: `EMPLOYEE_ID = 'EMP-\\d{6}'`.
+    """Your own types of value to remove, each with a regular expression: `EMPLOYEE_ID = 'EMP-\\d{6}'`.
     If it has a group named `value`, only that group is removed."""
     deny: tuple[Phrase, ...] = ()
     """Words and phrases that are always removed, in any letter case."""
@@ -40,7 +40,7 @@ class PrivacySettings(Section):
     """Models with which the deep pass also looks for names: a Hugging Face token-classification model in ONNX
     form, by name or folder, or a spaCy model that you installed, by name or folder."""
     ner_labels: dict[Phrase, TypeName] = {}
-    """Labels of those models to remove beside people, each with its placeholder's type: `LOC = "PLACE"`."""
+    """Labels of those models to remove besides people's names, each with its placeholder's type: `LOC = "PLACE"`."""
 
     @property
     def rules(self) -> Rules:

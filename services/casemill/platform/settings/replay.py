@@ -16,7 +16,7 @@ class ReplaySettings(Section):
     max_cases: int = Field(10_000, ge=1)
     """The most cases in one run."""
     traffic_cases: int = Field(500, ge=1)
-    """How many requests a replay of traffic draws, unless it is given a limit."""
+    """How many requests a replay of traffic samples, unless it is given a limit."""
     bubblewrap: str = "bwrap"
     """The program that sandboxes agents and python checks."""
     check_timeout: Annotated[Duration, Field(gt=timedelta(0))] = timedelta(seconds=10)

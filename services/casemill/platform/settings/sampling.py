@@ -18,7 +18,7 @@ LOW_RATING = "low_rating"
 
 class SamplingSettings(SamplingPolicy, Section):
     seed: Annotated[str, After("floor")] = "casemill"
-    """The key of the requests' random numbers. Set a secret one if senders could pick ids to dodge draws."""
+    """The seed for sampling. Set a secret one if senders could choose request ids to avoid being sampled."""
 
     @field_validator("strata", mode="wrap")
     @classmethod

@@ -41,9 +41,9 @@ class Settings(BaseSettings):
     )
 
     data_dir: Path = Path(".casemill")
-    """The embedded data folder."""
+    """The folder in which data is stored, unless `clickhouse.url` is set."""
     models_dir: Path = Path("~/.cache/casemill/models")
-    """Where models are read from. One that is missing is fetched into it once."""
+    """Where models are read from. A missing one is downloaded there once."""
     url: str | None = None
     """The server that the CLI talks to, instead of the data folder."""
     token: SecretStr | None = None

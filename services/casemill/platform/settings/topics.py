@@ -9,7 +9,7 @@ from casemill_contracts.engine import Engine
 
 class TopicSettings(Section):
     enabled: bool = True
-    """Whether to find topics. Without, no embedding model is fetched for them."""
+    """Whether to group requests into topics. That downloads an embedding model."""
     sample: int = Field(2000, ge=100, le=5000)
     """How many sessions' questions are embedded at each update."""
     every: Duration = timedelta(hours=6)

@@ -88,7 +88,9 @@ class Allow:
         request.state.caller = caller
         caller.require(*self.roles)
         if caller.context.tenants and not is_tenant_aware(request.scope["endpoint"]):
-            raise Forbidden("This spans all tenants, and your token is limited to some. Use one that is not.")
+            raise Forbidden(
+                "This covers all tenants, and your token is limited to some. Use a token without that limit."
+            )
         return caller
 
     def _header(self, request: Request) -> str:

@@ -30,7 +30,7 @@ from casemill_contracts.api.access import Role
 _LOOK_SECONDS = 0.5
 _WAIT_FOR_SUCCESSOR = 1.5
 """In lengths of a claim."""
-_LOOK_FIRST = "Look whether the change was made before you repeat it."
+_LOOK_FIRST = "Check whether the change was made before you repeat it."
 
 
 class _NotHere(Exception):
@@ -87,7 +87,7 @@ class OneWriter:
             if decides and (turn is None or turn != self._writer.turn()):
                 if begun:
                     raise OutcomeUnknown(
-                        f"This console lost its turn to write halfway through. {_LOOK_FIRST}"
+                        f"Another console may have taken over halfway through. {_LOOK_FIRST}"
                     )
                 raise Unavailable(f"Nothing was changed, because {cause}. Try again shortly.")
             begun |= decides
@@ -129,7 +129,7 @@ class OneWriter:
         """Nothing has been sent yet, so it is safe to wait for a dead writer's successor, who may be this process."""
         writer, first = self._writer, None
         deadline = time.monotonic() + _WAIT_FOR_SUCCESSOR * writer.seconds
-        cause = "no console holds the turn to write"
+        cause = "no console is accepting changes"
         while (turn := await run_in_threadpool(writer.take)) is None and time.monotonic() < deadline:
             if holder := writer.other:
                 peer = Peer(holder, self._key)
@@ -138,7 +138,7 @@ class OneWriter:
                         await self._forward(request, peer, ticket, send)
                         return
                 cause = (
-                    f"{holder.name} makes the decisions and does not answer here at {holder.url or 'any address'}. "
+                    f"{holder.name} handles all changes, and cannot be reached at {holder.url or 'any address'}. "
                     "If that lasts, set its server.peer_url, or use its address as CASEMILL_URL"
                 )
                 first = first if first and first.writer_id == holder.writer_id else holder

@@ -93,7 +93,7 @@ class _Watch:
         more = " and more" * (len(named) > _MOST_NAMED)
         return (
             f"Not saved yet. Redaction will put a placeholder in the place of {', '.join(named[:_MOST_NAMED])}{more}. "
-            "Reword it, or send it again to save it so. An admin can exempt a word that is not personal."
+            "Reword it, or send it again to accept that. An admin can exempt a word that is not personal."
         )
 
 

@@ -44,7 +44,7 @@ _EXPLANATIONS: dict[Cause, tuple[str, str]] = {
     "not_bearer": ("The Authorization header holds no bearer token.", "Send `Authorization: Bearer TOKEN`."),
     "empty": (
         "Nothing follows `Bearer` in the header.",
-        "Set the token's variable before the header is made.",
+        "Set the token's variable before the header is built from it.",
     ),
     "unexpanded": (
         "The header holds a placeholder such as `$TOKEN`, not a token.",
@@ -52,7 +52,7 @@ _EXPLANATIONS: dict[Cause, tuple[str, str]] = {
     ),
     "malformed": (
         "The token is not one of Casemill's, or was cut short.",
-        f"Send all that {_CREATE} prints, which begins with `cm_`.",
+        f"Send the whole token that {_CREATE} prints, which begins with `cm_`.",
     ),
     "unknown": (
         "The token is unknown here.",

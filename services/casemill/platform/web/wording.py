@@ -27,14 +27,14 @@ _RULES = {
     "too_short": "must be filled in",
     "string_too_long": "can have at most {max_length:,} characters",
     "too_long": "can have at most {max_length:,} entries",
-    "string_pattern_mismatch": "is empty, too long, or has a character that it cannot have",
+    "string_pattern_mismatch": "is empty, too long, or has a character that is not allowed",
     "greater_than_equal": "must be at least {ge}",
     "greater_than": "must be more than {gt}",
     "less_than_equal": "must be at most {le}",
     "less_than": "must be less than {lt}",
     "literal_error": "must be {expected}",
     "enum": "must be {expected}",
-    "extra_forbidden": "is not something that this page takes",
+    "extra_forbidden": "is not a field of this page",
 }
 _KINDS = {
     "int": "must be a whole number",

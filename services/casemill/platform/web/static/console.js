@@ -113,7 +113,7 @@ let freshAt = new Date();
 function markStale(main) {
   if (main.querySelector(":scope > .stale")) return;
   const notice = Object.assign(document.createElement("p"), { className: "stale notice warn", role: "alert" });
-  notice.textContent = `This page cannot be refreshed, and is as it was at ${freshAt.toISOString().slice(11, 19)} UTC. `
+  notice.textContent = `This page cannot be refreshed, and was last updated at ${freshAt.toISOString().slice(11, 19)} UTC. `
     + "The server may be down. The page keeps trying.";
   main.prepend(notice);
 }
