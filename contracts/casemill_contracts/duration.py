@@ -2,12 +2,12 @@
 
 import re
 from datetime import UTC, datetime, timedelta
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator
 
 ALL_TIME = "all"
-_LONGEST = timedelta(days=36_500)
+_LONGEST_DAYS = 36_500
 """Any date can be moved this far."""
 _DAYS_BACK = {"today": 0, "yesterday": 1}
 _SPELLINGS = {
@@ -29,13 +29,21 @@ def _short_duration(value: object) -> object:
     if not re.fullmatch(f"(?:{_PART.pattern})+", text):
         return value
     seconds = sum(float(size) * _UNITS[unit] for size, unit in _PART.findall(text))
-    return _not_too_long(timedelta(seconds=min(seconds, _LONGEST.total_seconds() + 1)))
+    if seconds > _LONGEST_DAYS * 86_400:
+        raise ValueError(f"must be at most {_LONGEST_DAYS}d")
+    return timedelta(seconds=seconds)
 
 
-def _not_too_long(length: timedelta) -> timedelta:
-    if length > _LONGEST:
-        raise ValueError("a length of time can be at most 100 years")
-    return length
+def between(least: str, most: str = f"{_LONGEST_DAYS}d") -> AfterValidator:
+    """Limits a `Duration`. Pydantic's own limits would override each other, and be shown as Python's code."""
+    low, high = _short_duration(least), _short_duration(most)
+
+    def check(length: Any) -> Any:
+        if not low <= length <= high:
+            raise ValueError(f"must be at least {least}" if length < low else f"must be at most {most}")
+        return length
+
+    return AfterValidator(check)
 
 
 def ago(value: object, now: datetime | None = None) -> object:
@@ -53,6 +61,6 @@ def ago(value: object, now: datetime | None = None) -> object:
 
 
 Duration = Annotated[
-    timedelta, Field(ge=timedelta(0)), BeforeValidator(_short_duration), AfterValidator(_not_too_long)
+    timedelta, BeforeValidator(_short_duration), between("0s")
 ]
 """Written as `90s`, `15m`, `1h30m`, `7d` or `2 weeks`."""

@@ -8,13 +8,13 @@ from pydantic import ConfigDict, Field, StringConstraints
 from casemill_contracts.base import Contract
 from casemill_contracts.conditions import StratumCondition
 from casemill_contracts.docstrings import describe_fields
-from casemill_contracts.duration import Duration
+from casemill_contracts.duration import Duration, between
 
 
 class SamplingPolicy(Contract):
     model_config = ConfigDict(json_schema_extra=describe_fields)
 
-    window: Duration = Field(timedelta(days=1), ge=timedelta(minutes=1), le=timedelta(days=5))
+    window: Annotated[Duration, between("1s", "5d")] = timedelta(days=1)
     """The period that each `budget` covers. At most 5 days, because unsampled text is kept for 7."""
     budget: int = Field(200, ge=2, le=100_000)
     """How many requests are sampled from a window with the usual traffic."""

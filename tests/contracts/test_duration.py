@@ -18,5 +18,5 @@ def test_a_length_is_read_as_people_write_it(given, seconds):
 
 @pytest.mark.parametrize("given", ["9999999d", "9" * 400 + "d", "9" * 20, "P9999999D"])
 def test_a_length_that_no_date_can_be_moved_by_is_refused(given):
-    with pytest.raises(ValidationError, match="at most 100 years"):
+    with pytest.raises(ValidationError, match="at most 36500d"):
         read(given)

@@ -11,7 +11,7 @@ from casemill_contracts.base import After
 from casemill_contracts.chat import IF_ANY
 from casemill_contracts.columns import Dimension
 from casemill_contracts.conditions import Where
-from casemill_contracts.duration import Duration
+from casemill_contracts.duration import Duration, between
 from casemill_contracts.engine import Engine
 from casemill_contracts.judge import JudgeTrust
 from casemill_contracts.outputs import Grade, Output
@@ -34,7 +34,7 @@ class Limits(Arguments):
 class Allowance(Limits):
     model_config = ConfigDict(extra="forbid")
 
-    deadline: Annotated[Duration, Field(gt=timedelta(0), le=timedelta(days=365))] | None = None
+    deadline: Annotated[Duration, between("0.001s", "365d")] | None = None
 
     def limits(self) -> Limits:
         return Limits(max_tokens=self.max_tokens, max_cost=self.max_cost, fail_fast=self.fail_fast)

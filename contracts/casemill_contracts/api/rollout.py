@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, ConfigDict, Field
 from casemill_contracts.api.base import Arguments, Reply
 from casemill_contracts.api.labels import LabelSource
 from casemill_contracts.columns import Dimension
-from casemill_contracts.duration import Duration
+from casemill_contracts.duration import Duration, between
 from casemill_contracts.estimate import Estimate
 from casemill_contracts.report import Level, Verdict
 
@@ -18,7 +18,7 @@ CanaryReading = Literal["better", "worse", "differs", "no clear difference", "to
 CanaryVerdict = Literal["continue", "promote", "roll_back"]
 MarginState = Literal["within", "undecided", "exceeded"]
 ShortText = Annotated[str, Field(max_length=200)]
-Expiry = Annotated[Duration, Field(ge=timedelta(minutes=1), le=timedelta(days=90))]
+Expiry = Annotated[Duration, between("1m", "90d")]
 
 
 class Reasoned(Arguments):

@@ -5,7 +5,7 @@ from pydantic import Field, HttpUrl, Secret, SecretStr, StringConstraints, model
 
 from casemill.platform.settings.section import Section
 from casemill_contracts.base import ONE_OR_MORE
-from casemill_contracts.duration import Duration
+from casemill_contracts.duration import Duration, between
 
 WEBHOOK = "webhook"
 """The name of the receiver that `webhook_url` sets."""
@@ -40,7 +40,7 @@ class ReceiverSettings(Section):
 
 
 class DriftSettings(Section):
-    window: Annotated[Duration, Field(ge=timedelta(seconds=1), le=timedelta(days=1))] = timedelta(hours=1)
+    window: Annotated[Duration, between("1s", "1d")] = timedelta(hours=1)
     """The length of the time windows that are checked for drift. Changing it starts a new history."""
     attributes: Annotated[tuple[str, ...], Field(max_length=8)] = ()
     """Request attributes to slice by, besides application, model, prompt version, language, tenant and tool."""

@@ -1,11 +1,11 @@
 from datetime import timedelta
-from typing import Self
+from typing import Annotated, Self
 
 from pydantic import AnyHttpUrl, Field, SecretStr, model_validator
 
 from casemill.platform.settings.section import Section
 from casemill_contracts.codes import Code, Description, refuse_stray_descriptions
-from casemill_contracts.duration import Duration
+from casemill_contracts.duration import Duration, between
 
 
 class LabelingSettings(Section):
@@ -30,7 +30,7 @@ class LabelingSettings(Section):
     """The failure codes that a label may have, in any language. The first nine have the shortcuts 1 to 9."""
     descriptions: dict[Code, Description] = {}
     """What each code means."""
-    lease: Duration = Field(timedelta(minutes=15), gt=timedelta(0))
+    lease: Annotated[Duration, between("1s")] = timedelta(minutes=15)
     """How long a task stays with a labeler who is inactive."""
     double_share: float = Field(0.1, ge=0, le=1)
     """The share of tasks that two people label independently."""
@@ -40,9 +40,9 @@ class LabelingSettings(Section):
     """The share of a labeler's tasks that are anchors: hidden test tasks with a known answer."""
     repeat_share: float = Field(0.02, ge=0, le=0.25)
     """The share of a labeler's tasks that they have labelled before, to measure their consistency."""
-    repeat_after: Duration = Field(timedelta(days=1), ge=timedelta(0))
+    repeat_after: Duration = timedelta(days=1)
     """How old a label must be before its task is repeated, so that the labeler does not remember it."""
-    sheet_lasts: Duration = Field(timedelta(days=30), ge=timedelta(days=1), le=timedelta(days=365))
+    sheet_lasts: Annotated[Duration, between("1d", "365d")] = timedelta(days=30)
     """How long an exported sheet may be kept. It shows that date, since erasure cannot reach it."""
     label_studio_url: AnyHttpUrl | None = None
     """The Label Studio that `casemill labels sync` works with."""

@@ -4,7 +4,7 @@ from typing import Annotated
 from pydantic import Field
 
 from casemill.platform.settings.section import Section
-from casemill_contracts.duration import Duration
+from casemill_contracts.duration import Duration, between
 from casemill_contracts.engine import AllowedEngine
 
 
@@ -19,5 +19,5 @@ class ReplaySettings(Section):
     """How many requests a replay of traffic samples, unless it is given a limit."""
     bubblewrap: str = "bwrap"
     """The program that sandboxes agents and python checks."""
-    check_timeout: Annotated[Duration, Field(gt=timedelta(0))] = timedelta(seconds=10)
+    check_timeout: Annotated[Duration, between("0.001s")] = timedelta(seconds=10)
     """How long the function of a python check may take for one output."""
