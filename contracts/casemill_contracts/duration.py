@@ -60,7 +60,5 @@ def ago(value: object, now: datetime | None = None) -> object:
     return now - length if isinstance(length, timedelta) else value
 
 
-Duration = Annotated[
-    timedelta, BeforeValidator(_short_duration), between("0s")
-]
+Duration = Annotated[timedelta, BeforeValidator(_short_duration), between("0s")]
 """Written as `90s`, `15m`, `1h30m`, `7d` or `2 weeks`."""

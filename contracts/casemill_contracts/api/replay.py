@@ -1,6 +1,6 @@
 """Replay runs, their results, and shadows."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field
