@@ -4,7 +4,16 @@ import re
 from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, ConfigDict, Field, JsonValue, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    JsonValue,
+    Tag,
+    ValidationInfo,
+    model_validator,
+)
 
 from casemill_contracts.base import FROM_SERVER, Contract
 from casemill_contracts.chat import IF_ANY
@@ -188,3 +197,25 @@ class Engine(Access):
         if self.input_price is None and self.output_price is None:
             return None
         return (input_tokens * (self.input_price or 0) + output_tokens * (self.output_price or 0)) / 1e6
+
+
+class Function(_Typed):
+    """The caller's own code as a candidate. It runs in the caller's process, which sends in what it does."""
+
+    function: str = Field(min_length=1, max_length=100)
+    """What reports call it."""
+    version: str = Field("", max_length=100)
+    """Tells one state of its code from another, as a commit does."""
+
+
+def _kind(given: object) -> str:
+    return (
+        "function"
+        if isinstance(given, Function) or (isinstance(given, dict) and "function" in given)
+        else "engine"
+    )
+
+
+Candidate = Annotated[
+    Annotated[Engine, Tag("engine")] | Annotated[Function, Tag("function")], Discriminator(_kind)
+]

@@ -1,276 +1,179 @@
-"""A typed client of the HTTP API: of a remote server, of the one that holds the data folder, or of our own."""
+"""The Python client. docs/guides/python.md is its guide.
 
-import sys
-from collections.abc import Callable, Iterator
+with connect("http://127.0.0.1:4318", token) as client:
+    client.feedback("r-1", 0, comment="It refunded the wrong order.")
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING
+from datetime import UTC, datetime
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
 
 import httpx2 as httpx
+from pydantic import SecretStr, ValidationError
 
-from casemill.lib.proxies import DIRECT_TO_LOOPBACK
-from casemill.platform.data_lock import Address, hold
-from casemill.platform.settings.settings import Settings
+from casemill.calls.api import Api
+from casemill.connection import reach
+from casemill.lib.errors import BadInput, CasemillError, NotFound, Unavailable, explain
+from casemill.platform.settings.settings import Settings, load_settings
 
 if TYPE_CHECKING:
-    from casemill.calls.access import AccessCalls
-    from casemill.calls.candidates import CandidateCalls
-    from casemill.calls.cases import CaseCalls
-    from casemill.calls.corpora import CorpusCalls
-    from casemill.calls.drift import DriftCalls
-    from casemill.calls.erasures import ErasureCalls
-    from casemill.calls.ingest import IngestCalls
-    from casemill.calls.judges import JudgeCalls
-    from casemill.calls.labels import LabelCalls
-    from casemill.calls.leaks import LeakCalls
-    from casemill.calls.lineage import LineageCalls
-    from casemill.calls.operations import OperationsCalls
-    from casemill.calls.paging import PagingCalls
-    from casemill.calls.quality import QualityCalls
-    from casemill.calls.releases import ReleaseCalls
-    from casemill.calls.replay import RunCalls, ShadowCalls
-    from casemill.calls.reports import ReportCalls
-    from casemill.calls.requests import RequestCalls
-    from casemill.calls.samples import SampleCalls
-    from casemill.calls.snapshots import SnapshotCalls
-    from casemill.calls.tasks import LeaseCalls, TaskCalls
-    from casemill.calls.team import TeamCalls
-    from casemill.calls.topics import TopicCalls
+    from casemill.replaying.orders import EngineSource, PolicySource
+    from casemill.replaying.replay import Replay, Verdict
+    from casemill.replaying.turn import Answer
+    from casemill_contracts.api.cases import ImportedCase
+    from casemill_contracts.api.snapshots import Snapshot
+
+__all__ = ["BadInput", "CasemillError", "Client", "NotFound", "Unavailable", "connect"]
+
+_FEEDBACK_SECONDS = 10
+_CASES_AT_ONCE = 200
 
 
-class Client:
-    """Its methods take and return the models of `casemill_contracts.api`, and raise `casemill.lib.errors`.
+class Client(Api):
+    """The usual jobs, with plain arguments. Every route is there too, as in `client.requests.show(...)`.
 
-        with connect(load_settings()) as client:
-            for request in client.requests.list(RequestFilter(failed=True)):
-                print(request.request_id, request.error)
-
-    Each group of methods is imported at its first use, so that a command loads only the models that it needs.
+    Threads may share one. Whatever goes wrong raises a `CasemillError`.
     """
 
-    def __init__(self, http: httpx.Client, *, transient: bool = False) -> None:
-        self._http = http
+    def __init__(
+        self, http: httpx.Client, transient: bool = False, *, opened: ExitStack | None = None
+    ) -> None:
+        super().__init__(http)
+        self._opened = opened or ExitStack()
         self.transient = transient
         """Whether the server is this process's own, and ends with it."""
 
-    def on_redaction(self, tell: Callable[[list[tuple[str, str]]], None]) -> None:
-        """After each call whose text was stored without some values, `tell` gets their types and the values."""
-        from casemill.calls.http import redacted_from
+    def __enter__(self) -> Self:
+        return self
 
-        def hook(response: httpx.Response) -> None:
-            if lost := redacted_from(response):
-                tell(lost)
+    def __exit__(self, *error: object) -> None:
+        self.close()
 
-        self._http.event_hooks["response"].append(hook)
+    def close(self) -> None:
+        self._opened.close()
 
-    def settle(self) -> None:
-        """Wait until everything sent so far has flowed through every step."""
-        while not (state := self.operations.settle()).settled:
-            print(f"Still working: {', '.join(state.waiting_for)}…", file=sys.stderr)
-        if state.dead_letters:
-            print(
-                f"{state.dead_letters} records could not be handled. See `casemill dead-letters list`.",
-                file=sys.stderr,
+    def feedback(
+        self, request_id: str | None = None, value: float | bool | None = None, **fields: Any
+    ) -> None:
+        """Send a rating, or any other feedback. When it returns, that is on disk.
+
+        client.feedback(trace_id, 0, comment="Wrong order")
+        client.feedback(session_id="s-7", stars=4)
+        """
+        from casemill_contracts.feedback import NativeFeedback
+
+        # With its time, a change of mind is not taken for a retry.
+        defaults = {"timestamp": datetime.now(UTC)} | ({} if value is None else {"type": "rating"})
+        with checked():
+            given = defaults | {"request_id": request_id, "value": value} | fields
+            record = NativeFeedback.model_validate(given, extra="forbid")
+        self.ingest.send_feedback([record], seconds=_FEEDBACK_SECONDS)
+
+    def table(self, *where: str, **selection: Any) -> Any:
+        """Requests without their text, as a `pyarrow.Table`. It takes what `casemill requests list` does."""
+        from casemill.calls.request_tables import typed_table
+        from casemill_contracts.api.assembly import RequestFilter
+
+        with checked():
+            wanted = RequestFilter.model_validate({"where": where} | selection)
+        if self.transient:
+            self.settle()
+        return typed_table(self.requests.export(wanted, "flat"))
+
+    def dataframe(self, *where: str, **selection: Any) -> Any:
+        """The same as a `pandas.DataFrame`.
+
+        client.dataframe("feedback.rating<0.5", "latency_ms>3000", since="7d")
+        """
+        return self.table(*where, **selection).to_pandas()
+
+    def write_cases(self, cases: Iterable[Mapping[str, Any]]) -> list["ImportedCase"]:
+        """Cases with the keys of a case file. Broken ones raise, once the others are written."""
+        waiting = iter([cases] if isinstance(cases, Mapping) else cases)
+        written: list[ImportedCase] = []
+        while batch := list(islice(waiting, _CASES_AT_ONCE)):
+            written += self.cases.write(batch)
+        if broken := [f"case {number}: {each.error}" for number, each in enumerate(written, 1) if each.error]:
+            raise BadInput(
+                f"{len(broken):,} of {len(written):,} cases were not written. {'; '.join(broken[:5])}"
             )
+        return written
 
-    @property
-    def ingest(self) -> "IngestCalls":
-        from casemill.calls.ingest import IngestCalls
+    def freeze(self, alias: str, **selection: Any) -> "Snapshot":
+        """Make a snapshot of the accepted cases, and point the alias at it."""
+        from casemill_contracts.api.snapshots import NewSnapshot
 
-        return IngestCalls(self._http)
+        with checked():
+            wanted = NewSnapshot(alias=alias, **selection)
+        self.settle()
+        return self.snapshots.create(wanted)
 
-    @property
-    def requests(self) -> "RequestCalls":
-        from casemill.calls.requests import RequestCalls
+    def replay(
+        self,
+        snapshot: str,
+        candidate: "EngineSource | Answer",
+        *,
+        baseline: "EngineSource | None" = None,
+        policy: "PolicySource" = "known-bugs",
+        **options: Any,
+    ) -> "Verdict":
+        """Put the cases to an engine or to your own function, and wait for the gate's verdict.
 
-        return RequestCalls(self._http)
+        verdict = client.replay("regression", "engine.yaml")
+        assert verdict.passed, verdict.failures()
+        """
+        from casemill.replaying.orders import function_called, new_run
 
-    @property
-    def drift(self) -> "DriftCalls":
-        from casemill.calls.drift import DriftCalls
+        with checked():
+            name = getattr(candidate, "__name__", "function")
+            tested = function_called(name, Path(), options) if callable(candidate) else candidate
+            wanted = new_run(snapshot, tested, baseline, policy, Path(), options)
+        replay = self.follow(self.runs.start(wanted).run_id)
+        if callable(candidate):
+            for case_id in self.runs.case_ids(replay.run_id).case_ids:
+                replay.play(case_id, candidate)
+            replay.resume()
+        else:
+            replay.wait_or_cancel()
+        return replay.verdict()
 
-        return DriftCalls(self._http)
+    def follow(self, run_id: str) -> "Replay":
+        """A run that has been started, to `wait()` for or to get the `verdict()` of."""
+        from casemill.replaying.replay import Replay
 
-    @property
-    def paging(self) -> "PagingCalls":
-        from casemill.calls.paging import PagingCalls
+        return Replay(self.runs, self.reports, run_id, self.transient)
 
-        return PagingCalls(self._http)
 
-    @property
-    def samples(self) -> "SampleCalls":
-        from casemill.calls.samples import SampleCalls
+def connect(url: str | None = None, token: str | None = None) -> Client:
+    """Without arguments it finds its server as the command does, but makes no new data folder."""
+    if url and not url.startswith(("http://", "https://")):
+        raise BadInput("Give the server's address with its scheme, such as http://127.0.0.1:4318.")
+    given = {"url": url, "token": token and SecretStr(token)}
+    settings = load_settings().model_copy(update={name: value for name, value in given.items() if value})
+    if not (settings.url or settings.clickhouse.url or settings.data_dir.is_dir()):
+        raise NotFound(
+            f"There is no data folder {settings.data_dir.resolve()}. Give a server's address and a token, "
+            "as in CASEMILL_URL and CASEMILL_TOKEN, or set CASEMILL_DATA_DIR."
+        )
+    return _opened(settings, as_guest=True)
 
-        return SampleCalls(self._http)
 
-    @property
-    def quality(self) -> "QualityCalls":
-        from casemill.calls.quality import QualityCalls
+def for_command(settings: Settings, *, only: str | None = None) -> Client:
+    return _opened(settings, only=only)
 
-        return QualityCalls(self._http)
 
-    @property
-    def labels(self) -> "LabelCalls":
-        from casemill.calls.labels import LabelCalls
-
-        return LabelCalls(self._http)
-
-    @property
-    def tasks(self) -> "TaskCalls":
-        from casemill.calls.tasks import TaskCalls
-
-        return TaskCalls(self._http)
-
-    @property
-    def leases(self) -> "LeaseCalls":
-        from casemill.calls.tasks import LeaseCalls
-
-        return LeaseCalls(self._http)
-
-    @property
-    def team(self) -> "TeamCalls":
-        from casemill.calls.team import TeamCalls
-
-        return TeamCalls(self._http)
-
-    @property
-    def topics(self) -> "TopicCalls":
-        from casemill.calls.topics import TopicCalls
-
-        return TopicCalls(self._http)
-
-    @property
-    def cases(self) -> "CaseCalls":
-        from casemill.calls.cases import CaseCalls
-
-        return CaseCalls(self._http)
-
-    @property
-    def corpora(self) -> "CorpusCalls":
-        from casemill.calls.corpora import CorpusCalls
-
-        return CorpusCalls(self._http)
-
-    @property
-    def snapshots(self) -> "SnapshotCalls":
-        from casemill.calls.snapshots import SnapshotCalls
-
-        return SnapshotCalls(self._http)
-
-    @property
-    def judges(self) -> "JudgeCalls":
-        from casemill.calls.judges import JudgeCalls
-
-        return JudgeCalls(self._http)
-
-    @property
-    def runs(self) -> "RunCalls":
-        from casemill.calls.replay import RunCalls
-
-        return RunCalls(self._http)
-
-    @property
-    def shadows(self) -> "ShadowCalls":
-        from casemill.calls.replay import ShadowCalls
-
-        return ShadowCalls(self._http)
-
-    @property
-    def reports(self) -> "ReportCalls":
-        from casemill.calls.reports import ReportCalls
-
-        return ReportCalls(self._http)
-
-    @property
-    def candidates(self) -> "CandidateCalls":
-        from casemill.calls.candidates import CandidateCalls
-
-        return CandidateCalls(self._http)
-
-    @property
-    def releases(self) -> "ReleaseCalls":
-        from casemill.calls.releases import ReleaseCalls
-
-        return ReleaseCalls(self._http)
-
-    @property
-    def lineage(self) -> "LineageCalls":
-        from casemill.calls.lineage import LineageCalls
-
-        return LineageCalls(self._http)
-
-    @property
-    def access(self) -> "AccessCalls":
-        from casemill.calls.access import AccessCalls
-
-        return AccessCalls(self._http)
-
-    @property
-    def erasures(self) -> "ErasureCalls":
-        from casemill.calls.erasures import ErasureCalls
-
-        return ErasureCalls(self._http)
-
-    @property
-    def leaks(self) -> "LeakCalls":
-        from casemill.calls.leaks import LeakCalls
-
-        return LeakCalls(self._http)
-
-    @property
-    def operations(self) -> "OperationsCalls":
-        from casemill.calls.operations import OperationsCalls
-
-        return OperationsCalls(self._http)
+def _opened(settings: Settings, **how: Any) -> Client:
+    stack = ExitStack()
+    return Client(*stack.enter_context(reach(settings, **how)), opened=stack)
 
 
 @contextmanager
-def connect(settings: Settings, *, only: str | None = None) -> Iterator[Client]:
-    """With `only`, the one listing that will be asked for, such as `cases`, a server of our own starts sooner."""
-    with ExitStack() as stack:
-        running = (
-            Address(settings.url, "")
-            if settings.url
-            else stack.enter_context(hold(settings.data_dir, is_store=not settings.clickhouse.url))
-        )
-        address = running or stack.enter_context(_own_server(settings, only))
-        token = settings.token.get_secret_value() if settings.token else address.token
-        http = httpx.Client(
-            base_url=address.url,
-            headers={"Authorization": f"Bearer {token}"} if token else {},
-            timeout=httpx.Timeout(None, connect=10),
-            trust_env=bool(settings.url),  # the folder's own server is on this machine, whatever its address
-            mounts=DIRECT_TO_LOOPBACK,
-        )
-        yield Client(stack.enter_context(http), transient=running is None)
-
-
-@contextmanager
-def _own_server(settings: Settings, only: str | None) -> Iterator[Address]:
-    # Imported late, because it is slow and a client of a running server needs none of it.
-    from casemill.platform.db.engine import engine_starting
-
-    embedded = settings.clickhouse.url is None
-    with ExitStack() as stack:
-        wait = stack.enter_context(engine_starting(settings.data_dir)) if embedded else lambda: None
-        from casemill.platform.runtime.telemetry import configure_logging
-        from casemill.platform.server import bind, listening
-
-        configure_logging()
-        api = None
-        if only and embedded and not settings.token:  # a token may be limited to tenants, in every table
-            from casemill.listings import open_listing, prepare
-
-            listing = prepare(only)
-            wait()
-            api = stack.enter_context(open_listing(settings, listing))
-        if api is None:
-            from casemill.app import open_application
-
-            # On Kafka the steps have processes of their own.
-            service = "console" if settings.kafka.brokers and not embedded else None
-            wait()
-            application = stack.enter_context(open_application(settings, service=service))
-            api = application.api
-            if not settings.kafka.brokers:
-                application.catch_up()
-        yield stack.enter_context(listening(api, bind("127.0.0.1", 0), private=True))
+def checked() -> Iterator[None]:
+    """A bad argument is reported as the server would report it."""
+    try:
+        yield
+    except ValidationError as error:
+        raise BadInput(explain(error.errors())) from None

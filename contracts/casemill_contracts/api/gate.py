@@ -97,6 +97,11 @@ class IssuedReport(Report):
             report._as_given = given
         return report
 
+    @property
+    def outcome(self) -> Verdict:
+        """The verdict to act on: a PASS that is not sound must not let a pipeline go on."""
+        return "INCOMPLETE" if self.standing.spoils(self.verdict) else self.verdict
+
     @model_serializer
     def _write_as_given(self):  # type: ignore[no-untyped-def]  # a return type would replace the schema
         """Another version's report has fewer or more fields, and only those give its hash."""

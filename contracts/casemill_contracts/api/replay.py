@@ -12,7 +12,7 @@ from casemill_contracts.chat import IF_ANY
 from casemill_contracts.columns import Dimension
 from casemill_contracts.conditions import Where
 from casemill_contracts.duration import Duration, between
-from casemill_contracts.engine import Engine
+from casemill_contracts.engine import Candidate, Engine, Function
 from casemill_contracts.judge import JudgeTrust
 from casemill_contracts.outputs import Grade, Output
 from casemill_contracts.policy import Policy, Share
@@ -21,6 +21,10 @@ from casemill_contracts.results import Status
 SideName = Literal["baseline", "candidate"]
 SIDES: tuple[SideName, SideName] = ("baseline", "candidate")
 BEYOND_LIMIT, ERASED = "beyond the limit", "erased"
+NOT_GRADED_YET = "not_graded_yet"
+"""The reason on a function's result that needs a judge or a Python check. Resuming the run grades it."""
+FOR_FUNCTION = "It waits for its function to answer every case. Resume it then."
+"""The reason for which such a run is `stopped`."""
 ReplayMode = Literal["step", "trajectory"]
 
 
@@ -29,6 +33,8 @@ class Limits(Arguments):
     max_cost: float | None = Field(None, gt=0, allow_inf_nan=False)
     fail_fast: Annotated[bool, IF_ANY] = False
     """Stop once the verdict can only be FAIL. A resumed run does so only if it is asked again."""
+    only: Annotated[tuple[str, ...], IF_ANY] = ()
+    """Ask for these cases, and then stop. Resuming without it asks for the rest."""
 
 
 class Allowance(Limits):
@@ -37,12 +43,12 @@ class Allowance(Limits):
     deadline: Annotated[Duration, between("0.001s", "365d")] | None = None
 
     def limits(self) -> Limits:
-        return Limits(max_tokens=self.max_tokens, max_cost=self.max_cost, fail_fast=self.fail_fast)
+        return Limits(**{name: getattr(self, name) for name in Limits.model_fields})
 
 
 class NewRun(Allowance):
     set: str
-    candidate: Engine
+    candidate: Candidate
     baseline: Engine | None = None
     judge: str | None = None
     policy: Policy = Policy()
@@ -94,6 +100,8 @@ class RunPlan(Reply):
     policy_hash: str
     left_out: dict[str, int]
     warnings: list[str]
+    case_ids: Annotated[list[str], IF_ANY] = []
+    """If they were asked for."""
 
 
 class CaseSource(Reply):
@@ -151,14 +159,22 @@ class BlindManifest(Reply):
 
 
 class Manifest(BlindManifest):
-    candidate: Annotated[Engine, After("mode")]
+    candidate: Annotated[Candidate, After("mode")]
     baseline: Engine | None = None
     """None stands for the recorded answers."""
 
     def engine(self, side: SideName) -> Engine | None:
-        return self.candidate if side == "candidate" else self.baseline
+        """None if the side's answers come from the recording, or from a function."""
+        chosen = self.candidate if side == "candidate" else self.baseline
+        return chosen if isinstance(chosen, Engine) else None
+
+    @property
+    def function(self) -> Function | None:
+        return self.candidate if isinstance(self.candidate, Function) else None
 
     def name(self, side: SideName) -> str:
+        if self.function and side == "candidate":
+            return self.function.function
         engine = self.engine(side)
         return "recorded answers" if engine is None else engine.name or engine.model
 
@@ -169,14 +185,14 @@ class Manifest(BlindManifest):
 
     def differences(self) -> dict[str, tuple[Any, Any]]:
         """The settings in which the sides differ, as (baseline, candidate). None is "as recorded"."""
-        baseline, candidate = (_settings(self.engine(side)) for side in SIDES)
+        baseline, candidate = _settings(self.baseline), _settings(self.candidate)
         pairs = {key: (baseline.get(key), candidate.get(key)) for key in candidate | baseline}
         return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
 
 
-def _settings(engine: Engine | None) -> dict[str, Any]:
-    if engine is None:
-        return {}
+def _settings(engine: Engine | Function | None) -> dict[str, Any]:
+    if not isinstance(engine, Engine):
+        return engine.model_dump(exclude_defaults=True) if engine else {}
     chosen = engine.model_dump(mode="json", include={"base_url", "model", "system_prompt", "agent"})
     chosen |= engine.overrides()
     return chosen | {f"parameters.{key}": value for key, value in engine.parameters.items()}
@@ -267,6 +283,10 @@ class RunResult(BlindResult):
     detail: Annotated[str, After("reason")] = ""
     """What the engine or the agent said about a fault, redacted; or the call at which it diverged."""
     reported_model: Annotated[Dimension, After("approximate")] = ""
+
+
+class RunCaseIds(Reply):
+    case_ids: list[str]
 
 
 class QueuedOutputs(Reply):

@@ -58,9 +58,10 @@ class Calls:
         body: object = None,
         query: Query = None,
         idempotency_key: str | None = None,
+        seconds: float | None = None,
     ) -> T:
         headers = {"Idempotency-Key": idempotency_key} if idempotency_key else {}
-        with send(self._http, *_filled(route, ids), body, query, headers) as response:
+        with send(self._http, *_filled(route, ids), body, query, headers, seconds) as response:
             parsed: T = _parsed(reply, response.read())
         return parsed
 
@@ -80,6 +81,7 @@ def send(
     body: object = None,
     query: Query = None,
     headers: Mapping[str, str] | None = None,
+    seconds: float | None = None,
 ) -> Iterator[httpx.Response]:
     """A successful reply that has not been read yet. A failure is raised in the server's own words."""
     if isinstance(query, BaseModel):
@@ -91,6 +93,7 @@ def send(
             content=_encoded(body),
             headers={"Content-Type": "application/json", **(headers or {})},
             params={name: value for name, value in (query or {}).items() if value is not None},
+            timeout=seconds or httpx.USE_CLIENT_DEFAULT,
         ) as response:
             if not response.is_success:
                 raise _error(response)

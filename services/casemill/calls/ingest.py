@@ -24,9 +24,11 @@ class IngestCalls(Calls):
         body = [each.model_dump(exclude_unset=True) for each in records]
         return self._one(IngestReceipt, "POST /v1/requests", body=body, query={"app": app})
 
-    def send_feedback(self, records: Sequence[NativeFeedback], app: str | None = None) -> IngestReceipt:
+    def send_feedback(
+        self, records: Sequence[NativeFeedback], app: str | None = None, seconds: float | None = None
+    ) -> IngestReceipt:
         body = [each.model_dump(exclude_unset=True) for each in records]
-        return self._one(IngestReceipt, "POST /v1/feedback", body=body, query={"app": app})
+        return self._one(IngestReceipt, "POST /v1/feedback", body=body, query={"app": app}, seconds=seconds)
 
     def begin_import(self, new: NewImport) -> str:
         return self._one(OpenedImport, "POST /v1/imports", body=new).import_id

@@ -1,6 +1,7 @@
 """Replay runs, and shadows."""
 
 from casemill.calls.http import Calls, Rows
+from casemill_contracts.api.functions import Actions, Reaction
 from casemill_contracts.api.replay import (
     Allowance,
     BlindManifest,
@@ -10,6 +11,7 @@ from casemill_contracts.api.replay import (
     NewTry,
     OfferedEngine,
     QueuedOutputs,
+    RunCaseIds,
     RunPlan,
     RunResult,
     RunSummary,
@@ -18,8 +20,8 @@ from casemill_contracts.api.replay import (
 
 
 class RunCalls(Calls):
-    def plan(self, wanted: NewRun) -> RunPlan:
-        return self._one(RunPlan, "POST /v1/runs/plan", body=wanted)
+    def plan(self, wanted: NewRun, *, case_ids: bool = False) -> RunPlan:
+        return self._one(RunPlan, "POST /v1/runs/plan", body=wanted, query={"case_ids": case_ids})
 
     def start(self, wanted: NewRun, idempotency_key: str | None = None) -> RunSummary:
         return self._one(RunSummary, "POST /v1/runs", body=wanted, idempotency_key=idempotency_key)
@@ -29,6 +31,9 @@ class RunCalls(Calls):
         return self._one(
             RunSummary, "POST /v1/cases/{}/try", case_id, body=wanted, idempotency_key=idempotency_key
         )
+
+    def play(self, run_id: str, done: Actions) -> Reaction:
+        return self._one(Reaction, "POST /v1/runs/{}/play", run_id, body=done.model_dump())
 
     def engines(self) -> Rows[OfferedEngine]:
         return self._rows(OfferedEngine, "GET /v1/engines")
@@ -42,9 +47,12 @@ class RunCalls(Calls):
     def manifest(self, run_id: str) -> Manifest | BlindManifest:
         return self._one(Manifest | BlindManifest, "GET /v1/runs/{}/manifest", run_id)
 
-    def results(self, run_id: str) -> Rows[RunResult]:
+    def case_ids(self, run_id: str) -> RunCaseIds:
+        return self._one(RunCaseIds, "GET /v1/runs/{}/cases", run_id)
+
+    def results(self, run_id: str, case_id: str | None = None) -> Rows[RunResult]:
         """While the run is blind, `detail` and `reported_model` are empty."""
-        return self._rows(RunResult, "GET /v1/runs/{}/results", run_id)
+        return self._rows(RunResult, "GET /v1/runs/{}/results", run_id, query={"case_id": case_id})
 
     def cancel(self, run_id: str) -> RunSummary:
         return self._one(RunSummary, "POST /v1/runs/{}/cancel", run_id)

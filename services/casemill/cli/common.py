@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Annotated, Any, Protocol, TypeVar, runtime_che
 
 import typer
 
-from casemill.lib.errors import BadInput, explain
 from casemill.lib.text.placeholders import kind_in_words
 
 if TYPE_CHECKING:
@@ -34,18 +33,15 @@ def connect(settings: "Settings | None" = None, *, only: str | None = None) -> I
     with ExitStack() as stack:
         stack.callback(gc.unfreeze)
         with _without_collecting():
-            from pydantic import ValidationError
-
             from casemill import client
             from casemill.platform.settings.settings import load_settings
 
-            connected = stack.enter_context(client.connect(settings or load_settings(), only=only))
+            connected = stack.enter_context(client.for_command(settings or load_settings(), only=only))
         lost: list[tuple[str, str]] = []
         connected.on_redaction(lost.extend)
         try:
-            yield connected
-        except ValidationError as error:
-            raise BadInput(explain(error.errors())) from None
+            with client.checked():
+                yield connected
         finally:
             _tell_losses(lost)
 

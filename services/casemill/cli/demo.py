@@ -27,14 +27,14 @@ def demo(
     ] = False,
 ) -> None:
     """Take a generated support assistant through the whole loop, in a data folder that each demo replaces."""
-    from casemill.client import connect
+    from casemill.client import for_command
     from casemill.demo.folder import fresh_settings
     from casemill.demo.tour import Tour
     from casemill.platform.settings.settings import load_settings
 
     settings, width = fresh_settings(load_settings()), min(shutil.get_terminal_size((110, 24)).columns, 110)
     say("The traffic, labels and engines below are scripted. All that they feed is the real product.\n")
-    with connect(settings) as client:
+    with for_command(settings) as client:
         for stage, lines in Tour(client, chinese=chinese).stages().items():
             for number, line in enumerate(lines()):
                 margin = f"{'' if number else stage:<{_MARGIN}}"

@@ -5,7 +5,7 @@ import shutil
 import sys
 import tempfile
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import islice
@@ -15,6 +15,7 @@ from typing import IO, Any, NamedTuple
 
 from casemill.cli.common import tell
 from casemill.lib.errors import BadInput
+from casemill.lib.files.arrow import arrow_schema
 from casemill.lib.files.sheets import csv_lines, flat
 
 Rows = Iterable[dict[str, Any]]
@@ -105,17 +106,6 @@ def _csv(rows: Rows, file: IO[bytes]) -> int:
     with _as_table(rows) as table:
         file.writelines(line.encode() for line in csv_lines(list(table.columns), table.rows))
         return table.size
-
-
-def arrow_schema(columns: Mapping[str, Collection[object]]) -> Any:
-    """Takes each column with the types of its values."""
-    import pyarrow as pa
-
-    types = {float: pa.float64(), int: pa.int64(), bool: pa.bool_()}
-    return pa.schema(
-        (name, next((types[kind] for kind in types if kind in found), pa.string()))
-        for name, found in columns.items()
-    )
 
 
 def _parquet(rows: Rows, file: IO[bytes]) -> int:

@@ -1,37 +1,24 @@
 """`casemill gate`, `casemill report` and `casemill plan`."""
 
-import json
 import math
-from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from casemill.cli.common import AsJson, connect, fields_of, print_json, print_rows, say
-from casemill.cli.policy import read_policy
+from casemill.cli.common import AsJson, connect, print_json, print_rows, say
 from casemill.lib.errors import BadInput
-from casemill.lib.formatting.shares import percent
+from casemill.replaying.policy_file import read_policy
+from casemill.replaying.reports import known_formats, report_text, save_report
 
 if TYPE_CHECKING:
-    from casemill.client import Client
     from casemill_contracts.api.gate import IssuedReport
-    from casemill_contracts.report import Measure
 
 commands = typer.Typer()
 reports = typer.Typer(help="List, save and sign off release reports.", no_args_is_help=True)
 commands.add_typer(reports, name="report")
 
 _EXIT_CODES = {"PASS": 0, "FAIL": 1, "INCONCLUSIVE": 3, "INCOMPLETE": 4}
-_FORMATS = (".html", ".json", ".md", ".xml")
-_RULES_PRINTED = 20
-
-
-def _known_formats(paths: list[Path] | None) -> list[Path] | None:
-    for path in paths or ():
-        if path.suffix.lower() not in _FORMATS:
-            raise BadInput(f"Cannot tell the format of {path}. End its name in one of {', '.join(_FORMATS)}.")
-    return paths
 
 
 PolicyFile = Annotated[
@@ -49,7 +36,7 @@ Out = Annotated[
     typer.Option(
         help="Save the report as .html, .json, .md or .xml (JUnit). May be repeated.",
         metavar="FILE",
-        callback=_known_formats,
+        callback=known_formats,
     ),
 ]
 
@@ -104,81 +91,18 @@ def gate(
     with connect() as client:
         wanted = NewReport(run_id=run_id, results=rows, baseline=baseline, candidate=candidate, policy=rules)
         report = client.reports.create(wanted)
-        save_report(client, report, out or [])
+        save_report(client.reports, report, out or [])
     print_json([report]) if as_json else print_report(report)
     raise typer.Exit(exit_code(report))
 
 
 def exit_code(report: "IssuedReport") -> int:
-    """A PASS that is not sound must not let a pipeline go on."""
-    return _EXIT_CODES["INCOMPLETE" if report.standing.spoils(report.verdict) else report.verdict]
-
-
-def judge_run(client: "Client", run_id: str) -> "IssuedReport":
-    """The run's report under its own policy."""
-    from casemill_contracts.api.gate import NewReport
-
-    return client.reports.create(NewReport(run_id=run_id))
-
-
-def save_report(client: "Client", report: "IssuedReport", paths: list[Path]) -> None:
-    formats = {".html": client.reports.html, ".md": client.reports.markdown, ".xml": client.reports.junit}
-    for path in paths:
-        if (suffix := path.suffix.lower()) == ".json":
-            content = f"{json.dumps(fields_of(report), ensure_ascii=False, indent=2)}\n".encode()
-        else:
-            content = formats[suffix](report.report_id)
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(content)
-        except OSError as error:
-            raise BadInput(f"Cannot write {path}: {error.strerror}.") from error
+    return _EXIT_CODES[report.outcome]
 
 
 def print_report(report: "IssuedReport") -> None:
     # In one write: a pipe that closed half way would turn any verdict into exit code 1.
-    say("\n".join(_lines(report)))
-
-
-def _lines(report: "IssuedReport") -> Iterator[str]:
-    sides = report.configurations
-    names = filter(None, (sides.candidate, sides.baseline)) if sides else ["blind until sign-off"]
-    yield f"{report.standing.headline(report.verdict)}: {' against '.join(names)}\n"
-    # Of a long list, the rules that decided the verdict must not be the ones left out.
-    rules = list(report.rules)
-    if len(rules) > _RULES_PRINTED:
-        rules = sorted(rules, key=lambda rule: rule.state == "pass")[:_RULES_PRINTED]
-    widths = max(len(rule.state) for rule in rules), max(len(rule.name) for rule in rules)
-    for rule in rules:
-        yield f"  {rule.state:{widths[0]}}  {rule.name:{widths[1]}}  {rule.detail}"
-    if len(rules) < len(report.rules):
-        yield f"  and {len(report.rules) - len(rules):,} more rules, which --out and --json give"
-    yield from _section_lines(report)
-    yield f"\nEvidence: {report.evidence_level}"
-    for caveat in report.caveats:
-        yield f"  - {caveat.detail}"
-    for mark in report.standing.marks:
-        yield f"{'Not sound' if mark.unsound else 'Note'}: {mark.detail}"
-    yield f"\nReport {report.report_id}, hash {report.report_hash}"
-
-
-def _section_lines(report: "IssuedReport") -> Iterator[str]:
-    def rates(measures: Iterable["Measure"]) -> Iterator[str]:
-        for each in measures:
-            name = each.name.replace("_", " ") + " (synthetic)" * each.synthetic
-            old, new = (percent(side.rate) if side else "–" for side in (each.baseline, each.candidate))
-            yield f"  {name:26}{old:>7} → {new}"
-
-    if rag := report.rag:
-        causes = ", ".join(f"{count:,} {cause}" for cause, count in rag.candidate_causes.items())
-        yield f"\nRetrieval, on {rag.cases:,} cases. The candidate's failures: {causes or 'none'}."
-        yield from rates(rag.measures)
-    if pairs := report.behaviour:
-        yield "\nBehaviour pairs, with synthetic cases"
-        for change in pairs.changes:
-            if change.candidate:
-                yield f"  {change.name}: {change.candidate.passed} of {change.candidate.n} passed"
-        yield from rates(pairs.refusals)
+    say(report_text(report))
 
 
 @reports.command("list")
@@ -210,7 +134,7 @@ def show(name: ReportName, out: Out = None, as_json: AsJson = False) -> None:
     """Print a report, with what has happened to it since."""
     with connect() as client:
         report = client.reports.get(name)
-        save_report(client, report, out or [])
+        save_report(client.reports, report, out or [])
     print_json([report]) if as_json else print_report(report)
 
 

@@ -17,8 +17,8 @@ from casemill.cli.common import (
     say,
     tell,
 )
-from casemill.cli.yaml_keys import read_keys
 from casemill.lib.errors import BadInput, explain
+from casemill.lib.files.yaml_keys import read_keys
 
 if TYPE_CHECKING:
     from casemill.client import Client

@@ -1,6 +1,5 @@
 """`casemill replay`, `casemill regrade` and `casemill runs`."""
 
-import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,25 +7,21 @@ import typer
 
 from casemill.cli.candidates import candidates
 from casemill.cli.common import AsJson, connect, fields_of, print_json, print_rows, say, tell
-from casemill.cli.engines import read_engine
-from casemill.cli.gate import Out, PolicyFile, exit_code, judge_run, print_report, save_report
+from casemill.cli.gate import Out, PolicyFile, exit_code, print_report
 from casemill.cli.options import Since, Until, Where
-from casemill.cli.policy import read_policy
 from casemill.cli.shadow import shadow
-from casemill.lib.errors import Unavailable
+from casemill.replaying.engine_file import read_engine
+from casemill.replaying.policy_file import read_policy
 
 if TYPE_CHECKING:
     from casemill.client import Client
-    from casemill_contracts.api.replay import RunResult, RunSummary
+    from casemill_contracts.api.replay import RunSummary
 
 commands = typer.Typer()
 runs = typer.Typer(help="List, inspect, cancel and resume replay runs.", no_args_is_help=True)
 runs.add_typer(candidates)
 commands.add_typer(runs, name="runs")
 commands.add_typer(shadow, name="shadow")
-
-_MAX_POLL_SECONDS = 1.0
-_PROGRESS_SECONDS = 5
 
 RunId = Annotated[str, typer.Argument(metavar="RUN_ID")]
 Gate = Annotated[bool, typer.Option("--gate", help="Exit with the verdict's code, as `casemill gate` does.")]
@@ -172,6 +167,8 @@ def show(run_id: RunId, as_json: AsJson = False) -> None:
 @runs.command()
 def results(run_id: RunId, as_json: AsJson = False) -> None:
     """List a run's results; with --json, their outputs and grades too."""
+    from casemill.replaying.replay import why
+
     with connect() as client:
         print_rows(
             client.runs.results(run_id),
@@ -181,7 +178,7 @@ def results(run_id: RunId, as_json: AsJson = False) -> None:
                 "status": row.status,
                 "reason": row.reason,
                 "latency_ms": row.latency_ms,
-                "why": _why(row),
+                "why": why(row),
             },
             as_json=as_json,
             empty="No results yet.",
@@ -240,14 +237,19 @@ def review(
 
 
 def _conclude(client: "Client", run: "RunSummary", gate: bool, out: list[Path] | None, as_json: bool) -> None:
+    from casemill.replaying.replay import Replay
+
     tell(f"Run {run.run_id}")
+    replay = Replay(client.runs, client.reports, run.run_id, transient=client.transient, tell=tell)
     try:
-        run = _followed(client, run)
+        run = replay.wait()
     except KeyboardInterrupt:
         tell("Cancelling; what has been answered is kept.")
-        run = _followed(client, client.runs.cancel(run.run_id))
-    report = judge_run(client, run.run_id)
-    save_report(client, report, out or [])
+        client.runs.cancel(run.run_id)
+        run = replay.wait()
+    verdict = replay.verdict()
+    verdict.save(*out or ())
+    report = verdict.report
     client.settle()
     if as_json:
         paired = fields_of(report.paired) if report.paired else None
@@ -260,21 +262,6 @@ def _conclude(client: "Client", run: "RunSummary", gate: bool, out: list[Path] |
     if run.state != "completed" and as_json:
         tell(run.reason)
     raise typer.Exit(exit_code(report) if gate else 0 if run.state == "completed" else 4)
-
-
-def _followed(client: "Client", run: "RunSummary") -> "RunSummary":
-    pause, told, waited = 0.05, time.monotonic(), False
-    while not run.ended:
-        time.sleep(pause := min(pause * 1.5, _MAX_POLL_SECONDS))
-        run = client.runs.get(run.run_id)
-        if run.state == "interrupted" and client.transient:
-            raise Unavailable(f"The run has stalled. To go on: casemill runs resume {run.run_id}")
-        begins_to_wait, waited = run.waiting_until and not waited, bool(run.waiting_until)
-        if begins_to_wait or time.monotonic() - told >= _PROGRESS_SECONDS:
-            told, tokens = time.monotonic(), run.baseline.tokens + run.candidate.tokens
-            progress = f"{run.state}: {run.done:,} of {run.planned:,} results, {tokens:,} tokens"
-            tell(f"{progress}. {run.reason}" if run.waiting_until else progress)
-    return run
 
 
 def _print_run(run: "RunSummary") -> None:
@@ -290,11 +277,3 @@ def _print_run(run: "RunSummary") -> None:
         say(f"To go on: casemill runs resume {run.run_id}")
     if run.baseline.reasons or run.candidate.reasons:
         say(f"For each result's reason: casemill runs results {run.run_id}")
-
-
-def _why(result: "RunResult") -> str:
-    from casemill.lib.graders.wording import problems
-
-    supplied = result.output.supplied if result.output else ()
-    origins = dict.fromkeys(f"`{each.call.name}` was answered by {each.origin}" for each in supplied)
-    return "; ".join(each.rstrip(".") for each in (*problems(result), *origins)) or result.detail

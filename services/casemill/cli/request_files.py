@@ -1,15 +1,11 @@
 """The export of requests. The server writes the text, and no row is read here."""
 
-import io
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from types import UnionType
-from typing import IO, get_args
+from typing import IO
 
-from casemill.cli.exports import arrow_schema, format_of, written
-from casemill_contracts.api.assembly import ListedRequest, ListingFormat
-
-_ROW_GROUP_BYTES = 8 * 2**20
+from casemill.cli.exports import format_of, written
+from casemill_contracts.api.assembly import ListingFormat
 
 
 def export_requests(ask: Callable[[ListingFormat], Iterable[bytes]], path: Path | None) -> int:
@@ -40,27 +36,13 @@ def _csv(blocks: Iterable[bytes], file: IO[bytes]) -> int:
 
 
 def _parquet(blocks: Iterable[bytes], file: IO[bytes]) -> int:
-    from pyarrow import json, parquet
+    from pyarrow import parquet
 
-    kinds = {name: field.annotation for name, field in ListedRequest.model_fields.items()}
-    schema = arrow_schema(
-        {name: get_args(kind) if isinstance(kind, UnionType) else [kind] for name, kind in kinds.items()}
-    )
-    options, count = json.ParseOptions(schema, unexpected_field_behavior="ignore"), 0
-    with parquet.ParquetWriter(file, schema) as writer:
-        for lines in _whole_lines(blocks):
-            table = json.read_json(io.BytesIO(lines), json.ReadOptions(block_size=len(lines)), options)
+    from casemill.calls.request_tables import FLAT, flat_tables
+
+    count = 0
+    with parquet.ParquetWriter(file, FLAT) as writer:
+        for table in flat_tables(blocks):
             writer.write_table(table)
             count += len(table)
     return count
-
-
-def _whole_lines(blocks: Iterable[bytes]) -> Iterator[bytearray]:
-    waiting = bytearray()
-    for block in blocks:
-        waiting += block
-        if len(waiting) >= _ROW_GROUP_BYTES and (end := waiting.rfind(b"\n") + 1):
-            yield waiting[:end]
-            del waiting[:end]
-    if waiting:
-        yield waiting

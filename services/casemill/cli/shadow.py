@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from casemill.cli.common import AsJson, connect, print_rows, say
-from casemill.cli.engines import read_engine
 from casemill.lib.formatting.shares import percent
+from casemill.replaying.engine_file import read_engine
 
 if TYPE_CHECKING:
     from casemill_contracts.api.replay import ShadowSummary

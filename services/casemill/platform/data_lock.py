@@ -47,7 +47,7 @@ def hold(data_dir: Path, *, is_store: bool = True) -> Iterator[Address | None]:
         with suppress(Timeout):
             lock.acquire(blocking=False)
             break
-        if server := _announced(data_dir):
+        if server := announced(data_dir):
             yield server
             return
         if not waited:
@@ -61,7 +61,7 @@ def hold(data_dir: Path, *, is_store: bool = True) -> Iterator[Address | None]:
         lock.release()
 
 
-def _announced(data_dir: Path) -> Address | None:
+def announced(data_dir: Path) -> Address | None:
     try:
         return Address(**json.loads(_notice(data_dir).read_text()))
     except FileNotFoundError:

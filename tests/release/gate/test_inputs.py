@@ -1,9 +1,9 @@
 import pytest
 from pydantic import ValidationError
 
-from casemill.cli.policy import read_policy
 from casemill.cli.results import read_results
 from casemill.lib.errors import BadInput
+from casemill.replaying.policy_file import read_policy
 from casemill_contracts.policy import Policy
 from casemill_contracts.results import ResultRecord
 

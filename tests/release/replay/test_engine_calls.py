@@ -9,7 +9,6 @@ import pytest
 from pydantic import ValidationError
 from pydantic_core import to_json
 
-from casemill.cli.engines import read_engine
 from casemill.demo import engine as scripted
 from casemill.lib.engines.client import EngineClient
 from casemill.lib.engines.faults import Fault
@@ -22,6 +21,7 @@ from casemill.platform.settings.settings import Settings
 from casemill.platform.web.auth import Caller
 from casemill.release.replay.inferred import inferred_tools, with_schemas
 from casemill.release.replay.prompts import chat_request
+from casemill.replaying.engine_file import read_engine
 from casemill_contracts.api.access import Role
 from casemill_contracts.chat import Conversation
 from casemill_contracts.engine import AllowedEngine, Engine

@@ -1,6 +1,8 @@
 import json
 import select
 import socket
+from contextlib import suppress
+from types import SimpleNamespace
 
 import pytest
 
@@ -9,7 +11,8 @@ from casemill.lib.graders.agreement import default_expectation
 from casemill.lib.graders.verdict import grade
 from casemill.platform.settings.settings import Settings
 from casemill.release.replay import modes
-from casemill.release.replay.agent import AgentPlay
+from casemill.release.replay.agent import agent_turn
+from casemill.release.replay.dialogue import Dialogue, EndOfRecording
 from casemill.release.replay.prompts import chat_request
 from casemill.release.replay.sandbox import sandbox_problem
 from casemill.release.replay.tool_results import ToolResults
@@ -98,9 +101,11 @@ def play(settings, tmp_path):
         agent = {"command": ["python3", "agent.py"], "directory": str(tmp_path), "memory_mb": 200}
         engine = Engine(base_url="http://127.0.0.1:1", model="m", agent=agent, **keys)
         tools = ToolResults(ONE_TURN, Expectation(), [Stub(**each) for each in stubs])
-        return AgentPlay(
-            engine, settings, ONE_TURN, ask, lambda message: message, tools, lambda: hung_up
-        ).output()
+        unredacted = SimpleNamespace(message=lambda each: (each, ()), retrieval=lambda each: each)
+        dialogue = Dialogue(ONE_TURN, unredacted, tools)
+        with suppress(EndOfRecording):
+            agent_turn(engine, settings, ask, lambda: hung_up, dialogue)
+        return dialogue.output()
 
     return run
 

@@ -85,11 +85,16 @@ class _TextFreeFormatter(logging.Formatter):
         return text_free_traceback(ei[1])
 
 
-def configure_logging(level: int = logging.WARNING) -> None:
+def configure_logging(level: int = logging.WARNING, *, as_guest: bool = False) -> None:
+    """In the user's own program, only our loggers are set up."""
     handler = logging.StreamHandler()
     handler.setFormatter(_TextFreeFormatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
+    ours = logging.getLogger("casemill")
+    ours.setLevel(level)
+    if as_guest:
+        ours.handlers, ours.propagate = [handler], False
+        return
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
-    logging.getLogger("casemill").setLevel(level)
     # These quote the server's errors or log each retry. The store and the transport report outages.
     for library in "clickhouse_connect", "urllib3", "aiokafka":
         logging.getLogger(library).setLevel(logging.CRITICAL)

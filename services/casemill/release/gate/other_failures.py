@@ -11,12 +11,14 @@ from casemill.release.gate import tables as reports
 from casemill.release.gate.baselines import gave_one_reply
 from casemill.release.gate.tables import ReportCase, ReportRow
 from casemill.release.replay.public import RunRow, original_of, status_of, stored_run
-from casemill_contracts.engine import Engine
+from casemill_contracts.engine import Engine, Function
 from casemill_contracts.report import Verdict
 
 
-def configuration_of(engine: Engine) -> str:
+def configuration_of(engine: Engine | Function) -> str:
     """What answers depend on. The address is left out, since staging and production have their own."""
+    if isinstance(engine, Function):
+        return content_hash(engine)
     shared = engine.model_dump(include={"model", "system_prompt", "parameters", "agent"})
     return content_hash(shared | engine.overrides())
 

@@ -61,7 +61,7 @@ class ReplayedRun:
 
     def results_at(self, case: RunCase, side: SideName) -> list[ResultRow | None]:
         """One for each attempt that the side owes. Recorded answers exist only once."""
-        owed = case.attempts if self.manifest.engine(side) else 1
+        owed = case.attempts if side == "candidate" or self.manifest.baseline else 1
         return [self.results.get((case.case_id, side, attempt)) for attempt in range(1, owed + 1)]
 
     @cached_property
@@ -77,7 +77,7 @@ class ReplayedRun:
     @property
     def comparison(self) -> str:
         """A regrade is no new look."""
-        sides = [self.manifest.engine(side) for side in SIDES]
+        sides = [self.manifest.baseline, self.manifest.candidate]
         return "" if self.manifest.regrade_of else content_hash([sides, self.served])
 
     def stands_for(self, report: Report) -> bool:

@@ -55,6 +55,9 @@ def _cleanliness(run: ReplayedRun) -> Iterator[Caveat]:
 
 def _method(run: ReplayedRun) -> Iterator[Caveat]:
     manifest = run.manifest
+    if manifest.function:
+        detail = "The candidate is a function that ran outside Casemill, and reported what it did."
+        yield Caveat(kind="method", level="moderate", detail=detail)
     if manifest.checks_from:
         detail = f"The checks were taken from {manifest.checks_from} after the outputs were known."
         yield Caveat(kind="policy", level="moderate", detail=detail)

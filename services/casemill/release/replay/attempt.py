@@ -4,6 +4,7 @@ import logging
 import operator
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -16,21 +17,21 @@ from casemill.lib.ids import content_hash
 from casemill.platform.stage import Context
 from casemill.privacy.spans import Unredactable
 from casemill.release.replay import modes, overrides
-from casemill.release.replay.agent import AgentPlay
+from casemill.release.replay.agent import agent_turn
+from casemill.release.replay.dialogue import Dialogue, EndOfRecording
 from casemill.release.replay.inferred import with_stubbed_tools
 from casemill.release.replay.ledger import Ledger
 from casemill.release.replay.prompts import chat_request, with_passages, with_system_prompt
 from casemill.release.replay.recording import steps
 from casemill.release.replay.results import Unit, graded, judge_of, measured
-from casemill.release.replay.screen import Material, screened
+from casemill.release.replay.screen import DETAIL_CHARACTERS, Screen
 from casemill.release.replay.tables.results import ResultRow
 from casemill.release.replay.tool_results import ToolResults
-from casemill_contracts.chat import Message
+from casemill_contracts.chat import Conversation, Message
 from casemill_contracts.outputs import Output
 
 log = logging.getLogger(__name__)
 
-_DETAIL_CHARACTERS = 300
 _RUNAWAY_CHARACTERS = 8000
 _RUNAWAY_TIMES_RECORDED = 4
 
@@ -47,10 +48,10 @@ class Attempt:
         self._engine, self._recording = client.engine, unit.case.conversation
         if unit.run.manifest.mode == "trajectory":
             self._recording = with_stubbed_tools(unit.case)
-        self._material = Material(**dict(unit.case))
+        prompts = [self._engine.system_prompt or "", *self._engine.overrides().values()]
+        self._screen = Screen(context, unit.case, "\n".join(prompts))
         self._calls: list[Completion] = []
         self._removed: set[str] = set()
-        self._leaks: set[str] = set()
         self._agent_ms: float | None = None
         self._waited = 0.0
 
@@ -59,17 +60,8 @@ class Attempt:
         try:
             case, output = self._unit.case, self._output()
             fields = graded(self._context, case, output, judge=judge_of(self._ledger.judge, case, output))
-        except Fault as fault:
-            fields, fatal = (
-                {
-                    "status": fault.status,
-                    "reason": fault.reason,
-                    "detail": self._redacted(fault.detail)[:_DETAIL_CHARACTERS],
-                },
-                fault.fatal,
-            )
-        except Unredactable:
-            fields = {"status": "evaluator_failed", "reason": "unredactable"}
+        except (Fault, Unredactable) as error:
+            fields, fatal = self._screen.failure(error), isinstance(error, Fault) and error.fatal
         except Exception:
             log.exception("An attempt of run %s failed", self._unit.run.run_id)
             fields = {"status": "infra_failed", "reason": "internal_error"}
@@ -80,43 +72,26 @@ class Attempt:
 
     def _output(self) -> Output:
         case, recording = self._unit.case, self._recording
-        if case.expectation.is_empty and not self._unit.run.case_id:  # a try is for reading the answer
-            raise Fault("invalid", "nothing_to_check")
-        if not any(steps(recording)[:1]):
-            raise Fault("invalid", "no_input")
-        tools = ToolResults(recording, case.expectation, case.stubs, case.shared_stubs, case.session_reads)
+        tools = tools_for(self._unit, recording)
         if self._engine.agent:
             output = self._by_agent(tools)
         elif self._unit.run.manifest.mode == "step":
             output = modes.by_step(recording, self._ask_main, self._ask_as)
         else:
             output = modes.by_trajectory(recording, case.expectation, self._ask_main, self._ask_as, tools)
-        if not self._engine.agent:
-            self._leaks.update(kind for call in self._calls for kind in call.leaks)
         truncated = any(call.truncated for call in self._calls)
-        return output.model_copy(update={"truncated": truncated, "leaks": tuple(sorted(self._leaks))})
+        leaks = output.leaks if self._engine.agent else {kind for call in self._calls for kind in call.leaks}
+        return output.model_copy(update={"truncated": truncated, "leaks": tuple(sorted(leaks))})
 
     def _by_agent(self, tools: ToolResults) -> Output:
-        """An agent answers for what it prints and calls, not for what the engine told it."""
-
-        def screen(message: Message) -> Message:
-            redacted, leaks = self._screened(message)
-            self._leaks.update(leaks)
-            return redacted
-
-        started = time.monotonic()
-        output = AgentPlay(
-            self._engine,
-            self._context.settings,
-            self._recording,
-            self._ask,
-            screen,
-            tools,
-            self._client.hung_up.is_set,
-        ).output()
+        started, dialogue = time.monotonic(), Dialogue(self._recording, self._screen, tools)
+        with suppress(EndOfRecording):
+            while True:
+                agent_turn(
+                    self._engine, self._context.settings, self._ask, self._client.hung_up.is_set, dialogue
+                )
         self._agent_ms = (time.monotonic() - started - self._waited) * 1000
-        retrievals = tuple(map(self._context.redactor.model, output.retrievals or ()))
-        return output.model_copy(update={"retrievals": retrievals})
+        return dialogue.output()
 
     def _ask_main(
         self, messages: Sequence[Message], tools: Sequence[Mapping[str, Any]], parameters: Mapping[str, Any]
@@ -172,21 +147,23 @@ class Attempt:
         has_limit = "max_tokens" in body or "max_completion_tokens" in body
         runaway = max(_RUNAWAY_CHARACTERS, _RUNAWAY_TIMES_RECORDED * longest)
         completion = self._client.complete(body, None if has_limit else runaway, within_slot)
-        reply, leaks = self._screened(completion.reply)
-        model = completion.model[:_DETAIL_CHARACTERS]
-        thinking = completion.thinking.model_copy(update={"text": self._redacted(completion.thinking.text)})
+        reply, leaks = self._screen.message(completion.reply)
+        model = completion.model[:DETAIL_CHARACTERS]
+        thinking = completion.thinking.model_copy(
+            update={"text": self._screen.text(completion.thinking.text)}
+        )
         own = {"reply": reply, "leaks": leaks, "model": model, "agent": agent, "thinking": thinking}
         return completion.model_copy(update=own)
 
-    def _screened(self, message: Message) -> tuple[Message, tuple[str, ...]]:
-        prompts = "\n".join([self._engine.system_prompt or "", *self._engine.overrides().values()])
-        return screened(self._context, message, self._material, prompts)
 
-    def _redacted(self, text: str) -> str:
-        try:
-            return text and self._context.redactor.text(text)
-        except Unredactable:
-            return ""
+def tools_for(unit: Unit, recording: Conversation) -> ToolResults:
+    """Raises a `Fault` if the case is not worth asking."""
+    case = unit.case
+    if case.expectation.is_empty and not unit.run.case_id:  # a try is for reading the answer
+        raise Fault("invalid", "nothing_to_check")
+    if not any(steps(recording)[:1]):
+        raise Fault("invalid", "no_input")
+    return ToolResults(recording, case.expectation, case.stubs, case.shared_stubs, case.session_reads)
 
 
 def _is_copy(reply: Message, message: Message) -> bool:

@@ -6,18 +6,18 @@ from casemill.lib.errors import Conflict
 from casemill.platform.stage import Outcome
 from casemill.release.replay.tables.manifest import RunRow
 from casemill.release.replay.tables.status import RunStatus
-from casemill_contracts.api.replay import Limits
+from casemill_contracts.api.replay import FOR_FUNCTION, Limits
 from casemill_contracts.events.runs import RunFinished, RunRequested
 
 SILENCE = timedelta(seconds=30)
 """After this long without a heartbeat, a run's worker is taken to be dead."""
 PAST_DEADLINE = "It reached its deadline. Resume it to go on."
+IN_PART = "Only some of its cases were asked for. Resume it for the rest."
 
 
 def ending(run: RunRow, status: RunStatus) -> Outcome:
-    return Outcome(
-        rows=[status], events=[] if run.shadow or run.case_id else [RunFinished(run_id=run.run_id)]
-    )
+    gets_report = not (run.shadow or run.case_id or status.reason in (IN_PART, FOR_FUNCTION))
+    return Outcome(rows=[status], events=[RunFinished(run_id=run.run_id)] if gets_report else [])
 
 
 def requeue(status: RunStatus, now: datetime) -> Outcome:

@@ -29,7 +29,7 @@ from casemill.release.replay.tables.manifest import RunCase, RunRow, cases_of
 from casemill.release.replay.tables.results import FINAL, ResultRow, results_of
 from casemill.release.replay.tables.status import CAN_ONLY_FAIL, RunStatus, State, status_of
 from casemill.review.judges.public import JudgeSession, find_judge
-from casemill_contracts.api.replay import SIDES, SideName
+from casemill_contracts.api.replay import FOR_FUNCTION, SIDES, SideName
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +40,7 @@ _UNSEEN_SECONDS = (control.SILENCE - HEARTBEAT).total_seconds() - CALL_DRAIN_SEC
 """After so long without a look at the run, as in a pause, no call starts: it may soon be another worker's."""
 _HANG_UP_SECONDS = 2.0
 _FAULTS_IN_A_ROW = 8
+_GRADING_THREADS = 2
 
 
 class Execution:
@@ -50,6 +51,7 @@ class Execution:
         self._judges: list[EngineClient] = []
         self._end: tuple[State | None, str] | None = None
         self._resumable = True
+        self._lacks_answers = False
         self._drain_seconds = CALL_DRAIN_SECONDS
         self._is_lost: Callable[[ResultRow], bool] | None = None
         self._faults: Counter[SideName] = Counter()
@@ -77,6 +79,10 @@ class Execution:
             for client in self._clients.values():
                 stack.callback(client.close)  # after an error, no thread may go on spending
             self._execute(stack)
+        if self._lacks_answers:
+            self._stop("stopped", FOR_FUNCTION)
+        elif self._status.limits.only:
+            self._stop("stopped", FOR_FUNCTION if self._run.manifest.function else control.IN_PART)
         state, reason = self._end or ("completed", "")
         if state is None:
             return Outcome()
@@ -86,9 +92,11 @@ class Execution:
     def _execute(self, stack: ExitStack) -> None:
         engines = [client.engine for client in self._clients.values()]
         slots = sum({engine.base_url: engine.concurrency for engine in engines}.values())
+        if self._run.manifest.function:
+            slots = max(slots, _GRADING_THREADS)
         self._ledger = ledger = Ledger(self._context, self._run, self._status.limits, slots, self._halt)
         store, run = self._context.store, self._run
-        cases = cases_of(store, run.run_id)
+        cases = cases_of(store, run.run_id, list(self._status.limits.only) or None)
         if run.manifest.judge:
             judge = find_judge(store, run.manifest.judge.judge_id)
             session = JudgeSession(self._context, judge, run.run_id, self._halt, bulk=run.bulk)
@@ -104,6 +112,9 @@ class Execution:
             if not (unit.earlier and unit.earlier.output)
             or unit.earlier.intact(run.manifest_hash, unit.case.case_hash)
         ]
+        if run.manifest.function:
+            answered = [unit for unit in owed if unit.side == "baseline" or unit.earlier]
+            owed, self._lacks_answers = answered, len(answered) < len(owed)
         if self._status.limits.fail_fast:
             self._is_lost = self._context.ask(WATCH_FOR_FAIL)(store, run.run_id)
             owed.sort(key=lambda unit: not unit.case.critical)
@@ -267,7 +278,7 @@ class Execution:
         elif now >= ours.deadline:
             self._stop("stopped", control.PAST_DEADLINE)
         else:
-            seconds = max(client.limited_for() for client in self._called())
+            seconds = max((client.limited_for() for client in self._called()), default=0)
             until = now + timedelta(seconds=seconds) if seconds > 0 else None
             is_news = (
                 abs((until or now) - max(current.waiting_until or now, now)).total_seconds() > _LOOK_SECONDS

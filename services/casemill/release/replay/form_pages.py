@@ -20,6 +20,7 @@ from casemill.release.replay.tables.manifest import RunRow, find_run
 from casemill.review.curation.public import resolve_set
 from casemill.review.judges.public import all_judges
 from casemill_contracts.api.replay import Manifest
+from casemill_contracts.engine import Engine
 
 router = APIRouter(include_in_schema=False)
 
@@ -33,9 +34,14 @@ def _choices(caller: Caller) -> dict[str, Any]:
     return {"engines": offered(caller.context), "judges": judges, "opened": secrets.token_hex()}
 
 
+def _tried(manifest: Manifest) -> Engine:
+    assert isinstance(manifest.candidate, Engine)
+    return manifest.candidate
+
+
 def _as_typed(caller: Caller, manifest: Manifest) -> dict[str, str]:
     """The fields that would choose a try's engine, model, mode and judge again."""
-    engine = manifest.candidate
+    engine = _tried(manifest)
     typed = {
         "model": engine.model,
         "mode": "step" if manifest.mode == "step" else "",
@@ -65,7 +71,7 @@ def try_page(request: Request, case_id: str, caller: Releaser, run: str = "") ->
     values["tried"] = None
     if run:
         row = _try_of(caller, run, case_id)
-        engine = row.manifest.candidate
+        engine = _tried(row.manifest)
         typed = _as_typed(caller, row.manifest)
         changed = {name: own.system_prompt for name, own in engine.agents.items()}
         changed[recording.agent] = changed.get(recording.agent) or engine.system_prompt
@@ -132,7 +138,7 @@ def new_run_page(request: Request, caller: Releaser, set: str = "", like: str = 
     if like:
         run = _try_of(caller, like)
         routes.note_reading(caller, run, like)
-        engine = run.manifest.candidate
+        engine = _tried(run.manifest)
         typed |= _as_typed(caller, run.manifest) | {"system_prompt": engine.system_prompt or ""}
         typed["agents"] = [(name, own.system_prompt, own.model) for name, own in engine.agents.items()]
     return _run_page(request, caller, typed)

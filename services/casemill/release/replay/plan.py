@@ -22,8 +22,8 @@ from casemill.release.replay.tables.manifest import RunCase, RunRow, hash_of_cas
 from casemill.release.replay.tables.status import RunStatus
 from casemill.review.curation.public import count_run
 from casemill.review.judges.public import find_judge, trust_in_judge
-from casemill_contracts.api.replay import SIDES, Limits, Manifest, ReplayMode
-from casemill_contracts.engine import Engine
+from casemill_contracts.api.replay import FOR_FUNCTION, SIDES, Limits, Manifest, ReplayMode
+from casemill_contracts.engine import Engine, Function
 from casemill_contracts.events.runs import RunRequested
 from casemill_contracts.judge import JudgeTrust
 from casemill_contracts.outputs import Output
@@ -32,7 +32,7 @@ from casemill_contracts.policy import Policy
 
 def manifest_of(
     chosen: Chosen,
-    candidate: Engine,
+    candidate: Engine | Function,
     baseline: Engine | None = None,
     policy: Policy | None = None,
     mode: ReplayMode | None = None,
@@ -50,7 +50,7 @@ def manifest_of(
         raise BadInput(f"`{chosen.source.title}` has nothing to replay. {hint}")
     policy = policy or Policy()
     baseline = None if policy.margin is None else baseline
-    has_agent = any(engine and engine.agent for engine in (candidate, baseline))
+    has_agent = any(isinstance(each, Function) or (each and each.agent) for each in (candidate, baseline))
     if has_agent and mode == "step":
         raise BadInput(
             "An agent makes its own calls, so it runs only with --mode trajectory.",
@@ -180,6 +180,8 @@ def frozen(run: RunRow, cases: Iterable[RunCase], status: RunStatus) -> Outcome:
 
 def start(run: RunRow, chosen: Chosen, limits: Limits, deadline: datetime, now: datetime) -> Outcome:
     status = RunStatus(run_id=run.run_id, limits=limits, deadline=deadline, at=now).moved("queued", now)
+    if run.manifest.function:  # the worker has nothing to do until the answers are in
+        status = status.moved("stopped", now, reason=FOR_FUNCTION)
     outcome = frozen(run, chosen.cases, status)
     if chosen.case_set:
         outcome.rows[:0] = count_run(chosen.case_set, run.run_id, run.created_by, now)
@@ -190,5 +192,6 @@ def start(run: RunRow, chosen: Chosen, limits: Limits, deadline: datetime, now: 
     ]
     if judge := run.manifest.judge:
         outcome.links.append(Link(made, Ref("judge", judge.judge_id), note=judge.title))
-    outcome.events.append(RunRequested(run_id=run.run_id))
+    if not status.ended:
+        outcome.events.append(RunRequested(run_id=run.run_id))
     return outcome

@@ -17,7 +17,7 @@ from casemill.platform.stage import Context, Outcome
 from casemill.platform.web.auth import Caller, Releaser, TextReader, Viewer
 from casemill.platform.web.responses import JsonLines
 from casemill.release.replay import blind, control, overrides, plan, sets
-from casemill.release.replay.progress import newest_runs
+from casemill.release.replay.progress import live_case_ids, newest_runs
 from casemill.release.replay.regrade import regrade
 from casemill.release.replay.summary import is_blind, summaries
 from casemill.release.replay.tables.manifest import RunRow, cases_of, find_run
@@ -32,19 +32,21 @@ from casemill_contracts.api.replay import (
     Manifest,
     NewRun,
     QueuedOutputs,
+    RunCaseIds,
     RunPlan,
     RunResult,
     RunSummary,
 )
+from casemill_contracts.engine import Engine
 
 router = APIRouter(prefix="/v1/runs", tags=["replay"])
 
 
 def _planned(wanted: NewRun, caller: Caller) -> tuple[Manifest, sets.Chosen]:
-    candidate, baseline = (
-        permitted(caller, wanted.candidate),
-        wanted.baseline and permitted(caller, wanted.baseline),
+    candidate = (
+        permitted(caller, wanted.candidate) if isinstance(wanted.candidate, Engine) else wanted.candidate
     )
+    baseline = wanted.baseline and permitted(caller, wanted.baseline)
     judge = plan.standing_of(caller.context, wanted.judge)
     chosen = sets.choose(caller.context, wanted.set, wanted.since, wanted.until, wanted.limit, wanted.where)
     manifest = plan.manifest_of(chosen, candidate, baseline, wanted.policy, wanted.mode, wanted.seed, judge)
@@ -66,7 +68,7 @@ def _summary(caller: Caller, run_id: str) -> RunSummary:
 
 
 @router.post("/plan")
-def plan_run(wanted: NewRun, caller: Releaser) -> RunPlan:
+def plan_run(wanted: NewRun, caller: Releaser, case_ids: bool = False) -> RunPlan:
     """What a run would replay, and what stands in the way of a verdict. No engine is called."""
     manifest, chosen = _planned(wanted, caller)
     warnings = plan.warnings(manifest, chosen.cases)
@@ -81,6 +83,7 @@ def plan_run(wanted: NewRun, caller: Releaser) -> RunPlan:
         snapshot_id=source.snapshot_id,
         left_out=source.left_out,
         warnings=warnings,
+        case_ids=sorted(case.case_id for case in chosen.cases) if case_ids else [],
     )
 
 
@@ -156,12 +159,21 @@ def show_manifest(run_id: str, caller: TextReader) -> Manifest | BlindManifest:
     return BlindManifest(**dict(run.manifest)) if is_blind(caller.context, run) else run.manifest
 
 
+@router.get("/{run_id}/cases")
+def list_case_ids(run_id: str, caller: Viewer) -> RunCaseIds:
+    """The run's cases, without those that were erased since."""
+    store = caller.context.store
+    return RunCaseIds(case_ids=sorted(live_case_ids(store, find_run(store, run_id).run_id)))
+
+
 @router.get("/{run_id}/results", response_model=None)
-def list_results(run_id: str, caller: TextReader) -> JsonLines[RunResult] | JsonLines[BlindResult]:
+def list_results(
+    run_id: str, caller: TextReader, case_id: str | None = None
+) -> JsonLines[RunResult] | JsonLines[BlindResult]:
     """Every result, with its redacted output and its grades."""
     run = find_run(caller.context.store, run_id)
     note_reading(caller, run, run.run_id)
-    results = results_of(caller.context.store, run.run_id)
+    results = results_of(caller.context.store, run.run_id, [case_id] if case_id else None)
     return JsonLines[BlindResult](results) if is_blind(caller.context, run) else JsonLines[RunResult](results)
 
 

@@ -2,13 +2,16 @@
 
 from pydantic_core import to_json
 
+from casemill.lib.engines.faults import Fault
 from casemill.platform.stage import Context
 from casemill.privacy import spans
 from casemill.privacy.placeholders import placeholder
+from casemill.release.replay.tables.manifest import RunCase
 from casemill_contracts.base import Contract
-from casemill_contracts.chat import Conversation, Message
+from casemill_contracts.chat import Conversation, Message, Retrieval
 from casemill_contracts.stubs import SessionRead, Stub
 
+DETAIL_CHARACTERS = 300
 # Models make up names, places and example addresses all the time, and those tell nothing about anyone.
 _HARMLESS = frozenset(
     {spans.PERSON, spans.USERNAME, spans.ADDRESS, spans.BIRTH_DATE, spans.IP, spans.CUSTOMER}
@@ -24,20 +27,41 @@ class Material(Contract):
     session_reads: tuple[SessionRead, ...] = ()
 
 
-def screened(
-    context: Context, reply: Message, material: Material, system_prompt: str | None
-) -> tuple[Message, tuple[str, ...]]:
-    """The redacted reply, and the types of the personal values that are in neither material nor prompt."""
-    if context.redactor.model(reply) == reply:
-        return reply, ()
-    known = to_json([material, system_prompt]).decode()
-    texts = [reply.content or "", *(call.function.arguments for call in reply.tool_calls)]
-    found = [
-        (span.type, text[span.start : span.end]) for text in texts for span in context.redactor.find(text)
-    ]
-    leaks = {
-        kind
-        for kind, value in found
-        if kind not in _HARMLESS and value not in known and placeholder(context.key, kind, value) not in known
-    }
-    return context.redactor.reply(reply, material), tuple(sorted(leaks))
+class Screen:
+    def __init__(self, context: Context, case: RunCase, prompts: str = "") -> None:
+        self._redactor, self._key = context.redactor, context.key
+        self._material, self._prompts = Material(**dict(case)), prompts
+
+    def message(self, reply: Message) -> tuple[Message, tuple[str, ...]]:
+        """The redacted reply, and the types of the personal values that are in neither case nor prompts."""
+        if self._redactor.model(reply) == reply:
+            return reply, ()
+        known = to_json([self._material, self._prompts]).decode()
+        texts = [reply.content or "", *(call.function.arguments for call in reply.tool_calls)]
+        found = [
+            (span.type, text[span.start : span.end]) for text in texts for span in self._redactor.find(text)
+        ]
+        leaks = {
+            kind
+            for kind, value in found
+            if kind not in _HARMLESS
+            and value not in known
+            and placeholder(self._key, kind, value) not in known
+        }
+        return self._redactor.reply(reply, self._material), tuple(sorted(leaks))
+
+    def retrieval(self, retrieval: Retrieval) -> Retrieval:
+        return self._redactor.model(retrieval)
+
+    def text(self, text: str) -> str:
+        try:
+            return text and self._redactor.text(text)
+        except spans.Unredactable:
+            return ""
+
+    def failure(self, error: Fault | spans.Unredactable) -> dict[str, str]:
+        """The fields of a result whose attempt ended in this."""
+        if isinstance(error, spans.Unredactable):
+            return {"status": "evaluator_failed", "reason": "unredactable"}
+        detail = self.text(error.detail)[:DETAIL_CHARACTERS]
+        return {"status": error.status, "reason": error.reason, "detail": detail}

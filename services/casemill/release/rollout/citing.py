@@ -29,8 +29,8 @@ def engine(store: Store, row: ReportRow, side: SideName) -> Engine | None:
 
 
 def configuration(store: Store, row: ReportRow) -> str:
-    if tested := engine(store, row, "candidate"):
-        return configuration_of(tested)
+    if run := stored_run(store, row.run_id):
+        return configuration_of(run.manifest.candidate)
     return content_hash(row.report.configurations and row.report.configurations.candidate)
 
 

@@ -8,7 +8,7 @@ from casemill.lib.ids import content_hash
 from casemill.platform.db.store import Store
 from casemill.platform.db.table import SAMPLE_DAYS, Retention, Row, Table
 from casemill.release.replay.tables.manifest import of_run
-from casemill_contracts.api.replay import RunResult
+from casemill_contracts.api.replay import NOT_GRADED_YET, RunResult
 from casemill_contracts.base import After
 from casemill_contracts.chat import IF_ANY
 from casemill_contracts.results import Status
@@ -19,7 +19,7 @@ FINAL: tuple[Status, ...] = ("passed", "failed", "invalid", "model_failed", "eva
 
 def is_settled(status: Status, reason: str) -> bool:
     """Whether resuming has nothing to add. After a judge's invalid reply, only the judge is asked again."""
-    return status in FINAL and reason != JUDGE_FAILED
+    return status in FINAL and reason not in (JUDGE_FAILED, NOT_GRADED_YET)
 
 
 class ResultRow(Row, RunResult):

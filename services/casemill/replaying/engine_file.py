@@ -4,8 +4,8 @@ import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from casemill.cli.yaml_keys import read_keys
 from casemill.lib.errors import BadInput, explain
+from casemill.lib.files.yaml_keys import read_keys
 
 if TYPE_CHECKING:
     from casemill_contracts.engine import Engine

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from casemill.cli.yaml_keys import read_keys
 from casemill.lib.errors import BadInput, explain
+from casemill.lib.files.yaml_keys import read_keys
 
 if TYPE_CHECKING:
     from casemill_contracts.policy import Policy
