@@ -10,6 +10,7 @@ import yaml
 from pydantic import ValidationError
 
 from casemill.cli.code_files import CodeFiles
+from casemill.cli.dataset_rows import dataset_case
 from casemill.lib.bodies.exported import input_of, side_of
 from casemill.lib.errors import BadInput, explain
 from casemill.lib.files.exports import export_of
@@ -74,8 +75,10 @@ def _yaml(path: Path, content: bytes) -> Any:
 
 def _case(row: FileRow | BrokenRow) -> FileRow | BrokenRow:
     """Of an export's row only the text counts. Its id, such as `request-1`, could be another case's."""
-    if isinstance(row, BrokenRow) or not (export := export_of(row.fields)):
+    if isinstance(row, BrokenRow):
         return row
+    if not (export := export_of(row.fields)):
+        return dataset_case(row)
     if export not in ("batch_request", "langfuse_trace"):
         return BrokenRow(row.line, _PART_OF_A_TRACE)
     return FileRow(row.line, {"prompt": input_of(row.fields), "response": side_of(row.fields, "output")})
