@@ -51,7 +51,7 @@ def compare(work: RunningJob) -> PairwiseReport:
     ]
     asked = [pair for pair in pairs if not pair.by_rule]
     choices = work.choose([pair.subjects for pair in asked])
-    sealed = find_run(work.store, work.job.run_id).manifest.source.name.endswith(":holdout")
+    sealed = find_run(work.store, work.job.run_id).split == "holdout"
     longer, unsure = [], []
     for pair, choice in zip(asked, choices, strict=True):
         verdict, (one, other) = joint(choice.verdicts), pair.subjects

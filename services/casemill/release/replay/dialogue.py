@@ -1,6 +1,7 @@
 """The recording's side of a conversation with the user's own agent, be that a command or a function."""
 
 from casemill.lib.engines.faults import Fault
+from casemill.lib.engines.workarounds import short_id
 from casemill.lib.graders.calls import is_handoff
 from casemill.release.replay.modes import SPARE_CALLS
 from casemill.release.replay.recording import turns
@@ -43,7 +44,7 @@ class Dialogue:
         self.history += self._later.pop(0)
 
     def use_tool(self, function: FunctionCall) -> ToolResult:
-        call = ToolCall(id=f"call{len(self.history):05}", function=function)
+        call = ToolCall(id=short_id(len(self.history)), function=function)
         self._add(Message(role="assistant", tool_calls=(call,)))
         function = self.history[-1].tool_calls[0].function
         result = self._tools.result(function, len(self.history) - self._opening)

@@ -53,7 +53,7 @@ class Execution:
         self._resumable = True
         self._lacks_answers = False
         self._drain_seconds = CALL_DRAIN_SECONDS
-        self._is_lost: Callable[[ResultRow], bool] | None = None
+        self._can_only_fail: Callable[[ResultRow], bool] | None = None
         self._faults: Counter[SideName] = Counter()
         self._answered: set[SideName] = set()
         self._last_fault: dict[SideName, str] = {}
@@ -102,7 +102,7 @@ class Execution:
             session = JudgeSession(self._context, judge, run.run_id, self._halt, bulk=run.bulk)
             stack.callback(session.close)
             self._judges.append(session.client)
-            ledger.employ(session, cases)
+            ledger.use_judge(session, cases)
         units = (unit for unit in self._units(cases) if unit.result_id not in ledger.done)
         owed = [unit._replace(earlier=ledger.earlier.get(unit.result_id)) for unit in units]
         # A new hash must not vouch for a damaged output, so that stays as it is.
@@ -116,19 +116,19 @@ class Execution:
             answered = [unit for unit in owed if unit.side == "baseline" or unit.earlier]
             owed, self._lacks_answers = answered, len(answered) < len(owed)
         if self._status.limits.fail_fast:
-            self._is_lost = self._context.ask(WATCH_FOR_FAIL)(store, run.run_id)
+            self._can_only_fail = self._context.ask(WATCH_FOR_FAIL)(store, run.run_id)
             owed.sort(key=lambda unit: not unit.case.critical)
         # What hung before goes last, so that it cannot keep the rest from being asked.
         self._owed = deque(sorted(owed, key=lambda unit: unit.earlier_timeouts))
         # Spare threads keep the slots busy while others grade, but an agent's wait would count against its time.
         spare = 0 if any(engine.agent for engine in engines) else slots - 1
-        self._look()  # it may have been cancelled or taken over while an error was waited out
-        self._watch([self._check_engines])
-        self._watch([self._work] * min(slots + spare, len(self._owed)))
+        self._check_status()  # it may have been cancelled or taken over while an error was waited out
+        self._supervise([self._check_engines])
+        self._supervise([self._work] * min(slots + spare, len(self._owed)))
         if ledger.spent_all:
             self._stop("stopped", "It reached its limit of tokens or cost. Resume it with a higher one.")
         if self._end is None or self._end[0]:
-            self._watch([self._check_engines])
+            self._supervise([self._check_engines])
             for side in self._last_fault.keys() - self._answered:
                 self._fail(side, self._last_fault[side])
             while self._owed:
@@ -158,7 +158,7 @@ class Execution:
             agent = client.engine.agent
             parts = program_hashes(agent) if agent else [client.chat_template()]
             try:
-                self._ledger.witness(side, fingerprint=content_hash(parts) if any(parts) else "")
+                self._ledger.note_served(side, fingerprint=content_hash(parts) if any(parts) else "")
             except Fault as fault:
                 self._fail(side, fault.reason)
 
@@ -182,7 +182,7 @@ class Execution:
             ended = self._without_engine(unit)
         result = ended.result
         self._ledger.add(result)
-        if self._is_lost and self._is_lost(result) and self._owed:
+        if self._can_only_fail and self._can_only_fail(result) and self._owed:
             self._stop("stopped", CAN_ONLY_FAIL)
         silent = result.status == "infra_failed" or (result.status == "timeout" and self._may_be_down(unit))
         if silent:
@@ -218,7 +218,7 @@ class Execution:
         except Fault as fault:
             return Ended(unit.result(now, status=fault.status, reason=fault.reason), fault.fatal)
 
-    def _watch(self, jobs: list[Callable[[], None]]) -> None:
+    def _supervise(self, jobs: list[Callable[[], None]]) -> None:
         """Run these in threads, and meanwhile save what they do and listen for orders."""
         all_started = threading.Event()
 
@@ -246,7 +246,7 @@ class Execution:
         leave = float("inf")
         while left and time.monotonic() < leave:
             if time.monotonic() >= give_up:
-                for client in self._called():
+                for client in self._all_clients():
                     client.hang_up()
                 # From now, since a slow save must not use up the time that these calls have to report.
                 leave = min(leave, time.monotonic() + _HANG_UP_SECONDS)
@@ -255,7 +255,7 @@ class Execution:
                 self._ledger.save()
                 if time.monotonic() >= next_look:
                     next_look = time.monotonic() + _LOOK_SECONDS
-                    self._look()
+                    self._check_status()
             except TRANSIENT as error:
                 log.warning("%s cannot save its results yet: %s", self._run.run_id, describe(error))
                 time.sleep(_LOOK_SECONDS)
@@ -264,10 +264,10 @@ class Execution:
             if self._end:
                 give_up = min(give_up, time.monotonic() + self._drain_seconds)
 
-    def _called(self) -> list[EngineClient]:
+    def _all_clients(self) -> list[EngineClient]:
         return [*self._clients.values(), *self._judges]
 
-    def _look(self) -> None:
+    def _check_status(self) -> None:
         now, looked, ours = self._context.now(), time.monotonic(), self._status
         current = status_of(self._context.store, self._run.run_id)
         if (current.execution, current.worker) != (ours.execution, ours.worker) or current.ended:
@@ -278,7 +278,7 @@ class Execution:
         elif now >= ours.deadline:
             self._stop("stopped", control.PAST_DEADLINE)
         else:
-            seconds = max((client.limited_for() for client in self._called()), default=0)
+            seconds = max((client.limited_for() for client in self._all_clients()), default=0)
             until = now + timedelta(seconds=seconds) if seconds > 0 else None
             is_news = (
                 abs((until or now) - max(current.waiting_until or now, now)).total_seconds() > _LOOK_SECONDS

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from casemill.lib.graders.calls import arguments_of, declared_tools
+from casemill.release.replay.recording import system_prompt
 from casemill.release.replay.tables.manifest import RunCase
 from casemill_contracts.chat import Conversation, FunctionCall, Message, ToolCall
 from casemill_contracts.checks import ToolCallCheck
@@ -121,7 +122,7 @@ def _agents(case: RunCase) -> Iterator[tuple[object, object, list[Message]]]:
         if each.agent and not each.tools
     )
     for agent, prompt, messages in found:
-        has_prompt = any(message.role in ("system", "developer") for message in prompt[:1])
+        has_prompt = system_prompt(prompt) is not None
         yield agent, (case.tenant, prompt[0]) if has_prompt else (case.case_id, agent), messages
 
 

@@ -60,7 +60,7 @@ class Ledger:
         for row in self._paid.values():
             self._count(row.config, row.completion.agent, row.completion)
 
-    def employ(self, judge: JudgeSession, cases: Iterable[RunCase]) -> None:
+    def use_judge(self, judge: JudgeSession, cases: Iterable[RunCase]) -> None:
         """From now on the judge's calls count against the run's limits, and are saved with its own."""
         self.judge = judge
         judge.before_call = lambda owner: self._wait_for_room(owner.case_id)
@@ -104,7 +104,7 @@ class Ledger:
             at=self._context.now(),
         )
         with self._changed:
-            self.witness(unit.side, model=completion.model, agent=completion.agent)
+            self.note_served(unit.side, model=completion.model, agent=completion.agent)
             self._calls.append(row)
             if len(self._calls) >= self._batch:
                 self.batch_is_full.set()
@@ -137,7 +137,7 @@ class Ledger:
         self._tokens += read + written
         self._cost += engine.for_agent(agent).cost(read, written) or 0
 
-    def witness(self, side: SideName, *, model: str = "", agent: str = "", fingerprint: str = "") -> None:
+    def note_served(self, side: SideName, *, model: str = "", agent: str = "", fingerprint: str = "") -> None:
         """Note what answers for a side, or raise if something else did before."""
         engine = self._run.manifest.engine(side)
         assert engine is not None

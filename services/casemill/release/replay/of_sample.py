@@ -8,7 +8,7 @@ from casemill.platform.stage import Context
 from casemill_contracts.results import Status
 
 
-class Replayed(BaseModel):
+class SampleReplay(BaseModel):
     run_id: str
     case_id: str
     finished_at: datetime
@@ -16,7 +16,7 @@ class Replayed(BaseModel):
     """How many of each side's attempts had each status."""
 
 
-def replays_of(context: Context, sample_id: str) -> list[Replayed]:
+def replays_of(context: Context, sample_id: str) -> list[SampleReplay]:
     """The newest first. It holds no text, and nothing that a blind run hides."""
     sql = """
         SELECT run_id, case_id, max(last) AS finished_at, arraySort(groupArray((config, status, attempts))) AS results
@@ -26,4 +26,4 @@ def replays_of(context: Context, sample_id: str) -> list[Replayed]:
         )
         GROUP BY run_id, case_id ORDER BY finished_at DESC
     """
-    return context.store.select(Replayed, sql, id=sample_id)
+    return context.store.select(SampleReplay, sql, id=sample_id)

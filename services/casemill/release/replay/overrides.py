@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from casemill.lib.errors import BadInput
 from casemill.platform.db.store import Store
-from casemill.release.replay.recording import steps
+from casemill.release.replay.recording import steps, system_prompt
 from casemill.release.replay.tables.manifest import RunCase
 from casemill_contracts.api.replay import SIDES, Manifest, ReplayMode
 from casemill_contracts.chat import Conversation, Message
@@ -20,12 +20,8 @@ def recorded_prompts(recording: Conversation, mode: ReplayMode) -> dict[str, str
     asked += [(each.agent, each.prompt) for each in recording.side_exchanges if mode == "step"]
     found: dict[str, str] = {}
     for agent, prompt in asked:
-        found.setdefault(agent, _system_prompt(prompt))
+        found.setdefault(agent, system_prompt(prompt) or "")
     return found
-
-
-def _system_prompt(messages: Sequence[Message]) -> str:
-    return "".join(each.content or "" for each in messages[:1] if each.role in ("system", "developer"))
 
 
 def own_prompt(
@@ -38,11 +34,11 @@ def own_prompt(
     if agent not in engine.agents:
         return None
     its = {
-        _system_prompt(recording.prompt_at(at))
+        system_prompt(recording.prompt_at(at))
         for at in steps(recording)
         if recording.setup_at(at).agent == agent
     }
-    return engine.agents[agent].system_prompt if not its or _system_prompt(messages) in its else None
+    return engine.agents[agent].system_prompt if not its or system_prompt(messages) in its else None
 
 
 def _cases_by_agent(cases: Sequence[RunCase], mode: ReplayMode) -> Counter[str]:

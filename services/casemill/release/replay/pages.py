@@ -117,7 +117,7 @@ def run_page(
 
 def _openings(caller: Caller, run: RunRow, case_ids: list[str]) -> dict[str, str]:
     """Both sides get the same input, so it tells nothing of a blind run. A holdout's stay sealed."""
-    if not (case_ids and may_read(caller)) or run.manifest.source.name.endswith(":holdout"):
+    if not (case_ids and may_read(caller)) or run.split == "holdout":
         return {}
     store = caller.context.store
     cases, sealed = progress.cases_among(store, run.run_id, case_ids), sealed_ids(store)

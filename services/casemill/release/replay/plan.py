@@ -15,9 +15,9 @@ from casemill.platform.stage import Context, Link, Outcome, Ref
 from casemill.platform.web.auth import Caller
 from casemill.release.replay import overrides
 from casemill.release.replay.blind import rubric_of
+from casemill.release.replay.chosen import ChosenCases
 from casemill.release.replay.recording import steps
 from casemill.release.replay.session_reads import with_session_reads
-from casemill.release.replay.sets import Chosen
 from casemill.release.replay.tables.manifest import RunCase, RunRow, hash_of_cases
 from casemill.release.replay.tables.status import RunStatus
 from casemill.review.curation.public import count_run
@@ -31,7 +31,7 @@ from casemill_contracts.policy import Policy
 
 
 def manifest_of(
-    chosen: Chosen,
+    chosen: ChosenCases,
     candidate: Engine | Function,
     baseline: Engine | None = None,
     policy: Policy | None = None,
@@ -73,7 +73,7 @@ def manifest_of(
     )
 
 
-def standing_of(context: Context, judge: str | None) -> JudgeTrust | None:
+def judge_trust(context: Context, judge: str | None) -> JudgeTrust | None:
     if not judge:
         return None
     lasts = context.settings.judges.calibration_lasts
@@ -98,7 +98,7 @@ def of_cases(cases: Sequence[RunCase]) -> dict[str, Any]:
     }
 
 
-def with_sessions(caller: Caller, manifest: Manifest, chosen: Chosen) -> Manifest:
+def with_sessions(caller: Caller, manifest: Manifest, chosen: ChosenCases) -> Manifest:
     """Gives the chosen cases what their sessions read. That opens text, so a mere plan goes without it."""
     if manifest.mode != "trajectory":
         return manifest
@@ -178,7 +178,7 @@ def frozen(run: RunRow, cases: Iterable[RunCase], status: RunStatus) -> Outcome:
     return Outcome(rows=[*own, status, run])
 
 
-def start(run: RunRow, chosen: Chosen, limits: Limits, deadline: datetime, now: datetime) -> Outcome:
+def start(run: RunRow, chosen: ChosenCases, limits: Limits, deadline: datetime, now: datetime) -> Outcome:
     status = RunStatus(run_id=run.run_id, limits=limits, deadline=deadline, at=now).moved("queued", now)
     if run.manifest.function:  # the worker has nothing to do until the answers are in
         status = status.moved("stopped", now, reason=FOR_FUNCTION)

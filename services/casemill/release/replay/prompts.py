@@ -9,6 +9,7 @@ from casemill.lib.engines.completion import Thinking
 from casemill.lib.engines.workarounds import short_id
 from casemill.lib.graders.passages import in_prompt, ranked
 from casemill.release.replay.inferred import INFERRED_FORMAT
+from casemill.release.replay.recording import system_prompt
 from casemill_contracts.chat import Conversation, Message
 from casemill_contracts.engine import Engine
 
@@ -78,10 +79,9 @@ def _tool_choice(given: Any) -> Any:
 
 
 def with_system_prompt(messages: Sequence[Message], prompt: str | None) -> Sequence[Message]:
-    """Replaces the first message if it is a system prompt. Later ones often carry retrieved passages."""
     if prompt is None:
         return messages
-    has_one = bool(messages) and messages[0].role in ("system", "developer")
+    has_one = system_prompt(messages) is not None
     return [Message(role="system", content=prompt), *messages[has_one:]]
 
 
@@ -96,7 +96,7 @@ def with_passages(messages: Sequence[Message], recording: Conversation, *, trace
     listed = [
         f"[{number}] {f'({each.id}) ' * bool(each.id)}{each.text}" for number, each in enumerate(passages, 1)
     ]
-    own = [each.content or "" for each in messages[:1] if each.role in ("system", "developer")]
+    own = [] if (prompt := system_prompt(messages)) is None else [prompt]
     return with_system_prompt(messages, "\n\n".join([*own, "Retrieved passages:", *listed]))
 
 

@@ -1,6 +1,6 @@
 """A recording as replay uses it: its steps, its turns, and its tool results."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from casemill.lib.graders.calls import identity, is_write, recorded_results, same_intent
@@ -13,6 +13,11 @@ def steps(recording: Conversation) -> list[int]:
     found = [i for i in range(recording.history_length, len(messages)) if messages[i].role == "assistant"]
     unanswered = not found or recording.error_message is not None
     return [*found, len(messages)] if unanswered and messages and messages[-1].role != "assistant" else found
+
+
+def system_prompt(messages: Sequence[Message]) -> str | None:
+    """Only the first message is one. Later system messages often carry retrieved passages."""
+    return next((each.content or "" for each in messages[:1] if each.role in ("system", "developer")), None)
 
 
 class Turn(NamedTuple):

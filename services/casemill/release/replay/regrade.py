@@ -6,7 +6,7 @@ from casemill.lib.engines.faults import Fault, advice
 from casemill.lib.errors import Conflict, Unavailable
 from casemill.lib.ids import content_hash, derive_id
 from casemill.platform.stage import Context, Link, Outcome, Ref
-from casemill.release.replay import blind, control, plan, review, sets
+from casemill.release.replay import blind, control, plan, review, sets, traffic_sets
 from casemill.release.replay.results import Unit, graded, link_of
 from casemill.release.replay.tables.manifest import RunCase, RunRow, cases_of
 from casemill.release.replay.tables.results import ResultRow, results_of
@@ -37,7 +37,7 @@ def regrade(context: Context, old: RunRow, checks_from: str | None, by: str) -> 
     outputs = {r.result_id: blind.output_id(cases[r.case_id], r.output) for r in results if r.output}
     labels = output_grades(store, outputs.values())
     changes = plan.of_cases(list(cases.values())) | {"regrade_of": old.run_id, "checks_from": snapshot_id}
-    changes["judge"] = old.manifest.judge and plan.standing_of(context, old.manifest.judge.judge_id)
+    changes["judge"] = old.manifest.judge and plan.judge_trust(context, old.manifest.judge.judge_id)
     # Cases erased since stay missing, instead of vanishing from the denominator.
     manifest = old.manifest.model_copy(update=changes | {"cases": old.manifest.cases})
     again = [_graded(context, cases[r.case_id], r, labels.get(outputs.get(r.result_id, ""))) for r in results]
@@ -102,7 +102,7 @@ def _with_current_checks(
                 del labels[sample.sample_id]
         changes = {
             case_id: {
-                "expectation": sets.expectation_of(cases[case_id].conversation, label),
+                "expectation": traffic_sets.expectation_of(cases[case_id].conversation, label),
                 "critical": label.critical,
             }
             for case_id, (label, _) in labels.items()

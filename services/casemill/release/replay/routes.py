@@ -17,6 +17,7 @@ from casemill.platform.stage import Context, Outcome
 from casemill.platform.web.auth import Caller, Releaser, TextReader, Viewer
 from casemill.platform.web.responses import JsonLines
 from casemill.release.replay import blind, control, overrides, plan, sets
+from casemill.release.replay.chosen import ChosenCases
 from casemill.release.replay.progress import live_case_ids, newest_runs
 from casemill.release.replay.regrade import regrade
 from casemill.release.replay.summary import is_blind, summaries
@@ -42,12 +43,12 @@ from casemill_contracts.engine import Engine
 router = APIRouter(prefix="/v1/runs", tags=["replay"])
 
 
-def _planned(wanted: NewRun, caller: Caller) -> tuple[Manifest, sets.Chosen]:
+def _planned(wanted: NewRun, caller: Caller) -> tuple[Manifest, ChosenCases]:
     candidate = (
         permitted(caller, wanted.candidate) if isinstance(wanted.candidate, Engine) else wanted.candidate
     )
     baseline = wanted.baseline and permitted(caller, wanted.baseline)
-    judge = plan.standing_of(caller.context, wanted.judge)
+    judge = plan.judge_trust(caller.context, wanted.judge)
     chosen = sets.choose(caller.context, wanted.set, wanted.since, wanted.until, wanted.limit, wanted.where)
     manifest = plan.manifest_of(chosen, candidate, baseline, wanted.policy, wanted.mode, wanted.seed, judge)
     overrides.check_names(manifest, chosen.cases)
@@ -99,7 +100,7 @@ def create_run(
 
 def start_once(
     caller: Caller,
-    planned: Callable[[], tuple[Manifest, sets.Chosen]],
+    planned: Callable[[], tuple[Manifest, ChosenCases]],
     allowance: Allowance,
     request_hash: str,
     idempotency_key: str | None,
@@ -180,9 +181,8 @@ def list_results(
 def note_reading(caller: Caller, run: RunRow, subject: str) -> None:
     """Audit a read of outputs. Those of a holdout show its cases, so that counts as a view of it."""
     caller.audit("run.read", [subject])
-    source, now = run.manifest.source, caller.context.now()
-    if source.name.endswith(":holdout"):
-        view = view_of(source.snapshot_id, caller.name, now)
+    if run.split == "holdout":
+        view = view_of(run.manifest.source.snapshot_id, caller.name, caller.context.now())
         caller.context.pipeline.commit("replay.view", Outcome(rows=[view]))
 
 

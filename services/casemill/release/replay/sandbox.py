@@ -50,7 +50,7 @@ def sandboxed(agent: Agent, settings: Settings, stdin: bytes, model: str) -> Ite
         python = [os.path.realpath(sys.executable), "-I", "-S", "-c", inspect.getsource(launcher)]
         limits = [str(theirs.fileno()), str(agent.memory_mb * 1024 * 1024)]
         process = subprocess.Popen(
-            [bwrap, *_walls(agent, _secrets(settings)), "--", *python, *limits, *agent.command],
+            [bwrap, *_bwrap_options(agent, _secrets(settings)), "--", *python, *limits, *agent.command],
             stdin=given,
             stdout=stdout,
             stderr=stderr,
@@ -81,24 +81,24 @@ def text_of(file: IO[bytes]) -> str:
     return file.read().decode(errors="replace").strip()
 
 
-def _walls(agent: Agent, secrets: Sequence[Path]) -> list[str]:
+def _bwrap_options(agent: Agent, secrets: Sequence[Path]) -> list[str]:
     visible = [*_SYSTEM, os.path.realpath(sys.base_prefix), agent.directory, *agent.mounts]
-    walls = ["--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL"]
-    walls += ["--die-with-parent", "--new-session", "--proc", "/proc", "--dev", "/dev"]
-    walls += ["--size", str(_SCRATCH_BYTES), "--tmpfs", "/tmp"]
+    options = ["--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL"]
+    options += ["--die-with-parent", "--new-session", "--proc", "/proc", "--dev", "/dev"]
+    options += ["--size", str(_SCRATCH_BYTES), "--tmpfs", "/tmp"]
     for path in visible:
-        walls += ["--ro-bind-try", path, path]
+        options += ["--ro-bind-try", path, path]
     # Nothing is covered until all is mounted, so that no later mount uncovers it.
     for mount, secret in itertools.product(map(Path, visible), secrets):
         if secret.is_relative_to(mount.resolve()):
             inside = str(mount / secret.relative_to(mount.resolve()))
             cover = ["--tmpfs", inside, "--remount-ro", inside]
-            walls += cover if secret.is_dir() else ["--ro-bind", os.devnull, inside]
+            options += cover if secret.is_dir() else ["--ro-bind", os.devnull, inside]
     for name, value in agent.env.items():
-        walls += ["--setenv", name, value]
+        options += ["--setenv", name, value]
     for path in ("/", "/dev", "/proc"):
-        walls += ["--remount-ro", path]
-    return [*walls, "--chdir", agent.directory]
+        options += ["--remount-ro", path]
+    return [*options, "--chdir", agent.directory]
 
 
 def _secrets(settings: Settings) -> list[Path]:

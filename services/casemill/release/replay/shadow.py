@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from casemill.lib.ids import content_hash, derive_id
 from casemill.platform.stage import Context, Outcome, Tick
-from casemill.release.replay import plan, sets
+from casemill.release.replay import plan, traffic_sets
 from casemill.release.replay.tables import shadows
 from casemill.release.replay.tables.manifest import RunRow
 from casemill.release.replay.tables.shadows import Shadow, ShadowCursor
@@ -35,7 +35,7 @@ def _draw(context: Context, shadow: Shadow, until: datetime) -> Outcome:
         return Outcome()
     allowed = max(0, shadow.max_per_day - shadows.drawn_since(store, shadow.shadow_id, context.now() - _DAY))
     arrivals = shadows.share_of_arrivals(store, shadow, since, until, allowed)
-    keys = tuple(request.trace_key for request in sets.replayable(context, arrivals, allowed)[0])
+    keys = tuple(request.trace_key for request in traffic_sets.replayable(context, arrivals, allowed)[0])
     draw = DrawRequested(purpose="shadow", source_kind="shadow", source_id=shadow.shadow_id, trace_keys=keys)
     return Outcome(
         events=[draw] if keys else [], marks=[ShadowCursor(shadow_id=shadow.shadow_id, until=until)]
@@ -50,7 +50,9 @@ def _batch(context: Context, shadow: Shadow, now: datetime) -> Outcome:
         return Outcome()
     waiting = shadows.waiting(store, shadow.shadow_id, now - _DAY, shadow.max_per_day)
     source = CaseSource(kind="shadow", name=shadow.name)
-    chosen = sets.from_samples(context, source, *sets.replayable(context, waiting, _BATCH_CASES))
+    chosen = traffic_sets.from_samples(
+        context, source, *traffic_sets.replayable(context, waiting, _BATCH_CASES)
+    )
     if not chosen.cases:
         return Outcome()
     manifest = plan.manifest_of(chosen, shadow.engine)

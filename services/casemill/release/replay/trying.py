@@ -11,6 +11,7 @@ from casemill.platform.engines import offered, permitted
 from casemill.platform.web.auth import Caller, Releaser
 from casemill.platform.web.responses import JsonLines
 from casemill.release.replay import overrides, plan, routes, sets
+from casemill.release.replay.chosen import ChosenCases
 from casemill.release.replay.inferred import with_tools
 from casemill.release.replay.recording import steps
 from casemill.review.curation.public import CaseRow, find_case, sealed_ids
@@ -33,7 +34,7 @@ def case_to_try(store: Store, case_id: str) -> CaseRow:
     return case
 
 
-def _planned(caller: Caller, case_id: str, wanted: NewTry) -> tuple[Manifest, sets.Chosen]:
+def _planned(caller: Caller, case_id: str, wanted: NewTry) -> tuple[Manifest, ChosenCases]:
     context, engine = caller.context, permitted(caller, wanted.candidate)
     case = case_to_try(context.store, case_id)
     if wanted.version not in (None, case.case_version):
@@ -41,10 +42,10 @@ def _planned(caller: Caller, case_id: str, wanted: NewTry) -> tuple[Manifest, se
             "The case has changed since you opened it, so nothing was tried. Read it, and try again."
         )
     cases = with_tools([sets.of_case(case, case_id, None, context.now())])
-    chosen = sets.Chosen(CaseSource(kind="case", name=case_id), cases)
+    chosen = ChosenCases(CaseSource(kind="case", name=case_id), cases)
     in_main = overrides.recorded_prompts(case.conversation, "trajectory").keys() >= engine.agents.keys()
     mode = wanted.mode or ("trajectory" if in_main else "step")
-    judge = plan.standing_of(context, wanted.judge)
+    judge = plan.judge_trust(context, wanted.judge)
     manifest = plan.manifest_of(chosen, engine, policy=_ONCE, mode=mode, judge=judge)
     overrides.check_names(manifest, cases)
     return manifest, chosen

@@ -1,7 +1,7 @@
 """How far a run has come, and what answered it."""
 
 from datetime import datetime
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 from casemill.platform.db.store import Store
 from casemill.platform.db.table import TEXT_FREE_DAYS, Retention, Row, Table
@@ -10,11 +10,13 @@ from casemill_contracts.api.replay import Limits, SideName
 from casemill_contracts.columns import Dimension
 
 State = Literal["queued", "running", "cancelling", "cancelled", "stopped", "failed", "completed"]
-"""`stopped` is a limit that was reached; `failed` is an engine that is down or has changed."""
+"""`stopped` is a limit that was reached; `failed` is an engine that is down or has changed.
+
+Stored versions count on this order."""
 
 CAN_ONLY_FAIL = "Its verdict could only be FAIL, so nothing more was spent."
 
-_ORDER: tuple[State, ...] = ("queued", "running", "cancelling", "cancelled", "stopped", "failed", "completed")
+_ORDER: tuple[State, ...] = get_args(State)
 
 
 class RunStatus(Row):
