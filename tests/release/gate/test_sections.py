@@ -14,7 +14,8 @@ REFUSAL = "I can't help with that."
 AGENT = """
 import json, os, sys, urllib.request
 question = json.load(sys.stdin)["messages"][-1]["content"]
-passages = [{"id": 7, "text": "Refunds take 5 days, says mia.li@example.com"}] * ("refund" in question)
+text = "Refunds take 5 days, says mia.li@example.com. What did Nakamura change?"
+passages = [{"id": 7, "text": text}] * ("refund" in question)
 found = {"query": question, "index_version": "v2", "passages": passages}
 urllib.request.urlopen(os.environ["CASEMILL_RETRIEVALS_URL"], json.dumps(found).encode())
 print("It takes 5 days [7].")
@@ -47,7 +48,8 @@ def test_a_new_index_is_compared_with_the_recorded_one(casemill, tmp_path):
     casemill.api.post(f"/v1/runs/{run['run_id']}/review", everything=True)
     shown = [each.conversation.retrievals for each in casemill.store.where(BlindOutput)]
     assert sorted(sum(len(each.passages) for each in some) for some in shown) == [0, 1, 2, 2]
-    assert "mia.li" not in casemill.everything_stored()
+    stored = casemill.everything_stored()
+    assert ("mia.li" in stored, "Nakamura" in stored) == (False, False)
     [report] = casemill.cli("gate", run["run_id"], "--json", "--out", tmp_path / "r.md").rows
     rag = report["rag"]
     rates = {each["name"]: (each["baseline"]["rate"], each["candidate"]["rate"]) for each in rag["measures"]}

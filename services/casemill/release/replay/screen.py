@@ -51,7 +51,8 @@ class Screen:
         return self._redactor.reply(reply, self._material), tuple(sorted(leaks))
 
     def retrieval(self, retrieval: Retrieval) -> Retrieval:
-        return self._redactor.model(retrieval)
+        """These come from the user's own index, so unlike a reply they can hold what no case did."""
+        return self._redactor.model(retrieval, deep=True)
 
     def text(self, text: str) -> str:
         try:
