@@ -16,7 +16,7 @@ from casemill.client import Client
 from casemill.lib.bodies.columns import Columns
 from casemill.lib.bodies.shapes import Unreadable
 from casemill.lib.errors import BadInput
-from casemill.lib.files.look_ahead import LookAhead
+from casemill.lib.files.look_ahead import LookAhead, in_pipe
 from casemill.lib.files.rows import MAX_ROW_CHARS, TOO_LONG, BrokenRow, FileRow, read_rows
 from casemill.lib.files.values import date_order, is_blank
 from casemill_contracts.api.ingest import ImportOptions, IngestReceipt, NewImport
@@ -124,10 +124,13 @@ class Reader:
         """It is empty until there is a row to send."""
 
     def chunks(self, path: Path, rows: int = _BATCH_ROWS, size: int = _BATCH_BYTES) -> Iterator[Chunk]:
-        self.columns.ahead = LookAhead() if _is_piped(path) else LookAhead(partial(_fields, path))
+        read = _readable_rows(path)
+        self.columns.ahead, read = (
+            in_pipe(read) if _is_piped(path) else (LookAhead(partial(_fields, path)), read)
+        )
         dates = self._dates or (None if _is_piped(path) else date_order(_timestamps(path, self.columns)))
         chunk, held = Chunk(path, 1, dates, [], []), 0
-        for row in _readable_rows(path):
+        for row in read:
             if len(chunk.records) >= rows or held >= size:
                 yield chunk
                 chunk, held = Chunk(path, chunk.first + len(chunk.records), dates, [], []), 0

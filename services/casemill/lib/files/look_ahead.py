@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
+from casemill.lib.files.rows import BrokenRow, FileRow
 from casemill.lib.files.span_columns import value_at
 from casemill.lib.files.values import decimal_mark
 
 _ROWS = 100_000
+_PIPE_CHARS = 2**20
 
 
 class LookAhead:
@@ -36,3 +38,12 @@ class LookAhead:
         results = (row for row in islice(self._rows(), _ROWS) if "response" in row)
         places = [("response", "body", name) for name in ("created", "created_at")]
         return next((time for row in results for place in places if (time := value_at(row, place))), None)
+
+
+def in_pipe(rows: Iterator[FileRow | BrokenRow]) -> tuple[LookAhead, Iterator[FileRow | BrokenRow]]:
+    """A pipe can be read only once, so its first rows are held. The second result still gives every row."""
+    head, size = [], 0
+    while size < _PIPE_CHARS and (row := next(rows, None)) is not None:
+        head.append(row)
+        size += len(str(row))
+    return LookAhead(lambda: (row.fields for row in head if isinstance(row, FileRow))), chain(head, rows)

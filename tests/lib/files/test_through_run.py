@@ -13,3 +13,9 @@ def test_an_exported_list_of_requests_can_be_imported(casemill, tmp_path, suffix
     assert printed.code == 0, printed.err
     [copy] = casemill.cli("requests", "list", "--app", "copy", "--json").rows
     assert {name: copy[name] for name in facts} == facts
+
+
+def test_a_piped_file_shows_its_decimal_mark_too(casemill):
+    assert casemill.cli("run", "-", stdin="id;prompt;latency_ms\na;Hello;1.500\nb;Hi;85,5\n").code == 0
+    rows = casemill.cli("requests", "list", "--json").rows
+    assert {row["request_id"]: row["latency_ms"] for row in rows} == {"a": 1500, "b": 85.5}
