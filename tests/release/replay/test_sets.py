@@ -78,7 +78,7 @@ def test_the_plan_warns_of_a_forbidden_check_that_the_run_then_cannot_exercise(c
     with scripted_engine(lambda request: Reply(None, [("get_order", {})])) as engine:
         plan = casemill.api.post("/v1/runs/plan", {"set": "snap", "candidate": engine_file(engine)})
         run = replayed(casemill.api, engine_file(engine), set="snap")
-    assert "cannot be exercised" in str(plan["warnings"])
+    assert "forbidden checks cannot pass" in str(plan["warnings"])
     assert "not exercised: stopped at get_order" in casemill.cli("runs", "results", run["run_id"]).out
     assert verdict(casemill.api, run) == "INCOMPLETE"
 

@@ -13,6 +13,7 @@ _WORDS = {
     "no_input": "the case has no input",
     "no_key": "the engine's key is not set",
     "no_retrieval": "no retrieval was recorded",
+    "no_sandbox": "the agent's sandbox could not start",
     "not_found": "the engine's address or model was not found",
     "nothing_to_check": "the case has no checks",
     "outcome": "ended in the wrong way",

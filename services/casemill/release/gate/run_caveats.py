@@ -56,7 +56,9 @@ def _cleanliness(run: ReplayedRun) -> Iterator[Caveat]:
 def _method(run: ReplayedRun) -> Iterator[Caveat]:
     manifest = run.manifest
     if manifest.function:
-        detail = "The candidate is a function that ran outside Casemill, and reported what it did."
+        detail = (
+            "The candidate is a function that ran outside Casemill, so the results rest on what it reported."
+        )
         yield Caveat(kind="method", level="moderate", detail=detail)
     if manifest.checks_from:
         detail = f"The checks were taken from {manifest.checks_from} after the outputs were known."

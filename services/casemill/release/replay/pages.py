@@ -7,6 +7,7 @@ from urllib.parse import quote
 from fastapi import APIRouter, Request, Response
 
 from casemill.lib.errors import NotFound
+from casemill.lib.formatting.reasons import reason_words
 from casemill.lib.stats.intervals import clopper_pearson
 from casemill.platform.web.auth import Caller, Releaser, TextReader, Viewer
 from casemill.platform.web.charts import Point, time_series
@@ -64,12 +65,12 @@ def shadow_page(request: Request, shadow_id: str, caller: Viewer) -> Response:
             marks=marks,
         ),
         latency=time_series(
-            latency, selects="/requests", label="Median latency, less production's", show=_signed, marks=marks
+            latency, selects="/requests", label="Median latency minus production's", show=_signed, marks=marks
         ),
         tokens=time_series(
             tokens,
             selects="/requests",
-            label="Median output tokens, less production's",
+            label="Median output tokens minus production's",
             show=_signed,
             marks=marks,
         ),
@@ -112,6 +113,7 @@ def run_page(
         cases=cases,
         openings=_openings(caller, run, [case["case_id"] for case in cases]),
         only=(side, outcome) if outcome else None,
+        reason_words=reason_words,
     )
 
 
@@ -150,6 +152,7 @@ def case_values(caller: Caller, run: RunRow, case_id: str) -> dict[str, Any]:
         "run": run,
         "case": case,
         "results": results,
+        "reason_words": reason_words,
         "stub_offer": partial(stub_offer, caller, case_id),
         "blind": is_blind(caller.context, run),
         "opening": recording.messages[: next(iter(steps(recording)), None)],

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from casemill.lib.errors import BadInput
+from casemill.lib.formatting.counts import counted
 from casemill.lib.graders.calls import is_handoff
 from casemill.lib.graders.rules import called
 from casemill.lib.graders.verdict import VERSIONS
@@ -119,28 +120,37 @@ def warnings(manifest: Manifest, cases: Sequence[RunCase]) -> list[str]:
         and (derived := len(cases) - groups.total())
     ):
         found.append(
-            f"Only a critical failure counts on {derived:,} synthetic cases. "
+            f"There is no baseline or floor for {counted(derived, 'synthetic case')}, so few failures there count. "
             "Give --baseline, or set min_synthetic_pass_rate."
         )
     if unchecked := sum(case.expectation.is_empty for case in cases):
-        found.append(f"{unchecked:,} cases have nothing to check, and will be invalid.")
+        found.append(
+            f"There is nothing to check in {counted(unchecked, 'case')}, which will count as invalid."
+        )
     if stranded := sum(map(_ends_at_required_call, cases)):
         found.append(
-            f"{stranded:,} cases require a call that has no recorded result, so what they forbid after it "
-            "cannot be exercised or passed. Give them a stub for it, unless their sessions have that call."
+            f"In {counted(stranded, 'case')} a required call has no recorded result. The replay ends there, so "
+            "forbidden checks cannot pass. Add a stub for that call, unless the session made it elsewhere."
         )
     if manifest.mode == "step" and (stubbed := sum(bool(case.stubs or case.shared_stubs) for case in cases)):
-        found.append(f"{stubbed:,} cases have stubs, which answer only in trajectory mode.")
+        found.append(
+            f"The stubs of {counted(stubbed, 'case')} will not be used: they answer only in trajectory mode."
+        )
     unanswered = sum(not Output.recorded(case.conversation).replies for case in cases)
     if unanswered and manifest.baseline is None and manifest.policy.margin is not None:
-        found.append(f"{unanswered:,} cases have no recorded answer to compare with. Give --baseline.")
+        found.append(
+            f"There is no recorded answer to compare with in {counted(unanswered, 'case')}. Give --baseline."
+        )
     rubrics, judge = sum(bool(rubric_of(case)) for case in cases), manifest.judge
     if rubrics and not judge:
-        found.append(f"{rubrics:,} cases have rubric lines, which need --judge or `casemill runs review`.")
+        found.append(
+            f"The rubric lines of {counted(rubrics, 'case')} need a judge or a person. "
+            "Give --judge, or run `casemill runs review`."
+        )
     elif judge and not rubrics:
         found.append("No case has a rubric line, so the judge will not be asked.")
     elif judge and judge.doubt:
-        found.append(f"The judge {judge.title} cannot alone pass a release: {judge.doubt}.")
+        found.append(f"The judge {judge.title} cannot pass a release by itself: {judge.doubt}.")
     return [warning for warning in found if warning] + overrides.warnings(manifest, cases)
 
 

@@ -26,7 +26,7 @@ def regrade(context: Context, old: RunRow, checks_from: str | None, by: str) -> 
     if not status.ended:
         raise Conflict("The run has not ended. Wait for it, or cancel it.")
     if not old.intact:
-        raise Conflict("The run's manifest no longer matches its hash. Start a new run.")
+        raise Conflict("The run's recorded settings were changed after it began. Start a new run.")
     cases, snapshot_id = _with_current_checks(context, old, before, checks_from)
     # A damaged result is left out, and so counts as missing: a new hash must not vouch for it.
     results = [

@@ -74,7 +74,9 @@ def plan_run(wanted: NewRun, caller: Releaser, case_ids: bool = False) -> RunPla
     manifest, chosen = _planned(wanted, caller)
     warnings = plan.warnings(manifest, chosen.cases)
     if wanted.baseline and not manifest.baseline:
-        warnings.append("The policy has no margin, so the baseline is not called. `margin: 1` would show it.")
+        warnings.append(
+            "The policy has no margin, so the baseline is not called. To see its results, set `margin: 1`."
+        )
     source = manifest.source
     set_cases = manifest.cases + source.not_taken
     return RunPlan(

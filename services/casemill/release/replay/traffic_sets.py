@@ -42,7 +42,7 @@ def from_requests(context: Context, source: CaseSource) -> ChosenCases:
         )
         context.pipeline.commit("replay.draw", Outcome(events=[draw]))
         if not context.pipeline.settle(_DEEP_PASS_SECONDS, DRAWS):
-            raise Unavailable("The drawn requests still wait for the deep pass. Run the command again.")
+            raise Unavailable("The chosen requests are still being redacted. Run the command again.")
     return from_samples(context, source, requests, left_out)
 
 

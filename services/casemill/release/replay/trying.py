@@ -26,11 +26,9 @@ _ONCE = Policy(high_risk_repeats=1)
 def case_to_try(store: Store, case_id: str) -> CaseRow:
     case = find_case(store, case_id).case
     if case_id in sealed_ids(store):
-        raise Conflict(
-            "This case is in a sealed holdout. A prompt that was tuned on it could not be tested by it."
-        )
+        raise Conflict("This case is in a sealed holdout. Tuning a prompt on it would spoil it as a test.")
     if not any(steps(case.conversation)[:1]):
-        raise BadInput("This case has no input to put to a model.")
+        raise BadInput("This case has no input to send to a model.")
     return case
 
 
