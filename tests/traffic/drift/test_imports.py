@@ -1,4 +1,6 @@
 from datetime import UTC, datetime, timedelta
+from itertools import product
+from unittest import mock
 
 import pytest
 
@@ -6,7 +8,7 @@ from casemill.traffic.drift.imports import plan
 from casemill.traffic.drift.tables.profiles import ProfileRow
 from casemill.traffic.drift.tables.series import Arrivals, Series
 from tests.support.drift_traffic import HOUR, START, Mood
-from tests.support.rows import request_row
+from tests.support.rows import chat, conversation_row, request_row
 
 CALM, LONG = Mood(120), Mood(200, longer=2)
 INCIDENT = [CALM] * 18 + [LONG] * 4
@@ -97,6 +99,17 @@ def test_a_short_file_gets_short_windows_whatever_one_wrong_date_says(casemill, 
     feeder.close_import()
     latest = casemill.api.get("/v1/drift/imports/latest")
     assert (latest["window_seconds"], latest["windows"]) == (60, 30)
+
+
+def test_the_text_is_read_a_few_times_however_many_words_are_new(casemill, feeder):
+    feeder.imported([Mood(150)] * 8, text=True)
+    text = " ".join(map("".join, product("bcdfgh", "aeiou", "xz")))
+    new = [request_row(f"n{n}", origin="import", started_at=START + (8 + n / 200) * HOUR) for n in range(200)]
+    casemill.store.insert([*new, *(conversation_row(row, chat(text)) for row in new)])
+    with mock.patch.object(casemill.store, "query", wraps=casemill.store.query) as query:
+        feeder.close_import()
+    assert [alert["signal"] for alert in feeder.alerts()] == ["topic"]
+    assert 0 < sum("AS words" in call.args[0] for call in query.call_args_list) < 10
 
 
 def test_a_new_topic_is_named_and_its_requests_are_drawn(casemill, feeder):
