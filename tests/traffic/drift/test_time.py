@@ -8,6 +8,7 @@ import pytest
 
 from casemill.lib.errors import Unavailable
 from casemill.traffic.ingest import uptime
+from casemill.traffic.redaction.tables.feedback import FeedbackRow
 from casemill_contracts.events.traffic import ImportClosed
 from tests.support.drift_traffic import HOUR, START
 from tests.support.rows import request_row
@@ -56,6 +57,39 @@ def test_downtime_is_no_silence_when_nothing_was_queued_and_a_real_one_still_pag
     server.tick(35)
     (alert,) = server.rows("drift")
     assert (alert["state"], alert["summary"][:13]) == ("page", "Silent source")
+
+
+def test_ratings_that_come_hours_after_their_windows_closed_still_page(server):
+    def rate(hour, bad, arriving):
+        server.casemill.store.insert(
+            FeedbackRow(
+                feedback_id=f"f{n}",
+                target=f"r{n}",
+                type="rating",
+                value=n % 10 >= bad,
+                origin="live",
+                given_at=START + arriving * HOUR,
+                arrived_at=START + arriving * HOUR,
+            )
+            for n in range(60 * hour, 60 * hour + 60)
+        )
+
+    server.send("shop", 0, 16)
+    for hour in range(12):
+        rate(hour, 1, arriving=hour + 1)
+    server.tick(16)
+    assert server.alerts() == []
+    for hour in (12, 13):
+        rate(hour, 8, arriving=hour + 4.5)
+        server.send("shop", hour + 4, hour + 5)
+        server.tick(hour + 5)
+    assert server.alerts() == [("low_rating", None, "page")]
+
+    written = "SELECT written_at FROM drift_profiles WHERE position < 18 ORDER BY position"
+    before = server.casemill.store.query(written)
+    server.send("shop", 18, 19)
+    server.tick(19)
+    assert server.casemill.store.query(written) == before
 
 
 def test_a_tenant_that_the_settings_name_keeps_the_reference_of_its_hash(server):

@@ -1,4 +1,4 @@
-"""Closes live windows as the watermark passes them, and reopens those whose requests came later."""
+"""Closes live windows as the watermark passes them, and reopens those whose requests or feedback came later."""
 
 from dataclasses import replace
 from datetime import datetime
@@ -9,6 +9,7 @@ from casemill.traffic.drift.fast.running.coordination import StoredEpisodes
 from casemill.traffic.drift.hourly.closing import WindowCloser, series_or_new
 from casemill.traffic.drift.hourly.lookback import REFERENCE_WINDOWS
 from casemill.traffic.drift.live.arrivals import Timing
+from casemill.traffic.drift.live.late_feedback import first_with_late_feedback
 from casemill.traffic.drift.live.progress import Progress, progress
 from casemill.traffic.drift.tables.clocks import Clocks, clocks_since
 from casemill.traffic.drift.tables.profiles import first_window, volumes
@@ -54,13 +55,11 @@ class LiveWindows:
             awaited={app: window_start(until, timing.window) for app, until in found.behind.items()},
         )
         closer, self._closer, fast = self._closer, None, StoredEpisodes(self._context, series.series)
-        if series.windows and found.oldest_late:
-            since = max(window_start(found.oldest_late, timing.window), oldest, first_window(store, series))
-            closed = replace(traffic, start=since, end=series.closed_until)
-            if first := self._first_grown(series, closed):
-                closer = WindowCloser(self._context, series, before=first)
-                closer.reopen(replace(closed, start=first), fast, found.down)
-                series = closer.series
+        closed = replace(traffic, start=oldest, end=series.closed_until)
+        if first := self._first_incomplete(series, closed, found.oldest_late, end > series.closed_until):
+            closer = WindowCloser(self._context, series, before=first)
+            closer.reopen(replace(closed, start=first), fast, found.down)
+            series = closer.series
         if end > series.closed_until:
             closer = (
                 closer if closer and self._is_current(closer, series) else WindowCloser(self._context, series)
@@ -94,6 +93,18 @@ class LiveWindows:
         pin = latest_pin(self._context.store, series.series)
         written = (closer.series.windows, closer.series.written_at) == (series.windows, series.written_at)
         return written and closer.pinned == (pin.range if pin else None)
+
+    def _first_incomplete(
+        self, series: Series, closed: Traffic, oldest_late: datetime | None, is_closing: bool
+    ) -> datetime | None:
+        """Feedback trickles in all the time, so it is looked for only when the next window closes."""
+        store, found = self._context.store, []
+        if series.windows and oldest_late:
+            since = max(window_start(oldest_late, series.width), closed.start, first_window(store, series))
+            found.append(self._first_grown(series, replace(closed, start=since)))
+        if series.windows and is_closing:
+            found.append(first_with_late_feedback(store, series.series, closed))
+        return min(filter(None, found), default=None)
 
     def _first_grown(self, series: Series, closed: Traffic) -> datetime | None:
         if closed.start >= closed.end:

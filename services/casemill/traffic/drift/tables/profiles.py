@@ -156,6 +156,18 @@ def volumes(store: Store, series: str, start: datetime, end: datetime) -> dict[d
     return {datetime.fromisoformat(row["window_start"]): row["requests"] for row in rows}
 
 
+def feedback_judged(
+    store: Store, series: str, start: datetime, end: datetime
+) -> dict[datetime, tuple[float, float]]:
+    """The rated requests, and those with friction, of each window in which all traffic was judged."""
+    sql = f"""SELECT window_start, sumIf(trials, signal = 'low_rating') AS rated,
+            sumIf(total, signal = 'friction') AS friction
+        FROM drift_profiles ARRAY JOIN signal, slice, trials, total WHERE {_RANGE} AND slice = ''
+        GROUP BY window_start HAVING max(signal = 'friction')"""
+    rows = store.query(sql, series=series, start=start, end=end)
+    return {datetime.fromisoformat(row["window_start"]): (row["rated"], row["friction"]) for row in rows}
+
+
 def first_window(store: Store, series: Series) -> datetime:
     sql = f"SELECT min(window_start) FROM drift_profiles WHERE {_RANGE}"
     return datetime.fromisoformat(
