@@ -39,8 +39,8 @@ def judged(profiles):
     ]
 
 
-def errors(count, requests=1000):
-    return {Cell("error"): Sums(requests, count, count * (1 - count / requests), requests)}
+def errors(count, requests=1000, signal="error"):
+    return {Cell(signal): Sums(requests, count, count * (1 - count / requests), requests)}
 
 
 @pytest.mark.parametrize(
@@ -144,13 +144,18 @@ def test_a_daily_rhythm_is_learned_so_that_a_night_like_a_day_stands_out():
 
 def test_a_weekly_rhythm_is_learned():
     def week(hour, weekend_rate=200):
-        return errors(weekend_rate if hour // 24 % 7 >= 5 else 20)
+        return errors(weekend_rate if hour // 24 % 7 >= 5 else 20, signal="refusal")
 
     third_saturday = 19 * 24
-    judgements = judged([*map(week, range(third_saturday + 12)), errors(320)])
+    judgements = judged([*map(week, range(third_saturday + 12)), errors(320, signal="refusal")])
     assert not [change for judgement in judgements[third_saturday - 24 : -1] for change in judgement.changes]
     assert judgements[-1].window.expected[-1] == pytest.approx(0.2)
     assert [change.state for change in judgements[-1].changes] == ["warn"]
+
+
+def test_errors_that_return_each_night_page_each_night():
+    results = judged([errors(50 if hour > 24 and hour % 24 in (2, 3, 4) else 10) for hour in range(7 * 24)])
+    assert sum(change.state == "page" for result in results for change in result.changes) == 6
 
 
 def test_silence_pages_once_a_day_has_been_seen():

@@ -155,6 +155,9 @@ _SIGNALS = (
 )
 # fmt: on
 
+FAILURES = (*_BROKEN, "invalid_json", *(each.name for each in _SIGNALS if each.group == "Data quality"))
+"""However regularly these rise, only a person can say that it is normal."""
+
 BY_THE_CLOCK = (*_INPUT, "tool_mix", "cache_hit", "latency", "first_token", "cost")
 """These follow who is awake and how busy the engines are."""
 

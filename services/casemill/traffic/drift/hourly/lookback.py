@@ -10,7 +10,7 @@ from casemill.traffic.drift.arrays import Flags
 from casemill.traffic.drift.hourly.comparison import WindowComparison
 from casemill.traffic.drift.hourly.history import History, Window
 from casemill.traffic.drift.hourly.reference import MIN_WINDOWS, Reference, fit
-from casemill.traffic.drift.signals import Cell
+from casemill.traffic.drift.signals import FAILURES, Cell
 from casemill.traffic.drift.slices import dimension_of
 from casemill.traffic.drift.tables.series import Incident
 from casemill_contracts.dimensions import VERSIONS
@@ -126,6 +126,8 @@ class Lookback:
     def _is_rhythm(self, incident: Incident) -> bool:
         """What came and went at about the same hour a day or a week apart belongs in the reference."""
         if incident.ended is None or incident.fast:
+            return False
+        if incident.cell.signal in FAILURES and not incident.by_mix:
             return False
         return incident.maybe_rhythm or any(
             abs(abs(other.began_at - incident.began_at) - timedelta(days=days)) <= _SAME_TIME

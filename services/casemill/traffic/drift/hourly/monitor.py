@@ -341,10 +341,8 @@ class Monitor:
             incident.signals = list(dict.fromkeys([*incident.signals, *effects]))
         start = self.history.since(self._now - len(since.excess_by_window) + 1)[0].start
         span = start, self.lookback.latest.start + self.lookback.width
-        result.evidence[incident.alert_id] = (
-            incident,
-            explain(seen, since, column, incident.signals, span),
-        )
+        evidence = explain(seen, since, column, incident.signals, span)
+        incident.by_mix, result.evidence[incident.alert_id] = evidence.cause == "mix", (incident, evidence)
 
     def _effects(self, incident: Incident, seen: WindowComparison) -> Iterator[str]:
         layout = self._layout

@@ -35,6 +35,8 @@ class Incident(BaseModel):
     opened: int
     maybe_rhythm: bool = False
     """It was mild, and came before a whole day had been seen."""
+    by_mix: bool = False
+    """Slices' shares of the traffic moved, rather than any slice in itself."""
     paged: bool = False
     acknowledged: bool = False
     fast: list[str] = []
