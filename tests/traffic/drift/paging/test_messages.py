@@ -1,6 +1,7 @@
 """What Apprise really sends, to listeners on loopback."""
 
 import json
+import os
 import re
 import secrets
 import subprocess
@@ -59,6 +60,17 @@ def services(listen, certificate, monkeypatch):
     monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(certificate.public))
     with mailbox() as box:
         yield Services(listen, certificate, box)
+
+
+def test_a_message_to_loopback_does_not_pass_through_the_proxy(installation, listen, monkeypatch):
+    proxy, slack = listen(), listen()
+    monkeypatch.setenv("http_proxy", proxy.url)
+    monkeypatch.setenv("no_proxy", "intranet.example")
+    with installation({"slack": {"url": f"{slack.url}/services/T1/B2/{secrets.token_hex(12)}"}}) as desk:
+        desk.alert("a1", "page")
+        desk.tick()
+    assert (len(slack.posts), len(proxy.posts)) == (1, 0)
+    assert os.environ["no_proxy"].startswith("intranet.example,")
 
 
 def test_each_service_gets_a_readable_message_and_names_stay_text(installation, services):

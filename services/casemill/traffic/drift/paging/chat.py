@@ -8,6 +8,7 @@ from datetime import datetime
 from apprise import Apprise, AppriseAsset, NotifyBase, NotifyFormat, NotifyType
 from pydantic import SecretStr
 
+from casemill.lib.proxies import exempt_loopback
 from casemill.traffic.drift.paging.message import ConsoleLinks, message
 from casemill.traffic.drift.paging.news import News
 from casemill.traffic.drift.paging.receivers import Receiver
@@ -56,6 +57,7 @@ def _service(address: str) -> NotifyBase | None:
 class Chat(Sender):
     def __init__(self, receiver: Receiver, address: SecretStr, links: ConsoleLinks) -> None:
         super().__init__()
+        exempt_loopback()
         service = _service(receiver.reveal(address))
         if service is None:
             raise receiver.refusal(
