@@ -1,12 +1,15 @@
 """`casemill doctor` and `casemill models`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from casemill.cli.common import AsJson, connect, print_json, say
 from casemill.cli.paging import NO_SERVER
 from casemill.lib.errors import CasemillError
+
+if TYPE_CHECKING:
+    from casemill_contracts.api.operations import Finding
 
 commands = typer.Typer()
 
@@ -17,11 +20,7 @@ def doctor(as_json: AsJson = False) -> None:
     from casemill_contracts.api.operations import Finding
 
     try:
-        with connect() as client:
-            findings = list(client.operations.doctor())
-            if client.transient and any(each.check == "paging" for each in findings):
-                remedy = "Start `casemill serve`."
-                findings.append(Finding(check="paging", state="fail", detail=NO_SERVER, remedy=remedy))
+        findings = _findings()
     except CasemillError as error:
         detail = "Casemill cannot be reached or started"
         findings = [Finding(check="start", state="fail", detail=detail, remedy=str(error))]
@@ -32,6 +31,22 @@ def doctor(as_json: AsJson = False) -> None:
         if finding.remedy:
             say(f"{'':20}→ {finding.remedy}")
     raise typer.Exit(1 if any(finding.state == "fail" for finding in findings) else 0)
+
+
+def _findings() -> list["Finding"]:
+    from casemill.admin.doctor.public import missing_topics
+    from casemill.platform.settings.settings import load_settings
+    from casemill_contracts.api.operations import Finding
+
+    settings = load_settings()
+    if settings.kafka.brokers and not settings.url and (missing := missing_topics(settings.kafka)):
+        return [missing]
+    with connect(settings) as client:
+        findings = list(client.operations.doctor())
+        if client.transient and any(each.check == "paging" for each in findings):
+            remedy = "Start `casemill serve`."
+            findings.append(Finding(check="paging", state="fail", detail=NO_SERVER, remedy=remedy))
+    return findings
 
 
 @commands.command()

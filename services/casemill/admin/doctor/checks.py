@@ -8,6 +8,7 @@ from casemill.lib.errors import CasemillError
 from casemill.lib.text.embedding_files import ENGLISH, MULTILINGUAL
 from casemill.platform.stage import Context
 from casemill.platform.tables import dead_letters
+from casemill.platform.tables.writers import WriterClaim
 from casemill.platform.web.refused_tokens import refused_senders
 from casemill.release.replay.public import sandbox_problem
 from casemill.review.curation.public import has_foreign_cases
@@ -27,6 +28,24 @@ def _clickhouse(context: Context) -> Iterator[Finding]:
         yield Finding(
             check="disk", state="warn", detail=f"{free:.1%} is free", remedy="Give ClickHouse more space."
         )
+
+
+def _leaders(context: Context) -> Iterator[Finding]:
+    """An embedded store has none, since its folder admits one process."""
+    if not context.settings.clickhouse.url:
+        return
+    claims = context.store.where(
+        WriterClaim, "until > now64(6) ORDER BY service, until DESC LIMIT 1 BY service"
+    )
+    for claim in claims:
+        if claim.service == "console":
+            at = f", at {claim.url}" if claim.url else ""
+            yield Finding(check="writer", detail=f"the console that writes is {claim.name}{at}")
+        else:
+            yield Finding(check="leader", detail=f"{claim.service} is led by {claim.name}")
+    if all(claim.service != "console" for claim in claims):
+        remedy = "Start `casemill service console`."
+        yield Finding(check="writer", state="warn", detail="no console is taking writes", remedy=remedy)
 
 
 def _flow(context: Context) -> Iterator[Finding]:
@@ -105,6 +124,7 @@ def _sandbox(context: Context) -> Iterator[Finding]:
 _CHECKS: dict[str, Callable[[Context], Iterator[Finding]]] = {
     "clickhouse": _clickhouse,
     "topics": kafka_findings,
+    "writer": _leaders,
     "backlog": _flow,
     "senders": _senders,
     "paging": paging_findings,

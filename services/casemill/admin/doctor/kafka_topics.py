@@ -1,5 +1,6 @@
 """Whether the topics, as they really are, keep what was acknowledged and outlast the loss of a broker."""
 
+import asyncio
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import timedelta
@@ -8,7 +9,7 @@ from typing import Literal, NamedTuple
 from casemill.platform.settings.kafka import REPLICAS, KafkaSettings, min_in_sync
 from casemill.platform.stage import Context, TopicState
 from casemill_contracts.api.operations import Finding
-from casemill_contracts.topics import COLLECTOR_LOGS, COLLECTOR_SPANS, RAW, Topic
+from casemill_contracts.topics import COLLECTOR_LOGS, COLLECTOR_SPANS, RAW, TOPICS, Topic
 
 _WITH_TEXT = (RAW, COLLECTOR_SPANS, COLLECTOR_LOGS)
 
@@ -20,6 +21,26 @@ class _Problem(NamedTuple):
     config: str = ""
     """The topic's setting that fixes it, if one does."""
     remedy: str = ""
+
+
+def missing_topics(kafka: KafkaSettings) -> Finding | None:
+    """To ask before the application starts, since that would create them, also under a mistyped prefix."""
+    from casemill.platform.runtime.kafka.cluster import (
+        topic_names,
+    )  # slow to import, and unused when embedded
+
+    existing = asyncio.run(topic_names(kafka))
+    if not (missing := [name for topic in TOPICS if (name := kafka.prefix + topic.name) not in existing]):
+        return None
+    prefixes = {name.removesuffix(RAW.name) for name in existing if name.endswith(RAW.name)} - {kafka.prefix}
+    others = f" Topics exist with the prefix {', '.join(map(repr, sorted(prefixes)))}." if prefixes else ""
+    return Finding(
+        check="topics",
+        state="fail",
+        detail=f"Kafka lacks {len(missing)} of the {len(TOPICS)} topics, such as {missing[0]}",
+        remedy=f"Check kafka.prefix and kafka.brokers.{others} "
+        "If both are right, start any service, which creates them.",
+    )
 
 
 def kafka_findings(context: Context) -> Iterator[Finding]:

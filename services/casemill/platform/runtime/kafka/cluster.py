@@ -8,12 +8,12 @@ from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition
 from aiokafka.admin.config_resource import ConfigResourceType
-from aiokafka.errors import GroupLoadInProgressError, OffsetOutOfRangeError, for_code
+from aiokafka.errors import GroupLoadInProgressError, KafkaError, OffsetOutOfRangeError, for_code
 from faststream.kafka.security import parse_security
 from faststream.security import BaseSecurity, SASLPlaintext, SASLScram256, SASLScram512
 
-from casemill.lib.errors import BadInput
-from casemill.platform.runtime.kafka.admin import Admin
+from casemill.lib.errors import BadInput, Unavailable
+from casemill.platform.runtime.kafka.admin import Admin, reason
 from casemill.platform.runtime.kafka.creation import create_topics
 from casemill.platform.runtime.kafka.sizes import MAX_BATCH_BYTES, MAX_RECORD_BYTES
 from casemill.platform.settings.kafka import KafkaSettings
@@ -48,14 +48,36 @@ def security(settings: KafkaSettings) -> BaseSecurity:
     )
 
 
+def _connection(settings: KafkaSettings) -> dict[str, Any]:
+    return {
+        "bootstrap_servers": settings.brokers,
+        "request_timeout_ms": REQUEST_TIMEOUT_MS,
+        **parse_security(security(settings)),
+    }
+
+
+def unreachable(settings: KafkaSettings, error: Exception) -> Unavailable:
+    return Unavailable(
+        f"Kafka at {settings.brokers} failed ({reason(error)}). Check that it runs, and the TLS and SASL settings."
+    )
+
+
+async def topic_names(settings: KafkaSettings) -> set[str]:
+    """Unlike starting a `Cluster`, it creates none."""
+    admin = Admin(**_connection(settings))
+    try:
+        await admin.start()
+        return set(await admin.list_topics())
+    except (KafkaError, OSError) as error:
+        raise unreachable(settings, error) from error
+    finally:
+        await admin.close()
+
+
 class Cluster:
     def __init__(self, settings: KafkaSettings) -> None:
         self._settings = settings
-        connection: dict[str, Any] = {
-            "bootstrap_servers": settings.brokers,
-            "request_timeout_ms": REQUEST_TIMEOUT_MS,
-            **parse_security(security(settings)),
-        }
+        connection = _connection(settings)
         self._admin = Admin(**connection)
         self._reader = AIOKafkaConsumer(
             **connection, auto_offset_reset="none", max_partition_fetch_bytes=1, fetch_max_wait_ms=50

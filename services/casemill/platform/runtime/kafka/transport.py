@@ -15,7 +15,7 @@ from faststream.kafka import KafkaBroker
 
 from casemill.lib.errors import TooLarge, Unavailable
 from casemill.platform.runtime.kafka.admin import reason
-from casemill.platform.runtime.kafka.cluster import REQUEST_TIMEOUT_MS, Cluster, security
+from casemill.platform.runtime.kafka.cluster import REQUEST_TIMEOUT_MS, Cluster, security, unreachable
 from casemill.platform.runtime.kafka.leading import Leading
 from casemill.platform.runtime.kafka.sizes import MAX_BATCH_BYTES, excess
 from casemill.platform.runtime.kafka.subscription import Subscription
@@ -77,10 +77,7 @@ class KafkaTransport:
                 f"Kafka refused a record as too large ({reason(error)}). Raise the topic's max.message.bytes."
             ) from error
         except (KafkaError, OSError) as error:
-            raise Unavailable(
-                f"Kafka at {self._settings.brokers} failed ({reason(error)}). "
-                "Check that it runs, and the TLS and SASL settings."
-            ) from error
+            raise unreachable(self._settings, error) from error
 
     def start(self, workers: Sequence[Worker], *, timed_ticks: bool) -> None:
         self._workers = workers
