@@ -8,13 +8,12 @@ from fastapi import APIRouter, Form, Query, Response
 
 from casemill.console.hashes import by_hash
 from casemill.lib.errors import BadInput, NotFound
-from casemill.lib.text.words import fold
 from casemill.platform.stage import Context
 from casemill.platform.tables.lineage import LineageRow
 from casemill.platform.web.auth import Caller, Viewer, tenant_aware
 from casemill.platform.web.pages import link, see_other
 from casemill.platform.web.scope import ALL_TIME
-from casemill.traffic.assembly.public import redacted_phrase, requests_named, stored_conditions, topic_names
+from casemill.traffic.assembly.public import redacted_phrase, requests_named, stored_conditions, topics_called
 from casemill.traffic.redaction.public import may_read
 from casemill_contracts.api.assembly import MAX_PHRASE_CHARS
 from casemill_contracts.conditions import equals, looks_like_condition, split_conditions
@@ -63,8 +62,7 @@ def _address(caller: Caller, typed: str) -> str | None:
 
 
 def _of_topic(context: Context, typed: str) -> str | None:
-    named = (key for key, name in topic_names(context).items() if fold(typed) in (key, fold(name)))
-    return next((f"/topics/{key}" for key in named), None)
+    return next((f"/topics/{key}" for key in topics_called(context, typed)), None)
 
 
 def _of_id(context: Context, typed: str) -> str | None:

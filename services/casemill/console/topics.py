@@ -13,7 +13,7 @@ from casemill.platform.web.scope import InView, scoped
 from casemill.review.compare.public import topic_list
 from casemill.traffic.assembly.public import match_of
 from casemill.traffic.redaction.public import openings
-from casemill.traffic.topics.public import Directory, merge_topic, rename_topic, topic_called, update_topics
+from casemill.traffic.topics.public import Directory, merge_topic, rename_topic, update_topics
 from casemill_contracts.api.assembly import Selection
 from casemill_contracts.api.topics import Merging, Renaming, TopicList, TopicQuery
 from casemill_contracts.conditions import equals
@@ -66,7 +66,7 @@ def topic_page(
     if moved := without_personal_query(request, caller.context, selection):
         return moved
     directory, selected = caller.context.once(Directory), selection.query() | view.query
-    topic = topic_called(directory, topic_id)
+    topic = directory.find(topic_id)
     if (standing := directory.standing_for(topic.topic_id)) != topic_id:
         return see_other(link(f"/topics/{standing}", **selected))
     found = topic_list(caller, TopicQuery(**dict(selection)))

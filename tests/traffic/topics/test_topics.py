@@ -10,12 +10,13 @@ from casemill.demo.engine import Fault, Reply, scripted_engine
 from casemill.lib.errors import Unavailable
 from casemill.platform.settings.settings import Settings
 from casemill.traffic.topics import finding
-from casemill.traffic.topics.tables import described
+from casemill.traffic.topics.tables import TopicRow, described
 from tests.support.browser import console_page
 from tests.support.harness import running
 from tests.support.questions import asking, run_file, topics_by_subject
 from tests.support.raw_api import Api
 from tests.support.replay import engine_file, replayed
+from tests.support.rows import request_row
 
 FIRST = ("parcel", "password", "invoice")
 
@@ -77,6 +78,23 @@ def test_live_requests_get_their_topic_at_once_and_earlier_ones_at_the_first_sea
     send(asking("parcel", 5, prefix="late"))
     assert topics_by_subject(casemill) == found
     assert len(casemill.cli("requests", "list", "--json").rows) == 65
+
+
+def test_a_merged_topic_answers_to_its_own_name_everywhere(casemill):
+    now = casemill.clock()
+    for number, name in enumerate(("Post", "Billing"), 1):
+        key = f"top_0000000{number}"
+        topic = TopicRow(topic_id=key, number=number, embedder="", vector="", title=name, found_at=now)
+        casemill.store.insert([topic, request_row(name, topic_id=key)])
+    assert casemill.cli("topics", "merge", "billing", "POST").code == 0
+    for name in ("billing", "post", "top_00000002"):
+        rows = casemill.cli("requests", "list", "--json", "--where", f"topic={name}").rows
+        assert [row["topic_id"] for row in rows] == ["top_00000001"] * 2
+        found = casemill.http.get("/search", params={"q": name}, follow_redirects=True)
+        assert found.url.path == "/topics/top_00000001"
+    assert "Another topic has that name" in casemill.cli("topics", "rename", "post", "Billing").err
+    assert casemill.cli("topics", "separate", "billing").code == 0
+    assert len(casemill.cli("requests", "list", "--json", "--where", "topic=billing").rows) == 1
 
 
 @pytest.mark.trial

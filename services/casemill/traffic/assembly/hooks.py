@@ -12,6 +12,8 @@ from casemill_contracts.chat import Conversation
 class KnownTopic(NamedTuple):
     topic_id: str
     name: str
+    own_name: str
+    """What it was called before any merge."""
 
 
 KNOWN_TOPICS = Hook[Callable[[Context], Mapping[str, KnownTopic]]]()

@@ -53,7 +53,7 @@ from casemill.traffic.assembly.sessions import ranked_sessions, session_turns, t
 from casemill.traffic.assembly.showing import find_request, opened_with_step, require_step, steps_of
 from casemill.traffic.assembly.tables import RequestRow
 from casemill.traffic.assembly.tenants import organisations
-from casemill.traffic.assembly.topics import merges, set_topics, topic_names, topics_of_samples
+from casemill.traffic.assembly.topics import merges, set_topics, topic_names, topics_called, topics_of_samples
 from casemill.traffic.assembly.totals import (
     application_names,
     applications,
@@ -136,6 +136,7 @@ __all__ = [
     "tenant_sql",
     "topic_names",
     "topic_sql",
+    "topics_called",
     "topics_of_samples",
     "turn_keys",
     "unpriced_models",

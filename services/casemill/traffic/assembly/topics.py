@@ -26,10 +26,10 @@ def merges(context: Context) -> dict[str, str]:
     return {key: to.topic_id for key, to in context.ask(KNOWN_TOPICS)(context).items() if key != to.topic_id}
 
 
-def topics_called(context: Context, name: str) -> set[str]:
-    return {
-        each.topic_id for each in context.ask(KNOWN_TOPICS)(context).values() if fold(each.name) == fold(name)
-    }
+def topics_called(context: Context, typed: str) -> list[str]:
+    """The ids of those that have this id or name. A topic that was merged still answers to its own."""
+    known, wanted = context.ask(KNOWN_TOPICS)(context), fold(typed).strip()
+    return [key for key, topic in known.items() if wanted in (key, fold(topic.own_name))]
 
 
 def require_topics(context: Context, conditions: Iterable[Condition]) -> None:
@@ -43,9 +43,9 @@ def require_topics(context: Context, conditions: Iterable[Condition]) -> None:
 
 def topics_meant(context: Context, value: str) -> list[str]:
     """The stored ids that an id or a name stands for."""
-    known, wanted = context.ask(KNOWN_TOPICS)(context), fold(value)
-    meant = {topic.topic_id for key, topic in known.items() if wanted in (key, fold(topic.name))}
-    return [key for key, topic in known.items() if topic.topic_id in meant] or [value]
+    called, into = topics_called(context, value), merges(context)
+    meant = {into.get(key, key) for key in called}
+    return [*sorted(meant), *(key for key, to in into.items() if to in meant)] or [value]
 
 
 def topics_of_samples(context: Context, sample_ids: Iterable[str]) -> Mapping[str, str]:

@@ -3,8 +3,9 @@
 from collections import defaultdict
 from datetime import datetime, timedelta
 
+from casemill.lib.errors import BadInput, NotFound
 from casemill.platform.stage import Context
-from casemill.traffic.assembly.public import KnownTopic
+from casemill.traffic.assembly.public import KnownTopic, topics_called
 from casemill.traffic.topics.tables import described, latest_decisions
 from casemill_contracts.api.topics import TopicFacts
 
@@ -13,7 +14,7 @@ NEW_FOR = timedelta(days=7)
 
 class Directory:
     def __init__(self, context: Context) -> None:
-        rows = described(context.store)
+        self._context, rows = context, described(context.store)
         if context.tenants:  # the words may be those of other tenants' users
             rows = [row | {"title": "", "words": (), "by_model": False} for row in rows]
         self.decisions = latest_decisions(context.store) if rows else {}
@@ -43,6 +44,14 @@ class Directory:
                 version=decided.version if decided else 0,
             )
 
+    def find(self, typed: str) -> TopicFacts:
+        found = [self.topics[key] for key in topics_called(self._context, typed) if key in self.topics]
+        if len(found) > 1:
+            raise BadInput("Several topics have that name. Give the id of one.")
+        if not found:
+            raise NotFound("There is no such topic. `casemill topics` lists them.")
+        return found[0]
+
     def standing_for(self, topic_id: str) -> str:
         """The topic that has its requests: itself, unless it was merged."""
         while (into := self._into.get(topic_id, topic_id)) != topic_id:
@@ -53,4 +62,7 @@ class Directory:
 def known_topics(context: Context) -> dict[str, KnownTopic]:
     directory = context.once(Directory)
     standing = {key: directory.topics[directory.standing_for(key)] for key in directory.topics}
-    return {key: KnownTopic(topic.topic_id, topic.name) for key, topic in standing.items()}
+    return {
+        key: KnownTopic(topic.topic_id, topic.name, directory.topics[key].name)
+        for key, topic in standing.items()
+    }

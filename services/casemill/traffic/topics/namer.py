@@ -11,12 +11,11 @@ from datetime import timedelta
 from casemill.lib.engines.client import EngineClient
 from casemill.lib.engines.faults import Fault, Halted
 from casemill.lib.text.refusal import is_refusal
-from casemill.lib.text.words import fold
 from casemill.platform.engines import slots_at
 from casemill.platform.stage import Context
+from casemill.traffic.assembly.public import topics_called
 from casemill.traffic.redaction.public import READABLE, SEALED, SampleRow
 from casemill.traffic.topics.asked import asked
-from casemill.traffic.topics.directory import Directory
 from casemill.traffic.topics.tables import ProblemRow, TopicRow
 from casemill_contracts.engine import Engine
 
@@ -104,9 +103,8 @@ class Namer:
         name = said.rpartition("</think>")[2].strip().strip("\"'“”*.。")
         if not _NAME.fullmatch(name) or is_refusal(name) or context.redactor.text(name, deep=True) != name:
             return False
-        taken = {fold(each.name) for key, each in Directory(context).topics.items() if key != topic_id}
         for topic in context.store.among(TopicRow, "topic_id", [topic_id]):
-            if fold(name) in taken:
+            if set(topics_called(context, name)) - {topic_id}:
                 name = f"{name[:40]} ({topic.title[:36] or topic.number})"
             context.store.insert([topic.model_copy(update={"title": name, "by_model": True})])
         return True

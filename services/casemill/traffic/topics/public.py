@@ -3,7 +3,7 @@
 from casemill.traffic.topics.assigning import topic_giver
 from casemill.traffic.topics.directory import Directory
 from casemill.traffic.topics.questions import USER_TURNS
-from casemill.traffic.topics.routes import merge_topic, rename_topic, topic_called, update_topics
+from casemill.traffic.topics.routes import merge_topic, rename_topic, update_topics
 from casemill.traffic.topics.shared_words import MIN_PEOPLE
 from casemill.traffic.topics.status import status, topic_findings
 
@@ -14,7 +14,6 @@ __all__ = [
     "merge_topic",
     "rename_topic",
     "status",
-    "topic_called",
     "topic_findings",
     "topic_giver",
     "update_topics",

@@ -4,12 +4,11 @@ import threading
 
 from fastapi import APIRouter
 
-from casemill.lib.errors import BadInput, Conflict, NotFound
-from casemill.lib.text.words import fold
+from casemill.lib.errors import BadInput, Conflict
 from casemill.platform.stage import Context, Outcome
 from casemill.platform.web.auth import Caller, Curator, Viewer, tenant_aware
 from casemill.platform.web.responses import JsonLines
-from casemill.traffic.assembly.public import topic_names
+from casemill.traffic.assembly.public import topic_names, topics_called
 from casemill.traffic.topics.directory import Directory
 from casemill.traffic.topics.namer import Namer
 from casemill.traffic.topics.status import TURNED_OFF
@@ -61,9 +60,8 @@ def rename_topic(key: str, renaming: Renaming, caller: Curator) -> TopicFacts:
     name = " ".join(caller.context.redactor.text(renaming.name, deep=True).split())
     with caller.context.shared(_deciding):
         directory = Directory(caller.context)
-        topic = topic_called(directory, key)
-        others = (each for each in directory.topics.values() if each.topic_id != topic.topic_id)
-        if name and any(fold(name) in (fold(each.name), each.topic_id) for each in others):
+        topic = directory.find(key)
+        if set(topics_called(caller.context, name)) - {topic.topic_id}:
             raise Conflict("Another topic has that name. If the two are one, merge them.")
         return _decide(caller, directory, topic, renaming, "topic.rename", title=name)
 
@@ -73,22 +71,12 @@ def merge_topic(key: str, merging: Merging, caller: Curator) -> TopicFacts:
     """Count a topic's requests, past and future, under another. Returns the topic that then has them."""
     with caller.context.shared(_deciding):
         directory = Directory(caller.context)
-        topic = topic_called(directory, key)
-        into = directory.standing_for(topic_called(directory, merging.into).topic_id) if merging.into else ""
+        topic = directory.find(key)
+        into = directory.standing_for(directory.find(merging.into).topic_id) if merging.into else ""
         if into == topic.topic_id:
             raise BadInput("A topic cannot be merged into itself, or into one that was merged into it.")
         _decide(caller, directory, topic, merging, "topic.merge", into_id=into)
         return Directory(caller.context).topics[into or topic.topic_id]
-
-
-def topic_called(directory: Directory, key: str) -> TopicFacts:
-    wanted = fold(key).strip()
-    found = [each for each in directory.topics.values() if wanted in (each.topic_id, fold(each.name))]
-    if len(found) > 1:
-        raise BadInput("Several topics have that name. Give the id of one.")
-    if not found:
-        raise NotFound("There is no such topic. `casemill topics` lists them.")
-    return found[0]
 
 
 def _decide(
