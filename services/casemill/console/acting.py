@@ -132,7 +132,7 @@ def _chosen(caller: Caller, wanted: RequestAction) -> list[RequestRow]:
         count = int(store.scalar(f"SELECT count() FROM requests WHERE {condition}", **parameters))
         if count > MAX_AT_ONCE:
             raise TooLarge(
-                f"{count:,} requests match, and at most {MAX_AT_ONCE} are taken at once. "
+                f"{count:,} requests match, and at most {MAX_AT_ONCE} can be handled at once. "
                 "Shorten the time range or add a condition."
             )
         found = store.where(RequestRow, f"{condition} LIMIT {MAX_AT_ONCE}", **parameters)
@@ -150,7 +150,7 @@ def _as_samples(caller: Caller, requests: Sequence[RequestRow]) -> set[str]:
     )
     ready = set(content_hashes(store, ids))
     if is_late and ready < ids:
-        raise Unavailable("Redaction is still at work on the text. It is safe to try again in a minute.")
+        raise Unavailable("The text is still being redacted. It is safe to try again in a minute.")
     return ready
 
 

@@ -51,7 +51,7 @@ _OTHER = {
         "Send the whole conversation as input, instead of previous_response_id.",
     ),
     "media": Advice(
-        "Holds an image, a sound or a file", "Nothing to change: only its type and hash are kept."
+        "Contains an image, audio or a file", "Nothing to change: only its type and hash are kept."
     ),
     "missing_tool_result": Advice(
         "A tool call has no result", "Record what each tool returned, between the call and the next reply."
@@ -84,21 +84,21 @@ _UNREAD = {
         "A span of an unknown operation", "If it is a model call, set:", "gen_ai.operation.name=chat"
     ),
     "several_sessions": Advice(
-        "A trace that goes on in other sessions after its root span", "Start a new trace for each request."
+        "A trace that continues in other sessions after its root span", "Start a new trace for each request."
     ),
     "no_model_call": Advice(
         "A trace without a model call",
-        "It is no request. If it did call a model, instrument that model's client.",
+        "It is not counted as a request. If it did call a model, instrument that model's client.",
     ),
 }
 
 REFUSALS = {
-    "invalid_json": "A line that could not be parsed. The import or the reply names it.",
-    "invalid_request": "A request with a bad field. The import or the reply names it.",
-    "invalid_feedback": "Feedback without a target or value, or off scale. Scales are declared in the settings.",
+    "invalid_json": "A line that could not be parsed. The import summary or the API response says which.",
+    "invalid_request": "A request with a bad field. The import summary or the API response says which.",
+    "invalid_feedback": "Feedback with no target, no value, or a value outside its scale in the settings.",
     "invalid_otlp": "A span or log record with a bad id, time or field. The exporter logs the reason.",
     "undecodable": "An export that was too large or not OTLP. From Kafka, use the encoding otlp_proto or otlp_json.",
-    "too_large": "A request or span that is larger than Kafka takes. Shorten it, or have the limit raised.",
+    "too_large": "A request or span that is larger than Kafka accepts. Shorten it, or have the limit raised.",
     "trace_too_large": "A trace with too many spans. Start a new trace for each request.",
     "wrong_tenant": "A record for a tenant that its sender's token is not for, or with none where it needs one.",
     "id_reused": "A request id that came again with other content. The first request kept it.",

@@ -93,7 +93,7 @@ def _of_condition(context: Context, typed: str) -> str | None:
         conditions = split_conditions([typed])
     except ValueError as error:
         raise BadInput(
-            f"That condition was refused: {error}. To search for it as a phrase, put it in double quotes."
+            f"That condition is not valid: {error}. To search for it as a phrase, put it in double quotes."
         ) from None
     return link("/requests", since=ALL_TIME, where=stored_conditions(context, conditions))
 

@@ -119,7 +119,7 @@ def test_two_replicas_spare_a_broker_and_doctor_names_unsafe_topics(brokers, ins
         configure(settings.kafka, REDACTED, {"min.insync.replicas": "2"})
         configure(settings.kafka, DRAWS, {"unclean.leader.election.enable": "true"})
         unsafe = [
-            ("fail", "min.insync.replicas is 2 of 2, so writes stop with any broker"),
+            ("fail", "min.insync.replicas is 2 of 2, so writes stop when any broker is down"),
             ("fail", "a replica that lacks acknowledged records may become the leader"),
         ]
         wait_until(lambda: findings(casemill) == unsafe, "the changes")

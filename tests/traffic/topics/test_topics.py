@@ -113,7 +113,7 @@ def test_a_rename_and_a_merge_reach_every_view_and_a_stale_page_is_refused(casem
 
         page.goto(f"/topics/{invoice}")
         assert casemill.cli("topics", "rename", invoice, "Billing").code == 0
-        page.get_by_label("Count its requests").select_option(parcel)
+        page.get_by_label("Merge it into").select_option(parcel)
         page.get_by_role("button", name="Merge").click()
         page.get_by_text("Someone has changed this topic").wait_for()
         assert casemill.cli("topics", "merge", "billing", parcel).code == 0

@@ -25,7 +25,7 @@ router = APIRouter(prefix="/people", include_in_schema=False)
 _revoking = threading.Lock()
 """Two admins who revoke each other at once must not both succeed."""
 _ROLES = {
-    Role.VIEWER: "sees figures and requests, but no text",
+    Role.VIEWER: "sees metrics and requests, but no text",
     Role.LABELER: "labels one conversation at a time",
     Role.CURATOR: "reads text; runs labeling and test cases",
     Role.RELEASE: "reads text; replays, judges and releases",

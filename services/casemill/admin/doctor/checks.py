@@ -22,7 +22,9 @@ _LOW_DISK = 0.05
 
 def _clickhouse(context: Context) -> Iterator[Finding]:
     version = context.store.scalar("SELECT version()")
-    yield Finding(check="clickhouse", detail=f"{version} answers, and the redaction key is the store's")
+    yield Finding(
+        check="clickhouse", detail=f"{version} is reachable, and the redaction key matches the stored data"
+    )
     free = context.store.scalar("SELECT min(free_space / total_space) FROM system.disks")
     if free < _LOW_DISK:
         yield Finding(
@@ -63,14 +65,14 @@ def _flow(context: Context) -> Iterator[Finding]:
         yield Finding(check="backlog", detail="no step is behind")
     if letters := dead_letters.count_waiting(context.store):
         remedy = "See `casemill dead-letters list`."
-        yield Finding(check="dead letters", state="warn", detail=f"{letters:,} wait", remedy=remedy)
+        yield Finding(check="dead letters", state="warn", detail=f"{letters:,} waiting", remedy=remedy)
 
 
 def _senders(context: Context) -> Iterator[Finding]:
     remedies = {
         "silent": "If it should be sending, check its exporter and its token.",
         "behind": "If the delay does not shrink, check its exporter's queue and its clock.",
-        "wrong_clock": "Set its clock and time zone right.",
+        "wrong_clock": "Correct its clock and time zone.",
     }
     for source in sources(context):
         if source.state in remedies:

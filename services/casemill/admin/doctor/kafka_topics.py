@@ -48,7 +48,7 @@ def kafka_findings(context: Context) -> Iterator[Finding]:
         yield Finding(check="topics", detail="embedded, so unredacted text is never written")
         return
     states = context.pipeline.topic_states()
-    yield Finding(check="topics", detail=f"Kafka answers, and has all {len(states)} topics")
+    yield Finding(check="topics", detail=f"Kafka is reachable, and has all {len(states)} topics")
     having = defaultdict(list)
     for topic, state in states.items():
         for problem in (*_retention(topic, state), *_replication(state, kafka), *_size(topic, state, kafka)):
@@ -67,7 +67,7 @@ def kafka_findings(context: Context) -> Iterator[Finding]:
         "retention": "every topic keeps its records as long as it should",
         "replication": f"every topic has {fewest} replicas or more, and takes writes with a broker down"
         if fewest > 1
-        else "there is one copy of each record, so only the broker's disk keeps it",
+        else "there is one copy of each record, so it is lost if the broker's disk fails",
     }
     for check, detail in sound.items():
         if all(problem.check != check for problem in having):
@@ -90,7 +90,7 @@ def _replication(state: TopicState, kafka: KafkaSettings) -> Iterator[_Problem]:
     replicas, needed, right = state.replicas, state.min_in_sync, min_in_sync(state.replicas)
     fix = f"min.insync.replicas={right}"
     if needed > 1 and needed >= replicas:
-        detail = f"min.insync.replicas is {needed} of {replicas}, so writes stop with any broker"
+        detail = f"min.insync.replicas is {needed} of {replicas}, so writes stop when any broker is down"
         yield _Problem("replication", "fail", detail, fix)
     elif needed < right:
         detail = f"min.insync.replicas is {needed} of {replicas}, so one copy can count as durable"

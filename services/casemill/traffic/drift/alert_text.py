@@ -23,7 +23,7 @@ def hashed_text(alert: AlertEvidence) -> str:
     if not any(PSEUDONYM.fullmatch(each.removeprefix("tenant=")) for each in alert.slices):
         return ""
     return (
-        "This tenant's name could be a person's, so it is kept as a hash. "
+        "This tenant's name could be a person's, so it is stored as a hash. "
         "List companies under privacy.organisations to see their names."
     )
 
@@ -35,7 +35,7 @@ def scope_text(signal: str | None, slices: tuple[str, ...]) -> str:
 
 
 def unseen_text(mute: Mute) -> str:
-    return f"No request had been in {' or '.join(mute.unseen)} when this was muted. Check the spelling."
+    return f"No request had matched {' or '.join(mute.unseen)} when this was muted. Check the spelling."
 
 
 def moment(at: datetime, after: datetime | None = None) -> str:
@@ -64,10 +64,14 @@ def progress_text(alert: Alert) -> str:
     seen = moment(last_seen, alert.began_at)
     if not alert.is_open:
         step = alert.step_to(alert.state)
-        return f"Over: last seen {seen}." if step.window_end else f"Closed by {step.by}; last seen {seen}."
+        return f"Ended; last seen {seen}." if step.window_end else f"Closed by {step.by}; last seen {seen}."
     if alert.origin == "import":
-        return f"Not over when its file ends; last seen {seen}."
-    return f"Still going on at {seen}." if alert.goes_on else f"Last seen {seen}, and not yet ruled out."
+        return f"Still going on at the end of the imported file; last seen {seen}."
+    return (
+        f"Still going on at {seen}."
+        if alert.goes_on
+        else f"Last seen {seen}, but not yet confirmed to be over."
+    )
 
 
 def affected_text(alert: AlertEvidence) -> str:

@@ -37,9 +37,7 @@ def alert_named(store: Store, alert_id: str) -> Alert:
     """By its id, or the beginning of it."""
     if alert := find_alert(store, ALERTS.full_id(store, alert_id)):
         return alert
-    raise NotFound(
-        "No alert has that id, of which four digits or more are needed. `casemill drift` lists them."
-    )
+    raise NotFound("No alert has that id. Give at least its first four digits. `casemill drift` lists them.")
 
 
 def alerts_for(caller: Caller, alerts: Iterable[Alert]) -> list[Alert]:
@@ -74,7 +72,7 @@ def alert_for(caller: Caller, alert_id: str) -> Alert:
 
 def reason_of(context: Context, typed: str) -> str:
     if not typed.strip():
-        raise BadInput("Say why, for whoever reads this later.")
+        raise BadInput("Give a reason, for whoever reads this later.")
     return context.redactor.text(typed.strip())
 
 

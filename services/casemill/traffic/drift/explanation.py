@@ -43,7 +43,7 @@ class Evidence:
             return f"Silent source: no requests in {place}, where {usual} are usual"
         if signal.kind == "never":
             return f"{signal.title} in {place}"
-        what = f"Talk of “{', '.join(words[:4])}”" if words else signal.named(self.cell.category)
+        what = f"Mentions of “{', '.join(words[:4])}”" if words else signal.named(self.cell.category)
         move = f"{'rose' if after > before else 'fell'} from {signal.figure(before)} to {signal.show(after)}"
         if self.cause == "mix":
             return f"{what} {move} overall, because the share of {place} changed"

@@ -43,7 +43,7 @@ def list_alerts(caller: Viewer, only_open: bool = False) -> JsonLines[Alert]:
 
 @router.get("/alerts/{alert_id}")
 def read_alert(alert_id: str, caller: Viewer) -> Alert:
-    """An alert with its evidence and its life."""
+    """An alert with its evidence and history."""
     return decisions.alert_for(caller, alert_id)
 
 
@@ -69,13 +69,13 @@ def decide(alert_id: str, action: AlertAction, decision: AlertDecision, caller: 
 
 @router.get("/mutes")
 def list_mutes(caller: Viewer, ended: bool = False) -> JsonLines[Mute]:
-    """The mutes that hold now, the newest first. With `ended`, also those that are over."""
+    """The active mutes, the newest first. With `ended`, also those that are over."""
     return JsonLines[Mute](mutes.mutes_for(caller, ended=ended))
 
 
 @router.post("/mutes")
 def mute(wanted: NewMute, caller: TextReader) -> Mute:
-    """For a period, record but do not deliver the alerts that hold nothing but a signal, a slice or both."""
+    """Mute a signal, a slice or both for a period. Matching alerts are recorded, and not delivered."""
     return mutes.mute(caller, wanted)
 
 
@@ -87,7 +87,7 @@ def end_mute(mute_id: str, caller: TextReader) -> Mute:
 
 @router.get("/series")
 def list_series(caller: Viewer) -> JsonLines[ListedSeries]:
-    """The runs of windows that have been judged, each with its pinned reference if it has one."""
+    """The series of windows that have been checked, each with its pinned reference if it has one."""
     store = caller.context.store
     return JsonLines[ListedSeries](
         ListedSeries(**dict(series), pin=pins.pin_for(caller, series.series)) for series in all_series(store)
@@ -129,23 +129,23 @@ def _shown(cell: CellValue) -> SignalReading:
 
 @router.post("/pin")
 def pin_reference(wanted: NewPin, caller: TextReader) -> Pin:
-    """Judge later windows against a fixed range of time. A time without a zone is UTC."""
+    """Compare later windows with a fixed range of time. A time without a zone is UTC."""
     return pins.pin(caller, wanted.series, (wanted.start, wanted.end), wanted.why)
 
 
 @router.post("/unpin")
 def unpin_reference(wanted: Unpin, caller: TextReader) -> Pin:
-    """Let the reference roll again."""
+    """Go back to a rolling reference."""
     return pins.pin(caller, wanted.series, None, wanted.why)
 
 
 @router.get("/imports/latest")
 def latest_import(caller: Viewer) -> ImportDrift | None:
-    """What drift made of the last import that brought new requests."""
+    """The drift results of the last import that brought new requests."""
     return last_import(caller.context)
 
 
 @router.get("/fast")
 def read_fast_watch(caller: Viewer) -> FastWatch | None:
-    """What the fast path is judging. Null until there has been dated traffic."""
+    """What the fast path is watching. Null until there has been dated traffic."""
     return fast_watch(caller.context)

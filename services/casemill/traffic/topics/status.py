@@ -19,10 +19,12 @@ def status(context: Context) -> tuple[datetime | None, str]:
     if not context.settings.topics.enabled:
         note = TURNED_OFF
     elif last is None:
-        waiting = f"Topics are found once {MIN_SESSIONS} sessions with a user's text have come within 7 days"
+        waiting = (
+            f"Topics are found once {MIN_SESSIONS} sessions with a user's text have arrived within 7 days"
+        )
         note = problems or f"{waiting}, in English or in other languages."
     elif last.after_key is not None:
-        note = "Earlier requests are being given their topics."
+        note = "Topics are being assigned to earlier requests."
     else:
         note = problems
     return last.at if last else None, note

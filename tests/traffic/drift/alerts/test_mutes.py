@@ -94,8 +94,8 @@ def test_a_mute_that_could_not_work_is_refused_with_the_choices(casemill):
         (mute(casemill, "--slice", "tenant=acme*"), "no wildcards"),
         (mute(casemill, "--slice", "tenant=acme and tool!=refund"), "DIMENSION=VALUE"),
         (mute(casemill, "--slice", "acme"), "DIMENSION=VALUE"),
-        (mute(casemill, "--slice", "tenant=a", "--slice", "tenant=b"), "nothing is in both"),
-        (mute(casemill, "--signal", "error", why=" "), "Say why"),
+        (mute(casemill, "--slice", "tenant=a", "--slice", "tenant=b"), "no request can be in both"),
+        (mute(casemill, "--signal", "error", why=" "), "Give a reason"),
         (mute(casemill, "alr_1", "--signal", "error"), "Give an alert, or else"),
         (mute(casemill, "alr_1"), "No alert has that id"),
         (casemill.cli("drift", "unmute", "mut_1"), "No mute has that id"),
@@ -118,7 +118,7 @@ def test_a_personal_tenant_is_muted_by_its_hash_and_a_value_never_seen_is_pointe
     name = scene.alert("error", f"tenant={stored}").alert_id
     known = mute(casemill, "--slice", "tenant = jo@example.com", "--slice", "tool=refund", "--json")
     assert (known.rows[0]["slices"], known.rows[0]["unseen"]) == ([f"tenant={stored}", "tool=refund"], [])
-    assert "No request had been in tenant=acmee" in mute(casemill, "--slice", "tenant=acmee").err
+    assert "No request had matched tenant=acmee" in mute(casemill, "--slice", "tenant=acmee").err
     mute(casemill, "--slice", "tenant=jo@example.com", why="Asked by jo@example.com")
     assert muted(casemill) == {name}
     assert "jo@example.com" not in str(casemill.everything_stored())

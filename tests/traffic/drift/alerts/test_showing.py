@@ -34,7 +34,7 @@ def test_the_commands_that_show_prints_give_the_alerts_own_counts(casemill, aler
     viewed = casemill.cli(*commands[2], "--json", token=casemill.token_for("vic", "viewer")).rows
     assert [row["opening"] for row in viewed] == [None] * 10
     casemill.clock.advance(minutes=10)
-    assert "and not yet ruled out" in casemill.cli("drift", "show", alert.alert_id).out
+    assert "but not yet confirmed to be over" in casemill.cli("drift", "show", alert.alert_id).out
 
 
 def test_the_chart_follows_the_signal_by_the_minute_and_shows_a_silence_as_nothing(scene):
@@ -77,12 +77,12 @@ def test_on_a_phone_a_fresh_alert_is_read_noted_muted_and_stays_current(casemill
         assert page.evaluate("document.documentElement.scrollWidth") <= 390
         assert page.get_by_role("button", name="Acknowledge").bounding_box()["y"] < 750
 
-        page.get_by_label("Why, or a note").fill("Looking")
+        page.get_by_label("Reason or note").fill("Looking")
         page.keyboard.press("Enter")
         page.locator("#history").get_by_text("Looking").wait_for()
 
         read = previews()
-        page.get_by_label("Why, or a note").fill("On it")
+        page.get_by_label("Reason or note").fill("On it")
         casemill.cli("drift", "note", alert.alert_id, "The vendor knows")
         refreshed("The vendor knows")
         assert (previews(), page.inner_text("#samples").count("Where is my order?")) == (read, 10)
@@ -93,7 +93,7 @@ def test_on_a_phone_a_fresh_alert_is_read_noted_muted_and_stays_current(casemill
         page.get_by_role("button", name="Acknowledge").click()
         page.locator("#history").get_by_text("On it").wait_for()
 
-        page.get_by_label("Why, or a note").fill("Ask jo@example.com")
+        page.get_by_label("Reason or note").fill("Ask jo@example.com")
         page.keyboard.press("Enter")
         page.get_by_text("Not saved yet").wait_for()
         page.get_by_text("Mute for a while").click()
@@ -114,7 +114,7 @@ def test_on_a_phone_a_fresh_alert_is_read_noted_muted_and_stays_current(casemill
         page.get_by_text("with one of these dimensions").wait_for()
         page.get_by_label("In the slice").fill("tenant=acmee")
         page.keyboard.press("Enter")
-        page.get_by_text("No request had been in tenant=acmee").wait_for()
+        page.get_by_text("No request had matched tenant=acmee").wait_for()
     assert [each["slices"] for each in casemill.cli("drift", "mutes", "--json").rows] == [["tenant=acmee"]]
 
 

@@ -171,7 +171,7 @@ def test_a_page_that_ended_during_an_outage_is_still_reported_and_the_wait_shows
         desk.tick()
         assert told(hook) == [("a1", "page"), ("a1", "end")]
         assert [outcome for *_, outcome in desk.deliveries("a1")] == ["overtaken", "sent", "sent"]
-        assert "webhook last took news" in desk.casemill.cli("doctor").out
+        assert "webhook was last notified" in desk.casemill.cli("doctor").out
 
 
 def test_neither_a_hanging_receiver_nor_refused_alerts_hold_up_the_rest(installation, listen, monkeypatch):

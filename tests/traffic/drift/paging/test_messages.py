@@ -119,7 +119,7 @@ def test_refusals_count_as_failures_and_no_secret_shows_anywhere(installation, s
         assert "The receiver feishu failed" in log()
         pages = [casemill.http.get(path).text for path in ("/metrics", "/drift/alerts/a1", "/drift")]
         assert "SMTP 554" in pages[1]
-        assert "Alerts do not reach <strong>slack</strong>: HTTP 404." in pages[2]
+        assert "Alerts are not reaching <strong>slack</strong>: HTTP 404." in pages[2]
         settings = [repr(casemill.settings), casemill.settings.model_dump_json()]
         assert secret not in str([doctor, trial, log(), pages, settings, casemill.everything_stored()])
 

@@ -18,7 +18,7 @@ PAGED, OVER = ("tenant=acme", ["page"]), ("tenant=acme", ["page", "resolved"])
 
 def test_a_young_installation_pages_resolves_and_pages_again(server):
     server.run(5)
-    assert "No large move" in server.overview()
+    assert "No large change" in server.overview()
     assert "The fast path watches" in server.casemill.cli("drift").out
     server.run(3, ACME)
     assert server.stories() == [PAGED]
@@ -158,7 +158,7 @@ def test_our_own_backlog_is_no_silence_and_hides_nothing(server):
     server.look(45, ["ingest.heartbeat"])
     server.casemill.application.runner.tick(step, Tick(server.clock(), START + 30 * MINUTE))
     assert server.stories() == []
-    assert "The fast path has judged nothing since" in server.overview()
+    assert "has not been checked for large changes since" in server.overview()
     server.casemill.store.insert([*requests(30, 40), *requests(40, 45, ACME)])
     server.look(45)
     assert server.stories() == [PAGED]

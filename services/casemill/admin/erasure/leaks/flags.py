@@ -45,7 +45,7 @@ def _sample(store: Store, sample_id: str) -> SampleFacts | None:
 def flag_in_sample(caller: Caller, sample_id: str, actor: str, flag: PrivacyFlag) -> str:
     """The words must be in the sample, so that a labeler cannot try guesses on what the deep pass removed."""
     if (sample := _sample(caller.context.store, sample_id)) is None:
-        raise NotFound("This has no sample, in which words could be flagged. Flag it without words.")
+        raise NotFound("This has no stored sample, so words cannot be flagged in it. Flag it without words.")
     return _flag(caller, sample, [sample_id], actor, flag)
 
 
@@ -79,7 +79,7 @@ def _flag(
             if not set().union(*map(sought.found_in, texts)).issuperset(words.phrases):
                 raise BadInput(
                     "Those words are not in its text. Select whole words. "
-                    "A placeholder is no leak, and an id can only be flagged without words."
+                    "A placeholder is not a leak, and an id can only be flagged without words."
                 )
             leak = new_leak(
                 request.sample_id,

@@ -76,7 +76,7 @@ def undo_import(import_id: str, order: UndoOrder, caller: Sender) -> UndoReceipt
     undo = _undo_of(caller, import_id)
     unchecked = undo is None and not (order.discard_work and caller.may())
     if unchecked and (work := reach_of(caller.context.store.unfiltered, import_id).effect.work):
-        lost = f"It would lose people's work ({', '.join(work)})"
+        lost = f"It would delete people's work ({', '.join(work)})"
         if not caller.may():
             raise Forbidden(f"{lost}, so undoing it needs the role admin.")
         raise Conflict(f"{lost}, so nothing was undone. Confirm it with --yes, or with `discard_work`.")

@@ -275,7 +275,10 @@ class Detector:
             )
             self._state.incidents.append(incident)
             news = FindingUpdate(
-                "started", moment_of(alarm.step + 1), incident.finding, "A large move that goes on"
+                "started",
+                moment_of(alarm.step + 1),
+                incident.finding,
+                "A large change that is still going on",
             )
         else:
             if move.slice in incident.slices(signal):  # it lies beside what is known, and not around it

@@ -11,7 +11,7 @@ from casemill.traffic.drift.slices import dimension_of
 from casemill_contracts.api.drift import RelatedMove, SignalLevel
 from casemill_contracts.dimensions import VERSIONS
 
-GONE = "It gets no more traffic"
+GONE = "The affected slice gets no more traffic"
 
 _CALM_FOR = 5 * MINUTE
 _LEAST_CALM, _MOST_CALM, _LATELY = 40, 2000, 60

@@ -92,7 +92,7 @@ class Silences(BaseModel):
             if found is None:
                 if finding := self.open.pop(name, None):
                     ended = replace(finding, until=moment_of(step - 1))
-                    news.append(FindingUpdate("ended", at, ended, "Requests arrive again"))
+                    news.append(FindingUpdate("ended", at, ended, "Requests are arriving again"))
             elif not self._is_told(found):
                 self.open[name] = found
                 news.append(FindingUpdate("started", at, found, "No request has arrived"))

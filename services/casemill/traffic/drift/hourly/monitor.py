@@ -225,9 +225,13 @@ class Monitor:
                 opened=self._now,
             )
             self.incidents.append(incident)
-            why = f"Moved by {score:.1f} standard errors"
+            why = f"Outside its normal range ({score:.1f} standard errors)"
             result.changes.append(
-                StateChange(incident.alert_id, "warn", "It happened" if seen.layout.is_never[column] else why)
+                StateChange(
+                    incident.alert_id,
+                    "warn",
+                    "Even one of these raises an alert" if seen.layout.is_never[column] else why,
+                )
             )
         elif is_cause(cell.signal, incident.cell.signal) and not incident.fast:
             incident.cell, incident.shift = cell, seen.shift[column]

@@ -10,7 +10,7 @@ _SPANS = (3, 8, LONGEST)
 def recovery(incident: Incident, column: int | None, lookback: Lookback) -> str | None:
     """Why the incident is over, or None while it lasts."""
     if column is None:
-        return "Its slice is no longer among those watched"
+        return "Its slice is no longer monitored"
     now = lookback.latest.position
     for span in (span for span in _SPANS if now - span >= incident.opened):
         seen = lookback.since(now - span + 1)
@@ -19,7 +19,7 @@ def recovery(incident: Incident, column: int | None, lookback: Lookback) -> str 
             return f"{incident.cell.slice} has had no traffic for {span} windows"
         if not seen.enough[column]:
             if span == LONGEST:
-                return f"Too little data to follow it for {span} windows"
+                return f"Too little data to check it for {span} windows"
             continue
         remaining = seen.shift[column] / incident.shift
         if remaining >= 0.5 or (remaining > 0 and seen.matters[column]):

@@ -60,7 +60,7 @@ def _source(seen: _Seen, clock: WrongClock | None, timing: Timing, now: datetime
         return source(
             "behind",
             f"The newest requests of {seen.app} are dated {_about(lag)} before they arrived: it is "
-            "catching up, or its clock is wrong. They are judged as they come.",
+            "catching up, or its clock is wrong. They are checked as they arrive.",
         )
     if quiet > timing.window + timing.grace:
         pace = seen.requests / max(seen.newest - seen.oldest, timing.window).total_seconds()
@@ -68,14 +68,15 @@ def _source(seen: _Seen, clock: WrongClock | None, timing: Timing, now: datetime
         return source(state, f"No traffic from {seen.app} since {seen.newest:%F %R} UTC.")
     if clock and clock.stopped:
         return source(
-            "wrong_clock", f"A clock of {seen.app} stands still. Its requests count when they arrive."
+            "wrong_clock",
+            f"A clock of {seen.app} has stopped. Its requests are counted at their arrival time.",
         )
     if clock or -seen.last_delay > timing.longest_lead.total_seconds():
         off = clock.behind_seconds if clock else seen.last_delay
         return source(
             "wrong_clock",
             f"A clock of {seen.app} is {_about(timedelta(seconds=abs(off)))} {'behind' if off > 0 else 'ahead'}. "
-            "Its requests are judged and sampled by our clock, and keep their own dates elsewhere.",
+            "Drift and sampling correct for that; lists show the requests' own timestamps.",
         )
     return source("on_time")
 

@@ -43,7 +43,8 @@ def mute(caller: Caller, wanted: NewMute) -> Mute:
     of_one_value = [dimension_of(name) for name in seen if not name.startswith("tool=")]
     if len(set(of_one_value)) < len(of_one_value):
         raise BadInput(
-            "A mute covers what is in all of its slices, and nothing is in both. Mute each on its own."
+            "A mute covers only requests that are in all of its slices, and no request can be in both of these. "
+            "Mute each one separately."
         )
     unseen = tuple(name for name in seen if not seen[name])
     return _make(caller, [(signal, tuple(seen))], wanted.period, wanted.why, unseen)[0]

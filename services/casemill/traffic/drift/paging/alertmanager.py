@@ -89,7 +89,7 @@ class Alertmanager(Sender):
     def _push(self, member: _Member, batch: Sequence[News], now: datetime) -> None:
         member.heard_at, member.problem = (
             member.heard_at or now - _RESEND_ENDS,
-            "Casemill failed to make the alerts",
+            "Casemill could not build the alerts",
         )
         since = min(now - _RESEND_ENDS, member.heard_at)
         try:

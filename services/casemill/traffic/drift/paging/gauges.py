@@ -22,7 +22,9 @@ class PagingGauges(Collector):
 
         incident = gauge("incident", "1 for each open live alert.", "alert_id", "state", "signal")
         incidents = gauge("incidents", "How many those are. It has no value if they cannot be read.")
-        late = gauge("undelivered_seconds", "How long a receiver's oldest news has waited.", "receiver")
+        late = gauge(
+            "undelivered_seconds", "How long a receiver's oldest notification has waited.", "receiver"
+        )
         failing = gauge("receiver_failing", "1 if the last attempt at a receiver failed.", "receiver")
         context, now = self._context, self._context.now()
         with suppress(CasemillError):  # the other metrics are most needed during an outage

@@ -58,7 +58,11 @@ def message(alert_id: str, alert: Alert | None, state: str, links: ConsoleLinks)
     heading = _HEADINGS.get(state, state.upper())
     lines: list[str]
     if alert is None:
-        what, summary, lines = alert_id, "This alert has been deleted, as when its import is undone.", []
+        what, summary, lines = (
+            alert_id,
+            "This alert has been deleted, for example because its import was undone.",
+            [],
+        )
     elif alert.signal == TEST_SIGNAL:
         heading, what, summary, lines = f"TEST {heading}", "nothing is wrong", alert.summary, []
     else:
@@ -83,7 +87,7 @@ def _status(alert: Alert, state: str) -> list[str]:
             *([f"Why: {end.why}"] if end.window_end else []),
         ]
     if state == "muted" and alert.muted_until:
-        return [f"It goes on, and is muted until {moment(alert.muted_until)}."]
+        return [f"It is still open, and is muted until {moment(alert.muted_until)}."]
     if alert.state == "acknowledged":
         people = dict.fromkeys(each.by for each in alert.history if each.state == "acknowledged")
         return [f"Acknowledged by {', '.join(people)}."]
@@ -94,7 +98,7 @@ def _facts(alert: Alert, where: str) -> list[str]:
     facts = {
         "Where": where + (", in imported traffic" if alert.origin != "live" else ""),
         "Applications": ", ".join(alert.apps),
-        "Tenants hit": ", ".join(alert.affected.tenants if alert.affected else ()),
+        "Tenants affected": ", ".join(alert.affected.tenants if alert.affected else ()),
         "Since": moment(alert.began_at),
         "Affected": affected_text(alert),
         "What rose": "; ".join(map(rise_text, alert.rose[:3])),

@@ -40,11 +40,11 @@ class Receiver:
     def why_not(self, severity: Severity, apps: Sequence[str], origin: str = "live") -> str:
         """Empty if it takes such an alert. One whose applications are not known may concern any."""
         if origin != "live" and not self.settings.imports:
-            return "it takes no imports"
+            return "it does not get alerts from imports"
         if severity != "page" and self.min_severity == "page":
-            return "it takes only pages"
+            return "it gets only pages"
         if apps and self.stored_apps and self.stored_apps.isdisjoint(apps):
-            return f"it takes only {', '.join(self.settings.apps)}"
+            return f"it gets only the alerts of {', '.join(self.settings.apps)}"
         return ""
 
     def refusal(self, problem: str) -> BadInput:

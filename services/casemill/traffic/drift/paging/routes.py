@@ -14,18 +14,18 @@ router = APIRouter(prefix="/v1/drift", tags=["drift"])
 
 @router.get("/receivers")
 def list_receivers(caller: Viewer) -> JsonLines[ListedReceiver]:
-    """Who is told of which alerts, and whether that works. It shows no address."""
+    """Which receivers get which alerts, and whether delivery works. Addresses are not shown."""
     return JsonLines[ListedReceiver](listed_receivers(caller.context))
 
 
 @router.post("/receivers/test")
 def send_test_alert(wanted: TrialAlert, caller: Admin) -> TrialResult:
-    """Send a test alert through the routes, end it, and say what each receiver made of it."""
+    """Send a test alert through the routes, end it, and report the result for each receiver."""
     return TrialResult(deliveries=tuple(send_test(caller, wanted)))
 
 
 @router.get("/alerts/{alert_id}/deliveries")
 def list_deliveries(alert_id: str, caller: Viewer) -> JsonLines[AlertDelivery]:
-    """Who was told of an alert when, and what still waits."""
+    """An alert's notifications: which were sent when, and which are waiting."""
     store = caller.context.store
     return JsonLines[AlertDelivery](deliveries(store, alert_named(store, alert_id).alert_id))

@@ -43,7 +43,7 @@ class PagingStage(Stage):
         self._sent, self._failures = (
             Counter(f"casemill_drift_{name}", text, ["receiver"], registry=context.metrics)
             for name, text in (
-                ("deliveries", "News that a receiver has accepted."),
+                ("deliveries", "Notifications that a receiver has accepted."),
                 ("webhook_failures", "Failed attempts at a receiver of any kind."),
             )
         )

@@ -69,26 +69,26 @@ def paging_findings(context: Context) -> Iterator[Finding]:
             sender_for(context, receiver).close()
         except BadInput as error:
             yield Finding(
-                check="paging", state="fail", detail=f"{receiver.name} is set wrongly", remedy=str(error)
+                check="paging", state="fail", detail=f"{receiver.name} is misconfigured", remedy=str(error)
             )
             continue
         if listed.problem:
             late = (
-                f", and news has waited since {listed.waiting_since:%F %R} UTC"
+                f", and notifications have waited since {listed.waiting_since:%F %R} UTC"
                 if listed.waiting_since
                 else ""
             )
             yield Finding(
                 check="paging",
                 state="fail",
-                detail=f"{receiver.name} fails ({listed.problem}){late}",
+                detail=f"{receiver.name} is failing ({listed.problem}){late}",
                 remedy=f"Check its address and secret with `casemill paging test --receiver {receiver.name}`.",
             )
         else:
             last = (
-                f"last took news at {listed.last_sent_at:%F %R} UTC"
+                f"was last notified at {listed.last_sent_at:%F %R} UTC"
                 if listed.last_sent_at
-                else "has had no news"
+                else "has not been notified yet"
             )
             yield Finding(check="paging", detail=f"{receiver.name} {last}")
     if not known:
@@ -98,5 +98,5 @@ def paging_findings(context: Context) -> Iterator[Finding]:
         yield Finding(check="paging", state="warn", detail=detail, remedy=remedy)
     apps = [source.app for source in sources(context)]
     if unheard := [app for app in apps if all(each.why_not("page", [app]) for each in known)]:
-        detail = f"no receiver takes the pages of {', '.join(unheard)}"
+        detail = f"no receiver gets the pages of {', '.join(unheard)}"
         yield Finding(check="paging", state="warn", detail=detail, remedy="Add it to a receiver's `apps`.")

@@ -29,9 +29,7 @@ def send_test(caller: Caller, wanted: TrialAlert) -> list[TrialDelivery]:
     context = caller.context
     known = receivers(context)
     if not known:
-        raise Conflict(
-            "No receiver is set. Add one under [drift.receivers], as docs/reference/paging.md shows."
-        )
+        raise Conflict("No receiver is configured. Add one under [drift.receivers] in casemill.toml.")
     chosen = [each for each in known if wanted.receiver in (None, each.name)]
     if not chosen:
         raise NotFound(f"No receiver has that name. Choose one of: {', '.join(each.name for each in known)}.")
@@ -75,7 +73,10 @@ def _try(context: Context, receiver: Receiver, alert: Alert) -> TrialDelivery:
     if problem:
         return result("failed", problem)
     return result(
-        "sent", "it took the message" if receiver.kind == "message" else "it took the alert and its end"
+        "sent",
+        "it accepted the message"
+        if receiver.kind == "message"
+        else "it accepted the alert and its resolution",
     )
 
 
@@ -101,4 +102,4 @@ def _fire_and_end(context: Context, receiver: Receiver, alert: Alert) -> str:
         time.sleep(FIRING_SECONDS)
     # Also after a failure, since a receiver that did not answer may have taken it.
     unended = send("resolved", fired)[1]
-    return problem or (unended and f"it took the alert, but not its end: {unended}")
+    return problem or (unended and f"it accepted the alert, but not its resolution: {unended}")

@@ -69,12 +69,12 @@ def fast_watch(context: Context) -> FastWatch | None:
     is_live = name == live_series(context).series
     counts = f"{found.signals} signal{'s' * (found.signals != 1)}"
     if is_live and context.now() - found.judged_until > _STALLED:
-        summary = f"The fast path has judged nothing since {found.judged_until:%F %R} UTC."
+        summary = f"Traffic has not been checked for large changes since {found.judged_until:%F %R} UTC."
         found = Watched(judged_until=found.judged_until)
     elif not found.signals:
-        summary = "The fast path has seen too few sessions to know what is usual."
+        summary = "There have been too few sessions to know what is normal."
     else:
-        summary = f"The fast path {'watches' if is_live else 'judged'} {counts} for large moves."
+        summary = f"The fast path {'watches' if is_live else 'checked'} {counts} for large changes."
     return FastWatch(series=name, summary=summary, **dict(found))
 
 
@@ -98,9 +98,9 @@ def last_import(context: Context) -> ImportDrift | None:
         elif any(reading.verdict for reading in most_moved(store, plan.series, plan.start, plan.end)):
             summary += "; no alerts"
         elif (fast := watched(store, plan.series)) and fast.signals:
-            summary += "; no large move, and too little data to judge subtle ones"
+            summary += "; no large change, and too little data to detect subtle ones"
         else:
-            summary += "; too little data to judge"
+            summary += "; too little data to detect drift"
         if plan.undated:
             summary += f"; {plan.undated:,} rows without a timestamp were left out"
     alerts.sort(key=lambda each: (each.severity != "page", each.began_at))

@@ -155,7 +155,7 @@ class LiveRun:
         for finding in [each for each in detector.open if each.silent and self._delivers(each, traffic)]:
             detector.resolve(finding.key)
             news = [each for each in news if each.finding.key != finding.key]
-            news.append(FindingUpdate("ended", traffic.end, finding, "Its requests arrive again, late"))
+            news.append(FindingUpdate("ended", traffic.end, finding, "Requests are arriving again, late"))
         return news
 
     def _delivers(self, silence: Finding, traffic: Traffic) -> bool:
