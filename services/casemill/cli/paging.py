@@ -59,7 +59,7 @@ def send_test(
     print_rows(results, lambda row: row.model_dump(), as_json=as_json, empty="")
     outcomes = {row.outcome for row in results} - {"not_routed"}
     if not outcomes:
-        tell("Nobody would be told of such an alert.")
+        tell("No receiver would be notified of such an alert.")
     raise typer.Exit(0 if outcomes == {"sent"} else 1)
 
 
@@ -71,5 +71,5 @@ def log(alert_id: AlertId, as_json: AsJson = False) -> None:
             client.paging.deliveries(alert_id),
             lambda row: row.model_dump(),
             as_json=as_json,
-            empty="No receiver has been told of it.",
+            empty="No receiver has been notified of it.",
         )

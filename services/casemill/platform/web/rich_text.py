@@ -6,13 +6,9 @@ No attribute is ever made of the text, so nothing in it can be fetched, followed
 import json
 import re
 from collections import Counter
-from collections.abc import Sequence
 from typing import Any
 
-from markdown_it import MarkdownIt
-from markdown_it.token import Token
 from markupsafe import Markup, escape
-from typing_extensions import override
 
 from casemill.lib.text.placeholders import PLACEHOLDER
 
@@ -40,55 +36,6 @@ _KINDS = {
     "NATIONAL_ID": "National ID",
     "IP_ADDRESS": "IP address",
 }
-
-
-class _Markdown(MarkdownIt):
-    """An address is only ever shown, so it stays as it was written."""
-
-    @override
-    def normalizeLink(self, url: str) -> str:
-        return url
-
-    @override
-    def validateLink(self, url: str) -> bool:
-        return not PLACEHOLDER.fullmatch(f"<{url}>")  # which would lose its brackets
-
-
-# These rules would hide or change what was written.
-_MARKDOWN = _Markdown("js-default", {"maxNesting": _MAX_DEPTH}).disable(
-    ["reference", "entity", "autolink", "code", "lheading"]
-)
-
-
-def _html(tokens: Sequence[Token]) -> str:
-    parts, targets = list[str](), list[str]()
-    for token in tokens:
-        text = escape(token.content)
-        match token.type:
-            case "inline":
-                parts.append(_html(token.children or ()))
-            case "softbreak" | "hardbreak":
-                parts.append("<br>")
-            case "code_inline":
-                parts.append(f"<code>{text}</code>")
-            case "fence":
-                parts.append(f"<pre>{text}</pre>")
-            case "image":
-                parts.append(f'<span class="target">[image: {text}] ({escape(token.attrs["src"])})</span>')
-            case "link_open":
-                targets.append(str(token.attrs["href"]))
-                parts.append("<u>")
-            case "link_close":
-                parts.append(f'</u> <span class="target">({escape(targets.pop())})</span>')
-            case "heading_open" | "heading_close":
-                parts.append('<p class="heading">' if token.nesting > 0 else "</p>")
-            case "list_item_open" if token.info:
-                parts.append(f'<li value="{int(token.info)}">')
-            case _ if token.tag:
-                parts.append("" if token.hidden else f"<{'/' * (token.nesting < 0)}{token.tag}>")
-            case _:
-                parts.append(text)
-    return "".join(parts)
 
 
 class _Literal(str):
@@ -130,11 +77,11 @@ class TextRenderer:
             return ""
         if (marks := len(_MARKS.findall(text))) > min(self._marks, _PAGE_MARKS // 4):
             return ""
-        tokens = _MARKDOWN.parse(text)
-        self._marks -= max(marks, len(tokens) // 3)
-        if any(token.level >= _MAX_DEPTH - 1 for token in tokens):  # the parser drops what lies deeper
-            return ""
-        return f'<div class="markdown">{_html(tokens)}</div>'
+        from casemill.platform.web.markdown import rendered  # slow to import, and no command needs it
+
+        html, tokens = rendered(text)
+        self._marks -= max(marks, tokens // 3)
+        return html
 
     def _json(self, text: str) -> str:
         if len(text) > _MAX_JSON or not text.lstrip().startswith(("{", "[")):
