@@ -246,7 +246,7 @@ def test_a_test_alert_follows_the_routes_is_audited_and_is_not_stored(installati
         ) == ([], True)
 
         nobody = cli("paging", "test", "--app", "search")
-        assert (nobody.code, "Nobody would be told" in nobody.err) == (1, True)
+        assert (nobody.code, "No receiver would be notified" in nobody.err) == (1, True)
         assert "Choose one of: shop, help" in cli("paging", "test", "--receiver", "x").err
         assert cli("paging", "test", token=desk.casemill.token_for("vic", "viewer")).code == 2
         help_.status = 500
