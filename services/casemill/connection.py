@@ -45,7 +45,7 @@ def _own_server(settings: Settings, only: str | None, as_guest: bool) -> Iterato
     embedded = settings.clickhouse.url is None
     with ExitStack() as stack:
         wait = stack.enter_context(engine_starting(settings.data_dir)) if embedded else lambda: None
-        from casemill.platform.runtime.telemetry import configure_logging
+        from casemill.platform.logs import configure_logging
         from casemill.platform.server import bind, listening
 
         configure_logging(as_guest=as_guest)

@@ -4,16 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from casemill.cli.common import (
-    AsJson,
-    connect,
-    fields_of,
-    print_json,
-    print_rows,
-    print_table,
-    say,
-    tell,
-)
+from casemill.cli.common import AsJson, connect, fields_of, print_json, print_rows, print_table, say, tell
 from casemill.lib.errors import BadInput
 from casemill.lib.formatting.changes import changes_words, level_words
 from casemill.lib.formatting.money import digits

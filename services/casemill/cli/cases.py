@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from casemill.cli.common import AsJson, connect, counted, fields_of, print_json, print_rows, say, tell
+from casemill.cli.common import AsJson, connect, fields_of, print_json, print_rows, say, tell
 from casemill.cli.exports import export_to
 from casemill.cli.options import Output, Reason
 from casemill.lib.errors import BadInput, Conflict, NotFound
+from casemill.lib.formatting.counts import counted
 
 if TYPE_CHECKING:
     from casemill.client import Client

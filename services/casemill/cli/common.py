@@ -78,10 +78,6 @@ def tell(text: str) -> None:
     print(_CONTROL.sub("\ufffd", text), file=sys.stderr, flush=True)
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 def confirmed(question: str) -> bool:
     """Ask on standard error. No answer, as in a script without --yes, is a no."""
     print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)

@@ -9,19 +9,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from casemill.cli.common import (
-    AsJson,
-    confirmed,
-    connect,
-    counted,
-    fields_of,
-    print_json,
-    print_rows,
-    say,
-    tell,
-)
+from casemill.cli.common import AsJson, confirmed, connect, fields_of, print_json, print_rows, say, tell
 from casemill.cli.options import Yes
 from casemill.lib.errors import BadInput, CasemillError, NotFound
+from casemill.lib.formatting.counts import counted
 
 if TYPE_CHECKING:
     from casemill.cli.documents import DocumentFile

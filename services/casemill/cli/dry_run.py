@@ -7,12 +7,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from casemill.cli.common import connect, counted, fields_of, print_json, say
+from casemill.cli.common import connect, fields_of, print_json, say
 from casemill.cli.import_summary import reading_lines, rows_line, unanswered_lines, unused_lines
 from casemill.cli.importing import Chunk, Problem, Reader
 from casemill.client import Client
 from casemill.lib.bodies.columns import kind_of
 from casemill.lib.errors import BadInput
+from casemill.lib.formatting.counts import counted
 from casemill.lib.formatting.money import dollars
 from casemill.platform.settings.settings import load_settings
 from casemill_contracts.api.dry_run import DryRun, DryRunOptions, PreviewedFeedback, PreviewedRequest

@@ -5,11 +5,12 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple, Self
 
-from casemill.cli.common import counted, fields_of
+from casemill.cli.common import fields_of
 from casemill.cli.importing import Reader
 from casemill.client import Client
 from casemill.lib.bodies.columns import ratings_among
 from casemill.lib.errors import Forbidden
+from casemill.lib.formatting.counts import counted
 from casemill.lib.formatting.money import dollars
 from casemill_contracts.api.assembly import ImportTotals
 from casemill_contracts.api.drift import ImportDrift

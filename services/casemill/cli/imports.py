@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from casemill.cli.common import AsJson, confirmed, connect, counted, print_json, print_rows, say, tell
+from casemill.cli.common import AsJson, confirmed, connect, print_json, print_rows, say, tell
 from casemill.lib.errors import BadInput
+from casemill.lib.formatting.counts import counted
 
 if TYPE_CHECKING:
     from casemill_contracts.api.ingest import UndoReceipt

@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 
-from casemill.cli.common import AsJson, connect, counted, print_json, say, tell
+from casemill.cli.common import AsJson, connect, print_json, say, tell
 from casemill.lib.errors import BadInput
+from casemill.lib.formatting.counts import counted
 
 commands = typer.Typer()
 

@@ -7,16 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from casemill.cli.common import (
-    AsJson,
-    connect,
-    fields_of,
-    print_json,
-    print_rows,
-    print_table,
-    say,
-    tell,
-)
+from casemill.cli.common import AsJson, connect, fields_of, print_json, print_rows, print_table, say, tell
 from casemill.lib.errors import BadInput, explain
 from casemill.lib.files.yaml_keys import read_keys
 

@@ -8,13 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from casemill.cli.common import (
-    AsJson,
-    connect,
-    print_json,
-    say,
-    tell,
-)
+from casemill.cli.common import AsJson, connect, print_json, say, tell
 from casemill.cli.exports import format_of, written
 from casemill.cli.options import App, Search, Since, Until, Where
 from casemill.cli.waiting import wait_for_cases

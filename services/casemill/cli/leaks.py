@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from casemill.cli.common import AsJson, confirmed, connect, counted, print_json, print_rows, say, tell
+from casemill.cli.common import AsJson, confirmed, connect, print_json, print_rows, say, tell
 from casemill.cli.options import LeakKind, Since, Until, WhichApp, Yes
 from casemill.lib.errors import BadInput, CasemillError, Forbidden
+from casemill.lib.formatting.counts import counted
 from casemill.lib.formatting.shares import percent
 
 if TYPE_CHECKING:

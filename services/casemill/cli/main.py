@@ -122,7 +122,7 @@ def main() -> None:
         sys.exit(2 if error.status < 500 else 5)
     except Exception as error:
         # Python's own report would print the message, which can quote text, and exit like a FAIL verdict.
-        from casemill.platform.runtime.telemetry import text_free_traceback
+        from casemill.platform.logs import text_free_traceback
 
         tell(f"{text_free_traceback(error)}\nError: Casemill failed. Please report the lines above.")
         sys.exit(5)

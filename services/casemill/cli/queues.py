@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from casemill.cli.common import AsJson, connect, counted, print_json, print_rows, say
+from casemill.cli.common import AsJson, connect, print_json, print_rows, say
+from casemill.lib.formatting.counts import counted
 
 if TYPE_CHECKING:
     from casemill_contracts.estimate import Estimate

@@ -5,17 +5,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from casemill.cli.common import (
-    AsJson,
-    confirmed,
-    connect,
-    counted,
-    print_json,
-    say,
-    tell,
-)
+from casemill.cli.common import AsJson, confirmed, connect, print_json, say, tell
 from casemill.cli.options import App, Search, Session, Since, Until, User, Where, Yes
 from casemill.lib.errors import BadInput, NotFound
+from casemill.lib.formatting.counts import counted
 
 if TYPE_CHECKING:
     from casemill_contracts.api.actions import Action

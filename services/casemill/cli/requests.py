@@ -8,18 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from casemill.cli import request_actions, request_text
-from casemill.cli.common import (
-    TABLE_ROWS,
-    AsJson,
-    connect,
-    counted,
-    print_json,
-    print_table,
-    say,
-    tell,
-)
+from casemill.cli.common import TABLE_ROWS, AsJson, connect, print_json, print_table, say, tell
 from casemill.cli.options import App, RequestId, Search, Session, Since, Until, User, Where, WhichApp
 from casemill.cli.summary import different, summary
+from casemill.lib.formatting.counts import counted
 from casemill.lib.formatting.feedback import feedback_words
 from casemill.lib.formatting.money import dollars
 from casemill.lib.formatting.steps import nested

@@ -11,7 +11,7 @@ from casemill.admin.access.public import first_signin_url
 from casemill.app import open_application
 from casemill.lib.errors import BadInput, Conflict, Unavailable
 from casemill.platform.data_lock import announce, hold
-from casemill.platform.runtime.telemetry import configure_logging
+from casemill.platform.logs import configure_logging
 from casemill.platform.server import bind, listening
 from casemill.platform.settings.settings import Settings
 

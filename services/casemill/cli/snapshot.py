@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from casemill.cli.cases import Slices, slices_of
-from casemill.cli.common import AsJson, connect, counted, print_json, print_rows, print_table, say, tell
+from casemill.cli.common import AsJson, connect, print_json, print_rows, print_table, say, tell
 from casemill.cli.exports import export_to
 from casemill.cli.options import Output, Reason
 from casemill.cli.topics import with_names
+from casemill.lib.formatting.counts import counted
 from casemill.lib.formatting.shares import percent
 
 if TYPE_CHECKING:

@@ -4,9 +4,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from casemill.cli.common import TABLE_ROWS, AsJson, connect, counted, print_json, print_table, say, tell
+from casemill.cli.common import TABLE_ROWS, AsJson, connect, print_json, print_table, say, tell
 from casemill.cli.options import App, Search, Session, Since, Until, User, Where
 from casemill.cli.topics import with_names
+from casemill.lib.formatting.counts import counted
 from casemill.lib.formatting.measures import FORMATS, interval
 from casemill.lib.formatting.money import dollars
 from casemill.lib.formatting.shares import percent

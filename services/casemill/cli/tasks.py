@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from casemill.cli.common import AsJson, connect, counted, print_json, print_rows, print_table, say
+from casemill.cli.common import AsJson, connect, print_json, print_rows, print_table, say
 from casemill.cli.options import LeakKind, TaskId
 from casemill.lib.errors import BadInput
+from casemill.lib.formatting.counts import counted
 
 if TYPE_CHECKING:
     from casemill_contracts.api.labels import Judgement

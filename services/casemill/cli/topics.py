@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from casemill.cli.common import AsJson, connect, counted, print_json, print_rows, say, tell
+from casemill.cli.common import AsJson, connect, print_json, print_rows, say, tell
 from casemill.cli.options import App, Since, Until, Where
+from casemill.lib.formatting.counts import counted
 from casemill_contracts.dimensions import TOPIC_ID
 
 if TYPE_CHECKING:

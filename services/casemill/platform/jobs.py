@@ -15,7 +15,7 @@ from typing import TypeVar
 from casemill.lib.errors import TRANSIENT, Unavailable
 from casemill.platform.backoff import attempts
 from casemill.platform.db.store import MAY_WRITE
-from casemill.platform.runtime.telemetry import describe
+from casemill.platform.logs import describe
 from casemill.platform.stage import Context, Outcome
 
 log = logging.getLogger(__name__)

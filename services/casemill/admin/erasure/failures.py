@@ -7,7 +7,7 @@ from datetime import datetime
 
 from casemill.lib.errors import TRANSIENT, CasemillError
 from casemill.platform.db.store import Store
-from casemill.platform.runtime.telemetry import describe
+from casemill.platform.logs import describe
 from casemill.platform.tables import dead_letters
 from casemill_contracts.topics import Topic
 

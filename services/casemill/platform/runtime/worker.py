@@ -14,9 +14,9 @@ from casemill.lib.errors import TRANSIENT, CasemillError, Unavailable
 from casemill.platform import backoff
 from casemill.platform.db.errors import StoreError
 from casemill.platform.db.store import MAY_WRITE, Store
+from casemill.platform.logs import describe
 from casemill.platform.runtime.records import Delivery, Record
 from casemill.platform.runtime.runner import Runner
-from casemill.platform.runtime.telemetry import describe
 from casemill.platform.stage import Stage, Tick
 from casemill.platform.tables.data_quality import DataFault
 from casemill.platform.tables.dead_letters import DeadLetterRow, count_waiting, waiting

@@ -17,7 +17,7 @@ from casemill.lib.errors import TRANSIENT
 from casemill.lib.ids import content_hash
 from casemill.platform.engines import slots_at
 from casemill.platform.jobs import CALL_DRAIN_SECONDS, Job
-from casemill.platform.runtime.telemetry import describe
+from casemill.platform.logs import describe
 from casemill.platform.stage import Context, Outcome
 from casemill.release.replay import blind, control
 from casemill.release.replay.attempt import Attempt, Ended

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from casemill.lib.errors import BadInput
-from casemill.platform.runtime.telemetry import describe
+from casemill.platform.logs import describe
 from casemill.platform.stage import Context
 from casemill.traffic.drift.paging.factory import sender_for
 from casemill.traffic.drift.paging.news import News
