@@ -165,8 +165,8 @@ def table_pages():
     ]
     return (
         "Every table is a ReplacingMergeTree, and a redelivery writes the same row again: read with `FINAL` or "
-        "`SETTINGS final = 1`. The [migrations](../../services/casemill/platform/db/migrations) have the types.\n\n"
-        + "\n".join(sections)
+        "`SETTINGS final = 1`. The [migrations](../../services/casemill/platform/db/migrations) have the types. "
+        "Tables that hold text are internal, and may change in any release.\n\n" + "\n".join(sections)
     )
 
 

@@ -29,7 +29,9 @@ PolicyFile = Annotated[
         metavar="FILE|NAME",
     ),
 ]
-Side = Annotated[str | None, typer.Option(help="Its config in the results, or its file.", metavar="NAME")]
+Side = Annotated[
+    str | None, typer.Option(help="Its name in the results' config column, or its file.", metavar="NAME")
+]
 ReportName = Annotated[str, typer.Argument(help="A report's id or hash.", metavar="REPORT")]
 Out = Annotated[
     list[Path] | None,
@@ -47,8 +49,8 @@ def gate(
     results: Annotated[
         list[str] | None,
         typer.Option(
-            help="Another harness's results: promptfoo, Inspect AI, lm-evaluation-harness, JUnit, or rows of "
-            "case_id, config and passed. A file or a folder; repeat it for a file for each side.",
+            help="Results from another tool: promptfoo, Inspect AI, lm-evaluation-harness, JUnit, or rows of "
+            "case_id, config and passed. A file or a folder. Repeat it to give each side its own file.",
             metavar="[NAME=]FILE",
         ),
     ] = None,
@@ -60,7 +62,7 @@ def gate(
         typer.Option(
             "--map",
             metavar="FIELD=COLUMN",
-            help="Where a field is, such as passed=acc or slices.area=metadata.area.",
+            help="A field's column, such as passed=acc or slices.area=metadata.area.",
         ),
     ] = None,
     pass_at: Annotated[
@@ -71,10 +73,10 @@ def gate(
 ) -> None:
     """Decide whether a candidate may ship. Exits 0 for PASS, 1 FAIL, 3 INCONCLUSIVE, 4 INCOMPLETE.
 
-    A PASS that is not sound, as when its snapshot is contaminated, exits 4 too.
+    A PASS that cannot be trusted ("not sound"), as when its cases are in the training data, exits 4 too.
 
-    A run is judged by the policy that was frozen with it, unless --policy gives another, which the
-    report then says. Results without --baseline are judged by the policy's floors alone.
+    A run is judged by the policy that it was started with. If --policy gives another, the report says so.
+    Results without --baseline are judged only by the policy's minimum pass rates and other limits.
     """
     from casemill.cli.results import read_results
     from casemill_contracts.api.gate import NewReport
@@ -157,7 +159,7 @@ def list_cases(name: ReportName, as_json: AsJson = False) -> None:
 
 @reports.command("sign-off")
 def sign_off(name: ReportName, as_json: AsJson = False) -> None:
-    """Take responsibility for a report. A blind one then shows its configurations."""
+    """Sign off a report. A blind report then shows which configurations were compared."""
     with connect() as client:
         report = client.reports.sign_off(name)
     print_json([report]) if as_json else print_report(report)
@@ -169,9 +171,13 @@ def plan(
     discordance: Annotated[
         float, typer.Option(min=0, max=1, help="The share of cases that only one of the two sides passes.")
     ] = 0.1,
-    power: Annotated[float, typer.Option(min=0.5, max=0.999, help="The chance of a pass to plan for.")] = 0.8,
+    power: Annotated[
+        float,
+        typer.Option(min=0.5, max=0.999, help="The wanted chance that an equally good candidate passes."),
+    ] = 0.8,
     cases: Annotated[
-        int | None, typer.Option(min=1, max=10**7, help="Also say what so many can show.")
+        int | None,
+        typer.Option(min=1, max=10**7, help="Also show the smallest drop that this many cases can detect."),
     ] = None,
     as_json: AsJson = False,
 ) -> None:

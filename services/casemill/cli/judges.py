@@ -17,7 +17,9 @@ if TYPE_CHECKING:
     from casemill_contracts.api.judges import JudgeJob
 
 commands = typer.Typer()
-judge = typer.Typer(help="Add model judges, calibrate them and put them to work.", no_args_is_help=True)
+judge = typer.Typer(
+    help="Add model judges, calibrate them against labels, and use them.", no_args_is_help=True
+)
 commands.add_typer(judge, name="judge")
 
 _MAX_POLL_SECONDS = 1.0
@@ -28,7 +30,7 @@ JobId = Annotated[str, typer.Argument(metavar="JOB_ID")]
 Limit = Annotated[int, typer.Option(min=1, help="The most texts to judge.")]
 Source = Annotated[
     str | None,
-    typer.Option(help="Whose labels: human, simulated, model or rule. By default people's, if any."),
+    typer.Option(help="Which labels to use: human, simulated, model or rule. By default human, if any."),
 ]
 
 
@@ -123,7 +125,7 @@ def bridge(
     limit: Limit = 500,
     as_json: AsJson = False,
 ) -> None:
-    """Show how scores move between two versions, on the same samples."""
+    """Show how verdicts change between two versions of a judge, on the same samples."""
     _work(as_json, kind="bridge", judge=name, earlier=earlier, source=source, most=limit)
 
 
@@ -134,7 +136,7 @@ def compare(
     limit: Limit = 2000,
     as_json: AsJson = False,
 ) -> None:
-    """Ask which side of a run answered better, blind and in both orders."""
+    """Ask a judge whether a run's candidate or baseline answered better, blind and in both orders."""
     _work(as_json, kind="compare", judge=name, run_id=run_id, most=limit)
 
 
@@ -145,13 +147,16 @@ def score(
     max_per_window: Annotated[int, typer.Option(min=1, help="The most in each sampling window.")] = 2000,
     as_json: AsJson = False,
 ) -> None:
-    """Score a random share of traffic, to narrow `casemill quality`. A server goes on until `judge stop`."""
+    """Score a random share of traffic, to narrow the interval of `casemill quality`.
+
+    With a running server, it continues until `casemill judge stop`.
+    """
     _work(as_json, kind="score", judge=name, share=share, most=max_per_window)
 
 
 @judge.command()
 def jobs(as_json: AsJson = False) -> None:
-    """List jobs: the open ones, then the newest."""
+    """List the judges' jobs: the running ones, then the newest."""
     from casemill.lib.formatting.judge_reports import headline
 
     with connect(only="judge-jobs") as client:
@@ -198,7 +203,7 @@ def verdicts(job_id: JobId, as_json: AsJson = False) -> None:
 
 @judge.command()
 def stop(job_id: JobId) -> None:
-    """Stop a job. What it has paid for stays in the cache."""
+    """Stop a job. Its verdicts so far are kept, and are not paid for again."""
     with connect() as client:
         say(f"The job is {client.judges.stop_job(_checked(job_id)).state}.")
 

@@ -10,6 +10,7 @@ from casemill.cli.common import AsJson, connect, fields_of, print_json, print_ro
 from casemill.cli.gate import Out, PolicyFile, exit_code, print_report
 from casemill.cli.options import Since, Until, Where
 from casemill.cli.shadow import shadow
+from casemill.lib.formatting.reasons import reason_words
 from casemill.replaying.engine_file import read_engine
 from casemill.replaying.policy_file import read_policy
 
@@ -28,8 +29,8 @@ Gate = Annotated[bool, typer.Option("--gate", help="Exit with the verdict's code
 FailFast = Annotated[
     bool, typer.Option("--fail-fast", help="Stop once the verdict can only be FAIL. Implies --gate.")
 ]
-MaxTokens = Annotated[int | None, typer.Option(min=1, help="Start no call once so many tokens are spent.")]
-MaxCost = Annotated[float | None, typer.Option(help="Start no call once this much is spent.")]
+MaxTokens = Annotated[int | None, typer.Option(min=1, help="Stop calling engines after this many tokens.")]
+MaxCost = Annotated[float | None, typer.Option(help="Stop calling engines after this much cost.")]
 Deadline = Annotated[str | None, typer.Option(help="Stop after this long, such as 30m.", metavar="DURATION")]
 
 
@@ -39,34 +40,44 @@ def replay(
         str,
         typer.Argument(
             metavar="SET",
-            help="A snapshot or alias (add :SPLIT for one split), `samples`, or a fresh random draw of "
-            "`yesterday` or of all kept `traffic`.",
+            help="A snapshot or alias (add :SPLIT for one split), `samples`, or a new random sample of "
+            "`yesterday` or of all stored `traffic`.",
         ),
     ],
-    candidate: Annotated[Path, typer.Option(help="An engine file.", metavar="FILE")],
+    candidate: Annotated[
+        Path, typer.Option(help="The engine file of the model or agent to test.", metavar="FILE")
+    ],
     baseline: Annotated[
-        Path | None, typer.Option(help="An engine file. By default, the recorded answers.", metavar="FILE")
+        Path | None,
+        typer.Option(
+            help="The engine file to compare with. By default, the recorded answers.", metavar="FILE"
+        ),
     ] = None,
     policy: PolicyFile = None,
-    judge: Annotated[str | None, typer.Option(help="The judge of rubric lines.", metavar="NAME")] = None,
+    judge: Annotated[
+        str | None, typer.Option(help="The model judge that grades rubric checks.", metavar="NAME")
+    ] = None,
     mode: Annotated[
         str | None,
         typer.Option(
-            help="step (the default for samples and traffic) or trajectory (for snapshots and agents)."
+            help="`step` asks for each reply after the recorded history (the default for samples and traffic). "
+            "`trajectory` lets the model continue from its own replies (for snapshots and agents)."
         ),
     ] = None,
     limit: Annotated[
         int | None,
-        typer.Option(min=1, help="Take only so many cases: all critical ones, then others at random."),
+        typer.Option(min=1, help="Take only this many cases: all critical ones, then others at random."),
     ] = None,
     since: Since = None,
     until: Until = None,
     where: Where = None,
-    seed: Annotated[int, typer.Option(help="Sent to the engines; each repeat adds one.")] = 0,
+    seed: Annotated[
+        int, typer.Option(help="The random seed that is sent to the engines. Each repeat adds 1.")
+    ] = 0,
     max_tokens: MaxTokens = None,
     max_cost: MaxCost = None,
     deadline: Deadline = None,
-    bulk: Annotated[bool, typer.Option("--bulk", help="Let other runs go first at the engines.")] = False,
+    bulk: Annotated[bool, typer.Option("--bulk", help="Give other runs priority at the engines.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be replayed.")] = False,
     gate: Gate = False,
     fail_fast: FailFast = False,
@@ -176,7 +187,7 @@ def results(run_id: RunId, as_json: AsJson = False) -> None:
                 "case_id": row.case_id,
                 "config": row.config,
                 "status": row.status,
-                "reason": row.reason,
+                "reason": reason_words(row.reason),
                 "latency_ms": row.latency_ms,
                 "why": why(row),
             },
@@ -204,7 +215,7 @@ def resume(
     out: Out = None,
     as_json: AsJson = False,
 ) -> None:
-    """Go on with a run, paying only for the calls that it lacks. Limits count what it has spent so far."""
+    """Continue a run, making only the calls that are missing. Limits include what it has already spent."""
     from casemill_contracts.api.replay import Allowance
 
     with connect() as client:

@@ -19,8 +19,8 @@ shadow = typer.Typer(help="Mirror a share of live traffic to an engine.", no_arg
 @shadow.command()
 def start(
     name: str,
-    candidate: Annotated[Path, typer.Option(help="An engine file.", metavar="FILE")],
-    share: Annotated[str, typer.Option(help="Of live requests, such as 0.05 or 5%.")],
+    candidate: Annotated[Path, typer.Option(help="The engine file of the model to test.", metavar="FILE")],
+    share: Annotated[str, typer.Option(help="The share of live requests to mirror, such as 0.05 or 5%.")],
     max_per_day: Annotated[int, typer.Option(min=1, help="The most requests in any 24 hours.")] = 2000,
 ) -> None:
     """Replay a share of the requests that arrive from now on, until it is stopped."""
@@ -38,7 +38,7 @@ def start(
 
 @shadow.command("list")
 def list_shadows(as_json: AsJson = False) -> None:
-    """List shadows, and how often each agrees with production."""
+    """List the shadow runs, and how often each agrees with production."""
     with connect(only="shadows") as client:
         print_rows(
             client.shadows.list(),
