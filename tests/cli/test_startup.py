@@ -1,4 +1,5 @@
 import pkgutil
+import re
 import subprocess
 import sys
 from importlib.metadata import version
@@ -46,3 +47,10 @@ def test_slow_libraries_load_only_when_they_are_used(module, unwanted):
 
 def test_it_says_its_version():
     assert run_cli("--version").out == f"casemill {version('casemill')}\n"
+
+
+@pytest.mark.parametrize("group", [(), ("tasks",), ("requests",)])
+def test_a_list_of_commands_gives_each_a_whole_sentence(group):
+    listed = re.split(r"\n  (?=\S)", run_cli(*group, "--help").out.partition("Commands:")[2])[1:]
+    assert len(listed) > 5
+    assert [each for each in listed if len(each.split()) < 4 or each.rstrip().endswith("...")] == []

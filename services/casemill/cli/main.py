@@ -91,15 +91,20 @@ def _options(
     pass
 
 
+def _first_sentence(text: str | None) -> str:
+    return " ".join((text or "").split()).partition(". ")[0].rstrip(".") + "."
+
+
 def _summarise(group: typer.Typer) -> None:
     """Lists of commands then wrap each one's first sentence, instead of cutting it short."""
     for command in group.registered_commands:
-        command.short_help = (
-            " ".join((command.callback.__doc__ or "").split()).partition(". ")[0].rstrip(".") + "."
-        )
+        command.short_help = _first_sentence(command.help or command.callback.__doc__)
     for inner in group.registered_groups:
-        assert inner.typer_instance is not None
-        _summarise(inner.typer_instance)
+        own = inner.typer_instance
+        assert own is not None
+        listing = own.registered_callback
+        inner.short_help = _first_sentence(listing.callback.__doc__ if listing else own.info.help or None)
+        _summarise(own)
 
 
 _summarise(app)
