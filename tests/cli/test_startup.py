@@ -27,7 +27,10 @@ SERVER = [
     "casemill.review",
     "casemill.release",
 ]
-CALLS = [found.name for found in pkgutil.iter_modules(calls.__path__, "casemill.calls.")]
+CALLS = sorted(
+    {found.name for found in pkgutil.iter_modules(calls.__path__, "casemill.calls.")}
+    - {"casemill.calls.request_tables"}  # imported only to make a table
+)
 
 
 @pytest.mark.parametrize(
