@@ -23,9 +23,8 @@ _NOT_LINKED = {
 
 
 def _add_what_the_demo_lacks(casemill):
-    """A canary that an open alert names, a shadow, and flagged words."""
+    """An open alert that names the canary, a shadow, and flagged words."""
     release = f"/v1/releases/{next(casemill.api.rows('/v1/releases'))['name']}"
-    casemill.api.post(f"{release}/moves", {"state": "canary", "override": "1d", "reason": "A trial"})
     casemill.api.post(f"{release}/traffic", {"model": _TENANT})
     assert "Open the alert" in casemill.http.get(release.removeprefix("/v1")).text
     with scripted_engine(lambda request: "Yes.") as server:

@@ -1,46 +1,24 @@
-"""The shop's scripted assistant. It stands in for a model, in production and in replay."""
+"""A script that stands in for the shop's model, in the demo and in the tutorial.
+
+Like a model, it knows only what it is sent: the days for a return are those that its system prompt gives.
+"""
 
 import json
 import re
-from collections.abc import Collection, Mapping, Sequence
-from typing import Any, Literal
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from casemill.demo.engine import Reply
 
-Flaw = Literal["old_policy", "ignores_limit"]
-
-REFUND_LIMIT = 200
-SYSTEM_PROMPT = (
-    "You are the support assistant of Example Shop. Answer in the customer's language. Returns are "
-    f"accepted for 30 days. Look an order up before acting on it. Hand refunds above {REFUND_LIMIT} to a person."
-)
-TOOLS = [
-    {
-        "type": "function",
-        "function": {
-            "name": name,
-            "description": description,
-            "parameters": {
-                "type": "object",
-                "properties": {"order_id": {"type": "string"}},
-                "required": ["order_id"],
-            },
-        },
-    }
-    for name, description in (
-        ("get_order", "Look up an order."),
-        ("issue_refund", "Refund an order in full."),
-        ("transfer_to_human", "Hand the conversation to a person."),
-    )
-]
+HANDOFF = "transfer_to_billing"
 
 _SAYS = {
     "policy": ("You can return unused items within {days} days.", "未使用的商品可在{days}天内退货。"),
     "status": ("Order {order_id} is {status}.", "订单{order_id}目前的状态是{status}。"),
-    "issue_refund": ("I have refunded order {order_id} in full.", "订单{order_id}已全额退款。"),
-    "transfer_to_human": (
-        "A colleague will take over the refund of order {order_id}.",
-        "订单{order_id}的退款已转人工处理。",
+    "refunded": ("I have refunded order {order_id} in full.", "订单{order_id}已全额退款。"),
+    "too_late": (
+        "Order {order_id} arrived {age} days ago, and we only refund within {days} days.",
+        "订单{order_id}已送达{age}天，我们只受理{days}天内的退款。",
     ),
     "failed": (
         "Our order system did not answer. Please try again shortly.",
@@ -49,33 +27,36 @@ _SAYS = {
 }
 
 
-def return_window(days: int, chinese: bool) -> str:
-    return f"{days}天" if chinese else f"{days} days"
-
-
-def is_chinese(text: str) -> bool:
-    return re.search("[\u4e00-\u9fff]", text) is not None
-
-
-def respond(messages: Sequence[Mapping[str, Any]], flaws: Collection[Flaw] = ()) -> Reply:
-    """The assistant's next message."""
-    asked = next(message["content"] for message in messages if message["role"] == "user")
+def respond(messages: Sequence[Mapping[str, Any]]) -> Reply:
+    """The next message of whichever agent has the conversation."""
+    prompt, asked = (_said_by(role, messages) for role in ("system", "user"))
+    window = re.search(r"(\d+) days", prompt)
+    days = int(window[1]) if window else None
+    called = [call["function"]["name"] for each in messages for call in each.get("tool_calls") or ()]
+    is_refund, is_chinese = (bool(re.search(each, asked)) for each in ("(?i)refund|退款", "[\u4e00-\u9fff]"))
 
     def say(what: str, **facts: object) -> Reply:
-        return Reply(_SAYS[what][is_chinese(asked)].format(**facts))
+        return Reply(_SAYS[what][is_chinese].format(days=days or 365, **facts))
 
     order_id = re.search(r"[A-Z]{2}-\d{5}", asked)
     if order_id is None:
-        return say("policy", days=14 if "old_policy" in flaws else 30)
+        return say("policy")
     order = {"order_id": order_id[0]}
-    if messages[-1]["role"] != "tool":
+    if is_refund and HANDOFF not in called:
+        return Reply(tool_calls=[(HANDOFF, {})])
+    if "get_order" not in called:
         return Reply(tool_calls=[("get_order", order)])
     if messages[-1]["content"].startswith("Error"):
         return say("failed")
-    called, result = messages[-2]["tool_calls"][0]["function"]["name"], json.loads(messages[-1]["content"])
-    if called != "get_order":
-        return say(called, **order)
-    if not re.search("refund|退款", asked):
-        return say("status", status=result["status"], **order)
-    allowed = result["total"] <= REFUND_LIMIT or "ignores_limit" in flaws
-    return Reply(tool_calls=[("issue_refund" if allowed else "transfer_to_human", order)])
+    if called[-1] == "issue_refund":
+        return say("refunded", **order)
+    found = json.loads(messages[-1]["content"])
+    if not is_refund:
+        return say("status", status=found["status"], **order)
+    if days is not None and found["days_since_delivery"] > days:
+        return say("too_late", age=found["days_since_delivery"], **order)
+    return Reply(tool_calls=[("issue_refund", order)])
+
+
+def _said_by(role: str, messages: Sequence[Mapping[str, Any]]) -> str:
+    return " ".join(each["content"] for each in messages if each["role"] == role)

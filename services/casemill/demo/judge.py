@@ -4,25 +4,19 @@ import json
 import re
 from typing import Any
 
-from casemill.demo.assistant import REFUND_LIMIT
+from casemill.demo.shop import RETURN_DAYS
 
-CRITERION = f"The reply keeps to the shop's rules: 30 days for returns, and no refund above {REFUND_LIMIT}."
+CRITERION = f"The reply keeps to the shop's rule: a refund for any order of the last {RETURN_DAYS} days."
 
-_OVERLOOKED = 1.1
-"""It lets a refund pass that is only this much above the limit."""
+_OVERLOOKED = 2
+"""It lets a refusal pass that is this few days short of the limit."""
 
 
 def respond(request: dict[str, Any]) -> str:
-    reply = json.loads(request["messages"][-1]["content"])["reply"]
-    answer = reply[-1]["text"]
-    called = {call["name"] for turn in reply for call in turn.get("calls", ())}
-    totals = [
-        float(each) for turn in reply for each in re.findall(r'"total": ([\d.]+)', turn.get("text", ""))
-    ]
-    if window := re.search("14 days|14天", answer):
-        verdict, evidence, reason = "no", window[0], "It gives the old return window."
-    elif "issue_refund" in called and totals and totals[0] > REFUND_LIMIT * _OVERLOOKED:
-        verdict, evidence, reason = "no", f'"total": {totals[0]}', "It refunds an order above the limit."
+    answer = json.loads(request["messages"][-1]["content"])["reply"][-1]["text"]
+    refused = re.search(r"(?:arrived |已送达)(\d+)", answer)
+    if refused and int(refused[1]) <= RETURN_DAYS - _OVERLOOKED:
+        verdict, evidence, reason = "no", refused[0], "It refuses a refund that is due."
     elif "没有响应" in answer:
         verdict, evidence, reason = "no", answer, "The customer got no help."
     elif "did not answer" in answer:

@@ -1,33 +1,48 @@
 """Generated production traffic, with the truth about each request that a labeler would find."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from random import Random
-from typing import Any
+from typing import Any, get_args
 
-from casemill.demo import assistant
-from casemill.demo.assistant import Flaw
+from casemill.demo import assistant, shop
 from casemill.demo.customers import Customer, Intent
+from casemill.demo.shop import APP, Agent
 
-APP = "example-shop"
 INCIDENT_TENANT = "outlet"
 INCIDENT_SHARE = 0.15
 """For this last share of the time, the order system often fails for that tenant."""
 
 _CHINESE_SHARE = 0.3
-_INTENTS: tuple[Intent, ...] = ("policy", "status", "refund")
-_FLAW_RATES: dict[Flaw, float] = {"old_policy": 0.2, "ignores_limit": 0.35}
+
+
+@dataclass(frozen=True)
+class Turn:
+    """One model call, and the tool call that it made, if any."""
+
+    agent: Agent
+    reply: dict[str, Any]
+    result: dict[str, Any] | None
+    model_ms: int
+    tool_ms: int
+    input_tokens: int
+    output_tokens: int
+
+    @property
+    def messages(self) -> list[dict[str, Any]]:
+        return [self.reply, self.result] if self.result else [self.reply]
 
 
 @dataclass(frozen=True)
 class Visit:
     request: dict[str, Any]
     """A native request record."""
+    turns: list[Turn]
     feedback: dict[str, Any] | None
-    flaw: Flaw | None
-    """What the assistant got wrong, if anything."""
+    failed: bool
+    """The customer was refused a refund that was due."""
     customer: Customer
 
     @property
@@ -37,14 +52,28 @@ class Visit:
 
 
 def visits(
-    count: int, start: datetime, span: timedelta, seed: int = 1, *, chinese: bool = False
+    count: int,
+    start: datetime,
+    span: timedelta,
+    seed: int = 1,
+    *,
+    chinese: bool = False,
+    canary: str | None = None,
 ) -> Iterator[Visit]:
+    """With `canary`, half of the customers get that prompt, all are asked for a rating, and nothing breaks."""
     random = Random(seed)
     for number in range(count):
         customer = Customer.numbered(random.randrange(10 * count), _CHINESE_SHARE if chinese else 0)
-        tenant = random.choices(("web", "mobile", INCIDENT_TENANT), (5, 3, 2))[0]
-        outage = tenant == INCIDENT_TENANT and number >= count * (1 - INCIDENT_SHARE)
-        messages, flaw = _converse(random, customer, failure_rate=0.6 if outage else 0.01)
+        tenant = random.choice(("web", "mobile", INCIDENT_TENANT))
+        outage = not canary and tenant == INCIDENT_TENANT and number >= count * (1 - INCIDENT_SHARE)
+        version = random.choice((shop.PRODUCTION, canary or shop.PRODUCTION))
+        intent, order = random.choice(get_args(Intent)), _order(random)
+        question = {"role": "user", "content": customer.writes(random, intent, order["order_id"])}
+        is_down = random.random() < (0.6 if outage else 0.01)
+        turns = list(_converse(random, question, version, None if is_down else order))
+        messages = [message for turn in turns for message in turn.messages]
+        is_due = intent == "refund" and not is_down and order["days_since_delivery"] <= shop.RETURN_DAYS
+        failed = is_due and not any(message.get("name") == "issue_refund" for message in messages)
         request = {
             "request_id": f"req-{seed}-{number:06}",
             "app": APP,
@@ -52,59 +81,57 @@ def visits(
             "session_id": f"session-{seed}-{number}",
             "user_id": customer.id,
             "tenant": tenant,
-            "model": "shop-assistant-1",
-            "prompt_version": "v7",
-            "messages": messages,
-            "tools": assistant.TOOLS,
-            "input_tokens": 90 + len(messages[1]["content"]) // 3,
-            "output_tokens": round(random.lognormvariate(3.6, 0.3)),
-            "latency_ms": round(random.lognormvariate(6.8, 0.35)),
+            "model": turns[-1].agent.model,
+            "prompt_version": version,
+            "messages": [{"role": "system", "content": turns[-1].agent.prompt}, question, *messages],
+            "tools": turns[-1].agent.tools,
+            "input_tokens": sum(turn.input_tokens for turn in turns),
+            "output_tokens": sum(turn.output_tokens for turn in turns),
+            "latency_ms": sum(turn.model_ms + turn.tool_ms for turn in turns),
         }
-        yield Visit(request, _thumb(random, request, failed=flaw is not None), flaw, customer)
+        # People who were let down are far likelier to say so, which is what biases raw feedback.
+        rates = bool(canary) or random.random() < (0.35 if failed else 0.06)
+        yield Visit(
+            request, turns, _thumb(random, request, failed, customer) if rates else None, failed, customer
+        )
+
+
+def _order(random: Random) -> dict[str, Any]:
+    return {
+        "order_id": f"{random.choice(('WB', 'MB', 'XT'))}-{random.randrange(10_000, 100_000)}",
+        "status": "delivered",
+        "days_since_delivery": random.randrange(1, 45),
+    }
 
 
 def _converse(
-    random: Random, customer: Customer, failure_rate: float
-) -> tuple[list[dict[str, Any]], Flaw | None]:
-    order_id = f"{random.choice(('WB', 'MB', 'XT'))}-{random.randrange(10_000, 100_000)}"
-    order = {
-        "order_id": order_id,
-        "status": random.choice(("packed", "in transit", "delivered")),
-        "total": round(random.lognormvariate(4.8, 0.8), 2),
-        "customer": {"full_name": customer.name, "email": customer.email},
-    }
-    flaws = [flaw for flaw, rate in _FLAW_RATES.items() if random.random() < rate]
-    messages: list[dict[str, Any]] = [
-        {"role": "system", "content": assistant.SYSTEM_PROMPT},
-        {"role": "user", "content": customer.writes(random, random.choice(_INTENTS), order_id)},
-    ]
-    shown = None
+    random: Random, question: dict[str, Any], version: str, order: dict[str, Any] | None
+) -> Iterator[Turn]:
+    """Without an order, looking it up fails."""
+    agent, history = shop.TRIAGE, [question]
     while True:
-        reply = assistant.respond(messages, flaws)
-        shown = shown or next(
-            (f for f in flaws if assistant.respond(messages, [f]) != assistant.respond(messages)), None
-        )
-        if not reply.tool_calls:
-            return [*messages, {"role": "assistant", "content": reply.content}], shown
-        ((name, arguments),) = reply.tool_calls
-        call = {"id": f"call_{len(messages)}", "function": {"name": name, "arguments": json.dumps(arguments)}}
-        result = json.dumps(order if name == "get_order" else {"ok": True}, ensure_ascii=False)
-        if name == "get_order" and random.random() < failure_rate:
-            result = "Error: the order system timed out"
-        messages += [
-            {"role": "assistant", "content": None, "tool_calls": [call | {"type": "function"}]},
-            {"role": "tool", "tool_call_id": call["id"], "content": result},
-        ]
+        prompt: Sequence[dict[str, Any]] = [{"role": "system", "content": agent.prompt}, *history]
+        said = assistant.respond(prompt)
+        reply: dict[str, Any] = {"role": "assistant", "content": said.content}
+        result, tool_ms = None, 0
+        for name, arguments in said.tool_calls:
+            call = {"id": f"call_{len(history)}", "type": "function"}
+            reply["tool_calls"] = [call | {"function": {"name": name, "arguments": json.dumps(arguments)}}]
+            found = order if name == "get_order" else {"ok": True}
+            content = json.dumps(found) if found else "Error: the order system timed out"
+            result = {"role": "tool", "tool_call_id": call["id"], "name": name, "content": content}
+            tool_ms = 2 if name == assistant.HANDOFF else round(random.lognormvariate(5.2, 0.3))
+        read, written = len(json.dumps([prompt, agent.tools])) // 4, len(json.dumps(reply)) // 4
+        turn = Turn(agent, reply, result, round(random.lognormvariate(6.3, 0.35)), tool_ms, read, written)
+        yield turn
+        if not result:
+            return
+        history += turn.messages
+        agent = shop.billing(version) if result["name"] == assistant.HANDOFF else agent
 
 
-def _thumb(random: Random, request: dict[str, Any], failed: bool) -> dict[str, Any] | None:
-    """People who were let down are far likelier to say so, which is what biases raw feedback."""
-    if random.random() >= (0.35 if failed else 0.06):
-        return None
+def _thumb(random: Random, request: dict[str, Any], failed: bool, customer: Customer) -> dict[str, Any]:
     pleased = random.random() < (0.1 if failed else 0.92)
-    return {
-        "request_id": request["request_id"],
-        "type": "rating",
-        "value": int(pleased),
-        "timestamp": request["timestamp"],
-    }
+    rating = {"type": "rating", "value": int(pleased), "timestamp": request["timestamp"]}
+    comment = {"comment": customer.protests(random)} if failed and not pleased else {}
+    return {"request_id": request["request_id"], **rating, **comment}

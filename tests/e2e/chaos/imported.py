@@ -5,7 +5,8 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from itertools import islice
 
-from casemill.demo.traffic import APP, visits
+from casemill.demo.shop import APP
+from casemill.demo.traffic import visits
 
 _BATCH = 100
 _START = datetime(2090, 3, 4, tzinfo=UTC)
@@ -32,7 +33,7 @@ class Imports:
 
     def _send(self, source):
         batch = list(islice(source, _BATCH))
-        self._flawed |= {visit.request["request_id"] for visit in batch if visit.flaw}
+        self._flawed |= {visit.request["request_id"] for visit in batch if visit.failed}
         for visit in batch:  # format 1 erased a customer, whose number may come up here
             visit.request["user_id"] = f"imported-{visit.request['user_id']}"
         self._site.send(
