@@ -87,16 +87,19 @@ def test_a_git_url_installs_the_same_files_as_the_wheel_and_they_import_and_eras
     assert [row["request_id"] for row in casemill("requests", "list")] == others
 
 
-def test_the_demo_goes_round_the_whole_loop(demo):
-    assert re.search(r"Of [1-9]\d\d+ names.* planted in the samples, 0 are left", demo)
+def test_the_demo_follows_a_thumbs_down_to_a_promoted_canary(demo):
+    assert re.search(r"Of [1-9]\d+ names.* planted in the samples, 0 are left", demo)
+    assert re.search(r"most thumbs-downs: \d+ for “[^”]*refund", demo)
+    assert re.search(r"triage \$[\d.]+ for 3,600 requests, billing \$", demo)
     assert len(re.findall(r"PAGE .*?outlet", demo)) == 1
-    figures = re.search(r"Ratings say (\S+)% .*?\((\S+)% to (\S+)%\)\. The truth is (\S+)%", demo)
-    ratings, low, high, truth = map(float, figures.groups())
-    assert ratings < low < truth < high
-    assert "We leaked 12 into a training corpus, and 12 of those were rejected" in demo
-    assert "FAIL hasty-v8" in demo
-    assert "PASS careful-v8" in demo
-    assert re.search(r"request → .*sample → .*label → .*case → .*snapshot → .*report", demo)
+    assert re.search(r"triage called transfer_to_billing, then billing called get_order.* last 14 days", demo)
+    figures = re.search(r"Ratings say (\S+)% .*?interval: (\S+)% to \S+ The truth is (\S+)%", demo)
+    ratings, low, truth = map(float, figures.groups())
+    assert ratings < min(low, truth)
+    assert "We leaked 12 more into training data, and 12 of those were kept out" in demo
+    verdicts = re.findall(r"(FAIL|PASS) (\S+), .*?Ours (\w+)", demo)
+    assert verdicts == [("FAIL", "v1", "failed"), ("FAIL", "v2-hasty", "passed"), ("PASS", "v2", "passed")]
+    assert "PROMOTE" in demo
 
 
 def test_every_role_can_follow_all_that_the_console_offers_and_every_page_fits_a_phone(home, demo, tmp_path):
@@ -116,7 +119,8 @@ def test_every_command_in_the_docs_works_on_the_demo(home, demo, tmp_path, monke
         scripted_engine(respond) as engine,
     ):
         reader, failures = Reader(served, engine), []
-        typed = [each for page in PAGES for each in commands(page) if not each.startswith(tuple(NOT_TYPED))]
+        pages = [page for page in PAGES if page.name != "tutorial.md"]  # test_tutorial.py follows that
+        typed = [each for page in pages for each in commands(page) if not each.startswith(tuple(NOT_TYPED))]
         for command in typed:
             code, printed = reader.type(command)
             if code not in (VERDICTS if re.search(r"\bgate\b", command) else {0}):
