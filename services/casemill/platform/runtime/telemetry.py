@@ -10,11 +10,13 @@ from importlib.metadata import version
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
+from opentelemetry.sdk.trace.sampling import ALWAYS_OFF
 from prometheus_client import CollectorRegistry, Counter, Histogram
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from casemill.lib.errors import CasemillError
+from casemill.lib.proxies import on_loopback
 from casemill.platform.runtime.records import Topics
 
 
@@ -22,11 +24,20 @@ def tracer_provider(service: str) -> TracerProvider:
     """Spans are exported when the standard `OTEL_EXPORTER_OTLP_*` variables name an endpoint."""
     name = os.environ.get("OTEL_SERVICE_NAME", f"casemill-{service}")
     resource = {"service.name": name, "service.namespace": "casemill", "service.version": version("casemill")}
-    provider = TracerProvider(resource=Resource.create(resource), shutdown_on_exit=False)
-    if os.environ.get("OTEL_EXPORTER_OTLP_ENDPOINT") or os.environ.get("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"):
-        from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+    endpoint = os.environ.get("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT") or os.environ.get(
+        "OTEL_EXPORTER_OTLP_ENDPOINT"
+    )
+    if not endpoint:  # lineage still gets its trace ids
+        return TracerProvider(ALWAYS_OFF, shutdown_on_exit=False)
+    import requests
+    from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 
-        provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
+    session = requests.Session()
+    session.trust_env = False
+    provider = TracerProvider(resource=Resource.create(resource), shutdown_on_exit=False)
+    provider.add_span_processor(
+        BatchSpanProcessor(OTLPSpanExporter(session=session if on_loopback(endpoint) else None))
+    )
     return provider
 
 
