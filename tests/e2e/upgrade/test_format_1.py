@@ -29,6 +29,7 @@ from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 
 from casemill.platform.db.migrate import MIGRATIONS
 from casemill.platform.settings.settings import Settings
+from casemill.traffic.assembly.public import Arrivals, unpriced_models
 from tests.e2e.upgrade.neighbours import URL, neighbours
 from tests.e2e.upgrade.stored import (
     ANSWERS,
@@ -89,6 +90,11 @@ def as_format_1_redacted(request_id):
 def test_every_row_is_there_and_the_api_answers_as_format_1_did(casemill):
     assert {table: summary(casemill, table, old["columns"]) for table, old in TABLES.items()} == TABLES
     assert [loss for path, old in ANSWERS.items() for loss in losses(old, get(casemill, path), path)] == []
+
+
+def test_requests_from_before_prices_do_not_make_their_model_an_unpriced_one(casemill):
+    assert casemill.store.scalar("SELECT count() FROM steps WHERE input_tokens * output_tokens > 0")
+    assert unpriced_models(casemill.store, Arrivals()) == []
 
 
 @pytest.mark.trial

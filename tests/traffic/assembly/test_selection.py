@@ -199,6 +199,9 @@ def test_phrase_is_found_in_all_kept_text_but_not_in_prompts_keys_or_escapes(sho
         _found(shop.as_role("viewer"), search="kettle")
     limited = Api(shop.client(shop.token_for("acme", "curator", ["acme"])))
     assert _found(limited, search="kettle") == {"broken"}
+    assert (
+        limited.http.post("/v1/requests/search", json={"search": "kettle"}).json()["request_id"] == "broken"
+    )
     assert _found(limited, search="noisy", where="label=fail") == {"hotel"}
 
 

@@ -28,6 +28,13 @@ def list_requests(
     return JsonLines[ListedRequest](written=listed_lines(caller, wanted, spelling))
 
 
+@router.post("/requests/search", response_model=None)
+@tenant_aware
+def search_requests(wanted: RequestListing, caller: Viewer) -> JsonLines[ListedRequest] | CsvSheet:
+    """The same list, asked for in the body. That keeps a phrase or a user's id out of a proxy's log."""
+    return list_requests(wanted, caller)
+
+
 @router.get("/requests/{request_id:path}")
 @tenant_aware
 def show_request(request_id: str, caller: Viewer, app: str | None = None) -> ShownRequest:

@@ -76,9 +76,10 @@ def not_understood(store: Store, arrivals: Arrivals) -> list[dict[str, Any]]:
 
 
 def unpriced_models(store: Store, arrivals: Arrivals) -> list[dict[str, Any]]:
-    """Those whose calls have token counts and no cost."""
+    """Those whose calls have token counts and no cost. Version 0 is of format 1, which looked no price up."""
     unpriced = (
-        f"{arrivals.sql()} AND model != '' AND cost_usd IS NULL AND input_tokens > 0 AND output_tokens > 0"
+        f"{arrivals.sql()} AND version > 0 AND model != '' AND cost_usd IS NULL "
+        "AND input_tokens > 0 AND output_tokens > 0"
     )
     # Deduplicating all steps takes long, so only those that have such a version are.
     step = "cityHash64(trace_key, position)"
