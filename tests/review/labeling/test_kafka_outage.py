@@ -2,7 +2,7 @@ import pytest
 
 from casemill.lib.errors import Unavailable
 from casemill.platform.settings.settings import Settings
-from casemill.platform.stage import Backlog
+from casemill.platform.stage import Backlog, Tick
 from tests.support.erasure import load
 from tests.support.labeling import Person, draw, task_of
 
@@ -12,19 +12,27 @@ def settings(tmp_path):
     return Settings(data_dir=tmp_path / "data", labeling={"double_share": 0})
 
 
-def test_a_label_that_is_refused_in_an_outage_leaves_nothing_behind(casemill, monkeypatch):
+def test_a_label_given_in_an_outage_is_whole_and_makes_its_case_afterwards(casemill, monkeypatch):
     def away(*_):
         raise Unavailable("Kafka is away.")
+
+    def count(table):
+        return casemill.store.scalar(f"SELECT count() FROM {table}")
 
     load(casemill)
     ada = Person(casemill, "ada")
     assert ada.take()
     with monkeypatch.context() as patched:
-        for call in ("ping", "publish"):
-            patched.setattr(casemill.application.transport, call, away)
-        refused = ada.api.http.post(f"/v1/leases/{ada.lease['lease_id']}/label", json={"label": "pass"})
-    assert (refused.status_code, casemill.store.scalar("SELECT count() FROM labels")) == (503, 0)
-    assert ada.do("label", {"label": "pass", "note": "On second thoughts"})["label"] == "added"
+        patched.setattr(casemill.application.transport, "publish", away)
+        assert ada.do("label", {"label": "pass"})["label"] == "added"
+        assert casemill.http.post("/v1/settle").status_code == 503
+    assert (count("labels"), count("cases")) == (1, 0)
+
+    [resend] = [step for step in casemill.application.stages if step.name == "ingest.resend"]
+    casemill.application.runner.tick(resend, Tick(casemill.clock(), None))
+    assert count("unsent_events WHERE NOT sent") == 0
+    casemill.settle()
+    assert count("cases") == 1
 
 
 def test_an_import_ends_and_says_what_waits_once_curation_stands_still(casemill, monkeypatch):

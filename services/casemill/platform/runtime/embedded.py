@@ -18,7 +18,7 @@ from casemill.platform.stage import Backlog, TopicState
 from casemill.platform.tables import outbox
 from casemill.platform.tables.outbox import Cursor, OutboxEntry
 from casemill_contracts.base import Event
-from casemill_contracts.topics import RAW, REDACTED, TOPIC_NAMED, Topic, topic_of, upstream
+from casemill_contracts.topics import RAW, REDACTED, TOPIC_NAMED, Topic, topic_of
 
 _TRIM_EVERY = 100_000
 
@@ -100,9 +100,9 @@ class EmbeddedTransport:
         self._append([(entry.topic, entry.payload, entry.traceparent) for entry in entries])
         return bool(entries)
 
-    def settle(self, timeout: float, through: Topic | None = None) -> bool:
+    def settle(self, timeout: float, topics: Sequence[Topic]) -> bool:
         deadline = time.monotonic() + timeout
-        return all(self._drain(topic, deadline) for topic in upstream(through))
+        return all(self._drain(topic, deadline) for topic in topics)
 
     def _drain(self, topic: Topic, deadline: float) -> bool:
         with self._changed:

@@ -37,10 +37,11 @@ class Topics(Protocol):
     def republish(self, topic: Topic, partition: int, offset: int) -> bool:
         """Put a record on its topic again. False if the topic no longer has it."""
 
-    def settle(self, timeout: float, through: Topic | None = None) -> bool:
-        """This and the rest are those of `Pipeline`."""
+    def settle(self, timeout: float, topics: Sequence[Topic]) -> bool:
+        """Wait, topic by topic, for its readers to pass what it holds when its turn comes."""
 
-    def backlog(self) -> list[Backlog]: ...
+    def backlog(self) -> list[Backlog]:
+        """This and the rest are those of `Pipeline`."""
 
     def ping(self) -> None: ...
 

@@ -1,5 +1,7 @@
 """The bookkeeping that every step shares: rows, lineage, spans and metrics."""
 
+import logging
+import math
 import time
 from collections.abc import Callable, Sequence
 from itertools import islice
@@ -8,13 +10,21 @@ from opentelemetry import trace
 from opentelemetry.context import Context as TraceContext
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
+from casemill.lib.errors import Unavailable
 from casemill.platform.runtime.records import Delivery, Topics, group_name
 from casemill.platform.runtime.telemetry import StepMetrics
 from casemill.platform.stage import PUT_OFF, Backlog, Context, Outcome, Stage, Tick, TopicState
 from casemill.platform.tables.lineage import LineageRow
+from casemill.platform.tables.unsent import keep_unsent, unsent
 from casemill_contracts.base import Event
+from casemill_contracts.raw import RawEvent
 from casemill_contracts.topics import REDACTED, Topic, topic_of, upstream
 
+log = logging.getLogger(__name__)
+
+_Publish = Callable[[Sequence[Event]], None]
+_AWAY_SECONDS = 5.0
+"""For this long after a failure, no caller waits for Kafka's timeout again."""
 _PROPAGATOR = TraceContextTextMapPropagator()
 _MAX_SPAN_LINKS = 128
 
@@ -30,6 +40,7 @@ class Runner:
         self._context = context
         self._transport = transport
         self._tracer = tracer
+        self._away_until = -math.inf
         self.metrics = StepMetrics(context.metrics)
 
     def handle(self, step: Stage, deliveries: Sequence[Delivery]) -> bool:
@@ -45,18 +56,39 @@ class Runner:
         return self._run(step.name, step.version, step.span_per_item, lambda: step.tick(tick)).more
 
     def commit(self, step: str, outcome: Outcome) -> None:
-        if outcome.rows and outcome.events and outcome.marks:
-            self._transport.ping()  # nothing but its caller would repeat it, so in an outage no half is written
-        self._run(step, Stage.version, True, lambda: outcome)
+        """Nothing but its caller would repeat it, so a failure of Kafka must not cut it in half."""
+        is_raw = any(isinstance(event, RawEvent) for event in outcome.events)
+        self._run(
+            step, Stage.version, True, lambda: outcome, publish=None if is_raw else self._publish_or_keep
+        )
+
+    def _publish(self, events: Sequence[Event]) -> None:
+        carrier: dict[str, str] = {}
+        _PROPAGATOR.inject(carrier)
+        traceparent = carrier.get("traceparent", "")
+        self._transport.publish([Delivery(event, traceparent) for event in events])
+
+    def _publish_or_keep(self, events: Sequence[Event]) -> None:
+        if time.monotonic() >= self._away_until:
+            try:
+                return self._publish(events)
+            except Unavailable as error:
+                log.warning("Events wait in the store until they can be sent. %s", error)
+                self._away_until = time.monotonic() + _AWAY_SECONDS
+        return keep_unsent(self._context.store, events, self._context.now())
 
     def settle(self, timeout: float, through: Topic | None = None) -> bool:
-        deadline = time.monotonic() + timeout
-        if REDACTED in upstream(through):
-            if not self._transport.settle(timeout, REDACTED):
-                return False
-            if events := self._context.ask(PUT_OFF)(self._context):
-                self._transport.publish(list(map(Delivery, events)))
-        return self._transport.settle(max(deadline - time.monotonic(), timeout / 10), through)
+        deadline, topics = time.monotonic() + timeout, upstream(through)
+        if REDACTED not in topics:
+            return self._transport.settle(timeout, topics)
+        self._write("settle", Stage.version, unsent(self._context.store), self._publish)
+        at = topics.index(REDACTED)
+        if not self._transport.settle(timeout, topics[: at + 1]):
+            return False
+        if put_off := self._context.ask(PUT_OFF)(self._context):
+            self._publish(put_off)
+        rest = topics[at if put_off else at + 1 :]
+        return self._transport.settle(max(deadline - time.monotonic(), timeout / 10), rest)
 
     def backlog(self) -> list[Backlog]:
         return self._transport.backlog()
@@ -91,6 +123,7 @@ class Runner:
         span_per_item: bool,
         work: Callable[[], Outcome],
         deliveries: Sequence[Delivery] = (),
+        publish: _Publish | None = None,
     ) -> Outcome:
         # Exceptions are recorded by type alone, because their messages can quote text.
         with (
@@ -107,8 +140,10 @@ class Runner:
         ):
             try:
                 outcome = work()
-                self._trace_items(name, span, outcome, span_per_item)
-                self._write(name, version, outcome)
+                if span.is_recording():
+                    self._trace_items(name, span, outcome, span_per_item)
+                self._write(name, version, outcome, publish or self._publish)
+                self.metrics.rows.labels(name).inc(len(outcome.rows) + len(outcome.marks))
             except Exception as error:
                 span.set_attribute("error.type", type(error).__name__)
                 span.set_status(trace.StatusCode.ERROR)
@@ -128,7 +163,7 @@ class Runner:
             attributes = {f"casemill.{key}": value for key, value in ids.items() if value}
             self._tracer.start_span(f"{name} {link.made.kind}", attributes=attributes).end()
 
-    def _write(self, name: str, version: str, outcome: Outcome) -> None:
+    def _write(self, name: str, version: str, outcome: Outcome, publish: _Publish) -> None:
         own = self._context.stamp(name, version)
         lineage = (
             LineageRow(
@@ -152,13 +187,8 @@ class Runner:
             )
         self._context.store.insert([*outcome.rows, *lineage])
         if outcome.events:
-            carrier: dict[str, str] = {}
-            _PROPAGATOR.inject(carrier)
-            self._transport.publish(
-                [Delivery(event, carrier.get("traceparent", "")) for event in outcome.events]
-            )
+            publish(outcome.events)
         self._context.store.insert(outcome.marks)
-        self.metrics.rows.labels(name).inc(len(outcome.rows) + len(outcome.marks))
 
 
 def _links_to_publishers(deliveries: Sequence[Delivery]) -> list[trace.Link]:

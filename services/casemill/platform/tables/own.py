@@ -8,6 +8,7 @@ from casemill.platform.tables.dead_letters import DeadLetterRow
 from casemill.platform.tables.lineage import LineageRow
 from casemill.platform.tables.outbox import Cursor, OutboxEntry
 from casemill.platform.tables.refused_tokens import RefusedTokenRow
+from casemill.platform.tables.unsent import UnsentEvent
 from casemill.platform.tables.writers import WriterClaim
 
 PLATFORM_TABLES = (
@@ -21,5 +22,6 @@ PLATFORM_TABLES = (
     RefusedTokenRow,
     TokenRow,
     Tombstone,
+    UnsentEvent,
     WriterClaim,
 )

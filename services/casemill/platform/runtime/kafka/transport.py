@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+import weakref
 from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
@@ -47,6 +48,8 @@ class KafkaTransport:
         self._tickers: list[threading.Thread] = []
         self._leading: list[Future[None]] = []
         self._settled_until: datetime | None = None
+        self._measured: dict[int, bytes] = {}
+        """What `oversized` wrote out, by the event's identity, until that is published or dropped."""
         self._broker = KafkaBroker(
             (settings.brokers or "").split(","),
             security=security(settings),
@@ -114,7 +117,7 @@ class KafkaTransport:
             (
                 self._cluster.name(topic_of(event)),
                 event.partition_key().encode() or None,
-                _value(event),
+                self._measured.pop(id(event), b"") or _value(event),
                 traceparent,
             )
             for event, traceparent in deliveries
@@ -124,7 +127,9 @@ class KafkaTransport:
     def oversized(self, events: Sequence[Event]) -> list[tuple[Event, str]]:
         found = []
         for event in events:
-            if len(value := _value(event)) > MAX_BATCH_BYTES:
+            self._measured[id(event)] = value = _value(event)
+            weakref.finalize(event, self._measured.pop, id(event), b"")
+            if len(value) > MAX_BATCH_BYTES:
                 # Asked each time, so that a limit which was raised holds at once.
                 (state,) = self._call(self._cluster.states([topic_of(event)])).values()
                 if why := excess(value, state.max_message_bytes):
@@ -141,10 +146,10 @@ class KafkaTransport:
         readers = (step.name for step in self._steps if topic in step.consumes)
         return {name: group_name(self._settings.prefix, name) for name in readers}
 
-    def settle(self, timeout: float, through: Topic | None = None) -> bool:
+    def settle(self, timeout: float, topics: Sequence[Topic]) -> bool:
         async def within_time() -> bool:
             # Not `wait_for`, which cancels only once: a reply that comes at that moment swallows it.
-            draining = asyncio.ensure_future(self._drain(through, 0.05))
+            draining = asyncio.ensure_future(self._drain(topics, 0.05))
             try:
                 await asyncio.wait([draining], timeout=timeout)
                 if finished := draining.done():
@@ -156,13 +161,12 @@ class KafkaTransport:
 
         return self._call(within_time(), timeout + _CALL_SECONDS)
 
-    async def _drain(self, through: Topic | None, pause: float) -> None:
-        """Wait, topic by topic, for every group to pass what the topic held when its turn came.
+    async def _drain(self, topics: Sequence[Topic], pause: float) -> None:
+        """A step publishes before it commits, so each topic by its turn holds all that came of the earlier ones.
 
-        A step publishes before it commits, so each topic by then holds all that came of the earlier
-        ones. Idle partitions and the number of workers make no difference; a lagging one is waited for.
+        Idle partitions and the number of workers make no difference; a lagging one is waited for.
         """
-        for topic in upstream(through):
+        for topic in topics:
             groups = self._groups(topic)
             ends = await self._cluster.ends(topic) if groups else {}
             for group in groups.values():
@@ -173,7 +177,7 @@ class KafkaTransport:
         while True:
             started = self._now()
             with suppress(KafkaError, OSError):  # during an outage progress simply stands still
-                await self._drain(REDACTED, _PROGRESS_SECONDS / 4)
+                await self._drain(upstream(REDACTED), _PROGRESS_SECONDS / 4)
                 self._settled_until = started
             await asyncio.sleep(_PROGRESS_SECONDS)
 
@@ -182,7 +186,7 @@ class KafkaTransport:
 
     async def _backlog(self) -> list[Backlog]:
         found = []
-        for topic in upstream(None):
+        for topic in TOPICS:
             for step, group in self._groups(topic).items():
                 ends = await self._cluster.ends(topic)
                 unread = await self._cluster.unread_from(group, ends)
