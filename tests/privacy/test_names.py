@@ -63,6 +63,23 @@ def test_tokens_tile_any_text():
         assert sum(map(len, split(text))) == len(text) + 1
 
 
+def test_texts_that_are_read_together_have_the_names_that_each_has_alone():
+    texts = [case["text"] for name in ("names", "known") for case in marked_cases(name)]
+    texts += ["", "Thanks, Mia", "Okafor " * 6000 + "said Teshawna Brolliard", " ".join(texts)]
+    random.Random(1).shuffle(texts)
+    alone = list(map(tagger().names, texts))
+    assert sum(map(bool, alone)) > 10
+    assert tagger().names_in(texts) == alone
+
+
+def test_reading_ahead_changes_no_result():
+    texts = [case["text"] for name in ("names", "known") for case in marked_cases(name)]
+    texts += [json.dumps(text) for text in texts]
+    ahead = redactor()
+    ahead.read_ahead(texts)
+    assert list(map(ahead.text, texts)) == list(map(redactor().text, texts))
+
+
 def test_an_erasure_leaves_no_word_in_the_taggers_cache():
     redactor().text("Send it to Teshawna")
     redactor().forget()

@@ -47,9 +47,9 @@ def failing_on(start, fault):
     """While this is open, redaction fails on texts with that start, and quotes them in its error."""
     find = Finder.find
 
-    def fail_or_find(finder, text, deep):
+    def fail_or_find(finder, text, *more, **named):
         if text.startswith(start):
             raise fault(text)
-        return find(finder, text, deep)
+        return find(finder, text, *more, **named)
 
     return mock.patch.object(Finder, "find", fail_or_find)

@@ -13,8 +13,6 @@ from casemill.privacy.recognizers.secrets import is_password
 from casemill.privacy.spans import HAN, Span
 from casemill.privacy.tagger.tagging import tagger
 
-_QUESTION_LENGTH = 1000
-_ANSWER_LENGTH = 600
 _LEAD = r"\A\W{0,3}(?i:(?:sure|yes|ok|okay|of course|it's|it is|its|that's|是|好的)\W{0,3}){0,3}"
 _RECENT = re.compile(r"20[2-9]\d")
 
@@ -62,20 +60,13 @@ _ASKED: list[tuple[str, str, re.Pattern[str], Callable[[str], bool]]] = [
     ),
 ]
 _QUESTIONS = [(type_, re.compile(question), answer, valid) for type_, question, answer, valid in _ASKED]
-_ASKS = ("?", "？", "please", "请")
 _NAME_ASKED = re.compile(r"your (?:\w+ ){0,3}name|name (?:is )?on the|who am i (?:speaking|talking)")
 _NAME = re.compile(rf"{_LEAD}(?=[^\W\d_])")
 _INTRODUCTION = "My name is "
 
 
-def may_answer(question: str, answer: str) -> bool:
-    return len(answer) <= _ANSWER_LENGTH and any(
-        map(question[-_QUESTION_LENGTH:].lower().__contains__, _ASKS)
-    )
-
-
 def answered(question: str, answer: str) -> Iterator[Span]:
-    question = question[-_QUESTION_LENGTH:].lower()
+    """The question is in lower case."""
     if any(map(question.__contains__, _BIRTH_ASKED)):
         dates = (date for date in _DATE.finditer(answer) if not _RECENT.search(date[0]))
         yield from (Span(*date.span(), spans.BIRTH_DATE) for date in dates)
@@ -83,7 +74,8 @@ def answered(question: str, answer: str) -> Iterator[Span]:
     for type_, asked, pattern, valid in _QUESTIONS:
         if (match := pattern.match(answer)) and asked.search(question) and valid(match["value"]):
             yield Span(*match.span("value"), type_)
-    if _NAME_ASKED.search(question) and (lead := _NAME.match(answer)):
+    may_ask = "name" in question or "who am i" in question  # ten times as quick as the pattern
+    if may_ask and _NAME_ASKED.search(question) and (lead := _NAME.match(answer)):
         names = tagger().names(_INTRODUCTION + answer[lead.end() :])
         if names and names[0].start == len(_INTRODUCTION):
             yield Span(lead.end(), lead.end() + names[0].end - names[0].start, spans.PERSON)

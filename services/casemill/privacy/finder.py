@@ -3,13 +3,13 @@
 import re
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from functools import cache, partial
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from pathlib import Path
 
 from casemill.privacy import spans
 from casemill.privacy.analyzer import Analyzer, SecondLook
-from casemill.privacy.answers import answered, may_answer
+from casemill.privacy.answers import answered
 from casemill.privacy.base64_text import is_amid_noise
 from casemill.privacy.lexicon import lexicon
 from casemill.privacy.name_words import kind_of
@@ -20,7 +20,7 @@ from casemill.privacy.recognizers import built_in
 from casemill.privacy.recognizers.base import Scanner
 from casemill.privacy.recognizers.custom import any_of, from_rules
 from casemill.privacy.recognizers.field_keys import fields_of
-from casemill.privacy.recognizers.names import is_handle
+from casemill.privacy.recognizers.names import Names, is_handle
 from casemill.privacy.rules import Rules
 from casemill.privacy.spans import Span, Unredactable, merge
 from casemill.privacy.tagger.tagging import tagger
@@ -36,7 +36,8 @@ _URL_USER = re.compile(r"://[^\s/@]{0,64}:\Z")
 
 @cache
 def _built_in_scanner() -> Scanner:
-    return Scanner(built_in())
+    """Without the tagger, which reads many texts at once."""
+    return Scanner([each for each in built_in() if not isinstance(each, Names)])
 
 
 class Finder:
@@ -48,22 +49,25 @@ class Finder:
         self._ner_models = [each for each in plugins if isinstance(each, NerModel)]
         self._analyzer = Analyzer(self._fast, [*plugins, SecondLook(tagger().more_names)])
 
-    def find(self, text: str, deep: bool) -> list[Span]:
-        """Here and below, the text's placeholders must be masked."""
+    def names_in(self, texts: Sequence[str]) -> list[list[Span]]:
+        """Here and below, a text's placeholders must be masked."""
+        return tagger().names_in(texts)
+
+    def find(self, text: str, deep: bool, names: list[Span] | None = None) -> list[Span]:
+        """`names` are the text's own from `names_in`, if that has been asked."""
         if deep:
             return self.settle(text, self._analyzer.spans(text))
-        if not (found := self._fast(text)):
+        if not (found := self._fast(text, names)):
             return found
         if len(text) <= _SHORT:
             found += list(_repeated_names(text, found))
         return self.settle(text, found)
 
-    def _fast(self, text: str) -> list[Span]:
+    def _fast(self, text: str, names: list[Span] | None = None) -> list[Span]:
         found = [span for recognizer in self._custom for span in recognizer.spans(text, ())]
         found += self._scanner.spans(text)
-        if not found:
-            return found
-        if "://" in text:
+        found += tagger().names(text) if names is None else names
+        if found and "://" in text:
             found = [span for span in found if span.type != spans.EMAIL or not _is_host(text, span)]
         return found
 
@@ -78,9 +82,8 @@ class Finder:
             for start, end, type_ in found
         )
 
-    def answers(self, question: str, answer: str) -> Callable[[str], Iterable[Span]] | None:
-        """How to find what a text gives in answer to the one before it, if that asks for anything."""
-        return partial(answered, question) if may_answer(question, answer) else None
+    def answered(self, question: str, text: str) -> Iterable[Span]:
+        return answered(question, text)
 
     def forget(self) -> None:
         kind_of.cache_clear()

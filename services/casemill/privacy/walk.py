@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Iterable
-from datetime import datetime
 from enum import Enum
 from functools import cache
 from operator import is_
@@ -16,6 +15,13 @@ M = TypeVar("M", bound=BaseModel)
 Rewrite = Callable[[str, Mark | None], str]
 """Takes a string and its mark, which is None for free text."""
 
+_KINDS: list[tuple[Any, str | None]] = [
+    (Enum, None),
+    (str, "text"),
+    (tuple | list | set | frozenset, "items"),
+    (dict, "mapping"),
+    (BaseModel, "model"),
+]
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -27,25 +33,32 @@ def rewritten(model: M, rewrite: Rewrite, visit: Visit | None = None) -> M:
     """The model itself if nothing in it changes."""
     changes, values = {}, vars(model)
     for name, mark in _fields(type(model)):
-        if (old := values[name]) and (new := _value(old, mark, rewrite, visit)) is not old:
-            changes[name] = new
+        if old := values[name]:
+            new = rewrite(old, mark) if type(old) is str else _value(old, mark, rewrite, visit)
+            if new is not old:
+                changes[name] = new
     return model.model_copy(update=changes) if changes else model
 
 
 def _value(value: Any, mark: Mark | None, rewrite: Rewrite, visit: Visit | None = None) -> Any:
-    match value:
-        case str() if not isinstance(value, Enum):
-            return rewrite(value, mark)
-        case tuple() | list() | set() | frozenset():
+    type_: type = type(value)
+    match _kind_of(type_):
+        case "model":
+            return visit(value) if visit else rewritten(value, rewrite)
+        case "items":
             items = [_value(each, mark, rewrite, visit) for each in value]
             return value if all(map(is_, items, value)) else type(value)(items)
-        case dict():
+        case "mapping":
             return _mapping(value, rewrite)
-        case int() | float() | datetime():
-            return value
-        case BaseModel():  # last, because it is the slowest to check
-            return visit(value) if visit else rewritten(value, rewrite)
+        case "text":
+            return rewrite(value, mark)
     return value
+
+
+@cache
+def _kind_of(type_: type) -> str | None:
+    """Asking whether a value is a model takes long, so it is asked once for each class."""
+    return next((kind for base, kind in _KINDS if issubclass(type_, base)), None)
 
 
 def _mapping(value: dict[Any, Any], rewrite: Rewrite) -> dict[Any, Any]:
@@ -70,8 +83,8 @@ def _fields(model: type[BaseModel]) -> list[tuple[str, Mark | None]]:
 
 
 def _is_fixed(annotation: Any) -> bool:
-    """Whether it allows only listed words. With a placeholder for one, the record could not be read again."""
-    if get_origin(annotation) is Literal:
+    """Whether it allows only numbers or listed words. With a placeholder, the record could not be read again."""
+    if annotation in (int, float, bool) or get_origin(annotation) is Literal:
         return True
     parts = [each for each in get_args(annotation) if each not in (..., type(None))]
     return bool(parts) and all(map(_is_fixed, parts))
@@ -98,8 +111,13 @@ def free_texts(model: BaseModel) -> list[str]:
 
 def marked(model: BaseModel, mark: Mark) -> list[str]:
     """The model's own strings that carry a mark."""
-    values = (getattr(model, name) for name, each in _fields(type(model)) if each is mark)
+    values = map(vars(model).get, _marked_fields(type(model), mark))
     return [value for value in values if isinstance(value, str)]
+
+
+@cache
+def _marked_fields(model: type[BaseModel], mark: Mark) -> list[str]:
+    return [name for name, each in _fields(model) if each is mark]
 
 
 def text_fields(model: type[BaseModel]) -> list[str]:

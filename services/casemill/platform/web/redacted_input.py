@@ -19,7 +19,7 @@ from casemill.lib.key import Key
 from casemill.lib.text.placeholders import kind_in_words
 from casemill.platform.db.store import BEFORE_INSERT
 from casemill.platform.web.auth import SESSION_COOKIE
-from casemill.privacy.redactor import ON_REMOVAL
+from casemill.privacy.editor import ON_REMOVAL
 from casemill.privacy.spans import Span
 from casemill_contracts.api.base import REDACTED_HEADER
 

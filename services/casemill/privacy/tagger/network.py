@@ -50,9 +50,10 @@ class Network(NamedTuple):
 def inputs(tokens: Floats, positions: Positions) -> tuple[Floats, Floats]:
     """Each position's window and topic. `tokens` has a row for each token, and `REACH` blank ones at each end."""
     tokens = np.ascontiguousarray(tokens)
-    # As complex numbers, two columns are summed at once.
-    sums = np.add.accumulate(tokens[:, :TOPIC].view(np.complex64)).view(np.float32)
-    topic = (sums[2 * REACH :] - sums[: -2 * REACH]).take(positions - REACH, axis=0) / REACH
+    # As complex numbers, two columns are summed at once. In double precision, what came earlier leaves no trace.
+    sums = np.add.accumulate(tokens[:, :TOPIC].view(np.complex64), dtype=np.complex128).view(np.float64)
+    around = sums.take(positions + REACH, axis=0) - sums.take(positions - REACH, axis=0)
+    topic = (around / REACH).astype(np.float32)
     shape = (len(tokens) - len(WINDOW), len(WINDOW) * WIDTH)
     windows: Floats = np.ndarray(shape, np.float32, tokens, strides=tokens.strides)
     return windows[positions + WINDOW[0]], topic

@@ -1,7 +1,7 @@
 """Finds names with the trained model."""
 
-import struct
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from operator import itemgetter
 
@@ -16,25 +16,29 @@ from casemill.privacy.tagger.tokens import Place, describe, hashed, split
 _MOST_LOOKS, _MOST_TOKENS = 4, 60_000
 _PAIRED = int(Place.AFTER_A_LISTED_NAME)
 _PIECE, _OVERLAP = 32_000, 400
-_FACTS = struct.Struct("BBBB")
-"""What begins a token's row: its `length`, `needs`, `gives` and whole size, in the space of one number."""
-_ROW = _FACTS.size + 4 * WIDTH
+_TOKENS_AT_ONCE = 3000
+"""Enough to repay NumPy's cost for each call, and few enough to stay in the processor's cache."""
 _MARGIN = [""] * REACH
 _ONES = np.ones(256, np.float32)
 """Longer than any token's list of features. A product with it is a quicker sum."""
 
 
-class _Rows(dict[str, bytes]):
-    """The rows of the tokens last met. A plain lookup takes half the time of `lru_cache`."""
+class _Vocabulary(dict[str, bytes]):
+    """The tokens last met, with their rows' numbers: as bytes, since joining those is the quickest way to an array."""
 
-    def __init__(self, encode: Callable[[str], bytes]) -> None:
-        self._encode = encode
+    def __init__(self, embed: Callable[[list[bytes]], Floats]) -> None:
+        self._embed = embed
+        room = _MOST_TOKENS + _TOKENS_AT_ONCE + 2 * _PIECE
+        self.vectors = np.empty((room, WIDTH), np.float32)
+        self.facts = np.empty((room, 4), np.uint8)
+        """Each token's `length`, `needs`, `gives` and whole size."""
 
     def __missing__(self, token: str) -> bytes:
-        if len(self) >= _MOST_TOKENS:
-            self.clear()
-        self[token] = row = self._encode(token)
-        return row
+        length, needs, gives, form, knowledge, _ = describe(token)
+        row = len(self)
+        self.vectors[row], self.facts[row] = self._embed(form + knowledge), (length, needs, gives, len(token))
+        self[token] = number = row.to_bytes(4, "little")
+        return number
 
 
 class Tagger:
@@ -42,22 +46,26 @@ class Tagger:
         self._network = network
         self._vectors = network.vectors * network.scale
         self._rows = dict(zip(network.hashes.tolist(), range(len(network.hashes)), strict=True))
-        self._encoded = _Rows(self._encode)
+        self._encoded, self._encoding = _Vocabulary(self._embed), threading.Lock()
 
     def forget(self) -> None:
-        self._encoded.clear()
+        with self._encoding:
+            self._encoded.clear()
 
     def names(self, text: str, deep: bool = False) -> list[Span]:
-        if len(text) <= _PIECE:
-            return list(names_among(words, text, deep)) if (words := self._scored(text)) else []
-        # In pieces, so that memory stays bounded.
-        found = []
-        for core in range(0, len(text), _PIECE):
+        return self.names_in([text], deep)[0]
+
+    def names_in(self, texts: Sequence[str], deep: bool = False) -> list[list[Span]]:
+        """Those of each text. Many texts together take half the time of each by itself."""
+        # A long one goes in pieces, so that memory stays bounded.
+        cores = [(number, core) for number, text in enumerate(texts) for core in range(0, len(text), _PIECE)]
+        parts = [texts[number][max(0, core - _OVERLAP) : core + _PIECE + _OVERLAP] for number, core in cores]
+        found: list[list[Span]] = [[] for _ in texts]
+        for (number, core), part, words in zip(cores, parts, self._scored(parts), strict=True):
             offset = max(0, core - _OVERLAP)
-            piece = text[offset : core + _PIECE + _OVERLAP]
-            for start, end, _ in names_among(self._scored(piece), piece, deep):
+            for start, end, _ in names_among(words, part, deep) if words else ():
                 if core <= offset + start < core + _PIECE:
-                    found.append(Span(offset + start, offset + end, PERSON))
+                    found[number].append(Span(offset + start, offset + end, PERSON))
         return found
 
     def more_names(self, text: str, known: Sequence[Span]) -> list[Span]:
@@ -71,34 +79,48 @@ class Tagger:
             found += (new := self.names(text, deep=True))
         return found
 
-    def _encode(self, token: str) -> bytes:
-        """As bytes, since joining those is the quickest way to a text's matrix."""
-        length, needs, gives, form, knowledge, _ = describe(token)
-        rows = [row for row in map(self._rows.get, hashed(form + knowledge)) if row is not None]
+    def _embed(self, features: list[bytes]) -> Floats:
+        rows = [row for row in map(self._rows.get, hashed(features)) if row is not None]
         vector: Floats = _ONES[: len(rows)].dot(self._vectors.take(rows, axis=0))
-        return _FACTS.pack(length, needs, gives, len(token)) + vector.tobytes()
+        return vector
 
-    def _scored(self, text: str) -> list[Scored]:
-        """The words that score above the floor."""
-        rows = b"".join(itemgetter(*_MARGIN, *split(text), *_MARGIN)(self._encoded))
-        # Each token's `needs` against the `gives` before it, all at once.
-        possible = int.from_bytes(rows[_ROW + 1 :: _ROW]) & int.from_bytes(rows[2:-_ROW:_ROW])
-        if not possible:
-            return []
-        places = np.frombuffer(possible.to_bytes(len(rows) // _ROW), np.uint8)
-        positions = places.nonzero()[0]
-        matrix = np.frombuffer(rows, np.float32).reshape(-1, WIDTH + 1)[:, 1:]
-        scores = self._network.scores(matrix, positions)
+    def _scored(self, texts: Iterable[str]) -> Iterator[list[Scored]]:
+        """For each text, the words that score above the floor."""
+        tokens, firsts = _MARGIN.copy(), list[int]()
+        for text in texts:
+            firsts.append(len(tokens))
+            tokens += split(text)
+            tokens += _MARGIN
+            if len(tokens) >= _TOKENS_AT_ONCE:
+                yield from self._scored_together(tokens, firsts)
+                tokens, firsts = _MARGIN.copy(), []
+        if firsts:
+            yield from self._scored_together(tokens, firsts)
+
+    def _scored_together(self, tokens: list[str], firsts: list[int]) -> list[list[Scored]]:
+        """The texts begin at the `firsts` of the tokens. A margin keeps each out of the next one's sight."""
+        scored: list[list[Scored]] = [[] for _ in firsts]
+        with self._encoding:
+            if len(known := self._encoded) >= _MOST_TOKENS:
+                known.clear()
+            rows = np.frombuffer(b"".join(itemgetter(*tokens)(known)), "<u4")
+            lengths, needs, gives, sizes = known.facts.take(rows, axis=0).T
+            places = needs[1:] & gives[:-1]
+            if not len(before := places.nonzero()[0]):
+                return scored
+            matrix = known.vectors.take(rows, axis=0)
+        scores = self._network.scores(matrix, before + 1)
         # A listed given name with a listed family name is never dropped for its score alone.
-        is_paired = (places[:-1] | places[1:])[positions] >= _PAIRED
+        is_paired = (places[before] | places[before + 1]) >= _PAIRED
         if not len(kept := ((scores >= FLOOR) | is_paired).nonzero()[0]):
-            return []
-        facts, chosen = np.frombuffer(rows, np.uint8).reshape(-1, _ROW), positions[kept]
-        starts = np.add.accumulate(facts[:, 3], dtype=np.intp)[chosen - 1]
-        ends = starts + facts[:, 0][chosen]
-        return list(
-            zip(starts.tolist(), ends.tolist(), np.maximum(scores[kept], FLOOR).tolist(), strict=True)
-        )
+            return scored
+        chosen, ends = before[kept] + 1, np.add.accumulate(sizes, dtype=np.intp)
+        numbers = np.searchsorted(firsts, chosen, "right") - 1
+        starts = ends[chosen - 1] - ends[np.take(firsts, numbers) - 1]
+        columns = (numbers, starts, starts + lengths[chosen], np.maximum(scores[kept], FLOOR))
+        for number, start, end, score in zip(*(each.tolist() for each in columns), strict=True):
+            scored[number].append((start, end, score))
+        return scored
 
 
 def _without(text: str, found: list[Span]) -> str:

@@ -1,9 +1,8 @@
 """The deep pass over feedback's comments. One on a sample is then kept for as long as the sample."""
 
-import logging
 from collections.abc import Collection, Sequence
+from functools import partial
 
-from casemill.lib.errors import TRANSIENT
 from casemill.platform.db.store import chunks
 from casemill.platform.db.tombstones import not_erased
 from casemill.platform.stage import Context
@@ -13,9 +12,8 @@ from casemill.traffic.redaction.tables.feedback import CommentRow, SampleComment
 from casemill.traffic.redaction.tables.fragments import removed_from
 from casemill.traffic.redaction.tables.samples import SampleFacts
 from casemill.traffic.redaction.tables.sessions import withdrawn_among
+from casemill.traffic.redaction.withholding import unless_withheld
 from casemill_contracts.base import Contract
-
-log = logging.getLogger(__name__)
 
 Comment = tuple[str, str]
 """Its request's trace key, and its feedback id."""
@@ -87,10 +85,7 @@ def _deep_pass(context: Context, comments: Collection[Comment]) -> dict[Comment,
     for key, id_ in comments:
         if row := rows.get(id_):
             known = (*row.removed, *removed.get(key, ()))
-            try:
-                texts[key, id_] = context.redactor.record(_Text(text=row.comment), True, known).model.text
-            except TRANSIENT:
-                raise
-            except Exception as error:
-                log.warning("A comment was withheld (%s)", type(error).__name__)
+            deep_pass = partial(context.redactor.record, _Text(text=row.comment), True, known)
+            if redacted := unless_withheld("A comment", deep_pass):
+                texts[key, id_] = redacted.model.text
     return texts

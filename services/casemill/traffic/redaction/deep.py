@@ -1,9 +1,8 @@
 """The deep pass over a request that was drawn, which freezes it as a sample."""
 
-import logging
 from collections.abc import Sequence, Set
+from functools import partial
 
-from casemill.lib.errors import TRANSIENT
 from casemill.lib.ids import content_hash
 from casemill.platform.stage import Link, Outcome, Ref, Stage, Tick
 from casemill.platform.tables.data_quality import DataFault, Kind
@@ -16,12 +15,11 @@ from casemill.traffic.redaction.tables.fragments import removed_from
 from casemill.traffic.redaction.tables.leaks import Hold
 from casemill.traffic.redaction.tables.samples import SampleFacts, SampleRow, content_hashes
 from casemill.traffic.redaction.tables.sessions import withdrawals_for
+from casemill.traffic.redaction.withholding import unless_withheld
 from casemill_contracts.chat import Conversation
 from casemill_contracts.events.samples import SampleDrawn, SampleReady, SampleRefreshed
 from casemill_contracts.events.traffic import ImportClosed
 from casemill_contracts.topics import DRAWS, IMPORTS
-
-log = logging.getLogger(__name__)
 
 
 class DeepPass(Stage):
@@ -43,11 +41,14 @@ class DeepPass(Stage):
         hashes = content_hashes(self.context.store, (event.sample_id for event in events))
         due = (event for event in events if event.refresh or event.sample_id not in hashes)
         outcome = self._freeze({event.sample_id: event.trace_key for event in due}, hashes.keys())
-        hashes |= {row.sample_id: row.content_hash for row in outcome.rows if isinstance(row, SampleRow)}
         frozen = [row for row in outcome.rows if isinstance(row, SampleRow)]
-        outcome.rows[:0] = withdrawals_for(self.context, frozen)  # first, so that none is ever readable
-        outcome.rows[:0] = self._holds(frozen)
-        outcome.rows[:0] = comments_to_keep(self.context, frozen)  # a stored sample is not frozen again
+        hashes |= {row.sample_id: row.content_hash for row in frozen}
+        # Before the samples: a stored one is not frozen again, and a withdrawn one must never be readable.
+        outcome.rows[:0] = [
+            *comments_to_keep(self.context, frozen),
+            *self._holds(frozen),
+            *withdrawals_for(self.context, frozen),
+        ]
         for event in events:
             if event.sample_id in hashes:
                 draw = event.model_dump(include={"sample_id", "request_id", "draw_id", "purpose"})
@@ -91,20 +92,15 @@ class DeepPass(Stage):
     def _sample(
         self, sample_id: str, request: SampleFacts, text: Conversation, removed: Sequence[str]
     ) -> SampleRow | DataFault:
-        redactor = self.context.redactor
-        try:
-            conversation = redactor.record(text, deep=True, removed=removed).model
-        except TRANSIENT:
-            raise
-        except Exception as error:
-            log.warning("Sample %s was withheld (%s)", sample_id, type(error).__name__)
+        deep_pass = partial(self.context.redactor.record, text, deep=True, removed=removed)
+        if (redacted := unless_withheld(f"Sample {sample_id}", deep_pass)) is None:
             return self._fault(request, "withheld", "deep_pass")
         return SampleRow(
             **request.model_dump(exclude={"sample_id"}),
             sample_id=sample_id,
             frozen_at=self.context.now(),
-            content_hash=content_hash(conversation),
-            conversation=conversation,
+            content_hash=content_hash(redacted.model),
+            conversation=redacted.model,
         )
 
     def _fault(self, request: SampleFacts, kind: Kind, reason: str) -> DataFault:

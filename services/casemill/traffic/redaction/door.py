@@ -6,11 +6,11 @@ It stores nothing else: no sample, and so no labeling task.
 
 import logging
 import threading
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from casemill.lib.errors import TRANSIENT, Unavailable
 from casemill.lib.graders.calls import recorded_results
@@ -25,13 +25,13 @@ from casemill.traffic.redaction.hooks import ASSEMBLED, SEALED
 from casemill.traffic.redaction.tables.fragments import removed_from
 from casemill.traffic.redaction.tables.samples import SampleFacts, SampleRow
 from casemill.traffic.redaction.tables.sessions import withdrawn_for_good
+from casemill.traffic.redaction.withholding import unless_withheld
 from casemill_contracts.api.access import Role
 from casemill_contracts.api.texts import TextState
 from casemill_contracts.chat import Conversation, FunctionCall, Message
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
 
 _READERS = (Role.CURATOR, Role.RELEASE)
 _READ_OF_A_QUESTION = 400
@@ -106,7 +106,7 @@ def open_request(
         whole = context.redactor.record(text, deep=True, removed=removed)
         return Opened("ready", whole.model, part and context.redactor.record(part, True, whole.removed).model)
 
-    return _or_withheld(deep_pass, Opened("withheld"))
+    return unless_withheld("A request", deep_pass) or Opened("withheld")
 
 
 def open_turns(caller: Caller, trace_keys: Sequence[str], after: str | None) -> dict[str, Opened]:
@@ -133,7 +133,7 @@ def open_turns(caller: Caller, trace_keys: Sequence[str], after: str | None) -> 
         return opened
 
     closed = {kept.request.trace_key: Opened("withheld" if kept.text else kept.state) for kept in turns}
-    return {**closed, **_or_withheld(deep_pass, closed)}
+    return closed | (unless_withheld("A session", deep_pass) or {})
 
 
 def openings(caller: Caller, trace_keys: Iterable[str]) -> dict[str, str]:
@@ -167,7 +167,9 @@ def openings(caller: Caller, trace_keys: Iterable[str]) -> dict[str, str]:
         for kept, text, question in asked:
             key = kept.request.trace_key
             shown[key] = (
-                question if kept.frozen else _or_withheld(partial(deep_pass, key, text, question), "")
+                question
+                if kept.frozen
+                else unless_withheld("An opening", partial(deep_pass, key, text, question))
             )
     except Unavailable as error:  # a list is of use without them
         log.warning("Openings were left out: %s", error)
@@ -196,8 +198,10 @@ def open_reads(caller: Caller, trace_keys: Collection[str]) -> dict[str, list[tu
     opened = {}
     for kept, text, reads in found:
         key = kept.request.trace_key
-        safe = reads if kept.frozen else _or_withheld(partial(deep_pass, key, text, reads), Conversation())
-        opened[key] = [(call, result or "") for _, call, result in recorded_results(safe)]
+        safe = (
+            reads if kept.frozen else unless_withheld("A tool's result", partial(deep_pass, key, text, reads))
+        )
+        opened[key] = [(call, result or "") for _, call, result in recorded_results(safe or Conversation())]
     return opened
 
 
@@ -239,13 +243,3 @@ def _kept(
 
     found = list(map(kept, facts))
     return list(map(unless_flagged, found)) if any_open(context) and not to_decide else found
-
-
-def _or_withheld(deep_pass: Callable[[], T], instead: T) -> T:
-    try:
-        return deep_pass()
-    except TRANSIENT:
-        raise
-    except Exception as error:
-        log.warning("Text was withheld (%s)", type(error).__name__)
-        return instead
