@@ -1,12 +1,10 @@
 """The text in a row of another tool's export, for commands that take rows singly and join no traces."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 from casemill.lib.bodies.dotted import nested, spread_over
-from casemill.lib.bodies.shapes import as_dict, as_list, first, structured
-from casemill.lib.files.json_text import parse_json
+from casemill.lib.bodies.shapes import as_dict, as_list, first, structured, unquoted
 from casemill.lib.files.span_columns import span_fields
 from casemill.lib.files.tables import column_name
 
@@ -29,10 +27,8 @@ def input_of(row: Mapping[str, Any]) -> Any:
 
 def side_of(row: Mapping[str, Any], *names: str) -> Any:
     """From a column of one of these names, or from those that a data frame spread it over."""
-    value = first({column_name(name): cell for name, cell in row.items()}, *names)
-    if isinstance(value, str) and value.startswith('"'):
-        with suppress(ValueError):
-            value = parse_json(value)  # Langfuse's CSV has the JSON of each value
+    # Langfuse's CSV has the JSON of each value.
+    value = unquoted(first({column_name(name): cell for name, cell in row.items()}, *names))
     if value is None or value == "null":
         return nested(row, spread_over(tuple(row), names, is_body=False)) or None
     return structured(value)

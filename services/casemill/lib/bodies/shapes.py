@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from pydantic_core import from_json, to_json
 
 from casemill.lib.errors import explain
-from casemill.lib.files.json_text import decoded
+from casemill.lib.files.json_text import decoded, parse_json
 from casemill_contracts.chat import FunctionCall, Message, Passage, Retrieval
 from casemill_contracts.feedback import NativeFeedback
 from casemill_contracts.native import NativeRequest
@@ -76,13 +76,23 @@ def unwrapped(value: Any) -> Any:
     return value
 
 
+def unquoted(value: Any) -> Any:
+    """Some libraries record a value as JSON, even when it is text."""
+    try:
+        return parse_json(value) if isinstance(value, str) and value.startswith('"') else value
+    except ValueError:
+        return value
+
+
 def as_dict(value: Any) -> dict[str, Any]:
-    value = structured(value)
+    if isinstance(value, str):
+        value = structured(value)
     return value if isinstance(value, dict) else {}
 
 
 def as_list(value: Any) -> list[Any]:
-    value = structured(value)
+    if isinstance(value, str):
+        value = structured(value)
     return value if isinstance(value, list) else [] if value is None or value == "" else [value]
 
 

@@ -70,7 +70,7 @@ class Batch:
                     self._accepted_at[record][0], event.model_dump_json(exclude={"arrived_at"})
                 )
 
-    def refuse_as_too_large(self, reasons: Sequence[tuple[Event, str]]) -> None:
+    def refuse(self, code: str, reasons: Sequence[tuple[Event, str]]) -> None:
         """Take the records of these events out again, each with all its events."""
         refused = {self._record_of(event): (event, reason) for event, reason in reasons}
         if not refused:
@@ -81,8 +81,9 @@ class Batch:
         for record, (event, reason) in refused.items():
             if record < len(self._accepted_at):
                 self.accepted -= 1
+                span_id = event.fragment.span_id if isinstance(event, RawFragment) else ""
                 self.reject(
-                    self._accepted_at[record][0], reason, "too_large", f"{event.partition_key()} {reason}"
+                    self._accepted_at[record][0], reason, code, f"{event.partition_key()} {span_id} {reason}"
                 )
 
     def _record_of(self, event: Event) -> int:

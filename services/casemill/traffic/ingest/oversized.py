@@ -9,4 +9,4 @@ _MOST_GROWTH = 4
 
 def refuse_oversized(batch: Batch, context: Context) -> None:
     if batch.body_bytes * _MOST_GROWTH > context.settings.kafka.max_message_bytes:
-        batch.refuse_as_too_large(context.pipeline.oversized(batch.outcome.events))
+        batch.refuse("too_large", context.pipeline.oversized(batch.outcome.events))

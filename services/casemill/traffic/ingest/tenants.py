@@ -13,11 +13,8 @@ def refuse_foreign_traces(batch: Batch, context: Context) -> None:
         return
     by_key = {trace_key(batch.key, trace): trace for trace in batch.sizes}
     found = context.ask(NAMING_OTHER_TENANTS)(context.store.unfiltered, by_key, context.stored_tenants)
-    foreign, kept = {by_key[key] for key in found}, []
-    for event in batch.outcome.events:
-        if isinstance(event, RawFragment) and event.trace in foreign:
-            batch.accepted -= 1
-            batch.reject(1, "its trace is another tenant's", "wrong_tenant", event.fragment.span_id)
-        else:
-            kept.append(event)
-    batch.outcome.events = kept
+    foreign = {by_key[key] for key in found}
+    spans = (
+        event for event in batch.outcome.events if isinstance(event, RawFragment) and event.trace in foreign
+    )
+    batch.refuse("wrong_tenant", [(event, "its trace is another tenant's") for event in spans])

@@ -1,7 +1,6 @@
 """Feedback that travels with traces: GenAI evaluation events and OpenInference annotations."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
 from typing import Any
 
 from casemill.lib.bodies.shapes import Unreadable, as_dict, as_name, as_text
@@ -12,6 +11,7 @@ from casemill.traffic.ingest.scores import Scales, category_and_comment, score_o
 from casemill_contracts.feedback import Feedback
 
 _SOURCES = {"HUMAN": "user", "LLM": "model", "CODE": "rule"}
+_NUMBERED = [(noun, f"{noun}s.0.{noun}.name") for noun in ("annotation", "evaluation")]
 _SESSION_IDS = ("gen_ai.conversation.id", "session.id")
 
 
@@ -19,18 +19,21 @@ def evaluated_last(records: Iterable[Record | Unreadable], scales: Scales) -> It
     """The same records, but those with evaluations wait until all of their scores have been noticed."""
     waiting = []
     for record in records:
-        results = []
-        if isinstance(record, Record):
-            parts = (record.attributes, *(attributes for _, _, attributes in record.events))
-            with suppress(Unreadable):  # it is said when the record is read
-                results = [fields for attributes in parts for fields in _results(attributes)]
-        for fields in results:
-            scales.notice(as_text(fields.get("name")), fields.get("score"))
-        if results:
+        if isinstance(record, Record) and (results := _all_results(record)):
+            for fields in results:
+                scales.notice(as_text(fields.get("name")), fields.get("score"))
             waiting.append(record)
         else:
             yield record
     yield from waiting
+
+
+def _all_results(record: Record) -> list[Mapping[str, Any]]:
+    parts = (record.attributes, *[event.attributes for event in record.events])
+    try:
+        return [fields for attributes in parts for fields in _results(attributes)]
+    except Unreadable:  # it is said when the record is read
+        return []
 
 
 def evaluations(record: Record, scales: Scales) -> Iterator[Feedback | Unreadable]:
@@ -52,8 +55,8 @@ def _results(attributes: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:
             "explanation": result.get("explanation"),
             "response_id": attributes.get("gen_ai.response.id"),
         }
-    for noun in ("annotation", "evaluation"):
-        if f"{noun}s.0.{noun}.name" in attributes:
+    for noun, first_name in _NUMBERED:
+        if first_name in attributes:
             for each in reading.indexed(attributes, f"{noun}s."):
                 yield as_dict(as_dict(each).get(noun))
 

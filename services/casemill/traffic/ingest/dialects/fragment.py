@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from casemill.lib.bodies.shapes import Unreadable, as_dict, as_name, as_text, first
+from casemill.lib.bodies.shapes import Unreadable, as_dict, as_name, as_text, first, unquoted
 from casemill.lib.files.tables import column_name
 from casemill.lib.ids import content_hash
 from casemill.traffic.ingest.dialects import facts as common
@@ -16,7 +16,7 @@ from casemill.traffic.ingest.dialects import (
     openllmetry,
     vercel,
 )
-from casemill.traffic.ingest.dialects.reading import A_RESPONSE, SpanContent, name_of, unquoted
+from casemill.traffic.ingest.dialects.reading import A_RESPONSE, SpanContent, name_of
 from casemill.traffic.ingest.native import DEFAULT_APP
 from casemill.traffic.ingest.otlp.record import Record
 from casemill_contracts.chat import Conversation

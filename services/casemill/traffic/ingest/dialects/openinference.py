@@ -117,12 +117,11 @@ def _prompts(attributes: Mapping[str, Any]) -> list[Any]:
 
 def _cut_by_length(attributes: Mapping[str, Any]) -> bool:
     """A cut body gives the SDK's limit away, and a message as long as that was cut too."""
-    cut = (
-        len(body)
-        for name in ("input.value", "output.value")
-        if reading.is_cut(body := attributes.get(name, ""))
-    )
-    limit = next(cut, None)
-    if limit is None or attributes.get("input.mime_type") == "text/plain":
+    if attributes.get("input.mime_type") == "text/plain":
         return False
-    return any(name.startswith("llm.") and len(as_text(value)) >= limit for name, value in attributes.items())
+    texts = (
+        value for name, value in attributes.items() if isinstance(value, str) and name.startswith("llm.")
+    )
+    longest = max(map(len, texts), default=0)
+    bodies = (as_text(attributes.get(name)) for name in ("input.value", "output.value"))
+    return any(len(body) <= longest and reading.is_cut(body) for body in bodies)  # parsing one takes long

@@ -1,6 +1,6 @@
 """OpenLLMetry's (Traceloop's) decorators. Its model calls follow the GenAI conventions."""
 
-from casemill.lib.bodies.shapes import first
+from casemill.lib.bodies.shapes import first, unquoted
 from casemill.traffic.ingest.dialects import genai, reading
 from casemill.traffic.ingest.dialects.reading import SpanContent
 from casemill.traffic.ingest.otlp.record import Record
@@ -16,7 +16,7 @@ def read_span(record: Record) -> SpanContent | None:
     attributes = record.attributes
     kind, output = (
         attributes.get("traceloop.span.kind"),
-        reading.unquoted(attributes.get("traceloop.entity.output")),
+        unquoted(attributes.get("traceloop.entity.output")),
     )
     if kind == "tool":
         name = first(attributes, "gen_ai.tool.name", "traceloop.entity.name")

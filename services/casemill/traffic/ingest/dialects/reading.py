@@ -14,7 +14,6 @@ from casemill.lib.bodies.repeats import once
 from casemill.lib.bodies.requests import Asked, asked
 from casemill.lib.bodies.responses import Answered, answered
 from casemill.lib.bodies.shapes import Unreadable, as_dict, as_list, as_name, as_text, structured
-from casemill.lib.files.json_text import parse_json
 from casemill.lib.text.labels import is_label
 from casemill_contracts.chat import Conversation, Message
 
@@ -213,11 +212,3 @@ def arguments_of(recorded: Any) -> Any:
     if "kwargs" not in fields or not fields.keys() <= {"args", "kwargs", "sanitize_inputs_outputs"}:
         return recorded
     return fields["kwargs"] or next(iter(as_list(fields.get("args"))), None)
-
-
-def unquoted(value: Any) -> Any:
-    """Some libraries record a value as JSON, even when it is text."""
-    try:
-        return parse_json(value) if isinstance(value, str) and value.startswith('"') else value
-    except ValueError:
-        return value

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from casemill.lib.bodies.shapes import Unreadable, as_dict, as_text, first, structured
+from casemill.lib.bodies.shapes import Unreadable, as_dict, as_text, first, structured, unquoted
 from casemill.lib.files.exports import LANGFUSE_TYPES
-from casemill.traffic.ingest.dialects.reading import unquoted
 from casemill.traffic.ingest.envelopes import cells, scores
 from casemill.traffic.ingest.envelopes.cells import Row
 from casemill.traffic.ingest.envelopes.spans import span, whole_request, with_its_request

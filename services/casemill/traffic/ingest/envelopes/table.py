@@ -8,11 +8,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from casemill.lib.bodies import calls
-from casemill.lib.bodies.shapes import Unreadable, as_dict, as_text, first, structured
+from casemill.lib.bodies.shapes import Unreadable, as_dict, as_text, first, structured, unquoted
 from casemill.lib.bodies.usage import COUNTS, usage_of
 from casemill.lib.files.span_columns import SpanKind, span_kind
 from casemill.lib.files.values import is_blank
-from casemill.traffic.ingest.dialects.reading import unquoted
 from casemill.traffic.ingest.envelopes import cells
 from casemill.traffic.ingest.envelopes.attributes import on_the_wire
 from casemill.traffic.ingest.envelopes.cells import Row
