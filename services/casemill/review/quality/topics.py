@@ -12,9 +12,9 @@ from casemill.review.sampling.public import GROUP, OF_PERIOD, FrameRow, Size, gr
 from casemill.traffic.assembly.public import SCORE, THRESHOLD, bind, feedback_of, topic_sql, topics_of_samples
 
 _MEMBERS = f"frame_members WHERE frame_id IN {OF_PERIOD} AND exclusion = ''"
-# Arrival never changes, and spares reading the requests of other periods.
-_THEIR_REQUESTS = f"""arrived_at >= (SELECT min(arrived_at) FROM {_MEMBERS})
-    AND arrived_at <= (SELECT max(arrived_at) FROM {_MEMBERS})"""
+# Arrival never changes, and spares reading the requests of other periods. A row's copies change neither bound.
+_THEIR_REQUESTS = f"""arrived_at >= (SELECT min(arrived_at) FROM {_MEMBERS} SETTINGS final = 0)
+    AND arrived_at <= (SELECT max(arrived_at) FROM {_MEMBERS} SETTINGS final = 0)"""
 
 
 class TopicSlices:
