@@ -114,7 +114,7 @@ def test_flagged_words_are_withheld_then_removed_everywhere_and_the_samples_retu
     assert found_by(casemill, "kettle") == found_by(casemill, "lost the") == set()
     assert ada.take() is None
     assert sorted(draw["text"] for draw in api.rows("/v1/draws")) == ["flagged", "flagged", "ready"]
-    assert "1 flag on leaked words" in casemill.http.get("/labeling/queue").text
+    assert "1 flag of personal data" in casemill.http.get("/labeling/queue").text
     assert [case["request_id"] for case in api.rows("/v1/snapshots/main/cases")] == ["clean"]
     assert {result["request_id"] for result in api.rows(f"/v1/runs/{run}/results")} == {"clean"}
     send(casemill, request("meanwhile", "u6", f"Any news of {WORD}, the green teapot?"))

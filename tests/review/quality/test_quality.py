@@ -70,7 +70,7 @@ def test_frames_without_labels_are_left_out_and_named_and_periods_select_windows
     printed = casemill.cli("quality").out
 
     assert "leaves out 2,000 requests" in printed
-    assert "model labels, which are not people's" in printed
+    assert "model labels, which were not given by people" in printed
     assert quality(casemill)[None]["estimate"] == pytest.approx(0.9)
     assert quality(casemill, "--until", "2024-05-02")[None]["requests"] == 2000
     for options in (("--days", "1"), ("--since", "2024-05-02"), ("--source", "human")):
@@ -134,9 +134,9 @@ def test_labelling_only_the_failures_gives_no_rate_and_the_import_says_why(casem
     assert (printed.code, "160 samples" in printed.err, "random order" in printed.err) == (0, True, True)
     assert "160 samples" in casemill.cli("quality").out
     assert "only the frames" in printed.err
-    for path in "/", "/quality":
+    for path, why in ("/", "too many gaps"), ("/quality", "skipped in labeling"):
         page = casemill.http.get(path).text
-        assert ("160 samples" in page, "skipped in labeling" in page) == (True, True)
+        assert ("160 samples" in page, why in page) == (True, True)
     assert failure_history(casemill.store, casemill.clock()) == []
 
     assert "random order" not in send(rows).err

@@ -15,7 +15,7 @@ def test_sample_now_leads_by_keyboard_to_a_conversation_and_its_labels_to_qualit
         casemill.commit([*rows, *(conversation_row(row, chat(answer=f"订单 {MARKUP}")) for row in rows)])
 
         page.get_by_role("button", name="Sample now").press("Enter")
-        page.get_by_role("heading", name="The early frame").wait_for()
+        page.get_by_role("heading", name="was sampled (before its end)").wait_for()
         casemill.settle()
         page.locator("td", has=page.get_by_text("r1", exact=True)).get_by_role("link").press("Enter")
 
@@ -24,7 +24,7 @@ def test_sample_now_leads_by_keyboard_to_a_conversation_and_its_labels_to_qualit
         assert [read["subject"] for read in reads] == [rows[1].sample_id]
         label(casemill, draws(casemill), lambda id_: id_ != "r0", source="simulated")
         page.goto("/quality")
-        for words in ("66.7%", "thin", "simulated labels, which are not people's", MARKUP):
+        for words in ("66.7%", "too few", "simulated labels, which were not given by people", MARKUP):
             assert words in page.inner_text("main")
 
 

@@ -21,7 +21,7 @@ def test_a_lead_edits_the_guideline_settles_a_task_anchors_it_and_makes_a_queue(
         assert page.locator("ins").all_inner_texts() == ["语气不当: 生硬，<b>冷淡</b>", "too_long"]
 
         page.goto("/labeling/queue")
-        page.get_by_role("link", name="see why and settle it").click()
+        page.get_by_role("link", name="accept the first label").click()
         page.get_by_text("It is high-risk (complaint)").wait_for()
         press("Settle the ticked tasks")
         assert task_of(casemill, risky)["state"] == "accepted"
