@@ -115,7 +115,7 @@ def _of_drift(store: Store, row: ReportRow) -> Iterator[ReportMark]:
         about = page.signal if row.report.blind else page.summary.rstrip(".")
         yield ReportMark(
             kind="open_page",
-            detail=f"A paging drift alert is open: {about}.",
+            detail=f"A drift page is open: {about}.",
             path=f"/drift/alerts/{page.alert_id}",
             unsound=row.report.policy.hold_on_page,
         )
