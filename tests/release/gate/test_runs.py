@@ -190,3 +190,12 @@ def test_a_blind_run_is_read_and_signed_off_in_the_browser(casemill, finish_run,
         assert "model-new" not in page.content()
         page.get_by_role("button", name="Sign off").press("Enter")
         page.get_by_role("heading", name="model-new against model-old").wait_for()
+
+
+def test_without_a_margin_only_a_run_after_a_miss_is_an_extra_look(casemill, finish_run):
+    def judged(run_id, floor):
+        return gate(casemill, finish_run(run_id, margin=None, min_pass_rate=floor))
+
+    assert [marks(judged(run_id, 0.9)) for run_id in ("run_1", "run_2")] == [[], []]
+    assert judged("run_3", 1)["verdict"] == "FAIL"
+    assert "extra_look" in marks(judged("run_4", 0.9))

@@ -10,10 +10,12 @@ from casemill.privacy.known_values import KnownValues
 from casemill.privacy.placeholders import placeholder
 from casemill.release.replay import modes
 from casemill.release.replay.inferred import with_stubbed_tools
+from casemill.release.replay.results import attempted_writes
 from casemill.release.replay.tables.manifest import RunCase
 from casemill.release.replay.tool_results import ToolResults, why_diverged
 from casemill_contracts.chat import Conversation
 from casemill_contracts.checks import Expectation
+from casemill_contracts.outputs import Output
 from casemill_contracts.stubs import SessionRead, Stub
 from tests.support.replay import asks, calls, refund, returns, says
 
@@ -153,3 +155,9 @@ def test_a_stub_gets_the_placeholders_of_its_conversation_and_matches_under_any_
 def test_a_stub_needs_one_outcome_and_known_keys(fields):
     with pytest.raises(ValueError, match=r"result or an error|Extra inputs"):
         Stub(name="get_order", **fields)
+
+
+def test_a_transfer_to_another_agent_is_no_attempted_write():
+    recording = Conversation(messages=HASTY.messages, setups=[{"at": 3, "agent": "Billing Agent"}])
+    output = Output(messages=[calls("transfer_to_billing_agent"), calls("transfer_to_savings"), LOOK, PAY])
+    assert attempted_writes(output, recording) == 2

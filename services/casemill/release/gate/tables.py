@@ -144,13 +144,18 @@ def latest_reports(store: Store, run_ids: Iterable[str]) -> dict[str, ReportRow]
 
 
 def earlier_looks(store: Store, row: ReportRow) -> int:
-    """How many other runs of the same two configurations had reached a verdict before."""
+    """How many other runs of the same two configurations had reached a verdict before.
+
+    Without a margin nothing is estimated, so a run that follows only passes is no second chance.
+    """
+    ignored = ["INCOMPLETE", *["PASS"] * (row.report.policy.margin is None)]
     sql = """
         SELECT uniqExact(run_id) FROM reports
         WHERE comparison = {comparison:String} AND comparison != '' AND run_id != {run_id:String}
-            AND verdict != 'INCOMPLETE' AND created_at < {at:DateTime64(6, 'UTC')}
+            AND verdict NOT IN {ignored:Array(String)} AND created_at < {at:DateTime64(6, 'UTC')}
     """
-    return int(store.scalar(sql, comparison=row.comparison, run_id=row.run_id, at=row.created_at))
+    own = {"comparison": row.comparison, "run_id": row.run_id, "at": row.created_at}
+    return int(store.scalar(sql, **own, ignored=ignored))
 
 
 def last_sent(store: Store, row: ReportRow) -> datetime:

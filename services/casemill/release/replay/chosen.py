@@ -5,9 +5,7 @@ from dataclasses import dataclass, field
 from casemill.lib.errors import TooLarge
 from casemill.platform.stage import Ref
 from casemill.release.replay.tables.manifest import RunCase
-from casemill.review.curation.public import (
-    CaseSet,
-)
+from casemill.review.curation.public import CaseSet
 from casemill_contracts.api.replay import CaseSource
 
 

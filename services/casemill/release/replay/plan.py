@@ -120,7 +120,8 @@ def warnings(manifest: Manifest, cases: Sequence[RunCase]) -> list[str]:
         and (derived := len(cases) - groups.total())
     ):
         found.append(
-            f"There is no baseline or floor for {counted(derived, 'synthetic case')}, so few failures there count. "
+            f"There is no baseline or floor for {counted(derived, 'synthetic case')}, so a release can pass "
+            "though some of those fail. "
             "Give --baseline, or set min_synthetic_pass_rate."
         )
     if unchecked := sum(case.expectation.is_empty for case in cases):

@@ -17,6 +17,7 @@ from casemill.release.replay.tool_results import why_diverged
 from casemill.release.replay.user_code import runner
 from casemill.review.judges.public import JudgeSession, Owner, grade_line
 from casemill_contracts.api.replay import SideName
+from casemill_contracts.chat import Conversation
 from casemill_contracts.checks import Expectation
 from casemill_contracts.engine import Engine
 from casemill_contracts.outputs import Output
@@ -67,8 +68,15 @@ def graded(
         "handoff": grading.ending == "handoff",
         "grades": grading.grades,
         "output": output,
-        "attempted_writes": sum(is_write(call.name) for call in output.calls),
+        "attempted_writes": attempted_writes(output, case.conversation),
     }
+
+
+def attempted_writes(output: Output, recording: Conversation) -> int:
+    """Passing the conversation on to another of its agents changes nothing outside it."""
+    agents = {recording.agent, *(each.agent for each in recording.setups)}
+    transfers = {f"transfer_to_{agent.lower().replace(' ', '_')}" for agent in agents}
+    return sum(is_write(call.name) and call.name.lower() not in transfers for call in output.calls)
 
 
 def recorded(context: Context, case: RunCase, session: JudgeSession | None) -> dict[str, Any]:
