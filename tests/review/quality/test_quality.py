@@ -70,7 +70,7 @@ def test_frames_without_labels_are_left_out_and_named_and_periods_select_windows
     printed = casemill.cli("quality").out
 
     assert "leaves out 2,000 requests" in printed
-    assert "model labels, which were not given by people" in printed
+    assert "model labels, which are not people's" in printed
     assert quality(casemill)[None]["estimate"] == pytest.approx(0.9)
     assert quality(casemill, "--until", "2024-05-02")[None]["requests"] == 2000
     for options in (("--days", "1"), ("--since", "2024-05-02"), ("--source", "human")):
