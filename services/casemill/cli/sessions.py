@@ -1,15 +1,12 @@
 """`casemill sessions`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from casemill.cli.common import TABLE_ROWS, AsJson, connect, print_rows
 from casemill.cli.options import App, Search, Session, Since, Until, User, Where
 from casemill.lib.formatting.money import dollars
-
-if TYPE_CHECKING:
-    pass
 
 commands = typer.Typer()
 

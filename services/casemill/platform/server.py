@@ -65,6 +65,7 @@ def listening(api: FastAPI, listener: socket.socket, *, private: bool = False) -
         log_config=None,
         access_log=False,
         lifespan="off",
+        ws="none",
         timeout_graceful_shutdown=_DRAIN_SECONDS,
         timeout_keep_alive=_KEEP_ALIVE_SECONDS,
     )

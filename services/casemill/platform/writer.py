@@ -77,7 +77,7 @@ class Writer:
 
     def _take(self) -> int | None:
         steady, wall = time.monotonic(), time.time()
-        # Before any claim is read: a query fixes its rows first, so a later time would outdate renewed ones.
+        # Before any claim is read: by a later clock, one that is renewed during a slow read would seem lapsed.
         now = self._now()
         if self.turn() is None:
             self._look(now, steady)
@@ -102,7 +102,8 @@ class Writer:
 
     def _look(self, now: datetime, began: float) -> list[WriterClaim]:
         """Read the claims, and set `other`. Both times are from before the read."""
-        wanted = f"service = {{service:String}} AND (until > {{now:{MOMENT}}} OR writer_id IN {{ids:Array(String)}})"
+        wanted = f"""service = {{service:String}}
+            AND (until > {{now:{MOMENT}}} OR writer_id IN {{ids:Array(String)}})"""
         ids = [self.id, *self._rivals]
         claims = self._store.where(WriterClaim, wanted, service=self.service, now=now, ids=ids)
         for claim in claims:
