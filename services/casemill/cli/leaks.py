@@ -29,7 +29,7 @@ _STATES = {
     "removed": "The words are off the disk, and are removed from later traffic. The samples are back in the queue.\n"
     "Earlier exports and backups are out of reach.",
     "rejected": "The flag is rejected. No text was changed, and nothing is hidden any more.",
-    "stopped": "The rule is stopped: the words are no longer removed from new traffic. Text that was already changed stays as it is.",
+    "stopped": "The rule is stopped: the words are no longer removed from new traffic. Stored text stays as it is.",
 }
 
 
