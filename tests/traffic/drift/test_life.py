@@ -156,16 +156,16 @@ def test_the_console_leads_from_the_overview_to_an_alert_and_its_samples(casemil
         page.goto("/")
         assert "1 confirmed incident" in page.inner_text(".verdict")
         page.locator(".alerts a").first.press("Enter")
-        page.get_by_label("Why").fill("Rolling back")
+        page.get_by_label("Reason or note").fill("Rolling back")
         page.get_by_role("button", name="Acknowledge").press("Enter")
         page.get_by_role("cell", name="Rolling back").wait_for()
         assert [(c["state"], c["by"]) for c in feeder.alerts()[0]["history"]][-1] == ("acknowledged", "sam")
         alert_id = feeder.alerts()[0]["alert_id"]
         assert casemill.cli("drift", "ack", alert_id, "--why", "The vendor knows").code == 0
-        page.get_by_label("Why").fill("Done")
+        page.get_by_label("Reason or note").fill("Done")
         page.get_by_role("button", name="Resolve").press("Enter")
         page.get_by_text("This alert has changed since you opened it").wait_for()
-        assert page.get_by_label("Why").input_value() == "Done"
+        assert page.get_by_label("Reason or note").input_value() == "Done"
         assert "The vendor knows" in page.inner_text("main")
         assert casemill.http.get(page.locator("#samples a").first.get_attribute("href")).is_success
 
