@@ -11,6 +11,7 @@ from casemill_contracts.api.access import Role
 from tests.support.browser import console_page
 from tests.support.incident import session, timed_out
 from tests.support.otlp import TRACE, chat, export, span
+from tests.support.rows import request_row
 
 
 def count(casemill, table):
@@ -245,3 +246,12 @@ def test_a_running_trace_keeps_its_filter_and_its_open_step_and_goes_when_it_is_
 
         assert casemill.cli("erase", "--user", "u1", "--yes").code == 0
         expect(page.locator("main")).to_contain_text("No request has that id", timeout=60_000)
+
+
+def test_the_model_that_was_asked_for_is_shown_only_if_another_answered(casemill):
+    rows = [
+        request_row(asked, model="large", attributes={"request_model": asked}) for asked in ("large", "auto")
+    ]
+    casemill.store.insert(rows)
+    pages = [casemill.http.get(f"/requests/{row.trace_key}").text for row in rows]
+    assert ["<dt>request_model</dt>" in page for page in pages] == [False, True]
