@@ -1,5 +1,6 @@
 """Every route of the API as a method, in groups by subject."""
 
+import secrets
 import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -53,7 +54,8 @@ class Api:
 
     def settle(self) -> None:
         """Wait until everything sent so far has flowed through every step."""
-        while not (state := self.operations.settle()).settled:
+        wait_id = secrets.token_hex(16)
+        while not (state := self.operations.settle(wait_id)).settled:
             print(f"Still working: {', '.join(state.waiting_for)}…", file=sys.stderr)
         if state.dead_letters:
             print(

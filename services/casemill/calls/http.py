@@ -65,11 +65,11 @@ class Calls:
             parsed: T = _parsed(reply, response.read())
         return parsed
 
-    def _rows(self, row: type[T], route: str, *ids: str, query: Query = None) -> Rows[T]:
-        return Rows(row, partial(send, self._http, *_filled(route, ids), None, query))
+    def _rows(self, row: type[T], route: str, *ids: str, body: object = None, query: Query = None) -> Rows[T]:
+        return Rows(row, partial(send, self._http, *_filled(route, ids), body, query))
 
-    def _file(self, route: str, *ids: str, query: Query = None) -> Iterator[bytes]:
-        with send(self._http, *_filled(route, ids), None, query) as response:
+    def _file(self, route: str, *ids: str, body: object = None, query: Query = None) -> Iterator[bytes]:
+        with send(self._http, *_filled(route, ids), body, query) as response:
             yield from response.iter_bytes()
 
 

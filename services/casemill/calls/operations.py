@@ -8,9 +8,9 @@ class OperationsCalls(Calls):
     def ready(self) -> Alive:
         return self._one(Alive, "GET /readyz")
 
-    def settle(self) -> Settlement:
+    def settle(self, wait_id: str | None = None) -> Settlement:
         """It waits up to 20 seconds. `Client.settle` waits to the end."""
-        return self._one(Settlement, "POST /v1/settle")
+        return self._one(Settlement, "POST /v1/settle", query={"wait_id": wait_id})
 
     def doctor(self) -> Rows[Finding]:
         return self._rows(Finding, "GET /v1/doctor")

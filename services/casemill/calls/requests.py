@@ -19,11 +19,14 @@ from casemill_contracts.api.texts import RequestText
 
 class RequestCalls(Calls):
     def list(self, wanted: RequestFilter | None = None) -> Rows[ListedRequest]:
-        return self._rows(ListedRequest, "GET /v1/requests", query=wanted)
+        """A filter goes in the body, since a proxy may log an address that holds a phrase or a user's id."""
+        if wanted is None:
+            return self._rows(ListedRequest, "GET /v1/requests")
+        return self._rows(ListedRequest, "POST /v1/requests/search", body=wanted)
 
     def export(self, wanted: RequestFilter, format_: ListingFormat) -> Iterator[bytes]:
-        query = wanted.model_dump(mode="json", exclude_unset=True) | {"format": format_}
-        return self._file("GET /v1/requests", query=query)
+        body = wanted.model_dump(mode="json", exclude_unset=True) | {"format": format_}
+        return self._file("POST /v1/requests/search", body=body)
 
     def show(self, any_id: str, app: str | None = None) -> ShownRequest:
         return self._one(ShownRequest, "GET /v1/requests/{}", any_id, query={"app": app})

@@ -1,6 +1,7 @@
 """Waiting for the cases that labels lead to."""
 
 import math
+import secrets
 from typing import TYPE_CHECKING
 
 from casemill.cli.common import tell
@@ -15,7 +16,8 @@ def wait_for_cases(client: "Client") -> None:
 
     # Steps that run in this process are not down, and would end with it.
     elsewhere, left = not client.transient or load_settings().kafka.brokers, math.inf
-    while elsewhere and not (state := client.operations.settle()).settled:
+    wait_id = secrets.token_hex(16)
+    while elsewhere and not (state := client.operations.settle(wait_id)).settled:
         steps, before, left = ", ".join(state.waiting_for), left, state.backlog.get("curation", 0)
         if not 0 < left < before:
             tell(

@@ -6,7 +6,7 @@ must return its events again even if its rows are already stored.
 
 import copy
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar
@@ -149,8 +149,12 @@ class Pipeline(Protocol):
     def commit(self, step: str, outcome: Outcome) -> None:
         """Do the bookkeeping for work done outside `handle` and `tick`. It is durable on return."""
 
-    def settle(self, timeout: float, through: Topic | None = None) -> bool:
-        """Wait until what was published so far has flowed through a topic, or through all of them."""
+    def settle(self, timeout: float, through: Topic | None = None, key: Hashable = None) -> bool:
+        """Wait until what was published so far has flowed through a topic, or through all of them.
+
+        Calls with the same `key` are one wait, for what was published before the first. Without one, a wait
+        would never end while live traffic keeps the backlog longer than `timeout`.
+        """
 
     def backlog(self) -> list[Backlog]:
         """What each step has yet to read, whether or not it is running."""

@@ -1,6 +1,7 @@
 """An installation that begins as format 1 left it, and a careful client of it."""
 
 import os
+import secrets
 import shutil
 import threading
 import time
@@ -68,15 +69,16 @@ class Site:
     def send(self, path, body=None):
         return self.insist(lambda: self._ingest.post(path, body))
 
-    def call(self, method, path, body=None):
+    def call(self, method, path, body=None, **query):
         """At each console in turn, as a load balancer would."""
-        return self.insist(lambda: next(self._apis).call(method, path, body))
+        return self.insist(lambda: next(self._apis).call(method, path, body, **query))
 
     def rows(self, path, **query):
         return self.insist(lambda: list(next(self._apis).rows(path, **query)))
 
     def settle(self):
-        self.until(lambda: self.call("POST", "/v1/settle")["settled"], "the steps")
+        wait_id = secrets.token_hex()
+        self.until(lambda: self.call("POST", "/v1/settle", wait_id=wait_id)["settled"], "the steps")
 
     @contextmanager
     def stopped(self):

@@ -15,7 +15,6 @@ from tests.e2e.chaos import erasing
 from tests.e2e.chaos.imported import Imports
 from tests.e2e.chaos.live import APP, Live
 from tests.e2e.chaos.site import now
-from tests.e2e.upgrade.stored import ANSWERS
 
 _AT_ONCE = 4
 _OLD = ("/v1/requests?app=shop", "/v1/labels", "/v1/cases", "/v1/snapshots", "/v1/reports")
@@ -178,7 +177,7 @@ class Trial:
             "frames": [
                 row
                 for row in site.rows("/v1/frames")
-                if row["origin"] == "live" and row["frame_id"] not in _OLD_FRAMES
+                if row["origin"] == "live" and datetime.fromisoformat(row["window_end"]) > live.began
             ],
             "draws": [
                 row for row in site.rows("/v1/draws") if row["app"] == APP and row["purpose"] == "estimate"
@@ -205,6 +204,3 @@ class Trial:
             judged = volumes(store, f"live-{self._plan.window}s", live.began - timedelta(minutes=1), now())
         windows = {int(start.timestamp()): requests for start, requests in judged.items()}
         return found | {"windows": windows, "logs": site.installation.logs()}
-
-
-_OLD_FRAMES = {row["frame_id"] for row in ANSWERS["/v1/frames"]}

@@ -71,6 +71,30 @@ def test_a_transient_error_holds_the_batch_and_loses_nothing(casemill, script):
     assert arrived(casemill) == ["a", "b"]
 
 
+def test_a_wait_that_is_taken_up_again_ends_although_later_traffic_keeps_a_backlog(
+    casemill, script, monkeypatch
+):
+    def settled(wait_id):
+        return casemill.api.call("POST", "/v1/settle", wait_id=wait_id)["settled"]
+
+    casemill.settle()
+    monkeypatch.setattr(routes, "_SETTLE_SECONDS", 1)
+    script.gate.clear()
+    send(casemill, "a")
+    at_first = settled("first")
+    script.gate.set()
+    assert not at_first
+    casemill.settle()
+
+    script.gate.clear()
+    send(casemill, "later")
+    try:
+        assert not settled("second")
+        wait_until(lambda: settled("first"), "the first wait to end")
+    finally:
+        script.gate.set()
+
+
 def test_what_was_acknowledged_is_handled_after_a_restart(settings, script):
     script.before = failing_on("", OSError())
     with running(settings) as casemill:

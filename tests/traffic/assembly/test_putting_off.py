@@ -18,7 +18,7 @@ ROOT = 9999
 def send(casemill, *spans):
     """Waits for assembly to take them, as it would anyway, without asking it to hurry."""
     casemill.api.post("/v1/traces", export(*spans))
-    assert casemill.application.transport.settle(60, [REDACTED])
+    assert casemill.application.transport.settle(60, [REDACTED], {})
 
 
 def call(number, **more):
@@ -52,7 +52,7 @@ def test_the_clock_brings_it_up_to_date_once_and_no_sooner(casemill, behind):
 
     assert events_after(0) == []
     casemill.context.pipeline.commit("test", stage.Outcome(events=events_after(30)))
-    assert casemill.application.transport.settle(60, [REDACTED])
+    assert casemill.application.transport.settle(60, [REDACTED], {})
     assert (shown(casemill), events_after(60)) == (behind, [])
 
 

@@ -64,3 +64,22 @@ def test_a_user_can_go_up_down_and_up_again(casemill):
     post("/v1/feedback", ratings("one body", 0.5))
     assert post("/v1/feedback", ratings("one body", 1, 0, 1))["repeated"] == 3
     assert standing(casemill)["one body"] == 0.5
+
+
+def test_calls_to_close_an_import_are_one_wait_until_it_gets_more_rows(casemill, monkeypatch):
+    def key_after(*request_ids):
+        rows = [{"request_id": each, "prompt": "Is it open?", "response": "Yes."} for each in request_ids]
+        if rows:
+            assert casemill.api.post("/v1/imports/rows", rows)["accepted"] == len(rows)
+        keys = []
+        with monkeypatch.context() as patch:
+            patch.setattr(
+                casemill.context.pipeline, "settle", lambda timeout, through, key: keys.append(key) or False
+            )
+            assert not casemill.api.post("/v1/imports/close")["closed"]
+        return keys[0]
+
+    first = key_after("a")
+    assert first is not None
+    assert key_after() == first
+    assert key_after("b") != first

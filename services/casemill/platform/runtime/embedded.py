@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
+from typing import Any
 
 from casemill.platform.db.store import Store
 from casemill.platform.runtime.records import Delivery, Record
@@ -100,13 +101,13 @@ class EmbeddedTransport:
         self._append([(entry.topic, entry.payload, entry.traceparent) for entry in entries])
         return bool(entries)
 
-    def settle(self, timeout: float, topics: Sequence[Topic]) -> bool:
+    def settle(self, timeout: float, topics: Sequence[Topic], ends: dict[str, Any]) -> bool:
         deadline = time.monotonic() + timeout
-        return all(self._drain(topic, deadline) for topic in topics)
+        return all(self._drain(topic, deadline, ends) for topic in topics)
 
-    def _drain(self, topic: Topic, deadline: float) -> bool:
+    def _drain(self, topic: Topic, deadline: float, ends: dict[str, Any]) -> bool:
         with self._changed:
-            head = self._heads.get(topic.name, 0)
+            head = ends.setdefault(topic.name, self._heads.get(topic.name, 0))
             self._awaited = max(self._awaited, head)
             self._call_readers(topic)
             while behind := [worker for worker in self._readers(topic) if self._cursors[worker] < head]:

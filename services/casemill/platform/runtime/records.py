@@ -1,7 +1,7 @@
 """Events as the transports carry them."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from casemill.platform.stage import Backlog, TopicState
 from casemill_contracts.base import Event
@@ -37,8 +37,11 @@ class Topics(Protocol):
     def republish(self, topic: Topic, partition: int, offset: int) -> bool:
         """Put a record on its topic again. False if the topic no longer has it."""
 
-    def settle(self, timeout: float, topics: Sequence[Topic]) -> bool:
-        """Wait, topic by topic, for its readers to pass what it holds when its turn comes."""
+    def settle(self, timeout: float, topics: Sequence[Topic], ends: dict[str, Any]) -> bool:
+        """Wait, topic by topic, for its readers to pass what it holds when its turn comes.
+
+        `ends` keeps how far each topic must be read, so that a later call can go on with the same wait.
+        """
 
     def backlog(self) -> list[Backlog]:
         """This and the rest are those of `Pipeline`."""

@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import Annotated
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Query, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from casemill.platform.runtime.transport import Transport
@@ -52,9 +53,12 @@ def pipeline_routes(context: Context, transport: Transport) -> APIRouter:
 
     @router.post("/settle")
     @tenant_aware
-    def settle(caller: Anyone) -> Settlement:
-        """Wait up to 20 seconds for everything sent so far to flow through every step."""
-        settled = context.pipeline.settle(_SETTLE_SECONDS)
+    def settle(caller: Anyone, wait_id: Annotated[str | None, Query(max_length=64)] = None) -> Settlement:
+        """Wait up to 20 seconds for everything sent so far to flow through every step.
+
+        Calls with the same `wait_id`, which you make up, wait only for what was sent before the first of them.
+        """
+        settled = context.pipeline.settle(_SETTLE_SECONDS, key=wait_id)
         backlog = [] if settled else transport.backlog()
         waiting = Counter[str]()
         for each in backlog:

@@ -3,8 +3,11 @@
 import logging
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import islice
+from typing import Any
 
 from opentelemetry import trace
 from opentelemetry.context import Context as TraceContext
@@ -28,6 +31,15 @@ _AWAY_SECONDS = 5.0
 _PROPAGATOR = TraceContextTextMapPropagator()
 _MAX_SPAN_LINKS = 128
 
+_MOST_WAITS = 256
+
+
+@dataclass
+class _Wait:
+    ends: dict[str, Any] = field(default_factory=dict)
+    rest: Sequence[Topic] | None = None
+    """The topics that are left, once all is assembled."""
+
 
 class Runner:
     """Writes rows, then lineage, then publishes, then writes marks.
@@ -41,6 +53,7 @@ class Runner:
         self._transport = transport
         self._tracer = tracer
         self._away_until = -math.inf
+        self._waits: Callable[[Hashable], _Wait] = lru_cache(_MOST_WAITS)(lambda key: _Wait())
         self.metrics = StepMetrics(context.metrics)
 
     def handle(self, step: Stage, deliveries: Sequence[Delivery]) -> bool:
@@ -77,18 +90,21 @@ class Runner:
                 self._away_until = time.monotonic() + _AWAY_SECONDS
         return keep_unsent(self._context.store, events, self._context.now())
 
-    def settle(self, timeout: float, through: Topic | None = None) -> bool:
+    def settle(self, timeout: float, through: Topic | None = None, key: Hashable = None) -> bool:
         deadline, topics = time.monotonic() + timeout, upstream(through)
+        wait = _Wait() if key is None else self._waits(key)
         if REDACTED not in topics:
-            return self._transport.settle(timeout, topics)
-        self._write("settle", Stage.version, unsent(self._context.store), self._publish)
+            return self._transport.settle(timeout, topics, wait.ends)
         at = topics.index(REDACTED)
-        if not self._transport.settle(timeout, topics[: at + 1]):
-            return False
-        if put_off := self._context.ask(PUT_OFF)(self._context):
-            self._publish(put_off)
-        rest = topics[at if put_off else at + 1 :]
-        return self._transport.settle(max(deadline - time.monotonic(), timeout / 10), rest)
+        if wait.rest is None:
+            self._write("settle", Stage.version, unsent(self._context.store), self._publish)
+            if not self._transport.settle(timeout, topics[: at + 1], wait.ends):
+                return False
+            if put_off := self._context.ask(PUT_OFF)(self._context):
+                self._publish(put_off)
+                wait.ends.pop(REDACTED.name, None)
+            wait.rest = topics[at if put_off else at + 1 :]
+        return self._transport.settle(max(deadline - time.monotonic(), timeout / 10), wait.rest, wait.ends)
 
     def backlog(self) -> list[Backlog]:
         return self._transport.backlog()

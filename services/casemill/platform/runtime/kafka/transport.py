@@ -146,10 +146,10 @@ class KafkaTransport:
         readers = (step.name for step in self._steps if topic in step.consumes)
         return {name: group_name(self._settings.prefix, name) for name in readers}
 
-    def settle(self, timeout: float, topics: Sequence[Topic]) -> bool:
+    def settle(self, timeout: float, topics: Sequence[Topic], ends: dict[str, Any]) -> bool:
         async def within_time() -> bool:
             # Not `wait_for`, which cancels only once: a reply that comes at that moment swallows it.
-            draining = asyncio.ensure_future(self._drain(topics, 0.05))
+            draining = asyncio.ensure_future(self._drain(topics, 0.05, ends))
             try:
                 await asyncio.wait([draining], timeout=timeout)
                 if finished := draining.done():
@@ -161,23 +161,24 @@ class KafkaTransport:
 
         return self._call(within_time(), timeout + _CALL_SECONDS)
 
-    async def _drain(self, topics: Sequence[Topic], pause: float) -> None:
+    async def _drain(self, topics: Sequence[Topic], pause: float, ends: dict[str, Any]) -> None:
         """A step publishes before it commits, so each topic by its turn holds all that came of the earlier ones.
 
         Idle partitions and the number of workers make no difference; a lagging one is waited for.
         """
         for topic in topics:
             groups = self._groups(topic)
-            ends = await self._cluster.ends(topic) if groups else {}
+            if groups and topic.name not in ends:
+                ends[topic.name] = await self._cluster.ends(topic)
             for group in groups.values():
-                while await self._cluster.unread_from(group, ends):
+                while await self._cluster.unread_from(group, ends[topic.name]):
                     await asyncio.sleep(pause)
 
     async def _follow_progress(self) -> None:
         while True:
             started = self._now()
             with suppress(KafkaError, OSError):  # during an outage progress simply stands still
-                await self._drain(upstream(REDACTED), _PROGRESS_SECONDS / 4)
+                await self._drain(upstream(REDACTED), _PROGRESS_SECONDS / 4, {})
                 self._settled_until = started
             await asyncio.sleep(_PROGRESS_SECONDS)
 

@@ -7,6 +7,7 @@ from functools import partial
 from typing import TypeVar
 
 from casemill.lib.errors import Conflict, Unavailable
+from casemill.platform.db.store import Store
 from casemill.platform.db.times import MOMENT
 from casemill.platform.stage import Context, Outcome
 from casemill.platform.tables.data_quality import DataFault
@@ -138,3 +139,12 @@ def not_undone(context: Context, events: Sequence[E]) -> Sequence[E]:
         or (event.arrived_at, trace_key(context.key, event.trace) if isinstance(event, RawFragment) else "")
         not in gone
     ]
+
+
+def state_of(store: Store, imports: Sequence[ImportRow]) -> tuple[str, ...] | None:
+    """It changes whenever one of these gets more rows."""
+    ids = [row.import_id for row in imports]
+    sql = (
+        "SELECT toString((count(), max(arrived_at))) FROM import_items WHERE import_id IN {ids:Array(String)}"
+    )
+    return (store.unfiltered.scalar(sql, ids=ids), *ids) if ids else None

@@ -56,10 +56,12 @@ def import_rows(caller: Sender, body: Body, options: Annotated[ImportOptions, Qu
 def close_import(caller: Sender, which: Annotated[WhichImport, Query()]) -> ImportClosing:
     """Close the windows of imported traffic once all of it is assembled. Call again until `closed`."""
     pipeline, own = caller.context.pipeline, ledger.meant_by(caller, which.import_id)
-    if closed := pipeline.settle(_SETTLE_SECONDS, through=REDACTED):
+    # One wait, for as long as no more rows come.
+    key = ledger.state_of(caller.context.store, own)
+    if closed := pipeline.settle(_SETTLE_SECONDS, REDACTED, key and (key, REDACTED.name)):
         # First, so that drift and sampling see the import's topics.
         pipeline.commit("ingest.close", Outcome(events=[TopicsWanted()]))
-        closed = pipeline.settle(_SETTLE_SECONDS, through=TOPIC_ORDERS)
+        closed = pipeline.settle(_SETTLE_SECONDS, TOPIC_ORDERS, key and (key, TOPIC_ORDERS.name))
     if closed:
         outcome = Outcome(events=[ImportClosed(closed_at=caller.context.now())])
         outcome.marks += [row.model_copy(update={"closed": 1}) for row in own]
