@@ -98,7 +98,7 @@ def test_the_demo_follows_a_thumbs_down_to_a_promoted_canary(demo):
     assert ratings < min(low, truth)
     assert "We leaked 12 more into training data, and 12 of those were kept out" in demo
     verdicts = re.findall(r"(FAIL|PASS) (\S+), .*?Ours (\w+)", demo)
-    assert verdicts == [("FAIL", "v1", "failed"), ("FAIL", "v2-hasty", "passed"), ("PASS", "v2", "passed")]
+    assert verdicts == [("FAIL", "v1", "fails"), ("FAIL", "v2-hasty", "passes"), ("PASS", "v2", "passes")]
     assert "PROMOTE" in demo
 
 

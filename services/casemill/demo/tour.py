@@ -2,7 +2,6 @@
 
 import json
 import time
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from random import Random
@@ -14,15 +13,13 @@ from casemill.demo.traces import trace_of
 from casemill.demo.traffic import Visit
 from casemill.lib.errors import CasemillError
 from casemill.lib.formatting.money import dollars
+from casemill.replaying.replay import Verdict
 from casemill_contracts.api.corpora import Document, NewUpload
-from casemill_contracts.api.gate import IssuedReport, NewReport
 from casemill_contracts.api.judge_reports import CalibrationReport
 from casemill_contracts.api.judges import JudgeJob, NewJob
 from casemill_contracts.api.quality import SliceQuality
-from casemill_contracts.api.replay import NewRun
 from casemill_contracts.api.rollout import NewMove, NewRelease
 from casemill_contracts.api.sampling import NewSamples
-from casemill_contracts.api.snapshots import NewSnapshot
 from casemill_contracts.api.summary import SummaryQuery
 from casemill_contracts.api.topics import TopicQuery
 from casemill_contracts.engine import AgentOverride, Engine
@@ -62,7 +59,7 @@ class Tour:
         self._client, self._chinese = client, chinese
         self._end, self._span = datetime.now(UTC).replace(minute=0, second=0, microsecond=0), timedelta(DAYS)
         self._visits: dict[str, Visit] = {}
-        self._reports: dict[str, IssuedReport] = {}
+        self._verdicts: dict[str, Verdict] = {}
         self._followed = ""
         """The id of the request that got the thumbs-down."""
 
@@ -219,7 +216,7 @@ class Tour:
         return job
 
     def _test(self) -> Iterator[str]:
-        snapshot = self._client.snapshots.create(NewSnapshot(alias=SNAPSHOT))
+        snapshot = self._client.freeze(SNAPSHOT)
         stopped = sum(
             each.state == "rejected" for each in self._client.cases.list() if each.sample_id in self._leaked
         )
@@ -240,23 +237,15 @@ class Tour:
             candidate = Engine(
                 name=version, base_url=engine.base_url, model=shop.TRIAGE.model, agents=changed
             )
-            run = self._client.runs.start(NewRun(set=SNAPSHOT, candidate=candidate, policy=_POLICY))
-            while not self._client.runs.get(run.run_id).ended:
-                time.sleep(0.2)
-        self._client.settle()
-        self._reports[version] = report = self._client.reports.create(NewReport(run_id=run.run_id))
-        results = {
-            each.case_id: each.status
-            for each in self._client.runs.results(run.run_id)
-            if each.config == "candidate"
-        }
+            self._verdicts[version] = verdict = self._client.replay(SNAPSHOT, candidate, policy=_POLICY)
+        failures = verdict.failures()
         ours = next(each.case_id for each in self._client.cases.list() if each.request_id == self._followed)
-        counts = ", ".join(f"{count} {status}" for status, count in Counter(results.values()).most_common())
-        return f"{report.verdict}  {version}, {what}: {counts}. Ours {results[ours]}."
+        fate = "fails" if ours in failures else "passes"
+        return f"{verdict.verdict}  {version}, {what}: {len(failures)} cases fail. Ours {fate}."
 
     def _canary(self) -> Iterator[str]:
         name, releases = shop.FIXED, self._client.releases
-        report = self._reports[name].report_hash
+        report = self._verdicts[name].report.report_hash
         releases.add(
             NewRelease(
                 name=name, report=report, app=shop.APP, prompt_version=name, reason="Refunds for 30 days"

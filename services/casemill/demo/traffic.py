@@ -60,7 +60,7 @@ def visits(
     chinese: bool = False,
     canary: str | None = None,
 ) -> Iterator[Visit]:
-    """With `canary`, half of the customers get that prompt, all are asked for a rating, and nothing breaks."""
+    """With `canary`, half of the customers get that prompt, all are asked for a rating, and the outage is over."""
     random = Random(seed)
     for number in range(count):
         customer = Customer.numbered(random.randrange(10 * count), _CHINESE_SHARE if chinese else 0)
