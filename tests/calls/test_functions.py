@@ -105,11 +105,11 @@ def test_what_a_function_says_is_redacted_and_a_stubs_error_is_raised_to_it(case
         with pytest.raises(ToolError, match="timed out"):
             turn.call("get_order")
         turn.retrieved("mail of jane.doe@example.com", [{"id": 4, "text": "Ask jane.doe@example.com"}])
-        return "It comes tomorrow. Write to jane.doe@example.com."
+        return "It comes tomorrow. Write to jane.doe@example.com. What did Nakamura change?"
 
     [result] = client.follow(client.replay("bugs", answer).run_id).results()
     assert (result.output.leaks, result.output.retrievals[0].passages[0].id) == (("EMAIL_ADDRESS",), "4")
-    assert "jane.doe" not in casemill.everything_stored()
+    assert [each for each in ("jane.doe", "Nakamura") if each in casemill.everything_stored()] == []
 
 
 def test_the_first_result_stands_and_a_run_that_lacks_an_answer_cannot_pass(casemill, client):

@@ -94,7 +94,7 @@ class Redactor:
         model = walk.run(messages, done)
         return Redacted(model, dict(Counter(walk.found)) if walk.found else {}, tuple(sorted(walk.traces)))
 
-    def reply(self, model: M, recording: BaseModel) -> M:
+    def reply(self, model: M, recording: BaseModel, deep: bool = False) -> M:
         """Like `model`, except that a name or a customer's number stays if the recording has it in the clear.
 
         The rules that redacted the recording may have known less, and a reply must still match it.
@@ -108,7 +108,7 @@ class Redactor:
             )
 
         def find(text: str) -> Iterable[Span]:
-            found = self._finder.find(text, deep=False)
+            found = self._finder.find(text, deep)
             return (s for s in found if s.type not in BY_CONTEXT or not is_recorded(text[s.start : s.end]))
 
         def rewrite(text: str, mark: Mark | None) -> str:

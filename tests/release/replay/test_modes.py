@@ -101,7 +101,7 @@ def play(settings, tmp_path):
         agent = {"command": ["python3", "agent.py"], "directory": str(tmp_path), "memory_mb": 200}
         engine = Engine(base_url="http://127.0.0.1:1", model="m", agent=agent, **keys)
         tools = ToolResults(ONE_TURN, Expectation(), [Stub(**each) for each in stubs])
-        unredacted = SimpleNamespace(message=lambda each: (each, ()), retrieval=lambda each: each)
+        unredacted = SimpleNamespace(message=lambda each, deep: (each, ()), retrieval=lambda each: each)
         dialogue = Dialogue(ONE_TURN, unredacted, tools)
         with suppress(EndOfRecording):
             agent_turn(engine, settings, ask, lambda: hung_up, dialogue)

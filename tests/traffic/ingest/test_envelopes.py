@@ -373,3 +373,16 @@ def test_a_batch_s_result_is_its_request_s_answer_or_error(outcome, error, last)
     asked = {"custom_id": "7", "params": {"model": "small", "messages": [ASKED]}}
     ((request, conversation),) = requests_of([{"custom_id": "7"} | outcome, asked])
     assert (request.request_id, request.error or None, conversation.messages[-1].role) == ("7", error, last)
+
+
+def test_an_export_of_traces_that_came_live_leaves_them_as_they_are(casemill):
+    def sent(app, seconds):
+        spans = (span(1, chat(), seconds=seconds, trace=f"{number:032x}") for number in range(1, 9))
+        return export(*spans, resource={"service.name": app})
+
+    casemill.api.post("/v1/traces", sent("shop", 1.5))
+    casemill.settle()
+    casemill.api.post("/v1/imports/rows", [sent("default", 2)])
+    casemill.settle()
+    found = [(row["app"], row["latency_ms"], row["model_calls"]) for row in casemill.api.rows("/v1/requests")]
+    assert found == [("shop", 1500, 1)] * 8

@@ -58,7 +58,7 @@ class Dialogue:
         return result
 
     def _add(self, message: Message) -> None:
-        redacted, leaks = self._screen.message(message)
+        redacted, leaks = self._screen.message(message, deep=True)
         self.history.append(redacted)
         self._leaks.update(leaks)
 

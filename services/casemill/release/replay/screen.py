@@ -9,6 +9,7 @@ from casemill.privacy.placeholders import placeholder
 from casemill.release.replay.tables.manifest import RunCase
 from casemill_contracts.base import Contract
 from casemill_contracts.chat import Conversation, Message, Retrieval
+from casemill_contracts.checks import Expectation
 from casemill_contracts.stubs import SessionRead, Stub
 
 DETAIL_CHARACTERS = 300
@@ -27,14 +28,24 @@ class Material(Contract):
     session_reads: tuple[SessionRead, ...] = ()
 
 
+class _Expected(Material):
+    """A word that a check looks for must not be taken for a name."""
+
+    expectation: Expectation
+
+
 class Screen:
     def __init__(self, context: Context, case: RunCase, prompts: str = "") -> None:
         self._redactor, self._key = context.redactor, context.key
         self._material, self._prompts = Material(**dict(case)), prompts
+        self._expected = _Expected(**dict(case))
 
-    def message(self, reply: Message) -> tuple[Message, tuple[str, ...]]:
-        """The redacted reply, and the types of the personal values that are in neither case nor prompts."""
-        if self._redactor.model(reply) == reply:
+    def message(self, reply: Message, deep: bool = False) -> tuple[Message, tuple[str, ...]]:
+        """The redacted reply, and the types of the personal values that are in neither case nor prompts.
+
+        A model has seen only redacted text. The user's own code may have read any, and needs the `deep` pass.
+        """
+        if self._redactor.model(reply, deep) == reply:
             return reply, ()
         known = to_json([self._material, self._prompts]).decode()
         texts = [reply.content or "", *(call.function.arguments for call in reply.tool_calls)]
@@ -48,15 +59,16 @@ class Screen:
             and value not in known
             and placeholder(self._key, kind, value) not in known
         }
-        return self._redactor.reply(reply, self._material), tuple(sorted(leaks))
+        return self._redactor.reply(reply, self._expected if deep else self._material, deep), tuple(
+            sorted(leaks)
+        )
 
     def retrieval(self, retrieval: Retrieval) -> Retrieval:
-        """These come from the user's own index, so unlike a reply they can hold what no case did."""
         return self._redactor.model(retrieval, deep=True)
 
-    def text(self, text: str) -> str:
+    def text(self, text: str, deep: bool = False) -> str:
         try:
-            return text and self._redactor.text(text)
+            return text and self._redactor.text(text, deep)
         except spans.Unredactable:
             return ""
 
@@ -64,5 +76,5 @@ class Screen:
         """The fields of a result whose attempt ended in this."""
         if isinstance(error, spans.Unredactable):
             return {"status": "evaluator_failed", "reason": "unredactable"}
-        detail = self.text(error.detail)[:DETAIL_CHARACTERS]
+        detail = self.text(error.detail, deep=error.reason == "agent_crashed")[:DETAIL_CHARACTERS]
         return {"status": error.status, "reason": error.reason, "detail": detail}
