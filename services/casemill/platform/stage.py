@@ -185,7 +185,7 @@ class Context:
     _whole: "Context | None" = field(default=None, init=False)
     _shared: dict[Callable[..., Any], Any] = field(default_factory=dict, init=False)
     _remembered: dict[Callable[..., Any], Any] | None = field(default=None, init=False)
-    _locks: dict[Callable[..., Any], threading.Lock] = field(default_factory=dict, init=False)
+    _locks: dict[Hashable, threading.Lock] = field(default_factory=dict, init=False)
 
     @property
     def redactor(self) -> Redactor:
@@ -232,6 +232,10 @@ class Context:
     def stored_tenants(self) -> tuple[str, ...]:
         """`tenants` as rows may spell them, since a name that holds personal data is stored as a hash."""
         return (*self.tenants, *map(self.key.pseudonym, self.tenants))
+
+    def lock(self, name: str) -> threading.Lock:
+        """This process's one lock of that name."""
+        return self._locks.setdefault(name, threading.Lock())
 
     def shared(self, build: Callable[["Context"], T]) -> T:
         """This process's one instance of something costly or stateful, built on first use."""

@@ -1,13 +1,11 @@
 """The API for CI jobs and release controllers."""
 
-import threading
 from typing import Annotated
 
 from fastapi import APIRouter, Header, Request, Response
 
 from casemill.lib.errors import Conflict
 from casemill.lib.ids import content_hash
-from casemill.platform.stage import Context
 from casemill.platform.web.auth import Caller, Releaser, Viewer
 from casemill.platform.web.naming import naming
 from casemill.platform.web.responses import JsonLines
@@ -25,10 +23,6 @@ from casemill_contracts.results import MOST_RESULTS
 router = APIRouter(prefix="/v1", tags=["gate"])
 
 
-def _keys_lock(context: Context) -> threading.Lock:
-    return threading.Lock()
-
-
 @router.post("/reports")
 def create_report(
     wanted: NewReport, caller: Releaser, idempotency_key: Annotated[str | None, Header(max_length=255)] = None
@@ -42,7 +36,7 @@ def create_report(
     if not idempotency_key:
         return view(context.store, _judge(wanted, caller)[0]).issued()
     key_hash, request_hash = content_hash([caller.name, idempotency_key]), content_hash(wanted)
-    with context.shared(_keys_lock):
+    with context.lock("report keys"):
         answered = context.store.first(AnsweredRequest, "key_hash = {key:String}", key=key_hash)
         if answered is None:
             report_id, final = _judge(wanted, caller)

@@ -4,7 +4,6 @@ Each call brings all that the function has done so far, so nothing is held betwe
 the recorded answer or the checks before its attempt has ended.
 """
 
-import threading
 from typing import Any
 
 from fastapi import APIRouter
@@ -101,13 +100,9 @@ def _graded(context: Context, unit: Unit, output: Output) -> dict[str, Any]:
     return graded(context, case, output)
 
 
-def _writer(context: Context) -> threading.Lock:
-    return threading.Lock()
-
-
 def _first_result(context: Context, unit: Unit, fields: dict[str, Any]) -> ResultRow:
     """Taking a later one would pick the luckier of two attempts."""
-    with context.shared(_writer):
+    with context.lock("functions' results"):
         _, stored = one_case(context.store, unit.run.run_id, unit.case.case_id)
         if earlier := next((each for each in stored if each.result_id == unit.result_id), None):
             return earlier

@@ -1,7 +1,6 @@
 """The API for runs."""
 
 import secrets
-import threading
 from collections.abc import Callable
 from datetime import datetime
 from functools import partial
@@ -58,10 +57,6 @@ def _planned(wanted: NewRun, caller: Caller) -> tuple[Manifest, ChosenCases]:
 
 def _ends_at(context: Context, allowance: Allowance) -> datetime:
     return context.now() + (allowance.deadline or context.settings.replay.deadline)
-
-
-def _writer(context: Context) -> threading.Lock:
-    return threading.Lock()
 
 
 def _summary(caller: Caller, run_id: str) -> RunSummary:
@@ -125,7 +120,7 @@ def start_once(
     tried = (
         chosen.cases[0].model_dump(include={"case_id", "sample_id"}) if manifest.source.kind == "case" else {}
     )
-    with context.shared(_writer):
+    with context.lock("runs"):
         if not exists():
             run = RunRow(
                 **tried,
@@ -206,7 +201,7 @@ def resume_run(run_id: str, allowance: Allowance, caller: Releaser) -> RunSummar
     """
     context, run = caller.context, find_run(caller.context.store, run_id)
     plan.check_limits(run.manifest, allowance.limits())
-    with context.shared(_writer):
+    with context.lock("runs"):
         status = status_of(context.store, run.run_id)
         outcome = control.resume(run, status, allowance.limits(), _ends_at(context, allowance), context.now())
         caller.audit("run.resume", [run.run_id])

@@ -1,6 +1,5 @@
 """The console's forms that add a judge and calibrate it."""
 
-import threading
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Request, Response
@@ -50,10 +49,6 @@ class JudgeForm(BaseModel):
             raise BadInput(explain(error.errors())) from None
 
 
-def _one_at_a_time(context: Context) -> threading.Lock:
-    return threading.Lock()
-
-
 @router.get("/judges/new")
 def new_judge_page(request: Request, caller: TextReader, like: str = "") -> Response:
     context = caller.context
@@ -71,7 +66,7 @@ def new_judge_page(request: Request, caller: TextReader, like: str = "") -> Resp
 @router.post("/judges/new")
 def add_form(form: Annotated[JudgeForm, Form()], caller: TextReader) -> Response:
     context, file = caller.context, form.file(caller.context)
-    with context.shared(_one_at_a_time):
+    with context.lock("judges' forms"):
         known = all_judges(context.store)
         wanted = versioned(file, known, caller.name, context.now())
         current = next((each for each in known if each.name == file.name), None)
@@ -88,7 +83,7 @@ def calibrate_form(name: str, opened_at: Annotated[AwareDatetime, Form()], calle
     """One that is running, or began since the page was opened, is shown instead of paying for another."""
     context = caller.context
     judge_id = find_judge(context.store, name).judge_id
-    with context.shared(_one_at_a_time):
+    with context.lock("judges' forms"):
         for job in newest_jobs(context.store):
             if (job.kind, job.judge_id) == ("calibrate", judge_id) and (
                 job.created_at > opened_at or not job.ended

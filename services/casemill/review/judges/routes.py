@@ -1,7 +1,6 @@
 """The API for judges and their jobs."""
 
 import secrets
-import threading
 from typing import Annotated
 
 from fastapi import APIRouter, Query
@@ -30,10 +29,6 @@ from casemill_contracts.events.judges import JudgingRequested
 from casemill_contracts.judge import JudgeFile
 
 router = APIRouter(prefix="/v1", tags=["judges"])
-
-
-def _writer(context: Context) -> threading.Lock:
-    return threading.Lock()
 
 
 def judge_summaries(context: Context) -> list[ListedJudge]:
@@ -73,7 +68,7 @@ def list_judges(caller: Viewer) -> JsonLines[ListedJudge]:
 def add_judge(file: JudgeFile, caller: TextReader) -> ListedJudge:
     """Make this file the judge's current version. Any change that could alter a verdict makes a new one."""
     context = caller.context
-    with context.shared(_writer):
+    with context.lock("judges"):
         judge = versioned(permitted(caller, file), all_judges(context.store), caller.name, context.now())
         caller.audit("judge.add", [judge.judge_id])
         context.pipeline.commit("judges.add", Outcome(rows=[judge]))
@@ -120,7 +115,7 @@ def start_job(wanted: NewJob, caller: TextReader) -> JudgeJob:
     )
     sources = [Ref("judge", job.judge_id), Ref("judge", job.earlier_id), Ref("run", job.run_id)]
     links = [Link(Ref("judging", job.job_id), each, note=job.kind) for each in sources if each.id]
-    with context.shared(_writer):
+    with context.lock("judges"):
         replaced = [
             each.moved("stopped", now) for each in jobs.open_jobs(store) if each.kind == job.kind == "score"
         ]

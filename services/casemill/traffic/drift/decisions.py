@@ -77,13 +77,13 @@ def reason_of(context: Context, typed: str) -> str:
 
 
 def deciding(context: Context) -> threading.Lock:
-    return threading.Lock()
+    return context.lock("decisions on alerts")
 
 
 def decide(caller: Caller, alert_id: str, action: AlertAction, decision: AlertDecision) -> Alert:
     context, state = caller.context, _STATES[action]
     why = reason_of(context, decision.why)
-    with context.shared(deciding):
+    with deciding(context):
         alert, now = alert_named(context.store, alert_id), context.now()
         change = AlertChangeRow(
             alert_id=alert.alert_id,

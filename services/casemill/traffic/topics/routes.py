@@ -1,11 +1,9 @@
 """The API for changing topics. Their list joins several services, and so is the console's."""
 
-import threading
-
 from fastapi import APIRouter
 
 from casemill.lib.errors import BadInput, Conflict
-from casemill.platform.stage import Context, Outcome
+from casemill.platform.stage import Outcome
 from casemill.platform.web.auth import Caller, Curator, Viewer, tenant_aware
 from casemill.platform.web.responses import JsonLines
 from casemill.traffic.assembly.public import topic_names, topics_called
@@ -27,10 +25,6 @@ from casemill_contracts.topics import TOPIC_ORDERS
 router = APIRouter(prefix="/v1/topics", tags=["traffic"])
 
 _SETTLE_SECONDS = 20.0
-
-
-def _deciding(context: Context) -> threading.Lock:
-    return threading.Lock()
 
 
 @router.get("/names")
@@ -58,7 +52,7 @@ def update_topics(caller: Curator) -> TopicsUpdating:
 def rename_topic(key: str, renaming: Renaming, caller: Curator) -> TopicFacts:
     """Give a topic a name, which no update changes."""
     name = " ".join(caller.context.redactor.text(renaming.name, deep=True).split())
-    with caller.context.shared(_deciding):
+    with caller.context.lock("topics"):
         directory = Directory(caller.context)
         topic = directory.find(key)
         if set(topics_called(caller.context, name)) - {topic.topic_id}:
@@ -69,7 +63,7 @@ def rename_topic(key: str, renaming: Renaming, caller: Curator) -> TopicFacts:
 @router.post("/{key}/merge")
 def merge_topic(key: str, merging: Merging, caller: Curator) -> TopicFacts:
     """Count a topic's requests, past and future, under another. Returns the topic that then has them."""
-    with caller.context.shared(_deciding):
+    with caller.context.lock("topics"):
         directory = Directory(caller.context)
         topic = directory.find(key)
         into = directory.standing_for(directory.find(merging.into).topic_id) if merging.into else ""

@@ -1,7 +1,5 @@
 """Recording a choice. A later one takes its place, and neither is ever changed."""
 
-import threading
-
 from casemill.lib.errors import BadInput, Conflict
 from casemill.lib.ids import derive_id
 from casemill.platform.stage import Context, Outcome
@@ -15,14 +13,10 @@ from casemill_contracts.api.candidates import NONE, ChoiceEntrant, ComparedCandi
 _BY_JUDGEMENT = "Its figures were no worse. See the reason for the choice."
 
 
-def _writer(context: Context) -> threading.Lock:
-    return threading.Lock()
-
-
 def choose(caller: Caller, wanted: NewChoice) -> ChoiceRow:
     context = caller.context
     reason = context.redactor.text(wanted.reason)
-    with context.shared(_writer):
+    with context.lock("choices"):
         lineup = Lineup(caller, wanted)
         winner = _meant(context, lineup, wanted.chosen)
         chosen = winner.label if winner else NONE

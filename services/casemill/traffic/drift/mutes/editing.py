@@ -62,7 +62,7 @@ def _make(
 ) -> list[Mute]:
     context = caller.context
     why = reason_of(context, why)
-    with context.shared(deciding):
+    with deciding(context):
         now, made, new = context.now(), [], []
         recent = {_said(each): each for each in mutes_since(context.store, now) if now - each.at < RETRY}
         for signal, slices in scopes:
@@ -91,7 +91,7 @@ def _said(row: MuteRow) -> tuple[object, ...]:
 def end_mute(caller: Caller, mute_id: str) -> Mute:
     """One that is over already stays as it is."""
     context = caller.context
-    with context.shared(deciding):
+    with deciding(context):
         row = MUTES.find(context.store, mute_id)
         if row is None:
             raise NotFound("No mute has that id. `casemill drift mutes` lists them.")

@@ -16,13 +16,9 @@ from casemill.traffic.drift.tables.fast import Episode, episodes_of
 from casemill.traffic.drift.tables.series import Incident, Series
 
 
-def _lock(context: Context) -> threading.Lock:
-    return threading.Lock()
-
-
 def alerting_lock(context: Context) -> threading.Lock:
     """Either path holds it from its last look at the other's alerts until it has stored a new one."""
-    return context.shared(_lock)
+    return context.lock("new alerts")
 
 
 def statuses_of(store: Store, alert_ids: Sequence[str]) -> dict[str, AlertStatus]:
