@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 class Assembly(Stage):
     name = "assembly"
     consumes = (REDACTED,)
-    max_batch = 1000
+    max_batch = 4000
     linger_seconds = 1.5
     tick_seconds = 5.0
     span_per_item = False
