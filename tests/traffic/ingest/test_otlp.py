@@ -48,6 +48,13 @@ def test_spans_and_logs_that_say_nothing_about_a_request_are_dropped():
     assert (batch.accepted, batch.outcome.events) == (2, [])
 
 
+@pytest.mark.parametrize(("service", "app"), [("unknown_service:python", "support"), ("shop", "shop")])
+def test_a_phoenix_project_names_an_application_that_has_no_name(service, app):
+    resource = {"service.name": service, "openinference.project.name": "support"}
+    [fragment] = fragments_in(taken(export(span(1, chat()), resource=resource)))
+    assert fragment.app == app
+
+
 def test_only_chosen_attributes_are_kept():
     root = span(1, {"request.id": "r-7", "tenant.id": "acme", "plan": "pro", "http.url": "/secret"})
     request, _ = request_of(root, span(2, chat(), parent=1), attributes=["plan"])

@@ -1,12 +1,31 @@
-"""Small questions about one fragment."""
+"""Small questions about fragments."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from casemill.traffic.redaction.public import Stored
 from casemill_contracts.chat import Message, ToolCall
 from casemill_contracts.raw import Fragment
 
 _UNDATED = datetime.max.replace(tzinfo=UTC) - timedelta(days=1)
+
+
+def without_imported_copies(stored: Sequence[Stored]) -> Sequence[Stored]:
+    """Another tool's export of a span that came live knows less about it, such as its application."""
+    if all(each.origin == stored[0].origin for each in stored):
+        return stored
+    live = {each.fragment.span_id for each in stored if each.origin == "live" and each.fragment} - {""}
+    return [
+        each
+        for each in stored
+        if each.origin == "live" or not each.fragment or each.fragment.span_id not in live
+    ]
+
+
+def by_id(stored: Sequence[Stored]) -> list[Fragment]:
+    """Those that still have their text, in an order that their arrival does not change."""
+    return [each.fragment for each in sorted(stored, key=lambda each: each.fragment_id) if each.fragment]
 
 
 def start(fragment: Fragment) -> datetime:

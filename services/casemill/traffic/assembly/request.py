@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from casemill.lib.ids import sample_id
 from casemill.lib.prices import Prices
 from casemill.platform.db.tombstones import target_key
-from casemill.traffic.assembly.fragments import end, start
+from casemill.traffic.assembly.fragments import by_id, end, start, without_imported_copies
 from casemill.traffic.assembly.gaps import doubts_about, unread_in, unread_spans, why_unreplayable
 from casemill.traffic.assembly.signals import text_signals
 from casemill.traffic.assembly.spans import Tree
@@ -55,8 +55,8 @@ def assemble(trace_key: str, stored: Sequence[Stored], prices: Prices = _LISTED_
     """
     first, version = stored[0], len(stored)
     used = stored[: 1 if first.fragment and first.fragment.kind == "request" else MAX_FRAGMENTS]
-    used = _without_imported_copies(used)
-    fragments = [each.fragment for each in sorted(used, key=lambda each: each.fragment_id) if each.fragment]
+    used = without_imported_copies(used)
+    fragments = by_id(used)
     if len(fragments) < len(used) or (whole := _whole(fragments, prices)) is None:
         return None
     facts, conversation = whole.facts, whole.facts.conversation
@@ -98,18 +98,6 @@ def assemble(trace_key: str, stored: Sequence[Stored], prices: Prices = _LISTED_
     }
     steps = [StepRow(**common, **step, position=number) for number, step in enumerate(whole.steps)]
     return Assembled(request, text, steps, _retractions(request, stored))
-
-
-def _without_imported_copies(stored: Sequence[Stored]) -> Sequence[Stored]:
-    """Another tool's export of a span that came live knows less about it, such as its application."""
-    if all(each.origin == stored[0].origin for each in stored):
-        return stored
-    live = {each.fragment.span_id for each in stored if each.origin == "live" and each.fragment} - {""}
-    return [
-        each
-        for each in stored
-        if each.origin == "live" or not each.fragment or each.fragment.span_id not in live
-    ]
 
 
 def under_trace_id(assembled: Assembled) -> Assembled:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
-from casemill.traffic.assembly.fragments import call_in, result_in
+from casemill.traffic.assembly.fragments import by_id, call_in, result_in, without_imported_copies
 from casemill.traffic.assembly.spans import Tree
 from casemill.traffic.assembly.steps import call_step_id, tool_step_id
 from casemill.traffic.assembly.turns import results_for, turns_of
@@ -18,7 +18,7 @@ _Texts = Iterator[tuple[str, str, Conversation]]
 
 def from_spans(stored: Sequence[Stored], step: StepFacts) -> Conversation | None:
     """After the fast pass. None once the spans' text has expired, and for a request that came as one record."""
-    fragments = [each.fragment for each in sorted(stored, key=lambda each: each.fragment_id) if each.fragment]
+    fragments = by_id(stored := without_imported_copies(stored))
     if len(fragments) < max(2, len(stored)):
         return None
     return next(

@@ -102,7 +102,7 @@ def fragment_of(record: Record, kept_attributes: Sequence[str], app: str | None 
     return Fragment(
         kind=kind,
         dialect=dialect,
-        app=as_name(record.resource.get("service.name")) or app or DEFAULT_APP,
+        app=_app(record.resource) or app or DEFAULT_APP,
         trace_id=record.trace_id or _own_trace(record, kind),
         span_id=record.span_id,
         parent_span_id=record.parent_span_id,
@@ -135,6 +135,13 @@ def _read(record: Record) -> tuple[Dialect, SpanContent | None]:
         "pydantic_ai" if record.scope == "pydantic-ai" else "vercel" if record.scope == "gen_ai" else "genai"
     )
     return dialect, genai.read_span(record)
+
+
+def _app(resource: Mapping[str, Any]) -> str | None:
+    """Phoenix's setup names a project, and leaves the service under the SDK's placeholder."""
+    service = as_name(resource.get("service.name"))
+    is_unnamed = (service or "").startswith("unknown_service")
+    return (is_unnamed and as_name(resource.get("openinference.project.name"))) or service
 
 
 def _named_values(record: Record) -> Mapping[str, Any]:
