@@ -16,7 +16,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from casemill.lib.errors import CasemillError
-from casemill.lib.proxies import on_loopback
+from casemill.lib.proxies import exempt_loopback
 from casemill.platform.runtime.records import Topics
 
 
@@ -24,20 +24,15 @@ def tracer_provider(service: str) -> TracerProvider:
     """Spans are exported when the standard `OTEL_EXPORTER_OTLP_*` variables name an endpoint."""
     name = os.environ.get("OTEL_SERVICE_NAME", f"casemill-{service}")
     resource = {"service.name": name, "service.namespace": "casemill", "service.version": version("casemill")}
-    endpoint = os.environ.get("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT") or os.environ.get(
-        "OTEL_EXPORTER_OTLP_ENDPOINT"
-    )
-    if not endpoint:  # lineage still gets its trace ids
-        return TracerProvider(ALWAYS_OFF, shutdown_on_exit=False)
-    import requests
+    if not (
+        os.environ.get("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT") or os.environ.get("OTEL_EXPORTER_OTLP_ENDPOINT")
+    ):
+        return TracerProvider(ALWAYS_OFF, shutdown_on_exit=False)  # lineage still gets its trace ids
     from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 
-    session = requests.Session()
-    session.trust_env = False
+    exempt_loopback()
     provider = TracerProvider(resource=Resource.create(resource), shutdown_on_exit=False)
-    provider.add_span_processor(
-        BatchSpanProcessor(OTLPSpanExporter(session=session if on_loopback(endpoint) else None))
-    )
+    provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
     return provider
 
 
