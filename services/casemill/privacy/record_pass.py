@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Generic, NamedTuple
+from typing import Any, Generic, NamedTuple
 
 from pydantic import BaseModel
 from pydantic_core import to_json
@@ -12,7 +12,7 @@ from casemill.privacy.editor import Editor, Edits
 from casemill.privacy.memo import Memo
 from casemill.privacy.spans import USERNAME
 from casemill.privacy.spreading import Spreader, traces_in
-from casemill.privacy.walk import M, marked, rewritten
+from casemill.privacy.walk import M, marked, rewritten, rewritten_mapping
 from casemill_contracts.base import Mark
 from casemill_contracts.chat import Message
 
@@ -22,27 +22,21 @@ _ASKS = ("?", "？", "please", "请")
 
 
 class _Result(NamedTuple):
-    """What a message became."""
+    """What a message or a mapping, such as a tool's definition, became."""
 
-    message: Message
+    part: Any
     question: str
     found: list[str]
     traces: set[str]
 
 
-Done = dict[tuple[object, ...], tuple[_Result, Message]]
-"""By a raw message's identity and its surroundings. It holds that message, so that no other gets the identity."""
+Done = dict[tuple[object, ...], tuple[_Result, object]]
+"""By the raw one's identity and its surroundings. It holds that, so that no other gets the identity."""
 
 
-def no_messages() -> Memo[_Result]:
-    """For the history that an agent's next call, in a later batch, sends again. A unit is some 250 bytes."""
-
-    def size(result: _Result) -> int:
-        message = result.message
-        texts = (result.question, message.content or "", *(c.function.arguments for c in message.tool_calls))
-        return 6 + sum(map(len, texts)) // 250 + 4 * len(message.tool_calls) + len(result.traces)
-
-    return Memo(size)
+def no_parts() -> Memo[_Result]:
+    """For the history and tools that an agent's next call, in a later batch, sends again. A unit is some 250 bytes."""
+    return Memo(lambda r: 6 + (len(to_json(r.part)) + len(r.question)) // 250 + len(r.traces))
 
 
 class RecordPass(Generic[M]):
@@ -58,8 +52,8 @@ class RecordPass(Generic[M]):
         """The type of each value that was removed."""
         self.traces = {*removed, *self._id_traces}
 
-    def run(self, messages: Memo[_Result], done: Done | None) -> M:
-        visit = None if done is None else partial(self._visit, messages, done)
+    def run(self, parts: Memo[_Result], done: Done | None) -> M:
+        visit = None if done is None else partial(self._visit, parts, done)
         model = rewritten(self._model, self._rewrite, visit)
         if not (self._deep and self.traces):
             return model
@@ -85,22 +79,30 @@ class RecordPass(Generic[M]):
             self.traces.update(edits.traces)
         return edits.apply(text)
 
-    def _visit(self, messages: Memo[_Result], done: Done, part: BaseModel) -> BaseModel:
-        if type(part) is not Message:
-            return rewritten(part, self._rewrite, partial(self._visit, messages, done))
+    def _visit(self, parts: Memo[_Result], done: Done, part: BaseModel | dict[str, Any]) -> Any:
+        if not (isinstance(part, dict) or type(part) is Message):
+            return rewritten(part, self._rewrite, partial(self._visit, parts, done))
         if (known := done.get(key := (id(part), self._question, self._ids))) is None:
-            spelt = part.__pydantic_serializer__.to_json(part) + to_json((*key[1:], self._deep))
-            known = done[key] = messages.get(spelt) or messages.put(spelt, self._alone(part)), part
-        message, self._question, found, traces = known[0]
+            own = (
+                to_json(part) if isinstance(part, dict) else b"m" + part.__pydantic_serializer__.to_json(part)
+            )
+            spelt = own + to_json((*key[1:], self._deep))
+            known = done[key] = parts.get(spelt) or parts.put(spelt, self._alone(part)), part
+        new, self._question, found, traces = known[0]
         if found:
             self.found += found
             self.traces |= traces
-        return message
+        return new
 
-    def _alone(self, message: Message) -> _Result:
+    def _alone(self, part: Message | dict[str, Any]) -> _Result:
         whole = self.found, self.traces
         self.found, self.traces = [], set()
-        result = _Result(rewritten(message, self._rewrite), self._question, self.found, self.traces)
+        new = (
+            rewritten_mapping(part, self._rewrite)
+            if isinstance(part, dict)
+            else rewritten(part, self._rewrite)
+        )
+        result = _Result(new, self._question, self.found, self.traces)
         self.found, self.traces = whole
         return result
 

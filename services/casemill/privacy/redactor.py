@@ -15,7 +15,7 @@ from casemill.lib.text.decoding import Decoded
 from casemill.privacy.editor import Editor
 from casemill.privacy.learned import Learned
 from casemill.privacy.memo import Memo
-from casemill.privacy.record_pass import Done, RecordPass, no_messages
+from casemill.privacy.record_pass import Done, RecordPass, no_parts
 from casemill.privacy.rules import Rules
 from casemill.privacy.spans import BY_CONTEXT, Span, merge
 from casemill.privacy.walk import M, free_texts, rewritten
@@ -44,7 +44,7 @@ class Redactor:
         self._key = key
         self._organisations = frozenset(rules.organisations)
         self._finder = Finder(rules, models_dir)
-        self._editor, self._messages = Editor(key, self._finder, Learned(key)), no_messages()
+        self._editor, self._parts = Editor(key, self._finder, Learned(key)), no_parts()
         self._personal_ids: Memo[bool] = Memo(int)
 
     def find(self, text: str, deep: bool = False) -> list[Span]:
@@ -68,7 +68,7 @@ class Redactor:
         if words is not self._editor.learned:
             # In this order, and with new caches, so that a thread that is under way leaves nothing stale.
             self._editor = Editor(self._key, self._finder, words)
-            self._messages = no_messages()
+            self._parts = no_parts()
 
     def without(self, words: Learned, text: str) -> str:
         """The text without these words, and otherwise as it is."""
@@ -87,11 +87,11 @@ class Redactor:
     ) -> Redacted[M]:
         """Like `model`, with an account of it. `removed` comes from earlier records of the same request.
 
-        With a `done`, a message that is repeated is redacted once, and is the same object in all that share it.
+        With a `done`, a message or tool that is repeated is redacted once, and is the same object in all that share it.
         """
-        messages = self._messages  # before the editor: see `learn`
+        parts = self._parts  # before the editor: see `learn`
         walk = RecordPass(self._editor, self.identifier, model, deep, removed)
-        model = walk.run(messages, done)
+        model = walk.run(parts, done)
         return Redacted(model, dict(Counter(walk.found)) if walk.found else {}, tuple(sorted(walk.traces)))
 
     def reply(self, model: M, recording: BaseModel, deep: bool = False) -> M:
@@ -123,7 +123,7 @@ class Redactor:
     def forget(self) -> None:
         """Empty the caches. They hold hashes, single words and redacted messages, and an erasure must leave none."""
         self._editor.forget()
-        self._messages.clear()
+        self._parts.clear()
         self._personal_ids.clear()
         self._finder.forget()
 

@@ -26,7 +26,7 @@ _to_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 Visit = Callable[[Any], Any]
-"""Takes a contract within a contract, and returns it rewritten."""
+"""Takes a contract or a mapping within a contract, and returns it rewritten."""
 
 
 def rewritten(model: M, rewrite: Rewrite, visit: Visit | None = None) -> M:
@@ -49,7 +49,7 @@ def _value(value: Any, mark: Mark | None, rewrite: Rewrite, visit: Visit | None 
             items = [_value(each, mark, rewrite, visit) for each in value]
             return value if all(map(is_, items, value)) else type(value)(items)
         case "mapping":
-            return _mapping(value, rewrite)
+            return visit(value) if visit else rewritten_mapping(value, rewrite)
         case "text":
             return rewrite(value, mark)
     return value
@@ -61,7 +61,7 @@ def _kind_of(type_: type) -> str | None:
     return next((kind for base, kind in _KINDS if issubclass(type_, base)), None)
 
 
-def _mapping(value: dict[Any, Any], rewrite: Rewrite) -> dict[Any, Any]:
+def rewritten_mapping(value: dict[Any, Any], rewrite: Rewrite) -> dict[Any, Any]:
     try:
         # As one JSON text, its keys are both redacted and evidence about their values.
         text = _to_json(value)

@@ -18,7 +18,7 @@ from casemill.lib.bodies.shapes import (
 )
 from casemill.lib.files.json_text import MAX_DEPTH, too_deep
 from casemill.lib.files.tables import column_name
-from casemill_contracts.chat import Passage, Retrieval
+from casemill_contracts.chat import Conversation, Passage, Retrieval
 
 # Only these are kept: the rest of a request can hold keys, headers and user ids.
 PARAMETERS = (
@@ -64,7 +64,7 @@ def _tools(definitions: Any) -> tuple[dict[str, JsonValue], ...]:
             tools += (each for one in as_list(declared) if (each := _tool(as_dict(one))))
         elif found := _tool(tool):
             tools.append(found)
-    return tuple(tools)
+    return Conversation(tools=tuple(tools)).tools  # validated here, once
 
 
 def _tool(tool: Mapping[str, Any]) -> dict[str, JsonValue] | None:

@@ -5,7 +5,7 @@ import io
 import threading
 import zlib
 from collections.abc import AsyncIterator, Iterator
-from contextlib import contextmanager
+from contextlib import asynccontextmanager, contextmanager
 from functools import partial
 from typing import Annotated
 
@@ -94,6 +94,9 @@ async def _receive(request: Request) -> AsyncIterator[Received]:
 
 Body = Annotated[Received, Depends(_receive, scope="function")]
 """Declare it after the caller, so that nothing is read from a sender without a token."""
+
+body_of = asynccontextmanager(_receive)
+"""For a route that is called hundreds of times a second: a dependency costs it a tenth more."""
 
 
 def _gunzip(body: bytes) -> Iterator[bytes]:

@@ -188,8 +188,9 @@ class KafkaTransport:
     async def _backlog(self) -> list[Backlog]:
         found = []
         for topic in TOPICS:
-            for step, group in self._groups(topic).items():
-                ends = await self._cluster.ends(topic)
+            groups = self._groups(topic)
+            ends = await self._cluster.ends(topic) if groups else {}
+            for step, group in groups.items():
                 unread = await self._cluster.unread_from(group, ends)
                 times = [await self._cluster.published_at(*position) for position in unread.items()]
                 records = sum(ends[partition] - offset for partition, offset in unread.items())

@@ -47,10 +47,13 @@ def model_call(
     conversation = Conversation(
         messages=(*request.messages, *reply),
         history_length=len(request.messages),
-        tools=calls.to_tools(tools or request.tools or given.get("tools")),
         parameters=calls.to_parameters(given),
         error_message=response.error,
     )
+    if declared := calls.to_tools(tools or request.tools or given.get("tools")):
+        conversation = conversation.model_copy(
+            update={"tools": declared}
+        )  # so that a batch's calls share them
     previous = as_name(given.get("previous_response_id") or given.get("previous_response.id"))
     own = {
         "missing": "truncated"

@@ -14,7 +14,7 @@ from starlette.concurrency import run_in_threadpool
 
 from casemill.lib.errors import CasemillError
 from casemill.platform.web.auth import BusySender, Caller, Sender, tenant_aware
-from casemill.traffic.ingest.body import Body
+from casemill.traffic.ingest.body import Body, body_of
 from casemill.traffic.ingest.otlp.record import Signal
 from casemill.traffic.ingest.otlp.replies import Export, receive_export
 
@@ -53,16 +53,16 @@ router = APIRouter(prefix="/v1", tags=["traffic"], route_class=_OtlpRoute)
 
 @router.post("/traces")
 @tenant_aware
-async def post_traces(caller: BusySender, request: Request, body: Body) -> Response:
+async def post_traces(caller: BusySender, request: Request) -> Response:
     """OTLP/HTTP spans, in protobuf or JSON. A 200 means that those not reported as rejected are durable."""
-    return await _export(caller, request, "traces", body)
+    return await _export(caller, request, "traces")
 
 
 @router.post("/logs")
 @tenant_aware
-async def post_logs(caller: BusySender, request: Request, body: Body) -> Response:
+async def post_logs(caller: BusySender, request: Request) -> Response:
     """OTLP/HTTP log records. GenAI events are kept, and all others are dropped."""
-    return await _export(caller, request, "logs", body)
+    return await _export(caller, request, "logs")
 
 
 @router.post("/metrics")
@@ -72,12 +72,13 @@ def post_metrics(caller: Sender, request: Request, body: Body) -> Response:
     return _reply(request, Status())  # any empty message is an empty response
 
 
-async def _export(caller: Caller, request: Request, signal: Signal, body: Body) -> Response:
-    if (media_type := _media_type(request)) not in (_JSON, _PROTOBUF):
-        raise _UnsupportedType(f"Send OTLP with the Content-Type {_PROTOBUF} or {_JSON}.")
-    whole = body.decompressed() if body.is_quick else await run_in_threadpool(body.decompressed)
-    reply = receive_export(Export(caller.context, signal, whole, media_type == _JSON))
-    return _reply(request, await asyncio.wrap_future(reply))
+async def _export(caller: Caller, request: Request, signal: Signal) -> Response:
+    async with body_of(request) as body:
+        if (media_type := _media_type(request)) not in (_JSON, _PROTOBUF):
+            raise _UnsupportedType(f"Send OTLP with the Content-Type {_PROTOBUF} or {_JSON}.")
+        whole = body.decompressed() if body.is_quick else await run_in_threadpool(body.decompressed)
+        reply = receive_export(Export(caller.context, signal, whole, media_type == _JSON))
+        return _reply(request, await asyncio.wrap_future(reply))
 
 
 def _media_type(request: Request) -> str:
