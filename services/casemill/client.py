@@ -4,6 +4,7 @@ with connect("http://127.0.0.1:4318", token) as client:
     client.feedback("r-1", 0, comment="It refunded the wrong order.")
 """
 
+import atexit
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
@@ -53,6 +54,7 @@ class Client(Api):
         self.close()
 
     def close(self) -> None:
+        atexit.unregister(self.close)
         self._opened.close()
 
     def feedback(
@@ -92,6 +94,8 @@ class Client(Api):
 
     def write_cases(self, cases: Iterable[Mapping[str, Any]]) -> list["ImportedCase"]:
         """Cases with the keys of a case file. Broken ones raise, once the others are written."""
+        if isinstance(cases, str | Path):
+            raise BadInput("Give the cases as dicts. For a file, run `casemill cases import`.")
         waiting = iter([cases] if isinstance(cases, Mapping) else cases)
         written: list[ImportedCase] = []
         while batch := list(islice(waiting, _CASES_AT_ONCE)):
@@ -151,6 +155,8 @@ def connect(url: str | None = None, token: str | None = None) -> Client:
     """Without arguments it finds its server as the command does, but makes no new data folder."""
     if url and not url.startswith(("http://", "https://")):
         raise BadInput("Give the server's address with its scheme, such as http://127.0.0.1:4318.")
+    if "" in (url, token):  # such as an unset variable, which must not lead to another server or token
+        raise BadInput("The address or the token is empty.")
     given = {"url": url, "token": token and SecretStr(token)}
     settings = load_settings().model_copy(update={name: value for name, value in given.items() if value})
     if not (settings.url or settings.clickhouse.url or settings.data_dir.is_dir()):
@@ -158,7 +164,9 @@ def connect(url: str | None = None, token: str | None = None) -> Client:
             f"There is no data folder {settings.data_dir.resolve()}. Give a server's address and a token, "
             "as in CASEMILL_URL and CASEMILL_TOKEN, or set CASEMILL_DATA_DIR."
         )
-    return _opened(settings, as_guest=True)
+    client = _opened(settings, as_guest=True)
+    atexit.register(client.close)  # while modules can still be imported
+    return client
 
 
 def for_command(settings: Settings, *, only: str | None = None) -> Client:

@@ -5,6 +5,7 @@ from contextlib import ExitStack, contextmanager
 
 import httpx2 as httpx
 
+from casemill.lib.errors import BadInput
 from casemill.lib.proxies import DIRECT_TO_LOOPBACK
 from casemill.platform.data_lock import Address, hold
 from casemill.platform.settings.settings import Settings
@@ -26,7 +27,9 @@ def reach(
             else stack.enter_context(hold(settings.data_dir, is_store=not settings.clickhouse.url))
         )
         address = running or stack.enter_context(_own_server(settings, only, as_guest))
-        token = settings.token.get_secret_value() if settings.token else address.token
+        token = settings.token.get_secret_value().strip() if settings.token else address.token
+        if not (token.isascii() and token.isprintable()):
+            raise BadInput("The token has characters that no token has, such as quotes. Copy it again.")
         http = httpx.Client(
             base_url=address.url,
             headers={"Authorization": f"Bearer {token}"} if token else {},

@@ -121,6 +121,7 @@ def test_the_first_result_stands_and_a_run_that_lacks_an_answer_cannot_pass(case
     for text in ("Never.", "tomorrow"):
         assert replay.play("a", lambda turn, text=text: text)[0][0].status == "failed"
     assert (replay.resume().state, replay.verdict().verdict) == ("stopped", "INCOMPLETE")
+    assert not client.runs.get(replay.run_id).resumable
     replay.play("b", lambda turn: "tomorrow")
     assert (replay.resume().state, replay.verdict().verdict) == ("completed", "PASS")
 
@@ -136,6 +137,22 @@ def test_the_first_result_stands_and_a_run_that_lacks_an_answer_cannot_pass(case
     assert of_engine.passed
     with pytest.raises(Conflict, match="is a function"):
         client.runs.play(of_engine.run_id, Actions(case_id="a"))
+
+
+def test_an_async_function_works_inside_a_running_loop_and_a_limit_cannot_show_that_all_cases_pass(
+    casemill, client
+):
+    async def answer(turn):
+        await asyncio.sleep(0)
+        return "It comes tomorrow \ud83d"
+
+    async def notebook():
+        return client.replay("snap", answer)
+
+    add_snapshot(casemill, dict.fromkeys("ab", SAYS_TOMORROW))
+    assert asyncio.run(notebook()).passed
+    limited = client.replay("snap", answer, limit=1)
+    assert (limited.verdict, "Its limit left out 1 case" in str(limited)) == ("INCOMPLETE", True)
 
 
 def test_an_outage_of_ours_is_not_the_functions_failure(casemill, client, monkeypatch):

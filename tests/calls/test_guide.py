@@ -15,7 +15,7 @@ CHAT = [{"role": "user", "content": "Is it open?"}, {"role": "assistant", "conte
 
 @pytest.fixture
 def client(casemill):
-    with connect(casemill.url, casemill.token) as client:
+    with connect(casemill.url, f"{casemill.token}\n") as client:
         requests = [
             NativeRequest(request_id=f"r-{n}", messages=CHAT, model="m", latency_ms=n) for n in (1, 2, 3)
         ]
@@ -50,6 +50,7 @@ def test_a_dataframe_has_real_types_even_without_rows_and_a_change_of_mind_count
     assert frame["started_at"].max() <= pd.Timestamp.now("UTC")
     empty = client.dataframe("model=other")
     assert (len(empty), empty["started_at"].dtype) == (0, frame["started_at"].dtype)
+    assert "feedback.rating" in empty
 
 
 def test_a_mistake_raises_with_its_cause_and_loses_nothing_else(casemill, client, tmp_path, monkeypatch):
@@ -60,6 +61,9 @@ def test_a_mistake_raises_with_its_cause_and_loses_nothing_else(casemill, client
         (lambda: client.replay("regression", "engine.yml"), "Cannot read the engine"),
         (lambda: client.replay("regression", print, policy="known_bugs"), "no policy known_bugs"),
         (lambda: connect("localhost:4318"), "scheme"),
+        (lambda: connect(casemill.url, ""), "empty"),
+        (lambda: connect(casemill.url, f"“{casemill.token}”"), "Copy it again"),
+        (lambda: client.write_cases("cases.yaml"), "cases import"),
         (lambda: client.write_cases([{"id": "a", "input": "Hello?"}, {"id": "b"}]), "1 of 2 .* case 2"),
     ):
         with pytest.raises(BadInput, match=cause):

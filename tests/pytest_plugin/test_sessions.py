@@ -18,6 +18,15 @@ def answer(turn):
     print("asked", turn.messages[-1]["content"])
     return "Never." if turn.messages[-1]["content"].startswith("{fails}") else "It comes tomorrow."
 """
+MISTAKES = """
+import pytest
+def test_unit(): pass
+@pytest.mark.casemill("regression")
+def test_no_case(): pass
+@pytest.mark.casemill("regression")
+@pytest.mark.parametrize("model", "xy")
+def test_two(case, model): pass
+"""
 CASES = [{"id": name, "input": text} | SAYS_TOMORROW for name, text in (("a", "When?"), ("b", "Is it late?"))]
 
 
@@ -70,7 +79,7 @@ def test_the_guides_file_gives_a_test_for_each_case_and_ends_with_the_verdicts(c
         engine.requests.clear()
         code, outcomes, printed = project.pytest("-k", "[a]")
         assert (code, outcomes) == (1, {"test_agent[a]": "failure", "test_engine[a]": "passed"})
-        assert len(engine.requests) == 1
+        assert (len(engine.requests), (project.folder / "report.html").exists()) == (1, False)
         for words in ("No verdict: 1 of 2 cases", "tomorrow", "It answered: 'Never.'", "asked When?"):
             assert words in printed
         casemill.settle()
@@ -100,22 +109,33 @@ def test_the_verdict_decides_where_the_policy_allows_failures_and_a_skip_never_p
         ("'regression'", "pytest.skip() if case.id == 'a' else case.replay(answer)"),
         ("'regression'", "pass"),
         ("'regression'", "case.replay(lambda turn: 1 / 0)"),
-        ("'snap:holdout'", "case.replay(lambda turn: 'Never.')"),
+        ("'snap:holdout'", "case.replay(lambda turn: {}[turn.messages[-1]['content']])"),
         ("'regression'", "pytest.skip()"),
+        ("'regression'", "case.replay(answer); case.replay(answer)"),
     )
     code, outcomes, printed = project.pytest()
     assert (code, [name for name in outcomes if outcomes[name] == "passed"]) == (
         1,
         ["test_0[b]", "test_1[b]"],
     )
-    assert {outcomes[f"test_{number}[verdict]"] for number in range(6)} == {"failure"}
+    assert {outcomes[f"test_{number}[verdict]"] for number in range(7)} == {"failure"}
+    assert "KeyError" not in printed
     for words in (
         "INCOMPLETE: test_1",
         "did not call `case.replay`",
         "ZeroDivisionError",
-        "The result is failed.",
+        "The result is model_failed.",
+        "replays its case once",
     ):
         assert words in printed
+
+
+def test_a_session_keeps_the_snapshot_that_it_collected(casemill, project):
+    move = "from casemill.client import connect; connect().freeze('regression', case_ids=['a']); case.replay(answer)"
+    project.mark(("'regression'", move))
+    code, outcomes, printed = project.pytest()
+    assert (code, list(outcomes)) == (0, ["test_0[a]", "test_0[b]", "test_0[verdict]"]), printed
+    assert "Exception ignored" not in printed
 
 
 def test_a_mistake_in_the_mark_is_named_and_other_tests_run(casemill, project):
@@ -127,10 +147,12 @@ def test_a_mistake_in_the_mark_is_named_and_other_tests_run(casemill, project):
         "'yesterday'": "Name a snapshot",
     }
     project.mark(*((mark, "case.replay(answer)") for mark in marks))
-    project.write(test_other="def test_unit(): pass")
+    project.write(test_other=MISTAKES)
     code, outcomes, printed = project.pytest()
     assert (code, list(casemill.api.rows("/v1/runs"))) == (1, [])
-    assert outcomes == {f"test_{number}[cases]": "error" for number in range(5)} | {"test_unit": "passed"}
+    assert (outcomes.pop("test_unit"), len(outcomes), set(outcomes.values())) == ("passed", 10, {"error"})
+    assert "other parameters" in printed
+    assert "Give test_no_case the argument" in printed
     assert [words for words in marks.values() if words not in printed] == []
     assert "Traceback" not in printed
 

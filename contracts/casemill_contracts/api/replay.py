@@ -23,7 +23,9 @@ SIDES: tuple[SideName, SideName] = ("baseline", "candidate")
 BEYOND_LIMIT, ERASED = "beyond the limit", "erased"
 NOT_GRADED_YET = "not_graded_yet"
 """The reason on a function's result that needs a judge or a Python check. Resuming the run grades it."""
-FOR_FUNCTION = "It waits for its function to answer every case. Resume it then."
+FOR_FUNCTION = (
+    "Its function has not answered every case. If the tests that call it have ended, run them again."
+)
 """The reason for which such a run is `stopped`."""
 ReplayMode = Literal["step", "trajectory"]
 

@@ -14,6 +14,7 @@ from casemill.lib.files.arrow import arrow_schema
 from casemill_contracts.api.assembly import ListedRequest
 
 _TABLE_BYTES = 8 * 2**20
+_ALWAYS = {"feedback": {"rating"}}
 _KINDS = {name: field.annotation for name, field in ListedRequest.model_fields.items()}
 
 FLAT = arrow_schema(
@@ -31,10 +32,12 @@ def flat_tables(blocks: Iterable[bytes]) -> Iterator[Any]:
 def typed_table(blocks: Iterable[bytes]) -> Any:
     """With real times and lists, and a column such as `feedback.rating` for each key of a mapping."""
     flat = pa.concat_tables([FLAT.empty_table(), *flat_tables(blocks)])
-    return pa.table({name: _typed(flat[name], kind) for name, kind in _KINDS.items()}).flatten()
+    return pa.table(
+        {name: _typed(flat[name], kind, _ALWAYS.get(name, set())) for name, kind in _KINDS.items()}
+    ).flatten()
 
 
-def _typed(column: Any, kind: Any) -> Any:
+def _typed(column: Any, kind: Any, always: set[str]) -> Any:
     if kind is datetime:
         return column.cast(pa.timestamp("us", "UTC"))
     if get_origin(kind) not in (tuple, dict):
@@ -45,7 +48,7 @@ def _typed(column: Any, kind: Any) -> Any:
     if get_origin(kind) is tuple:
         type_ = pa.list_(pa.string())
     else:
-        keys = sorted({key for each in values for key in each})
+        keys = sorted(always.union(*values))
         type_ = pa.struct(arrow_schema(dict.fromkeys(keys, get_args(kind)[1:])))
     return pa.array(values, type_).take(encoded.indices)
 

@@ -42,7 +42,7 @@ def pytest_collection_finish(session: pytest.Session) -> None:
 
 def pytest_runtest_setup(item: pytest.Item) -> None:
     if item.get_closest_marker(MARK):
-        _suites(item.config).check_collected(item)
+        _suites(item.config).prepare(item)
 
 
 @pytest.hookimpl(wrapper=True)

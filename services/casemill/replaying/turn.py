@@ -5,6 +5,8 @@ import inspect
 import threading
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from typing import Any
 
 from pydantic_core import to_json
@@ -103,7 +105,7 @@ class Play:
         try:
             answer: object = function(turn)
             if inspect.isawaitable(answer):
-                answer = asyncio.run(_awaited(answer))
+                answer = _awaited(answer)
         except KeyboardInterrupt:
             raise
         except BaseException as error:
@@ -112,12 +114,12 @@ class Play:
             if not isinstance(error, Exception):
                 raise
             self.crash = error
-            return Crashed(error=f"{type(error).__name__}: {error}"[:_ERROR_CHARACTERS])
+            return Crashed(error=_sendable(f"{type(error).__name__}: {error}"[:_ERROR_CHARACTERS]))
         if not (isinstance(answer, str | None) or self._lost or self.last.result):
             raise BadInput(
                 f"The function must return its answer as text, and gave a {type(answer).__name__}."
             )
-        return Answered(text=answer if isinstance(answer, str) else "")
+        return Answered(text=_sendable(answer) if isinstance(answer, str) else "")
 
     def _act(self, action: Action) -> Reaction:
         with self._lock:
@@ -145,5 +147,20 @@ class Play:
             self._since = time.monotonic()
 
 
-async def _awaited(answer: Awaitable[object]) -> object:
-    return await answer
+def _sendable(text: str) -> str:
+    """A model's reply may end in half an emoji."""
+    return text.encode(errors="replace").decode()
+
+
+def _awaited(answer: Awaitable[object]) -> object:
+    async def main() -> object:
+        return await answer
+
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:  # as in a notebook or an async test, whose loop waits for us
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(copy_context().run, asyncio.run, main()).result()
+    return asyncio.run(main())

@@ -8,6 +8,7 @@ from casemill.release.gate.replayed import ReplayedRun, counted_as_failed
 from casemill.release.replay.public import (
     FINAL,
 )
+from casemill_contracts.api.replay import BEYOND_LIMIT
 from casemill_contracts.policy import Policy
 from casemill_contracts.report import Rule
 
@@ -32,6 +33,10 @@ def run_rule(run: ReplayedRun, policy: Policy) -> Rule:
         problem = unanswered
     elif critical := run.not_taken.critical:
         problem = f"Its limit left out {counted(critical, 'critical case')}. Replay again."
+    elif policy.max_failed is not None and (left := run.manifest.source.left_out.get(BEYOND_LIMIT)):
+        problem = (
+            f"Its limit left out {counted(left, 'case')}, and the policy counts failures among all of them."
+        )
     elif unexercised := _passed_unexercised(run):
         problem = (
             f"Older graders passed {counted(unexercised, 'result')} that ended too early for a check to apply. "

@@ -36,13 +36,16 @@ def summaries(context: Context, runs: Sequence[RunRow]) -> list[RunSummary]:
         baseline, candidate = (_side("hidden" if blind else manifest.name(side), side, own) for side in SIDES)
         until = status.waiting_until if not silent and (status.waiting_until or now) > now else None
         owed = len(SIDES) * planned.get(run.run_id, 0)
+        unanswered = manifest.function and sum(candidate.statuses.values()) < planned.get(run.run_id, 0)
         found.append(
             RunSummary(
                 **run.model_dump(include={"run_id", "manifest_hash", "created_by", "created_at"}),
                 **manifest.model_dump(include={"mode", "cases", "regrade_of", "policy_hash"}),
                 state="interrupted" if silent else status.state,
                 ended=status.ended,
-                resumable=status.resumable and not manifest.regrade_of and (status.ended or silent),
+                resumable=status.resumable
+                and not (manifest.regrade_of or unanswered)
+                and (status.ended or silent),
                 reason=_WAITING.format(until) if until else status.reason,
                 waiting_until=until,
                 set=manifest.source.title,
