@@ -65,6 +65,7 @@ def crashing(turn):
     raise KeyError("jane.doe@example.com")
 
 
+@pytest.mark.trial
 def test_a_function_gets_each_turn_and_the_recorded_tools_and_is_stopped_where_there_is_no_result(
     casemill, client
 ):

@@ -45,6 +45,7 @@ def causes(casemill, *options):
     return [reason["cause"] for reason in reasons]
 
 
+@pytest.mark.trial
 def test_codes_are_ranked_by_the_traffic_they_stand_for_and_only_a_real_change_is_a_trend(casemill):
     for day, tone in enumerate((100, 900)):
         loud = requests(f"unsafe+format-{day}-", 60, day=day, tenant="acme", app="bank")

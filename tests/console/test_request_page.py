@@ -1,6 +1,7 @@
 import html
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from casemill.admin.erasure import retention
@@ -31,6 +32,7 @@ def act(http, key, action):
     return words(http.post(f"/requests/{key}/actions", data={"action": action}, follow_redirects=True))
 
 
+@pytest.mark.trial
 def test_a_tool_that_timed_out_is_seen_at_once_and_the_request_is_labelled_from_its_page(casemill):
     casemill.api.post("/v1/traces", timed_out(extra_steps=3))
     casemill.settle()
@@ -224,6 +226,7 @@ def test_a_curator_acts_within_their_tenants_and_a_request_lists_its_replays(cas
     assert "and so is its session" in act(http, keys["own-1"], "flag")
 
 
+@pytest.mark.trial
 def test_a_running_trace_keeps_its_filter_and_its_open_step_and_goes_when_it_is_erased(casemill):
     def call(number):
         said = chat(f"Question {number}?", user__id="u1", gen_ai__request__model=f"model-{number % 2}")

@@ -32,6 +32,7 @@ def test_the_causes_of_a_small_holdout_are_counted_apart():
     assert "sealed together" in why_few(groups, groups, (), ())
 
 
+@pytest.mark.trial
 def test_a_snapshot_shows_its_cases_changes_and_own_runs_and_short_hashes_lead_to_them(casemill):
     api, get = casemill.api, casemill.http.get
     cases = [written(f"c{number}", question) for number, question in enumerate(QUESTIONS[:6])]

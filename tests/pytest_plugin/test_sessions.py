@@ -66,6 +66,7 @@ def project(casemill, tmp_path):
     return Project(tmp_path / "project", {"CASEMILL_URL": casemill.url, "CASEMILL_TOKEN": casemill.token})
 
 
+@pytest.mark.trial
 def test_the_guides_file_gives_a_test_for_each_case_and_ends_with_the_verdicts(casemill, project):
     project.write(test_regressions=blocks(ROOT / "docs/guides/python.md", "python")[-1])
     with scripted_engine(lambda request: "tomorrow") as engine:
@@ -93,6 +94,7 @@ def test_the_guides_file_gives_a_test_for_each_case_and_ends_with_the_verdicts(c
     assert len(list(casemill.api.rows("/v1/runs"))) == 6
 
 
+@pytest.mark.trial
 def test_the_verdict_decides_where_the_policy_allows_failures_and_a_skip_never_passes(casemill, project):
     project.write(agent=AGENT.format(fails="When"))
     floor = "'regression', policy={{'margin': None, 'min_pass_rate': {}}}".format

@@ -79,6 +79,7 @@ def test_a_command_says_when_it_creates_a_data_folder(tmp_path):
     assert "Created" not in first.out + second.err
 
 
+@pytest.mark.trial
 def test_the_first_admin_connects_an_application_invites_and_revokes_and_is_not_locked_out(casemill):
     def names():
         return [(row["name"], row["role"], row["tenants"]) for row in casemill.api.rows("/v1/tokens")]

@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from casemill_contracts.api.access import Role
 from tools.generate.reference import all_routes
 
@@ -12,6 +14,7 @@ def test_only_signing_in_and_health_need_no_token():
     assert {route.path for route, guard in all_routes() if guard is None} == OPEN
 
 
+@pytest.mark.trial
 def test_every_route_admits_its_roles_and_no_others(casemill):
     clients = {role: casemill.client(casemill.token_for(role, role)) for role in Role} | {
         None: casemill.client()

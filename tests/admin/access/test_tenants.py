@@ -25,6 +25,7 @@ def limited(casemill, role, *tenants):
     return Api(casemill.client(casemill.cli("token", "create", role, "--role", role, *options).out.strip()))
 
 
+@pytest.mark.trial
 def test_a_reader_sees_its_tenants_on_every_route_and_nothing_of_others(casemill):
     rows = [record(f"own{n}", tenant) for n, tenant in enumerate(OURS)]
     casemill.api.post("/v1/imports/rows", [*rows, record("foreign1", "foreign"), record("foreign2")])

@@ -2,12 +2,15 @@
 
 import os
 
+import pytest
+
 from casemill.platform.settings.settings import Settings
 from tests.support.clickhouse import serving
 from tests.support.harness import run_cli, running
 from tests.support.kafka import administer
 
 
+@pytest.mark.trial
 def test_a_mistyped_prefix_is_reported_and_gets_no_topics(tmp_path, kafka):
     with running(Settings(data_dir=tmp_path / "right", kafka=kafka)):
         pass

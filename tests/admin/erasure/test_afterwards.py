@@ -91,6 +91,7 @@ class TestOnKafka:
     def settings(self, tmp_path, kafka):
         return Settings(data_dir=tmp_path / "data", kafka=kafka)
 
+    @pytest.mark.trial
     def test_the_reply_says_what_is_dropped_before_any_step_has_seen_it(self, casemill):
         post = casemill.api.post
         post("/v1/requests", ERASED[0])
@@ -104,6 +105,7 @@ class TestOnKafka:
         assert "zeppelin" not in casemill.everything_stored()
 
 
+@pytest.mark.trial
 def test_a_running_trace_that_names_its_user_only_at_its_end_is_erased_then(casemill):
     casemill.api.post("/v1/traces", export(span(1, chat("A zeppelin, please."), parent=9)))
     for _ in range(2):

@@ -1,5 +1,7 @@
 from unittest import mock
 
+import pytest
+
 from casemill.admin.erasure import purge
 from casemill.app import TABLES
 from casemill.platform.db.table import columns
@@ -61,6 +63,7 @@ def test_erasing_previews_asks_and_tells_the_truth_about_unknown_ids(casemill):
     assert "It was erased at" in casemill.cli("erase", "--request", "r1", "--yes").out
 
 
+@pytest.mark.trial
 def test_a_request_id_that_two_applications_use_is_erased_from_one(casemill):
     load(casemill, TRAFFIC, "--app", "one")
     load(casemill, TRAFFIC[:1], "--app", "two")
@@ -70,6 +73,7 @@ def test_a_request_id_that_two_applications_use_is_erased_from_one(casemill):
     assert casemill.store.scalar("SELECT count() FROM feedback") == 2
 
 
+@pytest.mark.trial
 def test_an_erasure_that_was_cut_short_hides_its_text_and_resumes_at_the_next_start(settings):
     with (
         mock.patch.object(purge, "delete_erased", side_effect=OSError) as crash,

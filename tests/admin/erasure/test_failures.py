@@ -67,6 +67,7 @@ def test_a_store_with_stuck_mutations_of_format_1_recovers_at_start(settings):
         assert [question in casemill.everything_stored() for question in QUESTIONS[:2]] == [False, True]
 
 
+@pytest.mark.trial
 def test_a_failed_erasure_says_why_holds_nothing_up_and_finishes_once_it_can(casemill):
     load(casemill)
     break_mutations_of_feedback(casemill)

@@ -74,6 +74,7 @@ def holds_words(text):
     return any(each in text.lower() for each in (WORD, ENCODED.lower(), CHINESE, json.dumps(CHINESE)[1:-1]))
 
 
+@pytest.mark.trial
 def test_flagged_words_are_withheld_then_removed_everywhere_and_the_samples_return(casemill, caplog):
     caplog.set_level(logging.INFO)
     api = casemill.api

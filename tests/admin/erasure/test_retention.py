@@ -1,5 +1,7 @@
 from datetime import timedelta
 
+import pytest
+
 from casemill.admin.erasure.retention import delete_expired
 from casemill.platform.db import part_sizes
 from casemill.platform.db.table import PART_LIMIT
@@ -25,6 +27,7 @@ def start_of_next(casemill, period):
     casemill.clock.offset += window_start(casemill.clock(), period) + period - casemill.clock()
 
 
+@pytest.mark.trial
 def test_retention_takes_text_off_the_disk_before_facts(casemill):
     load(casemill, [request("r3", "u2", "Where is my kettle?")])
     casemill.api.post("/v1/requests", [request("live", "u3", "Where is my zeppelin?")])

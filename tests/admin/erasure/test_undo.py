@@ -67,6 +67,7 @@ def label(casemill, sample_id):
     casemill.settle()
 
 
+@pytest.mark.trial
 def test_an_undone_import_leaves_nothing_and_its_file_loads_as_in_a_fresh_store(casemill, run):
     rows = [*day(range(24), 18), {"request_id": "r1", "type": "rating", "value": 1, "comment": "Quick"}]
     rows.append(row(5000, timestamp="never"))

@@ -252,6 +252,7 @@ def assert_that_the_waiting_events_were_handled(casemill, outside):
     }
 
 
+@pytest.mark.trial
 def test_events_that_wait_in_the_outbox_are_handled(tmp_path, outside):
     with opened(unpacked("killed", tmp_path), NOTES["now"]) as casemill:
         assert_that_the_waiting_events_were_handled(casemill, outside)

@@ -130,6 +130,7 @@ def test_progress_outlives_a_broker_that_is_still_loading_its_groups(settings, s
         wait_until(lambda: any((tick.settled_until or back) > back for _, tick in script.ticks), "progress")
 
 
+@pytest.mark.trial
 def test_replication_is_not_lowered_on_a_cluster_that_will_not_tell_its_own(settings, monkeypatch):
     async def forbidden(*_):
         raise ClusterAuthorizationFailedError

@@ -6,6 +6,7 @@ import shlex
 import tomllib
 from pathlib import Path
 
+import pytest
 import yaml
 
 from casemill.demo.engine import scripted_engine
@@ -17,6 +18,7 @@ from tests.support.rows import chat
 GUIDE = ROOT / "docs/guides/releases.md"
 
 
+@pytest.mark.trial
 def test_the_guides_commands_take_a_release_from_ci_to_a_rollback(casemill, tmp_path, monkeypatch):
     add_samples(casemill, [chat(f"Where is order {number}?") for number in range(75)])
     token = casemill.token_for("ci", "release")

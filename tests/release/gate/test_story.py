@@ -1,10 +1,13 @@
 """One report through the real replay, releases and erasure."""
 
+import pytest
+
 from casemill.demo.engine import scripted_engine
 from tests.support.replay import add_samples, engine_file, replayed
 from tests.support.rows import chat, request_row
 
 
+@pytest.mark.trial
 def test_a_blind_replay_is_signed_off_released_and_survives_an_erasure(casemill):
     samples = add_samples(casemill, [chat(f"Where is order {number}?") for number in range(12)])
     policy = {"margin": 0.5, "blind": True, "max_cost_per_correct": 1, "max_p95_latency_ms": 60_000}

@@ -38,6 +38,7 @@ def add_case(casemill, prompt=PROMPT):
     casemill.settle()
 
 
+@pytest.mark.trial
 def test_a_prompt_is_tried_on_one_case_and_then_replayed_on_a_set_up_to_its_report(casemill, engine):
     add_case(casemill)
     add_snapshot(casemill, {"first": SAYS_TOMORROW, "second": SAYS_TOMORROW})

@@ -68,6 +68,7 @@ def signature(message):
     return message["tool_calls"][0].get("extra_content", {}).get("google", {}).get("thought_signature")
 
 
+@pytest.mark.trial
 def test_every_provider_passes_in_both_modes_and_gets_its_own_thinking_back(casemill):
     add_samples(casemill, recordings())
     engines, notes = {}, {}

@@ -109,6 +109,7 @@ def test_a_case_file_brings_stubs_and_code_that_outlive_it(casemill, engine, tmp
         assert words in casemill.cli("cases", "import", tmp_path / "cases.yaml").err
 
 
+@pytest.mark.trial
 def test_the_session_answers_a_read_until_the_request_that_made_it_is_erased(casemill, engine):
     def turn(name, state, minutes=-1, **facts):
         at = datetime.now(UTC) + timedelta(minutes=minutes)

@@ -3,6 +3,8 @@ import json
 import time
 from datetime import timedelta
 
+import pytest
+
 from casemill.demo.engine import scripted_engine
 from casemill.platform.settings.kafka import KafkaSettings
 from casemill.platform.stage import Tick
@@ -23,6 +25,7 @@ from tests.support.replay import (
 from tests.support.tools import wait_until
 
 
+@pytest.mark.trial
 def test_only_a_server_takes_over_the_run_of_a_dead_worker_and_pays_for_nothing_twice(settings):
     recordings = [refund(order) for order in range(6)]
     with scripted_engine(as_recorded(recordings), latency=0.1) as engine:

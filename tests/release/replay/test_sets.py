@@ -83,6 +83,7 @@ def test_the_plan_warns_of_a_forbidden_check_that_the_run_then_cannot_exercise(c
     assert verdict(casemill.api, run) == "INCOMPLETE"
 
 
+@pytest.mark.trial
 def test_a_shadow_mirrors_live_traffic_once_and_within_its_limit(casemill):
     with scripted_engine(lambda request: "It ships tomorrow.") as engine:
         wanted = {"name": "next", "engine": engine_file(engine), "share": "100%", "max_per_day": 3}
@@ -101,6 +102,7 @@ def test_a_shadow_mirrors_live_traffic_once_and_within_its_limit(casemill):
     assert "after 3 requests" in casemill.cli("shadow", "stop", "next").out
 
 
+@pytest.mark.trial
 def test_pages_show_markup_as_text_and_hide_a_blind_runs_configuration(casemill):
     add_samples(casemill, [chat()])
     with scripted_engine(lambda request: "<b>Bananas</b>") as engine:

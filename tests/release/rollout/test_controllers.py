@@ -5,6 +5,7 @@ from pathlib import Path
 from string import Template
 from urllib.parse import urlsplit
 
+import pytest
 import yaml
 
 from tests.support.results import pairs
@@ -49,6 +50,7 @@ def flagger(casemill, release, token):
     return passed
 
 
+@pytest.mark.trial
 def test_controllers_wait_promote_and_roll_back_and_the_record_shows_it(casemill):
     token = casemill.token_for("rollouts", "viewer")
 

@@ -43,6 +43,7 @@ def unsound(casemill, report):
     return kinds
 
 
+@pytest.mark.trial
 def test_a_later_near_duplicate_marks_every_form_of_the_report_until_it_is_cleared(casemill, judge):
     report = judge(casemill)
     path = f"/reports/{report['report_id']}"

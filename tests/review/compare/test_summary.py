@@ -28,6 +28,7 @@ def listed(casemill, **query):
     return len(casemill.http.get("/v1/requests", params=query).raise_for_status().text.splitlines())
 
 
+@pytest.mark.trial
 def test_two_models_are_compared_since_a_deploy(casemill):
     casemill.store.insert([*ROWS, *ratings(ROWS)])
     assert version_marks(casemill.store, "shop") == [(SINCE, "model=new", "new")]

@@ -212,6 +212,7 @@ def test_yaml_is_redacted_and_what_show_prints_imports_unchanged(casemill, tmp_p
     assert casemill.cli("cases", "import", file, "--json").rows[0]["case_version"] == 2
 
 
+@pytest.mark.trial
 def test_erasure_reaches_derived_cases_and_training_copies_and_the_snapshot_still_opens(casemill):
     cases = accept_labels(casemill, labelled("gone", chat(PUZZLE)), labelled("stays", chat(QUESTIONS[0])))
     case_id = cases["gone"]["case_id"]

@@ -27,6 +27,7 @@ def verdicts(rows):
     return [(row["decision"], *(match["method"] for match in row["matches"][:1])) for row in rows]
 
 
+@pytest.mark.trial
 def test_each_method_finds_its_kind_of_copy_in_order(casemill):
     add_corpus(casemill, [*QUESTIONS[:4], PUZZLE, f"{FILLER} {LEAK} {FILLER}"])
     rows = check_texts(

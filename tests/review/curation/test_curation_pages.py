@@ -1,9 +1,12 @@
+import pytest
+
 from tests.support.browser import console_page
 from tests.support.cases import PUZZLE, REWORDED_PUZZLE, add_corpus, listed, write_cases, written
 
 MARKUP = " <img src=x>"
 
 
+@pytest.mark.trial
 def test_a_curator_reviews_a_match_by_keyboard_and_freezes_a_snapshot(casemill):
     with console_page(casemill, "kim", "curator") as page:
         page.goto("/cases")

@@ -48,6 +48,7 @@ def state(casemill, name="a"):
     return listed(casemill)[name]["state"]
 
 
+@pytest.mark.trial
 @pytest.mark.parametrize(("action", "out"), [("reject", "rejected"), ("retire", "retired")])
 def test_a_case_stays_out_through_edits_rechecks_and_merges_until_it_is_restored(casemill, action, out):
     write_cases(casemill, written("a", QUESTIONS[0]), written("b", QUESTIONS[1]))

@@ -76,6 +76,7 @@ def test_a_failure_before_the_commit_leaves_nothing_visible(casemill, monkeypatc
     assert snapshot(casemill, "create", "main")["cases"] == 1
 
 
+@pytest.mark.trial
 def test_aliases_branch_merge_diff_and_roll_back(casemill):
     write_cases(casemill, written("a", QUESTIONS[0]), written("b", QUESTIONS[1]))
     first = snapshot(casemill, "create", "main")["snapshot_id"]
@@ -103,6 +104,7 @@ def test_aliases_branch_merge_diff_and_roll_back(casemill):
     assert history == sorted(moves, key=lambda each: each["number"])
 
 
+@pytest.mark.trial
 def test_a_holdout_takes_whole_users_and_counts_its_exposure_until_it_is_opened(casemill):
     samples = [labelled(f"r{n}", chat(q), request={"user_id": f"u{n // 2}"}) for n, q in enumerate(QUESTIONS)]
     requests = [request_row(f"r{n}") for n in range(len(QUESTIONS))]
@@ -148,6 +150,7 @@ def test_a_copy_of_a_holdout_case_is_stopped_without_showing_it(casemill):
     ]
 
 
+@pytest.mark.trial
 def test_a_new_corpus_marks_the_snapshots_that_it_touches(casemill):
     write_cases(
         casemill, written("copied", QUESTIONS[0]), written("reworded", PUZZLE), written("clean", QUESTIONS[1])
@@ -166,6 +169,7 @@ def test_a_new_corpus_marks_the_snapshots_that_it_touches(casemill):
     assert snapshot(casemill, "show", "reworded")["not_comparable"] == []
 
 
+@pytest.mark.trial
 def test_a_training_export_refuses_holdout_groups_and_spends_its_cases(casemill):
     session = {"session_id": "h_1"}
     cases = accept_labels(

@@ -119,6 +119,7 @@ def test_calibration_a_changed_judge_its_bridge_and_the_end_of_the_cache(casemil
     assert "91 days old" in casemill.cli("judge", "list").out
 
 
+@pytest.mark.trial
 def test_a_judge_grades_the_rubrics_of_labels_and_passes_a_gate_only_once_calibrated(casemill):
     label(casemill, ["Wait, please."] * 16 + ["Wait."] * 20, rubric="Is polite")
     replies = {
@@ -222,6 +223,7 @@ def test_what_a_loading_judge_spoiled_is_asked_again_and_nothing_else(casemill):
         assert len(judge.requests) == calls
 
 
+@pytest.mark.trial
 def test_a_job_that_was_cut_short_is_taken_up_by_a_server_and_pays_once(settings):
 
     with scripted_engine(lambda request: time.sleep(0.1) or careful(request)) as engine:
@@ -247,6 +249,7 @@ def on_either(request, settings):
         yield casemill
 
 
+@pytest.mark.trial
 def test_scores_of_a_random_share_narrow_the_quality_interval(on_either):
     casemill = on_either
     answers = {
@@ -282,6 +285,7 @@ def test_scores_of_a_random_share_narrow_the_quality_interval(on_either):
     assert queued == {"No, perhaps."}
 
 
+@pytest.mark.trial
 def test_a_judge_scores_each_new_live_frame_outlasts_an_outage_and_can_be_stopped(casemill):
     down = True
 

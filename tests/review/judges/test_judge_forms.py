@@ -22,6 +22,7 @@ def settings(tmp_path, engine):
     )
 
 
+@pytest.mark.trial
 def test_a_curator_adds_calibrates_and_changes_a_judge_in_the_console(casemill):
     before = {"opened_at": casemill.clock().isoformat()}
     with console_page(casemill, "kim", "curator") as page:

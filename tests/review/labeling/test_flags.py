@@ -1,3 +1,5 @@
+import pytest
+
 from casemill.traffic.redaction.public import SampleRow
 from tests.support.labeling import Person, draw, send_labels
 from tests.support.rows import chat, conversation_row, request_row
@@ -7,6 +9,7 @@ def readable(casemill):
     return {row["request_id"] for row in casemill.cli("samples", "export").rows}
 
 
+@pytest.mark.trial
 def test_a_flag_withdraws_the_whole_session_and_what_was_made_of_it(casemill):
     leak = {"conversation": chat("Slipped through"), "session_id": "one"}
     flagged, labelled, leased = draw(casemill, ["a", "b", "c"], tenant="acme", **leak)

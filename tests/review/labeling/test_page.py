@@ -92,6 +92,7 @@ def test_a_labeler_works_through_the_queue_by_keyboard_alone(casemill):
     assert [task_of(casemill, each)["state"] for each in (skipped, leaked)] == ["created", "rejected"]
 
 
+@pytest.mark.trial
 def test_a_curator_takes_one_answer_whole_and_later_corrects_it(casemill):
     (sample,) = draw(casemill, ["a"], conversation=CONVERSATION)
     checks = {"forbidden": [{"type": "regex", "pattern": "取消"}], "outcomes": ["answer"]}
@@ -218,6 +219,7 @@ def arrive(page, script):
         page.evaluate(script)
 
 
+@pytest.mark.trial
 @pytest.mark.parametrize("cached", [False, True], ids=["reloaded", "from the back-forward cache"])
 def test_going_back_reloading_or_a_second_tab_never_puts_a_verdict_on_another_task(
     casemill, monkeypatch, cached

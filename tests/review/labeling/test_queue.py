@@ -264,6 +264,7 @@ def test_a_replay_output_is_graded_without_touching_its_samples_label(casemill):
     assert ada.take() == sample
 
 
+@pytest.mark.trial
 def test_twenty_labelers_never_share_a_lease_or_lose_a_label(casemill):
     singles = draw(casemill, [f"s{n}" for n in range(4)])
     doubles = draw(casemill, [f"d{n}" for n in range(5)], signals=("complaint",))

@@ -62,6 +62,7 @@ def test_missing_labels_are_never_a_rate(casemill):
     assert overall["high"] > 0.9
 
 
+@pytest.mark.trial
 def test_frames_without_labels_are_left_out_and_named_and_periods_select_windows(casemill):
     day_of_traffic(casemill)
     label(casemill, draws(casemill), good, source="model")
@@ -79,6 +80,7 @@ def test_frames_without_labels_are_left_out_and_named_and_periods_select_windows
     assert casemill.cli("quality", "--by", "colour").code == 2
 
 
+@pytest.mark.trial
 def test_targeted_labels_stay_out_even_when_they_hurry_a_drawn_sample(casemill):
     bad = requests("bad", 200)
     imported(casemill, bad, requests("fine", 1800))
@@ -99,6 +101,7 @@ def test_targeted_labels_stay_out_even_when_they_hurry_a_drawn_sample(casemill):
     assert quality(casemill)[None]["labels"] == 200
 
 
+@pytest.mark.trial
 def test_late_feedback_moves_the_raw_rate_and_not_the_estimate(casemill):
     fine = day_of_traffic(casemill)
     label(casemill, draws(casemill), good)
@@ -117,6 +120,7 @@ def test_late_feedback_moves_the_raw_rate_and_not_the_estimate(casemill):
     }
 
 
+@pytest.mark.trial
 def test_labelling_only_the_failures_gives_no_rate_and_the_import_says_why(casemill, tmp_path):
     rows = requests("bad", 40, tools=["refund"]) + requests("fine", 160, tools=["refund"])
     imported(casemill, rows, map(sample_row, rows))
@@ -145,6 +149,7 @@ def test_labelling_only_the_failures_gives_no_rate_and_the_import_says_why(casem
     assert (sum(not label.passed for label in history), len(history)) == (40, 200)
 
 
+@pytest.mark.trial
 def test_labels_of_picked_requests_are_said_not_to_count(casemill):
     imported(casemill, requests("fine-", 300, model="a"))
     [picked] = labeling.draw(casemill, ["picked"], purpose="manual")

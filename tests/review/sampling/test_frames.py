@@ -187,6 +187,7 @@ def test_users_stratum_keeps_its_floor_and_control_is_split_by_model(tmp_path):
         assert frame["policy_version"] != Settings().sampling.version
 
 
+@pytest.mark.trial
 def test_live_window_gives_first_samples_in_minutes_and_the_rest_when_it_closes(casemill):
     day = at_hour(casemill, 1)
     arrive(casemill, "first", 60)
@@ -213,6 +214,7 @@ def test_live_window_gives_first_samples_in_minutes_and_the_rest_when_it_closes(
     ]
 
 
+@pytest.mark.trial
 def test_late_requests_wait_to_share_one_supplementary_frame(casemill):
     day = at_hour(casemill, 23)
     arrive(casemill, "punctual", 1000)
@@ -239,6 +241,7 @@ def test_text_that_expired_before_the_seal_is_an_exclusion(casemill):
     assert (frame["drawn"], frame["excluded"]) == (0, {"text_expired": 5})
 
 
+@pytest.mark.trial
 def test_sampling_now_again_and_again_stays_within_the_budget(casemill):
     at_hour(casemill, 0.5)
     for press in range(6):

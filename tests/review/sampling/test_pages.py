@@ -1,3 +1,5 @@
+import pytest
+
 from casemill.traffic.redaction.tables.samples import Withdrawal
 from tests.support.browser import console_page
 from tests.support.rows import chat, conversation_row, request_row
@@ -6,6 +8,7 @@ from tests.support.sampled_traffic import draws, label
 MARKUP = "<img src=x onerror=alert(1)>"
 
 
+@pytest.mark.trial
 def test_sample_now_leads_by_keyboard_to_a_conversation_and_its_labels_to_quality(casemill):
     with console_page(casemill, role="curator") as page:
         for path, words in (("/quality", "No samples have been drawn"), ("/samples", "No samples yet")):

@@ -56,6 +56,7 @@ def listed(casemill, path, *fields):
     return sorted(tuple(row[name] for name in fields) for row in rows)
 
 
+@pytest.mark.trial
 def test_a_running_trace_waits_however_it_is_drawn_and_ends_as_one_whole_sample(casemill):
     begin(casemill, 1)
     [key] = (row["trace_key"] for row in casemill.store.query("SELECT trace_key FROM requests"))
@@ -92,6 +93,7 @@ def test_a_running_trace_waits_however_it_is_drawn_and_ends_as_one_whole_sample(
     assert listed(casemill, "/v1/requests", "request_id") == [(trace(2),), ("r1",)]
 
 
+@pytest.mark.trial
 def test_a_silent_trace_becomes_a_sample_and_late_spans_never_change_what_was_labelled(casemill, tmp_path):
     for number in (1, 2, 3):
         begin(casemill, number)

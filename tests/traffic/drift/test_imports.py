@@ -28,6 +28,7 @@ def story(alerts):
     ]
 
 
+@pytest.mark.trial
 def test_an_import_gives_the_alerts_that_the_same_traffic_gives_live(feeder):
     feeder.imported(INCIDENT)
     feeder.store(INCIDENT, origin="live")
@@ -38,6 +39,7 @@ def test_an_import_gives_the_alerts_that_the_same_traffic_gives_live(feeder):
     assert [(a["signal"], a["severity"], a["slice"]) for a in live] == [("output_length", "page", None)]
 
 
+@pytest.mark.trial
 def test_a_later_import_continues_the_history_and_a_repeat_changes_nothing(casemill, feeder):
     feeder.imported([CALM] * 22)
     assert casemill.api.get("/v1/drift/imports/latest")["summary"] == "22 windows of 1 hour; no alerts"
@@ -59,6 +61,7 @@ def test_a_long_file_takes_a_short_ones_windows_only_if_it_follows_it(gap, expec
     assert (planned.series, planned.window_seconds) == expected
 
 
+@pytest.mark.trial
 def test_a_crash_before_the_mark_repeats_the_windows_and_gives_one_alert(casemill, feeder, monkeypatch):
     insert, crashes = casemill.store.insert, []
 
@@ -101,6 +104,7 @@ def test_a_short_file_gets_short_windows_whatever_one_wrong_date_says(casemill, 
     assert (latest["window_seconds"], latest["windows"]) == (60, 30)
 
 
+@pytest.mark.trial
 def test_the_text_is_read_a_few_times_however_many_words_are_new(casemill, feeder):
     feeder.imported([Mood(150)] * 8, text=True)
     text = " ".join(map("".join, product("bcdfgh", "aeiou", "xz")))
@@ -112,6 +116,7 @@ def test_the_text_is_read_a_few_times_however_many_words_are_new(casemill, feede
     assert 0 < sum("AS words" in call.args[0] for call in query.call_args_list) < 10
 
 
+@pytest.mark.trial
 def test_a_new_topic_is_named_and_its_requests_are_drawn(casemill, feeder):
     feeder.imported([Mood(150)] * 21 + [Mood(300, new_topic=0.4)] * 2, text=True)
     (alert,) = feeder.alerts()

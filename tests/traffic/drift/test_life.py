@@ -34,6 +34,7 @@ def test_calls_to_loopback_keep_their_tokens_from_a_proxy(casemill, feeder, rece
     assert casemill.cli("drift", "signals").code == 0
 
 
+@pytest.mark.trial
 def test_an_alert_is_posted_until_it_arrives_and_accepting_it_makes_a_new_normal(casemill, feeder, receiver):
     feeder.store([CALM] * 8 + [BROKEN] * 12, origin="live")
     receiver.status = 503
@@ -138,6 +139,7 @@ def test_lag_holds_a_window_open(casemill, feeder):
     assert [row["windows"] for row in casemill.cli("drift", "series", "--json").rows] == [1]
 
 
+@pytest.mark.trial
 def test_the_console_leads_from_the_overview_to_an_alert_and_its_samples(casemill, feeder):
     tenant = "<b>outlet"
     shares = {"tenant": {"cedar": 0.6, tenant: 0.4}}

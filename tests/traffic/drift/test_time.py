@@ -48,6 +48,7 @@ def test_the_hours_of_our_downtime_are_judged_once_the_queue_comes(restarted):
     assert [server.judged()[hour] for hour in range(25, 30)] == [120] * 5
 
 
+@pytest.mark.trial
 def test_downtime_is_no_silence_when_nothing_was_queued_and_a_real_one_still_pages(restarted):
     server = restarted
     both(server, 30, 33)
@@ -144,6 +145,7 @@ def test_a_silence_that_was_only_a_senders_lag_is_resolved_and_its_hours_are_jud
     assert (found["volume"], found["error"]) == ("resolved", "page")
 
 
+@pytest.mark.trial
 @pytest.mark.parametrize(
     ("behind", "wrong_from", "said"),
     [

@@ -172,6 +172,7 @@ def test_a_sessions_feedback_counts_once_for_its_own_tenant_and_is_erased(casemi
     assert "A fine" not in casemill.everything_stored()
 
 
+@pytest.mark.trial
 def test_a_comment_is_text_that_lives_as_long_as_its_sample(casemill):
     casemill.api.post("/v1/requests", [request("r1", "u1", "Hi"), request("r2", "u2", "Hi")])
     said = "<b>Early</b>: write to ann@example.com. Yesterday Marjorie Whitfield was rude."

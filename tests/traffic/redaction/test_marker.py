@@ -12,6 +12,7 @@ from tests.support.marker import MARKER, WORD, holds_marker, plant, planted_line
 from tests.support.privacy import failing_on
 
 
+@pytest.mark.trial
 @pytest.mark.embedded
 def test_a_marker_in_every_field_and_error_path_is_found_nowhere(
     casemill, tmp_path, caplog, capfd, monkeypatch

@@ -149,6 +149,7 @@ def test_a_rename_and_a_merge_reach_every_view_and_a_stale_page_is_refused(casem
     assert other.get("/v1/topics")["topics"] == []
 
 
+@pytest.mark.trial
 def test_coverage_and_reports_are_by_topic_and_no_verdict_depends_on_one_unasked(casemill):
     found = first_day(casemill)
     cases = [
@@ -178,6 +179,7 @@ def test_coverage_and_reports_are_by_topic_and_no_verdict_depends_on_one_unasked
     assert listed(casemill)[failing.removeprefix("topic=")]["name"] in text
 
 
+@pytest.mark.trial
 def test_drift_names_the_topic_whose_requests_began_to_fail(casemill):
     rows = [row for subject in FIRST for row in asking(subject, 720)]
     for number, row in enumerate(rows):

@@ -34,6 +34,7 @@ def until(person, wanted):
     return person.lease["sample_id"]
 
 
+@pytest.mark.trial
 def test_anchors_look_like_other_tasks_and_their_answers_reach_only_the_scores(casemill):
     anchors = anchored(casemill, {"good": "pass", "fine": "pass", "bad": "fail"})
     others = draw(casemill, [f"r{n}" for n in range(9)])
@@ -83,6 +84,7 @@ def test_anchors_look_like_other_tasks_and_their_answers_reach_only_the_scores(c
     ]
 
 
+@pytest.mark.trial
 def test_a_repeat_waits_a_day_and_is_held_against_the_labelers_own_answer(casemill):
     draw(casemill, ["same", "flipped"])
     ada = Person(casemill, "ada")

@@ -1,7 +1,10 @@
+import pytest
+
 from tests.support.browser import console_page
 from tests.support.labeling import draw, send_labels, task_of
 
 
+@pytest.mark.trial
 def test_a_lead_edits_the_guideline_settles_a_task_anchors_it_and_makes_a_queue(casemill):
     [risky] = draw(casemill, ["risky"], signals=("complaint",), language="zh")
     send_labels(casemill, (risky, "fail", "lead"))

@@ -111,6 +111,7 @@ def test_the_link_the_count_and_the_examples_are_the_requests_that_show_each_sig
         assert set(keys) <= {each.trace_key for each in wanted}, name
 
 
+@pytest.mark.trial
 def test_odd_names_of_slices_are_found_as_they_are(casemill, scene):
     names = ["*", 'a "b", error=* or <i>', " it's=1 & 100%+", "租户#1\\"]
     sent = {name: scene.send(0, 10, 3, tenant=name, error="Timeout") for name in names}
@@ -258,6 +259,7 @@ def test_a_long_incident_is_not_counted_again_every_few_seconds(scene):
     assert scene.alert(name=name, until=9.6, state="resolved").affected.requests == 96
 
 
+@pytest.mark.trial
 def test_an_imported_incident_is_counted_over_all_of_its_windows(casemill, feeder):
     calm = Mood(40, shares={"model": {"old": 1}})
     feeder.imported([calm] * 8 + [replace(calm, rates={"error": 0.6}, shares={"model": {"new": 1}})] * 20)

@@ -51,6 +51,7 @@ def test_the_chart_follows_the_signal_by_the_minute_and_shows_a_silence_as_nothi
     assert "by the minute" in scene.casemill.http.get(f"/drift/alerts/{silence.alert_id}").text
 
 
+@pytest.mark.trial
 def test_on_a_phone_a_fresh_alert_is_read_noted_muted_and_stays_current(casemill, scene, alert):
     def previews():
         return casemill.store.scalar("SELECT count() FROM audit WHERE action = 'request.preview'")

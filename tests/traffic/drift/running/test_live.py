@@ -16,6 +16,7 @@ ACME, BIRCH, ALL = {"acme": 0.5}, {"birch": 0.5}, dict.fromkeys(TENANTS, 1)
 PAGED, OVER = ("tenant=acme", ["page"]), ("tenant=acme", ["page", "resolved"])
 
 
+@pytest.mark.trial
 def test_a_young_installation_pages_resolves_and_pages_again(server):
     server.run(5)
     assert "No large change" in server.overview()
@@ -138,6 +139,7 @@ def test_a_backfill_of_an_old_incident_is_no_incident_now(server):
     assert server.stories() == []
 
 
+@pytest.mark.trial
 def test_silence_pages_but_not_our_downtime_or_a_sender_that_is_behind(server):
     server.run(30, every=15)
     server.restart(down=20)

@@ -76,6 +76,7 @@ def test_a_subtle_move_in_a_second_tenant_is_not_hidden(server):
     assert {each[0] for each in server.stories()} == {"tenant=acme", "tenant=birch"}
 
 
+@pytest.mark.trial
 @pytest.mark.parametrize("order", [("drift", "drift.fast"), ("drift.fast", "drift")])
 def test_whichever_path_catches_up_first_there_is_one_alert(server, order):
     server.casemill.store.insert(requests(485, 665, LARGE, pace=server.pace))
