@@ -50,7 +50,7 @@ def test_ids_that_cannot_be_added_are_explained_and_the_rest_are_added(casemill)
 
     assert result.code == 2
     assert [row["request_id"] for row in result.rows] == [pseudonym]
-    for words in ("nope: No request", "(bank, shop)", "silent: Its trace holds no", "old: Its text is gone"):
+    for words in ("nope: No request", "(bank, shop)", "silent: Its trace has no", "old: Its text is gone"):
         assert words in result.err
     assert casemill.cli("samples", "add", "twice", "--app", "bank").code == 0
 
