@@ -4,6 +4,7 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from openai import OpenAI
 
 from casemill.client import BadInput, Unavailable, connect
 from casemill.demo.engine import Fault, scripted_engine
@@ -15,7 +16,7 @@ from casemill_contracts.api.replay import NewRun
 from casemill_contracts.engine import Function
 from tests.support.judges import add_judge, careful
 from tests.support.replay import SAYS_TOMORROW, add_samples, add_snapshot, engine_file, refund
-from tests.support.tools import program
+from tests.support.tools import free_port, program
 
 
 @pytest.fixture
@@ -154,6 +155,23 @@ def test_an_async_function_works_inside_a_running_loop_and_a_limit_cannot_show_t
     assert asyncio.run(notebook()).passed
     limited = client.replay("snap", answer, limit=1)
     assert (limited.verdict, "Its limit left out 1 case" in str(limited)) == ("INCOMPLETE", True)
+
+
+def test_an_outage_of_the_functions_model_is_missing_evidence_and_never_takes_the_recorded_answer(
+    casemill, client
+):
+    add_samples(casemill, [refund()])
+    with scripted_engine(lambda request: Fault(503)) as busy:
+        for url in (busy.base_url, f"http://127.0.0.1:{free_port()}/v1"):
+            with OpenAI(base_url=url, api_key="none", max_retries=0) as model:
+                verdict = client.replay(
+                    "samples",
+                    lambda turn, model=model: model.chat.completions.create(
+                        model="m", messages=turn.messages
+                    ),
+                )
+            assert verdict.verdict == "INCOMPLETE"
+            assert [each.status for each in client.follow(verdict.run_id).results()] == ["infra_failed"]
 
 
 def test_an_outage_of_ours_is_not_the_functions_failure(casemill, client, monkeypatch):

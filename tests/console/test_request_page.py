@@ -46,7 +46,7 @@ def test_a_tool_that_timed_out_is_seen_at_once_and_the_request_is_labelled_from_
         assert "I am Person 1, on Phone 1" in said
         assert "Sorry, Person 1. See help (https://example.com/help)" in said
         assert page.locator("#conversation :is(a, img)").count() == 0
-        page.get_by_label("As written").check()
+        page.get_by_label("Plain text").check()
         assert "**Sorry**, <PERSON_" in page.inner_text("#conversation")
 
         page.locator(".step.model_call a").first.click()

@@ -29,6 +29,8 @@ class Answered(Arguments):
 class Crashed(Arguments):
     type: Literal["error"] = "error"
     error: str
+    outage: bool = False
+    """Something that it calls was out of reach, which says nothing about its answer."""
 
 
 Action = Called | Retrieved | Answered | Crashed

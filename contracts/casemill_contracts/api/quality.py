@@ -113,7 +113,7 @@ class SliceQuality(Reply):
         said = []
         if left_out := self.requests - self.covered:
             said.append(
-                f"The estimate leaves out {left_out:,} requests, in frames where no label counts yet."
+                f"The estimate leaves out {left_out:,} requests, from periods in which no label counts yet."
             )
         return [*said, *filter(None, [self.advice]), *reasons]
 

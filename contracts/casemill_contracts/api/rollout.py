@@ -153,7 +153,7 @@ class CanaryLine(Reply):
     def standing(self) -> str | None:
         """Against its margin, in words."""
         return (
-            "not waited for"
+            "too rare to wait for"
             if self.against_margin == "undecided" and not self.awaited
             else self.against_margin
         )

@@ -20,6 +20,7 @@ commands = typer.Typer()
 Days = Annotated[int | None, typer.Option(help="Only the most recent days of sampled traffic: this many.")]
 Source = Annotated[str | None, typer.Option(help="Count only labels from human, model, rule or simulated.")]
 
+_DRAWN_SO_FAR = "Requests count here once they have been sampled. `casemill samples now` samples the latest."
 _BY = ", ".join(dict.fromkeys((*DIMENSIONS, "topic", "window")))
 
 
@@ -116,7 +117,11 @@ def quality(
         if overall.requests:
             say()
         print_table(map(_code_cells, codes), most=len(codes))
-    _say_notes(overall, overall.notes, after_table=bool(overall.requests or codes))
+    _say_notes(
+        overall,
+        [*overall.notes, *[_DRAWN_SO_FAR] * bool(overall.requests)],
+        after_table=bool(overall.requests or codes),
+    )
 
 
 def _failure_cells(row: "Failure", estimated: bool) -> dict[str, object]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import socket
 import threading
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
@@ -27,6 +28,7 @@ from casemill_contracts.api.replay import RunResult
 from casemill_contracts.chat import FunctionCall, Retrieval
 
 _ERROR_CHARACTERS = 10_000
+_BUSY = (408, 429, 500, 502, 503, 504, 529)
 
 
 class ToolError(Exception):
@@ -114,7 +116,10 @@ class Play:
             if not isinstance(error, Exception):
                 raise
             self.crash = error
-            return Crashed(error=_sendable(f"{type(error).__name__}: {error}"[:_ERROR_CHARACTERS]))
+            return Crashed(
+                error=_sendable(f"{type(error).__name__}: {error}"[:_ERROR_CHARACTERS]),
+                outage=_is_outage(error),
+            )
         if not (isinstance(answer, str | None) or self._lost or self.last.result):
             raise BadInput(
                 f"The function must return its answer as text, and gave a {type(answer).__name__}."
@@ -145,6 +150,18 @@ class Play:
             return self._runs.play(self._run_id, done)
         finally:
             self._since = time.monotonic()
+
+
+def _is_outage(error: BaseException | None) -> bool:
+    """By what model providers' libraries have in common: a refused connection, a timeout, or a busy server's status."""
+    seen = []
+    while error and error not in seen:
+        status = getattr(error, "status_code", None)
+        if isinstance(error, ConnectionError | TimeoutError | socket.gaierror) or status in _BUSY:
+            return True
+        seen.append(error)
+        error = error.__cause__ or error.__context__
+    return False
 
 
 def _sendable(text: str) -> str:

@@ -247,3 +247,19 @@ def test_health_shows_uncovered_traffic_and_stale_cases(casemill):
         "its review was due on 2020-01-31",
     ]
     assert "language=zh" in casemill.cli("snapshot", "health", "main").out
+
+
+def test_health_counts_every_tool_that_a_request_called_or_a_case_requires(casemill):
+    casemill.commit(
+        [request_row(f"t{n}", tools=("hand_over", "look_up", "look_up", "refund")) for n in range(4)]
+    )
+    write_cases(
+        casemill, written("a", QUESTIONS[0]) | {"required": [{"type": "tool_call", "name": "look_up"}]}
+    )
+    snapshot(casemill, "create", "main")
+    coverage = snapshot(casemill, "health", "main")["coverage"]
+    assert {row["slice"]: (row["requests"], row["cases"]) for row in coverage if "tool" in row["slice"]} == {
+        "tool=hand_over": (4, 0),
+        "tool=look_up": (4, 1),
+        "tool=refund": (4, 0),
+    }

@@ -82,9 +82,9 @@ def _method(run: ReplayedRun) -> Iterator[Caveat]:
         seen = Counter(bool(result.output and result.output.divergence) for result in results)
         detail = (
             f"Results are approximate: the text is redacted, and recordings answered the tools "
-            f"({manifest.mode} mode). The candidate had {counted(seen[True], 'divergence')} "
-            f"(tool calls with no result) and "
-            f"{counted(sum(result.attempted_writes for result in results), 'attempted write')}."
+            f"({manifest.mode} mode). The candidate made "
+            f"{counted(sum(result.attempted_writes for result in results), 'call')} that would change something, "
+            f"and {counted(seen[True], 'attempt')} ended at a call that the recording has no result for."
         )
         sources = Counter(each.source for r in results if r.output for each in r.output.supplied)
         if sources:

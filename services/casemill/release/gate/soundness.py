@@ -85,7 +85,7 @@ def _of_other_runs(store: Store, row: ReportRow) -> Iterator[ReportMark]:
         yield _failure(store, row, earlier, "earlier_failure", detail)
     if (look := reports.earlier_looks(store, row) + 1) > report.policy.looks:
         detail = (
-            f"This is run {look} of these two configurations, and the policy's `looks` is {report.policy.looks}. "
+            f"This comparison has run {look} times, and the policy (`looks`) planned for {report.policy.looks}. "
             "Each extra run raises the chance of a false pass."
         )
         yield ReportMark(kind="extra_look", detail=detail)

@@ -61,7 +61,10 @@ class Attempt:
             case, output = self._unit.case, self._output()
             fields = graded(self._context, case, output, judge=judge_of(self._ledger.judge, case, output))
         except (Fault, Unredactable) as error:
-            fields, fatal = self._screen.failure(error), isinstance(error, Fault) and error.fatal
+            fields, fatal = (
+                self._screen.failure(error, deep=bool(self._engine.agent)),
+                isinstance(error, Fault) and error.fatal,
+            )
         except Exception:
             log.exception("An attempt of run %s failed", self._unit.run.run_id)
             fields = {"status": "infra_failed", "reason": "internal_error"}

@@ -113,7 +113,9 @@ class Execution:
             or unit.earlier.intact(run.manifest_hash, unit.case.case_hash)
         ]
         if run.manifest.function:
-            answered = [unit for unit in owed if unit.side == "baseline" or unit.earlier]
+            answered = [
+                unit for unit in owed if unit.side == "baseline" or (unit.earlier and unit.earlier.output)
+            ]
             owed, self._lacks_answers = answered, len(answered) < len(owed)
         if self._status.limits.fail_fast:
             self._can_only_fail = self._context.ask(WATCH_FOR_FAIL)(store, run.run_id)

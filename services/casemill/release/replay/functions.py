@@ -22,7 +22,7 @@ from casemill.release.replay.results import Unit, graded, link_of
 from casemill.release.replay.routes import note_reading
 from casemill.release.replay.screen import Screen
 from casemill.release.replay.tables.manifest import find_run
-from casemill.release.replay.tables.results import ResultRow
+from casemill.release.replay.tables.results import FINAL, ResultRow
 from casemill_contracts.api.functions import (
     Action,
     Actions,
@@ -64,7 +64,7 @@ def play_case(run_id: str, done: Actions, caller: Releaser) -> Reaction:
         except EndOfRecording:
             fields = _graded(context, unit, dialogue.output()) | {"latency_ms": done.latency_ms}
     except (Fault, Unredactable) as error:
-        fields = screen.failure(error)
+        fields = screen.failure(error, deep=True)
     return Reaction(attempts=case.attempts, result=RunResult(**dict(_first_result(context, unit, fields))))
 
 
@@ -82,6 +82,8 @@ def _reaction(dialogue: Dialogue, actions: list[Action], attempts: int) -> React
             case Answered():
                 dialogue.answer(action.text)
                 tool = None
+            case Crashed(outage=True):
+                raise Fault("infra_failed", "unreachable", action.error)
             case Crashed():
                 raise Fault("model_failed", "agent_crashed", action.error)
     if tool:
@@ -104,7 +106,9 @@ def _first_result(context: Context, unit: Unit, fields: dict[str, Any]) -> Resul
     """Taking a later one would pick the luckier of two attempts."""
     with context.lock("functions' results"):
         _, stored = one_case(context.store, unit.run.run_id, unit.case.case_id)
-        if earlier := next((each for each in stored if each.result_id == unit.result_id), None):
+        if earlier := next(
+            (each for each in stored if each.result_id == unit.result_id and each.status in FINAL), None
+        ):
             return earlier
         result = unit.result(context.now(), **fields)
         context.pipeline.commit("replay.play", Outcome(rows=[result], links=[link_of(result)]))

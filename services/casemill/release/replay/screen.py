@@ -72,9 +72,9 @@ class Screen:
         except spans.Unredactable:
             return ""
 
-    def failure(self, error: Fault | spans.Unredactable) -> dict[str, str]:
+    def failure(self, error: Fault | spans.Unredactable, deep: bool) -> dict[str, str]:
         """The fields of a result whose attempt ended in this."""
         if isinstance(error, spans.Unredactable):
             return {"status": "evaluator_failed", "reason": "unredactable"}
-        detail = self.text(error.detail, deep=error.reason == "agent_crashed")[:DETAIL_CHARACTERS]
+        detail = self.text(error.detail, deep)[:DETAIL_CHARACTERS]
         return {"status": error.status, "reason": error.reason, "detail": detail}

@@ -11,7 +11,7 @@ from casemill.release.replay.hooks import SIGNED_OFF
 from casemill.release.replay.progress import Tally, attempts_planned, tallies
 from casemill.release.replay.tables import shadows
 from casemill.release.replay.tables.manifest import RunRow
-from casemill.release.replay.tables.results import is_settled
+from casemill.release.replay.tables.results import FINAL, is_settled
 from casemill.release.replay.tables.shadows import Bucket, Shadow
 from casemill.release.replay.tables.status import RunStatus, status_of
 from casemill_contracts.api.replay import SIDES, RunSummary, ShadowSummary, SideName, SideSummary
@@ -36,7 +36,9 @@ def summaries(context: Context, runs: Sequence[RunRow]) -> list[RunSummary]:
         baseline, candidate = (_side("hidden" if blind else manifest.name(side), side, own) for side in SIDES)
         until = status.waiting_until if not silent and (status.waiting_until or now) > now else None
         owed = len(SIDES) * planned.get(run.run_id, 0)
-        unanswered = manifest.function and sum(candidate.statuses.values()) < planned.get(run.run_id, 0)
+        unanswered = manifest.function and sum(
+            candidate.statuses.get(each, 0) for each in FINAL
+        ) < planned.get(run.run_id, 0)
         found.append(
             RunSummary(
                 **run.model_dump(include={"run_id", "manifest_hash", "created_by", "created_at"}),

@@ -83,7 +83,7 @@ def move(
     if objections and override is None:
         raise Conflict(
             f"{release.name} cannot move to {state}: {'; '.join(objections)}. "
-            "Fix that, or override it for a time, as in `--override 3d`."
+            "Fix that, cite a newer PASS with `--report`, or override it for a time, as in `--override 3d`."
         )
     fields: dict[str, Any] = {}
     if objections and override:

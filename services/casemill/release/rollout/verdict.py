@@ -14,6 +14,8 @@ from casemill_contracts.api.rollout import CanaryAdvice, CanaryReading, MarginSt
 from casemill_contracts.estimate import Estimate
 from casemill_contracts.policy import CanaryPolicy
 
+_TOO_WIDE = 20
+"""An interval of so many times the values themselves says only that there is too little data."""
 _COMMON = 0.05
 """A default margin is waited for if this share of either version's sessions has the signal."""
 
@@ -90,6 +92,8 @@ def _measured(pair: Pair, name: str) -> Measured:
         if not (before and after):
             return None
         found = after.minus(Estimate(*(each * factor for each in astuple(before))))
+        if found.low < 0 < found.high and found.high - found.low > _TOO_WIDE * max(before.value, after.value):
+            return None
         # Weighting rounds, and a constant must not differ from itself.
         return Estimate(*(each if abs(each) > 1e-9 * before.value else 0.0 for each in astuple(found)))
 

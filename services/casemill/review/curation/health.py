@@ -10,12 +10,13 @@ from casemill.platform.web.auth import Caller
 from casemill.review.curation.case_topics import topics_of_cases
 from casemill.review.curation.reasons import summaries_for
 from casemill.review.curation.tables import snapshots
-from casemill.review.curation.tables.cases import CaseSummary
+from casemill.review.curation.tables.cases import CaseRow, CaseSummary
 from casemill.review.curation.tables.snapshots import Member, SnapshotRow
 from casemill.traffic.assembly.public import topic_sql
 from casemill.traffic.redaction.public import typed_reason
 from casemill_contracts.api.snapshots import Coverage, SnapshotHealth, StaleCase
 from casemill_contracts.dimensions import OF_CASES, TOPIC
+from casemill_contracts.outputs import Output
 
 _GAP_FROM_SHARE = 0.01
 _THIN_RATIO = 0.25
@@ -26,6 +27,7 @@ def health(caller: Caller, snapshot: SnapshotRow) -> SnapshotHealth:
     members, known = snapshots.members(store, snapshot.snapshot_id), summaries_for(caller)
     present = [(member, known[member.case_id]) for member in members if member.case_id in known]
     real = [case for _, case in present if not case.synthetic]
+    texts = [case for _, case in snapshots.read_cases(store, members)]
     return SnapshotHealth(
         **dict(snapshots.trust_in(store, snapshot.snapshot_id)),
         snapshot_id=snapshot.snapshot_id,
@@ -33,7 +35,8 @@ def health(caller: Caller, snapshot: SnapshotRow) -> SnapshotHealth:
         coverage=coverage(
             recent_traffic(caller.context),
             real,
-            topics_of_cases(caller.context, (case for _, case in snapshots.read_cases(store, members))),
+            topics_of_cases(caller.context, texts),
+            {case.case_id: _tools_of(case) for case in texts},
         ),
         stale=[
             StaleCase(case_id=member.case_id, case_version=member.case_version, why=why)
@@ -49,10 +52,17 @@ def health(caller: Caller, snapshot: SnapshotRow) -> SnapshotHealth:
 
 
 def coverage(
-    traffic: dict[tuple[str, str], int], members: list[CaseSummary], topics: Mapping[str, str]
+    traffic: dict[tuple[str, str], int],
+    members: list[CaseSummary],
+    topics: Mapping[str, str],
+    tools: Mapping[str, set[str]],
 ) -> list[Coverage]:
     total = sum(count for (name, _), count in traffic.items() if name == "app")
-    counts = Counter(pair for case in members for pair in case.slices.items())
+    counts = Counter(
+        pair
+        for case in members
+        for pair in {*case.slices.items(), *(("tool", name) for name in tools.get(case.case_id, ()))}
+    )
     counts.update((TOPIC, topics[case.case_id]) for case in members if case.case_id in topics)
     rows = []
     for (name, value), requests in traffic.items():
@@ -71,6 +81,12 @@ def coverage(
     return rows
 
 
+def _tools_of(case: CaseRow) -> set[str]:
+    """Its slices name only the first."""
+    required = (check.name for check in case.expectation.required if check.type == "tool_call")
+    return {*required, *(call.name for call in Output.recorded(case.conversation).calls)}
+
+
 def _staleness(member: Member, latest: CaseSummary, today: date) -> str | None:
     if latest.state != "accepted":
         return f"now {latest.state.replace('_', ' ')}: {latest.reason}"
@@ -80,8 +96,8 @@ def _staleness(member: Member, latest: CaseSummary, today: date) -> str | None:
 
 
 RECENT_DAYS = 7
-# A case is in the slice of its first tool alone.
-_OF_A_CASE = ", ".join(f"('{name}', {'tools[1]' if name == 'tool' else name})" for name in OF_CASES)
+_FIELDS = ", ".join(f"('{name}', {name})" for name in OF_CASES if name != "tool")
+_TOOLS = "arrayMap(tool -> ('tool', toString(tool)), arrayDistinct(tools))"
 
 
 def recent_traffic(context: Context) -> dict[tuple[str, str], int]:
@@ -91,7 +107,7 @@ def recent_traffic(context: Context) -> dict[tuple[str, str], int]:
     rows = context.store.query(
         f"""
         SELECT slice.1 AS name, slice.2 AS value, count() AS requests FROM requests
-        ARRAY JOIN [{_OF_A_CASE}, ('{TOPIC}', {topic})] AS slice
+        ARRAY JOIN arrayConcat([{_FIELDS}, ('{TOPIC}', {topic})], {_TOOLS}) AS slice
         WHERE arrived_at > (SELECT max(arrived_at) FROM requests) - INTERVAL {RECENT_DAYS} DAY
         GROUP BY name, value ORDER BY name, requests DESC
         """,
