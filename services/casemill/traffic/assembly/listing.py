@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import cache
-from itertools import chain
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
@@ -89,7 +88,7 @@ def listed_lines(caller: Caller, wanted: RequestFilter, spelling: Spelling) -> I
 def listed_sheet(caller: Caller, wanted: RequestFilter, spelling: Spelling) -> CsvSheet:
     blocks = listed_lines(caller, wanted, spelling)
     first = csv_heading(ListedRequest.model_fields).encode() + next(blocks, b"")
-    return CsvSheet("requests", chain([first], blocks))
+    return CsvSheet("requests", blocks, first)
 
 
 def _listing_sql(caller: Caller, wanted: RequestFilter, selected: str) -> tuple[str, dict[str, Any]]:
