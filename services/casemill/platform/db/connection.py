@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cache
+from pathlib import Path
 from queue import Empty, LifoQueue
 
 import clickhouse_connect
@@ -11,7 +12,7 @@ from clickhouse_connect.driver.httputil import get_pool_manager
 
 from casemill.lib.errors import Conflict
 from casemill.lib.proxies import on_loopback
-from casemill.platform.db.engine import engine_path
+from casemill.platform.db.engine import engine_path, remove_cut_mutations
 from casemill.platform.db.errors import translated
 from casemill.platform.db.write_guard import WriteGuard, explaining_start
 from casemill.platform.settings.settings import Settings
@@ -50,12 +51,14 @@ class Pool:
         self._idle: LifoQueue[Client] = LifoQueue()
         # With no settings, since a server that is too old would refuse those before it could be told so.
         embedded = settings.clickhouse.url is None
+        if embedded:
+            remove_cut_mutations(engine_path(settings.data_dir))
         opening = explaining_start(settings.data_dir) if embedded else nullcontext()
         with opening, translated(), self._connect(None, {}) as bootstrap:
             _refuse_old_server(str(bootstrap.command("SELECT version()")))
             bootstrap.command(f"CREATE DATABASE IF NOT EXISTS {settings.clickhouse.database}")
             self._idle.put(self._connect(settings.clickhouse.database))
-            self._guard = WriteGuard(self._ask, settings.data_dir) if embedded else None
+            self._guard = WriteGuard(self._ask, Path(engine_path(settings.data_dir))) if embedded else None
             self.folder = settings.data_dir if embedded else None
 
     def _ask(self, sql: str) -> str:

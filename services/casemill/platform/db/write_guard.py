@@ -15,6 +15,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from casemill.lib.errors import CasemillError, Unavailable
+from casemill.platform.db.engine import remove_cut_mutations
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +51,7 @@ def explaining_start(folder: Path) -> Iterator[None]:
 
 class WriteGuard:
     def __init__(self, ask: Callable[[str], str], folder: Path) -> None:
-        """`ask` runs a statement, and returns the lines of its result."""
+        """`ask` runs a statement, and returns the lines of its result. `folder` is the engine's own."""
         self._ask, self._folder = ask, folder
         self._seen = self._fixed = self._failures()
         self._to_load: set[str] = set()
@@ -101,6 +102,7 @@ class WriteGuard:
         log.warning("A write to the disk failed, so the tables are being loaded again")
         earlier = set(self._ask(_DROPS).splitlines())
         self._to_load |= set(self._ask(_TABLES).splitlines())
+        remove_cut_mutations(str(self._folder))
         for table in self._to_load:
             self._ask(f"DETACH TABLE IF EXISTS {table} SYNC")
             self._ask(f"ATTACH TABLE {table}")
