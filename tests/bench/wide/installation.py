@@ -83,7 +83,13 @@ def write_files(casemill, data, size, folder, engine):
         return {"request_id": f"file-{number}", "app": "bank", "user_id": "zed", "messages": messages}
 
     to_review = case("to-review") | {"required": [{"type": "rubric", "text": "Is polite"}], "reference": None}
-    write("cases.jsonl", [*(case(f"case-{number}") for number in range(size.cases)), to_review])
+    # In words of their own, so that no corpus rejects them first.
+    own = {
+        "to-reject": "Do you insure racing pigeons?",
+        "to-retire": "Which branch has a safe for oil paintings?",
+    }
+    decided = (case(name) | {"input": text} for name, text in own.items())
+    write("cases.jsonl", [*(case(f"case-{number}") for number in range(size.cases)), to_review, *decided])
     write("more-cases.jsonl", (case(f"more-{number}") for number in range(LAST_CASES)))
     write("corpus.jsonl", ({"text": f"{asked()} {asked()}"} for _ in range(size.documents)))
     write("requests.jsonl", map(request, range(size.imported_rows)))
