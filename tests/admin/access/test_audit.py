@@ -31,6 +31,7 @@ NO_DECISIONS = {
     *("/v1/traces", "/v1/logs", "/v1/metrics", "/v1/requests", "/v1/feedback"),
     *("/v1/imports/rows", "/v1/imports/close", "/v1/settle", "/signin", "/signout"),
     *("/v1/imports", "/v1/imports/dry-run"),  # a dry run shows callers only the text that they sent
+    "/v1/requests/search",  # the same read as GET /v1/requests
     *("/v1/runs/plan", "/v1/erasures/preview", "/v1/releases/{name}/verdict/{wanted}"),
     # An upload counts from its commit, and a lease has a log of its own.
     *("/v1/corpus-uploads", "/v1/corpus-uploads/{upload}", "/v1/corpus-uploads/{upload}/documents"),
@@ -196,6 +197,9 @@ class Story:
         for path, reason in ("/v1/candidates/choices", "Too slow"), ("/runs/compare", "Too dear"):
             self.do(path, self.rivals | {"chosen": "none", "reason": reason})
         self.do(f"/v1/runs/{run}/review?everything=true")
+        played = self.do("/v1/runs", {"set": "main", "candidate": {"function": "own"}})["run_id"]
+        case_id = self.casemill.api.get(f"/v1/runs/{played}/cases")["case_ids"][0]
+        self.do(f"/v1/runs/{played}/play", {"case_id": case_id})
         report = self.do("/v1/reports", {"run_id": run})["report_id"]
         self.ids |= {"runs": run, "shadows": shadow, "reports": report}
         for prefix, name in ("/v1", "v1"), ("", "v2"):
