@@ -1,6 +1,6 @@
 """A conversation in OpenAI's chat form, to which every dialect is reduced."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import chain
 from operator import not_
 from typing import Annotated, Any, Literal
@@ -61,6 +61,12 @@ class Retrieval(Contract):
     query: str = ""
     index_version: Identifier = ""
     passages: tuple[Passage, ...] = ()
+
+    @classmethod
+    def reported(cls, fields: Mapping[str, Any]) -> "Retrieval":
+        """As the user's own agent reports one: an id may be a number, and a misspelt key is refused."""
+        passages = [{**each, "id": str(each.get("id", ""))} for each in fields["passages"]]
+        return cls.model_validate({**fields, "passages": passages}, extra="forbid")
 
 
 class Exchange(Contract):

@@ -71,9 +71,8 @@ class Turn:
 
     def retrieved(self, query: str, passages: Sequence[Mapping[str, Any]], index_version: str = "") -> None:
         """Say what your retriever found, for checks of retrieval. A passage has `id`, `text` and `score`."""
-        listed = [{**each, "id": str(each.get("id", ""))} for each in passages]
-        fields = {"query": query, "passages": listed, "index_version": index_version}
-        self._act(Retrieved(retrieval=Retrieval.model_validate(fields, extra="forbid")))
+        fields = {"query": query, "passages": passages, "index_version": index_version}
+        self._act(Retrieved(retrieval=Retrieval.reported(fields)))
 
 
 Answer = Callable[[Turn], str | Awaitable[str]]

@@ -60,9 +60,7 @@ class Bridge(BaseHTTPRequestHandler):
             self.send_error(413, "A retrieval may have 256 KiB")
             return
         try:
-            fields = from_json(body)
-            fields["passages"] = [each | {"id": str(each.get("id", ""))} for each in fields["passages"]]
-            retrieval = Retrieval.model_validate(fields, extra="forbid")
+            retrieval = Retrieval.reported(from_json(body))
         except (ValueError, LookupError, TypeError, AttributeError):
             self.send_error(400, "Send query, index_version and passages, each with id, text and score")
             return

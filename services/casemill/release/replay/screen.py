@@ -59,9 +59,8 @@ class Screen:
             and value not in known
             and placeholder(self._key, kind, value) not in known
         }
-        return self._redactor.reply(reply, self._expected if deep else self._material, deep), tuple(
-            sorted(leaks)
-        )
+        may_stay = self._expected if deep else self._material
+        return self._redactor.reply(reply, may_stay, deep), tuple(sorted(leaks))
 
     def retrieval(self, retrieval: Retrieval) -> Retrieval:
         return self._redactor.model(retrieval, deep=True)
